@@ -1,0 +1,61 @@
+/* Checks that stay in production code. Each name is a string literal. */
+#ifndef EDO_CHECK_H
+#define EDO_CHECK_H
+
+#include <edo/base.h>
+
+typedef enum {
+    EDO_CHECK_ALWAYS,
+    EDO_CHECK_UNREACHABLE,
+    EDO_CHECK_SOMETIMES,
+    EDO_CHECK_REACHABLE,
+    EDO_CHECK_BUGGIFY,
+} edo_check_kind;
+
+/* The place where one of the macros below stands. */
+typedef struct {
+    const char *name;
+    const char *file;
+    int line;
+    edo_check_kind kind;
+} edo_check_site;
+
+/* A violation ends the seed as failed under -DSIM; in production it logs and aborts. */
+#define EDO_ALWAYS(condition, name) \
+    (__builtin_expect(!(condition), 0) ? edo_check_failed(EDO__SITE(ALWAYS, name)) : (void)0)
+#define EDO_UNREACHABLE(name) edo_check_failed(EDO__SITE(UNREACHABLE, name))
+
+/* EDO_SOMETIMES and EDO_REACHABLE are coverage goals for a sweep; in production only the condition
+ * is evaluated. EDO_BUGGIFY is a seeded coin per call site, and in production the constant false.
+ */
+#ifdef SIM
+#define EDO_SOMETIMES(condition, name) edo_sim_goal(EDO__SITE(SOMETIMES, name), !!(condition))
+#define EDO_REACHABLE(name) edo_sim_goal(EDO__SITE(REACHABLE, name), true)
+#define EDO_BUGGIFY() edo_sim_buggify(EDO__SITE(BUGGIFY, "buggify"))
+EDO_API void edo_sim_goal(const edo_check_site *site, bool met);
+EDO_API bool edo_sim_buggify(const edo_check_site *site);
+#else
+#define EDO_SOMETIMES(condition, name) ((void)sizeof("" name), (void)(condition))
+#define EDO_REACHABLE(name) ((void)sizeof("" name))
+#define EDO_BUGGIFY() false
+#endif
+
+/* Replaces logging and aborting, for the whole process; NULL restores them. If the handler returns,
+ * the program goes on after the check. Returns the previous handler. A simulated run never calls
+ * it: there a violation always fails the seed. */
+typedef void (*edo_check_handler)(const edo_check_site *site);
+EDO_API edo_check_handler edo_set_check_handler(edo_check_handler handler);
+
+#ifdef __clang_analyzer__
+__attribute__((analyzer_noreturn))
+#endif
+EDO_API __attribute__((cold)) void
+edo_check_failed(const edo_check_site *site);
+
+#define EDO__SITE(kind, name)                                                                    \
+    __extension__({                                                                              \
+        static const edo_check_site edo__site = {"" name, __FILE__, __LINE__, EDO_CHECK_##kind}; \
+        &edo__site;                                                                              \
+    })
+
+#endif

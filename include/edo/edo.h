@@ -1,0 +1,33 @@
+/* The whole of edo's API but the simulator's, and the conventions that every call follows.
+ *
+ * Errors    A call returns 0, a count, or a negative errno. One that fails keeps nothing it was
+ *           given and leaves its out-parameters alone. A bad argument, such as a NULL handle or
+ *           buffer, is -EINVAL. A transfer too big for the kernel is just short.
+ * Handles   Opaque and reference-counted. X_ref() adds a reference. X_unref() drops one and accepts
+ *           NULL; the last one closes and frees. X_close() closes at once and leaves the handle
+ *           valid. Any task on any worker may use any handle while a reference to it is held.
+ * Options   NULL or a zeroed struct means the defaults. Later fields come out of `reserved`, which
+ *           must be zero.
+ * Waiting   A call marked "waits" may suspend the task. It returns -ECANCELED in an aborted task,
+ *           and -ETIME when the task's deadline comes, never earlier; either way it consumed
+ *           nothing. An operation that completed while being cancelled returns its real result.
+ *           Past the deadline a call that is ready still succeeds, but a loop of them gets -ETIME
+ *           after 128 to 256 calls. (-ETIMEDOUT is TCP's own: that connection is dead.)
+ * Threads   Waits on anything but sockets and files also work from a plain thread, which they
+ *           block. Socket and file calls return -EPERM there.
+ */
+#ifndef EDO_H
+#define EDO_H
+
+#include <edo/base.h>
+#include <edo/check.h>
+#include <edo/file.h>
+#include <edo/mutex.h>
+#include <edo/net.h>
+#include <edo/provider.h>
+#include <edo/random.h>
+#include <edo/run.h>
+#include <edo/task.h>
+#include <edo/time.h>
+
+#endif

@@ -1,0 +1,28 @@
+/* Starting the runtime. */
+#ifndef EDO_RUN_H
+#define EDO_RUN_H
+
+#include <edo/base.h>
+
+typedef struct edo_providers edo_providers; /* the five vtables: see provider.h */
+
+#define EDO_MAX_WORKERS 1024
+#define EDO_MAX_STACK_SIZE ((size_t)1 << 30)
+
+typedef struct {
+    unsigned workers;  /* default: the CPUs this process may use (affinity and cgroup quota) */
+    size_t stack_size; /* default: 256 KiB; rounded up to a power of two, at least 16 KiB */
+    void (*wrap_providers)(edo_providers *providers, void *arg); /* called once, before root */
+    void *wrap_arg;
+    uint64_t reserved[16];
+} edo_options;
+
+/* Runs root as the first task, on the calling thread. When it returns, aborts the other tasks and
+ * waits for them; one spawned from then on starts out aborted.
+ * Returns root's result, or an error if the runtime cannot start. It may be called again.
+ * From inside a task it gives -EDEADLK, and under -DSIM fails the run.
+ * Under -DSIM it is one simulated run on one node, in this process, without faults, seeded by
+ * EDO_SEED (default: random, and printed on stderr). A run that fails prints why and exits 1. */
+EDO_API int edo_run(edo_fn root, void *arg, const edo_options *options);
+
+#endif

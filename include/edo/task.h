@@ -1,0 +1,42 @@
+/* Tasks: spawning, joining, yielding and aborting. */
+#ifndef EDO_TASK_H
+#define EDO_TASK_H
+
+#include <edo/base.h>
+
+typedef struct edo_task edo_task;
+
+#define EDO_MAX_NAME 255
+
+typedef struct {
+    const char *name;  /* copied; at most EDO_MAX_NAME bytes */
+    size_t stack_size; /* default: the run's; rounded up to a power of two, at least 16 KiB */
+    /* May move to another worker after it has started. Such a task must not use errno, any other
+     * thread-local or a pthread mutex on both sides of a waiting call. */
+    bool migratable;
+    uint64_t reserved[4];
+} edo_spawn_options;
+
+/* Never switches task. A NULL out detaches. After a successful spawn fn runs exactly once, even if
+ * aborted first, so that it can release arg. Ids start at 1, the root's, and grow in spawn order.
+ * The task may outlive its spawner. -ENOMEM if no stack can be reserved, -EPERM outside a run. */
+EDO_API int edo_spawn(edo_task **out, edo_fn fn, void *arg, const edo_spawn_options *options);
+
+/* Waits; keeps the reference; result may be NULL. Any number of tasks may join one task.
+ * -EDEADLK for the calling task itself. */
+EDO_API int edo_join(edo_task *task, int *result);
+
+/* Waits until the tasks that are ready on this worker have had a turn. */
+EDO_API int edo_yield(void);
+
+/* A request: from now on the task's waiting calls return -ECANCELED, and it ends by returning. */
+EDO_API void edo_abort(edo_task *task);
+EDO_API int edo_abort_and_join(edo_task *task); /* returns the task's result; cannot be cancelled */
+
+EDO_API bool edo_task_finished(const edo_task *task); /* false for NULL */
+EDO_API uint64_t edo_task_id(const edo_task *task);   /* 0 for NULL */
+EDO_API edo_task *edo_task_ref(edo_task *task);
+EDO_API void edo_task_unref(edo_task *task); /* the task runs on */
+EDO_DEFINE_AUTO(edo_task, edo_task_unref)
+
+#endif

@@ -1,0 +1,1 @@
+install_subdir('edo', install_dir: get_option('includedir'))

@@ -1,0 +1,69 @@
+project('edo', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0.0',
+  default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2'])
+
+cc = meson.get_compiler('c')
+cpu = host_machine.cpu_family()
+if host_machine.system() != 'linux' or cpu not in ['x86_64', 'aarch64']
+  error('edo runs on Linux, on x86-64 and aarch64')
+endif
+
+# Without these probes a large frame could step over its stack's guard.
+user_args = ['-fstack-clash-protection']
+
+add_project_arguments(
+  '-D_GNU_SOURCE', user_args,
+  '-Wconversion', '-Wformat=2', '-Wmissing-prototypes', '-Wshadow', '-Wstrict-prototypes',
+  '-Wundef', '-Wvla', '-Wwrite-strings',
+  '-Wno-unused-parameter', # most vtable entries and task bodies ignore one
+  language: 'c')
+
+threads = dependency('threads')
+liburing = dependency('liburing', version: '>=2.3')
+
+# mimalloc replaces malloc for the whole program if it comes before libc in the link.
+cc.find_library('mimalloc', has_headers: 'mimalloc.h')
+mimalloc_args = ['-Wl,-lc,-lmimalloc']
+mimalloc = declare_dependency(link_args: mimalloc_args)
+
+public_includes = include_directories('include')
+all_includes = include_directories('include', '.')
+
+# For every source file of the libraries. A scheduler keeps its own struct in a task's backend words.
+library_args = ['-DEDO__EITHER_BACKEND', '-fno-strict-aliasing']
+if get_option('b_sanitize') != 'none'
+  library_args += '-DEDO__LIBC_MALLOC'
+endif
+
+subdir('include')
+subdir('provider')
+subdir('runtime')
+subdir('runtime/real')
+subdir('libc-hooks')
+subdir('runtime/sim')
+
+pkgconfig = import('pkgconfig')
+pkgconfig.generate(
+  name: 'edo',
+  description: 'Async runtime on io_uring',
+  libraries: ['-L${libdir}', '-ledo'],
+  libraries_private: [liburing, threads, mimalloc_args],
+  extra_cflags: user_args)
+pkgconfig.generate(
+  name: 'edo-sim',
+  description: 'Async runtime in a deterministic simulator',
+  libraries: ['-L${libdir}', '-ledo-sim', threads, mimalloc_args],
+  extra_cflags: [user_args, '-DSIM'])
+
+if get_option('examples')
+  subdir('examples')
+endif
+if get_option('benches')
+  subdir('benches')
+endif
+cmocka = dependency('cmocka', required: get_option('tests'))
+if cmocka.found()
+  subdir('tests')
+endif

@@ -1,0 +1,22 @@
+/* One run's five vtables, and the dispatch through them. */
+#ifndef EDO_PROVIDER_PROVIDER_H
+#define EDO_PROVIDER_PROVIDER_H
+
+#include <edo/provider.h>
+
+struct edo__providers {
+    edo_time_provider time;
+    edo_task_provider task;
+    edo_random_provider random;
+    edo_network_provider network;
+    edo_storage_provider storage;
+};
+
+/* EDO__CALL(providers->network, read, op, ...) calls that entry with its table's context. */
+#define EDO__CALL(table, entry, ...) ((table).entry((table).context, ##__VA_ARGS__))
+
+/* Lets wrap change the tables. -EINVAL if it left an entry NULL. */
+int edo__providers_wrap(struct edo__providers *providers,
+                        void (*wrap)(edo_providers *providers, void *arg), void *arg);
+
+#endif

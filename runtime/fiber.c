@@ -1,0 +1,106 @@
+/* Starts fibers, and tells the sanitizers about every change of stack. */
+#include "runtime/fiber.h"
+
+#include <pthread.h>
+
+/* Weak, so that a program built with a sanitizer works against an edo built without. */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+#define SANITIZER_API __attribute__((weak, visibility("default")))
+SANITIZER_API void __sanitizer_start_switch_fiber(void **fake, const void *bottom, size_t size);
+SANITIZER_API void __sanitizer_finish_switch_fiber(void *fake, const void **bottom, size_t *size);
+SANITIZER_API void __asan_unpoison_memory_region(const volatile void *start, size_t size);
+SANITIZER_API void *__tsan_get_current_fiber(void);
+SANITIZER_API void *__tsan_create_fiber(unsigned flags);
+SANITIZER_API void __tsan_destroy_fiber(void *fiber);
+SANITIZER_API void __tsan_switch_to_fiber(void *fiber, unsigned flags);
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+bool edo__sanitized;
+
+/* Early, since a program's own constructor may call edo_run. */
+__attribute__((constructor(101))) static void detect_sanitizers(void) {
+    edo__sanitized = __sanitizer_start_switch_fiber || __tsan_switch_to_fiber;
+}
+
+/* Inlined, because TSan keeps a call stack per fiber: a function must return on the fiber that
+ * called it. A NULL fake_stack says that the fiber being left will not come back. */
+__attribute__((always_inline)) static inline void announce_switch(const struct edo__stack *to,
+                                                                  void **fake_stack) {
+    if (__sanitizer_start_switch_fiber)
+        __sanitizer_start_switch_fiber(fake_stack, to->bottom, to->size);
+    /* The switch orders the two fibers, as it does on the CPU: they share their worker's state. */
+    if (__tsan_switch_to_fiber) __tsan_switch_to_fiber(to->tsan_fiber, 0);
+}
+
+static void announce_arrival(void *fake_stack) {
+    if (__sanitizer_finish_switch_fiber) __sanitizer_finish_switch_fiber(fake_stack, NULL, NULL);
+}
+
+void edo__fiber_switch_sanitized(struct edo__fiber *from, struct edo__fiber *to) {
+    void *fake_stack = NULL;
+    void *resume = to->sp;
+    announce_switch(to->stack, &fake_stack);
+    edo__context_switch(&from->sp, resume);
+    announce_arrival(fake_stack);
+}
+
+void edo__fiber_adopt_thread(struct edo__fiber *fiber, struct edo__stack *stack) {
+    *stack = (struct edo__stack){0};
+    *fiber = (struct edo__fiber){.stack = stack};
+    if (__tsan_get_current_fiber) stack->tsan_fiber = __tsan_get_current_fiber();
+
+    pthread_attr_t attributes;
+    if (__sanitizer_start_switch_fiber && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        void *bottom = NULL;
+        pthread_attr_getstack(&attributes, &bottom, &stack->size);
+        pthread_attr_destroy(&attributes);
+        stack->bottom = bottom;
+    }
+}
+
+/* On the starter's stack, so valid only until the new fiber first switches away. */
+struct launch {
+    struct edo__fiber *fiber;
+    edo__fiber_body body;
+    void *arg;
+};
+
+static void *fiber_main(void *arg) {
+    const struct launch *launch = arg;
+    return launch->body(launch->arg)->sp;
+}
+
+static void *fiber_main_sanitized(void *arg) {
+    announce_arrival(NULL);
+    const struct launch *launch = arg;
+    struct edo__fiber *fiber = launch->fiber;
+    const struct edo__fiber *next = launch->body(launch->arg);
+    void *resume = next->sp;
+    announce_switch(next->stack, NULL);
+    edo__context_switch(&fiber->sp, resume);
+    __builtin_unreachable();
+}
+
+void edo__fiber_start(struct edo__fiber *from, struct edo__fiber *fiber, edo__fiber_body body,
+                      void *arg) {
+    struct launch launch = {fiber, body, arg};
+    struct edo__stack *stack = fiber->stack;
+    if (EDO__LIKELY(!edo__sanitized)) {
+        edo__context_start(&from->sp, stack, fiber_main, &launch);
+        return;
+    }
+    void *fake_stack = NULL;
+    if (__tsan_create_fiber) stack->tsan_fiber = __tsan_create_fiber(0);
+    announce_switch(stack, &fake_stack);
+    edo__context_start(&from->sp, stack, fiber_main_sanitized, &launch);
+    announce_arrival(fake_stack);
+}
+
+void edo__fiber_end(struct edo__fiber *fiber) {
+    if (EDO__LIKELY(!edo__sanitized)) return;
+    if (__tsan_destroy_fiber) __tsan_destroy_fiber(fiber->stack->tsan_fiber);
+    /* The frames that never returned still have their red zones. */
+    if (__asan_unpoison_memory_region)
+        __asan_unpoison_memory_region(fiber->sp,
+                                      (size_t)((char *)fiber->stack - (char *)fiber->sp));
+}

@@ -1,0 +1,30 @@
+/* One provider operation, from its submission to its own completion.
+ *
+ * The task stays inside the call until then, whatever happens: the provider, or the kernel behind
+ * it, may write to the op and its buffers up to that moment. */
+#ifndef EDO_RUNTIME_IO_H
+#define EDO_RUNTIME_IO_H
+
+#include "runtime/wait.h"
+
+struct edo__io {
+    edo_op op;
+    edo_task *task;
+    ssize_t result;
+    bool pending;
+};
+
+/* Readies io for one submission, and gives the op to pass to the provider. */
+edo_op *edo__io_begin(struct edo__io *io, edo_task *self);
+
+/* Waits, shielded, for a pending operation's result. */
+ssize_t edo__io_await(struct edo__io *io, const char *what);
+
+/* Cancels a network operation whose wait ended for another reason, the negative errno why. Returns
+ * its real result if it had one, else why. */
+ssize_t edo__io_cancel(struct edo__io *io, int why);
+
+/* Waits for a pending network operation that is not on a shared socket. */
+ssize_t edo__io_await_or_cancel(struct edo__io *io, const char *what);
+
+#endif

@@ -1,0 +1,32 @@
+/* The lock around an object's wait lists: held for a few instructions, and never across a park.
+ * It spins, because a lock that sleeps needs a second locked instruction to unlock. */
+#ifndef EDO_RUNTIME_LOCK_H
+#define EDO_RUNTIME_LOCK_H
+
+#include "runtime/base.h"
+
+struct edo__lock {
+    atomic_bool held;
+};
+
+void edo__lock_contended(struct edo__lock *lock);
+
+static inline void edo__cpu_relax(void) {
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#else
+    __asm__ volatile("isb");
+#endif
+}
+
+static inline void edo__lock(struct edo__lock *lock) {
+    /* Acquire: pairs with the release in edo__unlock(). */
+    if (EDO__UNLIKELY(atomic_exchange_explicit(&lock->held, true, memory_order_acquire)))
+        edo__lock_contended(lock);
+}
+
+static inline void edo__unlock(struct edo__lock *lock) {
+    atomic_store_explicit(&lock->held, false, memory_order_release);
+}
+
+#endif

@@ -1,0 +1,17 @@
+/* Turns a fault in a stack's guard into a message that names the task. */
+#ifndef EDO_RUNTIME_OVERFLOW_H
+#define EDO_RUNTIME_OVERFLOW_H
+
+#include <signal.h>
+
+struct edo__overflow_watch {
+    void *signal_stack;
+    stack_t previous;
+};
+
+/* Watches the calling thread, for the run that edo__lane belongs to. The SIGSEGV handler is
+ * installed while any thread is watched, and passes other faults to the one before it. */
+int edo__overflow_watch(struct edo__overflow_watch *watch);
+void edo__overflow_unwatch(struct edo__overflow_watch *watch);
+
+#endif

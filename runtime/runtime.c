@@ -1,0 +1,136 @@
+/* Sets a run up, keeps track of its living tasks, and ends it after the root. */
+#include "runtime/runtime.h"
+
+#include "runtime/alloc.h"
+#include "runtime/trace.h"
+
+#define DEFAULT_STACK_SIZE ((size_t)256 << 10)
+
+enum { ROOT_ID = 1 };
+
+EDO__THREAD_LOCAL struct edo__lane *edo__lane;
+
+bool edo__options_valid(const edo_options *options) {
+    return !options ||
+           (options->workers <= EDO_MAX_WORKERS && options->stack_size <= EDO_MAX_STACK_SIZE &&
+            EDO__RESERVED_IS_ZERO(options));
+}
+
+static int configure(edo_runtime *runtime, const edo_options *options) {
+    const struct edo__backend *backend = runtime->backend;
+    runtime->providers = (struct edo__providers){
+        .time = *backend->time,
+        .task = *backend->task,
+        .random = *backend->random,
+        .network = *backend->network,
+        .storage = *backend->storage,
+    };
+    runtime->trace_level = edo__trace_level_from_environment();
+    if (runtime->trace_level < 0) return -EINVAL;
+    if (!options || !options->wrap_providers) return 0;
+    return edo__providers_wrap(&runtime->providers, options->wrap_providers, options->wrap_arg);
+}
+
+int edo__runtime_new(edo_runtime **out, const struct edo__backend *backend, unsigned workers,
+                     const edo_options *options) {
+    if (!edo__options_valid(options)) return -EINVAL;
+    edo_runtime *runtime = edo__alloc_aligned(sizeof *runtime + workers * sizeof(struct edo__lane));
+    if (!runtime) return -ENOMEM;
+    runtime->backend = backend;
+    int rc = configure(runtime, options);
+    if (rc < 0) {
+        edo__free(runtime);
+        return rc;
+    }
+    runtime->refs = 1;
+    runtime->lane_count = workers;
+    runtime->lanes = (struct edo__lane *)(void *)(runtime + 1);
+    for (unsigned i = 0; i < workers; i++) {
+        runtime->lanes[i].runtime = runtime;
+        edo__list_init(&runtime->lanes[i].tasks);
+    }
+    edo__stacks_init(&runtime->stacks,
+                     options && options->stack_size ? options->stack_size : DEFAULT_STACK_SIZE);
+    *out = runtime;
+    return 0;
+}
+
+int edo__runtime_start(edo_runtime *runtime, edo_fn root, void *arg) {
+    runtime->began = runtime->backend->stamp();
+    EDO__TRACE(runtime, EDO__INFO, "run begins");
+    return edo__spawn(runtime, NULL, root, arg, &(edo_spawn_options){.name = "root"});
+}
+
+void edo__runtime_close(edo_runtime *runtime) {
+    edo__stacks_destroy(&runtime->stacks);
+    edo__runtime_unref(runtime);
+}
+
+edo_runtime *edo__runtime_ref(edo_runtime *runtime) {
+    edo__ref(&runtime->refs);
+    return runtime;
+}
+
+void edo__runtime_unref(edo_runtime *runtime) {
+    if (edo__unref(&runtime->refs)) edo__free(runtime);
+}
+
+/* Relaxed: the root sets ending and then takes every lane's lock, so under one of those locks
+ * either ending is visible or the root has yet to look at that lane. */
+static bool is_ending(edo_runtime *runtime) {
+    return atomic_load_explicit(&runtime->ending, memory_order_relaxed);
+}
+
+int edo__runtime_enrol(edo_runtime *runtime, edo_task *task, struct edo__lane *lane) {
+    /* Relaxed: ids need only the counter's own order. */
+    task->id = atomic_fetch_add_explicit(&runtime->last_id, 1, memory_order_relaxed) + 1;
+    task->lane = (uint16_t)(lane - runtime->lanes);
+    edo__lock(&lane->lock);
+    bool ended = runtime->ended;
+    /* Relaxed: nobody else knows the task yet. */
+    if (is_ending(runtime)) atomic_store_explicit(&task->state, EDO__ABORTED, memory_order_relaxed);
+    if (!ended) edo__list_push(&lane->tasks, &task->member);
+    edo__unlock(&lane->lock);
+    return ended ? -ESHUTDOWN : 0;
+}
+
+static void abort_all(edo_runtime *runtime) {
+    atomic_store_explicit(&runtime->ending, true, memory_order_relaxed);
+    for (unsigned i = 0; i < runtime->lane_count; i++) {
+        struct edo__lane *lane = &runtime->lanes[i];
+        edo__lock(&lane->lock);
+        EDO__LIST_EACH (link, &lane->tasks) edo_abort(EDO__CONTAINER(link, edo_task, member));
+        edo__unlock(&lane->lock);
+    }
+}
+
+/* With every lock held, no task can be spawned into one lane by a task that then leaves another. */
+static void end_if_empty(edo_runtime *runtime) {
+    unsigned locked = 0;
+    bool empty = true;
+    while (empty && locked < runtime->lane_count) {
+        struct edo__lane *lane = &runtime->lanes[locked++];
+        edo__lock(&lane->lock);
+        empty = edo__list_empty(&lane->tasks) && !runtime->ended;
+    }
+    if (empty) runtime->ended = true;
+    while (locked > 0) edo__unlock(&runtime->lanes[--locked].lock);
+    if (!empty) return;
+    EDO__TRACE(runtime, EDO__INFO, "run ends with %d", runtime->result);
+    runtime->backend->ended(runtime);
+}
+
+void edo__runtime_retire(edo_runtime *runtime, edo_task *task) {
+    struct edo__lane *lane = &runtime->lanes[task->lane];
+    edo__lock(&lane->lock);
+    edo__list_remove(&task->member);
+    bool maybe_last = is_ending(runtime) && edo__list_empty(&lane->tasks);
+    edo__unlock(&lane->lock);
+
+    if (EDO__UNLIKELY(task->id == ROOT_ID)) {
+        runtime->result = task->result;
+        abort_all(runtime);
+        maybe_last = true;
+    }
+    if (EDO__UNLIKELY(maybe_last)) end_if_empty(runtime);
+}

@@ -1,0 +1,77 @@
+/* The state of one run that both backends share: its providers, stacks and living tasks. */
+#ifndef EDO_RUNTIME_RUNTIME_H
+#define EDO_RUNTIME_RUNTIME_H
+
+#include "provider/provider.h"
+#include "runtime/stack.h"
+#include "runtime/task.h"
+
+#include <edo/check.h>
+
+typedef struct edo_runtime edo_runtime;
+
+/* What a backend gives the core. Unlike the providers, the rest cannot be wrapped. */
+struct edo__backend {
+    const edo_time_provider *time;
+    const edo_task_provider *task;
+    const edo_random_provider *random;
+    const edo_network_provider *network;
+    const edo_storage_provider *storage;
+    /* The monotonic clock for trace lines. Reading it must not affect the run. */
+    edo_instant (*stamp)(void);
+    /* The last task has finished, and no other can be spawned. Called once. */
+    void (*ended)(edo_runtime *runtime);
+    /* Optional: end the run as failed, in place of logging and aborting. */
+    void (*check_failed)(const edo_check_site *site);
+    void (*overflowed)(const char *message); /* called in a signal handler */
+};
+
+/* The part of a run that belongs to one worker, so that workers do not contend to spawn. */
+struct edo__lane {
+    alignas(EDO__CACHE_LINE) struct edo__lock lock; /* for tasks */
+    struct edo__list tasks;                         /* spawned here and not finished */
+    edo_runtime *runtime;
+    alignas(EDO__CACHE_LINE) struct edo__stack_cache stacks;
+};
+
+struct edo_runtime {
+    struct edo__providers providers;
+    const struct edo__backend *backend;
+    void *state; /* the backend's own */
+    int trace_level;
+    edo_instant began;
+    int result; /* the root's */
+    unsigned lane_count;
+    struct edo__lane *lanes;
+    atomic_bool ending; /* the root has returned */
+    bool ended;         /* written with every lane's lock held */
+
+    alignas(EDO__CACHE_LINE) _Atomic uint64_t last_id;
+    alignas(EDO__CACHE_LINE) edo__refs refs;
+    struct edo__stacks stacks;
+};
+
+/* Checks the options (may be NULL), reads EDO_TRACE and lets the program wrap the providers. */
+int edo__runtime_new(edo_runtime **out, const struct edo__backend *backend, unsigned workers,
+                     const edo_options *options);
+bool edo__options_valid(const edo_options *options);
+
+/* Spawns the root. When it has finished, the other tasks are aborted; when they have too, the
+ * backend's ended is called. */
+int edo__runtime_start(edo_runtime *runtime, edo_fn root, void *arg);
+
+/* Frees the stacks and drops the backend's reference. Handles that outlive the run keep the rest,
+ * since they close through its providers. */
+void edo__runtime_close(edo_runtime *runtime);
+edo_runtime *edo__runtime_ref(edo_runtime *runtime);
+void edo__runtime_unref(edo_runtime *runtime);
+
+/* The lane of the worker that this thread is, or NULL. Its backend sets it. */
+extern EDO__THREAD_LOCAL struct edo__lane *edo__lane;
+
+/* Adds a new task to the living, or gives -ESHUTDOWN if the run is over. */
+int edo__runtime_enrol(edo_runtime *runtime, edo_task *task, struct edo__lane *lane);
+/* Removes it again, which may begin or complete the end of the run. */
+void edo__runtime_retire(edo_runtime *runtime, edo_task *task);
+
+#endif

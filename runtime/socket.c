@@ -1,0 +1,74 @@
+/* Counts a socket's users, and closes it around them. */
+#include "runtime/socket.h"
+
+#include "runtime/trace.h"
+
+void edo__socket_init(struct edo__socket *socket, edo_runtime *runtime, int descriptor) {
+    *socket = (struct edo__socket){
+        .refs = 1, .descriptor = descriptor, .runtime = edo__runtime_ref(runtime)};
+    edo__list_init(&socket->waiters);
+}
+
+int edo__socket_acquire(struct edo__socket *socket, enum edo__role role) {
+    edo__lock(&socket->lock);
+    int rc = socket->closed ? -EBADF : socket->roles & role ? -EBUSY : 0;
+    if (rc == 0) {
+        socket->roles |= (uint8_t)role;
+        socket->users++;
+    }
+    edo__unlock(&socket->lock);
+    return rc;
+}
+
+void edo__socket_release(struct edo__socket *socket, enum edo__role role) {
+    edo__lock(&socket->lock);
+    socket->roles &= (uint8_t)~role;
+    bool last = --socket->users == 0 && socket->closed;
+    edo__unlock(&socket->lock);
+    if (last) EDO__CALL(socket->runtime->providers.network, close, socket->descriptor);
+}
+
+bool edo__socket_closed(struct edo__socket *socket) {
+    edo__lock(&socket->lock);
+    bool closed = socket->closed;
+    edo__unlock(&socket->lock);
+    return closed;
+}
+
+void edo__socket_close(struct edo__socket *socket) {
+    EDO__WOKEN(woken);
+    edo__lock(&socket->lock);
+    if (socket->closed) {
+        edo__unlock(&socket->lock);
+        return;
+    }
+    socket->closed = true;
+    bool in_use = socket->users++ > 0;
+    edo__claim_all(&socket->waiters, -EBADF, &woken);
+    edo__unlock(&socket->lock);
+
+    EDO__TRACE(edo__self()->runtime, EDO__DEBUG, "closes socket %d", socket->descriptor);
+    /* The close itself must wait for the users, but the peer and the port need not. */
+    if (in_use)
+        EDO__CALL(socket->runtime->providers.network, shutdown, socket->descriptor, SHUT_RDWR);
+    edo__socket_release(socket, EDO__ANY_USE);
+    edo__wake_all(&woken);
+}
+
+bool edo__socket_unref(struct edo__socket *socket) {
+    if (!edo__unref(&socket->refs)) return false;
+    edo__socket_close(socket);
+    edo__runtime_unref(socket->runtime);
+    return true;
+}
+
+ssize_t edo__socket_await(struct edo__socket *socket, struct edo__io *io, const char *what) {
+    edo__lock(&socket->lock);
+    if (socket->closed) {
+        edo__unlock(&socket->lock);
+        return edo__io_cancel(io, -EBADF);
+    }
+    struct edo__waiter waiter = {.lock = &socket->lock};
+    int why = edo__wait_in(io->task, &socket->waiters, &waiter, what, NULL);
+    return why < 0 ? edo__io_cancel(io, why) : io->result;
+}

@@ -1,0 +1,50 @@
+/* What listeners and streams share: a socket that any task may close while others are using it.
+ *
+ * The descriptor stays open until its last user has left. Otherwise its number could be reused
+ * before an operation that names it reaches the kernel. */
+#ifndef EDO_RUNTIME_SOCKET_H
+#define EDO_RUNTIME_SOCKET_H
+
+#include "runtime/io.h"
+
+#include <edo/net.h>
+
+/* A role can have one user at a time; EDO__ANY_USE is none. */
+enum edo__role { EDO__ANY_USE = 0, EDO__READER = 1, EDO__WRITER = 2 };
+
+struct edo__socket {
+    edo__refs refs;
+    int descriptor;
+    edo_runtime *runtime; /* referenced */
+    struct edo__lock lock;
+    bool closed;
+    uint8_t roles;
+    uint32_t users;
+    struct edo__list waiters;
+};
+
+struct edo_stream {
+    struct edo__socket socket;
+};
+
+void edo__socket_init(struct edo__socket *socket, edo_runtime *runtime, int descriptor);
+void edo__socket_close(struct edo__socket *socket);
+/* True if that was the last reference; the socket is then closed, and the caller frees it. */
+bool edo__socket_unref(struct edo__socket *socket);
+
+/* Begins a waiting network call: -EPERM off a worker, else as edo__enter(). */
+static inline int edo__network_enter(edo_task *self) {
+    return self->on_thread ? -EPERM : edo__enter(self);
+}
+
+/* Makes the caller a user: 0, -EBADF or -EBUSY. */
+int edo__socket_acquire(struct edo__socket *socket, enum edo__role role);
+void edo__socket_release(struct edo__socket *socket, enum edo__role role);
+
+/* Waits for a user's pending operation, and cancels it on an abort, the deadline or a close. */
+ssize_t edo__socket_await(struct edo__socket *socket, struct edo__io *io, const char *what);
+
+/* Whether it has been closed. An operation that then failed or found the end reports -EBADF. */
+bool edo__socket_closed(struct edo__socket *socket);
+
+#endif

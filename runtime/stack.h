@@ -1,0 +1,60 @@
+/* The pool of guarded stacks.
+ *
+ * A spawn reserves a stack, so that running out is the spawn's error. The task binds one only when
+ * it first runs, and takes the warmest that its worker has. A reservation is therefore a claim on
+ * some stack in the shared pool, not on a particular one; a worker that can serve it from its own
+ * cache keeps the claim as credit for its next spawn. */
+#ifndef EDO_RUNTIME_STACK_H
+#define EDO_RUNTIME_STACK_H
+
+#include "runtime/fiber.h"
+
+#include <pthread.h>
+
+enum {
+    EDO__STACK_MIN_SHIFT = 14,
+    EDO__STACK_CLASSES = 17, /* the powers of two from 16 KiB to EDO_MAX_STACK_SIZE */
+    EDO__STACK_CACHED = 32,
+};
+
+/* The stacks of one size. */
+struct edo__stack_class {
+    _Atomic(struct edo__stack_chunk *) chunks; /* newest first */
+    char **free;                               /* bottoms; has room for all `total` */
+    size_t free_count, unreserved, total, capacity;
+};
+
+struct edo__stacks {
+    pthread_mutex_t lock;
+    size_t page_size, guard_size;
+    enum { EDO__GUARDS_UNTRIED, EDO__GUARDS_MADVISE, EDO__GUARDS_MPROTECT } guards;
+    uint8_t usual_class; /* the only one that workers cache */
+    struct edo__stack_class classes[EDO__STACK_CLASSES];
+};
+
+/* One worker's share, which it uses without a lock. Starts zeroed. */
+struct edo__stack_cache {
+    size_t credits, count;
+    char *warm[EDO__STACK_CACHED];
+};
+
+/* size is from 1 to EDO_MAX_STACK_SIZE. */
+uint8_t edo__stack_class_of(size_t size);
+
+void edo__stacks_init(struct edo__stacks *stacks, size_t usual_size);
+void edo__stacks_destroy(struct edo__stacks *stacks);
+
+/* In these, cache is NULL on a thread that has none. Reserving gives 0 or -ENOMEM; each
+ * reservation is later either bound or taken back. */
+int edo__stack_reserve(struct edo__stacks *stacks, struct edo__stack_cache *cache,
+                       uint8_t size_class);
+void edo__stack_unreserve(struct edo__stacks *stacks, uint8_t size_class);
+struct edo__stack *edo__stack_bind(struct edo__stacks *stacks, struct edo__stack_cache *cache,
+                                   uint8_t size_class);
+void edo__stack_release(struct edo__stacks *stacks, struct edo__stack_cache *cache,
+                        struct edo__stack *stack, uint8_t size_class);
+
+/* The stack whose guard holds address, or NULL. Safe in a signal handler. */
+const struct edo__stack *edo__stack_guarded_at(struct edo__stacks *stacks, uintptr_t address);
+
+#endif

@@ -1,0 +1,106 @@
+/* Reading and writing a stream. */
+#include "runtime/alloc.h"
+#include "runtime/socket.h"
+#include "runtime/trace.h"
+
+/* One read or write, by the task that holds that role. A writer's bytes are never written to. */
+static ssize_t transfer(edo_task *self, struct edo__socket *socket, enum edo__role role,
+                        const char *bytes, size_t size) {
+    const edo_network_provider *network = &self->runtime->providers.network;
+    bool reading = role == EDO__READER;
+    size = EDO__MIN(size, EDO__MAX_TRANSFER);
+    ssize_t result = 0;
+    do {
+        struct edo__io io;
+        edo_op *op = edo__io_begin(&io, self);
+        result = reading ? EDO__CALL(*network, read, op, socket->descriptor, (char *)bytes, size)
+                         : EDO__CALL(*network, write, op, socket->descriptor, bytes, size);
+        if (result == EDO_PENDING)
+            result = edo__socket_await(socket, &io, reading ? "bytes to read" : "room to write");
+    } while (EDO__UNLIKELY(result == -EINTR));
+    if (result <= 0 && edo__socket_closed(socket)) result = -EBADF;
+    EDO__TRACE(self->runtime, EDO__DEBUG, "%s socket %d: %s", reading ? "reads" : "writes",
+               socket->descriptor, EDO__RESULT(result));
+    return result;
+}
+
+static int begin(edo_task *self, edo_stream *stream, enum edo__role role, const void *bytes) {
+    if (!stream || !bytes) return -EINVAL;
+    int rc = edo__network_enter(self);
+    return rc < 0 ? rc : edo__socket_acquire(&stream->socket, role);
+}
+
+static ssize_t transfer_some(edo_stream *stream, enum edo__role role, const void *bytes,
+                             size_t size) {
+    edo_task *self = edo__self();
+    int rc = begin(self, stream, role, bytes);
+    if (rc < 0) return rc;
+    ssize_t result = size > 0 ? transfer(self, &stream->socket, role, bytes, size) : 0;
+    edo__socket_release(&stream->socket, role);
+    return result;
+}
+
+/* Keeps the role throughout, so that no other task's bytes get in between. */
+static int transfer_all(edo_stream *stream, enum edo__role role, const char *bytes, size_t size,
+                        size_t *progress) {
+    edo_task *self = edo__self();
+    size_t done = 0;
+    int rc = begin(self, stream, role, bytes);
+    if (rc == 0) {
+        while (rc == 0 && done < size) {
+            ssize_t moved = transfer(self, &stream->socket, role, bytes + done, size - done);
+            if (moved <= 0) {
+                rc = moved < 0 ? (int)moved : -ENODATA;
+                break;
+            }
+            done += (size_t)moved;
+            if (done < size) rc = edo__enter(self);
+        }
+        edo__socket_release(&stream->socket, role);
+    }
+    if (progress) *progress = done;
+    return rc;
+}
+
+ssize_t edo_read(edo_stream *stream, void *buffer, size_t size) {
+    return transfer_some(stream, EDO__READER, buffer, size);
+}
+
+ssize_t edo_write(edo_stream *stream, const void *data, size_t size) {
+    return transfer_some(stream, EDO__WRITER, data, size);
+}
+
+int edo_read_exact(edo_stream *stream, void *buffer, size_t size, size_t *done) {
+    return transfer_all(stream, EDO__READER, buffer, size, done);
+}
+
+int edo_write_all(edo_stream *stream, const void *data, size_t size, size_t *done) {
+    return transfer_all(stream, EDO__WRITER, data, size, done);
+}
+
+int edo_stream_shutdown(edo_stream *stream) {
+    if (!stream) return -EINVAL;
+    edo_task *self = edo__self();
+    if (self->on_thread) return -EPERM;
+    struct edo__socket *socket = &stream->socket;
+    int rc = edo__socket_acquire(socket, EDO__ANY_USE);
+    if (rc < 0) return rc;
+    rc = EDO__CALL(self->runtime->providers.network, shutdown, socket->descriptor, SHUT_WR);
+    EDO__TRACE(self->runtime, EDO__DEBUG, "shuts socket %d down: %s", socket->descriptor,
+               EDO__RESULT(rc));
+    edo__socket_release(socket, EDO__ANY_USE);
+    return rc;
+}
+
+void edo_stream_close(edo_stream *stream) {
+    if (stream) edo__socket_close(&stream->socket);
+}
+
+edo_stream *edo_stream_ref(edo_stream *stream) {
+    if (stream) edo__ref(&stream->socket.refs);
+    return stream;
+}
+
+void edo_stream_unref(edo_stream *stream) {
+    if (stream && edo__socket_unref(&stream->socket)) edo__free(stream);
+}

@@ -1,0 +1,80 @@
+/* A task, and the calls with which a backend runs one. */
+#ifndef EDO_RUNTIME_TASK_H
+#define EDO_RUNTIME_TASK_H
+
+#include "runtime/fiber.h"
+#include "runtime/list.h"
+#include "runtime/lock.h"
+
+#include <edo/task.h>
+
+struct edo__lane;
+
+/* The bits of edo_task.state; wait.h has the protocol. */
+enum { EDO__ABORTED = 1, EDO__WAITING = 2, EDO__CANCELLABLE = 4 };
+
+struct edo_task {
+    /* What a switch or a wait touches comes first. */
+    struct edo__fiber fiber; /* has no stack until the task first runs */
+    void *backend[4];        /* the scheduler's; zeroed at the spawn */
+    struct edo_runtime *runtime;
+    _Atomic uint32_t state;
+    int outcome;                  /* of the wait, set by whoever claimed it */
+    const struct edo__wait *wait; /* while it waits */
+
+    /* The innermost scope. Only the task itself uses these. */
+    edo_instant deadline;
+    uint16_t timed_calls; /* counts towards the next look at the clock */
+    bool shielded;
+    uint8_t streak; /* waiting calls since it last let others run */
+
+    bool on_thread; /* it blocks a thread when it waits, having no fiber */
+    bool migratable;
+    uint8_t stack_class;
+    struct edo__lock lock; /* for joiners and finished */
+    atomic_bool finished;
+    uint16_t lane; /* whose list it is in */
+    edo__refs refs;
+    int result;
+
+    uint64_t id; /* 0 stands for a plain thread */
+    edo_fn fn;
+    void *arg;
+    struct edo__list member;
+    struct edo__list joiners;
+    char name[]; /* may be empty */
+};
+
+/* ---- The calling thread ---- */
+
+/* The task that this thread is running, if any. A backend sets it before each switch. Read it
+ * through edo__self(): a compiler may keep a thread-local's address across a switch, after which a
+ * migratable task is on another thread. */
+extern EDO__THREAD_LOCAL edo_task *edo__current;
+
+/* The calling task, or on a plain thread that thread's stand-in. Never NULL. */
+edo_task *edo__self(void);
+
+/* ---- A task's life, as its backend drives it ---- */
+
+/* Makes a task in runtime and passes it to the task provider's start. */
+int edo__spawn(struct edo_runtime *runtime, edo_task **out, edo_fn fn, void *arg,
+               const edo_spawn_options *options);
+
+static inline bool edo__task_started(const edo_task *task) {
+    return task->fiber.stack != NULL;
+}
+
+/* Gives the task a stack, makes it current and switches to body(task), which calls
+ * edo__task_run(). */
+void edo__task_launch(edo_task *task, struct edo__fiber *from, edo__fiber_body body);
+void edo__task_run(edo_task *task);
+
+/* Called off the task's stack after it has run. Wakes its joiners and drops the run's reference. */
+void edo__task_finish(edo_task *task);
+
+/* Writes `task 3 "name"`, with no call that is unsafe in a signal handler, and returns buffer. */
+enum { EDO__TASK_LABEL_SIZE = EDO_MAX_NAME + 32 };
+const char *edo__task_label(const edo_task *task, char buffer[EDO__TASK_LABEL_SIZE]);
+
+#endif
