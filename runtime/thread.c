@@ -80,7 +80,7 @@ void edo__thread_disarm(void *context, edo_timer *timer) {
 }
 
 static void sleep_on(_Atomic uint32_t *word, edo_instant until) {
-    struct timespec at = {.tv_sec = until / EDO_SEC(1), .tv_nsec = until % EDO_SEC(1)};
+    struct timespec at = edo__timespec_of(until);
     syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, ASLEEP, until == EDO_FOREVER ? NULL : &at,
             NULL, FUTEX_BITSET_MATCH_ANY);
 }

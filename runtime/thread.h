@@ -4,6 +4,12 @@
 
 #include "runtime/runtime.h"
 
+#include <time.h>
+
+static inline struct timespec edo__timespec_of(int64_t nanoseconds) {
+    return (struct timespec){nanoseconds / EDO_SEC(1), nanoseconds % EDO_SEC(1)};
+}
+
 edo_instant edo__host_now(void *context);
 int64_t edo__host_wall_clock(void *context);
 

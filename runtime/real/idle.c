@@ -1,0 +1,124 @@
+/* How a worker with nothing to do falls asleep, and how others wake it.
+ *
+ * The worker sets `asleep` and then looks for work once more. Whoever has work for it publishes
+ * that work and then reads `asleep`. All four steps are sequentially consistent, so at least one
+ * side sees the other: no wake-up is lost. The one that clears `asleep` rings the doorbell. */
+#include "runtime/real/worker.h"
+#include "runtime/thread.h"
+
+#include <sys/eventfd.h>
+
+/* Sleeping and being woken costs both sides several microseconds, so a worker that is trading with
+ * its peers first spins for an answer: longer if a peer has to wake up to give it. */
+#define SPIN EDO_US(20)
+#define SPIN_FOR_SLEEPER EDO_US(150)
+/* Each look at a peer's queue takes its cache line away. Seldom looks also steal in batches. */
+#define STEAL_PERIOD EDO_US(10)
+
+/* After n spins in vain the next 2^n - 1 are skipped, so a quiet service pays for few. */
+enum { MAX_FAILURES = 7 };
+
+/* ---- Waking ---- */
+
+static bool clear_asleep(struct edo__worker *worker) {
+    if (!atomic_load(&worker->asleep) || !atomic_exchange(&worker->asleep, false)) return false;
+    atomic_fetch_sub(&worker->team->sleepers, 1);
+    return true;
+}
+
+static bool rouse(struct edo__worker *worker) {
+    if (!clear_asleep(worker)) return false;
+    eventfd_write(worker->doorbell, 1);
+    return true;
+}
+
+void edo__worker_post(struct edo__worker *worker, struct edo__mailbox *mailbox,
+                      struct edo__letter *letter) {
+    struct edo__team *team = worker->team;
+    struct edo__worker *sender = edo__this_worker;
+    bool visiting = !sender || sender->team != team;
+    if (visiting) atomic_fetch_add(&team->visitors, 1);
+    edo__mailbox_put(mailbox, letter);
+    bool roused = rouse(worker);
+    if (visiting) {
+        atomic_fetch_sub(&team->visitors, 1);
+    } else if (sender != worker) {
+        sender->idling.met_peer = true;
+        sender->idling.roused_peer |= roused;
+    }
+}
+
+void edo__worker_call_thief(struct edo__worker *worker) {
+    struct edo__team *team = worker->team;
+    if (team->size == 1) return;
+    /* The push was only a release. This makes it a sequentially consistent write, for less than
+     * a fence costs. */
+    atomic_fetch_add(&worker->open.tail, 0);
+    if (atomic_load(&team->sleepers) == 0) return;
+    for (unsigned i = 0; i < team->size && !rouse(&team->workers[i]); i++) {
+    }
+}
+
+void edo__team_stop(struct edo__team *team) {
+    atomic_store(&team->stopping, true);
+    for (unsigned i = 0; i < team->size; i++) rouse(&team->workers[i]);
+}
+
+/* ---- Falling asleep ---- */
+
+static bool spin_for(struct edo__worker *worker, edo_duration duration) {
+    edo_instant now = edo__host_now(NULL);
+    for (edo_instant end = now + duration; now < end;) {
+        for (edo_instant pause = now + STEAL_PERIOD; now < pause; now = edo__host_now(NULL)) {
+            if (edo__worker_has_news(worker)) return true;
+        }
+        if (edo__worker_steal(worker)) return true;
+    }
+    return false;
+}
+
+static bool spin(struct edo__worker *worker) {
+    struct edo__idling *idling = &worker->idling;
+    bool hopeful = idling->met_peer;
+    edo_duration duration = idling->roused_peer ? SPIN_FOR_SLEEPER : SPIN;
+    idling->met_peer = idling->roused_peer = false;
+    if (!hopeful) return false;
+    if (idling->skips > 0) {
+        idling->skips--;
+        return false;
+    }
+    edo__driver_poll(&worker->driver); /* what the last turn queued must not wait for the spin */
+    if (worker->ready) return true;
+    bool found = spin_for(worker, duration);
+    idling->failures = found ? 0 : EDO__MIN(idling->failures + 1, MAX_FAILURES);
+    idling->skips = (1U << idling->failures) - 1;
+    return found;
+}
+
+static bool has_work_in_sight(struct edo__worker *worker) {
+    struct edo__team *team = worker->team;
+    if (edo__worker_has_mail(worker) || atomic_load(&team->stopping)) return true;
+    for (unsigned i = 0; i < team->size; i++) {
+        if (!edo__queue_empty(&team->workers[i].open)) return true;
+    }
+    return false;
+}
+
+static edo_duration until_next_timer(const struct edo__worker *worker) {
+    edo_instant next = edo__wheel_next(&worker->timers);
+    return next == EDO_FOREVER ? EDO_FOREVER : next - edo__host_now(NULL);
+}
+
+void edo__worker_idle(struct edo__worker *worker) {
+    if (edo__worker_has_mail(worker) || spin(worker) || edo__worker_steal(worker)) return;
+
+    atomic_fetch_add(&worker->team->sleepers, 1);
+    atomic_store(&worker->asleep, true);
+    if (!has_work_in_sight(worker)) {
+        edo_duration patience = edo__worker_rescue(worker);
+        edo_duration timer = until_next_timer(worker);
+        edo_duration timeout = EDO__MIN(patience, timer);
+        if (timeout > 0) edo__driver_wait(&worker->driver, timeout);
+    }
+    clear_asleep(worker);
+}

@@ -1,0 +1,41 @@
+/* A lock-free list that any thread adds to, and that is emptied in one step. */
+#ifndef EDO_RUNTIME_REAL_MAILBOX_H
+#define EDO_RUNTIME_REAL_MAILBOX_H
+
+#include "runtime/base.h"
+
+struct edo__letter {
+    struct edo__letter *next;
+};
+
+/* Every access is sequentially consistent: besides publishing the letters, it takes part in the
+ * handshake with a worker that is going to sleep (idle.c). */
+struct edo__mailbox {
+    _Atomic(struct edo__letter *) newest;
+};
+
+static inline void edo__mailbox_put(struct edo__mailbox *mailbox, struct edo__letter *letter) {
+    /* Guessing that it is empty spares fetching the line once to read it and again to own it. */
+    struct edo__letter *newest = NULL;
+    do letter->next = newest;
+    while (!atomic_compare_exchange_weak(&mailbox->newest, &newest, letter));
+}
+
+static inline bool edo__mailbox_empty(struct edo__mailbox *mailbox) {
+    return atomic_load(&mailbox->newest) == NULL;
+}
+
+/* Takes every letter, and returns the oldest. */
+static inline struct edo__letter *edo__mailbox_take(struct edo__mailbox *mailbox) {
+    if (edo__mailbox_empty(mailbox)) return NULL;
+    struct edo__letter *oldest = NULL;
+    for (struct edo__letter *letter = atomic_exchange(&mailbox->newest, NULL); letter;) {
+        struct edo__letter *older = letter->next;
+        letter->next = oldest;
+        oldest = letter;
+        letter = older;
+    }
+    return oldest;
+}
+
+#endif

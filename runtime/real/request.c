@@ -1,0 +1,42 @@
+/* Takes a request from its task to the driver or a pool, and its result back. */
+#include "runtime/real/request.h"
+
+#include "runtime/real/worker.h"
+
+struct edo__request *edo__request_begin(edo_op *op, enum edo__request_kind kind, int descriptor,
+                                        const void *data, uint64_t size) {
+    struct edo__request *request = edo__request_of(op);
+    request->task = edo__current;
+    request->kind = kind;
+    request->descriptor = descriptor;
+    request->data = data;
+    request->size = size;
+    edo__tie(request->task);
+    return request;
+}
+
+ssize_t edo__request_submit(struct edo__request *request) {
+    edo__driver_submit(&edo__seat_of(request->task)->worker->driver, request);
+    return EDO_PENDING;
+}
+
+ssize_t edo__request_delegate(struct edo__request *request, struct edo__pool *pool,
+                              struct edo__job *job) {
+    int rc = edo__pool_submit(pool, job);
+    if (rc == 0) return EDO_PENDING;
+    edo__untie(request->task);
+    return rc;
+}
+
+void edo__request_complete(struct edo__request *request, ssize_t result) {
+    edo_task *task = request->task;
+    edo_op *op = EDO__CONTAINER(request, edo_op, backend);
+    op->complete(op, result);
+    edo__untie(task);
+}
+
+void edo__request_post(struct edo__request *request, ssize_t result) {
+    struct edo__worker *worker = edo__seat_of(request->task)->worker;
+    request->result = result;
+    edo__worker_post(worker, &worker->results, &request->letter);
+}

@@ -1,0 +1,81 @@
+/* An operation on the real backend. It lives in its edo_op, so submitting allocates nothing. */
+#ifndef EDO_RUNTIME_REAL_REQUEST_H
+#define EDO_RUNTIME_REAL_REQUEST_H
+
+#include "runtime/real/mailbox.h"
+#include "runtime/real/pool.h"
+
+#include <edo/provider.h>
+
+/* Every socket has these, so that a call made outside the driver never blocks a worker. */
+#define EDO__SOCKET_FLAGS (SOCK_CLOEXEC | SOCK_NONBLOCK)
+
+enum edo__request_kind {
+    EDO__CONNECT,
+    EDO__ACCEPT,
+    EDO__RECEIVE,
+    EDO__SEND,
+    EDO__OPEN,
+    EDO__READ,
+    EDO__WRITE,
+    EDO__SYNC,
+    EDO__SYNC_DATA,
+    EDO__CLOSE,
+    EDO__RENAME,
+    EDO__REMOVE,
+    EDO__MKDIR,
+    /* These go to pool threads, not to the driver. */
+    EDO__TRUNCATE,
+    EDO__LOOKUP,
+};
+
+struct edo__request {
+    edo_task *task;
+    enum edo__request_kind kind;
+    int descriptor;
+    union {
+        const void *data; /* a buffer, a socket address or a path */
+        struct edo__lookup *lookup;
+    };
+    uint64_t size;
+    union {
+        uint64_t offset;
+        const char *new_path;
+        struct {
+            int flags;
+            mode_t mode;
+        };
+    };
+
+    /* For one that a pool thread serves. */
+    struct edo__job job;
+    struct edo__letter letter;
+    ssize_t result;
+};
+
+static inline struct edo__request *edo__request_of(edo_op *op) {
+    static_assert(sizeof(struct edo__request) <= sizeof op->backend, "it lives in the op");
+    return (struct edo__request *)(void *)op->backend;
+}
+
+/* Begins a request of the calling task, which stays on its worker until the completion. */
+struct edo__request *edo__request_begin(edo_op *op, enum edo__request_kind kind, int descriptor,
+                                        const void *data, uint64_t size);
+
+/* Hands it to the worker's driver, and returns EDO_PENDING. */
+ssize_t edo__request_submit(struct edo__request *request);
+
+/* Hands job to a pool, which must lead to edo__request_post(). Returns EDO_PENDING or an error. */
+ssize_t edo__request_delegate(struct edo__request *request, struct edo__pool *pool,
+                              struct edo__job *job);
+
+/* Completes it: directly on its task's worker between tasks, or by post from any thread. */
+void edo__request_complete(struct edo__request *request, ssize_t result);
+void edo__request_post(struct edo__request *request, ssize_t result);
+
+/* A system call's result as edo reports it. */
+static inline int edo__errno_result(int rc) {
+    return rc < 0 ? -errno : rc;
+}
+
+#endif

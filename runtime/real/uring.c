@@ -1,0 +1,139 @@
+/* The io_uring driver: one ring per worker, entered once per turn. */
+#include "runtime/real/driver.h"
+
+#include "runtime/trace.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SUBMISSIONS = 256, FEWEST_SUBMISSIONS = 4, COMPLETIONS_PER_SUBMISSION = 8 };
+
+/* Linux 6.15: without this flag an idle worker counts as waiting for I/O. */
+enum { FEATURE_NO_IOWAIT = 1U << 17, ENTER_NO_IOWAIT = 1U << 7 };
+
+/* Any other user_data is a request. */
+enum { CANCEL_DATA = 1, DOORBELL_DATA = 2 };
+
+/* liburing 2.3 cannot pass ENTER_NO_IOWAIT, so we publish the tail and enter by ourselves. */
+static void enter(struct edo__driver *driver, unsigned flags, unsigned wait_for,
+                  struct io_uring_getevents_arg *arg) {
+    struct io_uring *ring = &driver->ring;
+    ring->sq.sqe_head = ring->sq.sqe_tail;
+    io_uring_smp_store_release(ring->sq.ktail, ring->sq.sqe_tail);
+    int rc = io_uring_enter2((unsigned)ring->enter_ring_fd, io_uring_sq_ready(ring), wait_for,
+                             flags | driver->enter_flags, (sigset_t *)(void *)arg,
+                             arg ? sizeof *arg : 0);
+    /* After these, what was not submitted is still queued for the next time. */
+    if (rc >= 0 || rc == -EINTR || rc == -ETIME || rc == -EAGAIN || rc == -EBUSY || rc == -ENOMEM)
+        return;
+    edo__log("io_uring_enter failed: %s. Was the ring's descriptor closed, or is this a child that "
+             "was forked inside a run?",
+             strerrordesc_np(-rc));
+    abort();
+}
+
+static struct io_uring_sqe *next_entry(struct edo__driver *driver) {
+    for (;;) {
+        struct io_uring_sqe *entry = io_uring_get_sqe(&driver->ring);
+        if (EDO__LIKELY(entry)) return entry;
+        enter(driver, 0, 0, NULL);
+    }
+}
+
+/* Each write to an eventfd wakes its pollers anew, so the counter need never be read. */
+static void watch_doorbell(struct edo__driver *driver) {
+    struct io_uring_sqe *entry = next_entry(driver);
+    io_uring_prep_poll_multishot(entry, driver->doorbell, POLLIN);
+    io_uring_sqe_set_data64(entry, DOORBELL_DATA);
+}
+
+int edo__driver_open(struct edo__driver *driver, int doorbell) {
+    int rc = -ENOMEM;
+    /* A ring counts against RLIMIT_MEMLOCK, and a small one is only slower. */
+    for (unsigned size = SUBMISSIONS; rc == -ENOMEM && size >= FEWEST_SUBMISSIONS; size /= 4) {
+        struct io_uring_params params = {
+            .flags = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN |
+                     IORING_SETUP_TASKRUN_FLAG | IORING_SETUP_SUBMIT_ALL | IORING_SETUP_CQSIZE,
+            .cq_entries = size * COMPLETIONS_PER_SUBMISSION,
+        };
+        rc = io_uring_queue_init_params(size, &driver->ring, &params);
+    }
+    if (rc < 0) return rc;
+    driver->enter_flags = driver->ring.features & FEATURE_NO_IOWAIT ? ENTER_NO_IOWAIT : 0;
+    if (io_uring_register_ring_fd(&driver->ring) == 1)
+        driver->enter_flags |= IORING_ENTER_REGISTERED_RING;
+    driver->doorbell = doorbell;
+    watch_doorbell(driver);
+    return 0;
+}
+
+void edo__driver_close(struct edo__driver *driver) {
+    io_uring_queue_exit(&driver->ring);
+}
+
+static void prepare(struct io_uring_sqe *entry, const struct edo__request *request) {
+    int fd = request->descriptor;
+    void *data = (void *)request->data;
+    unsigned size = (unsigned)request->size;
+    switch (request->kind) {
+    case EDO__CONNECT: io_uring_prep_connect(entry, fd, data, size); break;
+    case EDO__ACCEPT: io_uring_prep_accept(entry, fd, NULL, NULL, EDO__SOCKET_FLAGS); break;
+    case EDO__RECEIVE: io_uring_prep_recv(entry, fd, data, size, 0); break;
+    case EDO__SEND: io_uring_prep_send(entry, fd, data, size, MSG_NOSIGNAL); break;
+    case EDO__OPEN: io_uring_prep_openat(entry, fd, data, request->flags, request->mode); break;
+    case EDO__READ: io_uring_prep_read(entry, fd, data, size, request->offset); break;
+    case EDO__WRITE: io_uring_prep_write(entry, fd, data, size, request->offset); break;
+    case EDO__SYNC: io_uring_prep_fsync(entry, fd, 0); break;
+    case EDO__SYNC_DATA: io_uring_prep_fsync(entry, fd, IORING_FSYNC_DATASYNC); break;
+    case EDO__CLOSE: io_uring_prep_close(entry, fd); break;
+    case EDO__RENAME: io_uring_prep_renameat(entry, fd, data, fd, request->new_path, 0); break;
+    case EDO__REMOVE: io_uring_prep_unlinkat(entry, fd, data, 0); break;
+    case EDO__MKDIR: io_uring_prep_mkdirat(entry, fd, data, request->mode); break;
+    case EDO__TRUNCATE:
+    case EDO__LOOKUP: assert(!"a pool serves these");
+    }
+}
+
+void edo__driver_submit(struct edo__driver *driver, struct edo__request *request) {
+    struct io_uring_sqe *entry = next_entry(driver);
+    prepare(entry, request);
+    io_uring_sqe_set_data(entry, request);
+}
+
+/* The request may finish first and its address be used again, but then the cancel is ahead of that
+ * later request in the queue and misses it. */
+void edo__driver_cancel(struct edo__driver *driver, struct edo__request *request) {
+    struct io_uring_sqe *entry = next_entry(driver);
+    io_uring_prep_cancel(entry, request, 0);
+    entry->flags |= IOSQE_CQE_SKIP_SUCCESS;
+    io_uring_sqe_set_data64(entry, CANCEL_DATA);
+}
+
+void edo__driver_wait(struct edo__driver *driver, edo_duration timeout) {
+    struct __kernel_timespec span = {timeout / EDO_SEC(1), timeout % EDO_SEC(1)};
+    struct io_uring_getevents_arg arg = {.ts = timeout == EDO_FOREVER ? 0 : (uintptr_t)&span};
+    enter(driver, IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG, 1, &arg);
+}
+
+void edo__driver_poll(struct edo__driver *driver) {
+    struct io_uring *ring = &driver->ring;
+    bool only_reap = io_uring_cq_ready(ring) && !io_uring_sq_ready(ring);
+    if (!only_reap) {
+        if (!edo__driver_has_work(driver)) return;
+        enter(driver, IORING_ENTER_GETEVENTS, 0, NULL);
+    }
+    bool doorbell_unwatched = false;
+    unsigned count = io_uring_cq_ready(ring);
+    for (unsigned i = 0; i < count; i++) {
+        const struct io_uring_cqe *done =
+            &ring->cq.cqes[(*ring->cq.khead + i) & ring->cq.ring_mask];
+        if (done->user_data > DOORBELL_DATA)
+            edo__request_complete(io_uring_cqe_get_data(done), done->res);
+        else if (done->user_data == DOORBELL_DATA && !(done->flags & IORING_CQE_F_MORE))
+            doorbell_unwatched = true; /* the kernel ends the poll when completions overflow */
+    }
+    io_uring_cq_advance(ring, count);
+    if (doorbell_unwatched) watch_doorbell(driver);
+}

@@ -1,0 +1,265 @@
+/* One worker's scheduler, and the task provider on top of it; worker.h has the overview.
+ *
+ * A task that parks switches straight to the next ready one. It goes home to the scheduler only
+ * when the turn is over, or when the next task has yet to start. A migratable task always goes
+ * home, because no other worker may learn of it until its registers are saved. */
+#include "runtime/real/worker.h"
+
+#include "runtime/thread.h"
+
+enum { STEPS_PER_TURN = 64 };
+
+/* A migratable task's `parking`. Its worker and its waker each exchange in their state, and the
+ * second of them queues the task. Acquire and release hand over the saved registers one way and
+ * the outcome of the wait the other. */
+enum { RUNNING, PARKED, WOKEN };
+
+EDO__THREAD_LOCAL struct edo__worker *edo__this_worker;
+
+static bool is_second(edo_task *task, uint8_t state) {
+    _Atomic uint8_t *parking = &edo__seat_of(task)->parking;
+    if (atomic_exchange_explicit(parking, state, memory_order_acq_rel) == RUNNING) return false;
+    atomic_store_explicit(parking, RUNNING, memory_order_relaxed); /* the task is ours alone now */
+    return true;
+}
+
+static bool may_move(edo_task *task) {
+    return task->migratable &&
+           atomic_load_explicit(&edo__seat_of(task)->ties, memory_order_acquire) == 0;
+}
+
+/* ---- The queues ---- */
+
+static void push_ready(struct edo__worker *worker, edo_task *task) {
+    struct edo__seat *seat = edo__seat_of(task);
+    seat->ticket = edo__queue_pushed(&worker->open);
+    seat->letter.next = NULL;
+    *worker->ready_end = &seat->letter;
+    worker->ready_end = &seat->letter.next;
+}
+
+static edo_task *pop_ready(struct edo__worker *worker) {
+    struct edo__letter *first = worker->ready;
+    worker->ready = first->next;
+    if (!first->next) worker->ready_end = &worker->ready;
+    return edo__task_of(first);
+}
+
+static bool ready_goes_first(struct edo__worker *worker) {
+    return worker->ready &&
+           edo__seat_of(edo__task_of(worker->ready))->ticket <= edo__queue_taken(&worker->open);
+}
+
+static void push_open(struct edo__worker *worker, edo_task *task) {
+    /* A thief is no use for a task that the scheduler is about to run itself. */
+    bool must_wait = edo__current || worker->ready || !edo__queue_empty(&worker->open);
+    if (EDO__UNLIKELY(!edo__queue_push(&worker->open, task))) {
+        edo__seat_of(task)->worker = worker; /* without memory it just cannot be stolen */
+        push_ready(worker, task);
+    } else if (must_wait) {
+        edo__worker_call_thief(worker);
+    }
+}
+
+static void requeue(struct edo__worker *worker, edo_task *task) {
+    if (EDO__UNLIKELY(may_move(task)))
+        push_open(worker, task);
+    else
+        push_ready(worker, task);
+}
+
+/* ---- Turns ---- */
+
+static bool turn_is_over(const struct edo__worker *worker) {
+    return worker->steps_left == 0 || (worker->ready && worker->ready == worker->first_yielder);
+}
+
+static void begin_turn(struct edo__worker *worker) {
+    worker->steps_left = STEPS_PER_TURN;
+    worker->first_yielder = NULL;
+}
+
+static inline bool has_news(struct edo__worker *worker) {
+    return edo__worker_has_mail(worker) || edo__driver_has_work(&worker->driver) ||
+           (worker->timers.count > 0 && edo__wheel_next(&worker->timers) <= edo__host_now(NULL));
+}
+
+bool edo__worker_has_news(struct edo__worker *worker) {
+    return has_news(worker);
+}
+
+void edo__worker_take_arrivals(struct edo__worker *worker, struct edo__worker *from) {
+    size_t count = 0;
+    for (struct edo__letter *letter = edo__mailbox_take(&from->arrivals); letter; count++) {
+        edo_task *task = edo__task_of(letter);
+        letter = letter->next;
+        push_open(worker, task);
+    }
+    if (count > 0) atomic_fetch_sub_explicit(&from->arriving, count, memory_order_relaxed);
+}
+
+/* Completions come before timers, so an operation that is ready beats a deadline that has passed.
+ * Wakes come last: the others post those of migratable tasks there. */
+static void poll_for_news(struct edo__worker *worker) {
+    edo__driver_poll(&worker->driver);
+    for (struct edo__letter *letter = edo__mailbox_take(&worker->results); letter;) {
+        struct edo__request *request = EDO__CONTAINER(letter, struct edo__request, letter);
+        letter = letter->next;
+        edo__request_complete(request, request->result);
+    }
+    if (worker->timers.count > 0) edo__worker_fire_timers(worker);
+    edo__worker_take_arrivals(worker, worker);
+    for (struct edo__letter *letter = edo__mailbox_take(&worker->wakes); letter;) {
+        edo_task *task = edo__task_of(letter);
+        letter = letter->next;
+        requeue(worker, task);
+    }
+}
+
+/* ---- The scheduler, at home ---- */
+
+static struct edo__fiber *task_body(void *arg) {
+    edo_task *task = arg;
+    edo__task_run(task);
+    struct edo__worker *worker = edo__seat_of(task)->worker;
+    worker->leaver = task;
+    worker->leaving = EDO__FINISHED;
+    return &worker->home;
+}
+
+static void see_off(struct edo__worker *worker, edo_task *task) {
+    worker->leaver = NULL;
+    if (worker->leaving == EDO__FINISHED) {
+        if (!task->migratable) EDO__BUMP(&worker->residents, (size_t)-1);
+        edo__task_finish(task);
+    } else if (worker->leaving == EDO__YIELDED || is_second(task, PARKED)) {
+        requeue(worker, task);
+    }
+}
+
+static void run_task(struct edo__worker *worker, edo_task *task) {
+    if (edo__task_started(task)) {
+        if (task->migratable) edo__seat_of(task)->worker = worker;
+        edo__current = task;
+        edo__fiber_switch(&worker->home, &task->fiber);
+    } else {
+        if (edo__worker_pass_on(worker, task)) return;
+        edo__seat_of(task)->worker = worker;
+        if (!task->migratable) EDO__BUMP(&worker->residents, 1);
+        edo__task_launch(task, &worker->home, task_body);
+    }
+    edo__current = NULL;
+    if (worker->leaver) see_off(worker, worker->leaver);
+}
+
+static edo_task *next_task(struct edo__worker *worker) {
+    edo_task *task = ready_goes_first(worker) ? NULL : edo__queue_pop(&worker->open);
+    return !task && worker->ready ? pop_ready(worker) : task;
+}
+
+void edo__worker_run(struct edo__worker *worker) {
+    /* Relaxed: the thread's exit and its join order the teardown. */
+    while (!atomic_load_explicit(&worker->team->stopping, memory_order_relaxed)) {
+        if (!worker->ready && edo__queue_empty(&worker->open)) edo__worker_idle(worker);
+        poll_for_news(worker);
+        begin_turn(worker);
+        EDO__BUMP(&worker->progress, 1);
+        for (edo_task *task; !turn_is_over(worker) && (task = next_task(worker));) {
+            worker->steps_left--;
+            run_task(worker, task);
+        }
+    }
+}
+
+/* ---- The task provider ---- */
+
+/* The task to switch to without going home, if there is one. */
+static inline edo_task *successor(struct edo__worker *worker) {
+    if (!ready_goes_first(worker) || !edo__task_started(edo__task_of(worker->ready))) return NULL;
+    if (turn_is_over(worker)) {
+        if (has_news(worker)) return NULL;
+        begin_turn(worker);
+    }
+    worker->steps_left--;
+    return pop_ready(worker);
+}
+
+static inline void switch_away(struct edo__worker *worker, edo_task *self) {
+    edo_task *next = successor(worker);
+    if (next == self) return;
+    if (next) edo__current = next;
+    edo__fiber_switch(&self->fiber, next ? &next->fiber : &worker->home);
+}
+
+static void go_home(struct edo__worker *worker, edo_task *self, enum edo__leaving leaving) {
+    worker->leaver = self;
+    worker->leaving = leaving;
+    edo__fiber_switch(&self->fiber, &worker->home);
+}
+
+static void park(void *context, edo_task *self) {
+    struct edo__worker *worker = edo__seat_of(self)->worker;
+    if (EDO__UNLIKELY(self->migratable))
+        go_home(worker, self, EDO__PARKED);
+    else
+        switch_away(worker, self);
+}
+
+/* A task that yields may compute for long between yields, so I/O and timers get their chance before
+ * it runs again. */
+static void yield(void *context, edo_task *self) {
+    struct edo__worker *worker = edo__seat_of(self)->worker;
+    if (EDO__UNLIKELY(self->migratable)) {
+        worker->steps_left = 0;
+        go_home(worker, self, EDO__YIELDED);
+        return;
+    }
+    push_ready(worker, self);
+    if (!worker->first_yielder) worker->first_yielder = &edo__seat_of(self)->letter;
+    switch_away(worker, self);
+}
+
+static struct edo__worker *teammate(const edo_task *task) {
+    struct edo__worker *worker = edo__this_worker;
+    return worker && worker->team == task->runtime->state ? worker : NULL;
+}
+
+static void wake(void *context, edo_task *task) {
+    struct edo__seat *seat = edo__seat_of(task);
+    if (EDO__UNLIKELY(task->migratable)) {
+        if (!is_second(task, WOKEN)) return;
+        if (may_move(task) && teammate(task)) {
+            push_open(edo__this_worker, task);
+            return;
+        }
+    } else if (EDO__LIKELY(seat->worker == edo__this_worker)) {
+        push_ready(seat->worker, task);
+        return;
+    }
+    edo__worker_post(seat->worker, &seat->worker->wakes, &seat->letter);
+}
+
+static int start(void *context, edo_task *task) {
+    struct edo__worker *worker = teammate(task);
+    if (EDO__UNLIKELY(!worker)) {
+        edo__team_admit(task->runtime->state, task);
+        return 0;
+    }
+    if (EDO__UNLIKELY(
+            !edo__current)) { /* the root, which stays on the thread that called edo_run */
+        edo__seat_of(task)->placed = true;
+        push_ready(worker, task);
+        return 0;
+    }
+    EDO__BUMP(&worker->progress, 1); /* a burst of spawns is not a stall */
+    push_open(worker, task);
+    return 0;
+}
+
+const edo_task_provider edo__real_task = {
+    .size = sizeof(edo_task_provider),
+    .start = start,
+    .park = park,
+    .wake = wake,
+    .yield = yield,
+};

@@ -1,0 +1,160 @@
+/* The workers of one run, and what each knows about its tasks.
+ *
+ * A worker has two queues. Tasks that have not started, and migratable ones, wait in `open`, where
+ * idle workers steal them. All others wait in `ready`, which only the worker touches; other threads
+ * reach it through the mailboxes. Each task in `ready` notes how many had entered `open` before it,
+ * which merges the two into one first-in, first-out order.
+ *
+ * Tasks run in turns. Between two turns the worker submits I/O, and takes in completions, timers
+ * and mail. */
+#ifndef EDO_RUNTIME_REAL_WORKER_H
+#define EDO_RUNTIME_REAL_WORKER_H
+
+#include "runtime/real/driver.h"
+#include "runtime/real/queue.h"
+#include "runtime/real/wheel.h"
+#include "runtime/runtime.h"
+
+/* The scheduler's part of a task. */
+struct edo__seat {
+    struct edo__letter letter;  /* its link in `ready` or in a mailbox */
+    struct edo__worker *worker; /* where it runs or last ran */
+    uint64_t ticket;
+    bool placed; /* its worker has been chosen */
+    /* The rest is for a migratable task. */
+    _Atomic uint8_t parking;
+    _Atomic uint32_t ties; /* timers and requests on its worker, which keep it there */
+};
+
+struct edo__team {
+    edo_runtime *runtime;
+    unsigned size;
+    struct edo__worker *workers;
+    struct edo__pool *file_pool, *lookup_pool;
+    atomic_bool stopping;
+    alignas(EDO__CACHE_LINE) atomic_uint sleepers;
+    /* Other threads that are posting. Once a letter is in, the run may end under them. */
+    alignas(EDO__CACHE_LINE) atomic_uint visitors;
+};
+
+struct edo__worker {
+    /* Only the worker uses these. */
+    struct edo__letter *ready, **ready_end;
+    unsigned steps_left;               /* in this turn */
+    struct edo__letter *first_yielder; /* the turn also ends before this one */
+    struct edo__fiber home;            /* the scheduler, on the thread's own stack */
+    edo_task *leaver;                  /* has switched home, with something left to do there */
+    enum edo__leaving { EDO__FINISHED, EDO__PARKED, EDO__YIELDED } leaving;
+    unsigned cursor; /* the peer that was last compared with or stolen from */
+    struct edo__idling {
+        bool met_peer, roused_peer; /* since the worker was last idle */
+        unsigned failures, skips;   /* of spinning */
+        struct edo__worker *suspect;
+        uint64_t suspect_progress;
+        edo_instant suspect_since;
+    } idling;
+    struct edo__stack home_stack;
+    struct edo__driver driver;
+    struct edo__wheel timers;
+
+    /* Constant during the run. */
+    alignas(EDO__CACHE_LINE) struct edo__team *team;
+    int doorbell;
+    pthread_t thread;
+
+    alignas(EDO__CACHE_LINE) struct edo__queue open;
+
+    /* The worker writes these for its peers to read. */
+    alignas(EDO__CACHE_LINE) _Atomic size_t residents; /* started tasks that cannot leave */
+    _Atomic uint64_t progress;                         /* stands still while one task computes */
+
+    /* Other threads write these. */
+    alignas(EDO__CACHE_LINE) struct edo__mailbox wakes;
+    struct edo__mailbox arrivals; /* tasks that are to start here */
+    struct edo__mailbox results;  /* requests that a pool has served */
+    _Atomic size_t arriving;
+    atomic_bool asleep;
+};
+
+/* The worker that this thread is, or NULL. Never read on both sides of a switch. */
+extern EDO__THREAD_LOCAL struct edo__worker *edo__this_worker;
+
+static inline struct edo__seat *edo__seat_of(edo_task *task) {
+    static_assert(sizeof(struct edo__seat) <= sizeof task->backend, "it lives in the task");
+    return (struct edo__seat *)(void *)task->backend;
+}
+
+static inline edo_task *edo__task_of(struct edo__letter *letter) {
+    return EDO__CONTAINER(letter, edo_task, backend);
+}
+
+/* Adds to a counter that only this thread writes. Relaxed: others take it as a hint. */
+#define EDO__BUMP(counter, amount)                                                                 \
+    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + (amount), \
+                          memory_order_relaxed)
+
+/* The task's worker calls these as a timer or a request begins and after it has ended. */
+static inline void edo__tie(edo_task *task) {
+    if (task->migratable) EDO__BUMP(&edo__seat_of(task)->ties, 1);
+}
+
+static inline void edo__untie(edo_task *task) {
+    /* Release: we are done with the task's stack. Pairs with may_move() in worker.c. */
+    if (task->migratable)
+        atomic_fetch_sub_explicit(&edo__seat_of(task)->ties, 1, memory_order_release);
+}
+
+static inline bool edo__worker_has_mail(struct edo__worker *worker) {
+    return !edo__mailbox_empty(&worker->wakes) || !edo__mailbox_empty(&worker->arrivals) ||
+           !edo__mailbox_empty(&worker->results);
+}
+
+/* ---- worker.c ---- */
+
+extern const edo_task_provider edo__real_task;
+
+/* Runs tasks until the team stops. */
+void edo__worker_run(struct edo__worker *worker);
+
+/* Whether a poll would find I/O, mail or a timer to attend to. */
+bool edo__worker_has_news(struct edo__worker *worker);
+
+/* Queues the tasks that are on their way to `from` on worker, which may be the same. */
+void edo__worker_take_arrivals(struct edo__worker *worker, struct edo__worker *from);
+
+/* ---- timer.c ---- */
+
+extern const edo_time_provider edo__real_time;
+
+void edo__worker_fire_timers(struct edo__worker *worker);
+
+/* ---- idle.c ---- */
+
+/* Called with both queues empty. Returns when there may be work. */
+void edo__worker_idle(struct edo__worker *worker);
+
+/* From any thread: puts a letter into one of worker's mailboxes, and wakes the worker. */
+void edo__worker_post(struct edo__worker *worker, struct edo__mailbox *mailbox,
+                      struct edo__letter *letter);
+
+/* After a push to worker's open queue: wakes a sleeping peer, if there is one, to steal. */
+void edo__worker_call_thief(struct edo__worker *worker);
+
+void edo__team_stop(struct edo__team *team);
+
+/* ---- balance.c ---- */
+
+/* Called before a task's first step. True if the task was sent to a less loaded peer instead. */
+bool edo__worker_pass_on(struct edo__worker *worker, edo_task *task);
+
+/* Sends a new task from a thread that is not one of the team's workers. */
+void edo__team_admit(struct edo__team *team, edo_task *task);
+
+/* Fills worker's empty open queue from a peer's. False if there was nothing to take. */
+bool edo__worker_steal(struct edo__worker *worker);
+
+/* Takes the tasks that were sent to a peer which is stuck in one long step. Returns how long the
+ * worker may sleep before it must look again: 0 if it took some, or EDO_FOREVER. */
+edo_duration edo__worker_rescue(struct edo__worker *worker);
+
+#endif
