@@ -1,0 +1,10 @@
+# Tests of single modules, through their edo__ names. None needs io_uring.
+libm = cc.find_library('m')
+foreach name : ['cpus', 'queue', 'stack', 'switch', 'wheel']
+  test('unit/' + name,
+    executable('unit-' + name, name + '.c',
+      include_directories: all_includes,
+      implicit_include_directories: false,
+      dependencies: [edo_static_dep, cmocka, libm]),
+    suite: name == 'queue' ? ['unit', 'real'] : 'unit')
+endforeach
