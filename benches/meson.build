@@ -1,0 +1,9 @@
+workload_sources = files(
+  'workloads/http.c',
+  'workloads/main.c',
+  'workloads/memory.c',
+  'workloads/tasks.c')
+
+# Static, as the peers are.
+executable('bench-edo', workload_sources, dependencies: edo_static_dep)
+executable('bench-edo-sim', workload_sources, dependencies: get_variable('edo_sim_dep', disabler()))

@@ -1,0 +1,73 @@
+"""Starts the benchmark's processes, and sees that none outlives its use."""
+
+import contextlib
+import ctypes
+import json
+import os
+import select
+import shlex
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+
+PATIENCE_SECONDS = 120
+
+
+class Failure(Exception):
+    """The benchmark cannot give a figure that can be trusted."""
+
+
+def pinned(command: Sequence[str], cpus: Sequence[int]) -> list[str]:
+    return ["taskset", "--cpu-list", ",".join(map(str, cpus)), *command]
+
+
+@contextlib.contextmanager
+def started(command: Sequence[str]) -> Iterator[subprocess.Popen[str]]:
+    """Runs the command until the block is left, by whatever way."""
+    # A trace would be measured along with the work, and a random seed would vary the work.
+    environment = {**os.environ, "EDO_SEED": "1"}
+    environment.pop("EDO_TRACE", None)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def last_record(command: Sequence[str]) -> dict[str, int]:
+    """Runs the command to its end, and returns the JSON on its last line."""
+    with started(command) as process:
+        try:
+            output, _ = process.communicate(timeout=PATIENCE_SECONDS)
+        except subprocess.TimeoutExpired:
+            raise Failure(f"no end after {PATIENCE_SECONDS} s: {shlex.join(command)}") from None
+    if process.returncode != 0:
+        raise Failure(f"exit status {process.returncode}: {shlex.join(command)}")
+    return _record(output.rstrip().rpartition("\n")[2], command)
+
+
+@contextlib.contextmanager
+def server(command: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """Gives the process id and the port of a server, which must last as long as the block."""
+    with started(command) as process:
+        assert process.stdout
+        if not select.select([process.stdout], [], [], PATIENCE_SECONDS)[0]:
+            raise Failure(f"no port after {PATIENCE_SECONDS} s: {shlex.join(command)}")
+        yield process.pid, _record(process.stdout.readline(), command)["port"]
+        if process.poll() is not None:
+            raise Failure(f"ended early with status {process.returncode}: {shlex.join(command)}")
+
+
+def cpu_nanoseconds(pid: int) -> int:
+    """User and system time of all of a process's threads, io_uring's included."""
+    clock = ctypes.c_int()
+    if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) != 0:
+        raise Failure(f"process {pid} is gone")
+    return time.clock_gettime_ns(clock.value)
+
+
+def _record(line: str, command: Sequence[str]) -> dict[str, int]:
+    try:
+        return dict(json.loads(line))
+    except ValueError:
+        raise Failure(f"expected JSON, got {line!r}: {shlex.join(command)}") from None

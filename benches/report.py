@@ -1,0 +1,91 @@
+"""Writes results as Markdown and as JSON."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+
+import machine
+from cases import BACKENDS
+from results import Result, Series
+
+FORMAT_VERSION = 1
+
+
+def as_markdown(results: Sequence[Result], versions: Mapping[str, str], rounds: int) -> str:
+    software = ", ".join(f"{name} {version}" for name, version in versions.items())
+    setting = (f"Hardware: {machine.describe()}.\nSoftware: {software}.\n"
+               f"Rounds: {rounds}. Each figure is the median ± half the range.")
+    parts = [_against_peers(results), _against_limits(results), _both_backends(results), setting]
+    return "\n\n".join(part for part in parts if part)
+
+
+def as_json(results: Sequence[Result], versions: Mapping[str, str], rounds: int) -> str:
+    return json.dumps({
+        "format": FORMAT_VERSION,
+        "hardware": machine.describe(),
+        "software": versions,
+        "rounds": rounds,
+        "cases": [_case_record(result) for result in results],
+    }, indent=2)
+
+
+def _case_record(result: Result) -> dict[str, object]:
+    return {
+        "name": result.case.workload,
+        "title": result.case.title,
+        "unit": result.case.unit,
+        "count": result.count,
+        "why_fewer": result.why_fewer or None,
+        "series": [{**asdict(one), "median": one.median, "spread": one.spread}
+                   for one in result.series],
+        "comparisons": [{"workers": one.subject.workers, "subject": one.subject.variant,
+                         "peer": one.peer.variant, "ratio": one.ratio, "target": one.target,
+                         "met": one.met} for one in result.comparisons()],
+        "limit": result.case.limit,
+        "within_limit": result.within_limit(),
+    }
+
+
+def _against_peers(results: Sequence[Result]) -> str:
+    rows = [[result.case.title, str(one.subject.workers), _figure(one.subject, result),
+             _figure(one.peer, result), one.peer.variant, f"{one.ratio:.2f}", f"≤ {one.target}",
+             _verdict(one.met)]
+            for result in results for one in result.comparisons()]
+    return _table(["case", "workers", "edo", "peer", "best peer", "ratio", "target", "result"],
+                  rows)
+
+
+def _against_limits(results: Sequence[Result]) -> str:
+    limited = [result for result in results if result.case.limit is not None]
+    rows = [[result.case.title, f"{result.count:,}", _figure(result.best(1, "edo"), result),
+             f"≤ {result.case.limit} {result.case.unit}", _verdict(bool(result.within_limit()))]
+            for result in limited]
+    notes = [f"Only {result.count:,} of {result.case.count:,} were tried for the "
+             f"{result.case.title}: {result.why_fewer}." for result in limited if result.why_fewer]
+    return "\n\n".join([_table(["case", "in one process", "edo", "target", "result"], rows),
+                        *notes])
+
+
+def _both_backends(results: Sequence[Result]) -> str:
+    rows = [[result.case.title, *(_figure(result.best(workers, name), result)
+                                  for name, workers in BACKENDS.values())]
+            for result in results if result.case.both_backends]
+    return _table(["real time per operation", *BACKENDS], rows)
+
+
+def _figure(series: Series, result: Result) -> str:
+    decimals = 0 if series.median >= 100 else 1 if series.median >= 10 else 2
+    spread = f" ± {series.spread:.0%}" if len(series.samples) > 1 else ""
+    return f"{series.median:,.{decimals}f} {result.case.unit}{spread}"
+
+
+def _verdict(met: bool) -> str:
+    return "met" if met else "**missed**"
+
+
+def _table(head: list[str], rows: list[list[str]]) -> str:
+    if not rows:
+        return ""
+    widths = [max(map(len, column)) for column in zip(head, *rows)]
+    lines = [head, ["-" * width for width in widths], *rows]
+    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)

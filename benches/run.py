@@ -1,0 +1,62 @@
+"""Measures edo beside its peers, and its two backends beside each other."""
+
+import argparse
+import signal
+import sys
+from pathlib import Path
+
+import report
+from cases import CASES
+from processes import Failure
+from results import run_case
+from runtimes import RUNTIMES
+
+
+def parse_arguments() -> argparse.Namespace:
+    names = [case.workload for case in CASES]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE",
+                        help=f"any of {', '.join(names)} (default: all)")
+    parser.add_argument("--build", type=Path, required=True, metavar="DIR",
+                        help="a release build made with -Dbenches=true")
+    parser.add_argument("--rounds", type=int, default=5, metavar="N",
+                        help="samples of each figure (default: %(default)s)")
+    parser.add_argument("--json", action="store_true",
+                        help="print JSON, with every sample, in place of Markdown")
+    arguments = parser.parse_intermixed_args()
+    for name in arguments.cases:
+        if name not in names:
+            parser.error(f"no case is named {name!r}; there are {', '.join(names)}")
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    return arguments
+
+
+def benchmark(arguments: argparse.Namespace) -> str:
+    cases = [case for case in CASES if not arguments.cases or case.workload in arguments.cases]
+    needed = {name for case in cases for name, _ in case.entrants()}
+    runtimes = {name: prepare(arguments.build.resolve())
+                for name, prepare in RUNTIMES.items() if name in needed}
+    results = [run_case(case, runtimes, arguments.rounds) for case in cases]
+    versions = {name: runtime.version for name, runtime in runtimes.items()}
+    write = report.as_json if arguments.json else report.as_markdown
+    return write(results, versions, arguments.rounds)
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    # Unwind as on Ctrl-C, which stops whatever is running.
+    for number in signal.SIGTERM, signal.SIGHUP:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        print(benchmark(arguments))
+    except (Failure, OSError) as error:
+        print(f"bench: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
