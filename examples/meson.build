@@ -1,0 +1,14 @@
+counter = executable('counter', 'counter.c', 'counter_main.c', dependencies: edo_dep)
+counter_load = executable('counter-load', 'clients.c', 'counter_load.c', dependencies: edo_dep)
+counter_sim = executable('counter-sim', 'clients.c', 'counter.c', 'counter_sim.c',
+  dependencies: get_variable('edo_sim_dep', disabler()))
+
+python = find_program('python3')
+foreach suite, cases : {'real': 'Real', 'sim': 'Simulated'}
+  test('counter-' + suite, python,
+    args: [files('test_counter.py'), cases],
+    env: {'EXAMPLES': meson.current_build_dir()},
+    depends: [counter, counter_load, counter_sim],
+    suite: suite,
+    timeout: 120)
+endforeach
