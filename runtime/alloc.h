@@ -5,6 +5,9 @@
 
 #include <stddef.h>
 
+/* Callers refuse sizes beyond this, so that adding a header cannot overflow. */
+#define EDO__MAX_ALLOCATION ((size_t)1 << 39)
+
 /* These give NULL when memory runs out. */
 __attribute__((malloc, alloc_size(1))) void *edo__alloc(size_t size);
 __attribute__((malloc, alloc_size(1))) void *edo__alloc_zeroed(size_t size);

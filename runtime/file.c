@@ -30,10 +30,14 @@ int edo_file_open(edo_file **out, const char *path, int flags, mode_t mode) {
         return descriptor;
     }
     *file =
-        (edo_file){.refs = 1, .descriptor = descriptor, .runtime = edo__runtime_ref(self->runtime)};
+        (edo_file){.refs = 1, .descriptor = descriptor, .runtime = edo_runtime_ref(self->runtime)};
     edo__list_init(&file->closer);
     *out = file;
     return 0;
+}
+
+static bool is_gone(const edo_file *file) {
+    return file->closed || file->runtime->descriptors_gone;
 }
 
 static int begin_use(edo_task *self, edo_file *file) {
@@ -41,7 +45,7 @@ static int begin_use(edo_task *self, edo_file *file) {
     int rc = edo__storage_enter(self);
     if (rc < 0) return rc;
     edo__lock(&file->lock);
-    bool closed = file->closed;
+    bool closed = is_gone(file);
     if (!closed) file->users++;
     edo__unlock(&file->lock);
     return closed ? -EBADF : 0;
@@ -151,11 +155,11 @@ int edo_file_close(edo_file *file) {
 
     EDO_SHIELD();
     edo__lock(&file->lock);
-    bool was_closed = file->closed;
+    bool was_closed = is_gone(file);
     file->closed = true;
     if (!was_closed && file->users > 0) {
-        struct edo__waiter waiter = {.lock = &file->lock};
-        edo__wait_in(self, &file->closer, &waiter, "the calls on a file to finish", NULL);
+        static const struct edo__kind kind = {.what = "the calls on a file to finish"};
+        edo__wait_in_line(&EDO__WAITER(&kind, file, closer, .task = self));
     } else {
         edo__unlock(&file->lock);
     }
@@ -173,7 +177,7 @@ edo_file *edo_file_ref(edo_file *file) {
 
 void edo_file_unref(edo_file *file) {
     if (!file || !edo__unref(&file->refs)) return;
-    if (!file->closed) EDO__CALL(file->runtime->providers.storage, drop, file->descriptor);
-    edo__runtime_unref(file->runtime);
+    if (!is_gone(file)) EDO__CALL(file->runtime->providers.storage, drop, file->descriptor);
+    edo_runtime_unref(file->runtime);
     edo__free(file);
 }

@@ -19,18 +19,20 @@ edo_op *edo__io_begin(struct edo__io *io, edo_task *self) {
 
 ssize_t edo__io_await(struct edo__io *io, const char *what) {
     EDO_SHIELD();
-    while (io->pending)
-        edo__wait(io->task, &(struct edo__wait){.what = what, .until = EDO_FOREVER});
+    while (io->pending) edo__wait(io->task, what, EDO_FOREVER);
     return io->result;
 }
 
-ssize_t edo__io_cancel(struct edo__io *io, int why) {
+void edo__io_hurry(struct edo__io *io) {
     if (io->pending) EDO__CALL(io->task->runtime->providers.network, cancel, &io->op);
+}
+
+ssize_t edo__io_settle(struct edo__io *io, int why) {
     ssize_t result = edo__io_await(io, "an operation to be cancelled");
     return result == -ECANCELED || result == -EINTR ? why : result;
 }
 
 ssize_t edo__io_await_or_cancel(struct edo__io *io, const char *what) {
-    int outcome = edo__wait(io->task, &(struct edo__wait){.what = what, .until = EDO_FOREVER});
+    int outcome = edo__wait(io->task, what, EDO_FOREVER);
     return outcome < 0 ? edo__io_cancel(io, outcome) : io->result;
 }

@@ -20,9 +20,15 @@ edo_op *edo__io_begin(struct edo__io *io, edo_task *self);
 /* Waits, shielded, for a pending operation's result. */
 ssize_t edo__io_await(struct edo__io *io, const char *what);
 
-/* Cancels a network operation whose wait ended for another reason, the negative errno why. Returns
- * its real result if it had one, else why. */
-ssize_t edo__io_cancel(struct edo__io *io, int why);
+/* Cancelling a network operation whose wait ended for another reason, the negative errno why: ask
+ * the provider, then wait. The result is its real one if it had one, else why. */
+void edo__io_hurry(struct edo__io *io);
+ssize_t edo__io_settle(struct edo__io *io, int why);
+
+static inline ssize_t edo__io_cancel(struct edo__io *io, int why) {
+    edo__io_hurry(io);
+    return edo__io_settle(io, why);
+}
 
 /* Waits for a pending network operation that is not on a shared socket. */
 ssize_t edo__io_await_or_cancel(struct edo__io *io, const char *what);

@@ -13,7 +13,7 @@ enum { MAX_DRAWS = 64 };
  * one of the 2^64 % bound that would make some results likelier than others. */
 uint64_t edo__random_below(const edo_random_provider *random, uint64_t bound, const char *label) {
     for (int draws = 1;; draws++) {
-        __extension__ unsigned __int128 product = EDO__CALL(*random, draw, label);
+        __extension__ unsigned __int128 product = EDO__CALL(*random, draw, label, bound);
         product *= bound;
         uint64_t low = (uint64_t)product;
         if (low >= bound || low >= -bound % bound || draws == MAX_DRAWS)
@@ -27,7 +27,7 @@ static const edo_random_provider *provider(void) {
 
 static uint64_t draw(const char *label) {
     const edo_random_provider *random = provider();
-    return EDO__CALL(*random, draw, label);
+    return EDO__CALL(*random, draw, label, 0);
 }
 
 uint64_t edo_random_u64(void) {

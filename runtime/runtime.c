@@ -13,7 +13,7 @@ EDO__THREAD_LOCAL struct edo__lane *edo__lane;
 bool edo__options_valid(const edo_options *options) {
     return !options ||
            (options->workers <= EDO_MAX_WORKERS && options->stack_size <= EDO_MAX_STACK_SIZE &&
-            EDO__RESERVED_IS_ZERO(options));
+            options->blocking_keep_alive >= 0 && EDO__RESERVED_IS_ZERO(options));
 }
 
 static int configure(edo_runtime *runtime, const edo_options *options) {
@@ -58,21 +58,29 @@ int edo__runtime_new(edo_runtime **out, const struct edo__backend *backend, unsi
 int edo__runtime_start(edo_runtime *runtime, edo_fn root, void *arg) {
     runtime->began = runtime->backend->stamp();
     EDO__TRACE(runtime, EDO__INFO, "run begins");
-    return edo__spawn(runtime, NULL, root, arg, &(edo_spawn_options){.name = "root"});
+    return edo_runtime_spawn(runtime, NULL, root, arg, &(edo_spawn_options){.name = "root"});
 }
 
 void edo__runtime_close(edo_runtime *runtime) {
     edo__stacks_destroy(&runtime->stacks);
-    edo__runtime_unref(runtime);
+    edo_runtime_unref(runtime);
 }
 
-edo_runtime *edo__runtime_ref(edo_runtime *runtime) {
-    edo__ref(&runtime->refs);
+int edo_runtime_get(edo_runtime **out) {
+    edo_runtime *runtime = edo__self()->runtime;
+    if (!out) return -EINVAL;
+    if (!runtime->backend) return -EPERM;
+    *out = edo_runtime_ref(runtime);
+    return 0;
+}
+
+edo_runtime *edo_runtime_ref(edo_runtime *runtime) {
+    if (runtime) edo__ref(&runtime->refs);
     return runtime;
 }
 
-void edo__runtime_unref(edo_runtime *runtime) {
-    if (edo__unref(&runtime->refs)) edo__free(runtime);
+void edo_runtime_unref(edo_runtime *runtime) {
+    if (runtime && edo__unref(&runtime->refs)) edo__free(runtime);
 }
 
 /* Relaxed: the root sets ending and then takes every lane's lock, so under one of those locks

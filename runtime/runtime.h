@@ -8,8 +8,6 @@
 
 #include <edo/check.h>
 
-typedef struct edo_runtime edo_runtime;
-
 /* What a backend gives the core. Unlike the providers, the rest cannot be wrapped. */
 struct edo__backend {
     const edo_time_provider *time;
@@ -17,10 +15,14 @@ struct edo__backend {
     const edo_random_provider *random;
     const edo_network_provider *network;
     const edo_storage_provider *storage;
+    /* Of a blocking job's fiber; 0 if the backend gives each job a thread. */
+    size_t job_stack_size;
     /* The monotonic clock for trace lines. Reading it must not affect the run. */
     edo_instant (*stamp)(void);
     /* The last task has finished, and no other can be spawned. Called once. */
     void (*ended)(edo_runtime *runtime);
+    /* Optional: the name of the machine that the task runs on, for trace lines, or NULL. */
+    const char *(*place)(const edo_task *task);
     /* Optional: end the run as failed, in place of logging and aborting. */
     void (*check_failed)(const edo_check_site *site);
     void (*overflowed)(const char *message); /* called in a signal handler */
@@ -45,6 +47,8 @@ struct edo_runtime {
     struct edo__lane *lanes;
     atomic_bool ending; /* the root has returned */
     bool ended;         /* written with every lane's lock held */
+    /* Its sockets and files went with it, as simulated ones do. Their handles give -EBADF. */
+    bool descriptors_gone;
 
     alignas(EDO__CACHE_LINE) _Atomic uint64_t last_id;
     alignas(EDO__CACHE_LINE) edo__refs refs;
@@ -63,8 +67,6 @@ int edo__runtime_start(edo_runtime *runtime, edo_fn root, void *arg);
 /* Frees the stacks and drops the backend's reference. Handles that outlive the run keep the rest,
  * since they close through its providers. */
 void edo__runtime_close(edo_runtime *runtime);
-edo_runtime *edo__runtime_ref(edo_runtime *runtime);
-void edo__runtime_unref(edo_runtime *runtime);
 
 /* The lane of the worker that this thread is, or NULL. Its backend sets it. */
 extern EDO__THREAD_LOCAL struct edo__lane *edo__lane;

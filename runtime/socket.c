@@ -5,13 +5,14 @@
 
 void edo__socket_init(struct edo__socket *socket, edo_runtime *runtime, int descriptor) {
     *socket = (struct edo__socket){
-        .refs = 1, .descriptor = descriptor, .runtime = edo__runtime_ref(runtime)};
+        .refs = 1, .descriptor = descriptor, .runtime = edo_runtime_ref(runtime)};
     edo__list_init(&socket->waiters);
 }
 
 int edo__socket_acquire(struct edo__socket *socket, enum edo__role role) {
     edo__lock(&socket->lock);
-    int rc = socket->closed ? -EBADF : socket->roles & role ? -EBUSY : 0;
+    bool gone = socket->closed || socket->runtime->descriptors_gone;
+    int rc = gone ? -EBADF : socket->roles & role ? -EBUSY : 0;
     if (rc == 0) {
         socket->roles |= (uint8_t)role;
         socket->users++;
@@ -38,7 +39,7 @@ bool edo__socket_closed(struct edo__socket *socket) {
 void edo__socket_close(struct edo__socket *socket) {
     EDO__WOKEN(woken);
     edo__lock(&socket->lock);
-    if (socket->closed) {
+    if (socket->closed || socket->runtime->descriptors_gone) {
         edo__unlock(&socket->lock);
         return;
     }
@@ -58,17 +59,21 @@ void edo__socket_close(struct edo__socket *socket) {
 bool edo__socket_unref(struct edo__socket *socket) {
     if (!edo__unref(&socket->refs)) return false;
     edo__socket_close(socket);
-    edo__runtime_unref(socket->runtime);
+    edo_runtime_unref(socket->runtime);
     return true;
 }
 
-ssize_t edo__socket_await(struct edo__socket *socket, struct edo__io *io, const char *what) {
+bool edo__socket_waiter_closed(const struct edo__waiter *waiter) {
+    return ((const struct edo__socket *)waiter->object)->closed;
+}
+
+ssize_t edo__socket_await(struct edo__socket *socket, struct edo__io *io,
+                          const struct edo__kind *kind) {
     edo__lock(&socket->lock);
     if (socket->closed) {
         edo__unlock(&socket->lock);
         return edo__io_cancel(io, -EBADF);
     }
-    struct edo__waiter waiter = {.lock = &socket->lock};
-    int why = edo__wait_in(io->task, &socket->waiters, &waiter, what, NULL);
-    return why < 0 ? edo__io_cancel(io, why) : io->result;
+    int why = edo__wait_in_line(&EDO__WAITER(kind, socket, waiters, .task = io->task));
+    return why == -EAGAIN ? io->result : edo__io_cancel(io, why);
 }

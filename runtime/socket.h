@@ -5,6 +5,7 @@
 #ifndef EDO_RUNTIME_SOCKET_H
 #define EDO_RUNTIME_SOCKET_H
 
+#include "runtime/case.h"
 #include "runtime/io.h"
 
 #include <edo/net.h>
@@ -34,7 +35,7 @@ bool edo__socket_unref(struct edo__socket *socket);
 
 /* Begins a waiting network call: -EPERM off a worker, else as edo__enter(). */
 static inline int edo__network_enter(edo_task *self) {
-    return self->on_thread ? -EPERM : edo__enter(self);
+    return self->blocking ? -EPERM : edo__enter(self);
 }
 
 /* Makes the caller a user: 0, -EBADF or -EBUSY. */
@@ -42,7 +43,13 @@ int edo__socket_acquire(struct edo__socket *socket, enum edo__role role);
 void edo__socket_release(struct edo__socket *socket, enum edo__role role);
 
 /* Waits for a user's pending operation, and cancels it on an abort, the deadline or a close. */
-ssize_t edo__socket_await(struct edo__socket *socket, struct edo__io *io, const char *what);
+ssize_t edo__socket_await(struct edo__socket *socket, struct edo__io *io,
+                          const struct edo__kind *kind);
+
+/* A kind that is reported as what, and that select waits for by polling for events. */
+#define EDO__ON_SOCKET(what, its_attempt, its_events) \
+    { what, .attempt = (its_attempt), .ready = edo__socket_waiter_closed, .events = (its_events) }
+bool edo__socket_waiter_closed(const struct edo__waiter *waiter);
 
 /* Whether it has been closed. An operation that then failed or found the end reports -EBADF. */
 bool edo__socket_closed(struct edo__socket *socket);

@@ -6,7 +6,7 @@
 
 /* Begins a storage call: the only moment at which it sees an abort or the deadline. */
 static inline int edo__storage_enter(edo_task *self) {
-    if (self->on_thread) return -EPERM;
+    if (self->blocking) return -EPERM;
     int rc = edo__enter(self);
     if (rc == 0 && self->deadline != EDO_FOREVER && edo_now() >= self->deadline) return -ETIME;
     return rc;

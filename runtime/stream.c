@@ -3,6 +3,37 @@
 #include "runtime/socket.h"
 #include "runtime/trace.h"
 
+#include <poll.h>
+
+static int attempt_poll(struct edo__waiter *waiter, struct edo__list *woken) {
+    struct edo__socket *socket = waiter->object;
+    int rc = edo__socket_acquire(socket, EDO__ANY_USE);
+    if (rc < 0) return rc;
+    rc = EDO__CALL(waiter->task->runtime->providers.network, try_poll, socket->descriptor,
+                   waiter->kind->events);
+    edo__socket_release(socket, EDO__ANY_USE);
+    return EDO__MIN(rc, 0);
+}
+
+static const struct edo__kind readable = EDO__ON_SOCKET("bytes to read", attempt_poll, POLLIN);
+static const struct edo__kind writable = EDO__ON_SOCKET("room to write", attempt_poll, POLLOUT);
+
+edo_case edo_on_readable(edo_stream *stream) {
+    return stream ? edo__case(EDO__WAITER(&readable, &stream->socket, waiters)) : EDO__BAD_CASE;
+}
+
+edo_case edo_on_writable(edo_stream *stream) {
+    return stream ? edo__case(EDO__WAITER(&writable, &stream->socket, waiters)) : EDO__BAD_CASE;
+}
+
+static ssize_t report(const edo_task *self, struct edo__socket *socket, enum edo__role role,
+                      ssize_t result) {
+    if (result <= 0 && edo__socket_closed(socket)) result = -EBADF;
+    EDO__TRACE(self->runtime, EDO__DEBUG, "%s socket %d: %s",
+               role == EDO__READER ? "reads" : "writes", socket->descriptor, EDO__RESULT(result));
+    return result;
+}
+
 /* One read or write, by the task that holds that role. A writer's bytes are never written to. */
 static ssize_t transfer(edo_task *self, struct edo__socket *socket, enum edo__role role,
                         const char *bytes, size_t size) {
@@ -16,11 +47,26 @@ static ssize_t transfer(edo_task *self, struct edo__socket *socket, enum edo__ro
         result = reading ? EDO__CALL(*network, read, op, socket->descriptor, (char *)bytes, size)
                          : EDO__CALL(*network, write, op, socket->descriptor, bytes, size);
         if (result == EDO_PENDING)
-            result = edo__socket_await(socket, &io, reading ? "bytes to read" : "room to write");
+            result = edo__socket_await(socket, &io, reading ? &readable : &writable);
     } while (EDO__UNLIKELY(result == -EINTR));
-    if (result <= 0 && edo__socket_closed(socket)) result = -EBADF;
-    EDO__TRACE(self->runtime, EDO__DEBUG, "%s socket %d: %s", reading ? "reads" : "writes",
-               socket->descriptor, EDO__RESULT(result));
+    return report(self, socket, role, result);
+}
+
+static ssize_t try_transfer(edo_stream *stream, enum edo__role role, const char *bytes,
+                            size_t size) {
+    if (!stream || !bytes) return -EINVAL;
+    const edo_task *self = edo__self();
+    const edo_network_provider *network = &self->runtime->providers.network;
+    struct edo__socket *socket = &stream->socket;
+    ssize_t result = self->blocking ? -EPERM : edo__socket_acquire(socket, role);
+    if (result < 0) return result;
+    size = EDO__MIN(size, EDO__MAX_TRANSFER);
+    if (size > 0)
+        result = report(self, socket, role,
+                        role == EDO__READER
+                            ? EDO__CALL(*network, try_read, socket->descriptor, (char *)bytes, size)
+                            : EDO__CALL(*network, try_write, socket->descriptor, bytes, size));
+    edo__socket_release(socket, role);
     return result;
 }
 
@@ -70,6 +116,14 @@ ssize_t edo_write(edo_stream *stream, const void *data, size_t size) {
     return transfer_some(stream, EDO__WRITER, data, size);
 }
 
+ssize_t edo_try_read(edo_stream *stream, void *buffer, size_t size) {
+    return try_transfer(stream, EDO__READER, buffer, size);
+}
+
+ssize_t edo_try_write(edo_stream *stream, const void *data, size_t size) {
+    return try_transfer(stream, EDO__WRITER, data, size);
+}
+
 int edo_read_exact(edo_stream *stream, void *buffer, size_t size, size_t *done) {
     return transfer_all(stream, EDO__READER, buffer, size, done);
 }
@@ -81,7 +135,7 @@ int edo_write_all(edo_stream *stream, const void *data, size_t size, size_t *don
 int edo_stream_shutdown(edo_stream *stream) {
     if (!stream) return -EINVAL;
     edo_task *self = edo__self();
-    if (self->on_thread) return -EPERM;
+    if (self->blocking) return -EPERM;
     struct edo__socket *socket = &stream->socket;
     int rc = edo__socket_acquire(socket, EDO__ANY_USE);
     if (rc < 0) return rc;

@@ -17,7 +17,7 @@ struct edo_task {
     /* What a switch or a wait touches comes first. */
     struct edo__fiber fiber; /* has no stack until the task first runs */
     void *backend[4];        /* the scheduler's; zeroed at the spawn */
-    struct edo_runtime *runtime;
+    edo_runtime *runtime;
     _Atomic uint32_t state;
     int outcome;                  /* of the wait, set by whoever claimed it */
     const struct edo__wait *wait; /* while it waits */
@@ -28,7 +28,10 @@ struct edo_task {
     bool shielded;
     uint8_t streak; /* waiting calls since it last let others run */
 
+    bool blocking;  /* a blocking job's rules hold: no sockets or files, and no forced yield */
     bool on_thread; /* it blocks a thread when it waits, having no fiber */
+    bool mortal;    /* it is in a domain: see crash.h */
+    bool killed;
     bool migratable;
     uint8_t stack_class;
     struct edo__lock lock; /* for joiners and finished */
@@ -42,6 +45,8 @@ struct edo_task {
     void *arg;
     struct edo__list member;
     struct edo__list joiners;
+    struct edo__member *in_set;
+    struct edo__local *locals;
     char name[]; /* may be empty */
 };
 
@@ -57,9 +62,17 @@ edo_task *edo__self(void);
 
 /* ---- A task's life, as its backend drives it ---- */
 
+struct edo__spawning {
+    edo_task **out;
+    edo_fn fn;
+    void *arg;
+    const edo_spawn_options *options;
+    bool blocking;
+    struct edo__member *member; /* of a JoinSet */
+};
+
 /* Makes a task in runtime and passes it to the task provider's start. */
-int edo__spawn(struct edo_runtime *runtime, edo_task **out, edo_fn fn, void *arg,
-               const edo_spawn_options *options);
+int edo__spawn(edo_runtime *runtime, const struct edo__spawning *spawning);
 
 static inline bool edo__task_started(const edo_task *task) {
     return task->fiber.stack != NULL;
@@ -72,6 +85,11 @@ void edo__task_run(edo_task *task);
 
 /* Called off the task's stack after it has run. Wakes its joiners and drops the run's reference. */
 void edo__task_finish(edo_task *task);
+
+static inline void edo__task_mark_finished(edo_task *task) {
+    /* Release: publishes the result and all that the task wrote. Pairs with edo_task_finished(). */
+    atomic_store_explicit(&task->finished, true, memory_order_release);
+}
 
 /* Writes `task 3 "name"`, with no call that is unsafe in a signal handler, and returns buffer. */
 enum { EDO__TASK_LABEL_SIZE = EDO_MAX_NAME + 32 };

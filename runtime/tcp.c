@@ -5,6 +5,7 @@
 #include "runtime/trace.h"
 
 #include <netinet/tcp.h>
+#include <poll.h>
 
 enum { DEFAULT_BACKLOG = 4096 };
 
@@ -122,15 +123,27 @@ static int finish_stream(edo_stream **out, edo_stream *stream, edo_task *self, i
     return 0;
 }
 
-static int accept_socket(edo_task *self, struct edo__socket *listener) {
+static int attempt_accept(struct edo__waiter *waiter, struct edo__list *woken) {
+    return edo_try_accept(waiter->item, waiter->object);
+}
+
+static const struct edo__kind accepting = EDO__ON_SOCKET("a connection", attempt_accept, POLLIN);
+
+static ssize_t await_client(edo_task *self, struct edo__socket *listener) {
+    struct edo__io io;
+    ssize_t result = EDO__CALL(self->runtime->providers.network, accept, edo__io_begin(&io, self),
+                               listener->descriptor);
+    return result == EDO_PENDING ? edo__socket_await(listener, &io, &accepting) : result;
+}
+
+static int accept_socket(edo_task *self, struct edo__socket *listener, bool may_wait) {
     int rc = edo__socket_acquire(listener, EDO__ANY_USE);
     if (rc < 0) return rc;
     ssize_t result = 0;
     do {
-        struct edo__io io;
-        result = EDO__CALL(self->runtime->providers.network, accept, edo__io_begin(&io, self),
-                           listener->descriptor);
-        if (result == EDO_PENDING) result = edo__socket_await(listener, &io, "a connection");
+        result = may_wait ? await_client(self, listener)
+                          : EDO__CALL(self->runtime->providers.network, try_accept,
+                                      listener->descriptor);
     } while (result == -EINTR || result == -ECONNABORTED); /* a client's trouble, not ours */
     if (result < 0 && edo__socket_closed(listener)) result = -EBADF;
     EDO__TRACE(self->runtime, EDO__DEBUG, "accepts on socket %d: %s", listener->descriptor,
@@ -139,14 +152,27 @@ static int accept_socket(edo_task *self, struct edo__socket *listener) {
     return (int)result;
 }
 
-int edo_accept(edo_stream **out, edo_listener *listener) {
+static int accept_stream(edo_stream **out, edo_listener *listener, bool may_wait) {
     if (!out || !listener) return -EINVAL;
     edo_task *self = edo__self();
-    int rc = edo__network_enter(self);
+    int rc = may_wait ? edo__network_enter(self) : self->blocking ? -EPERM : 0;
     if (rc < 0) return rc;
     edo_stream *stream = edo__alloc(sizeof *stream);
     if (!stream) return -ENOMEM;
-    return finish_stream(out, stream, self, accept_socket(self, &listener->socket));
+    return finish_stream(out, stream, self, accept_socket(self, &listener->socket, may_wait));
+}
+
+int edo_accept(edo_stream **out, edo_listener *listener) {
+    return accept_stream(out, listener, true);
+}
+
+int edo_try_accept(edo_stream **out, edo_listener *listener) {
+    return accept_stream(out, listener, false);
+}
+
+edo_case edo_on_accept(edo_stream **out, edo_listener *listener) {
+    if (!out || !listener) return EDO__BAD_CASE;
+    return edo__case(EDO__WAITER(&accepting, &listener->socket, waiters, .item = (void *)out));
 }
 
 static int set_up_connection(edo_task *self, int socket, const edo_ip_address *address,

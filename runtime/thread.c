@@ -49,7 +49,7 @@ static struct edo__chacha *thread_generator(void) {
     return &generator;
 }
 
-uint64_t edo__host_draw(void *context, const char *label) {
+uint64_t edo__host_draw(void *context, const char *label, uint64_t outcomes) {
     return edo__chacha_next(thread_generator());
 }
 
@@ -126,7 +126,7 @@ static edo_runtime no_run = {
 };
 
 static EDO__THREAD_LOCAL edo_task stand_in = {
-    .runtime = &no_run, .deadline = EDO_FOREVER, .on_thread = true};
+    .runtime = &no_run, .deadline = EDO_FOREVER, .blocking = true, .on_thread = true};
 
 EDO__THREAD_LOCAL edo_task *edo__current;
 

@@ -14,7 +14,7 @@ edo_instant edo__host_now(void *context);
 int64_t edo__host_wall_clock(void *context);
 
 /* A generator per thread, keyed by the kernel and again after a fork. */
-uint64_t edo__host_draw(void *context, const char *label);
+uint64_t edo__host_draw(void *context, const char *label, uint64_t outcomes);
 void edo__host_fill(void *context, void *buffer, size_t size);
 
 /* For a task that is on_thread. These use its backend words. */

@@ -1,5 +1,5 @@
 /* Clocks, sleeps, and deadline and shield scopes. */
-#include "runtime/wait.h"
+#include "runtime/case.h"
 
 edo_instant edo_now(void) {
     const edo_time_provider *time = &edo__self()->runtime->providers.time;
@@ -20,7 +20,7 @@ static int sleep_until(edo_instant at, bool due) {
     int rc = edo__enter(self);
     if (rc < 0 || due) return rc;
     const char *what = at == EDO_FOREVER ? "the end of an endless sleep" : "the end of a sleep";
-    rc = edo__wait(self, &(struct edo__wait){.what = what, .until = at});
+    rc = edo__wait(self, what, at);
     return rc < 0 ? rc : 0;
 }
 
@@ -30,6 +30,20 @@ int edo_sleep(edo_duration duration) {
 
 int edo_sleep_until(edo_instant at) {
     return sleep_until(at, at <= edo_now());
+}
+
+static edo_instant instant_of(const struct edo__waiter *waiter) {
+    return (edo_instant)waiter->amount;
+}
+
+static int attempt_instant(struct edo__waiter *waiter, struct edo__list *woken) {
+    return instant_of(waiter) <= edo_now() ? 0 : -EAGAIN;
+}
+
+edo_case edo_on_instant(edo_instant at) {
+    static const struct edo__kind kind = {"an instant", .attempt = attempt_instant,
+                                          .due = instant_of};
+    return edo__case((struct edo__waiter){.kind = &kind, .amount = (uint64_t)at});
 }
 
 /* An edo_scope holds the deadline to go back to, and these bits. */

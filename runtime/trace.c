@@ -43,8 +43,11 @@ void edo__trace(const edo_runtime *runtime, const char *format, ...) {
     const edo_task *task = edo__self();
     char label[EDO__TASK_LABEL_SIZE];
     char line[LINE_SIZE];
-    int start = snprintf(line, sizeof line, "%4" PRId64 ".%09" PRId64 " %s: ", elapsed / EDO_SEC(1),
-                         elapsed % EDO_SEC(1), task->id ? edo__task_label(task, label) : "edo");
+    const char *place = runtime->backend->place ? runtime->backend->place(task) : NULL;
+    int start =
+        snprintf(line, sizeof line, "%4" PRId64 ".%09" PRId64 " %s%s%s: ", elapsed / EDO_SEC(1),
+                 elapsed % EDO_SEC(1), place ? place : "", place ? " " : "",
+                 task->id ? edo__task_label(task, label) : "edo");
     va_list arguments;
     va_start(arguments, format);
     finish_line(line, start, format, arguments);

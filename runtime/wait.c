@@ -1,6 +1,7 @@
 /* Parks a task until one party claims its wait; wait.h has the protocol. */
 #include "runtime/wait.h"
 
+#include "runtime/case.h"
 #include "runtime/trace.h"
 
 #include <inttypes.h>
@@ -33,7 +34,10 @@ static int verdict(edo_task *self) {
 
 int edo__enter_slowly(edo_task *self) {
     /* Calls that fail count too, or a loop that ignores their errors would hold its worker. */
-    if (self->streak >= EDO__STREAK_LIMIT) give_way(self);
+    if (self->streak >= EDO__STREAK_LIMIT) {
+        self->streak = 0;
+        if (!self->blocking) give_way(self); /* a job holds no worker */
+    }
     self->streak++;
     return verdict(self);
 }
@@ -60,16 +64,13 @@ void edo__interrupt(edo_task *task, int outcome) {
     if (claim(task, outcome)) edo__wake(task);
 }
 
-struct edo__waiter *edo__claim_next(struct edo__list *list, int result, struct edo__list *woken) {
-    for (struct edo__list *link; (link = edo__list_pop(list));) {
-        struct edo__waiter *waiter = EDO__CONTAINER(link, struct edo__waiter, link);
-        /* One that is claimed already stays valid: its task takes our lock before it leaves. */
-        if (!claim(waiter->task, waiter->index)) continue;
-        waiter->result = result;
-        edo__list_push(woken, link);
-        return waiter;
-    }
-    return NULL;
+bool edo__claim(struct edo__waiter *waiter, int result, struct edo__list *woken) {
+    edo__list_remove(&waiter->link);
+    /* One that is claimed already stays valid: its task takes our lock before it leaves. */
+    if (!claim(waiter->task, waiter->index)) return false;
+    waiter->result = result;
+    edo__list_push(woken, &waiter->link);
+    return true;
 }
 
 void edo_abort(edo_task *task) {
@@ -117,13 +118,14 @@ static void ring(edo_timer *timer) {
     edo__interrupt(alarm->task, alarm->outcome);
 }
 
-static void park(edo_task *self, edo_instant until) {
+/* Returns the outcome. */
+static inline int park(edo_task *self, edo_instant until) {
     const struct edo__providers *providers = &self->runtime->providers;
     edo_instant at = EDO__MIN(until, self->deadline);
     self->streak = 0;
     if (at == EDO_FOREVER) {
         EDO__CALL(providers->task, park, self);
-        return;
+        return self->outcome;
     }
     struct alarm alarm;
     alarm.timer.at = at;
@@ -133,38 +135,115 @@ static void park(edo_task *self, edo_instant until) {
     EDO__CALL(providers->time, arm, &alarm.timer);
     EDO__CALL(providers->task, park, self);
     EDO__CALL(providers->time, disarm, &alarm.timer);
+    return self->outcome;
 }
 
 static void withdraw(struct edo__waiter *waiter) {
+    EDO__WOKEN(woken);
     edo__lock(waiter->lock);
     if (edo__list_linked(&waiter->link)) edo__list_remove(&waiter->link);
+    if (waiter->kind->left) waiter->kind->left(waiter, &woken);
     edo__unlock(waiter->lock);
+    edo__wake_all(&woken);
+}
+
+static struct edo__waiter *nth_waiter(const struct edo__wait *wait, int index) {
+    return (struct edo__waiter *)(void *)((char *)wait->waiter + (size_t)index * sizeof(edo_case));
 }
 
 __attribute__((cold, noinline)) static void trace_wait(const edo_task *self) {
-    char what[96];
+    char what[160];
     edo__trace(self->runtime, "waits for %s", edo__wait_describe(self, what, sizeof what));
 }
 
-int edo__wait(edo_task *self, const struct edo__wait *wait) {
+/* Every wait is announce(), begin_waiting() and conclude(), with its waiters linked along the way.
+ */
+static void announce(edo_task *self, const struct edo__wait *wait) {
     self->wait = wait;
     if (EDO__TRACING(self->runtime, EDO__STEPS)) trace_wait(self);
-    bool waiting = begin_waiting(self);
-    if (wait->waiter) edo__unlock(wait->waiter->lock);
-    if (waiting) park(self, wait->until);
-    int outcome = waiting ? self->outcome : -ECANCELED;
-    if (wait->waiter && outcome != wait->waiter->index) withdraw(wait->waiter);
+}
+
+/* Of the wait's waiters, the first `linked` are withdrawn, but for the one that was served. */
+static inline int conclude(edo_task *self, const struct edo__wait *wait, int linked, int outcome) {
+    for (int i = 0; i < linked; i++) {
+        if (i != outcome && nth_waiter(wait, i)->list) withdraw(nth_waiter(wait, i));
+    }
     self->wait = NULL;
     return outcome;
 }
 
+int edo__wait(edo_task *self, const char *what, edo_instant until) {
+    struct edo__wait wait = {.what = what, .until = until};
+    announce(self, &wait);
+    return conclude(self, &wait, 0, begin_waiting(self) ? park(self, until) : -ECANCELED);
+}
+
+static edo_instant due(const struct edo__waiter *waiter) {
+    return waiter->kind->due ? waiter->kind->due(waiter) : EDO_FOREVER;
+}
+
+int edo__wait_in_line(struct edo__waiter *waiter) {
+    edo_task *self = waiter->task;
+    struct edo__wait wait = {.waiter = waiter, .count = 1, .until = due(waiter)};
+    announce(self, &wait);
+    bool waiting = begin_waiting(self);
+    if (waiting) edo__list_push(waiter->list, &waiter->link);
+    edo__unlock(waiter->lock);
+    int outcome = conclude(self, &wait, 1, waiting ? park(self, wait.until) : -ECANCELED);
+    return outcome == 0 ? waiter->result : outcome < 0 ? outcome : -EAGAIN;
+}
+
+/* False, with the waiter not linked, if its operation has become ready since it was attempted. */
+static bool line_up(struct edo__waiter *waiter, struct edo__wait *wait) {
+    if (waiter->list) edo__lock(waiter->lock);
+    bool ready = waiter->kind->ready && waiter->kind->ready(waiter);
+    edo_instant at = due(waiter);
+    wait->until = EDO__MIN(wait->until, at);
+    if (waiter->list && !ready) edo__list_push(waiter->list, &waiter->link);
+    if (waiter->list) edo__unlock(waiter->lock);
+    return !ready;
+}
+
+/* The locks are taken one at a time. From the first link on the task can be claimed, so it may not
+ * perform anything itself: if it sees something ready, it claims its own wait and attempts anew. */
+int edo__wait_for_any(edo_task *self, edo_case *cases, int count) {
+    struct edo__wait wait = {.waiter = edo__waiter_of(cases), .count = count, .until = EDO_FOREVER};
+    announce(self, &wait);
+    if (!begin_waiting(self)) return conclude(self, &wait, 0, -ECANCELED);
+    int linked = 0;
+    while (linked < count && line_up(nth_waiter(&wait, linked), &wait)) linked++;
+    bool needless = linked < count && claim(self, EDO__WAIT_NEEDLESS);
+    return conclude(self, &wait, linked, needless ? EDO__WAIT_NEEDLESS : park(self, wait.until));
+}
+
+void edo__wait_forfeit(edo_task *task) {
+    claim(task, -EOWNERDEAD);
+}
+
+void edo__wait_abandon(edo_task *task) {
+    if (task->wait) conclude(task, task->wait, task->wait->count, task->outcome);
+}
+
+/* ---- Reports ---- */
+
+static int describe_waiter(const struct edo__waiter *waiter, const char *lead, char *buffer,
+                           size_t size) {
+    const struct edo__kind *kind = waiter->kind;
+    if (!kind->whom) return snprintf(buffer, size, "%s%s", lead, kind->what);
+    uint64_t id = kind->whom(waiter);
+    if (id == 0) return snprintf(buffer, size, "%s%s a plain thread", lead, kind->what);
+    return snprintf(buffer, size, "%s%s task %" PRIu64, lead, kind->what, id);
+}
+
 const char *edo__wait_describe(const edo_task *task, char *buffer, size_t size) {
     const struct edo__wait *wait = task->wait;
-    if (!wait->whom)
-        (void)snprintf(buffer, size, "%s", wait->what);
-    else if (*wait->whom == 0)
-        (void)snprintf(buffer, size, "%s a plain thread", wait->what);
-    else
-        (void)snprintf(buffer, size, "%s task %" PRIu64, wait->what, *wait->whom);
+    (void)snprintf(buffer, size, "%s", wait->what ? wait->what : "a select with every case off");
+    size_t length = 0;
+    for (int i = 0; i < wait->count && length < size; i++) {
+        const struct edo__waiter *waiter = nth_waiter(wait, i);
+        if (!waiter->kind->what) continue;
+        length +=
+            (size_t)describe_waiter(waiter, length ? ", or " : "", buffer + length, size - length);
+    }
     return buffer;
 }

@@ -39,6 +39,14 @@ typedef int (*edo_fn)(void *arg);
         edo__stolen;                                   \
     })
 
+/* Under -DSIM, gives a static or global variable one copy per node, reset to its initial value at
+ * every boot: static EDO_NODE_LOCAL int hits; Nothing in production. */
+#ifdef SIM
+#define EDO_NODE_LOCAL __attribute__((section("edo_node_local")))
+#else
+#define EDO_NODE_LOCAL
+#endif
+
 #define EDO__PASTE(a, b) a##b
 #define EDO__NAME(prefix, number) EDO__PASTE(prefix, number)
 

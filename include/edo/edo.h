@@ -13,21 +13,32 @@
  *           nothing. An operation that completed while being cancelled returns its real result.
  *           Past the deadline a call that is ready still succeeds, but a loop of them gets -ETIME
  *           after 128 to 256 calls. (-ETIMEDOUT is TCP's own: that connection is dead.)
- * Threads   Waits on anything but sockets and files also work from a plain thread, which they
- *           block. Socket and file calls return -EPERM there.
+ * Threads   Waits on anything but sockets and files also work from a plain thread or a blocking
+ *           job, which they block. Socket and file calls return -EPERM there.
  */
 #ifndef EDO_H
 #define EDO_H
 
 #include <edo/base.h>
+#include <edo/broadcast.h>
+#include <edo/chan.h>
 #include <edo/check.h>
 #include <edo/file.h>
+#include <edo/group.h>
+#include <edo/interval.h>
+#include <edo/joinset.h>
+#include <edo/local.h>
 #include <edo/mutex.h>
 #include <edo/net.h>
+#include <edo/notify.h>
 #include <edo/provider.h>
 #include <edo/random.h>
 #include <edo/run.h>
+#include <edo/rwlock.h>
+#include <edo/select.h>
+#include <edo/semaphore.h>
 #include <edo/task.h>
 #include <edo/time.h>
+#include <edo/token.h>
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef EDO_NET_H
 #define EDO_NET_H
 
-#include <edo/base.h>
+#include <edo/select.h>
 
 typedef struct edo_listener edo_listener;
 typedef struct edo_stream edo_stream;
@@ -27,6 +27,8 @@ EDO_API int edo_tcp_connect(edo_stream **out, const char *address,
 
 /* Waits. Any number of tasks may accept from one listener. After -EMFILE the listener is intact. */
 EDO_API int edo_accept(edo_stream **out, edo_listener *listener);
+EDO_API int edo_try_accept(edo_stream **out, edo_listener *listener); /* or -EAGAIN */
+EDO_API edo_case edo_on_accept(edo_stream **out, edo_listener *listener);
 EDO_API uint16_t edo_listener_port(const edo_listener *listener); /* 0 for NULL */
 /* Frees the port at once. Waiting and later calls get -EBADF. */
 EDO_API void edo_listener_close(edo_listener *listener);
@@ -43,6 +45,14 @@ EDO_API ssize_t edo_write(edo_stream *stream, const void *data,
  * A stream that ends early gives -ENODATA. */
 EDO_API int edo_read_exact(edo_stream *stream, void *buffer, size_t size, size_t *done);
 EDO_API int edo_write_all(edo_stream *stream, const void *data, size_t size, size_t *done);
+
+/* These give -EAGAIN where the others would wait. */
+EDO_API ssize_t edo_try_read(edo_stream *stream, void *buffer, size_t size);
+EDO_API ssize_t edo_try_write(edo_stream *stream, const void *data, size_t size);
+/* A read or a write would not wait. These move no bytes, and their result is 0, or -EBADF once the
+ * stream is closed; the end of the stream or an error comes out of the next transfer. */
+EDO_API edo_case edo_on_readable(edo_stream *stream);
+EDO_API edo_case edo_on_writable(edo_stream *stream);
 
 EDO_API int edo_stream_shutdown(edo_stream *stream); /* ends the sending side */
 /* Ends the connection at once: with a reset if bytes are unread, else with FIN. Waiting and later

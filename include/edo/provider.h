@@ -67,8 +67,9 @@ typedef struct {
 typedef struct {
     size_t size;
     void *context;
-    /* 64 uniform bits. The label, a string literal, says what they will decide. */
-    uint64_t (*draw)(void *context, const char *label);
+    /* 64 uniform bits. The label, a string literal, says what they will decide. If outcomes is not
+     * 0, all that matters is in which of so many equal parts of the range they lie. */
+    uint64_t (*draw)(void *context, const char *label, uint64_t outcomes);
     void (*fill)(void *context, void *buffer, size_t size);
 } edo_random_provider;
 
@@ -107,6 +108,11 @@ typedef struct {
     int (*local_address)(void *context, int socket, struct sockaddr *address, socklen_t *size);
     int (*shutdown)(void *context, int socket, int how);
     void (*close)(void *context, int socket);
+    /* These give -EAGAIN where their namesakes below would be pending. */
+    int (*try_accept)(void *context, int socket);
+    ssize_t (*try_read)(void *context, int socket, void *buffer, size_t size);
+    ssize_t (*try_write)(void *context, int socket, const void *data, size_t size);
+    int (*try_poll)(void *context, int socket, short events);
 
     /* Stores up to capacity addresses of host, with port 0, and gives their count or -ENXIO. */
     ssize_t (*resolve)(void *context, edo_op *op, const char *host, edo_ip_address *addresses,
@@ -116,6 +122,9 @@ typedef struct {
     ssize_t (*accept)(void *context, edo_op *op, int socket);
     ssize_t (*read)(void *context, edo_op *op, int socket, void *buffer, size_t size);
     ssize_t (*write)(void *context, edo_op *op, int socket, const void *data, size_t size);
+    /* Succeeds once the socket has one of the poll(2) events, an error or a hang-up. Consumes
+     * nothing, and lets no other task run before it returns. */
+    ssize_t (*poll)(void *context, edo_op *op, int socket, short events);
     /* Hurries a pending operation of the calling task. It still completes: with -ECANCELED if it
      * had no effect, else with its real result. */
     void (*cancel)(void *context, edo_op *op);

@@ -2,8 +2,9 @@
 #ifndef EDO_RUN_H
 #define EDO_RUN_H
 
-#include <edo/base.h>
+#include <edo/time.h>
 
+typedef struct edo_runtime edo_runtime;
 typedef struct edo_providers edo_providers; /* the five vtables: see provider.h */
 
 #define EDO_MAX_WORKERS 1024
@@ -14,15 +15,24 @@ typedef struct {
     size_t stack_size; /* default: 256 KiB; rounded up to a power of two, at least 16 KiB */
     void (*wrap_providers)(edo_providers *providers, void *arg); /* called once, before root */
     void *wrap_arg;
-    uint64_t reserved[16];
+    uint64_t blocking_threads;        /* the most that run blocking jobs at once; default: 512 */
+    edo_duration blocking_keep_alive; /* how long an idle one stays; default: 10 s */
+    uint64_t reserved[14];
 } edo_options;
 
 /* Runs root as the first task, on the calling thread. When it returns, aborts the other tasks and
  * waits for them; one spawned from then on starts out aborted.
  * Returns root's result, or an error if the runtime cannot start. It may be called again.
- * From inside a task it gives -EDEADLK, and under -DSIM fails the run.
+ * From inside a task or a blocking job it gives -EDEADLK, and under -DSIM fails the run.
  * Under -DSIM it is one simulated run on one node, in this process, without faults, seeded by
  * EDO_SEED (default: random, and printed on stderr). A run that fails prints why and exits 1. */
 EDO_API int edo_run(edo_fn root, void *arg, const edo_options *options);
+
+/* A reference to the calling task's run, with which a plain thread can spawn into it. It does not
+ * keep the run from ending. -EPERM on a plain thread. */
+EDO_API int edo_runtime_get(edo_runtime **out);
+EDO_API edo_runtime *edo_runtime_ref(edo_runtime *runtime);
+EDO_API void edo_runtime_unref(edo_runtime *runtime);
+EDO_DEFINE_AUTO(edo_runtime, edo_runtime_unref)
 
 #endif

@@ -2,7 +2,8 @@
 #ifndef EDO_TASK_H
 #define EDO_TASK_H
 
-#include <edo/base.h>
+#include <edo/run.h>
+#include <edo/select.h>
 
 typedef struct edo_task edo_task;
 
@@ -22,19 +23,37 @@ typedef struct {
  * The task may outlive its spawner. -ENOMEM if no stack can be reserved, -EPERM outside a run. */
 EDO_API int edo_spawn(edo_task **out, edo_fn fn, void *arg, const edo_spawn_options *options);
 
-/* Waits; keeps the reference; result may be NULL. Any number of tasks may join one task.
- * -EDEADLK for the calling task itself. */
-EDO_API int edo_join(edo_task *task, int *result);
+/* Spawns a job that may block: on a pool thread, or under -DSIM as one step during which nothing
+ * else runs. It may wait, spawn and be aborted like a task, but gets -EPERM from socket and file
+ * calls. -EAGAIN if the pool has no thread and cannot start one. */
+EDO_API int edo_spawn_blocking(edo_task **out, edo_fn fn, void *arg);
 
-/* Waits until the tasks that are ready on this worker have had a turn. */
+/* Runs fn, shielded and under a blocking job's rules, while other tasks go on. Returns fn's result,
+ * or the error that kept it from starting. It may run on another thread. */
+EDO_API int edo_block_in_place(edo_fn fn, void *arg);
+
+/* The same as edo_spawn and edo_spawn_blocking, from any thread. -ESHUTDOWN once the run is over.
+ * Under -DSIM a call from another thread fails the run. */
+EDO_API int edo_runtime_spawn(edo_runtime *runtime, edo_task **out, edo_fn fn, void *arg,
+                              const edo_spawn_options *options);
+EDO_API int edo_runtime_spawn_blocking(edo_runtime *runtime, edo_task **out, edo_fn fn, void *arg);
+
+/* Waits; keeps the reference; result may be NULL. Any number of tasks may join one task.
+ * -EDEADLK for the calling task itself. Under -DSIM, -EOWNERDEAD if the task's node crashed. */
+EDO_API int edo_join(edo_task *task, int *result);
+EDO_API edo_case edo_on_finished(edo_task *task); /* a join is ready; the case's result is 0 */
+
+/* Waits, to let other tasks, timers and I/O have a turn. */
 EDO_API int edo_yield(void);
 
 /* A request: from now on the task's waiting calls return -ECANCELED, and it ends by returning. */
 EDO_API void edo_abort(edo_task *task);
 EDO_API int edo_abort_and_join(edo_task *task); /* returns the task's result; cannot be cancelled */
 
-EDO_API bool edo_task_finished(const edo_task *task); /* false for NULL */
-EDO_API uint64_t edo_task_id(const edo_task *task);   /* 0 for NULL */
+EDO_API edo_task *edo_task_current(void);                /* borrowed; NULL on a plain thread */
+EDO_API const char *edo_task_name(const edo_task *task); /* "" if it has none */
+EDO_API bool edo_task_finished(const edo_task *task);    /* false for NULL */
+EDO_API uint64_t edo_task_id(const edo_task *task);      /* 0 for NULL */
 EDO_API edo_task *edo_task_ref(edo_task *task);
 EDO_API void edo_task_unref(edo_task *task); /* the task runs on */
 EDO_DEFINE_AUTO(edo_task, edo_task_unref)

@@ -2,7 +2,7 @@
 #ifndef EDO_TIME_H
 #define EDO_TIME_H
 
-#include <edo/base.h>
+#include <edo/select.h>
 
 typedef int64_t edo_duration; /* nanoseconds; arithmetic inside edo saturates */
 typedef int64_t edo_instant;  /* nanoseconds on the monotonic clock */
@@ -17,6 +17,7 @@ EDO_API edo_instant edo_after(edo_duration duration); /* now + duration, saturat
 EDO_API int64_t edo_wall_clock(void);                 /* nanoseconds since 1970 */
 EDO_API int edo_sleep(edo_duration duration);         /* waits; a negative one counts as 0 */
 EDO_API int edo_sleep_until(edo_instant at);          /* waits */
+EDO_API edo_case edo_on_instant(edo_instant at);
 
 /* From here to the end of the enclosing block, waiting calls give up at the deadline.
  * Deadlines nest (the earliest wins) and are not inherited by spawned tasks. These three macros are

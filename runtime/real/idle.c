@@ -60,8 +60,10 @@ void edo__worker_call_thief(struct edo__worker *worker) {
 }
 
 void edo__team_stop(struct edo__team *team) {
+    atomic_fetch_add(&team->visitors, 1);
     atomic_store(&team->stopping, true);
     for (unsigned i = 0; i < team->size; i++) rouse(&team->workers[i]);
+    atomic_fetch_sub(&team->visitors, 1);
 }
 
 /* ---- Falling asleep ---- */

@@ -2,6 +2,7 @@
 #include "runtime/real/providers.h"
 #include "runtime/real/worker.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 static int net_open(void *context, int family, int type) {
@@ -31,6 +32,30 @@ static int net_shutdown(void *context, int socket, int how) {
 
 static void net_close(void *context, int socket) {
     close(socket);
+}
+
+static int net_try_accept(void *context, int socket) {
+    return edo__errno_result(accept4(socket, NULL, NULL, EDO__SOCKET_FLAGS));
+}
+
+static ssize_t net_try_read(void *context, int socket, void *buffer, size_t size) {
+    return edo__errno_result((int)recv(socket, buffer, size, 0));
+}
+
+static ssize_t net_try_write(void *context, int socket, const void *data, size_t size) {
+    return edo__errno_result((int)send(socket, data, size, MSG_NOSIGNAL));
+}
+
+static int net_try_poll(void *context, int socket, short events) {
+    int count = (int)TEMP_FAILURE_RETRY(poll(&(struct pollfd){socket, events, 0}, 1, 0));
+    return count == 0 ? -EAGAIN : edo__errno_result(count);
+}
+
+static ssize_t net_poll(void *context, edo_op *op, int socket, short events) {
+    struct edo__request *request = edo__request_begin(op, EDO__POLL, socket, NULL, 0);
+    request->events.wanted = events;
+    request->events.seen = 0;
+    return edo__request_submit(request);
 }
 
 static ssize_t net_connect(void *context, edo_op *op, int socket, const struct sockaddr *address,
@@ -68,6 +93,11 @@ const edo_network_provider edo__real_network = {
     .local_address = net_local_address,
     .shutdown = net_shutdown,
     .close = net_close,
+    .try_accept = net_try_accept,
+    .try_read = net_try_read,
+    .try_write = net_try_write,
+    .try_poll = net_try_poll,
+    .poll = net_poll,
     .resolve = edo__lookup_start,
     .connect = net_connect,
     .accept = net_accept,

@@ -15,6 +15,7 @@ enum edo__request_kind {
     EDO__ACCEPT,
     EDO__RECEIVE,
     EDO__SEND,
+    EDO__POLL,
     EDO__OPEN,
     EDO__READ,
     EDO__WRITE,
@@ -41,6 +42,9 @@ struct edo__request {
     union {
         uint64_t offset;
         const char *new_path;
+        struct {
+            short wanted, seen;
+        } events;
         struct {
             int flags;
             mode_t mode;

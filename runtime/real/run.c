@@ -16,7 +16,7 @@
 
 const char edo_compiled_without_DSIM_so_link_edo_not_edo_sim = 0;
 
-enum { FILE_THREADS = 16, LOOKUP_THREADS = 32 };
+enum { JOB_THREADS = 512, FILE_THREADS = 16, LOOKUP_THREADS = 32 };
 #define THREAD_KEEP_ALIVE EDO_SEC(10)
 
 static edo_instant stamp(void) {
@@ -46,6 +46,7 @@ static const struct edo__backend real_backend = {
 /* ---- The team ---- */
 
 static void team_free(struct edo__team *team) {
+    edo__pool_close(team->job_pool);
     edo__pool_abandon(team->lookup_pool);
     edo__pool_close(team->file_pool);
     while (atomic_load(&team->visitors) > 0) sched_yield();
@@ -65,7 +66,15 @@ static int worker_init(struct edo__worker *worker, struct edo__team *team) {
     return worker->doorbell < 0 ? worker->doorbell : edo__queue_init(&worker->open);
 }
 
-static int team_new(edo_runtime *runtime) {
+static struct edo__pool *job_pool_new(const edo_options *options) {
+    uint64_t threads =
+        options && options->blocking_threads ? options->blocking_threads : JOB_THREADS;
+    bool has_keep_alive = options && options->blocking_keep_alive;
+    return edo__pool_new("edo-job", (unsigned)EDO__MIN(threads, UINT32_MAX),
+                         has_keep_alive ? options->blocking_keep_alive : THREAD_KEEP_ALIVE);
+}
+
+static int team_new(edo_runtime *runtime, const edo_options *options) {
     struct edo__team *team =
         edo__alloc_aligned(sizeof *team + runtime->lane_count * sizeof(struct edo__worker));
     if (!team) return -ENOMEM;
@@ -73,7 +82,8 @@ static int team_new(edo_runtime *runtime) {
     team->workers = (struct edo__worker *)(void *)(team + 1);
     team->file_pool = edo__pool_new("edo-file", FILE_THREADS, THREAD_KEEP_ALIVE);
     team->lookup_pool = edo__pool_new("edo-lookup", LOOKUP_THREADS, THREAD_KEEP_ALIVE);
-    int rc = team->file_pool && team->lookup_pool ? 0 : -ENOMEM;
+    team->job_pool = job_pool_new(options);
+    int rc = team->job_pool && team->file_pool && team->lookup_pool ? 0 : -ENOMEM;
     while (rc == 0 && team->size < runtime->lane_count)
         rc = worker_init(&team->workers[team->size++], team);
     if (rc < 0)
@@ -172,7 +182,7 @@ int edo_run(edo_fn root, void *arg, const edo_options *options) {
     edo_runtime *runtime = NULL;
     int rc = edo__runtime_new(&runtime, &real_backend, EDO__MIN(workers, EDO_MAX_WORKERS), options);
     if (rc < 0) return rc;
-    rc = team_new(runtime);
+    rc = team_new(runtime, options);
     if (rc == 0) {
         rc = team_run(runtime->state, root, arg);
         team_free(runtime->state);

@@ -13,6 +13,10 @@ static struct armed *armed_of(edo_timer *timer) {
 }
 
 static void arm(void *context, edo_timer *timer) {
+    if (EDO__UNLIKELY(!edo__this_worker)) {
+        edo__thread_arm(context, timer);
+        return;
+    }
     struct armed *armed = armed_of(timer);
     armed->task = edo__current;
     edo__tie(armed->task);
@@ -20,6 +24,10 @@ static void arm(void *context, edo_timer *timer) {
 }
 
 static void disarm(void *context, edo_timer *timer) {
+    if (EDO__UNLIKELY(!edo__this_worker)) {
+        edo__thread_disarm(context, timer);
+        return;
+    }
     struct armed *armed = armed_of(timer);
     if (!edo__list_linked(&armed->entry.link)) return; /* it fired, and the task may have moved */
     edo__wheel_remove(&edo__this_worker->timers, &armed->entry);

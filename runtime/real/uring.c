@@ -73,6 +73,13 @@ void edo__driver_close(struct edo__driver *driver) {
     io_uring_queue_exit(&driver->ring);
 }
 
+/* The ring reports POLLRDHUP whether asked or not, so a single-shot wait for room would end at once
+ * whenever the peer has ended its sending side. A multishot poll reports that once, and goes on. */
+static void prepare_poll(struct io_uring_sqe *entry, const struct edo__request *request) {
+    io_uring_prep_poll_add(entry, request->descriptor, (unsigned)request->events.wanted);
+    if (!(request->events.wanted & POLLIN)) entry->len = IORING_POLL_ADD_MULTI;
+}
+
 static void prepare(struct io_uring_sqe *entry, const struct edo__request *request) {
     int fd = request->descriptor;
     void *data = (void *)request->data;
@@ -82,6 +89,7 @@ static void prepare(struct io_uring_sqe *entry, const struct edo__request *reque
     case EDO__ACCEPT: io_uring_prep_accept(entry, fd, NULL, NULL, EDO__SOCKET_FLAGS); break;
     case EDO__RECEIVE: io_uring_prep_recv(entry, fd, data, size, 0); break;
     case EDO__SEND: io_uring_prep_send(entry, fd, data, size, MSG_NOSIGNAL); break;
+    case EDO__POLL: prepare_poll(entry, request); break;
     case EDO__OPEN: io_uring_prep_openat(entry, fd, data, request->flags, request->mode); break;
     case EDO__READ: io_uring_prep_read(entry, fd, data, size, request->offset); break;
     case EDO__WRITE: io_uring_prep_write(entry, fd, data, size, request->offset); break;
@@ -117,6 +125,18 @@ void edo__driver_wait(struct edo__driver *driver, edo_duration timeout) {
     enter(driver, IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG, 1, &arg);
 }
 
+static void take_completion(struct edo__driver *driver, const struct io_uring_cqe *done) {
+    struct edo__request *request = io_uring_cqe_get_data(done);
+    if (EDO__LIKELY(request->kind != EDO__POLL)) {
+        edo__request_complete(request, done->res);
+    } else if (!(done->flags & IORING_CQE_F_MORE)) {
+        edo__request_complete(request, request->events.seen ? request->events.seen : done->res);
+    } else if (!request->events.seen) {
+        request->events.seen = (short)(done->res & (request->events.wanted | POLLERR | POLLHUP));
+        if (request->events.seen) edo__driver_cancel(driver, request);
+    }
+}
+
 void edo__driver_poll(struct edo__driver *driver) {
     struct io_uring *ring = &driver->ring;
     bool only_reap = io_uring_cq_ready(ring) && !io_uring_sq_ready(ring);
@@ -130,7 +150,7 @@ void edo__driver_poll(struct edo__driver *driver) {
         const struct io_uring_cqe *done =
             &ring->cq.cqes[(*ring->cq.khead + i) & ring->cq.ring_mask];
         if (done->user_data > DOORBELL_DATA)
-            edo__request_complete(io_uring_cqe_get_data(done), done->res);
+            take_completion(driver, done);
         else if (done->user_data == DOORBELL_DATA && !(done->flags & IORING_CQE_F_MORE))
             doorbell_unwatched = true; /* the kernel ends the poll when completions overflow */
     }

@@ -199,7 +199,9 @@ static void go_home(struct edo__worker *worker, edo_task *self, enum edo__leavin
 
 static void park(void *context, edo_task *self) {
     struct edo__worker *worker = edo__seat_of(self)->worker;
-    if (EDO__UNLIKELY(self->migratable))
+    if (EDO__UNLIKELY(self->on_thread))
+        edo__thread_park(context, self);
+    else if (EDO__UNLIKELY(self->migratable))
         go_home(worker, self, EDO__PARKED);
     else
         switch_away(worker, self);
@@ -208,6 +210,7 @@ static void park(void *context, edo_task *self) {
 /* A task that yields may compute for long between yields, so I/O and timers get their chance before
  * it runs again. */
 static void yield(void *context, edo_task *self) {
+    if (EDO__UNLIKELY(self->on_thread)) return;
     struct edo__worker *worker = edo__seat_of(self)->worker;
     if (EDO__UNLIKELY(self->migratable)) {
         worker->steps_left = 0;
@@ -225,6 +228,10 @@ static struct edo__worker *teammate(const edo_task *task) {
 }
 
 static void wake(void *context, edo_task *task) {
+    if (EDO__UNLIKELY(task->on_thread)) {
+        edo__thread_wake(context, task);
+        return;
+    }
     struct edo__seat *seat = edo__seat_of(task);
     if (EDO__UNLIKELY(task->migratable)) {
         if (!is_second(task, WOKEN)) return;
@@ -240,13 +247,13 @@ static void wake(void *context, edo_task *task) {
 }
 
 static int start(void *context, edo_task *task) {
+    if (EDO__UNLIKELY(task->on_thread)) return edo__job_start(task);
     struct edo__worker *worker = teammate(task);
     if (EDO__UNLIKELY(!worker)) {
         edo__team_admit(task->runtime->state, task);
         return 0;
     }
-    if (EDO__UNLIKELY(
-            !edo__current)) { /* the root, which stays on the thread that called edo_run */
+    if (EDO__UNLIKELY(!edo__current)) { /* the root stays on the thread that called edo_run */
         edo__seat_of(task)->placed = true;
         push_ready(worker, task);
         return 0;

@@ -30,7 +30,7 @@ struct edo__team {
     edo_runtime *runtime;
     unsigned size;
     struct edo__worker *workers;
-    struct edo__pool *file_pool, *lookup_pool;
+    struct edo__pool *job_pool, *file_pool, *lookup_pool;
     atomic_bool stopping;
     alignas(EDO__CACHE_LINE) atomic_uint sleepers;
     /* Other threads that are posting. Once a letter is in, the run may end under them. */
@@ -121,6 +121,11 @@ bool edo__worker_has_news(struct edo__worker *worker);
 
 /* Queues the tasks that are on their way to `from` on worker, which may be the same. */
 void edo__worker_take_arrivals(struct edo__worker *worker, struct edo__worker *from);
+
+/* ---- job.c ---- */
+
+/* The task provider's start, for a task that is on_thread. */
+int edo__job_start(edo_task *task);
 
 /* ---- timer.c ---- */
 

@@ -1,0 +1,28 @@
+/* Ticks at a fixed period. */
+#ifndef EDO_INTERVAL_H
+#define EDO_INTERVAL_H
+
+#include <edo/select.h>
+#include <edo/time.h>
+
+typedef struct edo_interval edo_interval;
+
+typedef enum { EDO_MISSED_BURST, EDO_MISSED_DELAY, EDO_MISSED_SKIP } edo_missed_tick;
+
+/* period is positive. */
+EDO_API int edo_interval_new(edo_interval **out, edo_instant first, edo_duration period,
+                             edo_missed_tick missed);
+
+/* Waits for the tick due at D and stores D in *scheduled (may be NULL). Taken at N, the next one
+ * is due at D + period, unless N > D + 5 ms: then BURST keeps D + period, DELAY takes N + period,
+ * and SKIP takes N + period - (N - D) % period. Each tick goes to one task. */
+EDO_API int edo_interval_tick(edo_interval *interval, edo_instant *scheduled);
+EDO_API edo_case edo_on_tick(edo_interval *interval);
+
+/* Moves a waiting tick too. */
+EDO_API void edo_interval_reset(edo_interval *interval, edo_instant next);
+EDO_API edo_interval *edo_interval_ref(edo_interval *interval);
+EDO_API void edo_interval_unref(edo_interval *interval);
+EDO_DEFINE_AUTO(edo_interval, edo_interval_unref)
+
+#endif

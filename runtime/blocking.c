@@ -1,0 +1,52 @@
+/* Work that blocks its thread. */
+#include "runtime/runtime.h"
+
+int edo_spawn_blocking(edo_task **out, edo_fn fn, void *arg) {
+    return edo__spawn(edo__self()->runtime,
+                      &(struct edo__spawning){out, fn, arg, .blocking = true});
+}
+
+int edo_runtime_spawn_blocking(edo_runtime *runtime, edo_task **out, edo_fn fn, void *arg) {
+    if (!runtime) return -EINVAL;
+    return edo__spawn(runtime, &(struct edo__spawning){out, fn, arg, .blocking = true});
+}
+
+static int call_in_place(edo_task *self, edo_fn fn, void *arg) {
+    EDO_SHIELD();
+    bool was_blocking = self->blocking;
+    self->blocking = true;
+    int result = fn(arg);
+    self->blocking = was_blocking;
+    return result;
+}
+
+struct errand {
+    edo_task *caller;
+    edo_fn fn;
+    void *arg;
+};
+
+/* The caller is parked meanwhile, so the job can borrow what fn would have seen in its place. */
+static int run_errand(void *arg) {
+    const struct errand *errand = arg;
+    edo_task *self = edo__self();
+    self->locals = errand->caller->locals;
+    int result = call_in_place(self, errand->fn, errand->arg);
+    errand->caller->locals = EDO_STEAL(self->locals);
+    return result;
+}
+
+int edo_block_in_place(edo_fn fn, void *arg) {
+    if (!fn) return -EINVAL;
+    edo_task *self = edo__self();
+    if (self->blocking || self->runtime->backend->job_stack_size)
+        return call_in_place(self, fn, arg);
+
+    /* The worker's other tasks cannot move away, so it is fn that moves. */
+    EDO_SHIELD();
+    EDO_AUTO(edo_task) job = NULL;
+    struct errand errand = {self, fn, arg};
+    int result = edo_spawn_blocking(&job, run_errand, &errand);
+    if (job) edo_join(job, &result);
+    return result;
+}

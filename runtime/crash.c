@@ -1,0 +1,25 @@
+/* Takes a domain's tasks out of the run. */
+#include "runtime/crash.h"
+
+#include "runtime/wait.h"
+
+static edo_task *task_at(struct edo__list *link) {
+    return EDO__CONTAINER(link, struct edo__resident, link)->task;
+}
+
+void edo__domain_crash(struct edo__domain *domain, void (*forget)(struct edo__resident *resident)) {
+    /* All are claimed before any leaves, so that what one gives up is not handed to another. */
+    EDO__LIST_EACH (link, &domain->tasks) edo__wait_forfeit(task_at(link));
+    EDO__LIST_EACH (link, &domain->tasks) edo__wait_abandon(task_at(link));
+    for (struct edo__list *link; (link = edo__list_pop(&domain->holds));) {
+        struct edo__hold *hold = EDO__CONTAINER(link, struct edo__hold, link);
+        hold->orphan(hold);
+    }
+    for (struct edo__list *link; (link = edo__list_pop(&domain->tasks));) {
+        edo_task *task = task_at(link);
+        task->killed = true;
+        task->result = -EOWNERDEAD;
+        edo__task_finish(task);
+        forget(EDO__CONTAINER(link, struct edo__resident, link));
+    }
+}

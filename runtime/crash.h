@@ -1,0 +1,51 @@
+/* Tasks that can vanish together, without running any more of their code.
+ *
+ * Only a backend that runs on one thread has domains, so nothing here takes a lock for them. */
+#ifndef EDO_RUNTIME_CRASH_H
+#define EDO_RUNTIME_CRASH_H
+
+#include "runtime/task.h"
+
+struct edo__domain {
+    struct edo__list tasks; /* of residents */
+    struct edo__list holds;
+    /* Variables of which each domain has a copy, and where this one's is while it is not there. */
+    char *locals;
+    size_t locals_size;
+    char *stored_locals;
+};
+
+/* A task that is `mortal` has a pointer to this in its first backend word. */
+struct edo__resident {
+    struct edo__list link;
+    struct edo__domain *domain;
+    edo_task *task;
+};
+
+/* A lock that a domain holds. */
+struct edo__hold {
+    struct edo__list link;
+    void (*orphan)(struct edo__hold *hold); /* releases it for a holder that is gone */
+};
+
+static inline struct edo__domain *edo__domain_of(const edo_task *mortal) {
+    return ((const struct edo__resident *)mortal->backend[0])->domain;
+}
+
+/* Where the bytes that the domain knows by this address are at the moment. */
+static inline void *edo__domain_locate(const struct edo__domain *domain, void *address) {
+    size_t offset = (uintptr_t)address - (uintptr_t)domain->locals;
+    return domain->stored_locals && offset < domain->locals_size ? domain->stored_locals + offset
+                                                                 : address;
+}
+
+static inline void edo__hold_end(struct edo__hold *hold) {
+    if (EDO__UNLIKELY(edo__list_linked(&hold->link))) edo__list_remove(&hold->link);
+}
+
+/* Withdraws the tasks from all that they wait for, releases the domain's locks, and finishes the
+ * tasks so that a join gives -EOWNERDEAD. None of them is running. Their timers and operations are
+ * the backend's to drop, and `forget` is given each resident once its task is gone. */
+void edo__domain_crash(struct edo__domain *domain, void (*forget)(struct edo__resident *resident));
+
+#endif

@@ -1,0 +1,40 @@
+/* Waiting for a task's end. */
+#include "runtime/case.h"
+
+static bool has_ended(const struct edo__waiter *waiter) {
+    return edo_task_finished(waiter->object);
+}
+
+static uint64_t joined_id(const struct edo__waiter *waiter) {
+    return edo_task_id(waiter->object);
+}
+
+static struct edo__waiter joining(edo_task *task) {
+    static const struct edo__kind kind = {"the end of", joined_id, .attempt = edo__pass_if_ready,
+                                          .ready = has_ended};
+    return EDO__WAITER(&kind, task, joiners);
+}
+
+int edo_join(edo_task *task, int *result) {
+    if (!task) return -EINVAL;
+    edo_task *self = edo__self();
+    if (task == self) return -EDEADLK;
+    int rc = edo_task_finished(task) ? edo__enter(self) : EDO__PERFORM(joining(task));
+    if (rc < 0) return rc;
+    if (EDO__UNLIKELY(task->killed)) return -EOWNERDEAD;
+    if (result) *result = task->result;
+    return 0;
+}
+
+edo_case edo_on_finished(edo_task *task) {
+    return task ? edo__case(joining(task)) : EDO__BAD_CASE;
+}
+
+int edo_abort_and_join(edo_task *task) {
+    if (task == edo__self()) return -EDEADLK;
+    edo_abort(task);
+    EDO_SHIELD();
+    int result = 0;
+    int rc = edo_join(task, &result);
+    return rc < 0 ? rc : result;
+}
