@@ -54,7 +54,7 @@ pkgconfig.generate(
 pkgconfig.generate(
   name: 'edo-sim',
   description: 'Async runtime in a deterministic simulator',
-  libraries: ['-L${libdir}', '-ledo-sim', threads, mimalloc_args],
+  libraries: ['-L${libdir}', '-ledo-sim', '-lbacktrace', threads, mimalloc_args],
   extra_cflags: [user_args, '-DSIM'])
 
 if get_option('examples')

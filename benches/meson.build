@@ -6,4 +6,4 @@ workload_sources = files(
 
 # Static, as the peers are.
 executable('bench-edo', workload_sources, dependencies: edo_static_dep)
-executable('bench-edo-sim', workload_sources, dependencies: get_variable('edo_sim_dep', disabler()))
+executable('bench-edo-sim', workload_sources, dependencies: edo_sim_dep)

@@ -1,7 +1,7 @@
 counter = executable('counter', 'counter.c', 'counter_main.c', dependencies: edo_dep)
 counter_load = executable('counter-load', 'clients.c', 'counter_load.c', dependencies: edo_dep)
 counter_sim = executable('counter-sim', 'clients.c', 'counter.c', 'counter_sim.c',
-  dependencies: get_variable('edo_sim_dep', disabler()))
+  dependencies: edo_sim_dep)
 
 python = find_program('python3')
 foreach suite, cases : {'real': 'Real', 'sim': 'Simulated'}

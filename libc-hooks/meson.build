@@ -1,0 +1,10 @@
+hook_sources = files(
+  'clock.c',
+  'entropy.c',
+  'escape.c',
+  'link.c',
+  'openssl.c',
+  'process.c',
+  'signal.c',
+  'syscall.c',
+)

@@ -10,6 +10,7 @@ typedef enum {
     EDO_CHECK_SOMETIMES,
     EDO_CHECK_REACHABLE,
     EDO_CHECK_BUGGIFY,
+    EDO_CHECK_KNOB,
 } edo_check_kind;
 
 /* The place where one of the macros below stands. */
@@ -26,18 +27,26 @@ typedef struct {
 #define EDO_UNREACHABLE(name) edo_check_failed(EDO__SITE(UNREACHABLE, name))
 
 /* EDO_SOMETIMES and EDO_REACHABLE are coverage goals for a sweep; in production only the condition
- * is evaluated. EDO_BUGGIFY is a seeded coin per call site, and in production the constant false.
- */
+ * is evaluated.
+ *
+ * EDO_BUGGIFY is a seeded coin per call site, and in production the constant false. A site is active
+ * in a quarter of the seeds that enable the family, and then fires a quarter of the time, or with
+ * the probability given. EDO_KNOB is `extreme` all through a run in which its site is active, and
+ * else `normal`. */
 #ifdef SIM
 #define EDO_SOMETIMES(condition, name) edo_sim_goal(EDO__SITE(SOMETIMES, name), !!(condition))
 #define EDO_REACHABLE(name) edo_sim_goal(EDO__SITE(REACHABLE, name), true)
-#define EDO_BUGGIFY() edo_sim_buggify(EDO__SITE(BUGGIFY, "buggify"))
+#define EDO_BUGGIFY() EDO_BUGGIFY_WITH(0.25)
+#define EDO_BUGGIFY_WITH(probability) edo_sim_buggify(EDO__SITE(BUGGIFY, "buggify"), probability)
+#define EDO_KNOB(normal, extreme) (edo_sim_buggify(EDO__SITE(KNOB, "knob"), 1) ? (extreme) : (normal))
 EDO_API void edo_sim_goal(const edo_check_site *site, bool met);
-EDO_API bool edo_sim_buggify(const edo_check_site *site);
+EDO_API bool edo_sim_buggify(const edo_check_site *site, double probability);
 #else
 #define EDO_SOMETIMES(condition, name) ((void)sizeof("" name), (void)(condition))
 #define EDO_REACHABLE(name) ((void)sizeof("" name))
 #define EDO_BUGGIFY() false
+#define EDO_BUGGIFY_WITH(probability) ((void)sizeof(probability), false)
+#define EDO_KNOB(normal, extreme) (false ? (extreme) : (normal))
 #endif
 
 /* Replaces logging and aborting, for the whole process; NULL restores them. If the handler returns,

@@ -1,0 +1,121 @@
+/* Faults: what they are, how to steer the automatic ones, and how to inject one by hand. */
+#ifndef EDO_SIM_FAULT_H
+#define EDO_SIM_FAULT_H
+
+#include <edo/sim/run.h>
+
+/* Groups of fault families. */
+enum {
+    EDO_FAULT_NETWORK = 1 << 0, /* partitions, clogs, resets, failed connects, short transfers */
+    EDO_FAULT_CRASH = 1 << 1,   /* kills, power cuts and pauses, each followed by a comeback */
+    EDO_FAULT_CLOCK = 1 << 2,   /* drift, wall-clock steps, late timers, slow CPU */
+    EDO_FAULT_BUGGIFY = 1 << 3,
+    EDO_FAULT_DISK = 1 << 4,    /* stalls, EIO, ENOSPC, failed syncs */
+    EDO_FAULT_CORRUPT = 1 << 5, /* silent damage: bit flips, misdirected and phantom writes */
+    EDO_FAULT_ALL = (1 << 6) - 1,
+};
+
+/* Those marked * strike one call: the node's next that they fit. */
+typedef enum {
+    EDO_INJECT_ANY,       /* stands for every kind where a call says so */
+    EDO_INJECT_PARTITION, /* between node and peer, for duration */
+    EDO_INJECT_ONE_WAY,   /* from node to peer, for duration */
+    EDO_INJECT_CLOG,      /* the same, and meant to be brief */
+    EDO_INJECT_RESET,     /* of node's size-th connection with peer; with 0, of all of them */
+    EDO_INJECT_CONNECT_REFUSED,     /* * */
+    EDO_INJECT_CONNECT_UNREACHABLE, /* * */
+    EDO_INJECT_CONNECT_DROPPED,     /* * */
+    EDO_INJECT_FAILED_LOOKUP,       /* * */
+    EDO_INJECT_SHORT_WRITE,         /* * a socket takes size bytes */
+    EDO_INJECT_KILL,                /* size ns after the moment; boots again after duration */
+    EDO_INJECT_POWER_CUT,           /* the same */
+    EDO_INJECT_PAUSE,               /* the same, and resumes */
+    EDO_INJECT_DRIFT,               /* by size millionths, at most half, for duration */
+    EDO_INJECT_CLOCK_STEP,          /* the wall clock jumps by size ns */
+    EDO_INJECT_LATE_TIMERS,         /* each by up to size ns, for duration */
+    EDO_INJECT_SLOW_CPU,            /* each step takes up to size ns, for duration */
+    EDO_INJECT_BUGGIFY,             /* * at the site whose "file:line" matches path */
+    EDO_INJECT_DISK_STALL,          /* * for duration */
+    EDO_INJECT_DISK_ERROR,          /* * -EIO, and the call has no effect */
+    EDO_INJECT_DISK_FULL,           /* * -ENOSPC */
+    EDO_INJECT_DISK_SHORT_WRITE,    /* * of size bytes */
+    EDO_INJECT_FAILED_SYNC,         /* * */
+    EDO_INJECT_BIT_FLIP,            /* * of bit number size in what is read or written */
+    EDO_INJECT_WIRE_FLIP,           /* * of bit number size in what is sent */
+    EDO_INJECT_MISDIRECTED_WRITE,   /* * goes to offset size, modulo the file's size */
+    EDO_INJECT_PHANTOM_WRITE,       /* * */
+} edo_fault_kind;
+
+/* The calls that a fault can wait for. */
+typedef enum {
+    EDO_AT_ONCE, /* or for a kind marked *, at any call that it fits */
+    EDO_AT_LOOKUP,
+    EDO_AT_CONNECT,
+    EDO_AT_SEND,
+    EDO_AT_OPEN, /* that may not create */
+    EDO_AT_READ,
+    EDO_AT_WRITE,
+    EDO_AT_TRUNCATE,
+    EDO_AT_SYNC,
+    EDO_AT_CREATE, /* of a file or a directory */
+    EDO_AT_RENAME,
+    EDO_AT_REMOVE,
+    EDO_AT_SYNC_DIR,
+    EDO_AT_BUGGIFY,
+} edo_fault_moment;
+
+typedef struct {
+    edo_fault_kind kind;
+    edo_fault_moment moment;
+    edo_instant at;        /* by the clock of the node "test"; 0 for now */
+    const char *node;      /* a name, or several with commas between; NULL for all */
+    const char *peer;      /* the same; NULL for all others */
+    const char *path;      /* a pattern for fnmatch(3), on the path as it was opened; NULL for any */
+    edo_duration duration; /* 0 or EDO_FOREVER: until it is undone by hand */
+    int64_t size;
+    uint64_t skip; /* calls that the node makes at the very instant `at` before it may strike */
+    uint64_t reserved[4];
+} edo_fault;
+
+/* Copies the record, and strikes when it says. -ENXIO if it names a node that does not exist. */
+EDO_API int edo_sim_inject(const edo_fault *fault);
+
+/* The faults that have struck so far, by hand or not, oldest first. NULL past the last. */
+EDO_API const edo_fault *edo_sim_fault_at(size_t index);
+/* How many of a kind, or of EDO_INJECT_ANY. */
+EDO_API uint64_t edo_sim_fault_count(edo_fault_kind kind);
+/* As in "power-cut". NULL past the last kind. Works outside a run too. */
+EDO_API const char *edo_sim_fault_name(edo_fault_kind kind);
+
+/* ---- Steering the automatic faults. kind may be EDO_INJECT_ANY. ---- */
+
+/* Takes a kind out of the swarm and its bursts, whatever the groups. The rate is a probability per
+ * call for a kind marked *, and else the mean number per virtual second, at most a million. */
+EDO_API int edo_sim_set_rate(edo_fault_kind kind, double rate);
+
+/* Confines a kind to these nodes, peers and paths, each as in edo_fault. */
+EDO_API int edo_sim_aim(edo_fault_kind kind, const char *node, const char *peer, const char *path);
+
+/* No automatic fault strikes a node down or pauses it while so many are. */
+EDO_API void edo_sim_limit_down(size_t nodes);
+
+/* Ends automatic faults, those under way too, and brings back the nodes that they took down. */
+EDO_API void edo_sim_stop_faults(void);
+EDO_API void edo_sim_start_faults(void); /* lets them begin again */
+
+/* Does the same for every fault that was injected by hand, and drops those still to strike. */
+EDO_API void edo_sim_undo_faults(void);
+
+/* ---- Swarm over a workload's operations ---- */
+
+#define EDO_MAX_OPERATIONS 64
+
+typedef struct {
+    uint32_t internal[EDO_MAX_OPERATIONS + 1];
+} edo_swarm;
+
+/* Switches each of count operations off in half the seeds, never all, and weighs the rest. */
+EDO_API int edo_sim_swarm_init(edo_swarm *swarm, unsigned count);
+EDO_API unsigned edo_sim_swarm_pick(const edo_swarm *swarm); /* one draw */
+
+#endif

@@ -1,0 +1,87 @@
+/* Simulated machines, their disks, and the links between them. */
+#ifndef EDO_SIM_NODE_H
+#define EDO_SIM_NODE_H
+
+#include <edo/sim/run.h>
+#include <edo/task.h>
+
+/* A machine with its own address, clock and disk, whose "." is writable and durable.
+ * A listener on 0.0.0.0 is reached as "name:port". The handle lives as long as the run. */
+typedef struct edo_node edo_node;
+
+#define EDO_MAX_NODES 65000
+
+typedef struct {
+    /* Copied; resolves to the node's address; -EEXIST if taken, in any case of its letters. Up to
+     * EDO_MAX_NAME bytes, and no comma. */
+    const char *name;
+    edo_fn main; /* runs at every boot; on return its other tasks are aborted and it stays down */
+    void *arg;
+    bool spared;            /* no automatic fault kills or pauses it */
+    bool restart_on_exit;   /* boots again, up to a second after main has returned */
+    bool may_fail;          /* a result other than 0 from main does not fail the run */
+    bool starts_down;       /* until edo_sim_restart, so that files can be put there first */
+    uint64_t disk_capacity; /* bytes of file data, in pages of 4 KiB; default: 16 GiB */
+    uint64_t reserved[15];
+} edo_node_options;
+
+/* out may be NULL. */
+EDO_API int edo_sim_node_start(edo_node **out, const edo_node_options *options);
+EDO_API edo_node *edo_sim_self(void);
+EDO_API edo_node *edo_sim_node_named(const char *name); /* or NULL */
+EDO_API edo_node *edo_sim_node_at(size_t index); /* in order of start from "test", or NULL */
+EDO_API const char *edo_sim_node_name(const edo_node *node);
+EDO_API const char *edo_sim_node_address(const edo_node *node); /* as in "10.0.0.2" */
+EDO_API uint64_t edo_sim_node_boots(const edo_node *node);
+EDO_API bool edo_sim_node_up(const edo_node *node); /* also while paused */
+
+/* Waits until the node is down. Stores what main returned, or -EOWNERDEAD after a crash, in *result
+ * (may be NULL). */
+EDO_API int edo_sim_node_wait(edo_node *node, int *result);
+
+/* As edo_spawn, on another node. -EHOSTDOWN if that is down. */
+EDO_API int edo_sim_spawn_on(edo_node *node, edo_task **out, edo_fn fn, void *arg,
+                             const edo_spawn_options *options);
+
+/* Another node's copy of an EDO_NODE_LOCAL variable, good until the caller next waits. */
+#define EDO_ON_NODE(node, variable) (*(__typeof__(variable) *)edo_sim_node_local(node, &(variable)))
+EDO_API void *edo_sim_node_local(edo_node *node, const void *variable);
+
+/* ---- Stopping and starting ----
+ *
+ * A call that asks for the state a node already has does nothing; a killed node can still lose
+ * power. A task may stop its own node; the call then does not return. */
+
+/* Tasks vanish, peers see the sockets close, the page cache stays. */
+EDO_API void edo_sim_kill(edo_node *node);
+/* Tasks vanish, peers hear nothing, unsynced data may be lost. */
+EDO_API void edo_sim_power_off(edo_node *node);
+EDO_API void edo_sim_restart(edo_node *node); /* boots a node that is down */
+EDO_API void edo_sim_pause(edo_node *node);
+EDO_API void edo_sim_resume(edo_node *node);
+
+/* ---- Disks. These take no time, and no fault strikes them. ---- */
+
+EDO_API int edo_sim_wipe(edo_node *node); /* -EBUSY while the node is up */
+/* Makes or replaces a file, and the directories that lead to it, all durable. */
+EDO_API int edo_sim_put_file(edo_node *node, const char *path, const void *data, size_t size);
+/* Copies up to size bytes of what the node would read, and returns the file's whole size. */
+EDO_API ssize_t edo_sim_get_file(edo_node *node, const char *path, void *buffer, size_t size);
+
+/* ---- Links ---- */
+
+EDO_API void edo_sim_partition(edo_node *a, edo_node *b); /* both directions */
+EDO_API void edo_sim_partition_one_way(edo_node *from, edo_node *to);
+EDO_API void edo_sim_heal(void); /* ends every partition and clog */
+
+typedef struct {
+    /* A segment takes a time between these, at most an hour. Default: 0.1 to 1 ms, with a tail. */
+    edo_duration min_latency, max_latency;
+    uint64_t bytes_per_second; /* shared by the link's connections; default: no limit */
+    uint64_t reserved[4];
+} edo_link_options;
+
+/* Sets one direction. */
+EDO_API int edo_sim_set_link(edo_node *from, edo_node *to, const edo_link_options *options);
+
+#endif

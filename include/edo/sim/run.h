@@ -1,0 +1,35 @@
+/* A simulated run, seen from inside. Outside one, the simulator's calls do nothing, and give
+ * -EPERM, 0 or NULL. */
+#ifndef EDO_SIM_RUN_H
+#define EDO_SIM_RUN_H
+
+#ifndef SIM
+#error "the simulator's headers need -DSIM: build with the flags of pkg-config's edo-sim"
+#endif
+
+#include <edo/time.h>
+
+#define EDO_SIM_BOOT EDO_SEC(86400)      /* edo_now() when a run starts */
+#define EDO_SIM_EPOCH EDO_SEC(946684800) /* edo_wall_clock() when a run starts: 2000-01-01 */
+
+EDO_API uint64_t edo_sim_seed(void);
+EDO_API uint64_t edo_sim_draws(void); /* made so far */
+
+/* Once `draws` have been made, the rest come from seed. -EINVAL if that point has passed. */
+EDO_API int edo_sim_reseed_at(uint64_t draws, uint64_t seed);
+
+/* Switches strict mode, in which a clock or entropy read through libc fails the run. Returns the
+ * setting before. */
+EDO_API bool edo_sim_set_strict(bool strict);
+
+/* From here to the end of the enclosing block, strict mode lets this task's reads pass. */
+#define EDO_ALLOW_LIBC() EDO__ALLOW_LIBC(__COUNTER__)
+#define EDO__ALLOW_LIBC(number)                                                               \
+    EDO__NO_JUMP(number)                                                                      \
+    __attribute__((cleanup(edo_sim_allow_libc_end), unused)) const bool EDO__NAME(edo__allow_, \
+                                                                                  number) =   \
+        edo_sim_allow_libc()
+EDO_API bool edo_sim_allow_libc(void);
+EDO_API void edo_sim_allow_libc_end(const bool *was_allowed);
+
+#endif

@@ -1,0 +1,60 @@
+/* Running a test over many seeds. */
+#ifndef EDO_SIM_SWEEP_H
+#define EDO_SIM_SWEEP_H
+
+#include <edo/sim/fault.h>
+
+typedef struct {
+    uint64_t seed;  /* the first seed, then seed + 1, ... */
+    bool has_seed;  /* only needed for seed 0; without a seed: random, and printed */
+    uint64_t seeds; /* how many; default: 1,000 */
+    unsigned jobs;  /* seeds in parallel; default: the CPUs this process may use */
+    unsigned faults; /* EDO_FAULT_*, 0 for none; a seed enables a random subset of families */
+    edo_duration time_limit; /* virtual; passing a limit fails the seed; default: 24 hours */
+    edo_duration wall_limit; /* real time that one step may take; default: 60 s */
+    uint64_t step_limit;     /* default: 100 million */
+    bool check_determinism;  /* run each seed twice and compare every draw */
+    bool strict;             /* a libc clock or entropy read (but GRND_INSECURE) fails the seed */
+    bool keep_going;         /* do not stop at the first failing seed */
+    bool quiet;              /* print nothing but complaints about bad input */
+    edo_duration job_limit;  /* wall_limit for a blocking job; default: a sixth of wall_limit */
+    /* Each of these three runs one seed alone. */
+    const char *recipe;      /* "count@seed,count@seed": after count draws, go on from seed */
+    const char *record_tape; /* a file to write every draw to */
+    const char *replay_tape; /* a file to take every draw from */
+    /* If not NULL, these faults strike in place of the automatic ones. A kind of 0 ends them. */
+    const edo_fault *script;
+    uint64_t reserved[27];
+} edo_sim_options;
+
+typedef enum {
+    EDO_SIM_PASSED,
+    EDO_SIM_RESULT,   /* the test, or a node's main, returned non-zero */
+    EDO_SIM_CHECK,    /* EDO_ALWAYS or EDO_UNREACHABLE; the text holds the check's name */
+    EDO_SIM_CRASH,    /* a signal, abort(), exit(), a stack overflow or a sanitizer's report */
+    EDO_SIM_DEADLOCK, /* nothing can run and nothing is due */
+    EDO_SIM_LIMIT,
+    EDO_SIM_DIVERGED, /* check_determinism, or a tape that does not fit */
+    EDO_SIM_ESCAPE,   /* strict mode, a nested edo_run, a thread, or a call that is not simulated */
+} edo_sim_outcome;
+
+/* The same for any number of jobs: without keep_going it covers the seeds up to failed_seed. */
+typedef struct {
+    uint64_t seeds_run;
+    uint64_t seeds_failed;
+    uint64_t failed_seed;    /* the earliest in seed order */
+    uint64_t fingerprint;    /* of every draw and its virtual time, over the seeds in order */
+    edo_sim_outcome outcome; /* of failed_seed */
+    char failure[512];       /* why it failed; the same text on replay */
+    uint64_t reserved[32];
+} edo_sim_report;
+
+/* Runs test once per seed, each in a forked process, as the root task of a node named "test" that
+ * crash and clock faults spare. When test returns, faults stop, paused nodes resume, none boots, and
+ * the tasks that are left are aborted and awaited, their results ignored.
+ * Returns 0, 1 if a seed failed, or a negative errno. report may be NULL.
+ * EDO_SEED=n in the environment, read at every call, runs that seed alone. */
+EDO_API int edo_sim_run(edo_fn test, void *arg, const edo_sim_options *options,
+                        edo_sim_report *report);
+
+#endif

@@ -1,0 +1,128 @@
+/* The hooks that read the time and let it pass. */
+#include "libc-hooks/hook.h"
+
+#include <sys/time.h>
+#include <time.h>
+
+#define SECOND INT64_C(1000000000)
+
+static struct timespec split(int64_t nanoseconds) {
+    return (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND};
+}
+
+/* False for an id that names no clock. */
+static bool classify(clockid_t id, enum edo__hooked_clock *clock) {
+    switch (id) {
+    case CLOCK_REALTIME:
+    case CLOCK_REALTIME_COARSE:
+    case CLOCK_REALTIME_ALARM:
+    case CLOCK_TAI: *clock = EDO__WALL; return true;
+    case CLOCK_MONOTONIC:
+    case CLOCK_MONOTONIC_COARSE:
+    case CLOCK_MONOTONIC_RAW:
+    case CLOCK_BOOTTIME:
+    case CLOCK_BOOTTIME_ALARM: *clock = EDO__MONOTONIC; return true;
+    default: /* a negative id names the CPU clock of some process or thread */
+        *clock = EDO__CPU_TIME;
+        return id < 0 || id == CLOCK_PROCESS_CPUTIME_ID || id == CLOCK_THREAD_CPUTIME_ID;
+    }
+}
+
+HOOK(int, clock_gettime, clockid_t id, struct timespec *out) {
+    if (!edo__hooks) return REAL(clock_gettime)(id, out);
+    enum edo__hooked_clock clock = EDO__WALL;
+    if (!classify(id, &clock)) return edo__hook_fails(EINVAL);
+    if (!out) return edo__hook_fails(EFAULT);
+    *out = split(edo__hooks->clock("clock_gettime", clock));
+    return 0;
+}
+
+const void *const edo__clock_hook = (const void *)edo__hook_clock_gettime;
+
+HOOK(int, clock_getres, clockid_t id, struct timespec *out) {
+    if (!edo__hooks) return REAL(clock_getres)(id, out);
+    enum edo__hooked_clock clock = EDO__WALL;
+    if (!classify(id, &clock)) return edo__hook_fails(EINVAL);
+    if (out) *out = split(1);
+    return 0;
+}
+
+HOOK(int, gettimeofday, struct timeval *out, struct timezone *zone) {
+    if (!edo__hooks) return REAL(gettimeofday)(out, zone);
+    struct timespec now = split(edo__hooks->clock("gettimeofday", EDO__WALL));
+    if (out) *out = (struct timeval){now.tv_sec, now.tv_nsec / 1000};
+    if (zone) *zone = (struct timezone){0};
+    return 0;
+}
+
+HOOK(time_t, time, time_t *out) {
+    if (!edo__hooks) return REAL(time)(out);
+    time_t now = edo__hooks->clock("time", EDO__WALL) / SECOND;
+    if (out) *out = now;
+    return now;
+}
+
+HOOK(clock_t, clock, void) {
+    if (!edo__hooks) return REAL(clock)();
+    return edo__hooks->clock("clock", EDO__CPU_TIME) / (SECOND / CLOCKS_PER_SEC);
+}
+
+HOOK(int, timespec_get, struct timespec *out, int base) {
+    if (!edo__hooks) return REAL(timespec_get)(out, base);
+    if (base != TIME_UTC) return 0;
+    *out = split(edo__hooks->clock("timespec_get", EDO__WALL));
+    return base;
+}
+
+/* ---- Sleeping. Nothing interrupts a simulated sleep, so no time is ever left. ---- */
+
+/* Returns an error number. */
+static int sleep_on(clockid_t id, int flags, const struct timespec *span) {
+    enum edo__hooked_clock clock = EDO__WALL;
+    if (!span) return EFAULT;
+    if (!classify(id, &clock) || span->tv_sec < 0 || span->tv_nsec < 0 || span->tv_nsec >= SECOND)
+        return EINVAL;
+    int64_t length =
+        span->tv_sec < INT64_MAX / SECOND ? span->tv_sec * SECOND + span->tv_nsec : INT64_MAX;
+    if (flags & TIMER_ABSTIME) length -= edo__hooks->clock(NULL, clock);
+    edo__hooks->sleep(length > 0 ? length : 0);
+    return 0;
+}
+
+HOOK(int, clock_nanosleep, clockid_t id, int flags, const struct timespec *span,
+     struct timespec *left) {
+    return edo__hooks ? sleep_on(id, flags, span) : REAL(clock_nanosleep)(id, flags, span, left);
+}
+
+HOOK(int, nanosleep, const struct timespec *span, struct timespec *left) {
+    if (!edo__hooks) return REAL(nanosleep)(span, left);
+    int error = sleep_on(CLOCK_MONOTONIC, 0, span);
+    return error ? edo__hook_fails(error) : 0;
+}
+
+HOOK(int, thrd_sleep, const struct timespec *span, struct timespec *left) {
+    if (!edo__hooks) return REAL(thrd_sleep)(span, left);
+    return sleep_on(CLOCK_MONOTONIC, 0, span) ? -2 : 0;
+}
+
+HOOK(unsigned, sleep, unsigned seconds) {
+    if (!edo__hooks) return REAL(sleep)(seconds);
+    edo__hooks->sleep(seconds * SECOND);
+    return 0;
+}
+
+HOOK(int, usleep, unsigned microseconds) {
+    if (!edo__hooks) return REAL(usleep)(microseconds);
+    edo__hooks->sleep(microseconds * INT64_C(1000));
+    return 0;
+}
+
+HOOK(int, sched_yield, void) {
+    if (!edo__hooks) return REAL(sched_yield)();
+    edo__hooks->sleep(0);
+    return 0;
+}
+
+HOOK(void, thrd_yield, void) {
+    edo__hook_sched_yield();
+}

@@ -1,0 +1,127 @@
+/* The hooks that give random bytes. */
+#include "libc-hooks/hook.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+/* The most that one call gives. Older kernels have this limit, so callers must expect it. */
+enum { MAX_BYTES = (1 << 25) - 1, MAX_GETENTROPY = 256 };
+
+static ssize_t give(const char *call, void *buffer, size_t size) {
+    if (!buffer && size > 0) return edo__hook_fails(EFAULT);
+    if (size > MAX_BYTES) size = MAX_BYTES;
+    edo__hooks->entropy(call, buffer, size);
+    return (ssize_t)size;
+}
+
+HOOK(ssize_t, getrandom, void *buffer, size_t size, unsigned flags) {
+    if (!edo__hooks) return REAL(getrandom)(buffer, size, flags);
+    const unsigned exclusive = GRND_RANDOM | GRND_INSECURE;
+    if ((flags & ~(GRND_NONBLOCK | exclusive)) || (flags & exclusive) == exclusive)
+        return edo__hook_fails(EINVAL);
+    return give(flags & GRND_INSECURE ? NULL : "getrandom", buffer, size);
+}
+
+const void *const edo__entropy_hook = (const void *)edo__hook_getrandom;
+
+HOOK(int, getentropy, void *buffer, size_t size) {
+    if (!edo__hooks) return REAL(getentropy)(buffer, size);
+    if (size > MAX_GETENTROPY) return edo__hook_fails(EIO);
+    return give("getentropy", buffer, size) < 0 ? -1 : 0;
+}
+
+HOOK(void, arc4random_buf, void *buffer, size_t size) {
+    if (edo__hooks)
+        edo__hooks->entropy("arc4random_buf", buffer, size);
+    else
+        REAL(arc4random_buf)(buffer, size);
+}
+
+static uint64_t word(const char *call) {
+    uint64_t bits = 0;
+    edo__hooks->entropy(call, &bits, sizeof bits);
+    return bits;
+}
+
+HOOK(uint32_t, arc4random, void) {
+    return edo__hooks ? (uint32_t)word("arc4random") : REAL(arc4random)();
+}
+
+HOOK(uint32_t, arc4random_uniform, uint32_t bound) {
+    if (!edo__hooks) return REAL(arc4random_uniform)(bound);
+    return (uint32_t)(word("arc4random_uniform") % (bound ? bound : 1));
+}
+
+/* ---- The devices ---- */
+
+static const char device_call[] = "a read of /dev/urandom or /dev/random";
+
+static bool is_random_device(const struct stat *status) {
+    return S_ISCHR(status->st_mode) &&
+           (status->st_rdev == makedev(1, 8) || status->st_rdev == makedev(1, 9));
+}
+
+/* Asking at each read also catches a descriptor that was opened before the run, or duplicated. */
+static bool is_simulated(int descriptor) {
+    struct stat status;
+    return edo__hooks && fstat(descriptor, &status) == 0 && is_random_device(&status);
+}
+
+HOOK(ssize_t, read, int descriptor, void *buffer, size_t size) {
+    return is_simulated(descriptor) ? give(device_call, buffer, size)
+                                    : REAL(read)(descriptor, buffer, size);
+}
+
+HOOK(ssize_t, __read_chk, int descriptor, void *buffer, size_t size, size_t room) {
+    return size <= room && is_simulated(descriptor)
+               ? give(device_call, buffer, size)
+               : REAL(__read_chk)(descriptor, buffer, size, room);
+}
+
+HOOK(ssize_t, pread, int descriptor, void *buffer, size_t size, off_t offset) {
+    return is_simulated(descriptor) ? give(device_call, buffer, size)
+                                    : REAL(pread)(descriptor, buffer, size, offset);
+}
+
+HOOK(ssize_t, pread64, int descriptor, void *buffer, size_t size, off_t offset) {
+    return edo__hook_pread(descriptor, buffer, size, offset);
+}
+
+/* glibc's streams read without passing the hooks, so these get functions of ours to read with. */
+
+static ssize_t stream_read(void *descriptor, char *buffer, size_t size) {
+    return edo__hook_read((int)(intptr_t)descriptor, buffer, size);
+}
+
+static int stream_close(void *descriptor) {
+    return close((int)(intptr_t)descriptor);
+}
+
+static FILE *device_stream(int descriptor) {
+    if (descriptor < 0) return NULL;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    FILE *stream = fopencookie((void *)(intptr_t)descriptor, "r",
+                               (cookie_io_functions_t){.read = stream_read, .close = stream_close});
+    if (stream)
+        stream->_fileno = descriptor; /* C++'s ifstream reads from fileno() */
+    else
+        close(descriptor);
+    return stream;
+}
+
+/* Also outside a run, since a library may keep the stream open for good. */
+HOOK(FILE *, fopen, const char *path, const char *mode) {
+    struct stat status;
+    int saved_errno = errno;
+    bool device = mode[0] == 'r' && stat(path, &status) == 0 && is_random_device(&status);
+    errno = saved_errno;
+    return device ? device_stream(open(path, O_RDONLY | O_CLOEXEC)) : REAL(fopen)(path, mode);
+}
+
+HOOK(FILE *, fopen64, const char *path, const char *mode) {
+    return edo__hook_fopen(path, mode);
+}

@@ -1,0 +1,33 @@
+/* Takes over libc's clocks, entropy and ways out, for one thread at a time.
+ *
+ * The hooks see calls from the program and its shared libraries, never those inside glibc. They
+ * allocate nothing, since mimalloc makes some of these calls before main. */
+#ifndef EDO_LIBC_HOOKS_HOOKS_H
+#define EDO_LIBC_HOOKS_HOOKS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum edo__hooked_clock { EDO__MONOTONIC, EDO__WALL, EDO__CPU_TIME };
+
+/* `call` is the function that the program called, or NULL where strict mode is not to object. */
+struct edo__hooks {
+    int64_t (*clock)(const char *call, enum edo__hooked_clock clock);
+    void (*entropy)(const char *call, void *buffer, size_t size);
+    void (*sleep)(int64_t nanoseconds); /* with 0, yields */
+    const char *(*host_name)(void);
+    void (*escape)(const char *call, const char *advice); /* does not return */
+};
+
+/* The calling thread's hooks. While it is NULL, as in a signal handler, calls reach libc. */
+extern __attribute__((tls_model("initial-exec"))) _Thread_local const struct edo__hooks *edo__hooks;
+
+/* NULL if the hooks are live, else what is wrong with the link. */
+const char *edo__hooks_trouble(void);
+
+/* Makes OpenSSL, if the program has it, take its random bytes straight from the hooks. */
+void edo__hooks_take_openssl(void);
+void edo__hooks_release_openssl(void);
+
+#endif

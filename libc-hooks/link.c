@@ -1,0 +1,51 @@
+/* Finds the functions behind the hooks, and checks that the link kept the hooks in front. */
+#include "libc-hooks/hook.h"
+
+#include <dlfcn.h>
+
+_Thread_local const struct edo__hooks *edo__hooks;
+
+/* dlsym allocates for its message when it finds nothing, so the sanitizers are asked first. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+__attribute__((weak, visibility("default"))) void __sanitizer_set_death_callback(void (*)(void));
+
+/* clang links a sanitizer's interceptors into the program, where our symbols displace them. */
+void *edo__hooks_find_real(const char *interceptor, const char *name) {
+    int saved_errno = errno;
+    void *found = __sanitizer_set_death_callback ? dlsym(RTLD_DEFAULT, interceptor) : NULL;
+    if (!found) found = dlsym(RTLD_NEXT, name);
+    errno = saved_errno;
+    return found;
+}
+
+__attribute__((visibility("default"))) const char edo_libc_hooks_are_here = 0;
+
+static const char *find_trouble(void) {
+    const char *marker = "edo_libc_hooks_are_here";
+    const void *first = dlsym(RTLD_DEFAULT, marker);
+    if (dlsym(RTLD_NEXT, marker) || (first && first != &edo_libc_hooks_are_here))
+        return "there are two copies of the libc hooks: link edo-sim into the program only, and "
+               "into none of its shared libraries";
+    const struct {
+        const char *name;
+        const void *ours;
+    } hooks[] = {
+        {"clock_gettime", edo__clock_hook}, {"getrandom", edo__entropy_hook},
+        {"fork", edo__escape_hook},         {"getpid", edo__process_hook},
+        {"sigaction", edo__signal_hook},    {"syscall", edo__syscall_hook},
+    };
+    for (size_t i = 0; i < sizeof hooks / sizeof *hooks; i++) {
+        if (dlsym(RTLD_DEFAULT, hooks[i].name) != hooks[i].ours)
+            return "the libc hooks were lost in the link, so libraries would read the real clock: "
+                   "link edo-sim into the program itself, with no -static, --exclude-libs or "
+                   "version script that hides its symbols";
+    }
+    return NULL;
+}
+
+const char *edo__hooks_trouble(void) {
+    static atomic_bool live;
+    const char *trouble = live ? NULL : find_trouble();
+    live = !trouble;
+    return trouble;
+}

@@ -1,0 +1,51 @@
+/* Stirs the heaps and the stacks. */
+#include "runtime/sim/disguise.h"
+
+#include "runtime/alloc.h"
+#include "runtime/sim/memory.h"
+#include "runtime/sim/world.h"
+
+#include <malloc.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum { GARBAGE = 0xa5, BLOCKS = 24, STACKS = 12, STACK_GARBAGE = 8 << 10 };
+
+/* Blocks of one size are mostly handed out at rising addresses. This leaves free ones that come at
+ * falling addresses, whether they are reused newest first, as small ones are, or oldest first.
+ * A block that stays between each two keeps them from merging. */
+static void stir(void *(*allocate)(size_t size), void (*release)(void *block), size_t size) {
+    void **keep = edo__sim_alloc(BLOCKS * sizeof *keep);
+    void *blocks[BLOCKS];
+    size_t count = size <= 1024 ? BLOCKS : BLOCKS / 3;
+    for (size_t i = 0; i < count; i++) {
+        blocks[i] = allocate(size);
+        keep[i] = allocate(size);
+        if (blocks[i]) memset(blocks[i], GARBAGE, size);
+    }
+    for (size_t i = 0; i < count; i++) {
+        __asm__ volatile("" : : "r"(blocks[i]) : "memory"); /* or the garbage is a dead store */
+        release(blocks[i]);
+    }
+}
+
+void edo__disguise_memory(void) {
+    /* NOLINTNEXTLINE(cert-err33-c): it only moves later mappings, and by an odd number of pages. */
+    (void)mmap(NULL, 37 << 16, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    mallopt(M_PERTURB, GARBAGE);
+    for (size_t size = 24; size <= 8192; size += size < 1024 ? 16 : size / 4) {
+        stir(malloc, free, size);
+        if (size <= 512) stir(edo__alloc, edo__free, size);
+    }
+    /* The pool hands out the newest of these first, which is the reverse of how it grows. */
+    struct edo__stacks *stacks = &edo__world.runtime->stacks;
+    int reserved = 0;
+    while (reserved < STACKS && edo__stack_reserve(stacks, NULL, stacks->usual_class) == 0)
+        reserved++;
+    while (reserved-- > 0) edo__stack_unreserve(stacks, stacks->usual_class);
+}
+
+__attribute__((noinline, no_sanitize_address)) void edo__disguise_stack(void) {
+    volatile uint64_t garbage[STACK_GARBAGE / sizeof(uint64_t)];
+    for (size_t i = 0; i < EDO__COUNT(garbage); i++) garbage[i] = UINT64_MAX / 255 * GARBAGE;
+}

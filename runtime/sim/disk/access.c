@@ -1,0 +1,70 @@
+/* A test's own access to a node's disk. */
+#include "runtime/sim/disk/tree.h"
+#include "runtime/sim/memory.h"
+
+#include <string.h>
+
+int edo_sim_wipe(edo_node *node) {
+    if (!node) return -EINVAL;
+    if (!edo__simulating) return -EPERM;
+    if (node->state != EDO__DOWN) return -EBUSY;
+    EDO__SIM_TRACE(EDO__INFO, "wipes the disk of node %s", node->name);
+    edo__disk_wipe(node);
+    return 0;
+}
+
+static void make_name_durable(struct edo__disk *disk, const char *path) {
+    struct edo__place place;
+    if (edo__disk_find(disk, path, &place) == 0)
+        edo__disk_sync_directory(disk, place.directory, disk->changes);
+}
+
+/* What goes wrong here makes the open fail with the reason. */
+static void make_parents(struct edo__disk *disk, const char *path) {
+    char *prefix = edo__sim_copy_text(path);
+    for (char *slash = prefix; *slash && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        edo__disk_mkdir(disk, prefix);
+        make_name_durable(disk, prefix);
+        *slash = '/';
+    }
+    edo__sim_free(prefix);
+}
+
+static int replace_content(struct edo__disk *disk, struct edo__content *content, const void *data,
+                           size_t size) {
+    uint64_t others = disk->pages_used - content->pages_used;
+    if (others + size / EDO__PAGE_SIZE + (size % EDO__PAGE_SIZE > 0) > disk->capacity) return -ENOSPC;
+    edo__content_resize(content, 0, 0);
+    edo__content_write(content, data, size, 0, 0);
+    edo__content_sync(content, content->changes, 0, UINT64_MAX);
+    disk->pages_used = others + content->pages_used;
+    return 0;
+}
+
+int edo_sim_put_file(edo_node *node, const char *path, const void *data, size_t size) {
+    if (!node || !path || (!data && size > 0)) return -EINVAL;
+    if (!edo__simulating) return -EPERM;
+    struct edo__disk *disk = edo__disk_of(node);
+    if (size / EDO__PAGE_SIZE > disk->capacity) return -ENOSPC;
+    make_parents(disk, path);
+    struct edo__inode *inode = NULL;
+    int rc = edo__disk_open(disk, path, O_WRONLY | O_CREAT, &inode);
+    if (rc < 0) return rc;
+    rc = replace_content(disk, &inode->content, data, size);
+    make_name_durable(disk, path);
+    edo__inode_release(disk, inode);
+    return rc;
+}
+
+ssize_t edo_sim_get_file(edo_node *node, const char *path, void *buffer, size_t size) {
+    if (!node || !path || (!buffer && size > 0)) return -EINVAL;
+    if (!edo__simulating) return -EPERM;
+    struct edo__place place;
+    int rc = edo__disk_find(edo__disk_of(node), path, &place);
+    if (rc < 0) return rc;
+    if (!place.inode) return -ENOENT;
+    if (place.inode->is_directory) return -EISDIR;
+    edo__content_read(&place.inode->content, buffer, size, 0);
+    return (ssize_t)place.inode->content.size;
+}

@@ -1,0 +1,275 @@
+/* Pages, and the history of their sectors. Bytes beyond the size are always zero. */
+#include "runtime/sim/disk/content.h"
+
+#include "runtime/sim/draw.h"
+#include "runtime/sim/memory.h"
+
+#include <string.h>
+
+enum { PAGE = EDO__PAGE_SIZE, SECTOR = 512, SECTORS = PAGE / SECTOR };
+
+struct sector {
+    /* LOST: a failed sync has left it neither on the disk nor to be written. */
+    enum { DURABLE, DIRTY, LOST } state;
+    bool cut; /* its last change was a truncation */
+    uint64_t versions, changed;
+    char durable[SECTOR], earlier[SECTOR];
+};
+
+struct page {
+    struct edo__entry entry; /* its key is the index */
+    struct edo__list link, unsettled;
+    struct sector *sectors; /* while it is unsettled */
+    bool used;
+    char bytes[PAGE];
+};
+
+void edo__content_init(struct edo__content *content) {
+    *content = (struct edo__content){0};
+    edo__list_init(&content->pages);
+    edo__list_init(&content->unsettled);
+}
+
+/* ---- Pages ---- */
+
+static uint64_t start_of(const struct page *page) {
+    return page->entry.key * PAGE;
+}
+
+static struct page *find(const struct edo__content *content, uint64_t offset) {
+    return (struct page *)edo__table_find(&content->by_index, offset / PAGE);
+}
+
+static void set_used(struct edo__content *content, struct page *page, bool used) {
+    content->pages_used += (uint64_t)(used - page->used);
+    page->used = used;
+}
+
+static struct page *find_or_add(struct edo__content *content, uint64_t offset) {
+    struct page *page = find(content, offset);
+    if (!page) {
+        page = edo__sim_new(sizeof *page);
+        edo__table_add(&content->by_index, &page->entry, offset / PAGE);
+        edo__list_push(&content->pages, &page->link);
+    }
+    set_used(content, page, true);
+    return page;
+}
+
+static void forget_history(struct page *page) {
+    if (page->sectors) edo__list_remove(&page->unsettled);
+    edo__sim_free(EDO_STEAL(page->sectors));
+}
+
+static void drop(struct edo__content *content, struct page *page) {
+    forget_history(page);
+    set_used(content, page, false);
+    edo__table_remove(&content->by_index, &page->entry);
+    edo__list_remove(&page->link);
+    edo__sim_free(page);
+}
+
+/* The visit may drop its page. */
+#define EACH_PAGE(page, list, member)                                                   \
+    for (struct page *(page) = EDO__CONTAINER((list)->next, struct page, member), *next; \
+         &(page)->member != (list) &&                                                   \
+         (next = EDO__CONTAINER((page)->member.next, struct page, member));             \
+         (page) = next)
+
+void edo__content_destroy(struct edo__content *content) {
+    EACH_PAGE (page, &content->pages, link) drop(content, page);
+    edo__table_destroy(&content->by_index);
+}
+
+size_t edo__content_read(const struct edo__content *content, void *buffer, size_t size,
+                         uint64_t offset) {
+    size = offset < content->size ? EDO__MIN(size, content->size - offset) : 0;
+    for (size_t done = 0, piece = 0; done < size; done += piece) {
+        size_t within = (offset + done) % PAGE;
+        const struct page *page = find(content, offset + done);
+        piece = EDO__MIN(size - done, PAGE - within);
+        if (page)
+            memcpy((char *)buffer + done, page->bytes + within, piece);
+        else
+            memset((char *)buffer + done, 0, piece);
+    }
+    return size;
+}
+
+size_t edo__content_fit(const struct edo__content *content, size_t size, uint64_t offset,
+                        uint64_t pages) {
+    if (size / PAGE + 2 <= pages) return size;
+    for (size_t done = 0; done < size; done += PAGE - (offset + done) % PAGE) {
+        const struct page *page = find(content, offset + done);
+        if (!(page && page->used) && pages-- == 0) return done;
+    }
+    return size;
+}
+
+/* ---- Changing ---- */
+
+static bool picks(uint64_t luck, uint64_t place, uint64_t *versions) {
+    ++*versions;
+    return edo__mix(edo__mix(luck, place), *versions) % *versions == 0;
+}
+
+/* Before the bytes of the page from `from` up to `to` change. */
+static void remember(struct edo__content *content, struct page *page, size_t from, size_t to,
+                     bool cut, uint64_t luck) {
+    if (!page->sectors) {
+        page->sectors = edo__sim_alloc(SECTORS * sizeof *page->sectors);
+        for (size_t i = 0; i < SECTORS; i++) page->sectors[i].state = DURABLE;
+        edo__list_push(&content->unsettled, &page->unsettled);
+    }
+    for (size_t i = 0; i < SECTORS; i++) {
+        struct sector *sector = &page->sectors[i];
+        bool changes = i * SECTOR < to && (i + 1) * SECTOR > from;
+        if (!changes && sector->state != LOST) continue; /* the kernel writes whole pages */
+        if (sector->state == DURABLE || (sector->state == DIRTY && sector->changed <= content->syncing)) {
+            memcpy(sector->durable, page->bytes + i * SECTOR, SECTOR);
+            sector->versions = 0;
+        } else if (changes && !(cut && sector->cut) &&
+                   picks(luck, start_of(page) + i, &sector->versions)) {
+            memcpy(sector->earlier, page->bytes + i * SECTOR, SECTOR);
+        }
+        sector->state = DIRTY;
+        sector->changed = content->changes;
+        if (changes) sector->cut = cut;
+    }
+}
+
+static void settle_size(struct edo__content *content, uint64_t mark) {
+    if (content->old_size.changed <= mark) content->old_size.unsettled = false;
+}
+
+static void begin_change(struct edo__content *content, uint64_t size, uint64_t luck) {
+    settle_size(content, content->syncing);
+    content->changes++;
+    if (size == content->size) return;
+    if (!content->old_size.unsettled) {
+        content->old_size.durable = content->size;
+        content->old_size.versions = 0;
+    } else if (picks(luck, UINT64_MAX, &content->old_size.versions)) {
+        content->old_size.earlier = content->size;
+    }
+    content->old_size.unsettled = true;
+    content->old_size.changed = content->changes;
+    content->size = size;
+}
+
+void edo__content_write(struct edo__content *content, const void *data, size_t size,
+                        uint64_t offset, uint64_t luck) {
+    begin_change(content, EDO__MAX(content->size, offset + size), luck);
+    for (size_t done = 0, piece = 0; data && done < size; done += piece) {
+        size_t within = (offset + done) % PAGE;
+        struct page *page = find_or_add(content, offset + done);
+        piece = EDO__MIN(size - done, PAGE - within);
+        remember(content, page, within, within + piece, false, luck);
+        memcpy(page->bytes + within, (const char *)data + done, piece);
+    }
+}
+
+static void cut_page(struct edo__content *content, struct page *page, uint64_t old_size,
+                     uint64_t luck) {
+    uint64_t start = page ? start_of(page) : UINT64_MAX;
+    if (start >= old_size || start + PAGE <= content->size) return;
+    size_t kept = content->size > start ? content->size - start : 0;
+    remember(content, page, kept, EDO__MIN(old_size - start, PAGE), true, luck);
+    memset(page->bytes + kept, 0, PAGE - kept);
+    if (kept == 0) set_used(content, page, false);
+}
+
+void edo__content_resize(struct edo__content *content, uint64_t size, uint64_t luck) {
+    uint64_t old_size = content->size;
+    begin_change(content, size, luck);
+    if (size >= old_size) return;
+    if ((old_size - size) / PAGE < content->by_index.count) {
+        for (uint64_t at = size - size % PAGE; at < old_size; at += PAGE)
+            cut_page(content, find(content, at), old_size, luck);
+    } else {
+        EACH_PAGE (page, &content->pages, link) cut_page(content, page, old_size, luck);
+    }
+}
+
+void edo__content_flip(struct edo__content *content, uint64_t offset, unsigned bit) {
+    struct page *page = find_or_add(content, offset);
+    page->bytes[offset % PAGE] = (char)(page->bytes[offset % PAGE] ^ 1 << bit);
+}
+
+/* ---- Syncing ---- */
+
+uint64_t edo__content_mark(struct edo__content *content, bool will_succeed) {
+    if (will_succeed) content->syncing = content->changes;
+    return content->changes;
+}
+
+static bool is_covered(const struct sector *sector, uint64_t mark) {
+    return sector->state == DIRTY && sector->changed <= mark;
+}
+
+void edo__content_sync(struct edo__content *content, uint64_t mark, uint64_t from, uint64_t to) {
+    settle_size(content, mark);
+    EACH_PAGE (page, &content->unsettled, unsettled) {
+        bool settled = true;
+        for (size_t i = 0; i < SECTORS; i++) {
+            struct sector *sector = &page->sectors[i];
+            uint64_t start = start_of(page) + i * SECTOR;
+            if (is_covered(sector, mark) && (sector->cut || (start < to && start + SECTOR > from)))
+                sector->state = DURABLE;
+            settled &= sector->state == DURABLE;
+        }
+        if (settled) forget_history(page);
+        if (settled && !page->used) drop(content, page);
+    }
+}
+
+/* A truncation is no page to be written, and is not lost. */
+void edo__content_fail_sync(struct edo__content *content, uint64_t mark) {
+    EACH_PAGE (page, &content->unsettled, unsettled) {
+        for (struct sector *sector = page->sectors; sector < page->sectors + SECTORS; sector++) {
+            if (is_covered(sector, mark) && !sector->cut) sector->state = LOST;
+        }
+    }
+}
+
+/* ---- Power cuts ---- */
+
+enum version { OLD, EARLIER, LATEST };
+
+static enum version choose_version(enum edo__survival survival, uint64_t versions) {
+    if (survival != EDO__SOME_SURVIVE) return survival == EDO__ALL_SURVIVE ? LATEST : OLD;
+    uint64_t choice = edo__choose("surviving version", versions ? 3 : 2);
+    return choice == 0 ? OLD : choice == 1 ? LATEST : EARLIER;
+}
+
+static void restore(struct page *page, enum edo__survival survival, uint64_t size_before,
+                    uint64_t size) {
+    for (size_t i = 0; i < SECTORS; i++) {
+        const struct sector *sector = &page->sectors[i];
+        uint64_t start = start_of(page) + i * SECTOR;
+        if (sector->state == DURABLE || start >= size) continue;
+        enum version version = sector->state == LOST ? OLD : choose_version(survival, sector->versions);
+        /* A truncation that is undone has not zeroed anything. */
+        if (version == LATEST && size > size_before && start + SECTOR > size_before) version = OLD;
+        if (version != LATEST)
+            memcpy(page->bytes + i * SECTOR, version == OLD ? sector->durable : sector->earlier, SECTOR);
+    }
+}
+
+void edo__content_cut_power(struct edo__content *content, enum edo__survival survival) {
+    uint64_t size_before = content->size;
+    if (content->old_size.unsettled) {
+        enum version version = choose_version(survival, content->old_size.versions);
+        if (version != LATEST)
+            content->size = version == OLD ? content->old_size.durable : content->old_size.earlier;
+        content->old_size.unsettled = false;
+    }
+    EACH_PAGE (page, &content->pages, link) {
+        if (page->sectors) restore(page, survival, size_before, content->size);
+        forget_history(page);
+        uint64_t kept = content->size - EDO__MIN(content->size, start_of(page));
+        set_used(content, page, true);
+        if (kept < PAGE) memset(page->bytes + kept, 0, PAGE - kept);
+        if (kept == 0) drop(content, page);
+    }
+}

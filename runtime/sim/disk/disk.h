@@ -1,0 +1,12 @@
+/* The simulated disks, as the rest of the simulator sees them. */
+#ifndef EDO_RUNTIME_SIM_DISK_DISK_H
+#define EDO_RUNTIME_SIM_DISK_DISK_H
+
+#include "runtime/sim/world.h"
+
+extern const edo_storage_provider edo__sim_storage;
+
+/* Leaves on the node's disk only what a power cut might. None of its files is open. */
+void edo__disk_cut_power(edo_node *node);
+
+#endif

@@ -1,0 +1,162 @@
+/* Writes why, where and when a run failed into its verdict. */
+#include "runtime/sim/failure.h"
+
+#include "libc-hooks/hooks.h"
+#include "runtime/sim/node.h"
+#include "runtime/sim/scheduler.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unwind.h>
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+__attribute__((weak, visibility("default"))) void __sanitizer_set_death_callback(void (*)(void));
+__attribute__((weak, visibility("default"))) const char *__asan_get_report_description(void);
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+static const int fatal_signals[] = {SIGSEGV, SIGBUS,  SIGILL, SIGFPE,
+                                    SIGABRT, SIGTRAP, SIGSYS, EDO__WATCHDOG_SIGNAL};
+static bool taken[EDO__COUNT(fatal_signals)];
+
+const char *edo__seconds_text(edo_duration duration, char buffer[EDO__NUMBER_SIZE]) {
+    uint64_t size = duration < 0 ? -(uint64_t)duration : (uint64_t)duration;
+    (void)snprintf(buffer, EDO__NUMBER_SIZE, "%s%" PRIu64 ".%09" PRIu64, duration < 0 ? "-" : "",
+                   size / EDO_SEC(1), size % EDO_SEC(1));
+    return buffer;
+}
+
+static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *caller) {
+    struct edo__failure *failure = &edo__world.verdict->failure;
+    int interrupted = 0;
+    uintptr_t address = _Unwind_GetIPInfo(context, &interrupted);
+    if (!address || failure->frame_count == EDO__MAX_FRAMES) return _URC_END_OF_STACK;
+    if (interrupted || address == (uintptr_t)caller) failure->frame_count = 0;
+    failure->frames[failure->frame_count++] = interrupted ? address : address - 1;
+    return _URC_NO_REASON;
+}
+
+static void describe_context(struct edo__failure *failure) {
+    char label[EDO__TASK_LABEL_SIZE];
+    const char *elapsed = EDO__SECONDS(edo__world.now - EDO_SIM_BOOT);
+    const struct edo__actor *actor = edo__world.actor;
+    if (actor)
+        (void)snprintf(failure->context, sizeof failure->context, "in %s on node %.200s at %s s",
+                       edo__task_label(actor->resident.task, label), actor->node->name, elapsed);
+    else
+        (void)snprintf(failure->context, sizeof failure->context, "at %s s", elapsed);
+}
+
+/* The cause has been written. */
+static void record(const void *caller, edo_sim_outcome outcome) {
+    edo__hooks = NULL;
+    struct edo__verdict *verdict = edo__world.verdict;
+    verdict->outcome = outcome;
+    describe_context(&verdict->failure);
+    verdict->failure.frame_count = 0;
+    edo__sim_conclude(); /* first, in case the stack is too damaged to walk */
+    if (edo__world.actor) _Unwind_Backtrace(add_frame, (void *)caller);
+}
+
+void edo__fail(const void *caller, edo_sim_outcome outcome, const char *format, ...) {
+    struct edo__failure *failure = &edo__world.verdict->failure;
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(failure->cause, sizeof failure->cause, format, arguments);
+    va_end(arguments);
+    record(edo__simulating ? caller : NULL, outcome);
+    if (edo__simulating) edo__scheduler_escape(); /* a task's stack may be too small to report on */
+    edo__world.plan->failed(edo__world.plan);
+    abort();
+}
+
+bool edo__failure_detail(const char *format, ...) {
+    struct edo__failure *failure = &edo__world.verdict->failure;
+    size_t used = strlen(failure->details);
+    size_t room = sizeof failure->details - used;
+    va_list arguments;
+    va_start(arguments, format);
+    size_t length = (size_t)vsnprintf(failure->details + used, room, format, arguments);
+    va_end(arguments);
+    bool fits = length + 2 <= room;
+    memcpy(failure->details + used + (fits ? length : 0), fits ? "\n" : "\0", fits ? 2 : 1);
+    return fits;
+}
+
+/* ---- Failures that the run did not call for ---- */
+
+/* Stays on the stack that it is called on, which may be the signal stack. */
+static void crash(edo_sim_outcome outcome, const char *cause, const char *more) {
+    struct edo__verdict *verdict = edo__world.verdict;
+    if (!verdict->concluded) {
+        (void)snprintf(verdict->failure.cause, sizeof verdict->failure.cause, "%s%s", cause, more);
+        record(NULL, outcome);
+    }
+    edo__world.plan->failed(edo__world.plan);
+}
+
+void edo__fail_overflow(const char *message) {
+    crash(EDO_SIM_CRASH, message, "");
+}
+
+static void on_signal(int number) {
+    const struct edo__plan *plan = edo__world.plan;
+    char limit[2 * EDO__NUMBER_SIZE];
+    bool in_job = edo__world.verdict->in_job;
+    (void)snprintf(limit, sizeof limit, "%s s of real time",
+                   EDO__SECONDS(in_job ? plan->job_limit : plan->wall_limit));
+    if (number == EDO__WATCHDOG_SIGNAL)
+        crash(EDO_SIM_LIMIT,
+              in_job ? "a blocking job passed its job_limit of " : "a step passed the wall_limit of ",
+              limit);
+    else if (number == SIGABRT)
+        crash(EDO_SIM_CRASH, "abort() was called, or an assertion failed: signal SIG", "ABRT");
+    else
+        crash(EDO_SIM_CRASH, "signal SIG", sigabbrev_np(number));
+}
+
+static void on_exit_call(int status, void *arg) {
+    char text[2 * EDO__NUMBER_SIZE];
+    (void)snprintf(text, sizeof text, "exit(%d) was called", status);
+    crash(EDO_SIM_CRASH, text, "");
+}
+
+static void on_sanitizer_report(void) {
+    const char *kind = __asan_get_report_description ? __asan_get_report_description() : NULL;
+    crash(EDO_SIM_CRASH, "a sanitizer reported ", kind && *kind ? kind : "an error");
+}
+
+/* In a fork nothing of the parent's may handle a crash: a test framework's handler would go on to
+ * run the parent's other tests. In place, the program's own handlers and its exit are respected. */
+void edo__failure_watch(void) {
+    bool forked = !edo__world.plan->in_place;
+    struct sigaction ours = {.sa_handler = on_signal, .sa_flags = SA_ONSTACK | SA_NODEFER};
+    for (size_t i = 0; i < EDO__COUNT(fatal_signals); i++) {
+        int number = fatal_signals[i];
+        struct sigaction present;
+        taken[i] = forked || (number != SIGTRAP && number != EDO__WATCHDOG_SIGNAL &&
+                              sigaction(number, NULL, &present) == 0 &&
+                              present.sa_handler == SIG_DFL);
+        if (taken[i]) sigaction(number, &ours, NULL);
+    }
+    if (forked) on_exit(on_exit_call, NULL);
+    if (__sanitizer_set_death_callback) __sanitizer_set_death_callback(on_sanitizer_report);
+}
+
+void edo__failure_unwatch(void) {
+    for (size_t i = 0; i < EDO__COUNT(fatal_signals); i++) {
+        struct sigaction present;
+        if (taken[i] && sigaction(fatal_signals[i], NULL, &present) == 0 &&
+            present.sa_handler == on_signal)
+            (void)signal(fatal_signals[i], SIG_DFL);
+    }
+    if (__sanitizer_set_death_callback) __sanitizer_set_death_callback(NULL);
+}
+
+void edo__stop_in_debugger(const char *what, uint64_t number) {
+    edo__log("stopped at %s %" PRIu64 "; without a debugger this ends the program", what, number);
+    (void)raise(SIGTRAP);
+}

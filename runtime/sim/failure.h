@@ -1,0 +1,29 @@
+/* Ending a run as failed. */
+#ifndef EDO_RUNTIME_SIM_FAILURE_H
+#define EDO_RUNTIME_SIM_FAILURE_H
+
+#include "runtime/sim/world.h"
+
+/* The backtrace begins at the caller of the function in which this stands. */
+#define EDO__FAIL(outcome, ...) edo__fail(__builtin_return_address(0), outcome, __VA_ARGS__)
+EDO__PRINTF(3, 4)
+__attribute__((cold)) _Noreturn void edo__fail(const void *caller, edo_sim_outcome outcome,
+                                               const char *format, ...);
+
+/* Adds a line to the details of the failure that is about to come. False if it did not fit. */
+EDO__PRINTF(1, 2) bool edo__failure_detail(const char *format, ...);
+
+/* From here to the unwatch, a crash, an exit or the watchdog's signal fails the run. */
+void edo__failure_watch(void);
+void edo__failure_unwatch(void);
+
+/* The backend's overflowed. */
+void edo__fail_overflow(const char *message);
+
+/* Says "stopped at <what> <number>", and raises SIGTRAP. */
+void edo__stop_in_debugger(const char *what, uint64_t number);
+
+/* In run.c: fills in the verdict's totals. */
+void edo__sim_conclude(void);
+
+#endif

@@ -1,0 +1,76 @@
+/* Faults that the program itself offers: buggify sites, knobs, and a workload's swarm. */
+#include "runtime/random.h"
+#include "runtime/sim/draw.h"
+#include "runtime/sim/fault/kind.h"
+#include "runtime/sim/memory.h"
+#include "runtime/sim/site.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { ACTIVE_ONE_IN = 4, WEIGHT_DOUBLINGS = 4 };
+
+static void name_place(struct edo__site *state, const edo_check_site *site) {
+    size_t size = strlen(site->file) + EDO__NUMBER_SIZE;
+    state->place = edo__sim_alloc(size);
+    (void)snprintf(state->place, size, "%s:%d", site->file, site->line);
+}
+
+/* A site's first draw also decides, with its low bits, whether the site is active. */
+static bool toss(struct edo__site *state, const struct edo__call *call, double probability) {
+    double rate = edo__weather_rate(EDO_INJECT_BUGGIFY);
+    if (rate < 0 && !(edo__world.plan->faults & EDO_FAULT_BUGGIFY)) return false;
+    uint64_t bits = edo__draw("buggify", 0);
+    if (!state->known) state->active = bits % ACTIVE_ONE_IN == 0;
+    bool enabled = rate >= 0 || (state->active && edo__weather_enables(EDO_INJECT_BUGGIFY));
+    return enabled && edo__fraction_of(bits) < (rate >= 0 ? rate : probability) &&
+           !edo__faults_stopped && !edo__world.plan->script &&
+           edo__weather_aims_at(EDO_INJECT_BUGGIFY, call);
+}
+
+static bool fires(struct edo__site *state, double probability) {
+    edo_node *node = edo__world.node;
+    struct edo__call call = {EDO_AT_BUGGIFY, node, .path = state->place};
+    bool by_chance = toss(state, &call, probability);
+    state->known = true;
+    if (edo__fault_meet(EDO_AT_BUGGIFY, node, NULL, state->place, 0)) return true;
+    if (by_chance)
+        edo__fault_record(&(edo_fault){EDO_INJECT_BUGGIFY, EDO_AT_BUGGIFY, .node = node->name,
+                                       .path = state->place, .skip = node->calls.count - 1});
+    return by_chance;
+}
+
+bool edo_sim_buggify(const edo_check_site *site, double probability) {
+    if (!edo__simulating || !edo__faults_watching) return false;
+    struct edo__site *state = edo__site_of(site);
+    if (!state->place) name_place(state, site);
+    if (site->kind != EDO_CHECK_KNOB) return fires(state, probability);
+    if (!state->known) state->active = fires(state, 1);
+    return state->active;
+}
+
+/* The first word is the count, and the others are running totals of the weights. */
+int edo_sim_swarm_init(edo_swarm *swarm, unsigned count) {
+    if (!swarm || count == 0 || count > EDO_MAX_OPERATIONS) return -EINVAL;
+    if (!edo__simulating) return -EPERM;
+    uint32_t *totals = swarm->internal + 1;
+    uint32_t total = 0;
+    for (unsigned i = 0; i < count; i++) {
+        uint64_t choice = edo__choose("swarm weight", 2 * WEIGHT_DOUBLINGS);
+        totals[i] = total += choice < WEIGHT_DOUBLINGS ? 1U << choice : 0;
+    }
+    if (total == 0) {
+        for (uint64_t i = edo__choose("swarm survivor", count); i < count; i++) totals[i] = 1;
+    }
+    swarm->internal[0] = count;
+    return 0;
+}
+
+unsigned edo_sim_swarm_pick(const edo_swarm *swarm) {
+    if (!edo__simulating || !swarm || swarm->internal[0] - 1 >= EDO_MAX_OPERATIONS) return 0;
+    const uint32_t *totals = swarm->internal + 1;
+    uint64_t choice = edo__choose("swarm pick", totals[swarm->internal[0] - 1]);
+    unsigned operation = 0;
+    while (operation + 1 < swarm->internal[0] && totals[operation] <= choice) operation++;
+    return operation;
+}

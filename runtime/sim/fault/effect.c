@@ -1,0 +1,211 @@
+/* Performs the faults that change the world for a time, and undoes them when that is over. */
+#include "runtime/sim/disk/tree.h"
+#include "runtime/sim/fault/kind.h"
+#include "runtime/sim/memory.h"
+#include "runtime/sim/net/net.h"
+
+/* A node's `struck_by` names the effect that is to undo each kind there. A later fault of the kind
+ * takes over, and a restart or a resume by hand clears it. */
+struct edo__effect {
+    struct edo__list link;
+    const edo_fault *fault;
+    size_t node_count; /* when it began: later nodes are not in "every node" */
+    bool automatic, begun;
+    struct edo__event event;
+};
+
+static struct edo__list effects;
+
+void edo__effects_begin(void) {
+    edo__list_init(&effects);
+}
+
+static bool cuts_links(edo_fault_kind kind) {
+    return kind <= EDO_INJECT_CLOG;
+}
+
+static const struct edo__effect **owner(edo_node *node, edo_fault_kind kind) {
+    return &node->struck_by[kind == EDO_INJECT_POWER_CUT ? EDO_INJECT_KILL : kind];
+}
+
+size_t edo__nodes_struck_down(void) {
+    size_t count = 0;
+    EDO__EACH_NAMED (node, NULL, EDO_MAX_NODES)
+        count += node->struck_by[EDO_INJECT_KILL] || node->struck_by[EDO_INJECT_PAUSE];
+    return count;
+}
+
+/* Without a list, a fault spares what the automatic ones do. */
+static bool changes(const edo_fault *fault, const edo_node *node) {
+    if (!fault->node && (edo__is_crash(fault->kind) ? node->options.spared : node->index == 0))
+        return false;
+    switch (fault->kind) {
+    case EDO_INJECT_KILL: return node->state != EDO__DOWN;
+    case EDO_INJECT_POWER_CUT: return node->powered;
+    case EDO_INJECT_PAUSE: return node->state != EDO__DOWN && !node->paused && !edo__world.ending;
+    default: return true;
+    }
+}
+
+static void for_each_link(const struct edo__effect *effect,
+                          void (*change)(edo_node *from, const edo_node *to)) {
+    const edo_fault *fault = effect->fault;
+    EDO__EACH_NAMED (node, fault->node, effect->node_count) {
+        EDO__EACH_NAMED (peer, fault->peer, effect->node_count) {
+            if (!fault->peer && fault->node && edo__names_include(fault->node, peer)) continue;
+            change(node, peer);
+            if (fault->kind == EDO_INJECT_PARTITION) change(peer, node);
+        }
+    }
+}
+
+/* With a size of 0 this also undoes a clock fault. */
+static void set_clock(edo_node *node, edo_fault_kind kind, int64_t size) {
+    if (kind == EDO_INJECT_DRIFT) edo__node_set_drift(node, size);
+    if (kind == EDO_INJECT_LATE_TIMERS) node->lateness = size;
+    if (kind == EDO_INJECT_SLOW_CPU) node->slowness = size;
+    if (kind == EDO_INJECT_CLOCK_STEP)
+        node->clock.wall_offset = edo__add_saturating(node->clock.wall_offset, size);
+}
+
+static void undo(struct edo__effect *effect) {
+    const edo_fault *fault = effect->fault;
+    edo__list_remove(&effect->link);
+    edo__event_cancel(&effect->event);
+    if (cuts_links(fault->kind)) {
+        for_each_link(effect, edo__link_unblock);
+        edo__net_retry();
+    }
+    EDO__EACH_NAMED (node, fault->node, effect->node_count) {
+        if (*owner(node, fault->kind) != effect) continue;
+        *owner(node, fault->kind) = NULL;
+        if (fault->kind == EDO_INJECT_PAUSE)
+            edo__node_resume(node);
+        else if (!edo__is_crash(fault->kind))
+            set_clock(node, fault->kind, 0);
+        else if (effect->begun)
+            edo__node_boot(node);
+    }
+    EDO__SIM_TRACE(EDO__INFO, "fault over: %s on %s", edo_sim_fault_name(fault->kind),
+                   fault->node ? fault->node : "every node");
+    edo__sim_free(effect);
+}
+
+static void end_when_due(struct edo__event *event) {
+    undo(EDO__CONTAINER(event, struct edo__effect, event));
+}
+
+static void perform(void *arg) {
+    struct edo__effect *effect = arg;
+    const edo_fault *fault = effect->fault;
+    effect->begun = true;
+    if (cuts_links(fault->kind)) for_each_link(effect, edo__link_block);
+    EDO__EACH_NAMED (node, fault->node, effect->node_count) {
+        if (*owner(node, fault->kind) != effect) continue;
+        if (fault->kind == EDO_INJECT_KILL) edo__node_kill(node);
+        if (fault->kind == EDO_INJECT_POWER_CUT) edo__node_cut_power(node);
+        if (fault->kind == EDO_INJECT_PAUSE) node->paused = changes(fault, node) || node->paused;
+        set_clock(node, fault->kind, fault->size);
+    }
+    /* Only a node's comeback can end a deadlock. What waits on a link has a timer of its own. */
+    effect->event = (struct edo__event){end_when_due, .background = !edo__is_crash(fault->kind)};
+    if (fault->duration > 0) edo__event_after(&effect->event, fault->duration);
+}
+
+static void perform_when_due(struct edo__event *event) {
+    perform(EDO__CONTAINER(event, struct edo__effect, event));
+}
+
+static void reset_connections(const edo_fault *fault) {
+    edo__fault_record(fault);
+    EDO__EACH_NAMED (node, fault->node, EDO_MAX_NODES)
+        edo__net_reset(node, fault->peer, (uint64_t)fault->size);
+}
+
+void edo__effect_start(const edo_fault *fault, bool automatic) {
+    if (fault->kind == EDO_INJECT_RESET) {
+        reset_connections(fault);
+        return;
+    }
+    struct edo__effect *effect = edo__sim_new(sizeof *effect);
+    bool matters = cuts_links(fault->kind);
+    bool hits_caller = false;
+    EDO__EACH_NAMED (node, fault->node, EDO_MAX_NODES) {
+        if (cuts_links(fault->kind) || !changes(fault, node)) continue;
+        *owner(node, fault->kind) = effect;
+        matters = true;
+        hits_caller |= node == edo__world.node;
+    }
+    if (!matters) {
+        edo__sim_free(effect);
+        return;
+    }
+    effect->fault = edo__fault_record(fault);
+    effect->node_count = edo__node_count();
+    effect->automatic = automatic;
+    edo__list_push(&effects, &effect->link);
+    if (edo__is_crash(fault->kind) && (fault->moment || fault->size > 0)) {
+        effect->event.fire = perform_when_due;
+        edo__event_after(&effect->event, fault->size);
+    } else if (edo__is_crash(fault->kind) && hits_caller) {
+        edo__scheduler_call_home(perform, effect);
+    } else {
+        perform(effect);
+    }
+}
+
+static void undo_if(bool (*condition)(const struct edo__effect *effect, bool value), bool value) {
+    for (struct edo__list *link = effects.next; link != &effects;) {
+        struct edo__effect *effect = EDO__CONTAINER(link, struct edo__effect, link);
+        link = link->next;
+        if (condition(effect, value)) undo(effect);
+    }
+}
+
+static bool has_origin(const struct edo__effect *effect, bool automatic) {
+    return effect->automatic == automatic;
+}
+
+void edo__effects_undo(bool automatic) {
+    undo_if(has_origin, automatic);
+    /* A stall holds up the calls that it has caught, but no new ones. */
+    EDO__EACH_NAMED (node, NULL, EDO_MAX_NODES) {
+        if (node->disk) node->disk->stalled_until = 0;
+    }
+}
+
+/* ---- The calls that inject one by hand ---- */
+
+static bool is_on_links(const struct edo__effect *effect, bool wanted) {
+    return cuts_links(effect->fault->kind) == wanted;
+}
+
+void edo_sim_heal(void) {
+    if (edo__simulating) undo_if(is_on_links, true);
+}
+
+static void inject(edo_fault_kind kind, const edo_node *node, const edo_node *peer) {
+    if (edo__simulating && node)
+        edo__effect_start(
+            &(edo_fault){.kind = kind, .node = node->name, .peer = peer ? peer->name : NULL}, false);
+}
+
+void edo_sim_kill(edo_node *node) {
+    inject(EDO_INJECT_KILL, node, NULL);
+}
+
+void edo_sim_power_off(edo_node *node) {
+    inject(EDO_INJECT_POWER_CUT, node, NULL);
+}
+
+void edo_sim_pause(edo_node *node) {
+    inject(EDO_INJECT_PAUSE, node, NULL);
+}
+
+void edo_sim_partition(edo_node *a, edo_node *b) {
+    if (b && a != b) inject(EDO_INJECT_PARTITION, a, b);
+}
+
+void edo_sim_partition_one_way(edo_node *from, edo_node *to) {
+    if (to && from != to) inject(EDO_INJECT_ONE_WAY, from, to);
+}

@@ -1,0 +1,44 @@
+/* Faults, as the rest of the simulator sees them.
+ *
+ * Every fault is an edo_fault record, whether the weather drew it, a script lists it or a test
+ * injects it, and takes effect through the same code. */
+#ifndef EDO_RUNTIME_SIM_FAULT_FAULT_H
+#define EDO_RUNTIME_SIM_FAULT_FAULT_H
+
+#include "runtime/sim/world.h"
+
+void edo__faults_begin(void);
+
+/* Whether any fault could strike a call. */
+extern bool edo__faults_watching;
+
+const edo_fault *edo__fault_meet_slowly(edo_fault_moment moment, edo_node *node,
+                                        const edo_node *peer, const char *path, size_t extent);
+
+/* A call of extent bytes is being made. Gives the fault that the caller is to act out, with its
+ * size brought within the extent, or NULL. peer and path may be NULL. */
+static inline const edo_fault *edo__fault_meet(edo_fault_moment moment, edo_node *node,
+                                               const edo_node *peer, const char *path,
+                                               size_t extent) {
+    if (EDO__LIKELY(!edo__faults_watching)) return NULL;
+    return edo__fault_meet_slowly(moment, node, peer, path, extent);
+}
+
+/* ---- Lists of names, as in edo_fault.node. NULL stands for every node. ---- */
+
+bool edo__names_include(const char *names, const edo_node *node);
+
+struct edo__names {
+    const char *rest;
+    size_t index, count; /* for NULL: among the first count nodes */
+};
+
+/* Passes over names that no node has. */
+edo_node *edo__names_next(struct edo__names *names);
+
+#define EDO__EACH_NAMED(node, names, count)                                                \
+    for (struct edo__names node##_names = {names, 0, count}, *node##_once = &node##_names; \
+         node##_once; node##_once = NULL)                                                  \
+        for (edo_node * (node); ((node) = edo__names_next(&node##_names));)
+
+#endif

@@ -1,0 +1,104 @@
+/* The kinds of fault, and which calls and nodes a record means. */
+#include "runtime/sim/fault/kind.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#define AT(moment) EDO__MOMENT(EDO_AT_##moment)
+#define NAME_CHANGES (AT(CREATE) | AT(RENAME) | AT(REMOVE))
+#define ALL_BUT_FILE_SYNC (AT(OPEN) | AT(READ) | AT(WRITE) | AT(TRUNCATE) | NAME_CHANGES | AT(SYNC_DIR))
+#define DISK (ALL_BUT_FILE_SYNC | AT(SYNC))
+#define ANY_CALL (DISK | AT(LOOKUP) | AT(CONNECT) | AT(SEND))
+
+#define KIND(kind, name, group, family, moments, timed, rarity) \
+    [EDO_INJECT_##kind] = {name, EDO_FAULT_##group, EDO_INJECT_##family, moments, timed, rarity}
+
+const struct edo__fault_kind edo__fault_kinds[EDO__FAULT_KINDS] = {
+    [EDO_INJECT_ANY] = {.name = "any"},
+    KIND(PARTITION, "partition", NETWORK, PARTITION, ANY_CALL, true, 1),
+    KIND(ONE_WAY, "one-way", NETWORK, PARTITION, ANY_CALL, true, 2),
+    KIND(CLOG, "clog", NETWORK, CLOG, ANY_CALL, true, 0),
+    KIND(RESET, "reset", NETWORK, RESET, AT(SEND), true, 0),
+    KIND(CONNECT_REFUSED, "connect-refused", NETWORK, CONNECT_REFUSED, AT(CONNECT), false, 1),
+    KIND(CONNECT_UNREACHABLE, "connect-unreachable", NETWORK, CONNECT_REFUSED, AT(CONNECT), false, 1),
+    KIND(CONNECT_DROPPED, "connect-dropped", NETWORK, CONNECT_REFUSED, AT(CONNECT), false, 1),
+    KIND(FAILED_LOOKUP, "failed-lookup", NETWORK, CONNECT_REFUSED, AT(LOOKUP), false, 1),
+    KIND(SHORT_WRITE, "short-write", NETWORK, SHORT_WRITE, AT(SEND), false, 0),
+    KIND(KILL, "kill", CRASH, KILL, ANY_CALL, true, 0),
+    KIND(POWER_CUT, "power-cut", CRASH, POWER_CUT, ANY_CALL, true, 0),
+    KIND(PAUSE, "pause", CRASH, PAUSE, ANY_CALL, true, 1),
+    KIND(DRIFT, "drift", CLOCK, DRIFT, 0, true, 0),
+    KIND(CLOCK_STEP, "clock-step", CLOCK, CLOCK_STEP, 0, true, 0),
+    KIND(LATE_TIMERS, "late-timers", CLOCK, LATE_TIMERS, 0, true, 0),
+    KIND(SLOW_CPU, "slow-cpu", CLOCK, SLOW_CPU, 0, true, 1),
+    KIND(BUGGIFY, "buggify", BUGGIFY, BUGGIFY, AT(BUGGIFY), false, 0),
+    KIND(DISK_STALL, "disk-stall", DISK, DISK_STALL, DISK, false, 3),
+    KIND(DISK_ERROR, "disk-error", DISK, DISK_ERROR, ALL_BUT_FILE_SYNC, false, 2),
+    KIND(DISK_FULL, "disk-full", DISK, DISK_FULL, AT(WRITE) | AT(CREATE) | AT(RENAME), false, 2),
+    KIND(DISK_SHORT_WRITE, "disk-short-write", DISK, DISK_SHORT_WRITE, AT(WRITE), false, 0),
+    KIND(FAILED_SYNC, "failed-sync", DISK, FAILED_SYNC, AT(SYNC), false, 1),
+    KIND(BIT_FLIP, "bit-flip", CORRUPT, BIT_FLIP, AT(READ) | AT(WRITE), false, 3),
+    KIND(WIRE_FLIP, "wire-flip", CORRUPT, BIT_FLIP, AT(SEND), false, 3),
+    KIND(MISDIRECTED_WRITE, "misdirected-write", CORRUPT, MISDIRECTED_WRITE, AT(WRITE), false, 3),
+    KIND(PHANTOM_WRITE, "phantom-write", CORRUPT, PHANTOM_WRITE, AT(WRITE), false, 3),
+};
+
+const char *edo_sim_fault_name(edo_fault_kind kind) {
+    return (unsigned)kind < EDO__FAULT_KINDS ? edo__fault_kinds[kind].name : NULL;
+}
+
+bool edo__fault_valid(const edo_fault *fault) {
+    edo_fault_kind kind = fault->kind;
+    if (kind == EDO_INJECT_ANY || (unsigned)kind >= EDO__FAULT_KINDS ||
+        (unsigned)fault->moment > EDO_AT_BUGGIFY || fault->duration < 0 ||
+        !EDO__RESERVED_IS_ZERO(fault))
+        return false;
+    if (fault->moment && !(edo__fault_kinds[kind].moments & EDO__MOMENT(fault->moment))) return false;
+    if (kind == EDO_INJECT_DRIFT) return fault->size >= -500000 && fault->size <= 500000;
+    return fault->size >= 0 || kind == EDO_INJECT_CLOCK_STEP;
+}
+
+/* The fewest bytes that a call must have for the kind to mean anything. */
+static size_t least_extent(edo_fault_kind kind) {
+    if (kind == EDO_INJECT_SHORT_WRITE || kind == EDO_INJECT_DISK_SHORT_WRITE) return 2;
+    return edo__fault_kinds[kind].group == EDO_FAULT_CORRUPT;
+}
+
+bool edo__fault_fits(const edo_fault *fault, const struct edo__call *call) {
+    const struct edo__fault_kind *kind = &edo__fault_kinds[fault->kind];
+    unsigned moments = fault->moment ? EDO__MOMENT(fault->moment) : kind->moments;
+    if (!(moments & EDO__MOMENT(call->moment)) || call->extent < least_extent(fault->kind)) return false;
+    /* Loopback has no wire to fail. */
+    if (call->peer == call->node && fault->kind != EDO_INJECT_SHORT_WRITE && !edo__is_crash(fault->kind))
+        return false;
+    return edo__names_include(fault->node, call->node) &&
+           (!call->peer || edo__names_include(fault->peer, call->peer)) &&
+           (!fault->path || (call->path && (strcmp(fault->path, call->path) == 0 ||
+                                            fnmatch(fault->path, call->path, 0) == 0)));
+}
+
+/* A name may have blanks of its own, so those after a comma are dropped only if it has none. */
+static edo_node *find_listed(const char *name, size_t length) {
+    edo_node *node = edo__node_find(name, length);
+    size_t blanks = strspn(name, " ");
+    return node || blanks >= length ? node : edo__node_find(name + blanks, length - blanks);
+}
+
+edo_node *edo__names_next(struct edo__names *names) {
+    if (!names->rest) return names->index < names->count ? edo_sim_node_at(names->index++) : NULL;
+    while (*names->rest) {
+        size_t length = strcspn(names->rest, ",");
+        edo_node *node = find_listed(names->rest, length);
+        names->rest += length + (names->rest[length] == ',');
+        if (node && node->index < names->count) return node;
+    }
+    return NULL;
+}
+
+bool edo__names_include(const char *names, const edo_node *node) {
+    if (!names) return true;
+    EDO__EACH_NAMED (named, names, EDO_MAX_NODES) {
+        if (named == node) return true;
+    }
+    return false;
+}

@@ -1,0 +1,79 @@
+/* What the parts of the fault machinery share: the table of kinds, and each other's entry points. */
+#ifndef EDO_RUNTIME_SIM_FAULT_KIND_H
+#define EDO_RUNTIME_SIM_FAULT_KIND_H
+
+#include "runtime/sim/fault/fault.h"
+#include "runtime/sim/node.h"
+
+#define EDO__MOMENT(moment) (1U << (moment))
+
+struct edo__fault_kind {
+    const char *name;
+    unsigned group;
+    edo_fault_kind family; /* the kinds of one family are on or off together */
+    unsigned moments;      /* that it can wait for */
+    bool timed;            /* it can also strike by the clock alone */
+    /* In the fiercest bursts, a timed one strikes 2^-rarity as often as the commonest, and another
+     * strikes one call in 4 * 2^rarity. */
+    unsigned rarity;
+};
+
+extern const struct edo__fault_kind edo__fault_kinds[EDO__FAULT_KINDS];
+
+static inline bool edo__is_crash(edo_fault_kind kind) {
+    return edo__fault_kinds[kind].group == EDO_FAULT_CRASH;
+}
+
+/* A call that a fault might strike. */
+struct edo__call {
+    edo_fault_moment moment;
+    edo_node *node;
+    const edo_node *peer;
+    const char *path;
+    size_t extent;
+};
+
+/* Whether a fault of this kind, with these targets, could strike the call. */
+bool edo__fault_fits(const edo_fault *fault, const struct edo__call *call);
+bool edo__fault_valid(const edo_fault *fault);
+
+/* ---- record.c ---- */
+
+/* Copies a fault that is striking now into the run's list. */
+const edo_fault *edo__fault_record(const edo_fault *fault);
+
+/* Whether the automatic faults are stopped. A script's count as automatic. */
+extern bool edo__faults_stopped;
+
+/* ---- effect.c: the kinds that change the world for a time ---- */
+
+void edo__effects_begin(void);
+/* Records and performs it, unless it would change nothing. */
+void edo__effect_start(const edo_fault *fault, bool automatic);
+void edo__effects_undo(bool automatic);
+size_t edo__nodes_struck_down(void);
+
+/* ---- weather.c: drawing automatic faults ---- */
+
+void edo__weather_begin(void);
+void edo__weather_start(void);
+void edo__weather_stop(void);
+/* Whether an automatic fault strikes the call; if so, its kind, duration and size. */
+bool edo__weather_meet(const struct edo__call *call, edo_fault *fault);
+
+/* The rate that the test has set for a kind, or a negative number. */
+double edo__weather_rate(edo_fault_kind kind);
+bool edo__weather_enables(edo_fault_kind kind);
+bool edo__weather_aims_at(edo_fault_kind kind, const struct edo__call *call);
+
+/* ---- shape.c: drawing a fault's targets and measures ---- */
+
+/* Fills in duration and size. `pace` is the time scale of the present burst. */
+void edo__shape_measures(edo_fault *fault, edo_duration pace);
+/* Fills in node and peer within the aim, and gives false if there is no target. The texts last until
+ * the next call. */
+bool edo__shape_targets(edo_fault *fault, const edo_fault *aim, size_t most_down);
+bool edo__can_strike_down(edo_fault_kind kind, const edo_node *node, size_t most_down);
+void edo__shapes_begin(void);
+
+#endif

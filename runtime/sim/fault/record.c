@@ -1,0 +1,204 @@
+/* The faults that are yet to strike, and the list of those that have. */
+#include "runtime/sim/fault/kind.h"
+#include "runtime/sim/memory.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* One that waits for its time, and then perhaps for a call. */
+struct pending {
+    struct edo__list link;
+    struct edo__event event;
+    edo_fault fault;
+    bool automatic;
+};
+
+static struct records {
+    const edo_fault **struck;
+    size_t count, capacity;
+    struct edo__list by_clock;
+    struct edo__list by_call; /* by rising `at` */
+} records;
+
+bool edo__faults_watching, edo__faults_stopped;
+
+static void copy_fault(edo_fault *to, const edo_fault *from) {
+    *to = *from;
+    to->node = edo__sim_copy_text(from->node);
+    to->peer = edo__sim_copy_text(from->peer);
+    to->path = edo__sim_copy_text(from->path);
+}
+
+const edo_fault *edo__fault_record(const edo_fault *fault) {
+    edo_fault *record = edo__sim_alloc(sizeof *record);
+    copy_fault(record, fault);
+    record->at = edo__world.now;
+    EDO__MAKE_ROOM(records.struck, records.capacity, records.count);
+    records.struck[records.count++] = record;
+    edo__world.verdict->fault_counts[fault->kind]++;
+    edo__world.verdict->fault_counts[EDO_INJECT_ANY]++;
+    EDO__SIM_TRACE(EDO__INFO, "fault: %s on %s%s%s%s%s, for %s s, size %" PRId64,
+                   edo_sim_fault_name(fault->kind), fault->node ? fault->node : "every node",
+                   fault->peer ? " towards " : "", fault->peer ? fault->peer : "",
+                   fault->path ? " at " : "", fault->path ? fault->path : "",
+                   EDO__SECONDS(fault->duration), fault->size);
+    return record;
+}
+
+const edo_fault *edo_sim_fault_at(size_t index) {
+    return edo__simulating && index < records.count ? records.struck[index] : NULL;
+}
+
+uint64_t edo_sim_fault_count(edo_fault_kind kind) {
+    bool known = edo__simulating && (unsigned)kind < EDO__FAULT_KINDS;
+    return known ? edo__world.verdict->fault_counts[kind] : 0;
+}
+
+/* ---- Waiting ---- */
+
+/* Its texts stay: they are few, and the effect may still use them. */
+static void discard(struct pending *pending) {
+    edo__list_remove(&pending->link);
+    edo__event_cancel(&pending->event);
+    edo__sim_free(pending);
+}
+
+static void strike_by_clock(struct edo__event *event) {
+    struct pending *pending = EDO__CONTAINER(event, struct pending, event);
+    struct pending due = *pending;
+    discard(pending);
+    if (!(due.automatic && edo__faults_stopped)) edo__effect_start(&due.fault, due.automatic);
+}
+
+static void await(const edo_fault *fault, bool automatic) {
+    struct pending *pending = edo__sim_new(sizeof *pending);
+    copy_fault(&pending->fault, fault);
+    pending->automatic = automatic;
+    if (edo__fault_kinds[fault->kind].timed && !fault->moment) {
+        pending->event = (struct edo__event){.fire = strike_by_clock, .background = automatic};
+        edo__event_at(&pending->event, fault->at);
+        edo__list_push(&records.by_clock, &pending->link);
+        return;
+    }
+    struct edo__list *later = &records.by_call;
+    while (later->prev != &records.by_call &&
+           EDO__CONTAINER(later->prev, struct pending, link)->fault.at > fault->at)
+        later = later->prev;
+    edo__list_push(later, &pending->link);
+    edo__faults_watching = true;
+}
+
+static void discard_all(struct edo__list *list, bool automatic) {
+    for (struct edo__list *link = list->next; link != list;) {
+        struct pending *pending = EDO__CONTAINER(link, struct pending, link);
+        link = link->next;
+        if (pending->automatic == automatic) discard(pending);
+    }
+}
+
+/* ---- Striking a call ---- */
+
+static struct pending *waiting_for(const struct edo__call *call, uint64_t calls_before) {
+    EDO__LIST_EACH (link, &records.by_call) {
+        struct pending *pending = EDO__CONTAINER(link, struct pending, link);
+        const edo_fault *fault = &pending->fault;
+        if (fault->at > edo__world.now) break;
+        if ((fault->at < edo__world.now || fault->skip <= calls_before) &&
+            !(pending->automatic && edo__faults_stopped) && edo__fault_fits(fault, call))
+            return pending;
+    }
+    return NULL;
+}
+
+static void fit_size(edo_fault *fault, size_t extent) {
+    uint64_t size = (uint64_t)fault->size;
+    if (fault->kind == EDO_INJECT_SHORT_WRITE || fault->kind == EDO_INJECT_DISK_SHORT_WRITE)
+        fault->size = (int64_t)(1 + (EDO__MAX(size, 1) - 1) % (extent - 1));
+    if (fault->kind == EDO_INJECT_BIT_FLIP || fault->kind == EDO_INJECT_WIRE_FLIP)
+        fault->size = (int64_t)(size % (8 * extent));
+}
+
+/* The record then says exactly which call it was, so that a script strikes the same one. */
+static const edo_fault *strike(edo_fault fault, const struct edo__call *call, bool automatic) {
+    bool cuts_links = fault.kind <= EDO_INJECT_CLOG;
+    fault.moment = call->moment;
+    fault.path = call->path;
+    fault.skip = call->node->calls.count - 1;
+    if (!cuts_links) {
+        fault.node = call->node->name;
+        fault.peer = call->peer ? call->peer->name : NULL;
+    }
+    fit_size(&fault, call->extent);
+    if (!cuts_links && !edo__is_crash(fault.kind)) return edo__fault_record(&fault);
+    edo__effect_start(&fault, automatic);
+    return NULL;
+}
+
+const edo_fault *edo__fault_meet_slowly(edo_fault_moment moment, edo_node *node,
+                                        const edo_node *peer, const char *path, size_t extent) {
+    const struct edo__call call = {moment, node, peer, path, extent};
+    if (node->calls.at != edo__world.now) node->calls.count = 0;
+    node->calls.at = edo__world.now;
+    struct pending *pending = waiting_for(&call, node->calls.count++);
+
+    /* Under a script the weather still draws, so that the run's other draws stay where they were. */
+    edo_fault drawn = {0};
+    bool by_weather = edo__weather_meet(&call, &drawn) && !edo__world.plan->script;
+    if (!pending) return by_weather ? strike(drawn, &call, true) : NULL;
+    struct pending due = *pending;
+    discard(pending);
+    return strike(due.fault, &call, due.automatic);
+}
+
+/* ---- Beginning, stopping and injecting ---- */
+
+void edo__faults_begin(void) {
+    records = (struct records){0};
+    edo__list_init(&records.by_clock);
+    edo__list_init(&records.by_call);
+    edo__faults_watching = edo__faults_stopped = false;
+    edo__effects_begin();
+    edo__weather_begin();
+    for (const edo_fault *fault = edo__world.plan->script; fault && fault->kind; fault++)
+        await(fault, true);
+}
+
+void edo_sim_stop_faults(void) {
+    if (!edo__simulating || edo__faults_stopped) return;
+    edo__faults_stopped = true;
+    edo__weather_stop();
+    edo__effects_undo(true);
+}
+
+void edo_sim_start_faults(void) {
+    if (!edo__simulating || !edo__faults_stopped || edo__world.ending) return;
+    edo__faults_stopped = false;
+    edo__weather_start();
+}
+
+void edo_sim_undo_faults(void) {
+    if (!edo__simulating) return;
+    discard_all(&records.by_clock, false);
+    discard_all(&records.by_call, false);
+    edo__effects_undo(false);
+}
+
+static bool all_exist(const char *names) {
+    size_t listed = 1;
+    size_t found = 0;
+    if (!names) return true;
+    for (const char *comma = names; (comma = strchr(comma, ',')); comma++) listed++;
+    EDO__EACH_NAMED (node, names, EDO_MAX_NODES) found++;
+    return found == listed;
+}
+
+int edo_sim_inject(const edo_fault *fault) {
+    if (!fault || !edo__fault_valid(fault)) return -EINVAL;
+    if (!edo__simulating) return -EPERM;
+    if (!all_exist(fault->node) || !all_exist(fault->peer)) return -ENXIO;
+    if (edo__fault_kinds[fault->kind].timed && !fault->moment && fault->at <= edo__world.now)
+        edo__effect_start(fault, false);
+    else
+        await(fault, false);
+    return 0;
+}

@@ -1,0 +1,70 @@
+/* Answers libc's calls from the simulation, or in strict mode fails the run for them. */
+#include "runtime/sim/libc.h"
+
+#include "runtime/sim/draw.h"
+#include "runtime/sim/failure.h"
+#include "runtime/sim/node.h"
+
+static void mind_strict(const void *caller, const char *call, const char *instead) {
+    const struct edo__actor *actor = edo__world.actor;
+    if (EDO__UNLIKELY(edo__world.strict) && call && !(actor && actor->libc_allowed))
+        edo__fail(caller, EDO_SIM_ESCAPE, "strict mode forbids %s: use %s", call, instead);
+}
+
+static int64_t read_clock(const char *call, enum edo__hooked_clock clock) {
+    mind_strict(__builtin_return_address(0), call,
+                clock == EDO__WALL ? "edo_wall_clock, or edo_now for durations" : "edo_now");
+    if (clock == EDO__WALL) return edo_wall_clock();
+    return clock == EDO__CPU_TIME ? edo_now() - EDO_SIM_BOOT : edo_now();
+}
+
+static void read_entropy(const char *call, void *buffer, size_t size) {
+    mind_strict(__builtin_return_address(0), call, "edo_random_bytes");
+    edo__entropy_fill(buffer, size);
+}
+
+/* The real calls know nothing of aborts and deadlines. */
+static void pass_time(int64_t nanoseconds) {
+    int saved_errno = errno;
+    EDO_SHIELD();
+    if (nanoseconds > 0)
+        edo_sleep(nanoseconds);
+    else
+        edo_yield();
+    errno = saved_errno;
+}
+
+static const char *host_name(void) {
+    return edo__world.node->name;
+}
+
+static void escape(const char *call, const char *advice) {
+    EDO__FAIL(EDO_SIM_ESCAPE, "%s would leave the simulation: %s", call, advice);
+}
+
+const struct edo__hooks edo__sim_hooks = {
+    .clock = read_clock,
+    .entropy = read_entropy,
+    .sleep = pass_time,
+    .host_name = host_name,
+    .escape = escape,
+};
+
+bool edo_sim_set_strict(bool strict) {
+    if (!edo__simulating) return false;
+    bool before = edo__world.strict;
+    edo__world.strict = strict;
+    return before;
+}
+
+bool edo_sim_allow_libc(void) {
+    if (!edo__simulating || !edo__world.actor) return false;
+    bool before = edo__world.actor->libc_allowed;
+    edo__world.actor->libc_allowed = true;
+    return before;
+}
+
+void edo_sim_allow_libc_end(const bool *was_allowed) {
+    if (edo__simulating && edo__world.actor && was_allowed)
+        edo__world.actor->libc_allowed = *was_allowed;
+}

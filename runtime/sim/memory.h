@@ -1,0 +1,27 @@
+/* Memory that lasts until it is freed or the run ends. If there is none, the run fails. */
+#ifndef EDO_RUNTIME_SIM_MEMORY_H
+#define EDO_RUNTIME_SIM_MEMORY_H
+
+#include <stddef.h>
+
+__attribute__((returns_nonnull)) void *edo__sim_alloc(size_t size); /* not zeroed */
+__attribute__((returns_nonnull)) void *edo__sim_new(size_t size);   /* zeroed */
+char *edo__sim_copy_text(const char *text);                         /* NULL for NULL */
+void edo__sim_free(void *block);                                    /* accepts NULL */
+
+/* Makes room for an element at index in an array with *capacity. New elements are zeroed. */
+__attribute__((returns_nonnull)) void *edo__sim_grow(void *array, size_t *capacity, size_t index,
+                                                     size_t element_size);
+#define EDO__MAKE_ROOM(array, capacity, index)                                              \
+    (EDO__UNLIKELY((index) >= (capacity))                                                   \
+         ? (void)((array) = (__typeof__(array))edo__sim_grow((void *)(array), &(capacity), index, \
+                                                             sizeof(__typeof__(*(array))))) \
+         : (void)0)
+
+void edo__sim_memory_begin(void);
+void edo__sim_memory_end(void);
+
+/* In alloc.c: gives this thread the heap that runs use. 0 or -ENOMEM. */
+int edo__sim_heap_prepare(void);
+
+#endif

@@ -1,0 +1,241 @@
+/* How a connection opens, ends and breaks, after Linux's TCP. */
+#include "runtime/sim/draw.h"
+#include "runtime/sim/fault/fault.h"
+#include "runtime/sim/memory.h"
+#include "runtime/sim/net/net.h"
+#include "runtime/sim/net/tcp.h"
+
+#define FIRST_SYN_BACKOFF EDO_SEC(1)
+
+/* From about what Linux starts with to what it tunes itself up to. */
+static const size_t buffer_sizes[] = {144 << 10, 256 << 10, 1 << 20, 4 << 20};
+
+struct edo__end *edo__connection_new(edo_node *client, edo_node *server) {
+    struct edo__end *ends = edo__sim_new(2 * sizeof *ends);
+    size_t limit = buffer_sizes[edo__part_of(edo__draw("buffers", 0), EDO__COUNT(buffer_sizes))];
+    for (int i = 0; i < 2; i++) {
+        ends[i].peer = &ends[1 - i];
+        ends[i].is_server = i == 1;
+        ends[i].node = i == 1 ? server : client;
+        ends[i].inbox.limit = limit;
+        edo__list_push(&ends[i].node->ends, &ends[i].on_node);
+    }
+    ends->state = EDO__OPENING;
+    return ends;
+}
+
+static bool is_known(const struct edo__end *end) {
+    return end->socket || end->listener;
+}
+
+/* Nobody could tell what is still on its way from nothing. */
+static void free_if_unknown(struct edo__end *end) {
+    if (is_known(end) || is_known(end->peer)) return;
+    struct edo__end *ends = end->is_server ? end->peer : end;
+    for (int i = 0; i < 2; i++) {
+        edo__wire_drop(&ends[i]);
+        edo__list_remove(&ends[i].on_node);
+        edo__sim_free(ends[i].inbox.bytes);
+    }
+    edo__sim_free(ends);
+}
+
+static void leave_listener(struct edo__end *end) {
+    edo__list_remove(&end->queued);
+    end->listener->queued--;
+    end->listener = NULL;
+}
+
+/* What has arrived stays readable, and the error comes after it. */
+static void fail(struct edo__end *end, int error) {
+    if (end->state == EDO__OPENING && end->listener) leave_listener(end);
+    end->state = EDO__GONE;
+    end->error = error;
+    edo__wire_drop(end);
+    edo__socket_serve(end->socket);
+    edo__socket_serve(end->peer->socket); /* a writer there now has room, and will find out */
+}
+
+static void answer_with_reset(struct edo__end *end) {
+    end->state = EDO__GONE;
+    edo__wire_send(end, EDO__RST, 0);
+}
+
+/* ---- Opening ---- */
+
+static void receive_syn(struct edo__end *end) {
+    struct edo__binding *binding = edo__listener_at(end->node, &end->address);
+    if (!binding) {
+        answer_with_reset(end);
+        return;
+    }
+    struct edo__sim_socket *listener = EDO__CONTAINER(binding, struct edo__sim_socket, binding);
+    if (listener->queued > listener->backlog) { /* it is dropped, and the client sends it again */
+        end->syn_backoff = end->syn_backoff ? 2 * end->syn_backoff : FIRST_SYN_BACKOFF;
+        edo__wire_send(end->peer, EDO__SYN, end->syn_backoff);
+        return;
+    }
+    end->state = EDO__OPENING;
+    end->listener = listener;
+    listener->queued++;
+    edo__list_push(&listener->opening, &end->queued);
+    edo__wire_send(end, EDO__SYN_ACK, 0);
+}
+
+/* The handshake's last segment takes no time: as on loopback, a connect that has returned can be
+ * accepted. */
+static void receive_syn_ack(struct edo__end *end) {
+    struct edo__end *server = end->peer;
+    end->state = EDO__OPEN;
+    edo__socket_serve(end->socket);
+    if (server->state != EDO__OPENING) return;
+    server->state = EDO__OPEN;
+    edo__list_remove(&server->queued);
+    edo__list_push(&server->listener->established, &server->queued);
+    edo__socket_serve(server->listener);
+}
+
+struct edo__end *edo__listener_take(struct edo__sim_socket *listener) {
+    if (edo__list_empty(&listener->established)) return NULL;
+    struct edo__end *end = EDO__CONTAINER(listener->established.next, struct edo__end, queued);
+    leave_listener(end);
+    return end;
+}
+
+void edo__listener_stop(struct edo__sim_socket *listener) {
+    listener->binding.listening = false;
+    edo__unbind(&listener->binding);
+    edo__list_splice(&listener->established, &listener->opening);
+    for (struct edo__end *end; (end = edo__listener_take(listener));) {
+        if (end->state != EDO__GONE) answer_with_reset(end);
+        free_if_unknown(end);
+    }
+}
+
+/* ---- Receiving ---- */
+
+static void receive_reset(struct edo__end *end) {
+    if (end->state == EDO__OPENING)
+        fail(end, ECONNREFUSED);
+    else if (end->state == EDO__OPEN)
+        fail(end, end->got_fin && !end->sent_fin ? EPIPE : ECONNRESET);
+    free_if_unknown(end);
+}
+
+static void receive_data(struct edo__end *end, size_t size) {
+    if (!is_known(end) || (end->stopped_reading && end->sent_fin)) {
+        fail(end, ECONNRESET);
+        answer_with_reset(end);
+        return;
+    }
+    end->inbox.arrived += size;
+    edo__socket_serve(end->socket);
+}
+
+void edo__end_receive(struct edo__end *end, enum edo__segment_kind kind, size_t size) {
+    if (kind == EDO__SYN) {
+        receive_syn(end);
+    } else if (kind == EDO__RST) {
+        receive_reset(end);
+    } else if (end->state == EDO__GONE) {
+        if (!end->first) answer_with_reset(end);
+    } else if (kind == EDO__SYN_ACK) {
+        receive_syn_ack(end);
+    } else if (kind == EDO__DATA) {
+        receive_data(end, size);
+    } else {
+        end->got_fin = true;
+        edo__socket_serve(end->socket);
+    }
+}
+
+/* ---- Ending ---- */
+
+static void send_fin(struct edo__end *end) {
+    if (!end->sent_fin) edo__wire_send(end, EDO__FIN, 0);
+    end->sent_fin = true;
+}
+
+int edo__end_shutdown(struct edo__end *end, int how) {
+    bool over = end->state != EDO__OPEN || (end->sent_fin && end->got_fin && !end->first);
+    if (how != SHUT_WR) end->stopped_reading = true;
+    if (how != SHUT_RD && !over) send_fin(end);
+    edo__socket_serve(end->socket);
+    return over ? -ENOTCONN : 0;
+}
+
+void edo__end_close(struct edo__end *end) {
+    end->socket = NULL;
+    bool unread = end->inbox.arrived > end->inbox.read;
+    if (end->state == EDO__OPENING) {
+        fail(end, 0);
+    } else if (end->state == EDO__OPEN && !unread) {
+        send_fin(end);
+    } else if (end->state == EDO__OPEN && !(end->sent_fin && end->got_fin)) {
+        /* Nothing is sent again after a reset, so whatever a real link has lost stays lost. */
+        if (end->first && end->node != end->peer->node && edo__choose("tail before a reset", 2))
+            edo__wire_drop(end);
+        answer_with_reset(end);
+    }
+    free_if_unknown(end);
+}
+
+/* ---- Breaking ---- */
+
+void edo__end_give_up(struct edo__end *end) {
+    if (end->state == EDO__GONE)
+        edo__wire_drop(end);
+    else
+        fail(end, ETIMEDOUT);
+    free_if_unknown(end);
+}
+
+void edo__end_reset(struct edo__end *end) {
+    edo__wire_drop(end->peer);
+    fail(end, ECONNRESET);
+    answer_with_reset(end);
+}
+
+static void lose_power(struct edo__end *end) {
+    if (end->state == EDO__UNBORN) return;
+    bool answer_lost = end->is_server && end->peer->state == EDO__OPENING;
+    fail(end, 0);
+    if (answer_lost) {
+        end->state = EDO__UNBORN;
+        edo__wire_send(end->peer, EDO__SYN, FIRST_SYN_BACKOFF);
+    }
+}
+
+void edo__net_cut_power(edo_node *node) {
+    EDO__LIST_EACH (link, &node->ends) lose_power(EDO__CONTAINER(link, struct edo__end, on_node));
+}
+
+static bool can_reset(const struct edo__end *end, const char *peers) {
+    return end->state == EDO__OPEN && end->socket && end->peer->node != end->node &&
+           edo__names_include(peers, end->peer->node);
+}
+
+static struct edo__end *nth_end(edo_node *node, const char *peers, uint64_t nth) {
+    uint64_t count = 0;
+    EDO__LIST_EACH (link, &node->ends)
+        count += can_reset(EDO__CONTAINER(link, struct edo__end, on_node), peers);
+    uint64_t to_pass = count ? (nth - 1) % count : 0;
+    EDO__LIST_EACH (link, &node->ends) {
+        struct edo__end *end = EDO__CONTAINER(link, struct edo__end, on_node);
+        if (can_reset(end, peers) && to_pass-- == 0) return end;
+    }
+    return NULL;
+}
+
+edo_node *edo__net_nth_peer(edo_node *node, const char *peers, uint64_t nth) {
+    const struct edo__end *end = nth_end(node, peers, nth);
+    return end ? end->peer->node : NULL;
+}
+
+void edo__net_reset(edo_node *node, const char *peers, uint64_t nth) {
+    const struct edo__end *chosen = nth ? nth_end(node, peers, nth) : NULL;
+    EDO__LIST_EACH (link, &node->ends) {
+        struct edo__end *end = EDO__CONTAINER(link, struct edo__end, on_node);
+        if (nth ? end == chosen : can_reset(end, peers)) edo__end_reset(end);
+    }
+}

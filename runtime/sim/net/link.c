@@ -1,0 +1,53 @@
+/* Links. A node has a table of them only once one differs from the default. */
+#include "runtime/sim/net/link.h"
+
+#include "runtime/sim/draw.h"
+#include "runtime/sim/memory.h"
+#include "runtime/sim/net/net.h"
+
+#define MIN_LATENCY EDO_US(100)
+#define MAX_LATENCY EDO_MS(1)
+#define LONGEST_LATENCY EDO_SEC(3600)
+enum { TAIL = 6, LOOPBACK_SPEED_UP = 8 };
+
+static struct edo__link *link_of(edo_node *from, const edo_node *to) {
+    EDO__MAKE_ROOM(from->links, from->link_capacity, to->index);
+    return &from->links[to->index];
+}
+
+void edo__link_block(edo_node *from, const edo_node *to) {
+    if (from != to) link_of(from, to)->blocks++;
+}
+
+void edo__link_unblock(edo_node *from, const edo_node *to) {
+    if (from != to) link_of(from, to)->blocks--;
+}
+
+edo_instant edo__link_transmit(edo_node *from, const edo_node *to, size_t size, uint64_t bits) {
+    struct edo__link *link = to->index < from->link_capacity ? &from->links[to->index] : NULL;
+    edo_instant sent = edo__world.now;
+    if (link && link->bytes_per_second) {
+        uint64_t on_wire = size * (uint64_t)EDO_SEC(1) / link->bytes_per_second;
+        sent = link->free_at = edo__add_saturating(EDO__MAX(sent, link->free_at), (int64_t)on_wire);
+    }
+    if (link && link->max_latency)
+        return edo__add_saturating(sent,
+                                   edo__latency_of(bits, link->min_latency, link->max_latency, 0));
+    edo_duration latency = edo__latency_of(bits, MIN_LATENCY, MAX_LATENCY, TAIL);
+    return edo__add_saturating(sent, from == to ? latency / LOOPBACK_SPEED_UP : latency);
+}
+
+int edo_sim_set_link(edo_node *from, edo_node *to, const edo_link_options *options) {
+    static const edo_link_options defaults;
+    if (!options) options = &defaults;
+    edo_duration most = options->max_latency ? options->max_latency : options->min_latency;
+    if (!from || !to || options->min_latency < 0 || most < options->min_latency ||
+        most > LONGEST_LATENCY || !EDO__RESERVED_IS_ZERO(options))
+        return -EINVAL;
+    if (!edo__simulating) return -EPERM;
+    struct edo__link *link = link_of(from, to);
+    link->min_latency = options->min_latency;
+    link->max_latency = most;
+    link->bytes_per_second = options->bytes_per_second;
+    return 0;
+}

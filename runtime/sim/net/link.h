@@ -1,0 +1,22 @@
+/* One direction between two nodes: whether it carries anything, and how fast. */
+#ifndef EDO_RUNTIME_SIM_NET_LINK_H
+#define EDO_RUNTIME_SIM_NET_LINK_H
+
+#include "runtime/sim/node.h"
+
+struct edo__link {
+    uint32_t blocks;
+    edo_duration min_latency, max_latency; /* 0 for the default */
+    uint64_t bytes_per_second;
+    edo_instant free_at;
+};
+
+/* Whether a segment would get through now. */
+static inline bool edo__link_open(const edo_node *from, const edo_node *to) {
+    return to->powered && (to->index >= from->link_capacity || from->links[to->index].blocks == 0);
+}
+
+/* When a segment of this size arrives if it is sent now. bits are those of a draw. */
+edo_instant edo__link_transmit(edo_node *from, const edo_node *to, size_t size, uint64_t bits);
+
+#endif

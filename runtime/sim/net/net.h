@@ -1,0 +1,27 @@
+/* The simulated network, as the rest of the simulator sees it. */
+#ifndef EDO_RUNTIME_SIM_NET_NET_H
+#define EDO_RUNTIME_SIM_NET_NET_H
+
+#include "runtime/sim/world.h"
+
+extern const edo_network_provider edo__sim_network;
+
+void edo__net_begin(void);
+
+/* A direction is cut while it has been blocked more often than unblocked. */
+void edo__link_block(edo_node *from, const edo_node *to);
+void edo__link_unblock(edo_node *from, const edo_node *to);
+
+/* After a link has healed or a node has got power: what was stuck is sent again. */
+void edo__net_retry(void);
+
+/* The node forgets its connections, and tells nobody. */
+void edo__net_cut_power(edo_node *node);
+
+/* Of the node's open connections with the named others (NULL for all), gives the peer of the nth,
+ * counting from 1 and round and round, or NULL if there is none. */
+edo_node *edo__net_nth_peer(edo_node *node, const char *peers, uint64_t nth);
+/* Resets that connection, or with 0 all of them. */
+void edo__net_reset(edo_node *node, const char *peers, uint64_t nth);
+
+#endif

@@ -1,0 +1,95 @@
+/* Simulated TCP.
+ *
+ * A connection has two ends, each the state that one kernel keeps. An end's bytes go straight into
+ * its peer's inbox, and segments, which carry only a count, later make them readable there.
+ * Segments of one direction keep their order. One that meets a cut link or a node without power
+ * waits, as retransmission would make it, until it gets through or its sender gives up.
+ * Acknowledgements are not modelled: a writer has room as soon as the reader has made it. */
+#ifndef EDO_RUNTIME_SIM_NET_TCP_H
+#define EDO_RUNTIME_SIM_NET_TCP_H
+
+#include "runtime/sim/net/host.h"
+#include "runtime/sim/operation.h"
+
+enum edo__segment_kind { EDO__SYN, EDO__SYN_ACK, EDO__DATA, EDO__FIN, EDO__RST };
+
+struct edo__end {
+    struct edo__end *peer;
+    edo_node *node;
+    /* An end that is GONE has no state in its kernel, and answers with a reset. */
+    enum { EDO__UNBORN, EDO__OPENING, EDO__OPEN, EDO__GONE } state;
+    bool sent_fin, got_fin, stopped_reading;
+    bool is_server;
+    int error; /* for the next call, once */
+
+    /* While it has neither of these, no program knows of it any more. */
+    struct edo__sim_socket *socket;
+    struct edo__sim_socket *listener; /* until it is accepted */
+    struct edo__list queued;          /* in the listener */
+
+    /* Positions in the peer's stream: read <= arrived <= written. */
+    struct edo__inbox {
+        char *bytes;
+        size_t size; /* a power of two, or 0 */
+        uint64_t read, arrived, written;
+        size_t limit; /* on written - read: the two kernels' buffers together */
+    } inbox;
+
+    /* What it has sent and has not yet arrived. */
+    struct edo__segment *first, *last;
+    struct edo__event delivery;
+    struct edo__list stalled; /* linked while the first cannot get through */
+
+    struct edo__list on_node;
+    struct edo__ip address;
+    edo_duration syn_backoff;
+};
+
+struct edo__sim_socket {
+    struct edo__descriptor descriptor;
+    int family;
+    struct edo__binding binding;
+    struct edo__list operations;
+    struct edo__end *end;
+
+    /* A listener's ends, in handshake and waiting to be accepted. */
+    struct edo__list opening, established;
+    size_t queued, backlog;
+};
+
+/* ---- wire.c: segments on their way ---- */
+
+void edo__wire_begin(void);
+/* Draws its latency, and adds delay to that. */
+void edo__wire_send(struct edo__end *from, enum edo__segment_kind kind, edo_duration delay);
+void edo__wire_send_data(struct edo__end *from, size_t size);
+/* Loses all that the end has on its way. */
+void edo__wire_drop(struct edo__end *from);
+
+/* ---- connection.c: an end's states ---- */
+
+/* Returns the client's end, which is OPENING. */
+struct edo__end *edo__connection_new(edo_node *client, edo_node *server);
+void edo__end_receive(struct edo__end *end, enum edo__segment_kind kind, size_t size);
+void edo__end_give_up(struct edo__end *end);
+/* The end fails with ECONNRESET now, and its peer when the news arrives. */
+void edo__end_reset(struct edo__end *end);
+int edo__end_shutdown(struct edo__end *end, int how);
+/* Its socket or listener has let go of it. May free the connection. */
+void edo__end_close(struct edo__end *end);
+void edo__listener_stop(struct edo__sim_socket *listener);
+struct edo__end *edo__listener_take(struct edo__sim_socket *listener); /* or NULL */
+
+/* ---- stream.c: bytes. Both transfers give -EAGAIN where they would wait. ---- */
+
+ssize_t edo__end_read(struct edo__end *end, void *buffer, size_t size);
+ssize_t edo__end_write(struct edo__end *end, const void *data, size_t size);
+bool edo__end_readable(const struct edo__end *end);
+bool edo__end_writable(const struct edo__end *end);
+
+/* ---- socket.c ---- */
+
+/* Completes the socket's operations that can now go ahead. Accepts NULL. */
+void edo__socket_serve(struct edo__sim_socket *socket);
+
+#endif

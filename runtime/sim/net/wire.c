@@ -1,0 +1,95 @@
+/* Carries segments from end to end. */
+#include "runtime/sim/draw.h"
+#include "runtime/sim/memory.h"
+#include "runtime/sim/net/link.h"
+#include "runtime/sim/net/net.h"
+#include "runtime/sim/net/tcp.h"
+
+#define GIVE_UP_AFTER EDO_SEC(15 * 60)
+enum { LARGEST_SEGMENT = 64 << 10, SPLIT_ONE_IN = 16 };
+
+struct edo__segment {
+    struct edo__segment *next;
+    edo_instant due;
+    uint32_t size;
+    enum edo__segment_kind kind;
+};
+
+static struct edo__list stalled;
+static struct edo__segment *spares;
+
+void edo__wire_begin(void) {
+    edo__list_init(&stalled);
+    spares = NULL;
+}
+
+static struct edo__segment take_first(struct edo__end *from) {
+    struct edo__segment *segment = from->first;
+    struct edo__segment taken = *segment;
+    from->first = segment->next;
+    segment->next = spares;
+    spares = segment;
+    return taken;
+}
+
+static void deliver(struct edo__event *event) {
+    struct edo__end *from = EDO__CONTAINER(event, struct edo__end, delivery);
+    if (EDO__UNLIKELY(edo__list_linked(&from->stalled))) {
+        edo__end_give_up(from);
+    } else if (EDO__UNLIKELY(!edo__link_open(from->node, from->peer->node))) {
+        edo__list_push(&stalled, &from->stalled);
+        edo__event_after(event, GIVE_UP_AFTER);
+    } else {
+        struct edo__segment segment = take_first(from);
+        if (from->first) edo__event_at(event, from->first->due);
+        edo__end_receive(from->peer, segment.kind, segment.size);
+    }
+}
+
+static void enqueue(struct edo__end *from, enum edo__segment_kind kind, size_t size,
+                    edo_instant due) {
+    struct edo__segment *segment = spares ? spares : edo__sim_new(sizeof *segment);
+    spares = segment->next;
+    *segment = (struct edo__segment){.due = due, .size = (uint32_t)size, .kind = kind};
+    if (from->first) {
+        from->last = from->last->next = segment;
+        return;
+    }
+    from->first = from->last = segment;
+    from->delivery.fire = deliver;
+    edo__event_at(&from->delivery, due);
+}
+
+void edo__wire_send(struct edo__end *from, enum edo__segment_kind kind, edo_duration delay) {
+    edo_instant due = edo__link_transmit(from->node, from->peer->node, 0, edo__draw("latency", 0));
+    enqueue(from, kind, 0, edo__add_saturating(due, delay));
+}
+
+void edo__wire_send_data(struct edo__end *from, size_t size) {
+    while (size > 0) {
+        uint64_t bits = edo__draw("latency", 0);
+        size_t piece = EDO__MIN(size, LARGEST_SEGMENT);
+        if (piece > 1 && bits % SPLIT_ONE_IN == 0)
+            piece = (size_t)edo__choose_between("segment size", 1, (int64_t)piece - 1);
+        enqueue(from, EDO__DATA, piece, edo__link_transmit(from->node, from->peer->node, piece, bits));
+        size -= piece;
+    }
+}
+
+void edo__wire_drop(struct edo__end *from) {
+    while (from->first) take_first(from);
+    edo__event_cancel(&from->delivery);
+    if (edo__list_linked(&from->stalled)) edo__list_remove(&from->stalled);
+    from->peer->inbox.written = from->peer->inbox.arrived;
+}
+
+void edo__net_retry(void) {
+    for (struct edo__list *link = stalled.next; link != &stalled;) {
+        struct edo__end *from = EDO__CONTAINER(link, struct edo__end, stalled);
+        link = link->next;
+        if (!edo__link_open(from->node, from->peer->node)) continue;
+        edo__list_remove(&from->stalled);
+        edo__event_at(&from->delivery, edo__link_transmit(from->node, from->peer->node, 0,
+                                                          edo__draw("retransmission", 0)));
+    }
+}

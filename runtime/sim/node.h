@@ -1,0 +1,100 @@
+/* A simulated machine: its process's life, its variables and its clock. */
+#ifndef EDO_RUNTIME_SIM_NODE_H
+#define EDO_RUNTIME_SIM_NODE_H
+
+#include "runtime/sim/scheduler.h"
+#include "runtime/sim/table.h"
+
+struct edo_node {
+    struct edo__domain domain;
+    enum { EDO__DOWN, EDO__UP, EDO__EXITING } state;
+    bool powered, paused, busy;
+    struct edo__list held; /* actors */
+    struct edo__list descriptors;
+
+    const char *name;
+    uint32_t index;
+    edo_node_options options;
+    struct edo__entry by_name;
+    char address[16];
+
+    uint64_t boots, main_id;
+    int result;
+    edo_notify *went_down; /* made by the first that waits for it */
+    struct edo__event reboot, cpu_free;
+    char *own_locals; /* room for its variables while others are in place */
+
+    /* At the true time `since` its monotonic clock showed `shown`. */
+    struct {
+        edo_instant since, shown;
+        int64_t drift; /* in millionths */
+        edo_duration wall_offset;
+    } clock;
+    edo_duration lateness, slowness; /* the most, of a timer and of a step */
+
+    /* The network's. */
+    struct edo__link *links; /* by the other node's index */
+    size_t link_capacity;
+    struct edo__list ends;
+
+    struct edo__disk *disk; /* made when first used */
+
+    /* The faults'. */
+    const struct edo__effect *struck_by[EDO__FAULT_KINDS];
+    struct {
+        edo_instant at;
+        uint64_t count;
+    } calls;
+};
+
+/* ---- node.c ---- */
+
+/* Makes the test's node, which is up and has no task yet. */
+void edo__nodes_begin(void);
+void edo__nodes_end(void);
+size_t edo__node_count(void);
+edo_node *edo__node_find(const char *name, size_t length);
+
+static inline bool edo__node_can_run(const edo_node *node) {
+    return !node->paused && !node->busy;
+}
+
+/* The scheduler calls these two after a step. */
+void edo__node_task_ended(edo_node *node, const edo_task *task);
+void edo__node_take_time(edo_node *node);
+
+/* None of the node's tasks is running. */
+void edo__node_kill(edo_node *node);
+void edo__node_cut_power(edo_node *node);
+
+void edo__node_boot(edo_node *node); /* if it is down and the test has not returned */
+void edo__node_resume(edo_node *node);
+
+/* ---- locals.c ---- */
+
+void edo__locals_begin(edo_node *first);
+void edo__locals_add(edo_node *node);
+void edo__locals_swap(edo_node *node);
+void edo__locals_reset(edo_node *node);
+
+/* Keeps what the node's variables point to, and with `stacks` what its tasks do, from being
+ * reported as a leak. */
+void edo__locals_bury(const edo_node *node, bool stacks);
+
+/* Makes it the node whose turn it is. */
+static inline void edo__node_enter(edo_node *node) {
+    if (EDO__UNLIKELY(node->domain.stored_locals)) edo__locals_swap(node);
+    edo__world.node = node;
+}
+
+/* ---- timer.c ---- */
+
+extern const edo_time_provider edo__sim_time;
+
+/* These two do not count as a read of the clock. */
+edo_instant edo__node_now(const edo_node *node);
+int64_t edo__node_wall_clock(const edo_node *node);
+
+void edo__node_set_drift(edo_node *node, int64_t millionths);
+
+#endif

@@ -1,0 +1,149 @@
+/* One simulated run, from building its world to taking it down. */
+#include "runtime/overflow.h"
+#include "runtime/sim/disguise.h"
+#include "runtime/sim/disk/disk.h"
+#include "runtime/sim/draw.h"
+#include "runtime/sim/failure.h"
+#include "runtime/sim/fault/fault.h"
+#include "runtime/sim/libc.h"
+#include "runtime/sim/memory.h"
+#include "runtime/sim/net/net.h"
+#include "runtime/sim/node.h"
+#include "runtime/sim/operation.h"
+#include "runtime/sim/property.h"
+#include "runtime/sim/site.h"
+
+#include <string.h>
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+__attribute__((weak, visibility("default"))) int __lsan_do_recoverable_leak_check(void);
+
+const char edo_compiled_with_DSIM_so_link_edo_sim_not_edo = 0;
+
+struct edo__world edo__world;
+EDO__THREAD_LOCAL bool edo__simulating;
+
+static atomic_bool occupied;
+
+static edo_instant stamp(void) {
+    return edo__world.now;
+}
+
+static void ended(edo_runtime *runtime) {
+    edo__world.ended = true;
+}
+
+static const char *place(const edo_task *task) {
+    return task->mortal ? edo__actor_of(task)->node->name : NULL;
+}
+
+static void check_failed(const edo_check_site *site) {
+    EDO__FAIL(EDO_SIM_CHECK, "%s(\"%s\") failed at %s:%d",
+              site->kind == EDO_CHECK_ALWAYS ? "EDO_ALWAYS" : "EDO_UNREACHABLE", site->name,
+              site->file, site->line);
+}
+
+static const struct edo__backend backend = {
+    .time = &edo__sim_time,
+    .task = &edo__sim_task,
+    .random = &edo__sim_random,
+    .network = &edo__sim_network,
+    .storage = &edo__sim_storage,
+    .job_stack_size = (size_t)8 << 20, /* as a pool thread has */
+    .stamp = stamp,
+    .ended = ended,
+    .place = place,
+    .check_failed = check_failed,
+    .overflowed = edo__fail_overflow,
+};
+
+int edo__sim_prepare(void) {
+    const char *trouble = edo__hooks_trouble();
+    if (trouble) edo__log("%s", trouble);
+    return trouble ? -ENOEXEC : edo__sim_heap_prepare();
+}
+
+void edo__sim_conclude(void) {
+    edo__draws_end();
+    edo__world.verdict->elapsed = edo__world.now - EDO_SIM_BOOT;
+    edo__world.verdict->concluded = true;
+}
+
+static void build_world(void) {
+    edo__sim_memory_begin();
+    edo_task *stage = edo__sim_new(sizeof *stage + 1);
+    stage->runtime = edo__world.runtime;
+    stage->deadline = EDO_FOREVER;
+    stage->blocking = true;
+    edo__current = edo__world.stage = stage;
+    edo__list_init(&edo__properties);
+    edo__clock_begin();
+    edo__world.runtime->began = edo__world.now;
+    edo__draws_begin();
+    edo__scheduler_begin();
+    edo__descriptors_begin();
+    edo__sites_begin();
+    edo__nodes_begin();
+    edo__net_begin();
+    if (edo__world.plan->mode == EDO__SECOND_RUN) edo__disguise_memory();
+    edo__faults_begin();
+}
+
+static int play(const struct edo__plan *plan) {
+    build_world();
+    edo__hooks_take_openssl();
+    int rc = edo__runtime_start(edo__world.runtime, plan->test, plan->arg);
+    edo__hooks = &edo__sim_hooks;
+    if (rc == 0) edo__scheduler_run();
+    edo__hooks = NULL;
+    if (rc < 0) return rc;
+    edo__draws_check_end();
+    if (!plan->in_place && __lsan_do_recoverable_leak_check && __lsan_do_recoverable_leak_check())
+        EDO__FAIL(EDO_SIM_CRASH, "a sanitizer reported a memory leak");
+    edo__sim_conclude();
+    return 0;
+}
+
+static void take_down(struct edo__overflow_watch *watch) {
+    edo__hooks_release_openssl();
+    edo__nodes_end();
+    edo__sim_memory_end();
+    edo__overflow_unwatch(watch);
+    edo__failure_unwatch();
+    edo__world.runtime->descriptors_gone = true;
+    edo__current = NULL;
+    edo__lane = NULL;
+}
+
+static int watch_and_play(const struct edo__plan *plan) {
+    struct edo__overflow_watch watch;
+    edo__failure_watch(); /* first, so that a fault which is no overflow is passed on to it */
+    int rc = edo__overflow_watch(&watch);
+    if (rc < 0) {
+        edo__failure_unwatch();
+        return rc;
+    }
+    edo__lane = edo__world.runtime->lanes;
+    rc = play(plan);
+    if (plan->in_place) take_down(&watch); /* a fork is about to exit */
+    return rc;
+}
+
+int edo__sim_execute(const struct edo__plan *plan, struct edo__verdict *verdict) {
+    if (atomic_exchange(&occupied, true)) {
+        edo__log("a process can simulate one run at a time, and another thread has begun one");
+        return -EBUSY;
+    }
+    memset(verdict, 0, offsetof(struct edo__verdict, failure));
+    verdict->failure.details[0] = '\0';
+    edo__world = (struct edo__world){.plan = plan, .verdict = verdict, .strict = plan->strict};
+    edo__simulating = true;
+    int rc = edo__runtime_new(&edo__world.runtime, &backend, 1, plan->runtime_options);
+    if (rc == 0) {
+        rc = watch_and_play(plan);
+        if (plan->in_place) edo__runtime_close(edo__world.runtime);
+    }
+    edo__simulating = false;
+    atomic_store(&occupied, false);
+    return rc;
+}

@@ -1,0 +1,221 @@
+/* The scheduler's loop, and the task provider. */
+#include "runtime/sim/scheduler.h"
+
+#include "runtime/sim/disguise.h"
+#include "runtime/sim/failure.h"
+#include "runtime/sim/memory.h"
+#include "runtime/sim/node.h"
+#include "runtime/sim/operation.h"
+#include "runtime/sim/property.h"
+#include "runtime/wait.h"
+
+#include <inttypes.h>
+
+static struct scheduler {
+    struct edo__fiber home;
+    struct edo__stack home_stack;
+    edo_node *spawning_on; /* if not the running task's */
+    /* What the step that has just ended left to do at home. */
+    void (*errand)(void *arg);
+    void *errand_arg;
+} scheduler;
+
+void edo__scheduler_begin(void) {
+    scheduler = (struct scheduler){0};
+    edo__fiber_adopt_thread(&scheduler.home, &scheduler.home_stack);
+    edo__ready_begin();
+}
+
+/* ---- Actors ---- */
+
+void edo__actor_ready(struct edo__actor *actor) {
+    if (!actor->place && !edo__list_linked(&actor->held)) edo__ready_add(actor);
+}
+
+void edo__actor_forget(struct edo__resident *resident) {
+    struct edo__actor *actor = EDO__CONTAINER(resident, struct edo__actor, resident);
+    if (actor->place) edo__ready_remove(actor);
+    if (edo__list_linked(&actor->held)) edo__list_remove(&actor->held);
+    if (edo__list_linked(&resident->link)) edo__list_remove(&resident->link);
+    edo__event_cancel(&actor->alarm);
+    edo__sim_free(actor);
+}
+
+static void finish(void *arg) {
+    struct edo__actor *actor = arg;
+    edo_task *task = actor->resident.task;
+    edo_node *node = actor->node;
+    edo__actor_forget(&actor->resident);
+    task->mortal = false;
+    edo__node_task_ended(node, task);
+    edo__task_finish(task);
+}
+
+static struct edo__fiber *task_body(void *arg) {
+    edo_task *task = arg;
+    if (edo__world.plan->mode == EDO__SECOND_RUN) edo__disguise_stack();
+    edo__task_run(task);
+    scheduler.errand = finish;
+    scheduler.errand_arg = edo__actor_of(task);
+    return &scheduler.home;
+}
+
+/* ---- Steps ---- */
+
+/* Relaxed, here and below: the watchdog needs only to see these change at some time. */
+static void count_step(void) {
+    _Atomic uint64_t *counter = &edo__world.verdict->steps;
+    uint64_t steps = atomic_load_explicit(counter, memory_order_relaxed);
+    if (EDO__UNLIKELY(steps == edo__world.plan->step_limit))
+        EDO__FAIL(EDO_SIM_LIMIT, "the run passed its step_limit of %" PRIu64 " steps", steps);
+    atomic_store_explicit(counter, steps + 1, memory_order_relaxed);
+    edo__clock_tick();
+}
+
+static void step(struct edo__actor *actor) {
+    edo_task *task = actor->resident.task;
+    edo_node *node = actor->node;
+    count_step();
+    edo__node_enter(node);
+    /* As on a real worker, a timer that is due has yet to win against other tasks of the instant. */
+    if (actor->timer_due) actor->timer->fire(actor->timer);
+    actor->timer_due = false;
+    edo__ready_remove(actor);
+
+    edo__world.actor = actor;
+    edo__current = task;
+    atomic_store_explicit(&edo__world.verdict->in_job, task->blocking, memory_order_relaxed);
+    EDO__SIM_TRACE(EDO__STEPS, "runs");
+    if (edo__task_started(task))
+        edo__fiber_switch(&scheduler.home, &task->fiber);
+    else
+        edo__task_launch(task, &scheduler.home, task_body);
+    edo__current = edo__world.stage;
+    edo__world.actor = NULL;
+
+    void (*errand)(void *) = scheduler.errand;
+    scheduler.errand = NULL;
+    if (errand) errand(scheduler.errand_arg);
+    if (EDO__UNLIKELY(node->slowness)) edo__node_take_time(node);
+    edo__properties_check();
+}
+
+static void describe_stuck(const edo_node *node, const edo_task *task, size_t *left_out) {
+    char label[EDO__TASK_LABEL_SIZE];
+    char what[200];
+    bool waits = !edo__list_linked(&edo__actor_of(task)->held) && task->wait;
+    if (*left_out > 0 ||
+        !edo__failure_detail("%s on node %s%s waits for %s", edo__task_label(task, label),
+                             node->name, node->paused ? " (paused)" : "",
+                             waits ? edo__wait_describe(task, what, sizeof what) : "its node"))
+        ++*left_out;
+}
+
+static void report_deadlock(void) {
+    size_t left_out = 0;
+    const edo_node *node = NULL;
+    for (size_t i = 0; (node = edo_sim_node_at(i)); i++) {
+        EDO__LIST_EACH (link, &node->domain.tasks)
+            describe_stuck(node, EDO__CONTAINER(link, struct edo__resident, link)->task, &left_out);
+    }
+    if (left_out > 0) edo__log("%zu more tasks are stuck than the report has room for", left_out);
+    EDO__FAIL(EDO_SIM_DEADLOCK, "deadlock%s: nothing can run and nothing is due",
+              edo__world.ending ? " after the test returned" : "");
+}
+
+void edo__scheduler_run(void) {
+    while (edo__events_fire(), !edo__world.ended) {
+        if (!edo__ready_any()) {
+            if (!edo__clock_advance()) report_deadlock();
+            continue;
+        }
+        struct edo__actor *actor = edo__ready_choose();
+        if (EDO__LIKELY(edo__node_can_run(actor->node))) {
+            step(actor);
+        } else {
+            edo__ready_remove(actor);
+            edo__list_push(&actor->node->held, &actor->held);
+        }
+    }
+}
+
+/* ---- Leaving a step ---- */
+
+static void park(void *context, edo_task *self) {
+    if (EDO__UNLIKELY(!edo__world.actor))
+        EDO__FAIL(EDO_SIM_ESCAPE, "an invariant or a liveness condition made a call that waits");
+    edo__fiber_switch(&self->fiber, &scheduler.home);
+}
+
+static void yield(void *context, edo_task *self) {
+    if (edo__world.actor) edo__actor_ready(edo__world.actor);
+    park(context, self);
+}
+
+void edo__scheduler_step_aside(void) {
+    if (edo__ready_any() || edo__events_due()) yield(NULL, edo__current);
+}
+
+void edo__scheduler_call_home(void (*errand)(void *arg), void *arg) {
+    if (!edo__world.actor) {
+        errand(arg);
+        return;
+    }
+    scheduler.errand = errand;
+    scheduler.errand_arg = arg;
+    yield(NULL, edo__current);
+}
+
+static void report_failure(void *arg) {
+    edo__world.plan->failed(edo__world.plan);
+}
+
+void edo__scheduler_escape(void) {
+    if (!edo__world.actor) return;
+    scheduler.errand = report_failure;
+    park(NULL, edo__world.actor->resident.task);
+}
+
+/* ---- Starting and waking ---- */
+
+static void refuse_other_threads(const char *deed) {
+    if (EDO__UNLIKELY(!edo__simulating))
+        EDO__FAIL(EDO_SIM_ESCAPE, "another thread %s a task: use edo_spawn_blocking for its work",
+                  deed);
+}
+
+static int start(void *context, edo_task *task) {
+    refuse_other_threads("spawned");
+    edo_node *node = scheduler.spawning_on ? scheduler.spawning_on : edo__world.node;
+    if (node->state == EDO__DOWN) return -EHOSTDOWN;
+    struct edo__actor *actor = edo__sim_alloc(sizeof *actor);
+    *actor = (struct edo__actor){.resident = {.domain = &node->domain, .task = task}, .node = node};
+    edo__list_init(&actor->operations);
+    edo__list_push(&node->domain.tasks, &actor->resident.link);
+    task->backend[0] = actor;
+    task->mortal = true;
+    if (node->state == EDO__EXITING) edo_abort(task);
+    edo__ready_add(actor);
+    return 0;
+}
+
+int edo__spawn_on(edo_node *node, edo_task **out, edo_fn fn, void *arg,
+                  const edo_spawn_options *options) {
+    scheduler.spawning_on = node;
+    int rc = edo_runtime_spawn(edo__world.runtime, out, fn, arg, options);
+    scheduler.spawning_on = NULL;
+    return rc;
+}
+
+static void wake(void *context, edo_task *task) {
+    refuse_other_threads("woke");
+    edo__actor_ready(edo__actor_of(task));
+}
+
+const edo_task_provider edo__sim_task = {
+    .size = sizeof(edo_task_provider),
+    .start = start,
+    .park = park,
+    .wake = wake,
+    .yield = yield,
+};

@@ -1,0 +1,65 @@
+/* Runs tasks one step at a time, in an order that the seed decides.
+ *
+ * Every step begins and ends at home, on the thread's own stack, where events fire and invariants
+ * are checked. */
+#ifndef EDO_RUNTIME_SIM_SCHEDULER_H
+#define EDO_RUNTIME_SIM_SCHEDULER_H
+
+#include "runtime/crash.h"
+#include "runtime/sim/clock.h"
+
+/* The simulator's part of a task. */
+struct edo__actor {
+    struct edo__resident resident;
+    edo_node *node;
+    size_t place;          /* in the ready set, from 1; or 0 */
+    struct edo__list held; /* linked while it is ready and its node cannot run */
+
+    edo_timer *timer; /* while armed */
+    struct edo__event alarm;
+    bool timer_due;
+    struct edo__list operations; /* that are pending */
+    bool libc_allowed;
+};
+
+extern const edo_task_provider edo__sim_task;
+
+static inline struct edo__actor *edo__actor_of(const edo_task *task) {
+    return task->backend[0];
+}
+
+void edo__scheduler_begin(void);
+
+/* Returns when the run has ended. */
+void edo__scheduler_run(void);
+
+/* As edo_spawn, on a node that is up. */
+int edo__spawn_on(edo_node *node, edo_task **out, edo_fn fn, void *arg,
+                  const edo_spawn_options *options);
+
+/* Makes the actor ready, if it is not. */
+void edo__actor_ready(struct edo__actor *actor);
+
+/* Takes it out of everything that the simulator has it in, and frees it. */
+void edo__actor_forget(struct edo__resident *resident);
+
+/* Ends the running task's step if anything else could happen now. In production every socket call
+ * lets other tasks run, even one that has nothing to wait for. */
+void edo__scheduler_step_aside(void);
+
+/* Ends the running task's step, and has the scheduler call errand(arg) before anything else. The
+ * task stays ready. Between steps, calls it at once. */
+void edo__scheduler_call_home(void (*errand)(void *arg), void *arg);
+
+/* From a task, never returns: the scheduler reports the run's failure from its own stack. */
+void edo__scheduler_escape(void);
+
+/* ---- ready.c: the tasks that can run ---- */
+
+void edo__ready_begin(void);
+void edo__ready_add(struct edo__actor *actor);
+void edo__ready_remove(struct edo__actor *actor);
+bool edo__ready_any(void);
+struct edo__actor *edo__ready_choose(void); /* one draw; leaves it in the set */
+
+#endif

@@ -1,0 +1,19 @@
+/* What a run knows about each place where a goal, a buggify or a knob stands. */
+#ifndef EDO_RUNTIME_SIM_SITE_H
+#define EDO_RUNTIME_SIM_SITE_H
+
+#include "runtime/sim/table.h"
+#include "runtime/sim/world.h"
+
+struct edo__site {
+    struct edo__entry entry;
+    bool known;  /* its module has seen it before */
+    bool active; /* for buggify and knobs */
+    char *place; /* "file:line" */
+    struct edo__goal *goal;
+};
+
+void edo__sites_begin(void);
+struct edo__site *edo__site_of(const edo_check_site *site);
+
+#endif

@@ -1,0 +1,50 @@
+/* Spools. */
+#include "runtime/sim/spool.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+int edo__spool_new(void) {
+    int first = memfd_create("edo-spool", MFD_CLOEXEC);
+    if (first < 0) return -errno;
+    int descriptor = fcntl(first, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (descriptor < 0) descriptor = -errno;
+    close(first);
+    return descriptor;
+}
+
+void edo__spool_begin(struct edo__spool *spool, int descriptor) {
+    spool->descriptor = descriptor;
+    spool->offset = 0;
+    spool->used = spool->taken = 0;
+}
+
+bool edo__spool_flush(struct edo__spool *spool) {
+    ssize_t size = (ssize_t)spool->used;
+    bool written = pwrite(spool->descriptor, spool->buffer, spool->used, spool->offset) == size;
+    spool->offset += size;
+    spool->used = 0;
+    return written;
+}
+
+bool edo__spool_write(struct edo__spool *spool, const void *record, size_t size) {
+    if (size > sizeof spool->buffer - spool->used && !edo__spool_flush(spool)) return false;
+    memcpy(spool->buffer + spool->used, record, size);
+    spool->used += size;
+    return true;
+}
+
+bool edo__spool_read(struct edo__spool *spool, void *record, size_t size) {
+    if (size > spool->used - spool->taken) {
+        spool->offset += (off_t)spool->taken;
+        ssize_t got = pread(spool->descriptor, spool->buffer, sizeof spool->buffer, spool->offset);
+        spool->used = got > 0 ? (size_t)got : 0;
+        spool->taken = 0;
+        if (size > spool->used) return false;
+    }
+    memcpy(record, spool->buffer + spool->taken, size);
+    spool->taken += size;
+    return true;
+}

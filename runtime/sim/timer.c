@@ -1,0 +1,89 @@
+/* The time provider: each node's view of the true clock, and its tasks' timers. */
+#include "libc-hooks/hooks.h"
+#include "runtime/sim/draw.h"
+#include "runtime/sim/node.h"
+
+enum { MILLION = 1000000 };
+
+static edo_instant scale(edo_instant base, edo_duration span, int64_t times, int64_t over,
+                         bool round_up) {
+    __extension__ __int128 scaled = ((__int128)span * times + (round_up ? over - 1 : 0)) / over;
+    return scaled >= EDO_FOREVER - base ? EDO_FOREVER : base + (edo_instant)scaled;
+}
+
+edo_instant edo__node_now(const edo_node *node) {
+    edo_duration span = edo__world.now - node->clock.since;
+    if (EDO__LIKELY(node->clock.drift == 0)) return edo__add_saturating(node->clock.shown, span);
+    return scale(node->clock.shown, span, MILLION + node->clock.drift, MILLION, false);
+}
+
+int64_t edo__node_wall_clock(const edo_node *node) {
+    return edo__add_saturating(edo__node_now(node), node->clock.wall_offset);
+}
+
+/* The first true time at which the node's clock shows `at`. */
+static edo_instant true_time_of(const edo_node *node, edo_instant at) {
+    if (at <= node->clock.shown) return node->clock.since;
+    edo_duration span = at - node->clock.shown;
+    if (EDO__LIKELY(node->clock.drift == 0)) return edo__add_saturating(node->clock.since, span);
+    return scale(node->clock.since, span, MILLION, MILLION + node->clock.drift, true);
+}
+
+static void ring(struct edo__event *event) {
+    struct edo__actor *actor = EDO__CONTAINER(event, struct edo__actor, alarm);
+    actor->timer_due = true;
+    edo__actor_ready(actor);
+}
+
+static void set_alarm(struct edo__actor *actor) {
+    const edo_node *node = actor->node;
+    edo_instant at = true_time_of(node, actor->timer->at);
+    if (EDO__UNLIKELY(node->lateness))
+        at = edo__add_saturating(at, edo__choose_between("late timer", 0, node->lateness));
+    actor->alarm.fire = ring;
+    edo__event_at(&actor->alarm, at);
+}
+
+void edo__node_set_drift(edo_node *node, int64_t millionths) {
+    node->clock.shown = edo__node_now(node);
+    node->clock.since = edo__world.now;
+    node->clock.drift = millionths;
+    EDO__LIST_EACH (link, &node->domain.tasks) {
+        struct edo__actor *actor = EDO__CONTAINER(link, struct edo__actor, resident.link);
+        if (actor->alarm.place) set_alarm(actor);
+    }
+}
+
+/* Reads between steps or in a signal handler must not move the run. */
+static const edo_node *read_clock(void) {
+    if (edo__world.actor && edo__hooks) edo__clock_tick();
+    return edo__world.node;
+}
+
+static edo_instant now(void *context) {
+    return edo__node_now(read_clock());
+}
+
+static int64_t wall_clock(void *context) {
+    return edo__node_wall_clock(read_clock());
+}
+
+static void arm(void *context, edo_timer *timer) {
+    struct edo__actor *actor = edo__world.actor;
+    if (!actor) return; /* the park that follows fails the run */
+    actor->timer = timer;
+    set_alarm(actor);
+}
+
+static void disarm(void *context, edo_timer *timer) {
+    edo__event_cancel(&edo__world.actor->alarm);
+    edo__world.actor->timer = NULL;
+}
+
+const edo_time_provider edo__sim_time = {
+    .size = sizeof(edo_time_provider),
+    .now = now,
+    .wall_clock = wall_clock,
+    .arm = arm,
+    .disarm = disarm,
+};
