@@ -75,12 +75,12 @@ const void *const edo__escape_hook = (const void *)edo__hook_fork;
 
 /* ---- Locks: these escape only where they would wait ---- */
 
-#define LOCK(attempt, advice, name, parameters, arguments)             \
-    HOOK(int, name, UNWRAP parameters) {                               \
-        if (!edo__hooks) return REAL(name)(UNWRAP arguments);          \
-        int rc = (attempt);                                            \
-        if (rc == EBUSY) edo__hooks->escape(#name, advice);            \
-        return rc;                                                     \
+#define LOCK(attempt, advice, name, parameters, arguments)    \
+    HOOK(int, name, UNWRAP parameters) {                      \
+        if (!edo__hooks) return REAL(name)(UNWRAP arguments); \
+        int rc = (attempt);                                   \
+        if (rc == EBUSY) edo__hooks->escape(#name, advice);   \
+        return rc;                                            \
     }
 
 static int try_semaphore(sem_t *semaphore) {

@@ -10,20 +10,20 @@
 
 /* Only the symbol has libc's name. That keeps it clear of the headers' fortified inlines, their
  * 64-bit aliases, and promises such as nonnull that the kernel does not hold callers to. */
-#define HOOK(type, name, ...)                                                                  \
+#define HOOK(type, name, ...)                                                                 \
     __attribute__((visibility("default"))) type edo__hook_##name(__VA_ARGS__) __asm__(#name); \
     type edo__hook_##name(__VA_ARGS__)
 
-#define REAL(name)                                                                             \
-    __extension__({                                                                            \
-        static _Atomic(void *) known;                                                          \
-        /* Relaxed: every thread would find the same address. */                               \
-        void *found = atomic_load_explicit(&known, memory_order_relaxed);                      \
-        if (!found) {                                                                          \
-            found = edo__hooks_find_real("__interceptor_" #name, #name);                       \
-            atomic_store_explicit(&known, found, memory_order_relaxed);                        \
-        }                                                                                      \
-        (__typeof__(&edo__hook_##name))found;                                                  \
+#define REAL(name)                                                        \
+    __extension__({                                                       \
+        static _Atomic(void *) known;                                     \
+        /* Relaxed: every thread would find the same address. */          \
+        void *found = atomic_load_explicit(&known, memory_order_relaxed); \
+        if (!found) {                                                     \
+            found = edo__hooks_find_real("__interceptor_" #name, #name);  \
+            atomic_store_explicit(&known, found, memory_order_relaxed);   \
+        }                                                                 \
+        (__typeof__(&edo__hook_##name))found;                             \
     })
 
 void *edo__hooks_find_real(const char *interceptor, const char *name);
@@ -34,8 +34,10 @@ static inline int edo__hook_fails(int error) {
 }
 
 /* One from each file. The check of the link names them all, which also pulls the files in. */
-extern const void *const edo__clock_hook, *const edo__entropy_hook, *const edo__escape_hook,
-    *const edo__process_hook, *const edo__signal_hook, *const edo__syscall_hook;
+extern const void *const edo__clock_hook,
+    *const edo__entropy_hook, *const edo__escape_hook, *const edo__process_hook,
+                                                           *const edo__signal_hook,
+                                                               *const edo__syscall_hook;
 
 /* Beyond any real one, so that a signal sent to it can hit no other process. */
 enum { EDO__SIMULATED_PID = (1 << 22) + 2 };

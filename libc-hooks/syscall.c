@@ -20,7 +20,8 @@ static bool simulate(long number, const long *arg, long *result) {
     case SYS_getpid:
     case SYS_gettid: *result = EDO__SIMULATED_PID; return true;
     case SYS_futex:
-        if ((arg[1] & FUTEX_CMD_MASK) == FUTEX_WAIT || (arg[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET)
+        if ((arg[1] & FUTEX_CMD_MASK) == FUTEX_WAIT ||
+            (arg[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET)
             edo__hooks->escape("a futex wait", "use edo_notify_wait");
         return false;
     default: return false;

@@ -11,12 +11,19 @@ int edo_runtime_spawn_blocking(edo_runtime *runtime, edo_task **out, edo_fn fn, 
     return edo__spawn(runtime, &(struct edo__spawning){out, fn, arg, .blocking = true});
 }
 
+static void set_blocking(edo_task *self, bool blocking) {
+    if (self->blocking == blocking) return;
+    self->blocking = blocking;
+    const struct edo__backend *backend = self->runtime->backend;
+    if (backend && backend->rules_changed) backend->rules_changed(self);
+}
+
 static int call_in_place(edo_task *self, edo_fn fn, void *arg) {
     EDO_SHIELD();
     bool was_blocking = self->blocking;
-    self->blocking = true;
+    set_blocking(self, true);
     int result = fn(arg);
-    self->blocking = was_blocking;
+    set_blocking(self, was_blocking);
     return result;
 }
 

@@ -23,6 +23,8 @@ struct edo__backend {
     void (*ended)(edo_runtime *runtime);
     /* Optional: the name of the machine that the task runs on, for trace lines, or NULL. */
     const char *(*place)(const edo_task *task);
+    /* Optional: the running task has taken on a blocking job's rules, or laid them down. */
+    void (*rules_changed)(const edo_task *task);
     /* Optional: end the run as failed, in place of logging and aborting. */
     void (*check_failed)(const edo_check_site *site);
     void (*overflowed)(const char *message); /* called in a signal handler */

@@ -29,16 +29,17 @@ typedef struct {
 /* EDO_SOMETIMES and EDO_REACHABLE are coverage goals for a sweep; in production only the condition
  * is evaluated.
  *
- * EDO_BUGGIFY is a seeded coin per call site, and in production the constant false. A site is active
- * in a quarter of the seeds that enable the family, and then fires a quarter of the time, or with
- * the probability given. EDO_KNOB is `extreme` all through a run in which its site is active, and
- * else `normal`. */
+ * EDO_BUGGIFY is a seeded coin per call site, and in production the constant false. A site is
+ * active in a quarter of the seeds that enable the family, and then fires a quarter of the time, or
+ * with the probability given. EDO_KNOB is `extreme` all through a run in which its site is active,
+ * and else `normal`. */
 #ifdef SIM
 #define EDO_SOMETIMES(condition, name) edo_sim_goal(EDO__SITE(SOMETIMES, name), !!(condition))
 #define EDO_REACHABLE(name) edo_sim_goal(EDO__SITE(REACHABLE, name), true)
 #define EDO_BUGGIFY() EDO_BUGGIFY_WITH(0.25)
 #define EDO_BUGGIFY_WITH(probability) edo_sim_buggify(EDO__SITE(BUGGIFY, "buggify"), probability)
-#define EDO_KNOB(normal, extreme) (edo_sim_buggify(EDO__SITE(KNOB, "knob"), 1) ? (extreme) : (normal))
+#define EDO_KNOB(normal, extreme) \
+    (edo_sim_buggify(EDO__SITE(KNOB, "knob"), 1) ? (extreme) : (normal))
 EDO_API void edo_sim_goal(const edo_check_site *site, bool met);
 EDO_API bool edo_sim_buggify(const edo_check_site *site, double probability);
 #else

@@ -38,7 +38,8 @@ static void look_ahead(void) {
     const struct edo__plan *plan = edo__world.plan;
     uint64_t until = next_breakpoint() ? next_breakpoint()->draws : UINT64_MAX;
     if (plan->break_at > stream.count) until = EDO__MIN(until, plan->break_at - 1);
-    bool watched = plan->record_to || plan->expected || EDO__TRACING(edo__world.runtime, EDO__STEPS);
+    bool watched =
+        plan->record_to || plan->expected || EDO__TRACING(edo__world.runtime, EDO__STEPS);
     stream.plain_until = watched ? 0 : until;
 }
 
@@ -166,7 +167,8 @@ int64_t edo__choose_magnitude(const char *label, int64_t low, int64_t high) {
 }
 
 edo_duration edo__latency_of(uint64_t bits, edo_duration low, edo_duration high, unsigned tail) {
-    edo_duration usual = low + (edo_duration)edo__part_of(bits >> 32 << 32, (uint64_t)(high - low) + 1);
+    edo_duration usual =
+        low + (edo_duration)edo__part_of(bits >> 32 << 32, (uint64_t)(high - low) + 1);
     bool in_tail = tail > 0 && (bits >> 16) % 64 == 0;
     return in_tail ? usual << (1 + (bits >> 22 & 0x3ff) % tail) : usual;
 }

@@ -54,7 +54,7 @@ static void describe_context(struct edo__failure *failure) {
 static void record(const void *caller, edo_sim_outcome outcome) {
     edo__hooks = NULL;
     struct edo__verdict *verdict = edo__world.verdict;
-    verdict->outcome = outcome;
+    verdict->failure.outcome = outcome;
     describe_context(&verdict->failure);
     verdict->failure.frame_count = 0;
     edo__sim_conclude(); /* first, in case the stack is too damaged to walk */
@@ -73,17 +73,20 @@ void edo__fail(const void *caller, edo_sim_outcome outcome, const char *format, 
     abort();
 }
 
-bool edo__failure_detail(const char *format, ...) {
-    struct edo__failure *failure = &edo__world.verdict->failure;
+bool edo__failure_add(struct edo__failure *failure, const char *line) {
     size_t used = strlen(failure->details);
-    size_t room = sizeof failure->details - used;
+    bool fits = used + strlen(line) + sizeof "\n" <= sizeof failure->details;
+    if (fits) stpcpy(stpcpy(failure->details + used, line), "\n");
+    return fits;
+}
+
+bool edo__failure_detail(const char *format, ...) {
+    char line[1024];
     va_list arguments;
     va_start(arguments, format);
-    size_t length = (size_t)vsnprintf(failure->details + used, room, format, arguments);
+    (void)vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    bool fits = length + 2 <= room;
-    memcpy(failure->details + used + (fits ? length : 0), fits ? "\n" : "\0", fits ? 2 : 1);
-    return fits;
+    return edo__failure_add(&edo__world.verdict->failure, line);
 }
 
 /* ---- Failures that the run did not call for ---- */
@@ -102,16 +105,19 @@ void edo__fail_overflow(const char *message) {
     crash(EDO_SIM_CRASH, message, "");
 }
 
-static void on_signal(int number) {
-    const struct edo__plan *plan = edo__world.plan;
-    char limit[2 * EDO__NUMBER_SIZE];
-    bool in_job = edo__world.verdict->in_job;
-    (void)snprintf(limit, sizeof limit, "%s s of real time",
+void edo__describe_hang(char *text, size_t size, const struct edo__plan *plan,
+                        enum edo__phase phase) {
+    bool in_job = phase == EDO__IN_JOB;
+    (void)snprintf(text, size, "%s of %s s of real time",
+                   in_job ? "a blocking job passed its job_limit" : "a step passed the wall_limit",
                    EDO__SECONDS(in_job ? plan->job_limit : plan->wall_limit));
+}
+
+static void on_signal(int number) {
+    char hang[100];
+    edo__describe_hang(hang, sizeof hang, edo__world.plan, edo__world.verdict->phase);
     if (number == EDO__WATCHDOG_SIGNAL)
-        crash(EDO_SIM_LIMIT,
-              in_job ? "a blocking job passed its job_limit of " : "a step passed the wall_limit of ",
-              limit);
+        crash(EDO_SIM_LIMIT, hang, "");
     else if (number == SIGABRT)
         crash(EDO_SIM_CRASH, "abort() was called, or an assertion failed: signal SIG", "ABRT");
     else
@@ -134,15 +140,21 @@ static void on_sanitizer_report(void) {
 void edo__failure_watch(void) {
     bool forked = !edo__world.plan->in_place;
     struct sigaction ours = {.sa_handler = on_signal, .sa_flags = SA_ONSTACK | SA_NODEFER};
+    sigset_t ours_to_take;
+    sigemptyset(&ours_to_take);
     for (size_t i = 0; i < EDO__COUNT(fatal_signals); i++) {
         int number = fatal_signals[i];
+        sigaddset(&ours_to_take, number);
         struct sigaction present;
-        taken[i] = forked || (number != SIGTRAP && number != EDO__WATCHDOG_SIGNAL &&
-                              sigaction(number, NULL, &present) == 0 &&
-                              present.sa_handler == SIG_DFL);
+        taken[i] =
+            forked || (number != SIGTRAP && number != EDO__WATCHDOG_SIGNAL &&
+                       sigaction(number, NULL, &present) == 0 && present.sa_handler == SIG_DFL);
         if (taken[i]) sigaction(number, &ours, NULL);
     }
-    if (forked) on_exit(on_exit_call, NULL);
+    if (forked) {
+        pthread_sigmask(SIG_UNBLOCK, &ours_to_take, NULL);
+        on_exit(on_exit_call, NULL);
+    }
     if (__sanitizer_set_death_callback) __sanitizer_set_death_callback(on_sanitizer_report);
 }
 

@@ -13,6 +13,13 @@ __attribute__((cold)) _Noreturn void edo__fail(const void *caller, edo_sim_outco
 /* Adds a line to the details of the failure that is about to come. False if it did not fit. */
 EDO__PRINTF(1, 2) bool edo__failure_detail(const char *format, ...);
 
+/* The same for a failure that has come, and a line without its end. */
+bool edo__failure_add(struct edo__failure *failure, const char *line);
+
+/* The cause of a run that the watchdog has stopped. */
+void edo__describe_hang(char *text, size_t size, const struct edo__plan *plan,
+                        enum edo__phase phase);
+
 /* From here to the unwatch, a crash, an exit or the watchdog's signal fails the run. */
 void edo__failure_watch(void);
 void edo__failure_unwatch(void);

@@ -12,10 +12,10 @@ void edo__sim_free(void *block);                                    /* accepts N
 /* Makes room for an element at index in an array with *capacity. New elements are zeroed. */
 __attribute__((returns_nonnull)) void *edo__sim_grow(void *array, size_t *capacity, size_t index,
                                                      size_t element_size);
-#define EDO__MAKE_ROOM(array, capacity, index)                                              \
-    (EDO__UNLIKELY((index) >= (capacity))                                                   \
+#define EDO__MAKE_ROOM(array, capacity, index)                                                    \
+    (EDO__UNLIKELY((index) >= (capacity))                                                         \
          ? (void)((array) = (__typeof__(array))edo__sim_grow((void *)(array), &(capacity), index, \
-                                                             sizeof(__typeof__(*(array))))) \
+                                                             sizeof(__typeof__(*(array)))))       \
          : (void)0)
 
 void edo__sim_memory_begin(void);

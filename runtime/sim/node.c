@@ -53,7 +53,8 @@ static edo_node *node_new(const edo_node_options *options) {
     edo__list_init(&node->ends);
     EDO__MAKE_ROOM(nodes.all, nodes.capacity, nodes.count);
     nodes.all[nodes.count++] = node;
-    edo__table_add(&nodes.by_name, &node->by_name, edo__text_key(0, node->name, strlen(node->name)));
+    edo__table_add(&nodes.by_name, &node->by_name,
+                   edo__text_key(0, node->name, strlen(node->name)));
     return node;
 }
 
@@ -70,7 +71,8 @@ void edo__nodes_begin(void) {
 void edo__nodes_end(void) {
     edo__node_enter(nodes.all[0]);
     for (size_t i = 0; i < nodes.count; i++) {
-        while (edo__list_pop(&nodes.all[i]->domain.holds)) {} /* a lock may outlive the run */
+        while (edo__list_pop(&nodes.all[i]->domain.holds)) {
+        } /* a lock may outlive the run */
         edo_notify_unref(nodes.all[i]->went_down);
     }
 }

@@ -45,14 +45,14 @@ struct edo__plan {
     void (*failed)(const struct edo__plan *plan);
 };
 
+enum edo__phase { EDO__NO_STEPS, EDO__IN_STEP, EDO__IN_JOB };
+
 /* In a sweep it is shared with the parent, which reads the first two while the run lasts. */
 struct edo__verdict {
     _Atomic uint64_t steps;
-    atomic_bool in_job;
+    _Atomic(enum edo__phase) phase;
 
-    /* Everything from here to the failure is zeroed before a run. */
     bool concluded;
-    edo_sim_outcome outcome;
     int result;
     uint64_t draws, fingerprint;
     edo_duration elapsed;
@@ -60,6 +60,7 @@ struct edo__verdict {
     size_t goal_count;
 
     struct edo__failure {
+        edo_sim_outcome outcome;
         char cause[400];                                   /* the same in seeds that fail alike */
         char context[EDO__TASK_LABEL_SIZE + EDO_MAX_NAME]; /* where and when; may be empty */
         char details[2048];                                /* whole lines */
@@ -72,6 +73,8 @@ struct edo__verdict {
         bool met;
     } goals[EDO__MAX_GOALS];
 };
+
+void edo__verdict_reset(struct edo__verdict *verdict);
 
 /* Performs the run on this thread. Returns 0 if it passed, or an error if it could not start. */
 int edo__sim_execute(const struct edo__plan *plan, struct edo__verdict *verdict);

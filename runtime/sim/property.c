@@ -21,8 +21,11 @@ struct edo__list edo__properties;
 static struct property *add(const char *name, edo_condition holds, void *arg) {
     struct property *property = edo__sim_alloc(sizeof *property);
     edo_node *node = edo__world.node;
-    *property = (struct property){
-        .name = edo__sim_copy_text(name), .holds = holds, .arg = arg, .node = node, .boot = node->boots};
+    *property = (struct property){.name = edo__sim_copy_text(name),
+                                  .holds = holds,
+                                  .arg = arg,
+                                  .node = node,
+                                  .boot = node->boots};
     edo__list_push(&edo__properties, &property->link);
     return property;
 }

@@ -53,6 +53,7 @@ static const struct edo__backend backend = {
     .stamp = stamp,
     .ended = ended,
     .place = place,
+    .rules_changed = edo__scheduler_count_step,
     .check_failed = check_failed,
     .overflowed = edo__fail_overflow,
 };
@@ -96,6 +97,7 @@ static int play(const struct edo__plan *plan) {
     edo__hooks = &edo__sim_hooks;
     if (rc == 0) edo__scheduler_run();
     edo__hooks = NULL;
+    edo__world.verdict->phase = EDO__NO_STEPS;
     if (rc < 0) return rc;
     edo__draws_check_end();
     if (!plan->in_place && __lsan_do_recoverable_leak_check && __lsan_do_recoverable_leak_check())
@@ -129,13 +131,17 @@ static int watch_and_play(const struct edo__plan *plan) {
     return rc;
 }
 
+void edo__verdict_reset(struct edo__verdict *verdict) {
+    memset(verdict, 0, offsetof(struct edo__verdict, failure.cause));
+    verdict->failure.details[0] = '\0';
+}
+
 int edo__sim_execute(const struct edo__plan *plan, struct edo__verdict *verdict) {
     if (atomic_exchange(&occupied, true)) {
         edo__log("a process can simulate one run at a time, and another thread has begun one");
         return -EBUSY;
     }
-    memset(verdict, 0, offsetof(struct edo__verdict, failure));
-    verdict->failure.details[0] = '\0';
+    edo__verdict_reset(verdict);
     edo__world = (struct edo__world){.plan = plan, .verdict = verdict, .strict = plan->strict};
     edo__simulating = true;
     int rc = edo__runtime_new(&edo__world.runtime, &backend, 1, plan->runtime_options);

@@ -62,29 +62,31 @@ static struct edo__fiber *task_body(void *arg) {
 
 /* ---- Steps ---- */
 
-/* Relaxed, here and below: the watchdog needs only to see these change at some time. */
-static void count_step(void) {
+/* Relaxed: the watchdog needs only to see these change at some time. */
+void edo__scheduler_count_step(const edo_task *task) {
     _Atomic uint64_t *counter = &edo__world.verdict->steps;
     uint64_t steps = atomic_load_explicit(counter, memory_order_relaxed);
     if (EDO__UNLIKELY(steps == edo__world.plan->step_limit))
         EDO__FAIL(EDO_SIM_LIMIT, "the run passed its step_limit of %" PRIu64 " steps", steps);
     atomic_store_explicit(counter, steps + 1, memory_order_relaxed);
+    atomic_store_explicit(&edo__world.verdict->phase, task->blocking ? EDO__IN_JOB : EDO__IN_STEP,
+                          memory_order_relaxed);
     edo__clock_tick();
 }
 
 static void step(struct edo__actor *actor) {
     edo_task *task = actor->resident.task;
     edo_node *node = actor->node;
-    count_step();
+    edo__scheduler_count_step(task);
     edo__node_enter(node);
-    /* As on a real worker, a timer that is due has yet to win against other tasks of the instant. */
+    /* As on a real worker, a timer that is due has yet to win against other tasks of the instant.
+     */
     if (actor->timer_due) actor->timer->fire(actor->timer);
     actor->timer_due = false;
     edo__ready_remove(actor);
 
     edo__world.actor = actor;
     edo__current = task;
-    atomic_store_explicit(&edo__world.verdict->in_job, task->blocking, memory_order_relaxed);
     EDO__SIM_TRACE(EDO__STEPS, "runs");
     if (edo__task_started(task))
         edo__fiber_switch(&scheduler.home, &task->fiber);

@@ -33,6 +33,9 @@ void edo__scheduler_begin(void);
 /* Returns when the run has ended. */
 void edo__scheduler_run(void);
 
+/* Counts a step against the limit, and tells the watchdog how long this one may take. */
+void edo__scheduler_count_step(const edo_task *task);
+
 /* As edo_spawn, on a node that is up. */
 int edo__spawn_on(edo_node *node, edo_task **out, edo_fn fn, void *arg,
                   const edo_spawn_options *options);

@@ -31,7 +31,7 @@ void edo__table_destroy(struct edo__table *table); /* leaves the members alone *
 struct edo__entry *edo__table_find(const struct edo__table *table, uint64_t key);
 struct edo__entry *edo__table_find_next(const struct edo__entry *entry);
 
-#define EDO__TABLE_EACH(entry, table, key)                                \
+#define EDO__TABLE_EACH(entry, table, key)                                   \
     for (struct edo__entry * (entry) = edo__table_find(table, key); (entry); \
          (entry) = edo__table_find_next(entry))
 

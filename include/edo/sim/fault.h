@@ -17,12 +17,12 @@ enum {
 
 /* Those marked * strike one call: the node's next that they fit. */
 typedef enum {
-    EDO_INJECT_ANY,       /* stands for every kind where a call says so */
-    EDO_INJECT_PARTITION, /* between node and peer, for duration */
-    EDO_INJECT_ONE_WAY,   /* from node to peer, for duration */
-    EDO_INJECT_CLOG,      /* the same, and meant to be brief */
-    EDO_INJECT_RESET,     /* of node's size-th connection with peer; with 0, of all of them */
-    EDO_INJECT_CONNECT_REFUSED,     /* * */
+    EDO_INJECT_ANY,             /* stands for every kind where a call says so */
+    EDO_INJECT_PARTITION,       /* between node and peer, for duration */
+    EDO_INJECT_ONE_WAY,         /* from node to peer, for duration */
+    EDO_INJECT_CLOG,            /* the same, and meant to be brief */
+    EDO_INJECT_RESET,           /* of node's size-th connection with peer; with 0, of all of them */
+    EDO_INJECT_CONNECT_REFUSED, /* * */
     EDO_INJECT_CONNECT_UNREACHABLE, /* * */
     EDO_INJECT_CONNECT_DROPPED,     /* * */
     EDO_INJECT_FAILED_LOOKUP,       /* * */
@@ -67,10 +67,10 @@ typedef enum {
 typedef struct {
     edo_fault_kind kind;
     edo_fault_moment moment;
-    edo_instant at;        /* by the clock of the node "test"; 0 for now */
-    const char *node;      /* a name, or several with commas between; NULL for all */
-    const char *peer;      /* the same; NULL for all others */
-    const char *path;      /* a pattern for fnmatch(3), on the path as it was opened; NULL for any */
+    edo_instant at;   /* by the clock of the node "test"; 0 for now */
+    const char *node; /* a name, or several with commas between; NULL for all */
+    const char *peer; /* the same; NULL for all others */
+    const char *path; /* a pattern for fnmatch(3), on the path as it was opened; NULL for any */
     edo_duration duration; /* 0 or EDO_FOREVER: until it is undone by hand */
     int64_t size;
     uint64_t skip; /* calls that the node makes at the very instant `at` before it may strike */

@@ -29,7 +29,7 @@ typedef struct {
 EDO_API int edo_sim_node_start(edo_node **out, const edo_node_options *options);
 EDO_API edo_node *edo_sim_self(void);
 EDO_API edo_node *edo_sim_node_named(const char *name); /* or NULL */
-EDO_API edo_node *edo_sim_node_at(size_t index); /* in order of start from "test", or NULL */
+EDO_API edo_node *edo_sim_node_at(size_t index);        /* in order of start from "test", or NULL */
 EDO_API const char *edo_sim_node_name(const edo_node *node);
 EDO_API const char *edo_sim_node_address(const edo_node *node); /* as in "10.0.0.2" */
 EDO_API uint64_t edo_sim_node_boots(const edo_node *node);

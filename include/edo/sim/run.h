@@ -24,11 +24,10 @@ EDO_API bool edo_sim_set_strict(bool strict);
 
 /* From here to the end of the enclosing block, strict mode lets this task's reads pass. */
 #define EDO_ALLOW_LIBC() EDO__ALLOW_LIBC(__COUNTER__)
-#define EDO__ALLOW_LIBC(number)                                                               \
-    EDO__NO_JUMP(number)                                                                      \
-    __attribute__((cleanup(edo_sim_allow_libc_end), unused)) const bool EDO__NAME(edo__allow_, \
-                                                                                  number) =   \
-        edo_sim_allow_libc()
+#define EDO__ALLOW_LIBC(number)                                                    \
+    EDO__NO_JUMP(number)                                                           \
+    __attribute__((cleanup(edo_sim_allow_libc_end), unused)) const bool EDO__NAME( \
+        edo__allow_, number) = edo_sim_allow_libc()
 EDO_API bool edo_sim_allow_libc(void);
 EDO_API void edo_sim_allow_libc_end(const bool *was_allowed);
 

@@ -4,11 +4,13 @@
 
 #include <edo/sim/fault.h>
 
+#define EDO_SIM_MAX_JOBS 1024
+
 typedef struct {
-    uint64_t seed;  /* the first seed, then seed + 1, ... */
-    bool has_seed;  /* only needed for seed 0; without a seed: random, and printed */
-    uint64_t seeds; /* how many; default: 1,000 */
-    unsigned jobs;  /* seeds in parallel; default: the CPUs this process may use */
+    uint64_t seed;   /* the first seed, then seed + 1, ... */
+    bool has_seed;   /* only needed for seed 0; without a seed: random, and printed */
+    uint64_t seeds;  /* how many; default: 1,000 */
+    unsigned jobs;   /* seeds in parallel; default: the CPUs this process may use */
     unsigned faults; /* EDO_FAULT_*, 0 for none; a seed enables a random subset of families */
     edo_duration time_limit; /* virtual; passing a limit fails the seed; default: 24 hours */
     edo_duration wall_limit; /* real time that one step may take; default: 60 s */
@@ -50,10 +52,10 @@ typedef struct {
 } edo_sim_report;
 
 /* Runs test once per seed, each in a forked process, as the root task of a node named "test" that
- * crash and clock faults spare. When test returns, faults stop, paused nodes resume, none boots, and
- * the tasks that are left are aborted and awaited, their results ignored.
- * Returns 0, 1 if a seed failed, or a negative errno. report may be NULL.
- * EDO_SEED=n in the environment, read at every call, runs that seed alone. */
+ * crash and clock faults spare. When test returns, faults stop, paused nodes resume, none boots,
+ * and the tasks that are left are aborted and awaited, their results ignored. Returns 0, 1 if a
+ * seed failed, or a negative errno. report may be NULL. EDO_SEED=n in the environment, read at
+ * every call, runs that seed alone. */
 EDO_API int edo_sim_run(edo_fn test, void *arg, const edo_sim_options *options,
                         edo_sim_report *report);
 

@@ -34,7 +34,8 @@ static void make_parents(struct edo__disk *disk, const char *path) {
 static int replace_content(struct edo__disk *disk, struct edo__content *content, const void *data,
                            size_t size) {
     uint64_t others = disk->pages_used - content->pages_used;
-    if (others + size / EDO__PAGE_SIZE + (size % EDO__PAGE_SIZE > 0) > disk->capacity) return -ENOSPC;
+    if (others + size / EDO__PAGE_SIZE + (size % EDO__PAGE_SIZE > 0) > disk->capacity)
+        return -ENOSPC;
     edo__content_resize(content, 0, 0);
     edo__content_write(content, data, size, 0, 0);
     edo__content_sync(content, content->changes, 0, UINT64_MAX);

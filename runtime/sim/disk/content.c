@@ -70,10 +70,10 @@ static void drop(struct edo__content *content, struct page *page) {
 }
 
 /* The visit may drop its page. */
-#define EACH_PAGE(page, list, member)                                                   \
-    for (struct page *(page) = EDO__CONTAINER((list)->next, struct page, member), *next; \
-         &(page)->member != (list) &&                                                   \
-         (next = EDO__CONTAINER((page)->member.next, struct page, member));             \
+#define EACH_PAGE(page, list, member)                                                     \
+    for (struct page * (page) = EDO__CONTAINER((list)->next, struct page, member), *next; \
+         &(page)->member != (list) &&                                                     \
+         (next = EDO__CONTAINER((page)->member.next, struct page, member));               \
          (page) = next)
 
 void edo__content_destroy(struct edo__content *content) {
@@ -125,7 +125,8 @@ static void remember(struct edo__content *content, struct page *page, size_t fro
         struct sector *sector = &page->sectors[i];
         bool changes = i * SECTOR < to && (i + 1) * SECTOR > from;
         if (!changes && sector->state != LOST) continue; /* the kernel writes whole pages */
-        if (sector->state == DURABLE || (sector->state == DIRTY && sector->changed <= content->syncing)) {
+        if (sector->state == DURABLE ||
+            (sector->state == DIRTY && sector->changed <= content->syncing)) {
             memcpy(sector->durable, page->bytes + i * SECTOR, SECTOR);
             sector->versions = 0;
         } else if (changes && !(cut && sector->cut) &&
@@ -248,11 +249,13 @@ static void restore(struct page *page, enum edo__survival survival, uint64_t siz
         const struct sector *sector = &page->sectors[i];
         uint64_t start = start_of(page) + i * SECTOR;
         if (sector->state == DURABLE || start >= size) continue;
-        enum version version = sector->state == LOST ? OLD : choose_version(survival, sector->versions);
+        enum version version =
+            sector->state == LOST ? OLD : choose_version(survival, sector->versions);
         /* A truncation that is undone has not zeroed anything. */
         if (version == LATEST && size > size_before && start + SECTOR > size_before) version = OLD;
         if (version != LATEST)
-            memcpy(page->bytes + i * SECTOR, version == OLD ? sector->durable : sector->earlier, SECTOR);
+            memcpy(page->bytes + i * SECTOR, version == OLD ? sector->durable : sector->earlier,
+                   SECTOR);
     }
 }
 

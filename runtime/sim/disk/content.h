@@ -43,8 +43,8 @@ void edo__content_resize(struct edo__content *content, uint64_t size, uint64_t l
 /* Damages the medium, so the durable content too. */
 void edo__content_flip(struct edo__content *content, uint64_t offset, unsigned bit);
 
-/* A sync begins with a mark. Unless it is going to fail, writes that come later may then settle what
- * it covers early, in order not to be covered themselves. */
+/* A sync begins with a mark. Unless it is going to fail, writes that come later may then settle
+ * what it covers early, in order not to be covered themselves. */
 uint64_t edo__content_mark(struct edo__content *content, bool will_succeed);
 /* Makes durable the size, and the bytes from `from` to `to`, as they were at the mark. */
 void edo__content_sync(struct edo__content *content, uint64_t mark, uint64_t from, uint64_t to);

@@ -148,7 +148,8 @@ static void retire_oldest(struct edo__disk *disk, bool survives) {
 }
 
 static void write_back(struct edo__disk *disk) {
-    while (disk->journal_length > LONGEST_JOURNAL || (disk->journal_length && is_synced(oldest(disk))))
+    while (disk->journal_length > LONGEST_JOURNAL ||
+           (disk->journal_length && is_synced(oldest(disk))))
         retire_oldest(disk, true);
 }
 

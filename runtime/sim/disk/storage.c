@@ -91,7 +91,9 @@ static ssize_t submit(edo_op *op, edo_fault_moment moment, bool syncs, struct ca
     call->node = call->file ? call->file->descriptor.node : edo__world.node;
     if (call->file) call->number = call->file->descriptor.number;
     struct edo__disk *disk = edo__disk_of(call->node);
-    const char *path = call->file ? call->file->path : call->other_path ? call->other_path : call->path;
+    const char *path = call->file         ? call->file->path
+                       : call->other_path ? call->other_path
+                                          : call->path;
     if (moment) call->fault = edo__fault_meet(moment, call->node, NULL, path, call->size);
     if (strikes(call, EDO_INJECT_DISK_ERROR)) call->result = -EIO;
     if (strikes(call, EDO_INJECT_DISK_FULL)) call->result = -ENOSPC;
@@ -156,7 +158,8 @@ static bool allows(const struct file *file, int access) {
 }
 
 static bool is_misaligned(const struct file *file, const void *data, size_t size, uint64_t offset) {
-    return (file->flags & O_DIRECT) && size > 0 && ((uintptr_t)data | size | offset) % DIRECT_ALIGNMENT;
+    return (file->flags & O_DIRECT) && size > 0 &&
+           ((uintptr_t)data | size | offset) % DIRECT_ALIGNMENT;
 }
 
 static void flip_within(const struct call *call, uint64_t size) {
@@ -180,8 +183,9 @@ static ssize_t disk_read(void *context, edo_op *op, int number, void *buffer, si
     if (!allows(file, O_RDONLY)) return -EBADF;
     if (file->inode->is_directory) return -EISDIR;
     if (is_misaligned(file, buffer, size, offset)) return -EINVAL;
-    return submit(op, EDO_AT_READ, false,
-                  (struct call){read_file, .file = file, .data = buffer, .size = size, .offset = offset});
+    return submit(
+        op, EDO_AT_READ, false,
+        (struct call){read_file, .file = file, .data = buffer, .size = size, .offset = offset});
 }
 
 static void store(struct call *call, struct edo__content *content) {
@@ -191,8 +195,8 @@ static void store(struct call *call, struct edo__content *content) {
     edo__content_write(content, lands ? call->data : NULL, call->size, call->offset, call->luck);
     if (misdirected) {
         uint64_t offset = (uint64_t)call->fault->size % content->size;
-        edo__content_write(content, call->data, EDO__MIN(call->size, content->size - offset), offset,
-                           call->luck);
+        edo__content_write(content, call->data, EDO__MIN(call->size, content->size - offset),
+                           offset, call->luck);
     }
     call->node->disk->pages_used += content->pages_used;
     if (strikes(call, EDO_INJECT_BIT_FLIP)) flip_within(call, call->size);
@@ -206,15 +210,17 @@ static ssize_t write_file(struct call *call) {
     if (call->offset >= LARGEST_FILE) return -EFBIG;
     if (strikes(call, EDO_INJECT_DISK_SHORT_WRITE) && !(call->file->flags & O_DIRECT))
         call->size = (size_t)call->fault->size;
-    call->size = edo__content_fit(content, EDO__MIN(call->size, LARGEST_FILE - call->offset),
-                                  call->offset, disk->capacity - EDO__MIN(disk->capacity, disk->pages_used));
+    call->size =
+        edo__content_fit(content, EDO__MIN(call->size, LARGEST_FILE - call->offset), call->offset,
+                         disk->capacity - EDO__MIN(disk->capacity, disk->pages_used));
     if (call->size == 0) return -ENOSPC;
     store(call, content);
     call->mark = content->changes;
     return (ssize_t)call->size;
 }
 
-/* A later write to the same sectors cannot be told apart from this one any more, so it counts too. */
+/* A later write to the same sectors cannot be told apart from this one any more, so it counts too.
+ */
 static void sync_written(struct call *call) {
     struct edo__content *content = &call->file->inode->content;
     if (call->size > 0)
@@ -275,7 +281,8 @@ static ssize_t disk_truncate(void *context, edo_op *op, int number, uint64_t siz
     if (!file || (file->flags & O_PATH)) return -EBADF;
     if (!allows(file, O_WRONLY)) return -EINVAL;
     if (size > LARGEST_FILE) return -EFBIG;
-    return submit(op, EDO_AT_TRUNCATE, false, (struct call){truncate_file, .file = file, .offset = size});
+    return submit(op, EDO_AT_TRUNCATE, false,
+                  (struct call){truncate_file, .file = file, .offset = size});
 }
 
 /* ---- Names ---- */
@@ -285,7 +292,8 @@ static ssize_t rename_path(struct call *call) {
 }
 
 static ssize_t disk_rename(void *context, edo_op *op, const char *from, const char *to) {
-    return submit(op, EDO_AT_RENAME, false, (struct call){rename_path, .path = from, .other_path = to});
+    return submit(op, EDO_AT_RENAME, false,
+                  (struct call){rename_path, .path = from, .other_path = to});
 }
 
 static ssize_t remove_path(struct call *call) {

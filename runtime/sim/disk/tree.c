@@ -49,7 +49,8 @@ static int open_unnamed(struct edo__disk *disk, const struct edo__place *place,
 
 int edo__disk_open(struct edo__disk *disk, const char *path, int flags, struct edo__inode **out) {
     bool unnamed = (flags & O_TMPFILE) == O_TMPFILE;
-    if (((flags & O_CREAT) && (flags & O_DIRECTORY)) || (unnamed && (flags & O_ACCMODE) == O_RDONLY))
+    if (((flags & O_CREAT) && (flags & O_DIRECTORY)) ||
+        (unnamed && (flags & O_ACCMODE) == O_RDONLY))
         return -EINVAL;
     struct edo__place place;
     int rc = edo__disk_find(disk, path, &place);

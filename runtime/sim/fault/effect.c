@@ -187,7 +187,8 @@ void edo_sim_heal(void) {
 static void inject(edo_fault_kind kind, const edo_node *node, const edo_node *peer) {
     if (edo__simulating && node)
         edo__effect_start(
-            &(edo_fault){.kind = kind, .node = node->name, .peer = peer ? peer->name : NULL}, false);
+            &(edo_fault){.kind = kind, .node = node->name, .peer = peer ? peer->name : NULL},
+            false);
 }
 
 void edo_sim_kill(edo_node *node) {

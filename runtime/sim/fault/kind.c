@@ -6,7 +6,8 @@
 
 #define AT(moment) EDO__MOMENT(EDO_AT_##moment)
 #define NAME_CHANGES (AT(CREATE) | AT(RENAME) | AT(REMOVE))
-#define ALL_BUT_FILE_SYNC (AT(OPEN) | AT(READ) | AT(WRITE) | AT(TRUNCATE) | NAME_CHANGES | AT(SYNC_DIR))
+#define ALL_BUT_FILE_SYNC \
+    (AT(OPEN) | AT(READ) | AT(WRITE) | AT(TRUNCATE) | NAME_CHANGES | AT(SYNC_DIR))
 #define DISK (ALL_BUT_FILE_SYNC | AT(SYNC))
 #define ANY_CALL (DISK | AT(LOOKUP) | AT(CONNECT) | AT(SEND))
 
@@ -20,7 +21,8 @@ const struct edo__fault_kind edo__fault_kinds[EDO__FAULT_KINDS] = {
     KIND(CLOG, "clog", NETWORK, CLOG, ANY_CALL, true, 0),
     KIND(RESET, "reset", NETWORK, RESET, AT(SEND), true, 0),
     KIND(CONNECT_REFUSED, "connect-refused", NETWORK, CONNECT_REFUSED, AT(CONNECT), false, 1),
-    KIND(CONNECT_UNREACHABLE, "connect-unreachable", NETWORK, CONNECT_REFUSED, AT(CONNECT), false, 1),
+    KIND(CONNECT_UNREACHABLE, "connect-unreachable", NETWORK, CONNECT_REFUSED, AT(CONNECT), false,
+         1),
     KIND(CONNECT_DROPPED, "connect-dropped", NETWORK, CONNECT_REFUSED, AT(CONNECT), false, 1),
     KIND(FAILED_LOOKUP, "failed-lookup", NETWORK, CONNECT_REFUSED, AT(LOOKUP), false, 1),
     KIND(SHORT_WRITE, "short-write", NETWORK, SHORT_WRITE, AT(SEND), false, 0),
@@ -53,7 +55,8 @@ bool edo__fault_valid(const edo_fault *fault) {
         (unsigned)fault->moment > EDO_AT_BUGGIFY || fault->duration < 0 ||
         !EDO__RESERVED_IS_ZERO(fault))
         return false;
-    if (fault->moment && !(edo__fault_kinds[kind].moments & EDO__MOMENT(fault->moment))) return false;
+    if (fault->moment && !(edo__fault_kinds[kind].moments & EDO__MOMENT(fault->moment)))
+        return false;
     if (kind == EDO_INJECT_DRIFT) return fault->size >= -500000 && fault->size <= 500000;
     return fault->size >= 0 || kind == EDO_INJECT_CLOCK_STEP;
 }
@@ -67,9 +70,11 @@ static size_t least_extent(edo_fault_kind kind) {
 bool edo__fault_fits(const edo_fault *fault, const struct edo__call *call) {
     const struct edo__fault_kind *kind = &edo__fault_kinds[fault->kind];
     unsigned moments = fault->moment ? EDO__MOMENT(fault->moment) : kind->moments;
-    if (!(moments & EDO__MOMENT(call->moment)) || call->extent < least_extent(fault->kind)) return false;
+    if (!(moments & EDO__MOMENT(call->moment)) || call->extent < least_extent(fault->kind))
+        return false;
     /* Loopback has no wire to fail. */
-    if (call->peer == call->node && fault->kind != EDO_INJECT_SHORT_WRITE && !edo__is_crash(fault->kind))
+    if (call->peer == call->node && fault->kind != EDO_INJECT_SHORT_WRITE &&
+        !edo__is_crash(fault->kind))
         return false;
     return edo__names_include(fault->node, call->node) &&
            (!call->peer || edo__names_include(fault->peer, call->peer)) &&

@@ -1,4 +1,5 @@
-/* What the parts of the fault machinery share: the table of kinds, and each other's entry points. */
+/* What the parts of the fault machinery share: the table of kinds, and each other's entry points.
+ */
 #ifndef EDO_RUNTIME_SIM_FAULT_KIND_H
 #define EDO_RUNTIME_SIM_FAULT_KIND_H
 
@@ -70,8 +71,8 @@ bool edo__weather_aims_at(edo_fault_kind kind, const struct edo__call *call);
 
 /* Fills in duration and size. `pace` is the time scale of the present burst. */
 void edo__shape_measures(edo_fault *fault, edo_duration pace);
-/* Fills in node and peer within the aim, and gives false if there is no target. The texts last until
- * the next call. */
+/* Fills in node and peer within the aim, and gives false if there is no target. The texts last
+ * until the next call. */
 bool edo__shape_targets(edo_fault *fault, const edo_fault *aim, size_t most_down);
 bool edo__can_strike_down(edo_fault_kind kind, const edo_node *node, size_t most_down);
 void edo__shapes_begin(void);

@@ -141,7 +141,8 @@ const edo_fault *edo__fault_meet_slowly(edo_fault_moment moment, edo_node *node,
     node->calls.at = edo__world.now;
     struct pending *pending = waiting_for(&call, node->calls.count++);
 
-    /* Under a script the weather still draws, so that the run's other draws stay where they were. */
+    /* Under a script the weather still draws, so that the run's other draws stay where they were.
+     */
     edo_fault drawn = {0};
     bool by_weather = edo__weather_meet(&call, &drawn) && !edo__world.plan->script;
     if (!pending) return by_weather ? strike(drawn, &call, true) : NULL;

@@ -45,7 +45,8 @@ void edo__shape_measures(edo_fault *fault, edo_duration pace) {
         fault->size = delay_after(fault->moment);
         break;
     case EDO_INJECT_DRIFT: /* the extremes are what a service must be designed for */
-        fault->size = either_sign(EDO__MIN(edo__choose_between("drift", 1, 2 * MAX_DRIFT), MAX_DRIFT));
+        fault->size =
+            either_sign(EDO__MIN(edo__choose_between("drift", 1, 2 * MAX_DRIFT), MAX_DRIFT));
         break;
     case EDO_INJECT_CLOCK_STEP: fault->size = either_sign(size(EDO_MS(1), EDO_SEC(3600))); break;
     case EDO_INJECT_LATE_TIMERS:
@@ -58,7 +59,9 @@ void edo__shape_measures(edo_fault *fault, edo_duration pace) {
     case EDO_INJECT_DISK_SHORT_WRITE:
     case EDO_INJECT_BIT_FLIP:
     case EDO_INJECT_WIRE_FLIP:
-    case EDO_INJECT_MISDIRECTED_WRITE: fault->size = edo__choose_between("fault size", 0, INT32_MAX); break;
+    case EDO_INJECT_MISDIRECTED_WRITE:
+        fault->size = edo__choose_between("fault size", 0, INT32_MAX);
+        break;
     default: break;
     }
 }
@@ -89,7 +92,8 @@ static void add_name(struct text *side, const edo_node *node) {
 }
 
 bool edo__can_strike_down(edo_fault_kind kind, const edo_node *node, size_t most_down) {
-    if (node->options.spared || node->state != EDO__UP || node->struck_by[EDO_INJECT_KILL]) return false;
+    if (node->options.spared || node->state != EDO__UP || node->struck_by[EDO_INJECT_KILL])
+        return false;
     if (node->struck_by[EDO_INJECT_PAUSE]) return kind != EDO_INJECT_PAUSE;
     return most_down == SIZE_MAX || edo__nodes_struck_down() < most_down;
 }

@@ -34,7 +34,8 @@ static struct weather {
 
 /* Those at which a crash may lie in wait, once the run has shown that it makes such calls. */
 static const edo_fault_moment ambushes[] = {
-    EDO_AT_SEND, EDO_AT_WRITE, EDO_AT_SYNC, EDO_AT_CREATE, EDO_AT_RENAME, EDO_AT_REMOVE, EDO_AT_TRUNCATE,
+    EDO_AT_SEND,   EDO_AT_WRITE,  EDO_AT_SYNC,     EDO_AT_CREATE,
+    EDO_AT_RENAME, EDO_AT_REMOVE, EDO_AT_TRUNCATE,
 };
 
 static edo_fault_kind kind_of(const struct source *source) {
@@ -52,7 +53,8 @@ static void schedule(struct source *source) {
         gap = EDO__MIN(1e9 / source->rate, 1e18);
     else if (source->rate < 0 && source->on && weather.bursting)
         gap = (double)((weather.burst_length << (source->mildness + kind->rarity)) / 3);
-    if (gap > 0) edo__event_after(&source->event, edo__choose_between("next fault", 1, 2 * (int64_t)gap));
+    if (gap > 0)
+        edo__event_after(&source->event, edo__choose_between("next fault", 1, 2 * (int64_t)gap));
 }
 
 static edo_fault_moment choose_ambush(edo_fault_kind kind) {

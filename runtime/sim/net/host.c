@@ -67,8 +67,10 @@ int edo__ip_from(struct edo__ip *ip, int family, const struct sockaddr *address,
     return 0;
 }
 
-void edo__ip_store(const struct edo__ip *ip, int family, struct sockaddr *address, socklen_t *size) {
-    edo_ip_address whole = {.v6 = {.sin6_family = (sa_family_t)family, .sin6_port = htons(ip->port)}};
+void edo__ip_store(const struct edo__ip *ip, int family, struct sockaddr *address,
+                   socklen_t *size) {
+    edo_ip_address whole = {
+        .v6 = {.sin6_family = (sa_family_t)family, .sin6_port = htons(ip->port)}};
     if (family == AF_INET)
         whole.v4.sin_addr.s_addr = ip->host.s6_addr32[3];
     else
@@ -132,8 +134,8 @@ static bool conflicts(const edo_node *node, const struct edo__binding *binding,
                       const struct edo__ip *address) {
     EDO__TABLE_EACH (entry, &bindings, key_of(node, address->port)) {
         const struct edo__binding *other = EDO__CONTAINER(entry, struct edo__binding, entry);
-        bool overlap =
-            covers(other->address.host, address->host) || covers(address->host, other->address.host);
+        bool overlap = covers(other->address.host, address->host) ||
+                       covers(address->host, other->address.host);
         bool shared = binding->reusable && other->reusable && !other->listening;
         if (other != binding && overlap && !shared) return true;
     }

@@ -36,8 +36,8 @@ static void destroy(struct edo__descriptor *descriptor) {
     struct edo__sim_socket *socket = EDO__CONTAINER(descriptor, struct edo__sim_socket, descriptor);
     /* Only a task of another node can be waiting, and only when this one crashes. */
     while (!edo__list_empty(&socket->operations))
-        edo__operation_complete(EDO__CONTAINER(socket->operations.next, struct edo__operation, link),
-                                -EBADF);
+        edo__operation_complete(
+            EDO__CONTAINER(socket->operations.next, struct edo__operation, link), -EBADF);
     edo__listener_stop(socket);
     if (socket->end) edo__end_close(socket->end);
     edo__sim_free(socket);
@@ -83,7 +83,8 @@ static int net_bind(void *context, int number, const struct sockaddr *address, s
     struct edo__sim_socket *socket = find(number);
     if (!socket) return -EBADF;
     struct edo__ip ip;
-    int rc = socket->binding.address.port ? -EINVAL : edo__ip_from(&ip, socket->family, address, size);
+    int rc =
+        socket->binding.address.port ? -EINVAL : edo__ip_from(&ip, socket->family, address, size);
     return rc < 0 ? rc : edo__bind(socket->descriptor.node, &socket->binding, ip);
 }
 

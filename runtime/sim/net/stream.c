@@ -104,7 +104,8 @@ ssize_t edo__end_write(struct edo__end *end, const void *data, size_t size) {
     make_room(inbox, size);
     copy_in(inbox, inbox->written, data, size);
     if (fault && fault->kind == EDO_INJECT_WIRE_FLIP) {
-        char *byte = &inbox->bytes[(inbox->written + (uint64_t)fault->size / 8) & (inbox->size - 1)];
+        char *byte =
+            &inbox->bytes[(inbox->written + (uint64_t)fault->size / 8) & (inbox->size - 1)];
         *byte = (char)(*byte ^ 1 << fault->size % 8);
     }
     inbox->written += size;

@@ -71,7 +71,8 @@ void edo__wire_send_data(struct edo__end *from, size_t size) {
         size_t piece = EDO__MIN(size, LARGEST_SEGMENT);
         if (piece > 1 && bits % SPLIT_ONE_IN == 0)
             piece = (size_t)edo__choose_between("segment size", 1, (int64_t)piece - 1);
-        enqueue(from, EDO__DATA, piece, edo__link_transmit(from->node, from->peer->node, piece, bits));
+        enqueue(from, EDO__DATA, piece,
+                edo__link_transmit(from->node, from->peer->node, piece, bits));
         size -= piece;
     }
 }

@@ -1,0 +1,252 @@
+/* The forks of a batch, and the watchdog over them.
+ *
+ * A child writes its verdict into memory that it shares with the parent, so the verdict survives
+ * however the child ends. The parent learns of that end when a pipe hangs up, which leaves SIGCHLD
+ * and the program's other children alone. */
+#include "runtime/sim/runner/forks.h"
+
+#include "runtime/sim/failure.h"
+#include "runtime/sim/spool.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Out of the way, so that the number of jobs does not move the program's own mappings. */
+#define SLOTS_ADDRESS ((void *)0x1f0000000000)
+
+/* So many runs may finish while an earlier, slower one holds their verdicts up. */
+enum { SLOTS_PER_JOB = 32 };
+
+#define WATCH_PERIOD EDO_MS(20)
+#define SET_UP_LIMIT EDO_SEC(60) /* before the first step and after the last */
+#define TIME_TO_ANSWER EDO_SEC(2)
+
+struct slot {
+    struct edo__plan plan;
+    bool finished;
+    int error; /* that kept the run from starting */
+    struct edo__verdict verdict;
+};
+
+struct child {
+    struct slot *slot; /* NULL while there is none */
+    pid_t pid;
+    int spool; /* for the first run's draws, or 0 */
+    uint64_t steps;
+    enum edo__phase phase;
+    edo_duration stalled; /* in that step and phase */
+    bool warned;
+};
+
+struct forks {
+    struct edo__batch *batch;
+    struct slot *slots;
+    size_t slot_count;
+    uint64_t started, judged;
+    bool all_started;
+    struct child children[EDO_SIM_MAX_JOBS];
+    struct pollfd pipes[EDO_SIM_MAX_JOBS];
+};
+
+/* ---- In the child ---- */
+
+static _Noreturn void leave(const struct edo__plan *plan) {
+    (void)fflush(NULL);
+    _exit(0);
+}
+
+static _Noreturn void perform(struct slot *slot, pid_t parent) {
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent) _exit(0);
+    struct edo__plan plan = slot->plan;
+    plan.failed = leave;
+    slot->error = edo__sim_execute(&plan, &slot->verdict);
+    leave(&plan);
+}
+
+/* ---- Starting and reaping ---- */
+
+static int launch(struct forks *forks, unsigned job) {
+    struct child *child = &forks->children[job];
+    struct slot *slot = child->slot;
+    edo__verdict_reset(&slot->verdict);
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0) return -errno;
+    pid_t parent = getpid();
+    pid_t pid = fork();
+    if (pid == 0) perform(slot, parent);
+    int rc = pid < 0 ? -errno : 0;
+    close(ends[1]);
+    if (rc < 0) {
+        close(ends[0]);
+        return rc;
+    }
+    *child = (struct child){.slot = slot, .pid = pid, .spool = child->spool};
+    forks->pipes[job].fd = ends[0];
+    return 0;
+}
+
+static int prepare_record(struct child *child, struct edo__plan *plan) {
+    if (plan->record_to) return 0;
+    int spool = child->spool ? child->spool : edo__spool_new();
+    if (spool < 0) return spool;
+    plan->record_to = child->spool = spool;
+    return ftruncate(spool, 0) < 0 ? -errno : 0;
+}
+
+static int start_more(struct forks *forks) {
+    struct edo__batch *batch = forks->batch;
+    for (unsigned job = 0; job < batch->jobs; job++) {
+        struct child *child = &forks->children[job];
+        if (forks->all_started || forks->started - forks->judged == forks->slot_count) break;
+        if (child->slot) continue;
+        struct slot *slot = &forks->slots[forks->started % forks->slot_count];
+        forks->all_started = !batch->plan(batch, forks->started, &slot->plan);
+        if (forks->all_started) break;
+        forks->started++;
+        slot->finished = false;
+        child->slot = slot;
+        int rc = batch->twice ? prepare_record(child, &slot->plan) : 0;
+        if (rc == 0) rc = launch(forks, job);
+        if (rc < 0) return rc;
+    }
+    return 0;
+}
+
+/* The status is 0 if the program ignores SIGCHLD. */
+static int reap(struct forks *forks, unsigned job) {
+    int status = 0;
+    (void)TEMP_FAILURE_RETRY(waitpid(forks->children[job].pid, &status, 0));
+    close(forks->pipes[job].fd);
+    forks->pipes[job].fd = -1;
+    return status;
+}
+
+static void conclude_for(const struct child *child, int status) {
+    struct edo__failure *failure = &child->slot->verdict.failure;
+    *failure = (struct edo__failure){.outcome = child->warned ? EDO_SIM_LIMIT : EDO_SIM_CRASH};
+    const char *signal_name = WIFSIGNALED(status) ? sigabbrev_np(WTERMSIG(status)) : NULL;
+    if (child->warned)
+        edo__describe_hang(failure->cause, sizeof failure->cause, &child->slot->plan, child->phase);
+    else if (WIFSIGNALED(status))
+        (void)snprintf(failure->cause, sizeof failure->cause, "signal SIG%s",
+                       signal_name ? signal_name : "RT");
+    else
+        (void)snprintf(failure->cause, sizeof failure->cause, "the process exited with status %d",
+                       WEXITSTATUS(status));
+}
+
+static int collect(struct forks *forks, unsigned job) {
+    struct child *child = &forks->children[job];
+    struct slot *slot = child->slot;
+    struct edo__plan *plan = &slot->plan;
+    struct edo__failure *failure = &slot->verdict.failure;
+    int status = reap(forks, job);
+    if (slot->error) return slot->error;
+    if (!slot->verdict.concluded) conclude_for(child, status);
+    if (forks->batch->twice && plan->mode == EDO__FRESH && failure->outcome == EDO_SIM_PASSED) {
+        plan->mode = EDO__SECOND_RUN;
+        plan->expected = plan->record_to;
+        plan->record_to = 0;
+        return launch(forks, job);
+    }
+    if (plan->mode == EDO__SECOND_RUN && failure->outcome != EDO_SIM_DIVERGED)
+        edo__failure_add(failure,
+                         "only in check_determinism's second run, which has other addresses");
+    slot->finished = true;
+    child->slot = NULL;
+    return 0;
+}
+
+/* ---- The watchdog ---- */
+
+static edo_instant real_time(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return EDO_SEC(now.tv_sec) + now.tv_nsec;
+}
+
+static edo_duration limit_of(const struct child *child) {
+    const struct edo__plan *plan = &child->slot->plan;
+    if (child->warned) return TIME_TO_ANSWER;
+    if (child->phase == EDO__IN_JOB) return plan->job_limit;
+    return child->phase == EDO__IN_STEP ? plan->wall_limit
+                                        : EDO__MAX(plan->wall_limit, SET_UP_LIMIT);
+}
+
+/* The signal lets the child say where it hangs. One that has it blocked is killed. */
+static void watch(struct child *child, edo_duration passed) {
+    const struct edo__verdict *verdict = &child->slot->verdict;
+    uint64_t steps = verdict->steps;
+    enum edo__phase phase = verdict->phase;
+    if (!child->warned && (steps != child->steps || phase != child->phase)) {
+        child->steps = steps;
+        child->phase = phase;
+        child->stalled = 0;
+    } else if ((child->stalled += passed) > limit_of(child)) {
+        kill(child->pid, child->warned ? SIGKILL : EDO__WATCHDOG_SIGNAL);
+        child->warned = true;
+        child->stalled = 0;
+    }
+}
+
+static int await(struct forks *forks) {
+    unsigned jobs = forks->batch->jobs;
+    edo_instant before = real_time();
+    int ready = poll(forks->pipes, jobs, (int)(WATCH_PERIOD / EDO_MS(1)));
+    if (ready < 0 && errno != EINTR) return -errno;
+    /* Time for which all were stopped, as by Ctrl-Z, is nobody's hang. */
+    edo_duration passed = real_time() - before;
+    passed = EDO__MIN(passed, 2 * WATCH_PERIOD);
+    int rc = 0;
+    for (unsigned job = 0; job < jobs && rc == 0; job++) {
+        if (ready > 0 && forks->pipes[job].revents)
+            rc = collect(forks, job);
+        else if (forks->children[job].slot)
+            watch(&forks->children[job], passed);
+    }
+    return rc;
+}
+
+/* ---- The batch ---- */
+
+static int run_all(struct forks *forks) {
+    for (;;) {
+        for (; forks->judged < forks->started; forks->judged++) {
+            struct slot *slot = &forks->slots[forks->judged % forks->slot_count];
+            if (!slot->finished) break;
+            if (!forks->batch->judge(forks->batch, &slot->plan, &slot->verdict)) return 0;
+        }
+        int rc = start_more(forks);
+        if (rc == 0 && forks->judged == forks->started) return 0;
+        if (rc == 0) rc = await(forks);
+        if (rc < 0) return rc;
+    }
+}
+
+int edo__forks_run(struct edo__batch *batch) {
+    struct forks forks = {.batch = batch, .slot_count = (size_t)batch->jobs * SLOTS_PER_JOB};
+    size_t size = forks.slot_count * sizeof *forks.slots;
+    forks.slots = mmap(SLOTS_ADDRESS, size, PROT_READ | PROT_WRITE,
+                       MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (forks.slots == MAP_FAILED) return -errno;
+    for (unsigned job = 0; job < batch->jobs; job++) forks.pipes[job].fd = -1;
+    (void)fflush(NULL); /* or every child would write what is buffered */
+
+    int rc = run_all(&forks);
+    for (unsigned job = 0; job < batch->jobs; job++) {
+        if (forks.children[job].spool) close(forks.children[job].spool);
+        if (forks.pipes[job].fd < 0) continue;
+        kill(forks.children[job].pid, SIGKILL);
+        reap(&forks, job);
+    }
+    munmap(forks.slots, size);
+    return rc;
+}

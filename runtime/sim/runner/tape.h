@@ -1,0 +1,15 @@
+/* Tapes: a run's draws as a text file. docs/formats.md has the format.
+ *
+ * Both calls say what is wrong, and give a negative errno. */
+#ifndef EDO_RUNTIME_SIM_RUNNER_TAPE_H
+#define EDO_RUNTIME_SIM_RUNNER_TAPE_H
+
+#include "runtime/sim/plan.h"
+
+/* Writes the draws that the plan's run has recorded. */
+int edo__tape_save(const char *path, const struct edo__plan *plan);
+
+/* Fills a spool with the draws, and gives the seed and recipe from which libc's entropy came. */
+int edo__tape_load(const char *path, int spool, uint64_t *seed, struct edo__recipe *recipe);
+
+#endif
