@@ -1,0 +1,46 @@
+test_args = get_option('b_sanitize') == 'none' ? [] : ['-DEDO_TESTS_SANITIZED']
+test_env = {'CMOCKA_MESSAGE_OUTPUT': 'TAP'}
+test_timeout = 600
+
+harness = {}
+foreach backend, dependency : {'real': edo_dep, 'sim': edo_sim_dep}
+  harness += {backend: declare_dependency(
+    link_with: static_library('harness-' + backend, 'support/harness.c', 'support' / backend + '.c',
+      c_args: test_args,
+      include_directories: all_includes,
+      implicit_include_directories: false,
+      dependencies: [dependency.partial_dependency(compile_args: true), cmocka]),
+    compile_args: test_args,
+    include_directories: all_includes,
+    dependencies: [dependency, cmocka])}
+endforeach
+
+# Each directory adds its programs that use the harness, as
+#   'directory/name': {'on': backends, 'with': more sources, 'dependencies': more dependencies}
+# where only 'on' is needed. The main source is directory/name.c.
+programs = {}
+both = ['real', 'sim']
+
+subdir('unit')
+subdir('core')
+subdir('sync')
+subdir('real')
+subdir('runner')
+subdir('hooks')
+subdir('world')
+subdir('faults')
+subdir('differential')
+subdir('package')
+
+foreach name, program : programs
+  foreach backend : program['on']
+    test(name,
+      executable(name.replace('/', '-') + '-' + backend, name + '.c', program.get('with', []),
+        implicit_include_directories: false,
+        dependencies: [harness[backend], program.get('dependencies', [])]),
+      suite: backend,
+      protocol: 'tap',
+      env: test_env,
+      timeout: test_timeout)
+  endforeach
+endforeach

@@ -1,7 +1,11 @@
 # libbacktrace comes with gcc, in a directory of its own that clang searches only for libraries.
 backtrace = cc.find_library('backtrace')
 backtrace_archive = run_command(cc.cmd_array(), '-print-file-name=libbacktrace.a', check: true)
-backtrace_includes = import('fs').parent(backtrace_archive.stdout().strip()) / 'include'
+# The header is copied, since its neighbours, such as gcc's stdatomic.h, would confuse clang.
+configure_file(
+  input: import('fs').parent(backtrace_archive.stdout().strip()) / 'include/backtrace.h',
+  output: 'backtrace.h',
+  copy: true)
 
 libedo_sim = static_library('edo-sim',
   hook_sources,
@@ -49,7 +53,7 @@ libedo_sim = static_library('edo-sim',
   'table.c',
   'timer.c',
   objects: core_objects,
-  c_args: [library_args, '-DSIM', '-idirafter' + backtrace_includes],
+  c_args: [library_args, '-DSIM', '-isystem' + meson.current_build_dir()],
   include_directories: all_includes,
   implicit_include_directories: false,
   gnu_symbol_visibility: 'hidden',

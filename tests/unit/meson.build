@@ -6,5 +6,8 @@ foreach name : ['cpus', 'queue', 'stack', 'switch', 'wheel']
       include_directories: all_includes,
       implicit_include_directories: false,
       dependencies: [edo_static_dep, cmocka, libm]),
-    suite: name == 'queue' ? ['unit', 'real'] : 'unit')
+    suite: name == 'queue' ? ['unit', 'real'] : 'unit',
+    protocol: 'tap',
+    env: test_env,
+    timeout: test_timeout)
 endforeach

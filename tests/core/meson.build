@@ -1,0 +1,1 @@
+programs += {'core/task': {'on': both}}

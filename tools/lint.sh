@@ -1,0 +1,52 @@
+# shellcheck shell=bash disable=SC2154 # ./dev, which sources this, sets $build
+# The format and lint commands of ./dev.
+
+# sources PATTERN...: the project's files with such names, each ended by a zero byte.
+sources() {
+    local pattern
+    for pattern; do
+        find . \( -name .git -o -path ./build -o -name target \) -prune -o -name "$pattern" -print0
+    done
+}
+
+format() {
+    need clang-format
+    need_rust
+    sources '*.[ch]' '*.cpp' | xargs -0 clang-format -i
+    cargo fmt --manifest-path benches/peers/Cargo.toml --all
+}
+
+lint_c() {
+    local everything=(-Dwerror=true -Dtests=enabled -Dbenches=true)
+    need clang-format clang-tidy
+    need_clang
+    need_for_tests
+    sources '*.[ch]' '*.cpp' | xargs -0 clang-format --dry-run --Werror
+    configure lint-gcc "${everything[@]}"
+    meson compile -C "$build"
+    CC=clang CXX=clang++ configure lint-clang "${everything[@]}"
+    meson compile -C "$build"
+    # .clang-tidy includes clang's static analyser.
+    sources '*.c' '*.cpp' | xargs -0 -P "$(nproc)" -n 4 clang-tidy --quiet -p "$build" 2>&1 |
+        sed '/ generated\.$/d'
+}
+
+lint_scripts() {
+    need shellcheck flake8 mypy
+    sources '*.sh' | xargs -0 shellcheck -x dev .ci/run
+    sources '*.py' | xargs -0 flake8 --max-line-length 100
+    sources '*.py' | xargs -0 mypy --strict --cache-dir "$builds/mypy"
+}
+
+lint_rust() {
+    need_rust
+    cargo fmt --manifest-path benches/peers/Cargo.toml --all --check
+    (cd benches/peers && cargo clippy --quiet --workspace -- -D warnings)
+}
+
+lint() {
+    lint_scripts
+    lint_c
+    lint_rust
+    echo "lint: no findings"
+}
