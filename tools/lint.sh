@@ -27,7 +27,7 @@ lint_c() {
     CC=clang CXX=clang++ configure lint-clang "${everything[@]}"
     meson compile -C "$build"
     # .clang-tidy includes clang's static analyser.
-    sources '*.c' '*.cpp' | xargs -0 -P "$(nproc)" -n 4 clang-tidy --quiet -p "$build" 2>&1 |
+    sources '*.c' '*.cpp' | xargs -0 -P "$(nproc)" -n 1 clang-tidy --quiet -p "$build" 2>&1 |
         sed '/ generated\.$/d'
 }
 

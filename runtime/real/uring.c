@@ -100,7 +100,7 @@ static void prepare(struct io_uring_sqe *entry, const struct edo__request *reque
     case EDO__REMOVE: io_uring_prep_unlinkat(entry, fd, data, 0); break;
     case EDO__MKDIR: io_uring_prep_mkdirat(entry, fd, data, request->mode); break;
     case EDO__TRUNCATE:
-    case EDO__LOOKUP: assert(!"a pool serves these");
+    case EDO__LOOKUP: abort(); /* a pool serves these */
     }
 }
 
