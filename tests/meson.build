@@ -1,4 +1,5 @@
 test_args = get_option('b_sanitize') == 'none' ? [] : ['-DEDO_TESTS_SANITIZED']
+test_args += meson.is_cross_build() ? ['-DEDO_TESTS_EMULATED'] : []
 test_env = {'CMOCKA_MESSAGE_OUTPUT': 'TAP'}
 test_timeout = 600
 

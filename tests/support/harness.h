@@ -28,6 +28,13 @@
 #define SANITIZED false
 #endif
 
+/* Whether a fork costs many times the usual. */
+#ifdef EDO_TESTS_EMULATED
+#define SLOW true
+#else
+#define SLOW SANITIZED
+#endif
+
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 struct test {
@@ -36,8 +43,8 @@ struct test {
     bool plain;
     /* Real: the body runs once on 1, 2 and 8 workers, or only on this many. */
     unsigned workers;
-    /* Simulated: the body runs under the canary for seeds 1 to this many; default: 20. A sanitizer,
-     * which makes a fork slow, gets a twentieth of them, and at least 2. */
+    /* Simulated: the body runs under the canary for seeds 1 to this many; default: 20. A SLOW build
+     * gets a twentieth of them, and at least 2. */
     unsigned seeds;
     unsigned faults;
     struct test *next;

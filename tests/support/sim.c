@@ -14,7 +14,7 @@ static edo_sim_options with_defaults(edo_sim_options options) {
 edo_sim_report expect_pass(edo_fn test, void *arg, edo_sim_options options) {
     options = with_defaults(options);
     options.check_determinism = true;
-    if (SANITIZED && options.seeds > 2) options.seeds = options.seeds < 40 ? 2 : options.seeds / 20;
+    if (SLOW && options.seeds > 2) options.seeds = options.seeds < 40 ? 2 : options.seeds / 20;
     edo_sim_report report;
     CHECK_OK(edo_sim_run(test, arg, &options, &report));
     return report;
