@@ -157,6 +157,7 @@ static uint16_t free_port(const edo_node *node) {
 }
 
 int edo__bind(edo_node *node, struct edo__binding *binding, struct edo__ip address) {
+    assert(node);
     struct edo__ip routed = address;
     if (edo__route(node, &routed) != node) return -EADDRNOTAVAIL;
     if (address.port == 0) address.port = free_port(node);

@@ -144,6 +144,7 @@ static ssize_t attempt(struct edo__sim_socket *socket, enum call call, void *buf
     case POLL: return is_ready(socket, size) ? 0 : -EAGAIN;
     case CONNECT: break;
     }
+    assert(end);
     return end->state == EDO__OPENING ? -EAGAIN : -end->error;
 }
 
@@ -167,7 +168,7 @@ static int net_try_poll(void *context, int number, short events) {
 
 static bool can_go_ahead(const struct edo__sim_socket *socket, const struct request *request) {
     switch (request->call) {
-    case CONNECT: return socket->end->state != EDO__OPENING;
+    case CONNECT: assert(socket->end); return socket->end->state != EDO__OPENING;
     case POLL: return is_ready(socket, request->size);
     default: return is_ready(socket, request->call == WRITE ? POLLOUT : POLLIN);
     }
