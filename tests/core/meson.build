@@ -1,1 +1,3 @@
-programs += {'core/task': {'on': both}}
+foreach name : ['check', 'file', 'listener', 'provider', 'random', 'run', 'stream', 'task', 'time']
+  programs += {'core' / name: {'on': both}}
+endforeach

@@ -1,0 +1,3 @@
+foreach name : ['limits', 'lookup', 'process', 'scheduler']
+  programs += {'real' / name: {'on': ['real']}}
+endforeach

@@ -1,0 +1,173 @@
+/* How the workers share tasks, wake each other and sleep. */
+#include "tests/support/fixtures.h"
+
+#include <sched.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { WORKERS = 4 };
+
+/* Never waits, so each needs a worker of its own. */
+static int meet_the_others(void *arrived) {
+    ++*(atomic_int *)arrived;
+    while (*(atomic_int *)arrived < WORKERS) sched_yield();
+    return 0;
+}
+
+TEST(idle_workers_steal_from_a_busy_one, .workers = WORKERS) {
+    for (int round = 0; round < 50; round++) {
+        atomic_int arrived = 0;
+        edo_task *tasks[WORKERS - 1];
+        for (size_t i = 0; i < COUNT(tasks); i++) tasks[i] = spawn(meet_the_others, &arrived);
+        meet_the_others(&arrived);
+        for (size_t i = 0; i < COUNT(tasks); i++) CHECK_OK(finish(tasks[i]));
+        if (round % 2) CHECK_OK(edo_sleep(EDO_MS(1))); /* so that they have fallen asleep */
+    }
+}
+
+static int tell_thread_and_stay(void *chan) {
+    CHECK_OK(edo_chan_send(chan, &(pid_t){gettid()}));
+    return sleep_forever(NULL);
+}
+
+TEST(long_lived_tasks_that_come_one_at_a_time_are_spread, .workers = 2) {
+    EDO_AUTO(edo_chan) chan = NULL;
+    CHECK_OK(edo_chan_new(&chan, sizeof(pid_t), 1));
+    int here = 0;
+    EDO_AUTO(edo_joinset) tasks = NULL;
+    CHECK_OK(edo_joinset_new(&tasks));
+    for (int i = 0; i < 400; i++) {
+        pid_t thread = 0;
+        CHECK_OK(edo_joinset_spawn(tasks, NULL, tell_thread_and_stay, chan, NULL));
+        CHECK_OK(edo_chan_recv(chan, &thread));
+        here += thread == gettid();
+    }
+    CHECK(here >= 100 && here <= 300);
+}
+
+static atomic_bool has_moved;
+
+static int hold_the_worker(void *arg) {
+    while (!has_moved) sched_yield();
+    return 0;
+}
+
+static int wander(void *arg) {
+    pid_t first = gettid();
+    EDO_AUTO(edo_joinset) hogs = NULL;
+    CHECK_OK(edo_joinset_new(&hogs));
+    CHECK_OK(edo_joinset_spawn(hogs, NULL, hold_the_worker, NULL, NULL));
+    /* If the hog is stolen first, the task stays; the caller then tries again. */
+    CHECK_OK(edo_yield());
+    has_moved = true;
+    return gettid() != first;
+}
+
+TEST(a_migratable_task_leaves_a_busy_worker, .workers = 2) {
+    for (int moves = 0; moves < 3;) {
+        has_moved = false;
+        edo_task *task = NULL;
+        CHECK_OK(edo_spawn(&task, wander, NULL, &(edo_spawn_options){.migratable = true}));
+        moves += finish(task);
+    }
+}
+
+struct baton {
+    edo_mutex *mutex;
+    long passes;
+};
+
+static int pass_baton(void *arg) {
+    struct baton *baton = arg;
+    for (int i = 0; i < 2000; i++) {
+        CHECK_OK(edo_mutex_lock(baton->mutex));
+        long before = baton->passes;
+        if (i % 8 == 0) CHECK_OK(edo_yield());
+        baton->passes = before + 1;
+        edo_mutex_unlock(baton->mutex);
+        if (i % 200 == 0) CHECK_OK(edo_sleep((edo_duration)edo_random_range(0, EDO_US(200))));
+    }
+    return 0;
+}
+
+TEST(no_wake_up_between_workers_is_lost) {
+    struct baton baton = {0};
+    CHECK_OK(edo_mutex_new(&baton.mutex));
+    edo_task *tasks[12];
+    for (size_t i = 0; i < COUNT(tasks); i++)
+        CHECK_OK(
+            edo_spawn(&tasks[i], pass_baton, &baton, &(edo_spawn_options){.migratable = i % 2}));
+    for (size_t i = 0; i < COUNT(tasks); i++) CHECK_OK(finish(tasks[i]));
+    CHECK_EQ(baton.passes, 2000 * COUNT(tasks));
+    edo_mutex_unref(baton.mutex);
+}
+
+/* Time on a CPU and counts of sleeps do not grow with the machine's load. */
+static void check_quiet_while_sleeping(void) {
+    CHECK_OK(edo_sleep(EDO_MS(20)));
+    struct rusage before;
+    struct rusage after;
+    clock_t start = clock();
+    getrusage(RUSAGE_SELF, &before);
+    CHECK_OK(edo_sleep(EDO_MS(300)));
+    getrusage(RUSAGE_SELF, &after);
+    CHECK_LE(after.ru_nvcsw - before.ru_nvcsw, 30);
+    CHECK_LE(clock() - start, CLOCKS_PER_SEC / 20);
+}
+
+static int accept_forever(void *listener) {
+    edo_stream *stream = NULL;
+    return edo_accept(&stream, listener);
+}
+
+TEST(idle_workers_sleep_in_the_kernel, .workers = WORKERS) {
+    EDO_AUTO(edo_listener) listener = listen_on_loopback();
+    EDO_AUTO(edo_task) acceptor = spawn(accept_forever, listener);
+    check_quiet_while_sleeping();
+    CHECK_EQ(edo_abort_and_join(acceptor), -ECANCELED);
+}
+
+static int write_on(void *stream) {
+    static const char block[1 << 20];
+    int rc = 0;
+    while (rc == 0) rc = edo_write_all(stream, block, sizeof block, NULL);
+    return rc;
+}
+
+static int write_on_when_ready(void *stream) {
+    for (;;) {
+        int rc = edo_select((edo_case[]){edo_on_writable(stream)}, 1);
+        if (rc < 0) return rc;
+        edo_try_write(stream, "x", 1);
+    }
+}
+
+TEST(a_writer_sleeps_on_when_its_peer_stops_sending, .workers = 1) {
+    const edo_fn writers[] = {write_on, write_on_when_ready};
+    for (size_t i = 0; i < COUNT(writers); i++) {
+        CONNECTED(client, server);
+        fill(client);
+        EDO_AUTO(edo_task) writer = spawn(writers[i], client);
+        CHECK_OK(edo_sleep(EDO_MS(1)));
+        CHECK_OK(edo_stream_shutdown(server));
+        check_quiet_while_sleeping();
+        CHECK_EQ(edo_abort_and_join(writer), -ECANCELED);
+    }
+}
+
+static int read_until_closed(void *stream) {
+    return (int)edo_read(stream, &(char){0}, 1);
+}
+
+TEST(more_operations_than_the_ring_holds_can_be_cancelled_at_once, .workers = 1) {
+    EDO_AUTO(edo_listener) listener = listen_on_loopback();
+    static edo_task *acceptors[3000];
+    for (size_t i = 0; i < COUNT(acceptors); i++) acceptors[i] = spawn(accept_forever, listener);
+    CHECK_OK(edo_sleep(EDO_MS(20)));
+    for (size_t i = 0; i < COUNT(acceptors); i++) edo_abort(acceptors[i]);
+    for (size_t i = 0; i < COUNT(acceptors); i++) CHECK_EQ(finish(acceptors[i]), -ECANCELED);
+    CONNECTED(client, server);
+    edo_stream_close(client);
+    CHECK_EQ(read_until_closed(server), 0);
+}
