@@ -1,0 +1,19 @@
+# An emulator would stand between the calls and the kernel that is to judge them.
+if meson.is_cross_build()
+  subdir_done()
+endif
+
+players = []
+foreach backend : [['real', 'kernel.c', edo_dep], ['sim', 'simulator.c', edo_sim_dep]]
+  players += executable('player-' + backend[0],
+    'play.c', 'files.c', 'flood.c', 'sockets.c', backend[1],
+    include_directories: all_includes,
+    implicit_include_directories: false,
+    dependencies: backend[2])
+endforeach
+
+test('differential', find_program('python3'),
+  args: [files('compare.py'), players],
+  suite: 'real',
+  protocol: 'tap',
+  timeout: test_timeout)

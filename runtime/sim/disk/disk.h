@@ -9,4 +9,7 @@ extern const edo_storage_provider edo__sim_storage;
 /* Leaves on the node's disk only what a power cut might. None of its files is open. */
 void edo__disk_cut_power(edo_node *node);
 
+/* While a node has disk_stalls, its new calls are held. This lets them begin. */
+void edo__disk_release_calls(edo_node *node);
+
 #endif

@@ -214,7 +214,6 @@ void edo__disk_cut_power(edo_node *node) {
     EDO__LIST_EACH (link, &disk->inodes)
         edo__content_cut_power(&EDO__CONTAINER(link, struct edo__inode, link)->content, survival);
     disk->pages_used = pages_under(disk->root);
-    disk->stalled_until = 0;
 }
 
 /* ---- Whole disks ---- */

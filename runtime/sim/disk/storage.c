@@ -35,6 +35,7 @@ struct call {
     uint64_t offset, mark, luck;
     int flags;
     const edo_fault *fault;
+    edo_duration latency;
     edo_instant done_at;
     ssize_t result;
 };
@@ -83,6 +84,17 @@ static void take_effect(struct edo__event *event) {
     edo__event_at(event, call->done_at);
 }
 
+static void begin(struct call *call) {
+    call->done_at = edo__add_saturating(edo__world.now, call->latency);
+    edo__event_after(&call->operation->event,
+                     (edo_duration)edo__part_of(call->luck << 48, (uint64_t)call->latency));
+}
+
+void edo__disk_release_calls(edo_node *node) {
+    for (struct edo__list *link; (link = edo__list_pop(&node->stalled_calls));)
+        begin(EDO__CONTAINER(link, struct request, operation.link)->call);
+}
+
 /* EDO_AT_ONCE is for a call that no fault strikes. */
 static ssize_t submit(edo_op *op, edo_fault_moment moment, bool syncs, struct call made) {
     struct request *request = edo__operation_begin(op, take_effect);
@@ -90,25 +102,21 @@ static ssize_t submit(edo_op *op, edo_fault_moment moment, bool syncs, struct ca
     call->operation = &request->operation;
     call->node = call->file ? call->file->descriptor.node : edo__world.node;
     if (call->file) call->number = call->file->descriptor.number;
-    struct edo__disk *disk = edo__disk_of(call->node);
     const char *path = call->file         ? call->file->path
                        : call->other_path ? call->other_path
                                           : call->path;
     if (moment) call->fault = edo__fault_meet(moment, call->node, NULL, path, call->size);
     if (strikes(call, EDO_INJECT_DISK_ERROR)) call->result = -EIO;
     if (strikes(call, EDO_INJECT_DISK_FULL)) call->result = -ENOSPC;
-    if (strikes(call, EDO_INJECT_DISK_STALL))
-        disk->stalled_until = edo__add_saturating(EDO__MAX(disk->stalled_until, edo__world.now),
-                                                  call->fault->duration);
 
     edo__draws_witness(call->size);
     call->luck = edo__draw("disk latency", 0);
-    edo_duration latency = syncs ? edo__latency_of(call->luck, EDO_MS(1), EDO_MS(10), TAIL)
-                                 : edo__latency_of(call->luck, EDO_US(20), EDO_US(200), TAIL);
-    edo_instant start = EDO__MAX(disk->stalled_until, edo__world.now);
-    call->done_at = edo__add_saturating(start, latency);
-    edo_duration until_effect = (edo_duration)edo__part_of(call->luck << 48, (uint64_t)latency);
-    edo__event_at(&request->operation.event, edo__add_saturating(start, until_effect));
+    call->latency = syncs ? edo__latency_of(call->luck, EDO_MS(1), EDO_MS(10), TAIL)
+                          : edo__latency_of(call->luck, EDO_US(20), EDO_US(200), TAIL);
+    if (call->node->disk_stalls)
+        edo__list_push(&call->node->stalled_calls, &request->operation.link);
+    else
+        begin(call);
     return EDO_PENDING;
 }
 

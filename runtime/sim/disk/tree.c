@@ -4,11 +4,14 @@
 #include <limits.h>
 #include <string.h>
 
+static bool is_overlong(const struct edo__place *place) {
+    return place->length > NAME_MAX;
+}
+
 static int step_into(struct edo__disk *disk, struct edo__place *place, const char *name,
                      size_t length) {
-    if (!place->inode) return -ENOENT;
+    if (!place->inode) return is_overlong(place) ? -ENAMETOOLONG : -ENOENT;
     if (!place->inode->is_directory) return -ENOTDIR;
-    if (length > NAME_MAX) return -ENAMETOOLONG;
     *place = (struct edo__place){.directory = place->inode, .name = name, .length = length};
     place->special = length <= 2 && strncmp(name, "..", length) == 0;
     place->trailing = name[length] == '/';
@@ -19,7 +22,8 @@ static int step_into(struct edo__disk *disk, struct edo__place *place, const cha
     return 0;
 }
 
-int edo__disk_find(struct edo__disk *disk, const char *path, struct edo__place *place) {
+/* Does not judge the last part's length, which some calls check after other things. */
+static int walk(struct edo__disk *disk, const char *path, struct edo__place *place) {
     if (!*path) return -ENOENT;
     if (strnlen(path, PATH_MAX) == PATH_MAX) return -ENAMETOOLONG;
     struct edo__inode *start = *path == '/' ? disk->root : disk->home;
@@ -30,6 +34,11 @@ int edo__disk_find(struct edo__disk *disk, const char *path, struct edo__place *
         rc = step_into(disk, place, path, length);
     }
     return rc;
+}
+
+int edo__disk_find(struct edo__disk *disk, const char *path, struct edo__place *place) {
+    int rc = walk(disk, path, place);
+    return rc == 0 && is_overlong(place) ? -ENAMETOOLONG : rc;
 }
 
 static int check_existing(const struct edo__place *place, int flags) {
@@ -53,10 +62,11 @@ int edo__disk_open(struct edo__disk *disk, const char *path, int flags, struct e
         (unnamed && (flags & O_ACCMODE) == O_RDONLY))
         return -EINVAL;
     struct edo__place place;
-    int rc = edo__disk_find(disk, path, &place);
+    int rc = walk(disk, path, &place);
     if (rc < 0) return rc;
-    if (unnamed) return open_unnamed(disk, &place, out);
     if ((flags & O_CREAT) && place.trailing && !place.special) return -EISDIR;
+    if (is_overlong(&place)) return -ENAMETOOLONG;
+    if (unnamed) return open_unnamed(disk, &place, out);
     if (place.inode) {
         rc = check_existing(&place, flags);
     } else if (flags & O_CREAT) {
@@ -96,7 +106,8 @@ static bool is_within(const struct edo__inode *directory, const struct edo__inod
 
 static int check_rename(const struct edo__place *from, const struct edo__place *to) {
     if (from->special || to->special) return -EBUSY;
-    if (!from->inode) return -ENOENT;
+    if (!from->inode) return is_overlong(from) ? -ENAMETOOLONG : -ENOENT;
+    if (is_overlong(to)) return -ENAMETOOLONG;
     bool is_directory = from->inode->is_directory;
     if (!is_directory && (from->trailing || to->trailing)) return -ENOTDIR;
     if (is_within(to->directory, from->inode)) return -EINVAL;
@@ -109,8 +120,8 @@ static int check_rename(const struct edo__place *from, const struct edo__place *
 int edo__disk_rename(struct edo__disk *disk, const char *from_path, const char *to_path) {
     struct edo__place from;
     struct edo__place to;
-    int rc = edo__disk_find(disk, from_path, &from);
-    if (rc == 0) rc = edo__disk_find(disk, to_path, &to);
+    int rc = walk(disk, from_path, &from);
+    if (rc == 0) rc = walk(disk, to_path, &to);
     if (rc == 0) rc = check_rename(&from, &to);
     if (rc == 0 && to.inode != from.inode) edo__disk_change(disk, from.inode, &from, &to);
     return rc;

@@ -30,7 +30,6 @@ struct edo__disk {
     uint64_t inodes_made, changes;
     size_t journal_length;
     uint64_t pages_used, capacity; /* in pages */
-    edo_instant stalled_until;
 };
 
 /* Where a path leads. */

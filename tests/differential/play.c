@@ -1,0 +1,87 @@
+/* The player's main, its generator and its transcript. */
+#include "tests/differential/play.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+enum { MOST_KINDS_OF_STEP = 16 };
+
+bool has_ipv6, has_tmpfile;
+
+static uint64_t state;
+
+/* SplitMix64 */
+uint64_t below(uint64_t limit) {
+    uint64_t bits = state += UINT64_C(0x9e3779b97f4a7c15);
+    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+    return (bits ^ bits >> 31) % limit;
+}
+
+const void *random_bytes(size_t size) {
+    static uint64_t words[LARGEST_TRANSFER / sizeof(uint64_t) + 1];
+    for (size_t i = 0; i * sizeof *words < size; i++) words[i] = below(UINT64_MAX);
+    return words;
+}
+
+uint32_t digest(const void *data, size_t size) {
+    uint32_t sum = 1;
+    for (size_t i = 0; i < size; i++) sum = sum * 31 + ((const unsigned char *)data)[i];
+    return sum;
+}
+
+int64_t note(int64_t result, const char *call, const char *details, ...) {
+    va_list arguments;
+    va_start(arguments, details);
+    printf("%s ", call);
+    vprintf(details, arguments);
+    va_end(arguments);
+    if (result < 0)
+        printf(" -> %s\n", strerrorname_np((int)-result));
+    else
+        printf(" -> %" PRId64 "\n", result);
+    return result;
+}
+
+void take_steps(const struct step *steps, size_t count, void (*after_each)(void)) {
+    static const unsigned factors[] = {1, 1, 2, 6};
+    unsigned ends[MOST_KINDS_OF_STEP];
+    unsigned total = 0;
+    REQUIRE(count > 0 && count <= COUNT(ends));
+    for (size_t i = 0; i < count; i++) ends[i] = total += steps[i].weight * ONE_OF(factors);
+    for (uint64_t left = 10 + below(60); left > 0; left--) {
+        uint64_t point = below(total);
+        size_t chosen = 0;
+        while (chosen + 1 < count && ends[chosen] <= point) chosen++;
+        steps[chosen].take();
+        if (after_each) after_each();
+    }
+}
+
+void give_up(const char *file, int line, const char *condition) {
+    int error = errno;
+    fflush(stdout);
+    fprintf(stderr, "%s:%d: this failed: %s (errno is %d)\n", file, line, condition, error);
+    abort();
+}
+
+int main(int argc, char **argv) {
+    if (argc < 3) {
+        fprintf(stderr, "usage: %s FIRST COUNT [ipv6] [tmpfile]\n", argv[0]);
+        return 2;
+    }
+    for (int i = 3; i < argc; i++) {
+        has_ipv6 |= strcmp(argv[i], "ipv6") == 0;
+        has_tmpfile |= strcmp(argv[i], "tmpfile") == 0;
+    }
+    uint64_t first = strtoull(argv[1], NULL, 10);
+    uint64_t count = strtoull(argv[2], NULL, 10);
+    for (uint64_t number = first; number - first < count; number++) {
+        state = number;
+        state = below(UINT64_MAX);
+        printf("sequence %" PRIu64 "\n", number);
+        run_sequence(number % 2 ? play_sockets : play_files, number);
+    }
+    return 0;
+}

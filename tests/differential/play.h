@@ -1,0 +1,62 @@
+/* Plays seeded sequences of socket and file calls, and prints a line for each call. The program is
+ * built once for each backend, and compare.py compares what the two print.
+ *
+ * What Linux leaves open is never printed, so the transcripts must be equal to the letter. */
+#ifndef EDO_TESTS_DIFFERENTIAL_PLAY_H
+#define EDO_TESTS_DIFFERENTIAL_PLAY_H
+
+#include <edo/edo.h>
+
+#include <stdio.h>
+#include <string.h>
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define ONE_OF(array) ((array)[below(COUNT(array))])
+#define REQUIRE(condition) ((condition) ? (void)0 : give_up(__FILE__, __LINE__, #condition))
+
+enum { PORTS = 2, LARGEST_TRANSFER = 10000 };
+
+/* What the machine has, and so what the sequences may use. */
+extern bool has_ipv6, has_tmpfile;
+
+struct step {
+    void (*take)(void);
+    unsigned weight;
+};
+
+/* ---- play.c ---- */
+
+/* The sequence's own generator: the backends' draws differ. */
+uint64_t below(uint64_t limit);
+const void *random_bytes(size_t size); /* up to LARGEST_TRANSFER; good until the next call */
+uint32_t digest(const void *data, size_t size);
+
+/* Prints "call details -> result". Details are formatted as by printf. Returns result. */
+__attribute__((format(printf, 3, 4))) int64_t note(int64_t result, const char *call,
+                                                   const char *details, ...);
+
+/* Takes some dozens of steps, of a mix that the sequence draws, and calls after_each. */
+void take_steps(const struct step *steps, size_t count, void (*after_each)(void));
+
+/* For the machinery of the test, as opposed to the calls that it compares. */
+__attribute__((noreturn)) void give_up(const char *file, int line, const char *condition);
+
+/* ---- files.c and sockets.c: each is the root task of a run ---- */
+
+int play_files(void *arg);
+int play_sockets(void *arg);
+
+/* ---- flood.c ---- */
+
+/* Fills the buffers of a new connection on host, and ends it in one of several ways. */
+void flood(const char *host);
+
+/* ---- kernel.c or simulator.c ---- */
+
+/* Runs root on one worker, in an empty directory. Its arg is an array of PORTS ports, which no one
+ * else uses on 127.0.0.1, 127.0.0.2 or ::1. */
+void run_sequence(edo_fn root, uint64_t number);
+/* Returns when every segment has arrived and been answered, and no other task can run. */
+void settle(void);
+
+#endif
