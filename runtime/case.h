@@ -13,8 +13,8 @@
 /* Inlined, so that a constant kind's attempt becomes a direct call. */
 #define EDO__INLINE __attribute__((always_inline)) static inline
 
-/* Performs the operation if it can go ahead now, else gives -EAGAIN. */
-EDO__INLINE int edo__try(struct edo__waiter *waiter) {
+/* Performs the operation for the waiter's task if it can go ahead now, else gives -EAGAIN. */
+EDO__INLINE int edo__attempt(struct edo__waiter *waiter) {
     const struct edo__kind *kind = waiter->kind;
     struct edo__lock *lock = waiter->lock;
     EDO__WOKEN(woken);
@@ -23,6 +23,12 @@ EDO__INLINE int edo__try(struct edo__waiter *waiter) {
     edo__unlock(lock);
     edo__wake_all(&woken);
     return rc;
+}
+
+/* The whole of a try_ call. */
+EDO__INLINE int edo__try(struct edo__waiter *waiter) {
+    waiter->task = edo__self();
+    return edo__attempt(waiter);
 }
 
 /* The whole of a waiting call. */

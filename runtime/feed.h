@@ -33,8 +33,8 @@ int edo__feed_new(struct edo__feed **out, size_t item_size, size_t capacity, boo
                   const edo_share_options *options);
 int edo__feed_send(struct edo__feed *feed, const void *item); /* returns the number of readers */
 void edo__feed_close(struct edo__feed *feed);
-struct edo__feed *edo__feed_ref(struct edo__feed *feed);
-void edo__feed_unref(struct edo__feed *feed);
+struct edo__feed *edo__feed_ref(struct edo__feed *handle);
+void edo__feed_unref(struct edo__feed *handle);
 
 /* Copies the latest item. If there is a reader, it has now seen it. */
 int edo__feed_latest(struct edo__feed *feed, struct edo__reader *reader, void *item);
@@ -43,7 +43,7 @@ int edo__reader_new(struct edo__reader **out, struct edo__feed *feed);
 int edo__reader_recv(struct edo__reader *reader, void *item);
 int edo__reader_try_recv(struct edo__reader *reader, void *item);
 edo_case edo__reader_case(struct edo__reader *reader, void *item);
-struct edo__reader *edo__reader_ref(struct edo__reader *reader);
-void edo__reader_unref(struct edo__reader *reader);
+struct edo__reader *edo__reader_ref(struct edo__reader *handle);
+void edo__reader_unref(struct edo__reader *handle);
 
 #endif

@@ -27,6 +27,7 @@ void edo__fifo_shrink(struct edo__fifo *fifo);
 
 /* Most items are a word or an int, which need no call. With a size of 0 both may be NULL. */
 static inline void edo__copy_item(void *to, const void *from, size_t size) {
+    assert(size == 0 || (to && from));
     if (size == sizeof(uint64_t))
         memcpy(to, from, sizeof(uint64_t));
     else if (size == sizeof(uint32_t))

@@ -60,10 +60,7 @@ int edo_mutex_lock(edo_mutex *mutex) {
 }
 
 int edo_mutex_try_lock(edo_mutex *mutex) {
-    if (!mutex) return -EINVAL;
-    struct edo__waiter waiter = locking(mutex);
-    waiter.task = edo__self();
-    return edo__try(&waiter);
+    return mutex ? EDO__TRY(locking(mutex)) : -EINVAL;
 }
 
 edo_case edo_on_lock(edo_mutex *mutex) {

@@ -93,17 +93,12 @@ int edo_rwlock_write(edo_rwlock *rwlock) {
     return rwlock ? EDO__PERFORM(writing(rwlock)) : -EINVAL;
 }
 
-static int try_lock(struct edo__waiter waiter) {
-    waiter.task = edo__self();
-    return edo__try(&waiter);
-}
-
 int edo_rwlock_try_read(edo_rwlock *rwlock) {
-    return rwlock ? try_lock(reading(rwlock)) : -EINVAL;
+    return rwlock ? EDO__TRY(reading(rwlock)) : -EINVAL;
 }
 
 int edo_rwlock_try_write(edo_rwlock *rwlock) {
-    return rwlock ? try_lock(writing(rwlock)) : -EINVAL;
+    return rwlock ? EDO__TRY(writing(rwlock)) : -EINVAL;
 }
 
 edo_case edo_on_read_lock(edo_rwlock *rwlock) {

@@ -35,7 +35,7 @@ static int scan(edo_case *cases, int count, int offset) {
     for (int n = 0, i = offset; n < count; n++, i = i + 1 < count ? i + 1 : 0) {
         struct edo__waiter *waiter = edo__waiter_of(&cases[i]);
         bool locked = waiter->lock && !waiter->kind->events;
-        waiter->result = locked ? edo__try(waiter) : waiter->kind->attempt(waiter, NULL);
+        waiter->result = locked ? edo__attempt(waiter) : waiter->kind->attempt(waiter, NULL);
         if (waiter->result != -EAGAIN) return i;
     }
     return -EAGAIN;
