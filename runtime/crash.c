@@ -17,6 +17,7 @@ void edo__domain_crash(struct edo__domain *domain, void (*forget)(struct edo__re
     }
     for (struct edo__list *link; (link = edo__list_pop(&domain->tasks));) {
         edo_task *task = task_at(link);
+        task->mortal = false; /* a handle may outlive the resident */
         task->killed = true;
         task->result = -EOWNERDEAD;
         edo__task_finish(task);

@@ -3,7 +3,6 @@
 #include "runtime/sim/memory.h"
 #include "runtime/sim/node.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
@@ -56,35 +55,4 @@ void edo__locals_reset(edo_node *node) {
 void *edo_sim_node_local(edo_node *node, const void *variable) {
     void *address = (void *)variable;
     return edo__simulating && node ? edo__domain_locate(&node->domain, address) : address;
-}
-
-/* ---- Leaks ---- */
-
-/* A leak checker follows pointers from here, for as long as the process lives. */
-static struct grave {
-    struct grave *next;
-    uintptr_t words[];
-} *volatile graveyard;
-
-/* Word by word and unchecked, since a stack has red zones. */
-__attribute__((no_sanitize_address)) static void bury(const void *start, const void *end) {
-    const volatile uintptr_t *words = (const void *)((const char *)start + -(uintptr_t)start % 8);
-    size_t count = words < (const uintptr_t *)end ? (size_t)((const uintptr_t *)end - words) : 0;
-    struct grave *grave = count ? malloc(sizeof *grave + count * sizeof *words) : NULL;
-    if (!grave) return;
-    for (size_t i = 0; i < count; i++) grave->words[i] = words[i];
-    grave->next = graveyard;
-    graveyard = grave;
-}
-
-void edo__locals_bury(const edo_node *node, bool stacks) {
-    if (!edo__sanitized) return;
-    const char *locals = edo__domain_locate(&node->domain, LOCALS);
-    if (SIZE > 0) bury(locals, locals + SIZE);
-    EDO__LIST_EACH (link, &node->domain.tasks) {
-        const edo_task *task = EDO__CONTAINER(link, struct edo__resident, link)->task;
-        if (!stacks) break;
-        bury(task, task + 1);
-        if (edo__task_started(task)) bury(task->fiber.sp, task->fiber.stack);
-    }
 }

@@ -1,10 +1,12 @@
 /* Makes nodes, and takes each through boots, exits and crashes. */
 #include "runtime/sim/node.h"
 
+#include "runtime/case.h"
 #include "runtime/sim/disk/disk.h"
 #include "runtime/sim/draw.h"
 #include "runtime/sim/failure.h"
 #include "runtime/sim/fault/fault.h"
+#include "runtime/sim/leaks.h"
 #include "runtime/sim/memory.h"
 #include "runtime/sim/net/net.h"
 #include "runtime/sim/operation.h"
@@ -50,7 +52,10 @@ static edo_node *node_new(const edo_node_options *options) {
     edo__list_init(&node->domain.holds);
     edo__list_init(&node->held);
     edo__list_init(&node->descriptors);
+    edo__list_init(&node->mourners);
+    edo__list_init(&node->origins);
     edo__list_init(&node->ends);
+    edo__list_init(&node->stalled_calls);
     EDO__MAKE_ROOM(nodes.all, nodes.capacity, nodes.count);
     nodes.all[nodes.count++] = node;
     edo__table_add(&nodes.by_name, &node->by_name,
@@ -66,14 +71,15 @@ void edo__nodes_begin(void) {
     test->main_id = ROOT_ID;
     edo__world.node = test;
     edo__locals_begin(test);
+    edo__leaks_begin();
 }
 
 void edo__nodes_end(void) {
+    edo__leaks_end();
     edo__node_enter(nodes.all[0]);
     for (size_t i = 0; i < nodes.count; i++) {
         while (edo__list_pop(&nodes.all[i]->domain.holds)) {
         } /* a lock may outlive the run */
-        edo_notify_unref(nodes.all[i]->went_down);
     }
 }
 
@@ -124,6 +130,7 @@ void edo__node_resume(edo_node *node) {
 static void begin_ending(void) {
     edo__world.ending = true;
     edo_sim_stop_faults();
+    edo_sim_undo_faults();
     for (size_t i = 0; i < nodes.count; i++) edo__node_resume(nodes.all[i]);
 }
 
@@ -140,13 +147,22 @@ static void judge_result(const edo_node *node) {
         EDO__FAIL(EDO_SIM_RESULT, "the test returned %d%s", node->result, meaning);
 }
 
+/* Each gets its own copy of the result: the node may have gone down again before it runs. */
+static void tell_mourners(edo_node *node) {
+    EDO__WOKEN(woken);
+    for (struct edo__waiter *waiter; (waiter = edo__claim_next(&node->mourners, 0, &woken));) {
+        if (waiter->item) *(int *)edo__item_of(waiter) = node->result;
+    }
+    edo__wake_all(&woken);
+}
+
 /* What the kernel does for a process that is gone, however it went. */
 static void go_down(edo_node *node) {
     node->state = EDO__DOWN;
     edo__domain_crash(&node->domain, edo__actor_forget);
     edo__descriptors_close_all(node);
     edo__node_resume(node);
-    edo_notify_all(node->went_down);
+    tell_mourners(node);
 }
 
 void edo__node_task_ended(edo_node *node, const edo_task *task) {
@@ -161,7 +177,8 @@ void edo__node_task_ended(edo_node *node, const edo_task *task) {
     if (node->state != EDO__EXITING || node->index == 0 || !edo__list_empty(&node->domain.tasks))
         return;
     EDO__SIM_TRACE(EDO__INFO, "node %s exits with %d", node->name, node->result);
-    edo__locals_bury(node, false);
+    edo__leaks_node_exits(node);
+    edo__faults_node_exits(node);
     go_down(node);
     if (node->options.restart_on_exit && !edo__world.ending)
         edo__event_after(&node->reboot, edo__choose_magnitude("restart", EDO_MS(10), EDO_SEC(1)));
@@ -173,7 +190,7 @@ void edo__node_kill(edo_node *node) {
     if (node->index == 0 && node->state == EDO__UP)
         EDO__FAIL(EDO_SIM_RESULT, "the test's own node was stopped, so the test never returned");
     node->result = -EOWNERDEAD;
-    edo__locals_bury(node, true);
+    edo__leaks_node_crashes(node);
     EDO__LIST_EACH (link, &node->domain.tasks)
         edo__operations_drop(EDO__CONTAINER(link, struct edo__actor, resident.link));
     go_down(node);
@@ -235,14 +252,19 @@ bool edo_sim_node_up(const edo_node *node) {
     return edo__simulating && node && node->state != EDO__DOWN;
 }
 
+static int attempt_wait(struct edo__waiter *waiter, struct edo__list *woken) {
+    const edo_node *node = waiter->object;
+    if (node->state != EDO__DOWN) return -EAGAIN;
+    if (waiter->item) *(int *)waiter->item = node->result;
+    return 0;
+}
+
 int edo_sim_node_wait(edo_node *node, int *result) {
+    static const struct edo__kind kind = {"a node to go down", .attempt = attempt_wait};
     if (!node) return -EINVAL;
     if (!edo__simulating) return -EPERM;
     if (node == edo__world.node) return -EDEADLK;
-    int rc = node->went_down ? 0 : edo_notify_new(&node->went_down);
-    if (rc == 0) rc = node->state == EDO__DOWN ? edo_sleep(0) : edo_notify_wait(node->went_down);
-    if (rc == 0 && result) *result = node->result;
-    return rc;
+    return EDO__PERFORM(EDO__WAITER(&kind, node, mourners, .item = result));
 }
 
 int edo_sim_spawn_on(edo_node *node, edo_task **out, edo_fn fn, void *arg,

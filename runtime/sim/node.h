@@ -20,7 +20,9 @@ struct edo_node {
 
     uint64_t boots, main_id;
     int result;
-    edo_notify *went_down; /* made by the first that waits for it */
+    struct edo__lock lock;
+    struct edo__list mourners; /* wait for it to go down */
+    struct edo__list origins;  /* of the blocks that it has allocated: see leaks.c */
     struct edo__event reboot, cpu_free;
     char *own_locals; /* room for its variables while others are in place */
 
@@ -37,7 +39,10 @@ struct edo_node {
     size_t link_capacity;
     struct edo__list ends;
 
+    /* The disk's. */
     struct edo__disk *disk; /* made when first used */
+    unsigned disk_stalls;
+    struct edo__list stalled_calls;
 
     /* The faults'. */
     const struct edo__effect *struck_by[EDO__FAULT_KINDS];
@@ -76,10 +81,6 @@ void edo__locals_begin(edo_node *first);
 void edo__locals_add(edo_node *node);
 void edo__locals_swap(edo_node *node);
 void edo__locals_reset(edo_node *node);
-
-/* Keeps what the node's variables point to, and with `stacks` what its tasks do, from being
- * reported as a leak. */
-void edo__locals_bury(const edo_node *node, bool stacks);
 
 /* Makes it the node whose turn it is. */
 static inline void edo__node_enter(edo_node *node) {

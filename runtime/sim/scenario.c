@@ -69,11 +69,20 @@ static int run_under_faults(const edo_scenario *scenario, size_t workloads) {
     return join_all(tasks, workloads, rc);
 }
 
+/* An entry that only lacks its name must be refused, or the test would pass without running it. */
+static bool is_process(const edo_node_options *one) {
+    return one && (one->name || one->main);
+}
+
+static bool is_workload(const edo_workload *one) {
+    return one && (one->name || one->set_up || one->run || one->check);
+}
+
 static int start_nodes(const edo_scenario *scenario, size_t *workloads) {
     int rc = 0;
-    for (const edo_node_options *one = scenario->processes; rc == 0 && one && one->name; one++)
+    for (const edo_node_options *one = scenario->processes; rc == 0 && is_process(one); one++)
         rc = edo_sim_node_start(NULL, one);
-    for (const edo_workload *one = scenario->workloads; rc == 0 && one && one->name; one++) {
+    for (const edo_workload *one = scenario->workloads; rc == 0 && is_workload(one); one++) {
         edo_node_options options = {.name = one->name, .main = idle, .spared = true};
         rc = EDO__RESERVED_IS_ZERO(one) ? edo_sim_node_start(NULL, &options) : -EINVAL;
         ++*workloads;

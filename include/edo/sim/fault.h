@@ -24,7 +24,7 @@ typedef enum {
     EDO_INJECT_RESET,           /* of node's size-th connection with peer; with 0, of all of them */
     EDO_INJECT_CONNECT_REFUSED, /* * */
     EDO_INJECT_CONNECT_UNREACHABLE, /* * */
-    EDO_INJECT_CONNECT_DROPPED,     /* * */
+    EDO_INJECT_CONNECT_DROPPED,     /* * gets through after duration; with 0, never */
     EDO_INJECT_FAILED_LOOKUP,       /* * */
     EDO_INJECT_SHORT_WRITE,         /* * a socket takes size bytes */
     EDO_INJECT_KILL,                /* size ns after the moment; boots again after duration */
@@ -35,7 +35,7 @@ typedef enum {
     EDO_INJECT_LATE_TIMERS,         /* each by up to size ns, for duration */
     EDO_INJECT_SLOW_CPU,            /* each step takes up to size ns, for duration */
     EDO_INJECT_BUGGIFY,             /* * at the site whose "file:line" matches path */
-    EDO_INJECT_DISK_STALL,          /* * for duration */
+    EDO_INJECT_DISK_STALL,          /* * it and later calls wait, for duration */
     EDO_INJECT_DISK_ERROR,          /* * -EIO, and the call has no effect */
     EDO_INJECT_DISK_FULL,           /* * -ENOSPC */
     EDO_INJECT_DISK_SHORT_WRITE,    /* * of size bytes */
@@ -68,12 +68,15 @@ typedef struct {
     edo_fault_kind kind;
     edo_fault_moment moment;
     edo_instant at;   /* by the clock of the node "test"; 0 for now */
-    const char *node; /* a name, or several with commas between; NULL for all */
+    const char *node; /* a name, or several with commas between; NULL for all but the spared */
     const char *peer; /* the same; NULL for all others */
     const char *path; /* a pattern for fnmatch(3), on the path as it was opened; NULL for any */
     edo_duration duration; /* 0 or EDO_FOREVER: until it is undone by hand */
     int64_t size;
     uint64_t skip; /* calls that the node makes at the very instant `at` before it may strike */
+    /* Set in the list of a run's faults. A script passes over such a record, since the test will
+     * inject it again. */
+    bool by_hand;
     uint64_t reserved[4];
 } edo_fault;
 
@@ -90,7 +93,8 @@ EDO_API const char *edo_sim_fault_name(edo_fault_kind kind);
 /* ---- Steering the automatic faults. kind may be EDO_INJECT_ANY. ---- */
 
 /* Takes a kind out of the swarm and its bursts, whatever the groups. The rate is a probability per
- * call for a kind marked *, and else the mean number per virtual second, at most a million. */
+ * call for a kind marked *, and else the mean number per virtual second, at most a million.
+ * EDO_INJECT_ANY covers both sorts, so its rate is at most 1. */
 EDO_API int edo_sim_set_rate(edo_fault_kind kind, double rate);
 
 /* Confines a kind to these nodes, peers and paths, each as in edo_fault. */

@@ -24,16 +24,19 @@ static bool toss(struct edo__site *state, const struct edo__call *call, double p
     if (!state->known) state->active = bits % ACTIVE_ONE_IN == 0;
     bool enabled = rate >= 0 || (state->active && edo__weather_enables(EDO_INJECT_BUGGIFY));
     return enabled && edo__fraction_of(bits) < (rate >= 0 ? rate : probability) &&
-           !edo__faults_stopped && !edo__world.plan->script &&
+           (!edo__faults_stopped || call->unstoppable) && !edo__world.plan->script &&
            edo__weather_aims_at(EDO_INJECT_BUGGIFY, call);
 }
 
-static bool fires(struct edo__site *state, double probability) {
+static bool fires(const edo_check_site *site, struct edo__site *state, double probability) {
+    if (!state->place) name_place(state, site);
     edo_node *node = edo__world.node;
-    struct edo__call call = {EDO_AT_BUGGIFY, node, .path = state->place};
+    struct edo__call call = {EDO_AT_BUGGIFY, node, .path = state->place,
+                             .unstoppable = site->kind == EDO_CHECK_KNOB};
+    edo__fault_count_call(node);
     bool by_chance = toss(state, &call, probability);
     state->known = true;
-    if (edo__fault_meet(EDO_AT_BUGGIFY, node, NULL, state->place, 0)) return true;
+    if (edo__fault_strike_pending(&call)) return true;
     if (by_chance)
         edo__fault_record(&(edo_fault){EDO_INJECT_BUGGIFY, EDO_AT_BUGGIFY, .node = node->name,
                                        .path = state->place, .skip = node->calls.count - 1});
@@ -41,12 +44,15 @@ static bool fires(struct edo__site *state, double probability) {
 }
 
 bool edo_sim_buggify(const edo_check_site *site, double probability) {
-    if (!edo__simulating || !edo__faults_watching) return false;
-    struct edo__site *state = edo__site_of(site);
-    if (!state->place) name_place(state, site);
-    if (site->kind != EDO_CHECK_KNOB) return fires(state, probability);
-    if (!state->known) state->active = fires(state, 1);
-    return state->active;
+    if (!edo__simulating) return false;
+    if (site->kind == EDO_CHECK_KNOB) {
+        struct edo__site *state = edo__site_of(site);
+        if (!state->known) state->active = fires(site, state, 1);
+        return state->active;
+    }
+    if (edo__faults_watching) return fires(site, edo__site_of(site), probability);
+    edo__fault_count_call(edo__world.node);
+    return false;
 }
 
 /* The first word is the count, and the others are running totals of the weights. */

@@ -1,5 +1,5 @@
 /* Performs the faults that change the world for a time, and undoes them when that is over. */
-#include "runtime/sim/disk/tree.h"
+#include "runtime/sim/disk/disk.h"
 #include "runtime/sim/fault/kind.h"
 #include "runtime/sim/memory.h"
 #include "runtime/sim/net/net.h"
@@ -10,7 +10,7 @@ struct edo__effect {
     struct edo__list link;
     const edo_fault *fault;
     size_t node_count; /* when it began: later nodes are not in "every node" */
-    bool automatic, begun;
+    bool begun;
     struct edo__event event;
 };
 
@@ -20,8 +20,9 @@ void edo__effects_begin(void) {
     edo__list_init(&effects);
 }
 
-static bool cuts_links(edo_fault_kind kind) {
-    return kind <= EDO_INJECT_CLOG;
+/* These have no owner: a link or a disk is held up until the last of its faults is over. */
+static bool piles_up(edo_fault_kind kind) {
+    return edo__cuts_links(kind) || kind == EDO_INJECT_DISK_STALL;
 }
 
 static const struct edo__effect **owner(edo_node *node, edo_fault_kind kind) {
@@ -31,8 +32,16 @@ static const struct edo__effect **owner(edo_node *node, edo_fault_kind kind) {
 size_t edo__nodes_struck_down(void) {
     size_t count = 0;
     EDO__EACH_NAMED (node, NULL, EDO_MAX_NODES)
-        count += node->struck_by[EDO_INJECT_KILL] || node->struck_by[EDO_INJECT_PAUSE];
+        count += node->struck_by[EDO_INJECT_KILL] || node->struck_by[EDO_INJECT_PAUSE] ||
+                 (node->state != EDO__UP && node->options.restart_on_exit && node->boots > 0);
     return count;
+}
+
+void edo__faults_node_exits(edo_node *node) {
+    const struct edo__effect *crash = node->struck_by[EDO_INJECT_KILL];
+    /* A test that asks for a power cut just after a last call wants it, exit or not. */
+    if (crash && !(crash->fault->by_hand && crash->fault->kind == EDO_INJECT_POWER_CUT))
+        node->struck_by[EDO_INJECT_KILL] = NULL;
 }
 
 /* Without a list, a fault spares what the automatic ones do. */
@@ -72,18 +81,20 @@ static void undo(struct edo__effect *effect) {
     const edo_fault *fault = effect->fault;
     edo__list_remove(&effect->link);
     edo__event_cancel(&effect->event);
-    if (cuts_links(fault->kind)) {
+    if (edo__cuts_links(fault->kind)) {
         for_each_link(effect, edo__link_unblock);
         edo__net_retry();
     }
     EDO__EACH_NAMED (node, fault->node, effect->node_count) {
+        if (fault->kind == EDO_INJECT_DISK_STALL && --node->disk_stalls == 0)
+            edo__disk_release_calls(node);
         if (*owner(node, fault->kind) != effect) continue;
         *owner(node, fault->kind) = NULL;
         if (fault->kind == EDO_INJECT_PAUSE)
             edo__node_resume(node);
         else if (!edo__is_crash(fault->kind))
             set_clock(node, fault->kind, 0);
-        else if (effect->begun)
+        else if (effect->begun || node->result == -EOWNERDEAD) /* it took over from a crash */
             edo__node_boot(node);
     }
     EDO__SIM_TRACE(EDO__INFO, "fault over: %s on %s", edo_sim_fault_name(fault->kind),
@@ -99,16 +110,19 @@ static void perform(void *arg) {
     struct edo__effect *effect = arg;
     const edo_fault *fault = effect->fault;
     effect->begun = true;
-    if (cuts_links(fault->kind)) for_each_link(effect, edo__link_block);
+    if (edo__cuts_links(fault->kind)) for_each_link(effect, edo__link_block);
     EDO__EACH_NAMED (node, fault->node, effect->node_count) {
+        if (fault->kind == EDO_INJECT_DISK_STALL) node->disk_stalls++;
         if (*owner(node, fault->kind) != effect) continue;
         if (fault->kind == EDO_INJECT_KILL) edo__node_kill(node);
         if (fault->kind == EDO_INJECT_POWER_CUT) edo__node_cut_power(node);
         if (fault->kind == EDO_INJECT_PAUSE) node->paused = changes(fault, node) || node->paused;
         set_clock(node, fault->kind, fault->size);
     }
-    /* Only a node's comeback can end a deadlock. What waits on a link has a timer of its own. */
-    effect->event = (struct edo__event){end_when_due, .background = !edo__is_crash(fault->kind)};
+    /* Only a node's or a disk's comeback ends a deadlock. What waits on a link has its own timer.
+     */
+    bool awaited = edo__is_crash(fault->kind) || fault->kind == EDO_INJECT_DISK_STALL;
+    effect->event = (struct edo__event){end_when_due, .background = !awaited};
     if (fault->duration > 0) edo__event_after(&effect->event, fault->duration);
 }
 
@@ -122,16 +136,16 @@ static void reset_connections(const edo_fault *fault) {
         edo__net_reset(node, fault->peer, (uint64_t)fault->size);
 }
 
-void edo__effect_start(const edo_fault *fault, bool automatic) {
+void edo__effect_start(const edo_fault *fault) {
     if (fault->kind == EDO_INJECT_RESET) {
         reset_connections(fault);
         return;
     }
     struct edo__effect *effect = edo__sim_new(sizeof *effect);
-    bool matters = cuts_links(fault->kind);
+    bool matters = piles_up(fault->kind);
     bool hits_caller = false;
     EDO__EACH_NAMED (node, fault->node, EDO_MAX_NODES) {
-        if (cuts_links(fault->kind) || !changes(fault, node)) continue;
+        if (piles_up(fault->kind) || !changes(fault, node)) continue;
         *owner(node, fault->kind) = effect;
         matters = true;
         hits_caller |= node == edo__world.node;
@@ -142,7 +156,6 @@ void edo__effect_start(const edo_fault *fault, bool automatic) {
     }
     effect->fault = edo__fault_record(fault);
     effect->node_count = edo__node_count();
-    effect->automatic = automatic;
     edo__list_push(&effects, &effect->link);
     if (edo__is_crash(fault->kind) && (fault->moment || fault->size > 0)) {
         effect->event.fire = perform_when_due;
@@ -162,22 +175,18 @@ static void undo_if(bool (*condition)(const struct edo__effect *effect, bool val
     }
 }
 
-static bool has_origin(const struct edo__effect *effect, bool automatic) {
-    return effect->automatic == automatic;
+static bool has_origin(const struct edo__effect *effect, bool by_hand) {
+    return effect->fault->by_hand == by_hand;
 }
 
-void edo__effects_undo(bool automatic) {
-    undo_if(has_origin, automatic);
-    /* A stall holds up the calls that it has caught, but no new ones. */
-    EDO__EACH_NAMED (node, NULL, EDO_MAX_NODES) {
-        if (node->disk) node->disk->stalled_until = 0;
-    }
+void edo__effects_undo(bool by_hand) {
+    undo_if(has_origin, by_hand);
 }
 
 /* ---- The calls that inject one by hand ---- */
 
 static bool is_on_links(const struct edo__effect *effect, bool wanted) {
-    return cuts_links(effect->fault->kind) == wanted;
+    return edo__cuts_links(effect->fault->kind) == wanted;
 }
 
 void edo_sim_heal(void) {
@@ -186,9 +195,8 @@ void edo_sim_heal(void) {
 
 static void inject(edo_fault_kind kind, const edo_node *node, const edo_node *peer) {
     if (edo__simulating && node)
-        edo__effect_start(
-            &(edo_fault){.kind = kind, .node = node->name, .peer = peer ? peer->name : NULL},
-            false);
+        edo__effect_start(&(edo_fault){
+            .kind = kind, .node = node->name, .peer = peer ? peer->name : NULL, .by_hand = true});
 }
 
 void edo_sim_kill(edo_node *node) {

@@ -5,9 +5,12 @@
 #ifndef EDO_RUNTIME_SIM_FAULT_FAULT_H
 #define EDO_RUNTIME_SIM_FAULT_FAULT_H
 
-#include "runtime/sim/world.h"
+#include "runtime/sim/node.h"
 
 void edo__faults_begin(void);
+
+/* Calls off a crash that has not landed yet, whose comeback would run a finished main again. */
+void edo__faults_node_exits(edo_node *node);
 
 /* Whether any fault could strike a call. */
 extern bool edo__faults_watching;
@@ -15,11 +18,19 @@ extern bool edo__faults_watching;
 const edo_fault *edo__fault_meet_slowly(edo_fault_moment moment, edo_node *node,
                                         const edo_node *peer, const char *path, size_t extent);
 
+/* A record names its call by this count. It is kept even while nothing is watched, since a script
+ * has calls watched earlier than the run that it replays. */
+static inline void edo__fault_count_call(edo_node *node) {
+    node->calls.count = node->calls.at == edo__world.now ? node->calls.count + 1 : 1;
+    node->calls.at = edo__world.now;
+}
+
 /* A call of extent bytes is being made. Gives the fault that the caller is to act out, with its
  * size brought within the extent, or NULL. peer and path may be NULL. */
 static inline const edo_fault *edo__fault_meet(edo_fault_moment moment, edo_node *node,
                                                const edo_node *peer, const char *path,
                                                size_t extent) {
+    edo__fault_count_call(node);
     if (EDO__LIKELY(!edo__faults_watching)) return NULL;
     return edo__fault_meet_slowly(moment, node, peer, path, extent);
 }

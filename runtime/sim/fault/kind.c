@@ -76,6 +76,7 @@ bool edo__fault_fits(const edo_fault *fault, const struct edo__call *call) {
     if (call->peer == call->node && fault->kind != EDO_INJECT_SHORT_WRITE &&
         !edo__is_crash(fault->kind))
         return false;
+    if (!fault->node && edo__is_crash(fault->kind) && call->node->options.spared) return false;
     return edo__names_include(fault->node, call->node) &&
            (!call->peer || edo__names_include(fault->peer, call->peer)) &&
            (!fault->path || (call->path && (strcmp(fault->path, call->path) == 0 ||

@@ -25,6 +25,10 @@ static inline bool edo__is_crash(edo_fault_kind kind) {
     return edo__fault_kinds[kind].group == EDO_FAULT_CRASH;
 }
 
+static inline bool edo__cuts_links(edo_fault_kind kind) {
+    return kind == EDO_INJECT_PARTITION || kind == EDO_INJECT_ONE_WAY || kind == EDO_INJECT_CLOG;
+}
+
 /* A call that a fault might strike. */
 struct edo__call {
     edo_fault_moment moment;
@@ -32,6 +36,7 @@ struct edo__call {
     const edo_node *peer;
     const char *path;
     size_t extent;
+    bool unstoppable; /* a knob: it holds for the whole run, whenever it is first read */
 };
 
 /* Whether a fault of this kind, with these targets, could strike the call. */
@@ -43,15 +48,22 @@ bool edo__fault_valid(const edo_fault *fault);
 /* Copies a fault that is striking now into the run's list. */
 const edo_fault *edo__fault_record(const edo_fault *fault);
 
+/* Strikes the call, which has been counted, with a fault that was waiting for it. */
+const edo_fault *edo__fault_strike_pending(const struct edo__call *call);
+
+/* Strikes with a script's record of this kind that is due now by the clock, if there is one. */
+void edo__script_strike(edo_fault_kind kind);
+
 /* Whether the automatic faults are stopped. A script's count as automatic. */
 extern bool edo__faults_stopped;
 
 /* ---- effect.c: the kinds that change the world for a time ---- */
 
 void edo__effects_begin(void);
-/* Records and performs it, unless it would change nothing. */
-void edo__effect_start(const edo_fault *fault, bool automatic);
-void edo__effects_undo(bool automatic);
+/* Records and performs it, unless it would change nothing. Its origin is in by_hand. */
+void edo__effect_start(const edo_fault *fault);
+void edo__effects_undo(bool by_hand);
+/* Those that are down or paused, or about to be, but for those whose main has ended for good. */
 size_t edo__nodes_struck_down(void);
 
 /* ---- weather.c: drawing automatic faults ---- */

@@ -10,7 +10,6 @@ struct pending {
     struct edo__list link;
     struct edo__event event;
     edo_fault fault;
-    bool automatic;
 };
 
 static struct records {
@@ -65,46 +64,70 @@ static void discard(struct pending *pending) {
 
 static void strike_by_clock(struct edo__event *event) {
     struct pending *pending = EDO__CONTAINER(event, struct pending, event);
-    struct pending due = *pending;
+    edo_fault fault = pending->fault;
     discard(pending);
-    if (!(due.automatic && edo__faults_stopped)) edo__effect_start(&due.fault, due.automatic);
+    if (fault.by_hand || !edo__faults_stopped) edo__effect_start(&fault);
 }
 
-static void await(const edo_fault *fault, bool automatic) {
+/* A replay needs the record to strike just where the weather did, among the draws and events of
+ * that instant. So the weather gets its turn first, and this is for records that it passed over. */
+static void let_weather_go_first(struct edo__event *event) {
+    event->fire = strike_by_clock;
+    edo__event_after(event, 0);
+}
+
+void edo__script_strike(edo_fault_kind kind) {
+    EDO__LIST_EACH (link, &records.by_clock) {
+        struct pending *pending = EDO__CONTAINER(link, struct pending, link);
+        const edo_fault *fault = &pending->fault;
+        if (fault->by_hand || fault->kind != kind || fault->at != edo__world.now) continue;
+        strike_by_clock(&pending->event);
+        return;
+    }
+}
+
+static bool goes_by_clock(const edo_fault *fault) {
+    return edo__fault_kinds[fault->kind].timed && !fault->moment;
+}
+
+static void await(const edo_fault *fault) {
     struct pending *pending = edo__sim_new(sizeof *pending);
     copy_fault(&pending->fault, fault);
-    pending->automatic = automatic;
-    if (edo__fault_kinds[fault->kind].timed && !fault->moment) {
-        pending->event = (struct edo__event){.fire = strike_by_clock, .background = automatic};
-        edo__event_at(&pending->event, fault->at);
+    edo_instant at = pending->fault.at = EDO__MAX(fault->at, edo__world.now);
+    if (goes_by_clock(fault)) {
+        pending->event = fault->by_hand
+                             ? (struct edo__event){.fire = strike_by_clock}
+                             : (struct edo__event){let_weather_go_first, .background = true};
+        edo__event_at(&pending->event, at);
         edo__list_push(&records.by_clock, &pending->link);
         return;
     }
     struct edo__list *later = &records.by_call;
     while (later->prev != &records.by_call &&
-           EDO__CONTAINER(later->prev, struct pending, link)->fault.at > fault->at)
+           EDO__CONTAINER(later->prev, struct pending, link)->fault.at > at)
         later = later->prev;
     edo__list_push(later, &pending->link);
     edo__faults_watching = true;
 }
 
-static void discard_all(struct edo__list *list, bool automatic) {
+static void discard_those_by_hand(struct edo__list *list) {
     for (struct edo__list *link = list->next; link != list;) {
         struct pending *pending = EDO__CONTAINER(link, struct pending, link);
         link = link->next;
-        if (pending->automatic == automatic) discard(pending);
+        if (pending->fault.by_hand) discard(pending);
     }
 }
 
 /* ---- Striking a call ---- */
 
-static struct pending *waiting_for(const struct edo__call *call, uint64_t calls_before) {
+static struct pending *waiting_for(const struct edo__call *call) {
+    bool stopped = edo__faults_stopped && !call->unstoppable;
     EDO__LIST_EACH (link, &records.by_call) {
         struct pending *pending = EDO__CONTAINER(link, struct pending, link);
         const edo_fault *fault = &pending->fault;
         if (fault->at > edo__world.now) break;
-        if ((fault->at < edo__world.now || fault->skip <= calls_before) &&
-            !(pending->automatic && edo__faults_stopped) && edo__fault_fits(fault, call))
+        if ((fault->at < edo__world.now || fault->skip < call->node->calls.count) &&
+            (fault->by_hand || !stopped) && edo__fault_fits(fault, call))
             return pending;
     }
     return NULL;
@@ -119,8 +142,8 @@ static void fit_size(edo_fault *fault, size_t extent) {
 }
 
 /* The record then says exactly which call it was, so that a script strikes the same one. */
-static const edo_fault *strike(edo_fault fault, const struct edo__call *call, bool automatic) {
-    bool cuts_links = fault.kind <= EDO_INJECT_CLOG;
+static const edo_fault *strike(edo_fault fault, const struct edo__call *call) {
+    bool cuts_links = edo__cuts_links(fault.kind);
     fault.moment = call->moment;
     fault.path = call->path;
     fault.skip = call->node->calls.count - 1;
@@ -129,26 +152,32 @@ static const edo_fault *strike(edo_fault fault, const struct edo__call *call, bo
         fault.peer = call->peer ? call->peer->name : NULL;
     }
     fit_size(&fault, call->extent);
-    if (!cuts_links && !edo__is_crash(fault.kind)) return edo__fault_record(&fault);
-    edo__effect_start(&fault, automatic);
+    bool lasts = cuts_links || edo__is_crash(fault.kind) || fault.kind == EDO_INJECT_DISK_STALL;
+    if (!lasts) return edo__fault_record(&fault);
+    edo__effect_start(&fault);
     return NULL;
+}
+
+static const edo_fault *strike_with(struct pending *pending, const struct edo__call *call) {
+    edo_fault fault = pending->fault;
+    discard(pending);
+    return strike(fault, call);
+}
+
+const edo_fault *edo__fault_strike_pending(const struct edo__call *call) {
+    struct pending *pending = waiting_for(call);
+    return pending ? strike_with(pending, call) : NULL;
 }
 
 const edo_fault *edo__fault_meet_slowly(edo_fault_moment moment, edo_node *node,
                                         const edo_node *peer, const char *path, size_t extent) {
-    const struct edo__call call = {moment, node, peer, path, extent};
-    if (node->calls.at != edo__world.now) node->calls.count = 0;
-    node->calls.at = edo__world.now;
-    struct pending *pending = waiting_for(&call, node->calls.count++);
-
-    /* Under a script the weather still draws, so that the run's other draws stay where they were.
-     */
+    const struct edo__call call = {moment, node, peer, path, .extent = extent};
+    /* Under a script the weather still draws, so that the run's other draws stay in place. */
     edo_fault drawn = {0};
     bool by_weather = edo__weather_meet(&call, &drawn) && !edo__world.plan->script;
-    if (!pending) return by_weather ? strike(drawn, &call, true) : NULL;
-    struct pending due = *pending;
-    discard(pending);
-    return strike(due.fault, &call, due.automatic);
+    struct pending *pending = waiting_for(&call);
+    if (pending) return strike_with(pending, &call);
+    return by_weather ? strike(drawn, &call) : NULL;
 }
 
 /* ---- Beginning, stopping and injecting ---- */
@@ -160,15 +189,16 @@ void edo__faults_begin(void) {
     edo__faults_watching = edo__faults_stopped = false;
     edo__effects_begin();
     edo__weather_begin();
-    for (const edo_fault *fault = edo__world.plan->script; fault && fault->kind; fault++)
-        await(fault, true);
+    for (const edo_fault *fault = edo__world.plan->script; fault && fault->kind; fault++) {
+        if (!fault->by_hand) await(fault);
+    }
 }
 
 void edo_sim_stop_faults(void) {
     if (!edo__simulating || edo__faults_stopped) return;
     edo__faults_stopped = true;
     edo__weather_stop();
-    edo__effects_undo(true);
+    edo__effects_undo(false);
 }
 
 void edo_sim_start_faults(void) {
@@ -179,9 +209,9 @@ void edo_sim_start_faults(void) {
 
 void edo_sim_undo_faults(void) {
     if (!edo__simulating) return;
-    discard_all(&records.by_clock, false);
-    discard_all(&records.by_call, false);
-    edo__effects_undo(false);
+    discard_those_by_hand(&records.by_clock);
+    discard_those_by_hand(&records.by_call);
+    edo__effects_undo(true);
 }
 
 static bool all_exist(const char *names) {
@@ -197,9 +227,11 @@ int edo_sim_inject(const edo_fault *fault) {
     if (!fault || !edo__fault_valid(fault)) return -EINVAL;
     if (!edo__simulating) return -EPERM;
     if (!all_exist(fault->node) || !all_exist(fault->peer)) return -ENXIO;
-    if (edo__fault_kinds[fault->kind].timed && !fault->moment && fault->at <= edo__world.now)
-        edo__effect_start(fault, false);
+    edo_fault own = *fault;
+    own.by_hand = true;
+    if (goes_by_clock(&own) && own.at <= edo__world.now)
+        edo__effect_start(&own);
     else
-        await(fault, false);
+        await(&own);
     return 0;
 }

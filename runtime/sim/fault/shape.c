@@ -134,7 +134,10 @@ static void choose_sides(const edo_node *first) {
 
 static void choose_links(edo_fault *fault, const edo_fault *aim, const edo_node *node) {
     gather(fault->kind, aim->peer, node);
-    if (fault->kind == EDO_INJECT_CLOG || aim->node) {
+    /* An aim that has the same nodes on both sides leaves the shape and the direction open. */
+    bool directed =
+        aim->node && aim->peer ? strcmp(aim->node, aim->peer) != 0 : aim->node || aim->peer;
+    if (fault->kind == EDO_INJECT_CLOG || directed) {
         add_name(&targets.sides[0], node);
         size_t peers = fault->kind == EDO_INJECT_CLOG ? 1 : targets.count;
         for (const edo_node *peer; peers-- > 0 && (peer = take_any());)
@@ -142,7 +145,7 @@ static void choose_links(edo_fault *fault, const edo_fault *aim, const edo_node 
     } else {
         choose_sides(node);
     }
-    bool turned = fault->kind != EDO_INJECT_PARTITION && edo__choose("direction", 2);
+    bool turned = fault->kind == EDO_INJECT_ONE_WAY && !directed && edo__choose("direction", 2);
     fault->node = targets.sides[turned].bytes;
     fault->peer = targets.sides[!turned].bytes;
 }
@@ -153,7 +156,7 @@ bool edo__shape_targets(edo_fault *fault, const edo_fault *aim, size_t most_down
     edo_node *node = take_any();
     if (!node || aim->path) return false;
     fault->node = node->name;
-    if (fault->kind <= EDO_INJECT_CLOG) {
+    if (edo__cuts_links(fault->kind)) {
         choose_links(fault, aim, node);
         return targets.sides[0].length > 0 && targets.sides[1].length > 0;
     }

@@ -26,7 +26,7 @@ struct source {
 static struct weather {
     struct source *sources; /* by kind; NULL while nothing is on */
     struct edo__event change;
-    bool bursting, started;
+    bool bursting;
     edo_duration pace, slowest_pace, burst_length;
     size_t most_down;
     unsigned moments_seen;
@@ -48,13 +48,12 @@ static void schedule(struct source *source) {
     const struct edo__fault_kind *kind = &edo__fault_kinds[kind_of(source)];
     edo__event_cancel(&source->event);
     if (!kind->timed || edo__faults_stopped) return;
-    double gap = 0;
+    edo_duration gap = 0;
     if (source->rate > 0)
-        gap = EDO__MIN(1e9 / source->rate, 1e18);
+        gap = (edo_duration)EDO__MIN(1e9 / source->rate, 1e18);
     else if (source->rate < 0 && source->on && weather.bursting)
-        gap = (double)((weather.burst_length << (source->mildness + kind->rarity)) / 3);
-    if (gap > 0)
-        edo__event_after(&source->event, edo__choose_between("next fault", 1, 2 * (int64_t)gap));
+        gap = (weather.burst_length << (source->mildness + kind->rarity)) / 3;
+    if (gap > 0) edo__event_after(&source->event, edo__choose_between("next fault", 1, 2 * gap));
 }
 
 static edo_fault_moment choose_ambush(edo_fault_kind kind) {
@@ -69,19 +68,25 @@ static edo_fault_moment choose_ambush(edo_fault_kind kind) {
     return choice < count ? seen[choice] : EDO_AT_ONCE;
 }
 
+static void strike_at_once(const struct source *source) {
+    edo_fault fault = {.kind = kind_of(source)};
+    edo__shape_measures(&fault, weather.pace);
+    if (!edo__shape_targets(&fault, &source->aim, weather.most_down)) return;
+    if (edo__world.plan->script)
+        edo__script_strike(fault.kind);
+    else
+        edo__effect_start(&fault);
+}
+
 static void come_due(struct edo__event *event) {
     struct source *source = EDO__CONTAINER(event, struct source, event);
-    edo_fault fault = {.kind = kind_of(source)};
     schedule(source);
-    edo_fault_moment ambush = choose_ambush(fault.kind);
-    if (ambush) {
-        source->ambush = ambush;
+    /* One whose call has not come strikes now, or the kind would fall short of its rate. */
+    bool overdue = source->ambush != EDO_AT_ONCE;
+    source->ambush = choose_ambush(kind_of(source));
+    if (source->ambush)
         source->calls_to_pass = (unsigned)edo__choose("calls to pass", LONGEST_AMBUSH);
-        return;
-    }
-    edo__shape_measures(&fault, weather.pace);
-    if (edo__shape_targets(&fault, &source->aim, weather.most_down) && !edo__world.plan->script)
-        edo__effect_start(&fault, true);
+    for (int due = overdue + !source->ambush; due > 0; due--) strike_at_once(source);
 }
 
 /* ---- Bursts and calm ---- */
@@ -187,7 +192,7 @@ static edo_fault_kind kind_for(const struct edo__call *call) {
 }
 
 bool edo__weather_meet(const struct edo__call *call, edo_fault *fault) {
-    if (!weather.sources || edo__faults_stopped || call->moment == EDO_AT_BUGGIFY) return false;
+    if (!weather.sources || edo__faults_stopped) return false;
     if (!call->node->options.spared || call->moment == EDO_AT_SEND)
         weather.moments_seen |= EDO__MOMENT(call->moment);
     fault->kind = kind_for(call);
