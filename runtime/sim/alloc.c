@@ -45,6 +45,10 @@ int edo__sim_heap_prepare(void) {
     return heap ? 0 : -ENOMEM;
 }
 
+void edo__sim_heap_reuse_freed(void) {
+    if (heap) mi_heap_collect(heap, true);
+}
+
 static mi_heap_t *current_heap(void) {
     return EDO__LIKELY(edo__simulating) ? heap : mi_heap_get_default();
 }

@@ -37,6 +37,7 @@ void edo__disguise_memory(void) {
         stir(malloc, free, size);
         if (size <= 512) stir(edo__alloc, edo__free, size);
     }
+    edo__sim_heap_reuse_freed();
     /* The pool hands out the newest of these first, which is the reverse of how it grows. */
     struct edo__stacks *stacks = &edo__world.runtime->stacks;
     int reserved = 0;

@@ -23,5 +23,7 @@ void edo__sim_memory_end(void);
 
 /* In alloc.c: gives this thread the heap that runs use. 0 or -ENOMEM. */
 int edo__sim_heap_prepare(void);
+/* Has it hand out the blocks that were freed, newest first, before any that were never used. */
+void edo__sim_heap_reuse_freed(void);
 
 #endif

@@ -1,0 +1,5 @@
+foreach name : ['canary', 'failure', 'replay', 'stream', 'sweep']
+  programs += {'runner' / name: {'on': ['sim'], 'with': files('race.c')}}
+endforeach
+
+executable('race', 'race.c', 'race_main.c', dependencies: edo_sim_dep)

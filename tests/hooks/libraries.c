@@ -1,0 +1,66 @@
+/* Unmodified shared libraries inside a run. */
+#include "tests/hooks/repeat.h"
+#include "tests/hooks/standard.h"
+
+#include <openssl/rand.h>
+#include <uuid.h>
+
+TEST(chrono_reads_and_passes_virtual_time, .seeds = 1) {
+    chrono_sleep(EDO_SEC(3600));
+    CHECK_EQ(chrono_steady(), EDO_SIM_BOOT + EDO_SEC(3600));
+    CHECK_EQ(chrono_system(), EDO_SIM_EPOCH + EDO_SEC(3600));
+}
+
+static int print_from_ifstream(void *arg) {
+    return print_hex(&(uint64_t){ifstream_word("/dev/urandom")}, sizeof(uint64_t));
+}
+
+PLAIN_TEST(an_ifstream_on_the_random_device_repeats) {
+    check_repeats(print_from_ifstream);
+}
+
+static int print_uuid(void *arg) {
+    uuid_t id;
+    uuid_generate_random(id);
+    return print_hex(id, sizeof id);
+}
+
+PLAIN_TEST(libuuid_repeats) {
+    check_repeats(print_uuid);
+}
+
+static int print_from_openssl(void *arg) {
+    unsigned char bytes[32];
+    CHECK(RAND_bytes(bytes, 16) == 1 && RAND_priv_bytes(bytes + 16, 16) == 1);
+    return print_hex(bytes, sizeof bytes);
+}
+
+PLAIN_TEST(openssl_repeats) {
+    check_repeats(print_from_openssl);
+}
+
+PLAIN_TEST(openssl_repeats_though_it_was_used_before_and_is_real_again_afterwards) {
+    CHECK_OK(print_from_openssl(NULL));
+    check_repeats(print_from_openssl);
+    setenv("EDO_SEED", "1", true);
+    CHECK_OK(edo_run(print_from_openssl, NULL, NULL));
+    CHECK_NE(strcmp(capture(print_from_openssl, NULL).text, capture(print_from_openssl, NULL).text),
+             0);
+}
+
+static int use_chrono(void *arg) {
+    return chrono_steady() < 0;
+}
+
+static int use_a_thread(void *arg) {
+    start_std_thread();
+    return 0;
+}
+
+PLAIN_TEST(an_escape_inside_a_library_is_traced_to_its_caller) {
+    edo_sim_options strict = {.strict = true};
+    expect_failure(use_chrono, NULL, strict, EDO_SIM_ESCAPE, "from use_chrono (");
+    expect_failure(print_uuid, NULL, strict, EDO_SIM_ESCAPE, "from print_uuid (");
+    expect_failure(print_from_openssl, NULL, strict, EDO_SIM_ESCAPE, "RAND_bytes");
+    expect_failure(use_a_thread, NULL, (edo_sim_options){0}, EDO_SIM_ESCAPE, "pthread_create");
+}

@@ -1,0 +1,123 @@
+"""Installs the build, and uses it as a user would."""
+
+import json
+import os
+import re
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+BUILD = os.environ["BUILD"]
+
+SERVICE = """
+#include <edo/edo.h>
+#include <stdio.h>
+#include <time.h>
+static int root(void *arg) {
+    (void)arg;
+    EDO_TIMEOUT(EDO_MS(1));
+    printf("%s in the year %s\\n", edo_sleep(EDO_FOREVER) == -ETIME ? "timed out" : "woke",
+           time(NULL) < 1000000000 ? "2000" : "of today");
+    return 0;
+}
+int main(void) { return edo_run(root, NULL, NULL) != 0; }
+"""
+
+
+class Installed(unittest.TestCase):
+    root: Path
+    prefix: Path
+    libdir: Path
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        scratch = tempfile.TemporaryDirectory()
+        cls.addClassCleanup(scratch.cleanup)
+        cls.root = Path(scratch.name)
+        subprocess.run(["meson", "install", "-C", BUILD, "--no-rebuild", "--quiet", "--destdir",
+                        cls.root], check=True)
+        options = json.loads(Path(BUILD, "meson-info/intro-buildoptions.json").read_text())
+        values = {option["name"]: option["value"] for option in options}
+        cls.prefix = cls.root / values["prefix"].lstrip("/")
+        cls.libdir = cls.prefix / values["libdir"]
+        (cls.root / "app.c").write_text(SERVICE)
+
+    def shell(self, script: str, status: int = 0) -> str:
+        """Runs it with `flags` standing for pkg-config, and gives its output."""
+        environment = {**os.environ, "PKG_CONFIG_PATH": str(self.libdir / "pkgconfig"),
+                       "LD_LIBRARY_PATH": f"{self.libdir}:{self.root}", "PREFIX": str(self.prefix),
+                       "LIBDIR": str(self.libdir)}
+        preamble = 'flags() { pkg-config --define-variable=prefix="$PREFIX" "$@"; }\n'
+        done = subprocess.run(["bash", "-e", "-c", preamble + script], cwd=self.root, text=True,
+                              env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        self.assertEqual(done.returncode, status, done.stdout)
+        return done.stdout
+
+    def defined(self, arguments: str) -> set[str]:
+        lines = self.shell(f"nm --defined-only --extern-only {arguments}").splitlines()
+        return {line.split()[2] for line in lines if len(line.split()) == 3}
+
+    def test_one_source_builds_and_runs_on_both_backends(self) -> None:
+        for package, year in ("edo", "of today"), ("edo-sim", "2000"):
+            output = self.shell(f"$CC app.c $(flags --cflags --libs {package}); ./a.out")
+            self.assertIn(f"timed out in the year {year}", output)
+
+    def test_the_archive_links(self) -> None:
+        self.assertIn("timed out", self.shell(
+            "$CC app.c $(flags --cflags --libs --static edo | sed 's/-ledo/-l:libedo.a/'); "
+            "LD_LIBRARY_PATH= ./a.out"))
+
+    def test_the_wrong_library_is_a_link_error_that_explains_itself(self) -> None:
+        self.assertIn("edo_compiled_with_DSIM_so_link_edo_sim_not_edo",
+                      self.shell("$CC -DSIM app.c $(flags --cflags --libs edo)", 1))
+        self.assertIn("edo_compiled_without_DSIM_so_link_edo_not_edo_sim",
+                      self.shell("$CC -O2 -Wl,--gc-sections -fdata-sections app.c "
+                                 "$(flags --cflags --libs edo-sim) -USIM", 1))
+
+    def test_the_shared_library_exports_public_names_only(self) -> None:
+        names = self.defined('--dynamic "$LIBDIR/libedo.so"')
+        self.assertIn("edo_run", names)
+        self.assertEqual([name for name in names if not re.match("edo_[a-z]", name)], [])
+
+    def test_edo_holds_no_hook(self) -> None:
+        self.assertIn("clock_gettime", self.defined('"$LIBDIR/libedo-sim.a"'))
+        names = self.defined('"$LIBDIR/libedo.a"')
+        self.assertEqual([name for name in names if not name.startswith("edo_")], [])
+        self.assertEqual([name for name in names if "hook" in name], [])
+
+    def test_both_backends_have_every_public_call(self) -> None:
+        real = self.defined('--dynamic "$LIBDIR/libedo.so"')
+        self.assertEqual(real - self.defined('"$LIBDIR/libedo-sim.a"'),
+                         {"edo_compiled_without_DSIM_so_link_edo_not_edo_sim"})
+
+    def test_malloc_stays_libcs(self) -> None:
+        for package in "edo", "edo-sim":
+            bindings = self.shell(f"$CC app.c $(flags --cflags --libs {package}); "
+                                  "LD_DEBUG=bindings ./a.out")
+            providers = set(re.findall(r" to (\S+) .*symbol `malloc'", bindings))
+            self.assertEqual({Path(name).name for name in providers}, {"libc.so.6"})
+
+    def test_each_header_compiles_alone_as_c11_and_as_cpp17(self) -> None:
+        for compiler in "$CC -xc -std=c11", "c++ -xc++ -std=c++17":
+            self.assertEqual("", self.shell(
+                f"{compiler} -Wall -Wextra -Wpedantic -fsyntax-only $(flags --cflags edo-sim) "
+                '$(find "$PREFIX/include" -name "*.h")'))
+
+    def test_a_goto_past_a_scope_does_not_compile(self) -> None:
+        (self.root / "jump.c").write_text(
+            "#include <edo/edo.h>\nvoid f(void) { goto out; EDO_SHIELD(); out:; }\n")
+        self.assertIn("jump", self.shell("$CC -c jump.c $(flags --cflags edo)", 1).split("error")[1])
+
+    def test_hooks_that_the_link_lost_are_reported(self) -> None:
+        self.assertIn("the libc hooks were lost in the link", self.shell(
+            "$CC app.c $(flags --cflags --libs edo-sim) -Wl,--exclude-libs,ALL; ./a.out", 1))
+
+    def test_two_copies_of_the_hooks_are_reported(self) -> None:
+        self.assertIn("two copies of the libc hooks", self.shell(
+            "$CC -shared -fPIC -Dmain=other app.c $(flags --cflags --libs edo-sim) -o libother.so; "
+            "$CC app.c $(flags --cflags --libs edo-sim) -L. -Wl,--no-as-needed -lother; ./a.out", 1))
+
+
+if __name__ == "__main__":
+    unittest.main()
