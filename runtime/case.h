@@ -36,6 +36,7 @@ EDO__INLINE int edo__perform(struct edo__waiter *waiter) {
     const struct edo__kind *kind = waiter->kind;
     struct edo__lock *lock = waiter->lock;
     edo_task *self = waiter->task = edo__self();
+    if (kind->begin) kind->begin(waiter);
     for (;;) {
         int rc = edo__enter(self);
         if (rc < 0) return rc;

@@ -4,13 +4,11 @@
 
 #include <edo/notify.h>
 
-#define ANY_ROUND UINT64_MAX
-
 struct edo_notify {
     edo__refs refs;
     struct edo__lock lock;
     bool permit;
-    uint64_t round;
+    _Atomic uint64_t round; /* written under the lock */
     struct edo__list waiters;
 };
 
@@ -43,39 +41,55 @@ void edo_notify_all(edo_notify *notify) {
 }
 
 uint64_t edo_notify_round(const edo_notify *notify) {
-    return notify ? EDO__READ_LOCKED(notify, round) : 0;
+    /* Acquire: whoever sees a round also sees what was written before its edo_notify_all. */
+    return notify ? atomic_load_explicit(&notify->round, memory_order_acquire) : 0;
+}
+
+/* A waiter's amount is the round that it knows of. */
+static void note_round(struct edo__waiter *waiter) {
+    waiter->amount = edo_notify_round(waiter->object);
+}
+
+static bool all_were_woken(const struct edo__waiter *waiter) {
+    return edo_notify_round(waiter->object) > waiter->amount;
 }
 
 static bool is_notified(const struct edo__waiter *waiter) {
-    const edo_notify *notify = waiter->object;
-    return notify->permit || notify->round > waiter->amount;
+    return all_were_woken(waiter) || ((const edo_notify *)waiter->object)->permit;
 }
 
 static int attempt_wait(struct edo__waiter *waiter, struct edo__list *woken) {
     edo_notify *notify = waiter->object;
-    if (!is_notified(waiter)) return -EAGAIN;
-    if (notify->round <= waiter->amount) notify->permit = false;
+    if (all_were_woken(waiter)) return 0;
+    if (!notify->permit) return -EAGAIN;
+    notify->permit = false;
     return 0;
 }
 
-static struct edo__waiter listening(edo_notify *notify, uint64_t round) {
+static struct edo__waiter listening(edo_notify *notify) {
+    static const struct edo__kind kind = {"a notification", .attempt = attempt_wait,
+                                          .ready = is_notified, .begin = note_round};
+    return EDO__WAITER(&kind, notify, waiters);
+}
+
+static struct edo__waiter listening_since(edo_notify *notify, uint64_t round) {
     static const struct edo__kind kind = {"a notification", .attempt = attempt_wait,
                                           .ready = is_notified};
     return EDO__WAITER(&kind, notify, waiters, .amount = round);
 }
 
-int edo_notify_wait_since(edo_notify *notify, uint64_t round) {
-    return notify ? EDO__PERFORM(listening(notify, round)) : -EINVAL;
-}
-
 int edo_notify_wait(edo_notify *notify) {
-    return edo_notify_wait_since(notify, ANY_ROUND);
+    return notify ? EDO__PERFORM(listening(notify)) : -EINVAL;
 }
 
-edo_case edo_on_notified_since(edo_notify *notify, uint64_t round) {
-    return notify ? edo__case(listening(notify, round)) : EDO__BAD_CASE;
+int edo_notify_wait_since(edo_notify *notify, uint64_t round) {
+    return notify ? EDO__PERFORM(listening_since(notify, round)) : -EINVAL;
 }
 
 edo_case edo_on_notified(edo_notify *notify) {
-    return edo_on_notified_since(notify, ANY_ROUND);
+    return notify ? edo__case(listening(notify)) : EDO__BAD_CASE;
+}
+
+edo_case edo_on_notified_since(edo_notify *notify, uint64_t round) {
+    return notify ? edo__case(listening_since(notify, round)) : EDO__BAD_CASE;
 }

@@ -25,6 +25,7 @@ static int prepare(edo_task *self, edo_case *cases, int count) {
         if (!waiter->kind) return -EINVAL;
         waiter->task = self;
         waiter->index = i;
+        if (waiter->kind->begin) waiter->kind->begin(waiter);
         sockets += waiter->kind->events != 0;
     }
     return sockets > 0 && self->blocking ? -EPERM : sockets;

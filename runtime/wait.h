@@ -54,7 +54,10 @@ struct edo__kind {
     /* Whether an attempt could succeed now. A wrong yes must not survive that attempt. */
     bool (*ready)(const struct edo__waiter *waiter);
 
-    /* The rest is optional. When time alone will make it ready: */
+    /* The rest is optional. Called without the lock as a waiting call begins, to note which passing
+     * events came before it. The call is in no list while it yields or attempts again. */
+    void (*begin)(struct edo__waiter *waiter);
+    /* When time alone will make it ready. */
     edo_instant (*due)(const struct edo__waiter *waiter);
     /* The waiter has left unserved, which may let those behind it go ahead. */
     void (*left)(struct edo__waiter *waiter, struct edo__list *woken);
@@ -153,10 +156,10 @@ static inline void edo__wake(edo_task *task) {
 }
 
 static inline void edo__wake_all(struct edo__list *woken) {
-    for (struct edo__list *link = woken->next; link != woken;) {
-        edo_task *task = EDO__CONTAINER(link, struct edo__waiter, link)->task;
-        link = link->next; /* the waiter is gone once its task runs */
-        edo__wake(task);
+    for (struct edo__list *link = woken->next, *next = NULL; link != woken; link = next) {
+        /* Once its task runs the waiter may be gone, or in use again and so must look unlinked. */
+        next = EDO_STEAL(link->next);
+        edo__wake(EDO__CONTAINER(link, struct edo__waiter, link)->task);
     }
 }
 

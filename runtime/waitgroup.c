@@ -8,6 +8,7 @@ struct edo_waitgroup {
     edo__refs refs;
     struct edo__lock lock;
     size_t count;
+    uint64_t round; /* how often the count has come down to 0 */
     struct edo__list waiters;
 };
 
@@ -37,10 +38,12 @@ int edo_waitgroup_done(edo_waitgroup *group) {
     if (!group) return -EINVAL;
     edo__lock(&group->lock);
     int rc = group->count > 0 ? 0 : -EINVAL;
-    if (rc == 0 && --group->count == 0)
+    if (rc == 0 && --group->count == 0) {
+        group->round++;
         edo__unlock_and_wake(&group->lock, &group->waiters, 0);
-    else
+    } else {
         edo__unlock(&group->lock);
+    }
     return rc;
 }
 
@@ -48,13 +51,19 @@ size_t edo_waitgroup_count(const edo_waitgroup *group) {
     return group ? EDO__READ_LOCKED(group, count) : 0;
 }
 
+static void note_round(struct edo__waiter *waiter) {
+    const edo_waitgroup *group = waiter->object;
+    waiter->amount = EDO__READ_LOCKED(group, round);
+}
+
 static bool is_done(const struct edo__waiter *waiter) {
-    return ((const edo_waitgroup *)waiter->object)->count == 0;
+    const edo_waitgroup *group = waiter->object;
+    return group->count == 0 || group->round != waiter->amount;
 }
 
 static struct edo__waiter awaiting(edo_waitgroup *group) {
     static const struct edo__kind kind = {"a wait group", .attempt = edo__pass_if_ready,
-                                          .ready = is_done};
+                                          .ready = is_done, .begin = note_round};
     return EDO__WAITER(&kind, group, waiters);
 }
 

@@ -9,7 +9,7 @@ typedef struct edo_notify edo_notify;
 EDO_API int edo_notify_new(edo_notify **out);
 /* Wakes the longest waiter. With none it stores a permit, at most one, for the next wait. */
 EDO_API void edo_notify_one(edo_notify *notify);
-/* Wakes all who are waiting now, and stores nothing. */
+/* Ends every wait and select on it that has begun, and stores nothing. */
 EDO_API void edo_notify_all(edo_notify *notify);
 EDO_API int edo_notify_wait(edo_notify *notify); /* waits */
 EDO_API edo_case edo_on_notified(edo_notify *notify);
