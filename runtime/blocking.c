@@ -1,4 +1,6 @@
 /* Work that blocks its thread. */
+#include "runtime/blocking.h"
+
 #include "runtime/runtime.h"
 
 int edo_spawn_blocking(edo_task **out, edo_fn fn, void *arg) {
@@ -41,6 +43,10 @@ static int run_errand(void *arg) {
     int result = call_in_place(self, errand->fn, errand->arg);
     errand->caller->locals = EDO_STEAL(self->locals);
     return result;
+}
+
+edo_task *edo__principal(edo_task *self) {
+    return self->fn == run_errand ? ((const struct errand *)self->arg)->caller : self;
 }
 
 int edo_block_in_place(edo_fn fn, void *arg) {

@@ -1,4 +1,5 @@
 /* Waiting for a task's end. */
+#include "runtime/blocking.h"
 #include "runtime/case.h"
 
 static bool has_ended(const struct edo__waiter *waiter) {
@@ -18,7 +19,7 @@ static struct edo__waiter joining(edo_task *task) {
 int edo_join(edo_task *task, int *result) {
     if (!task) return -EINVAL;
     edo_task *self = edo__self();
-    if (task == self) return -EDEADLK;
+    if (task == edo__principal(self)) return -EDEADLK;
     int rc = edo_task_finished(task) ? edo__enter(self) : EDO__PERFORM(joining(task));
     if (rc < 0) return rc;
     if (EDO__UNLIKELY(task->killed)) return -EOWNERDEAD;
@@ -31,7 +32,7 @@ edo_case edo_on_finished(edo_task *task) {
 }
 
 int edo_abort_and_join(edo_task *task) {
-    if (task == edo__self()) return -EDEADLK;
+    if (task == edo__principal(edo__self())) return -EDEADLK;
     edo_abort(task);
     EDO_SHIELD();
     int result = 0;

@@ -3,6 +3,7 @@
 #include "runtime/joinset.h"
 
 #include "runtime/alloc.h"
+#include "runtime/blocking.h"
 #include "runtime/case.h"
 
 #include <edo/joinset.h>
@@ -219,7 +220,7 @@ void edo_joinset_detach_all(edo_joinset *set) {
 }
 
 static void joinset_end(edo_joinset *set) {
-    struct edo__member *own = edo__self()->in_set;
+    struct edo__member *own = edo__principal(edo__self())->in_set;
     edo__lock(&set->lock);
     if (own && own->set == set && edo__list_linked(&own->link)) {
         edo__list_remove(&own->link);

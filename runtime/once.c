@@ -1,5 +1,6 @@
 /* One-time initialisation: a mutex, and a flag that spares later callers from taking it. */
 #include "runtime/alloc.h"
+#include "runtime/blocking.h"
 #include "runtime/mutex.h"
 
 #include <edo/group.h>
@@ -34,8 +35,8 @@ bool edo_once_done(const edo_once *once) {
 }
 
 /* Not a task's address, which a later task may get after a crash. */
-static uint64_t identity(const edo_task *self) {
-    return self->mortal ? self->id : (uintptr_t)self;
+static uint64_t identity(edo_task *self) {
+    return self->mortal ? self->id : (uintptr_t)edo__principal(self);
 }
 
 int edo_once_call(edo_once *once, edo_fn fn, void *arg) {

@@ -2,6 +2,7 @@
 #include "runtime/task.h"
 
 #include "runtime/alloc.h"
+#include "runtime/blocking.h"
 #include "runtime/joinset.h"
 #include "runtime/local.h"
 #include "runtime/trace.h"
@@ -133,7 +134,7 @@ bool edo_task_finished(const edo_task *task) {
 
 edo_task *edo_task_current(void) {
     edo_task *self = edo__self();
-    return self->id ? self : NULL;
+    return self->id ? edo__principal(self) : NULL;
 }
 
 uint64_t edo_task_id(const edo_task *task) {
