@@ -15,8 +15,7 @@ int edo_sim_wipe(edo_node *node) {
 
 static void make_name_durable(struct edo__disk *disk, const char *path) {
     struct edo__place place;
-    if (edo__disk_find(disk, path, &place) == 0)
-        edo__disk_sync_directory(disk, place.directory, disk->changes);
+    if (edo__disk_find(disk, path, &place) == 0 && place.inode) edo__disk_sync_name(disk, &place);
 }
 
 /* What goes wrong here makes the open fail with the reason. */
@@ -31,31 +30,35 @@ static void make_parents(struct edo__disk *disk, const char *path) {
     edo__sim_free(prefix);
 }
 
-static int replace_content(struct edo__disk *disk, struct edo__content *content, const void *data,
-                           size_t size) {
-    uint64_t others = disk->pages_used - content->pages_used;
-    if (others + size / EDO__PAGE_SIZE + (size % EDO__PAGE_SIZE > 0) > disk->capacity)
-        return -ENOSPC;
+static bool fits(struct edo__disk *disk, const char *path, size_t size) {
+    struct edo__place place;
+    bool replaces = edo__disk_find(disk, path, &place) == 0 && place.inode;
+    uint64_t others = disk->pages_used - (replaces ? place.inode->content.pages_used : 0);
+    return others + size / EDO__PAGE_SIZE + (size % EDO__PAGE_SIZE > 0) <= disk->capacity;
+}
+
+static void replace_content(struct edo__disk *disk, struct edo__content *content, const void *data,
+                            size_t size) {
+    disk->pages_used -= content->pages_used;
     edo__content_resize(content, 0, 0);
     edo__content_write(content, data, size, 0, 0);
-    edo__content_sync(content, content->changes, 0, UINT64_MAX);
-    disk->pages_used = others + content->pages_used;
-    return 0;
+    edo__content_sync(content, content->changes);
+    disk->pages_used += content->pages_used;
 }
 
 int edo_sim_put_file(edo_node *node, const char *path, const void *data, size_t size) {
     if (!node || !path || (!data && size > 0)) return -EINVAL;
     if (!edo__simulating) return -EPERM;
     struct edo__disk *disk = edo__disk_of(node);
-    if (size / EDO__PAGE_SIZE > disk->capacity) return -ENOSPC;
+    if (!fits(disk, path, size)) return -ENOSPC;
     make_parents(disk, path);
     struct edo__inode *inode = NULL;
     int rc = edo__disk_open(disk, path, O_WRONLY | O_CREAT, &inode);
     if (rc < 0) return rc;
-    rc = replace_content(disk, &inode->content, data, size);
+    replace_content(disk, &inode->content, data, size);
     make_name_durable(disk, path);
     edo__inode_release(disk, inode);
-    return rc;
+    return 0;
 }
 
 ssize_t edo_sim_get_file(edo_node *node, const char *path, void *buffer, size_t size) {
@@ -66,6 +69,7 @@ ssize_t edo_sim_get_file(edo_node *node, const char *path, void *buffer, size_t 
     if (rc < 0) return rc;
     if (!place.inode) return -ENOENT;
     if (place.inode->is_directory) return -EISDIR;
+    if (place.trailing) return -ENOTDIR;
     edo__content_read(&place.inode->content, buffer, size, 0);
     return (ssize_t)place.inode->content.size;
 }

@@ -208,14 +208,18 @@ static bool is_covered(const struct sector *sector, uint64_t mark) {
     return sector->state == DIRTY && sector->changed <= mark;
 }
 
-void edo__content_sync(struct edo__content *content, uint64_t mark, uint64_t from, uint64_t to) {
+/* Settles the size and truncations up to the mark, and writes up to `writes`. The bytes from `from`
+ * to `to` are settled in any case. */
+static void settle(struct edo__content *content, uint64_t mark, uint64_t writes, uint64_t from,
+                   uint64_t to) {
     settle_size(content, mark);
     EACH_PAGE (page, &content->unsettled, unsettled) {
         bool settled = true;
         for (size_t i = 0; i < SECTORS; i++) {
             struct sector *sector = &page->sectors[i];
             uint64_t start = start_of(page) + i * SECTOR;
-            if (is_covered(sector, mark) && (sector->cut || (start < to && start + SECTOR > from)))
+            if (is_covered(sector, writes) || (is_covered(sector, mark) && sector->cut) ||
+                (start < to && start + SECTOR > from))
                 sector->state = DURABLE;
             settled &= sector->state == DURABLE;
         }
@@ -224,11 +228,20 @@ void edo__content_sync(struct edo__content *content, uint64_t mark, uint64_t fro
     }
 }
 
+void edo__content_sync(struct edo__content *content, uint64_t mark) {
+    settle(content, mark, mark, 0, 0);
+}
+
+void edo__content_sync_range(struct edo__content *content, uint64_t offset, uint64_t size) {
+    settle(content, content->changes, 0, offset, offset + size);
+}
+
 /* A truncation is no page to be written, and is not lost. */
 void edo__content_fail_sync(struct edo__content *content, uint64_t mark) {
     EACH_PAGE (page, &content->unsettled, unsettled) {
         for (struct sector *sector = page->sectors; sector < page->sectors + SECTORS; sector++) {
-            if (is_covered(sector, mark) && !sector->cut) sector->state = LOST;
+            if (is_covered(sector, mark) && !is_covered(sector, content->syncing) && !sector->cut)
+                sector->state = LOST;
         }
     }
 }

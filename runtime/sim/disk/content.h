@@ -46,9 +46,11 @@ void edo__content_flip(struct edo__content *content, uint64_t offset, unsigned b
 /* A sync begins with a mark. Unless it is going to fail, writes that come later may then settle
  * what it covers early, in order not to be covered themselves. */
 uint64_t edo__content_mark(struct edo__content *content, bool will_succeed);
-/* Makes durable the size, and the bytes from `from` to `to`, as they were at the mark. */
-void edo__content_sync(struct edo__content *content, uint64_t mark, uint64_t from, uint64_t to);
-/* What the sync would have covered counts as clean, and is not on the disk. */
+/* Makes the size and the bytes durable as they were at the mark. */
+void edo__content_sync(struct edo__content *content, uint64_t mark);
+/* The same for the size and these bytes as they are now, even if a sync has failed on them. */
+void edo__content_sync_range(struct edo__content *content, uint64_t offset, uint64_t size);
+/* What only this sync would have covered counts as clean, and is not on the disk. */
 void edo__content_fail_sync(struct edo__content *content, uint64_t mark);
 
 void edo__content_cut_power(struct edo__content *content, enum edo__survival survival);

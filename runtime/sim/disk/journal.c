@@ -26,6 +26,7 @@ struct change {
     uint64_t number;
     struct edo__inode *inode;
     struct name *from, *to;
+    bool forced; /* durable without a sync */
     bool survives;
 };
 
@@ -126,6 +127,7 @@ static void let_go_of_name(struct edo__disk *disk, struct name *name) {
 /* ---- The journal ---- */
 
 static bool is_synced(const struct change *change) {
+    if (change->forced) return true;
     return (!change->from || change->from->directory->synced >= change->number) &&
            (!change->to || change->to->directory->synced >= change->number);
 }
@@ -169,6 +171,16 @@ void edo__disk_change(struct edo__disk *disk, struct edo__inode *inode,
 
 void edo__disk_sync_directory(struct edo__disk *disk, struct edo__inode *directory, uint64_t mark) {
     directory->synced = EDO__MAX(directory->synced, mark);
+    write_back(disk);
+}
+
+void edo__disk_sync_name(struct edo__disk *disk, const struct edo__place *place) {
+    const struct name *name = place->special ? NULL : find_name(disk, place);
+    if (!name || name->changes == 0) return;
+    struct edo__list *link = disk->journal.prev;
+    while (link != &disk->journal && EDO__CONTAINER(link, struct change, link)->to != name)
+        link = link->prev;
+    if (link != &disk->journal) EDO__CONTAINER(link, struct change, link)->forced = true;
     write_back(disk);
 }
 

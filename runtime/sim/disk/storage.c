@@ -189,7 +189,7 @@ static ssize_t disk_read(void *context, edo_op *op, int number, void *buffer, si
                          uint64_t offset) {
     struct file *file = find(number);
     if (!allows(file, O_RDONLY)) return -EBADF;
-    if (file->inode->is_directory) return -EISDIR;
+    if (file->inode->is_directory) return size > 0 ? -EISDIR : 0; /* as the ring has it */
     if (is_misaligned(file, buffer, size, offset)) return -EINVAL;
     return submit(
         op, EDO_AT_READ, false,
@@ -223,16 +223,12 @@ static ssize_t write_file(struct call *call) {
                          disk->capacity - EDO__MIN(disk->capacity, disk->pages_used));
     if (call->size == 0) return -ENOSPC;
     store(call, content);
-    call->mark = content->changes;
     return (ssize_t)call->size;
 }
 
-/* A later write to the same sectors cannot be told apart from this one any more, so it counts too.
- */
 static void sync_written(struct call *call) {
-    struct edo__content *content = &call->file->inode->content;
     if (call->size > 0)
-        edo__content_sync(content, content->changes, call->offset, call->offset + call->size);
+        edo__content_sync_range(&call->file->inode->content, call->offset, call->size);
 }
 
 static ssize_t disk_write(void *context, edo_op *op, int number, const void *data, size_t size,
@@ -256,7 +252,7 @@ static void finish_sync(struct call *call) {
         edo__content_fail_sync(&inode->content, call->mark);
         call->result = -EIO;
     } else {
-        edo__content_sync(&inode->content, call->mark, 0, UINT64_MAX);
+        edo__content_sync(&inode->content, call->mark);
     }
 }
 

@@ -104,8 +104,10 @@ static bool is_within(const struct edo__inode *directory, const struct edo__inod
     return directory == outer;
 }
 
-static int check_rename(const struct edo__place *from, const struct edo__place *to) {
+static int check_rename(const struct edo__disk *disk, const struct edo__place *from,
+                        const struct edo__place *to) {
     if (from->special || to->special) return -EBUSY;
+    if (from->inode == disk->home || to->inode == disk->home) return -EBUSY; /* as a mount point */
     if (!from->inode) return is_overlong(from) ? -ENAMETOOLONG : -ENOENT;
     if (is_overlong(to)) return -ENAMETOOLONG;
     bool is_directory = from->inode->is_directory;
@@ -122,7 +124,7 @@ int edo__disk_rename(struct edo__disk *disk, const char *from_path, const char *
     struct edo__place to;
     int rc = walk(disk, from_path, &from);
     if (rc == 0) rc = walk(disk, to_path, &to);
-    if (rc == 0) rc = check_rename(&from, &to);
+    if (rc == 0) rc = check_rename(disk, &from, &to);
     if (rc == 0 && to.inode != from.inode) edo__disk_change(disk, from.inode, &from, &to);
     return rc;
 }

@@ -57,6 +57,8 @@ void edo__inode_release(struct edo__disk *disk, struct edo__inode *inode);
 
 /* Makes the directory's changes up to mark, a past value of the disk's `changes`, durable. */
 void edo__disk_sync_directory(struct edo__disk *disk, struct edo__inode *directory, uint64_t mark);
+/* Makes what one name stands for now durable. */
+void edo__disk_sync_name(struct edo__disk *disk, const struct edo__place *place);
 
 /* ---- journal.c, for tree.c ---- */
 

@@ -54,11 +54,19 @@ static void fail(struct edo__end *end, int error) {
     edo__wire_drop(end);
     edo__socket_serve(end->socket);
     edo__socket_serve(end->peer->socket); /* a writer there now has room, and will find out */
+    edo__wire_probe(end->peer);
 }
 
 static void answer_with_reset(struct edo__end *end) {
     end->state = EDO__GONE;
     edo__wire_send(end, EDO__RST, 0);
+}
+
+/* Nothing is sent again after a reset, so whatever a real link has lost stays lost. */
+static void abandon(struct edo__end *end) {
+    if (end->first && end->node != end->peer->node && edo__choose("tail before a reset", 2))
+        edo__wire_drop(end);
+    answer_with_reset(end);
 }
 
 /* ---- Opening ---- */
@@ -124,8 +132,10 @@ static void receive_reset(struct edo__end *end) {
 
 static void receive_data(struct edo__end *end, size_t size) {
     if (!is_known(end) || (end->stopped_reading && end->sent_fin)) {
-        fail(end, ECONNRESET);
-        answer_with_reset(end);
+        end->peer->unanswered = true;
+        end->error = ECONNRESET;
+        abandon(end);
+        edo__socket_serve(end->socket);
         return;
     }
     end->inbox.arrived += size;
@@ -138,12 +148,13 @@ void edo__end_receive(struct edo__end *end, enum edo__segment_kind kind, size_t 
     } else if (kind == EDO__RST) {
         receive_reset(end);
     } else if (end->state == EDO__GONE) {
+        end->peer->unanswered = true;
         if (!end->first) answer_with_reset(end);
     } else if (kind == EDO__SYN_ACK) {
         receive_syn_ack(end);
     } else if (kind == EDO__DATA) {
         receive_data(end, size);
-    } else {
+    } else if (kind == EDO__FIN) {
         end->got_fin = true;
         edo__socket_serve(end->socket);
     }
@@ -172,10 +183,7 @@ void edo__end_close(struct edo__end *end) {
     } else if (end->state == EDO__OPEN && !unread) {
         send_fin(end);
     } else if (end->state == EDO__OPEN && !(end->sent_fin && end->got_fin)) {
-        /* Nothing is sent again after a reset, so whatever a real link has lost stays lost. */
-        if (end->first && end->node != end->peer->node && edo__choose("tail before a reset", 2))
-            edo__wire_drop(end);
-        answer_with_reset(end);
+        abandon(end);
     }
     free_if_unknown(end);
 }
@@ -183,14 +191,17 @@ void edo__end_close(struct edo__end *end) {
 /* ---- Breaking ---- */
 
 void edo__end_give_up(struct edo__end *end) {
-    if (end->state == EDO__GONE)
+    if (end->state == EDO__GONE) { /* it was a reset, and the peer has heard nothing for as long */
         edo__wire_drop(end);
-    else
+        if (edo__end_awaits_answer(end->peer)) fail(end->peer, ETIMEDOUT);
+    } else {
         fail(end, ETIMEDOUT);
+    }
     free_if_unknown(end);
 }
 
 void edo__end_reset(struct edo__end *end) {
+    if (end->peer->first) end->peer->unanswered = true;
     edo__wire_drop(end->peer);
     fail(end, ECONNRESET);
     answer_with_reset(end);

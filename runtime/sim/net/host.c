@@ -93,7 +93,7 @@ bool edo__ip_is_near(const struct edo__ip *ip) {
                            : ntohl(ip->host.s6_addr32[0]) == NETWORK_V6;
 }
 
-struct in6_addr edo__source_for(const edo_node *node, const struct edo__ip *to) {
+static struct in6_addr source_for(const edo_node *node, const struct edo__ip *to) {
     bool v4 = is_v4(to->host);
     if (!is_loopback(to->host)) return address_of(node, v4);
     return v4 ? mapped(INADDR_LOOPBACK) : in6addr_loopback;
@@ -146,24 +146,47 @@ bool edo__binding_contested(const edo_node *node, const struct edo__binding *bin
     return conflicts(node, binding, &binding->address);
 }
 
-static uint16_t free_port(const edo_node *node) {
+/* Connections to different places may share a port. */
+static bool is_free(const edo_node *node, uint16_t port, const struct edo__ip *remote) {
+    EDO__TABLE_EACH (entry, &bindings, key_of(node, port)) {
+        const struct edo__ip *other = &EDO__CONTAINER(entry, struct edo__binding, entry)->remote;
+        if (!remote || !other->port) return false;
+        if (other->port == remote->port && same(other->host, remote->host)) return false;
+    }
+    return true;
+}
+
+/* remote is NULL unless the port is for a connect. */
+static uint16_t free_port(const edo_node *node, const struct edo__ip *remote) {
     int64_t start = edo__choose_between("port", 0, EPHEMERALS - 1);
     for (int64_t i = 0; i < EPHEMERALS; i++) {
         /* A stride that shares no factor with the range visits every port, and forms no runs. */
         uint16_t port = (uint16_t)(FIRST_EPHEMERAL + (start + i * 7919) % EPHEMERALS);
-        if (!edo__table_find(&bindings, key_of(node, port))) return port;
+        if (is_free(node, port, remote)) return port;
     }
     return 0;
+}
+
+static void claim(const edo_node *node, struct edo__binding *binding, struct edo__ip address) {
+    binding->address = address;
+    edo__table_add(&bindings, &binding->entry, key_of(node, address.port));
 }
 
 int edo__bind(edo_node *node, struct edo__binding *binding, struct edo__ip address) {
     assert(node);
     struct edo__ip routed = address;
     if (edo__route(node, &routed) != node) return -EADDRNOTAVAIL;
-    if (address.port == 0) address.port = free_port(node);
+    if (address.port == 0) address.port = free_port(node, NULL);
     if (address.port == 0 || conflicts(node, binding, &address)) return -EADDRINUSE;
-    binding->address = address;
-    edo__table_add(&bindings, &binding->entry, key_of(node, address.port));
+    claim(node, binding, address);
+    return 0;
+}
+
+int edo__bind_to_reach(edo_node *node, struct edo__binding *binding, const struct edo__ip *remote) {
+    uint16_t port = free_port(node, remote);
+    if (port == 0) return -EADDRNOTAVAIL;
+    binding->remote = *remote;
+    claim(node, binding, (struct edo__ip){source_for(node, remote), port});
     return 0;
 }
 

@@ -14,6 +14,7 @@ struct edo__ip {
 struct edo__binding {
     struct edo__entry entry;
     struct edo__ip address; /* its port is 0 while there is no claim */
+    struct edo__ip remote;  /* if a connect took the port; else its port is 0 */
     bool reusable, listening;
 };
 
@@ -27,11 +28,11 @@ void edo__ip_store(const struct edo__ip *ip, int family, struct sockaddr *addres
 edo_node *edo__route(edo_node *from, struct edo__ip *to);
 /* Whether an address that leads to no node is at least on the nodes' network. */
 bool edo__ip_is_near(const struct edo__ip *ip);
-/* The address that the node sends from to reach `to`. */
-struct in6_addr edo__source_for(const edo_node *node, const struct edo__ip *to);
 
 /* Port 0 takes a free one. 0, -EADDRINUSE or -EADDRNOTAVAIL. */
 int edo__bind(edo_node *node, struct edo__binding *binding, struct edo__ip address);
+/* Takes an address from which to connect to remote. 0 or -EADDRNOTAVAIL. */
+int edo__bind_to_reach(edo_node *node, struct edo__binding *binding, const struct edo__ip *remote);
 void edo__unbind(struct edo__binding *binding);
 /* Whether another listener has taken the binding's port since it was bound. */
 bool edo__binding_contested(const edo_node *node, const struct edo__binding *binding);

@@ -4,11 +4,12 @@
 #include "runtime/sim/draw.h"
 #include "runtime/sim/memory.h"
 #include "runtime/sim/net/net.h"
+#include "runtime/sim/net/tcp.h"
 
 #define MIN_LATENCY EDO_US(100)
 #define MAX_LATENCY EDO_MS(1)
 #define LONGEST_LATENCY EDO_SEC(3600)
-enum { TAIL = 6, LOOPBACK_SPEED_UP = 8 };
+enum { TAIL = 6, LOOPBACK_SPEED_UP = 8, ETHERNET_SEGMENT = 1460, LARGEST_SEGMENT = 64 << 10 };
 
 static struct edo__link *link_of(edo_node *from, const edo_node *to) {
     EDO__MAKE_ROOM(from->links, from->link_capacity, to->index);
@@ -16,11 +17,18 @@ static struct edo__link *link_of(edo_node *from, const edo_node *to) {
 }
 
 void edo__link_block(edo_node *from, const edo_node *to) {
-    if (from != to) link_of(from, to)->blocks++;
+    if (from != to && link_of(from, to)->blocks++ == 0) edo__wire_probe_link(from, to);
 }
 
 void edo__link_unblock(edo_node *from, const edo_node *to) {
     if (from != to) link_of(from, to)->blocks--;
+}
+
+/* A millisecond's worth: on a slow link bytes trickle in, with no long silence between lumps. */
+size_t edo__link_largest_segment(const edo_node *from, const edo_node *to) {
+    uint64_t rate = to->index < from->link_capacity ? from->links[to->index].bytes_per_second : 0;
+    if (rate == 0 || rate / 1000 > LARGEST_SEGMENT) return LARGEST_SEGMENT;
+    return EDO__MAX(rate / 1000, ETHERNET_SEGMENT);
 }
 
 edo_instant edo__link_transmit(edo_node *from, const edo_node *to, size_t size, uint64_t bits) {

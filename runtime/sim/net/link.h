@@ -16,6 +16,8 @@ static inline bool edo__link_open(const edo_node *from, const edo_node *to) {
     return to->powered && (to->index >= from->link_capacity || from->links[to->index].blocks == 0);
 }
 
+size_t edo__link_largest_segment(const edo_node *from, const edo_node *to);
+
 /* When a segment of this size arrives if it is sent now. bits are those of a draw. */
 edo_instant edo__link_transmit(edo_node *from, const edo_node *to, size_t size, uint64_t bits);
 

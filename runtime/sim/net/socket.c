@@ -281,10 +281,8 @@ static ssize_t net_connect(void *context, edo_op *op, int number, const struct s
     if (!server && !edo__ip_is_near(&ip)) return -ENETUNREACH;
     if (!server)
         return complete_after(edo__operation_begin(op, NULL), NEIGHBOUR_TIMEOUT, -EHOSTUNREACH);
-    if (!socket->binding.address.port &&
-        edo__bind(node, &socket->binding, (struct edo__ip){edo__source_for(node, &ip), 0}) < 0)
-        return -EADDRNOTAVAIL;
-    return dial(op, socket, server, &ip);
+    if (!socket->binding.address.port) rc = edo__bind_to_reach(node, &socket->binding, &ip);
+    return rc < 0 ? rc : dial(op, socket, server, &ip);
 }
 
 static ssize_t net_resolve(void *context, edo_op *op, const char *host, edo_ip_address *addresses,

@@ -4,14 +4,15 @@
  * its peer's inbox, and segments, which carry only a count, later make them readable there.
  * Segments of one direction keep their order. One that meets a cut link or a node without power
  * waits, as retransmission would make it, until it gets through or its sender gives up.
- * Acknowledgements are not modelled: a writer has room as soon as the reader has made it. */
+ * Acknowledgements are not modelled: a writer has room as soon as the reader has made it. Where
+ * Linux would notice that they stay away, the end sends a probe, which carries nothing. */
 #ifndef EDO_RUNTIME_SIM_NET_TCP_H
 #define EDO_RUNTIME_SIM_NET_TCP_H
 
 #include "runtime/sim/net/host.h"
 #include "runtime/sim/operation.h"
 
-enum edo__segment_kind { EDO__SYN, EDO__SYN_ACK, EDO__DATA, EDO__FIN, EDO__RST };
+enum edo__segment_kind { EDO__SYN, EDO__SYN_ACK, EDO__DATA, EDO__FIN, EDO__RST, EDO__PROBE };
 
 struct edo__end {
     struct edo__end *peer;
@@ -20,7 +21,8 @@ struct edo__end {
     enum { EDO__UNBORN, EDO__OPENING, EDO__OPEN, EDO__GONE } state;
     bool sent_fin, got_fin, stopped_reading;
     bool is_server;
-    int error; /* for the next call, once */
+    bool unanswered; /* it has sent something that its peer, being gone, will never take */
+    int error;       /* for the next call, once */
 
     /* While it has neither of these, no program knows of it any more. */
     struct edo__sim_socket *socket;
@@ -39,6 +41,7 @@ struct edo__end {
     struct edo__segment *first, *last;
     struct edo__event delivery;
     struct edo__list stalled; /* linked while the first cannot get through */
+    struct edo__list crowded; /* linked while it is backed up, and maybe for longer */
 
     struct edo__list on_node;
     struct edo__ip address;
@@ -63,6 +66,9 @@ void edo__wire_begin(void);
 /* Draws its latency, and adds delay to that. */
 void edo__wire_send(struct edo__end *from, enum edo__segment_kind kind, edo_duration delay);
 void edo__wire_send_data(struct edo__end *from, size_t size);
+/* Sends a probe if the end is waiting for an acknowledgement and has nothing else on its way. */
+void edo__wire_probe(struct edo__end *from);
+void edo__wire_probe_link(const edo_node *from, const edo_node *to);
 /* Loses all that the end has on its way. */
 void edo__wire_drop(struct edo__end *from);
 
@@ -86,6 +92,17 @@ ssize_t edo__end_read(struct edo__end *end, void *buffer, size_t size);
 ssize_t edo__end_write(struct edo__end *end, const void *data, size_t size);
 bool edo__end_readable(const struct edo__end *end);
 bool edo__end_writable(const struct edo__end *end);
+
+/* Whether so much of what it wrote is unread that some must still be in its own kernel. */
+static inline bool edo__end_backed_up(const struct edo__end *end) {
+    const struct edo__inbox *inbox = &end->peer->inbox;
+    return inbox->written - inbox->read > inbox->limit - inbox->limit / 4;
+}
+
+/* Whether Linux would keep sending, though nothing is on its way here. */
+static inline bool edo__end_awaits_answer(const struct edo__end *end) {
+    return end->state == EDO__OPEN && !end->first && (end->unanswered || edo__end_backed_up(end));
+}
 
 /* ---- socket.c ---- */
 

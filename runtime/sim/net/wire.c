@@ -6,7 +6,7 @@
 #include "runtime/sim/net/tcp.h"
 
 #define GIVE_UP_AFTER EDO_SEC(15 * 60)
-enum { LARGEST_SEGMENT = 64 << 10, SPLIT_ONE_IN = 16 };
+enum { SPLIT_ONE_IN = 16 };
 
 struct edo__segment {
     struct edo__segment *next;
@@ -15,11 +15,12 @@ struct edo__segment {
     enum edo__segment_kind kind;
 };
 
-static struct edo__list stalled;
+static struct edo__list stalled, crowded;
 static struct edo__segment *spares;
 
 void edo__wire_begin(void) {
     edo__list_init(&stalled);
+    edo__list_init(&crowded);
     spares = NULL;
 }
 
@@ -66,14 +67,33 @@ void edo__wire_send(struct edo__end *from, enum edo__segment_kind kind, edo_dura
 }
 
 void edo__wire_send_data(struct edo__end *from, size_t size) {
+    size_t largest = edo__link_largest_segment(from->node, from->peer->node);
     while (size > 0) {
         uint64_t bits = edo__draw("latency", 0);
-        size_t piece = EDO__MIN(size, LARGEST_SEGMENT);
+        size_t piece = EDO__MIN(size, largest);
         if (piece > 1 && bits % SPLIT_ONE_IN == 0)
             piece = (size_t)edo__choose_between("segment size", 1, (int64_t)piece - 1);
         enqueue(from, EDO__DATA, piece,
                 edo__link_transmit(from->node, from->peer->node, piece, bits));
         size -= piece;
+    }
+    if (EDO__UNLIKELY(edo__end_backed_up(from)) && !edo__list_linked(&from->crowded))
+        edo__list_push(&crowded, &from->crowded);
+}
+
+void edo__wire_probe(struct edo__end *from) {
+    if (edo__end_awaits_answer(from)) edo__wire_send(from, EDO__PROBE, 0);
+}
+
+/* Linux probes a full window all the time. That would hide deadlocks, and only matters now. */
+void edo__wire_probe_link(const edo_node *from, const edo_node *to) {
+    for (struct edo__list *link = crowded.next; link != &crowded;) {
+        struct edo__end *end = EDO__CONTAINER(link, struct edo__end, crowded);
+        link = link->next;
+        if (!edo__end_backed_up(end))
+            edo__list_remove(&end->crowded);
+        else if (end->node == from && end->peer->node == to)
+            edo__wire_probe(end);
     }
 }
 
@@ -81,6 +101,7 @@ void edo__wire_drop(struct edo__end *from) {
     while (from->first) take_first(from);
     edo__event_cancel(&from->delivery);
     if (edo__list_linked(&from->stalled)) edo__list_remove(&from->stalled);
+    if (edo__list_linked(&from->crowded)) edo__list_remove(&from->crowded);
     from->peer->inbox.written = from->peer->inbox.arrived;
 }
 
