@@ -15,7 +15,8 @@ def as_markdown(results: Sequence[Result], versions: Mapping[str, str], rounds: 
     software = ", ".join(f"{name} {version}" for name, version in versions.items())
     setting = (f"Hardware: {machine.describe()}.\nSoftware: {software}.\n"
                f"Rounds: {rounds}. Each figure is the median ± half the range.")
-    parts = [_against_peers(results), _against_limits(results), _both_backends(results), setting]
+    parts = [_against_peers(results), _against_limits(results), _both_backends(results),
+             _scaling(results), setting]
     return "\n\n".join(part for part in parts if part)
 
 
@@ -71,6 +72,13 @@ def _both_backends(results: Sequence[Result]) -> str:
                                   for name, workers in BACKENDS.values())]
             for result in results if result.case.both_backends]
     return _table(["real time per operation", *BACKENDS], rows)
+
+
+def _scaling(results: Sequence[Result]) -> str:
+    rows = [[result.case.title, f"{result.case.idle_nodes:,}",
+             _figure(result.best(1, "edo-sim"), result)]
+            for result in results if result.case.idle_nodes is not None]
+    return _table(["case", "idle nodes", "simulator"], rows)
 
 
 def _figure(series: Series, result: Result) -> str:

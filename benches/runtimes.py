@@ -45,10 +45,19 @@ def tokio(build: Path) -> Runtime:
     ))
 
 
+def simulator(crate: str) -> Callable[[Path], Runtime]:
+    def prepare(build: Path) -> Runtime:
+        program = _cargo_build(build, f"bench-{crate}")
+        return Runtime(_crate_version(crate), (Variant(crate, (program,), single_threaded=True),))
+    return prepare
+
+
 RUNTIMES: dict[str, Callable[[Path], Runtime]] = {
     "edo": edo,
     "edo-sim": edo_sim,
     "tokio": tokio,
+    "turmoil": simulator("turmoil"),
+    "madsim": simulator("madsim"),
 }
 
 
@@ -68,7 +77,7 @@ def _from_meson(build: Path, program: str, name: str, single_threaded: bool) -> 
 
 def _cargo_build(build: Path, program: str) -> str:
     target = build / "benches" / "peers"
-    _output("cargo", "build", "--release", "--bin", program, "--target-dir", str(target))
+    _output("cargo", "build", "--release", "--package", program, "--target-dir", str(target))
     return str(target / "release" / program)
 
 

@@ -7,18 +7,33 @@
 #include <string.h>
 #include <time.h>
 
-static const struct {
+static const struct workload {
     const char *name;
     edo_fn root;
+    struct job job;
 } workloads[] = {
-    {"spawn", spawn_and_join},    {"yield", yield_in_pair},
-    {"http-server", http_server}, {"http-in-process", http_in_process},
-    {"idle", idle_tasks},
+    {"spawn", spawn_and_join, {0}},
+    {"yield", yield_in_pair, {0}},
+    {"http-server", http_server, {0}},
+    {"http-in-process", http_in_process, {0}},
+    {"idle", idle_tasks, {0}},
+    {"ping", ping, {0}},
+    {"ping-apart", ping, {.apart = true}},
+    {"timed-ping", ping, {.timed = true}},
+    {"timed-ping-apart", ping, {.timed = true, .apart = true}},
+    {"fan-in", fan_in, {0}},
+    {"fan-in-apart", fan_in, {.apart = true}},
+#ifdef SIM
+    {"sim-tcp", simulated_round_trips, {0}},
+    {"sim-tcp-10", simulated_round_trips, {.idle_nodes = 10}},
+    {"sim-tcp-100", simulated_round_trips, {.idle_nodes = 100}},
+    {"sim-tcp-1000", simulated_round_trips, {.idle_nodes = 1000}},
+#endif
 };
 
-static edo_fn find_workload(const char *name) {
+static const struct workload *find_workload(const char *name) {
     for (size_t i = 0; i < sizeof workloads / sizeof *workloads; i++)
-        if (strcmp(workloads[i].name, name) == 0) return workloads[i].root;
+        if (strcmp(workloads[i].name, name) == 0) return &workloads[i];
     return NULL;
 }
 
@@ -46,15 +61,15 @@ static int usage(const char *program) {
 
 int main(int argc, char **argv) {
     if (argc != 4) return usage(argv[0]);
-    edo_fn root = find_workload(argv[1]);
-    struct job job = {
-        .workers = (unsigned)parse_positive(argv[2], EDO_MAX_WORKERS),
-        .count = parse_positive(argv[3], INT64_MAX),
-    };
-    if (!root || job.workers == 0 || job.count == 0) return usage(argv[0]);
+    const struct workload *workload = find_workload(argv[1]);
+    if (!workload) return usage(argv[0]);
+    struct job job = workload->job;
+    job.workers = (unsigned)parse_positive(argv[2], EDO_MAX_WORKERS);
+    job.count = parse_positive(argv[3], INT64_MAX);
+    if (job.workers == 0 || job.count == 0) return usage(argv[0]);
 
     int64_t start = real_nanoseconds();
-    int rc = edo_run(root, &job, &(edo_options){.workers = job.workers});
+    int rc = edo_run(workload->root, &job, &(edo_options){.workers = job.workers});
     int64_t elapsed = real_nanoseconds() - start;
     if (rc != 0) {
         fprintf(stderr, "%s: %s\n", argv[1], strerror(-rc));

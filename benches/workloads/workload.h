@@ -5,6 +5,9 @@
 #include <edo/edo.h>
 
 struct job {
+    bool timed; /* a timeout around each receive */
+    bool apart; /* the tasks that talk are made to start on different workers */
+    unsigned idle_nodes;
     unsigned workers;
     uint64_t count; /* operations to do */
     uint64_t done;  /* out: operations that were seen to be done */
@@ -16,5 +19,8 @@ int yield_in_pair(void *arg);
 int http_server(void *arg); /* prints its port, then serves until the process is killed */
 int http_in_process(void *arg);
 int idle_tasks(void *arg);
+int ping(void *arg);
+int fan_in(void *arg);
+int simulated_round_trips(void *arg); /* only under -DSIM */
 
 #endif

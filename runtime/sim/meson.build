@@ -2,12 +2,11 @@
 backtrace = cc.find_library('backtrace')
 backtrace_archive = run_command(cc.cmd_array(), '-print-file-name=libbacktrace.a', check: true)
 # The header is copied, since its neighbours, such as gcc's stdatomic.h, would confuse clang.
-configure_file(
-  input: import('fs').parent(backtrace_archive.stdout().strip()) / 'include/backtrace.h',
-  output: 'backtrace.h',
-  copy: true)
+fs = import('fs')
+backtrace_header = fs.copyfile(fs.parent(backtrace_archive.stdout().strip()) / 'include/backtrace.h')
 
 libedo_sim = static_library('edo-sim',
+  backtrace_header,
   hook_sources,
   'alloc.c',
   'clock.c',

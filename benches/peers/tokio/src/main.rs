@@ -1,6 +1,7 @@
 //! Runs one workload on tokio. The command line and the output are those of workloads/main.c,
 //! after the scheduler's name.
 
+mod channels;
 mod http;
 mod tasks;
 
@@ -37,7 +38,11 @@ fn dispatch(args: &[String]) -> Option<()> {
     };
     let builder = builder.worker_threads(workers);
     // A workload enables only the drivers that it needs: with I/O on, a yield costs an epoll_wait.
-    match workload.as_str() {
+    // tokio moves tasks as it likes, so it cannot be made to keep them apart.
+    match workload.trim_end_matches("-apart") {
+        "ping" => run(builder, channels::ping::<false>(count)),
+        "timed-ping" => run(builder.enable_time(), channels::ping::<true>(count)),
+        "fan-in" => run(builder, channels::fan_in(count)),
         "spawn" => run(builder, tasks::spawn_and_join(count)),
         "yield" => run(builder, tasks::yield_in_pair(count, workers)),
         "http-server" => run(builder.enable_io(), http::server()),

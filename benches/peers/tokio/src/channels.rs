@@ -1,0 +1,50 @@
+//! The twins of workloads/channels.c.
+
+use std::time::Duration;
+use tokio::sync::mpsc::{channel, Receiver};
+
+const SENDERS: u64 = 4;
+
+async fn receive<const TIMED: bool>(receiver: &mut Receiver<u64>) -> Option<u64> {
+    if TIMED {
+        let limited = tokio::time::timeout(Duration::from_secs(10), receiver.recv());
+        limited.await.expect("it comes in time")
+    } else {
+        receiver.recv().await
+    }
+}
+
+pub async fn ping<const TIMED: bool>(count: u64) -> u64 {
+    let (ask, mut questions) = channel(1);
+    let (answer, mut answers) = channel(1);
+    tokio::spawn(async move {
+        while let Some(number) = receive::<TIMED>(&mut questions).await {
+            answer.send(number).await.expect("it is sent");
+        }
+    });
+    for number in 0..count {
+        ask.send(number).await.expect("it is sent");
+        assert_eq!(receive::<TIMED>(&mut answers).await, Some(number));
+    }
+    count
+}
+
+pub async fn fan_in(count: u64) -> u64 {
+    let (sender, mut receiver) = channel(1024);
+    for first in 0..SENDERS {
+        let sender = sender.clone();
+        tokio::spawn(async move {
+            for number in (first..count).step_by(SENDERS as usize) {
+                sender.send(number).await.expect("it is sent");
+            }
+        });
+    }
+    drop(sender);
+    let (mut done, mut sum) = (0, 0);
+    while let Some(number) = receiver.recv().await {
+        done += 1;
+        sum += number;
+    }
+    assert_eq!(sum, count * (count - 1) / 2);
+    done
+}
