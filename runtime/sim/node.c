@@ -204,6 +204,12 @@ void edo__node_cut_power(edo_node *node) {
     edo__disk_cut_power(node);
 }
 
+void edo__node_set_slowness(edo_node *node, edo_duration most) {
+    node->slowness = most;
+    edo__event_cancel(&node->cpu_free);
+    free_cpu(&node->cpu_free);
+}
+
 void edo__node_take_time(edo_node *node) {
     node->busy = true;
     edo__event_after(&node->cpu_free, edo__choose_between("slow step", 0, node->slowness));

@@ -68,6 +68,8 @@ static inline bool edo__node_can_run(const edo_node *node) {
 void edo__node_task_ended(edo_node *node, const edo_task *task);
 void edo__node_take_time(edo_node *node);
 
+void edo__node_set_slowness(edo_node *node, edo_duration most); /* ends a step's time at once */
+
 /* None of the node's tasks is running. */
 void edo__node_kill(edo_node *node);
 void edo__node_cut_power(edo_node *node);
@@ -96,6 +98,8 @@ extern const edo_time_provider edo__sim_time;
 edo_instant edo__node_now(const edo_node *node);
 int64_t edo__node_wall_clock(const edo_node *node);
 
+/* These two also move the timers that are armed. */
 void edo__node_set_drift(edo_node *node, int64_t millionths);
+void edo__node_set_lateness(edo_node *node, edo_duration most);
 
 #endif

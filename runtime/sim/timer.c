@@ -44,14 +44,23 @@ static void set_alarm(struct edo__actor *actor) {
     edo__event_at(&actor->alarm, at);
 }
 
-void edo__node_set_drift(edo_node *node, int64_t millionths) {
-    node->clock.shown = edo__node_now(node);
-    node->clock.since = edo__world.now;
-    node->clock.drift = millionths;
+static void set_alarms_anew(const edo_node *node) {
     EDO__LIST_EACH (link, &node->domain.tasks) {
         struct edo__actor *actor = EDO__CONTAINER(link, struct edo__actor, resident.link);
         if (actor->alarm.place) set_alarm(actor);
     }
+}
+
+void edo__node_set_drift(edo_node *node, int64_t millionths) {
+    node->clock.shown = edo__node_now(node);
+    node->clock.since = edo__world.now;
+    node->clock.drift = millionths;
+    set_alarms_anew(node);
+}
+
+void edo__node_set_lateness(edo_node *node, edo_duration most) {
+    node->lateness = most;
+    set_alarms_anew(node);
 }
 
 /* Reads between steps or in a signal handler must not move the run. */

@@ -71,8 +71,8 @@ static void for_each_link(const struct edo__effect *effect,
 /* With a size of 0 this also undoes a clock fault. */
 static void set_clock(edo_node *node, edo_fault_kind kind, int64_t size) {
     if (kind == EDO_INJECT_DRIFT) edo__node_set_drift(node, size);
-    if (kind == EDO_INJECT_LATE_TIMERS) node->lateness = size;
-    if (kind == EDO_INJECT_SLOW_CPU) node->slowness = size;
+    if (kind == EDO_INJECT_LATE_TIMERS) edo__node_set_lateness(node, size);
+    if (kind == EDO_INJECT_SLOW_CPU) edo__node_set_slowness(node, size);
     if (kind == EDO_INJECT_CLOCK_STEP)
         node->clock.wall_offset = edo__add_saturating(node->clock.wall_offset, size);
 }

@@ -23,6 +23,12 @@ static int64_t either_sign(int64_t magnitude) {
     return edo__choose("fault sign", 2) ? magnitude : -magnitude;
 }
 
+/* Half are the extreme, which is what a service must be designed for. */
+static int64_t drift(void) {
+    int64_t millionths = edo__choose_between("drift", 1, 2 * MAX_DRIFT);
+    return EDO__MIN(millionths, MAX_DRIFT);
+}
+
 /* From within the call to a few calls later. */
 static edo_duration delay_after(edo_fault_moment moment) {
     return moment ? size(EDO_US(8), moment == EDO_AT_SYNC ? EDO_MS(32) : EDO_MS(4)) : 0;
@@ -44,10 +50,7 @@ void edo__shape_measures(edo_fault *fault, edo_duration pace) {
         fault->duration = span(EDO_MS(1), fault->kind == EDO_INJECT_PAUSE ? 16 * pace : 2 * pace);
         fault->size = delay_after(fault->moment);
         break;
-    case EDO_INJECT_DRIFT: /* the extremes are what a service must be designed for */
-        fault->size =
-            either_sign(EDO__MIN(edo__choose_between("drift", 1, 2 * MAX_DRIFT), MAX_DRIFT));
-        break;
+    case EDO_INJECT_DRIFT: fault->size = either_sign(drift()); break;
     case EDO_INJECT_CLOCK_STEP: fault->size = either_sign(size(EDO_MS(1), EDO_SEC(3600))); break;
     case EDO_INJECT_LATE_TIMERS:
     case EDO_INJECT_SLOW_CPU:

@@ -81,12 +81,12 @@ static void strike_at_once(const struct source *source) {
 static void come_due(struct edo__event *event) {
     struct source *source = EDO__CONTAINER(event, struct source, event);
     schedule(source);
-    /* One whose call has not come strikes now, or the kind would fall short of its rate. */
-    bool overdue = source->ambush != EDO_AT_ONCE;
-    source->ambush = choose_ambush(kind_of(source));
-    if (source->ambush)
-        source->calls_to_pass = (unsigned)edo__choose("calls to pass", LONGEST_AMBUSH);
-    for (int due = overdue + !source->ambush; due > 0; due--) strike_at_once(source);
+    edo_fault_moment ambush = choose_ambush(kind_of(source));
+    /* One whose call has not come gives up waiting, or the kind would fall short of its rate. */
+    if (!ambush || source->ambush) strike_at_once(source);
+    if (!ambush) return;
+    source->ambush = ambush;
+    source->calls_to_pass = (unsigned)edo__choose("calls to pass", LONGEST_AMBUSH);
 }
 
 /* ---- Bursts and calm ---- */
