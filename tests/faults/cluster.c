@@ -38,6 +38,11 @@ int tick(void *counter) {
     return 0;
 }
 
+int read_clock(void *instant) {
+    *(edo_instant *)instant = edo_now();
+    return 0;
+}
+
 static int echo_one(void *arg) {
     EDO_AUTO(edo_stream) stream = arg;
     char bytes[64];
@@ -47,12 +52,16 @@ static int echo_one(void *arg) {
     return 0;
 }
 
-int echo(void *arg) {
+int accept_all(edo_fn handler) {
     EDO_AUTO(edo_listener) listener = NULL;
     if (edo_tcp_listen(&listener, "0.0.0.0:7", NULL) < 0) return 0;
     for (edo_stream *stream = NULL; edo_accept(&stream, listener) == 0;)
-        CHECK_OK(edo_spawn(NULL, echo_one, stream, NULL));
+        CHECK_OK(edo_spawn(NULL, handler, stream, NULL));
     return 0;
+}
+
+int echo(void *arg) {
+    return accept_all(echo_one);
 }
 
 static void converse(const char *peer) {
@@ -121,11 +130,10 @@ int ping(edo_stream *stream) {
 
 /* ---- Counting ---- */
 
-atomic_int *shared_counters(size_t count) {
-    void *counters = mmap(NULL, count * sizeof(atomic_int), PROT_READ | PROT_WRITE,
-                          MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    CHECK(counters != MAP_FAILED);
-    return counters;
+void *shared_memory(size_t size) {
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    CHECK(memory != MAP_FAILED);
+    return memory;
 }
 
 void sweep(edo_fn test, void *arg, uint64_t seeds, unsigned faults) {

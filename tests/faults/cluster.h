@@ -25,11 +25,15 @@ edo_duration elapsed(void); /* since the run began, by the caller's clock */
 /* Runs fn on the node, and returns its result. */
 int run_on(edo_node *node, edo_fn fn, void *arg);
 
+/* Listens on port 7, and gives each stream to a task of its own. Returns 0 when it is stopped. */
+int accept_all(edo_fn handler);
+
 /* ---- Mains ---- */
 
 int idle(void *arg);
 int tick(void *counter); /* adds 1 to an int every millisecond */
-int echo(void *arg);     /* on port 7 */
+int read_clock(void *instant);
+int echo(void *arg); /* on port 7 */
 /* Echoes, talks to the echo of the node named by arg, and uses every call of its disk, for ever and
  * whatever fails. */
 int bustle(void *peer);
@@ -45,8 +49,8 @@ int ping(edo_stream *stream);       /* one byte there and back */
 
 /* ---- Counting across seeds, for a PLAIN_TEST ---- */
 
-/* Zeroed counters that the forks of a sweep share. */
-atomic_int *shared_counters(size_t count);
+/* Zeroed memory that the forks of a sweep share. */
+void *shared_memory(size_t size);
 /* Checks that all of the seeds pass, each run once, however slow the build. */
 void sweep(edo_fn test, void *arg, uint64_t seeds, unsigned faults);
 

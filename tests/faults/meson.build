@@ -3,6 +3,11 @@ cluster = declare_dependency(
     implicit_include_directories: false,
     dependencies: harness['sim'].partial_dependency(compile_args: true, includes: true)))
 
-foreach name : ['crash', 'leaks', 'locals', 'node', 'scenario']
+foreach name : ['correct', 'crash', 'inject', 'leaks', 'locals', 'node', 'scenario', 'steer', 'swarm']
   programs += {'faults' / name: {'on': ['sim'], 'dependencies': cluster}}
 endforeach
+programs += {'faults/families': {
+  'on': ['sim'],
+  'with': files('families_disk.c', 'families_net.c'),
+  'dependencies': cluster,
+}}

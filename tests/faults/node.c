@@ -274,7 +274,7 @@ static int kill_and_then_cut_power(void *losses) {
 }
 
 PLAIN_TEST(a_kill_keeps_written_data_which_a_later_power_cut_may_lose) {
-    atomic_int *losses = shared_counters(1);
+    atomic_int *losses = shared_memory(sizeof *losses);
     sweep(kill_and_then_cut_power, losses, 30, 0);
     CHECK_BETWEEN(*losses, 1, 29);
 }
@@ -331,11 +331,6 @@ TEST(crashes_give_their_stacks_back, .seeds = 1) {
 }
 
 /* ---- Pausing ---- */
-
-static int read_clock(void *now) {
-    *(edo_instant *)now = edo_now();
-    return 0;
-}
 
 TEST(a_paused_node_runs_nothing_while_its_clock_goes_on) {
     int ticks = 0;
@@ -416,7 +411,7 @@ static int leave_faults_behind(void *counters) {
 }
 
 PLAIN_TEST(when_the_test_returns_faults_stop_nodes_finish_and_none_boots) {
-    atomic_int *counters = shared_counters(2);
+    atomic_int *counters = shared_memory(2 * sizeof *counters);
     sweep(leave_faults_behind, counters, 10, 0);
     CHECK_EQ(counters[BOOTS], 10 * 4);
     CHECK_EQ(counters[FAREWELLS], 10 * 3);
