@@ -43,6 +43,7 @@ subdir('runtime')
 subdir('runtime/real')
 subdir('libc-hooks')
 subdir('runtime/sim')
+subdir('tools')
 
 pkgconfig = import('pkgconfig')
 pkgconfig.generate(

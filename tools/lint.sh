@@ -33,7 +33,7 @@ lint_c() {
 
 lint_scripts() {
     need shellcheck flake8 mypy
-    sources '*.sh' | xargs -0 shellcheck -x dev .ci/run
+    sources '*.sh' | xargs -0 shellcheck -x dev .ci/run tools/edo-node-local
     sources '*.py' | xargs -0 flake8 --max-line-length 100
     sources '*.py' | xargs -0 mypy --strict --cache-dir "$builds/mypy"
 }

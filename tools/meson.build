@@ -1,0 +1,2 @@
+edo_node_local = find_program('edo-node-local')
+install_data('edo-node-local', install_dir: get_option('bindir'), install_mode: 'rwxr-xr-x')
