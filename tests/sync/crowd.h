@@ -10,8 +10,6 @@
 
 enum { ACTORS = 6, HALF = ACTORS / 2, ROUNDS = SIMULATED ? 5 : 300 };
 
-#define MODEL(name) TEST(name, .seeds = 1000)
-
 /* Gives 0 when the round is done, and -EAGAIN, -ETIME or -ECANCELED to be tried again. */
 typedef int (*crowd_step)(int actor, int round);
 

@@ -59,15 +59,15 @@ static void check_channel(size_t capacity) {
     CHECK_EQ(edo_chan_size(chan), 0);
 }
 
-MODEL(a_rendezvous_passes_each_item_once_and_in_order) {
+static void a_rendezvous_passes_each_item_once_and_in_order(void) {
     check_channel(0);
 }
 
-MODEL(a_bounded_channel_passes_each_item_once_and_in_order) {
+static void a_bounded_channel_passes_each_item_once_and_in_order(void) {
     check_channel(1 + (size_t)roll(3));
 }
 
-MODEL(an_unbounded_channel_passes_each_item_once_and_in_order) {
+static void an_unbounded_channel_passes_each_item_once_and_in_order(void) {
     check_channel(EDO_UNBOUNDED);
 }
 
@@ -100,7 +100,7 @@ static int select_step(int actor, int round) {
     return verdict(actor, round, 0);
 }
 
-MODEL(a_select_performs_exactly_one_case) {
+static void a_select_performs_exactly_one_case(void) {
     NEW(edo_chan, rendezvous, sizeof(struct item), 0);
     NEW(edo_chan, bounded, sizeof(struct item), 1);
     NEW(edo_mutex, its_mutex);
@@ -133,7 +133,7 @@ static int oneshot_step(int actor, int round) {
     return 0;
 }
 
-MODEL(a_oneshot_has_one_winning_sender_and_one_winning_receiver) {
+static void a_oneshot_has_one_winning_sender_and_one_winning_receiver(void) {
     for (int i = 0; i < ROUNDS; i++) CHECK_OK(edo_oneshot_new(&shots[i].chan, sizeof(int)));
     run_crowd(oneshot_step);
     for (int i = 0; i < ROUNDS; i++) {
@@ -184,7 +184,7 @@ static int broadcast_step(int actor, int round) {
     return rc;
 }
 
-MODEL(a_subscriber_gets_or_is_told_of_every_item) {
+static void a_subscriber_gets_or_is_told_of_every_item(void) {
     CHECK_OK(edo_broadcast_new(&broadcast, sizeof(int), 1 + (size_t)roll(3), &counted));
     for (int i = 1; i < ACTORS; i++) CHECK_OK(edo_broadcast_subscribe(&subscribers[i], broadcast));
     run_crowd(broadcast_step);
@@ -217,7 +217,7 @@ static int watch_step(int actor, int round) {
     return 0;
 }
 
-MODEL(a_watcher_sees_only_newer_values_and_the_last) {
+static void a_watcher_sees_only_newer_values_and_the_last(void) {
     owners[0] = 1;
     CHECK_OK(edo_watch_new(&watch, sizeof(int), &(int){0}, &counted));
     for (int i = 1; i < ACTORS; i++) CHECK_OK(edo_watch_subscribe(&watchers[i], watch));
@@ -248,7 +248,7 @@ static int interval_step(int actor, int round) {
     return 0;
 }
 
-MODEL(each_tick_goes_to_one_task_and_none_is_skipped) {
+static void each_tick_goes_to_one_task_and_none_is_skipped(void) {
     first_tick = edo_now();
     CHECK_OK(edo_interval_new(&interval, first_tick, PERIOD, EDO_MISSED_BURST));
     run_crowd(interval_step);
@@ -286,9 +286,35 @@ static int joinset_step(int actor, int round) {
     return 0;
 }
 
-MODEL(each_member_of_a_set_is_taken_once) {
+static void each_member_of_a_set_is_taken_once(void) {
     CHECK_OK(edo_joinset_new(&set));
     run_crowd(joinset_step);
     CHECK_EQ(edo_joinset_size(set), 0);
     edo_joinset_unref(set);
+}
+
+static void start_afresh(void) {
+    memset(moved, 0, sizeof moved);
+    memset(next_from, 0, sizeof next_from);
+    memset(arrivals, 0, sizeof arrivals);
+    memset(position, 0, sizeof position);
+}
+
+/* One test for all, since a seed's fork costs several times what a model does. */
+TEST(what_passes_things_on_agrees_with_its_model, .seeds = 1000) {
+    static void (*const models[])(void) = {
+        a_rendezvous_passes_each_item_once_and_in_order,
+        a_bounded_channel_passes_each_item_once_and_in_order,
+        an_unbounded_channel_passes_each_item_once_and_in_order,
+        a_select_performs_exactly_one_case,
+        a_oneshot_has_one_winning_sender_and_one_winning_receiver,
+        a_subscriber_gets_or_is_told_of_every_item,
+        a_watcher_sees_only_newer_values_and_the_last,
+        each_tick_goes_to_one_task_and_none_is_skipped,
+        each_member_of_a_set_is_taken_once,
+    };
+    for (size_t i = 0; i < COUNT(models); i++) {
+        start_afresh();
+        models[i]();
+    }
 }

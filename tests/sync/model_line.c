@@ -111,7 +111,7 @@ static void change(struct model *model) {
     }
 }
 
-MODEL(locks_semaphores_and_channels_serve_first_come_first_served) {
+TEST(locks_semaphores_and_channels_serve_first_come_first_served, .seeds = 1000) {
     CHECK_OK(edo_mutex_new(&mutex) | edo_rwlock_new(&rwlock) | edo_semaphore_new(&semaphore, 4) |
              edo_chan_new(&chan, 0, 2));
     for (counter = counters; counter < counters + COUNT(counters); counter++) {

@@ -26,7 +26,7 @@ static int mutex_step(int actor, int round) {
     return 0;
 }
 
-MODEL(a_mutex_has_one_holder_at_a_time) {
+static void a_mutex_has_one_holder_at_a_time(void) {
     CHECK_OK(edo_mutex_new(&mutex));
     run_crowd(mutex_step);
     CHECK_EQ(total, ACTORS * ROUNDS);
@@ -55,7 +55,7 @@ static int cond_step(int actor, int round) {
     return 0;
 }
 
-MODEL(a_condition_variable_neither_loses_nor_invents_signals) {
+static void a_condition_variable_neither_loses_nor_invents_signals(void) {
     CHECK_OK(edo_mutex_new(&mutex) | edo_cond_new(&cond));
     run_crowd(cond_step);
     CHECK_EQ(total, 0);
@@ -93,7 +93,7 @@ static int rwlock_step(int actor, int round) {
     return 0;
 }
 
-MODEL(a_read_write_lock_has_one_writer_or_only_readers) {
+static void a_read_write_lock_has_one_writer_or_only_readers(void) {
     CHECK_OK(edo_rwlock_new(&rwlock));
     run_crowd(rwlock_step);
     CHECK_EQ(total, HALF * ROUNDS);
@@ -121,7 +121,7 @@ static int semaphore_step(int actor, int round) {
     return 0;
 }
 
-MODEL(a_semaphore_neither_loses_nor_doubles_permits) {
+static void a_semaphore_neither_loses_nor_doubles_permits(void) {
     CHECK_OK(edo_semaphore_new(&semaphore, PERMITS));
     run_crowd(semaphore_step);
     CHECK_EQ(edo_semaphore_available(semaphore), PERMITS);
@@ -149,7 +149,7 @@ static int notify_step(int actor, int round) {
     return 0;
 }
 
-MODEL(a_notify_neither_loses_nor_doubles_a_wake_up) {
+static void a_notify_neither_loses_nor_doubles_a_wake_up(void) {
     CHECK_OK(edo_notify_new(&baton) | edo_notify_new(&news));
     edo_notify_one(baton);
     run_crowd(notify_step);
@@ -180,7 +180,7 @@ static int barrier_step(int actor, int round) {
     return 0;
 }
 
-MODEL(a_barrier_opens_once_all_have_arrived_and_has_one_leader) {
+static void a_barrier_opens_once_all_have_arrived_and_has_one_leader(void) {
     CHECK_OK(edo_barrier_new(&barrier, ACTORS));
     run_crowd(barrier_step);
     for (int i = 0; i < ROUNDS; i++) CHECK_EQ(rounds[i].winners, 1);
@@ -198,7 +198,7 @@ static int waitgroup_step(int actor, int round) {
     return rc;
 }
 
-MODEL(a_wait_group_opens_once_all_work_is_done) {
+static void a_wait_group_opens_once_all_work_is_done(void) {
     for (int i = 0; i < ROUNDS; i++) {
         CHECK_OK(edo_waitgroup_new(&rounds[i].group));
         CHECK_OK(edo_waitgroup_add(rounds[i].group, ACTORS));
@@ -222,7 +222,7 @@ static int once_step(int actor, int round) {
     return rc;
 }
 
-MODEL(a_once_has_one_initialiser_at_a_time_and_one_that_succeeds) {
+static void a_once_has_one_initialiser_at_a_time_and_one_that_succeeds(void) {
     for (int i = 0; i < ROUNDS; i++) CHECK_OK(edo_once_new(&rounds[i].once));
     run_crowd(once_step);
     for (int i = 0; i < ROUNDS; i++) edo_once_unref(rounds[i].once);
@@ -248,7 +248,7 @@ static int token_step(int actor, int round) {
     return rc;
 }
 
-MODEL(a_token_is_cancelled_exactly_if_an_ancestor_was) {
+static void a_token_is_cancelled_exactly_if_an_ancestor_was(void) {
     NEW(edo_token, root, NULL);
     for (int i = 0; i < ROUNDS; i++) CHECK_OK(edo_token_new(&rounds[i].token, root));
     run_crowd(token_step);
@@ -277,7 +277,7 @@ static int blocking_step(int actor, int round) {
     }
 }
 
-MODEL(blocking_work_runs_once_and_pthread_mutexes_and_atomics_work_unchanged) {
+static void blocking_work_runs_once_and_pthread_mutexes_and_atomics_work_unchanged(void) {
     run_crowd(blocking_step);
     CHECK(total == ACTORS * ROUNDS && steps == total);
 }
@@ -303,7 +303,34 @@ static int local_step(int actor, int round) {
     return 0;
 }
 
-MODEL(a_local_is_its_tasks_own_and_is_destroyed_once) {
+static void a_local_is_its_tasks_own_and_is_destroyed_once(void) {
     run_crowd(local_step);
     CHECK_EQ(live_values, 0);
+}
+
+static void start_afresh(void) {
+    total = 0;
+    steps = 0;
+    memset(rounds, 0, sizeof rounds);
+}
+
+/* One test for all, since a seed's fork costs several times what a model does. */
+TEST(what_lets_tasks_through_agrees_with_its_model, .seeds = 1000) {
+    static void (*const models[])(void) = {
+        a_mutex_has_one_holder_at_a_time,
+        a_condition_variable_neither_loses_nor_invents_signals,
+        a_read_write_lock_has_one_writer_or_only_readers,
+        a_semaphore_neither_loses_nor_doubles_permits,
+        a_notify_neither_loses_nor_doubles_a_wake_up,
+        a_barrier_opens_once_all_have_arrived_and_has_one_leader,
+        a_wait_group_opens_once_all_work_is_done,
+        a_once_has_one_initialiser_at_a_time_and_one_that_succeeds,
+        a_token_is_cancelled_exactly_if_an_ancestor_was,
+        blocking_work_runs_once_and_pthread_mutexes_and_atomics_work_unchanged,
+        a_local_is_its_tasks_own_and_is_destroyed_once,
+    };
+    for (size_t i = 0; i < COUNT(models); i++) {
+        start_afresh();
+        models[i]();
+    }
 }
