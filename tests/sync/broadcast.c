@@ -1,12 +1,17 @@
 /* Broadcasts and watches, by example. */
 #include "tests/sync/support.h"
 
-#define SUBSCRIBE(name, broadcast)        \
-    EDO_AUTO(edo_subscriber) name = NULL; \
-    CHECK_OK(edo_broadcast_subscribe(&(name), broadcast))
-#define WATCH(name, watch)             \
-    EDO_AUTO(edo_watcher) name = NULL; \
-    CHECK_OK(edo_watch_subscribe(&(name), watch))
+static edo_subscriber *subscriber_of(edo_broadcast *broadcast) {
+    edo_subscriber *subscriber = NULL;
+    CHECK_OK(edo_broadcast_subscribe(&subscriber, broadcast));
+    return subscriber;
+}
+
+static edo_watcher *watcher_of(edo_watch *watch) {
+    edo_watcher *watcher = NULL;
+    CHECK_OK(edo_watch_subscribe(&watcher, watch));
+    return watcher;
+}
 
 /* Both give the item, or the error. */
 static int next_item(void *subscriber) {
@@ -33,7 +38,7 @@ static const edo_share_options counted = {retain, release, {0}};
 
 TEST(broadcast_calls_refuse_bad_arguments) {
     NEW(edo_broadcast, broadcast, sizeof(int), 1, NULL);
-    SUBSCRIBE(subscriber, broadcast);
+    EDO_AUTO(edo_subscriber) subscriber = subscriber_of(broadcast);
     edo_broadcast *none = NULL;
     int item = 0;
     CHECK_EQ(edo_broadcast_new(NULL, 1, 1, NULL), -EINVAL);
@@ -62,9 +67,9 @@ TEST(broadcast_calls_refuse_bad_arguments) {
 TEST(each_subscriber_gets_what_was_sent_since_it_subscribed) {
     NEW(edo_broadcast, broadcast, sizeof(int), 4, NULL);
     CHECK_EQ(edo_broadcast_send(broadcast, &(int){1}), -ENOTCONN);
-    SUBSCRIBE(early, broadcast);
+    EDO_AUTO(edo_subscriber) early = subscriber_of(broadcast);
     CHECK_EQ(edo_broadcast_send(broadcast, &(int){2}), 1);
-    SUBSCRIBE(late, broadcast);
+    EDO_AUTO(edo_subscriber) late = subscriber_of(broadcast);
     CHECK_EQ(edo_subscriber_try_recv(late, &(int){0}), -EAGAIN);
     edo_task *waiter = start_waiting(next_item, late);
     CHECK_EQ(edo_broadcast_send(broadcast, &(int){3}), 2);
@@ -77,7 +82,7 @@ TEST(each_subscriber_gets_what_was_sent_since_it_subscribed) {
 
 TEST(a_subscriber_that_lags_is_told_once_how_many_it_missed) {
     NEW(edo_broadcast, broadcast, sizeof(int), 3, NULL);
-    SUBSCRIBE(subscriber, broadcast);
+    EDO_AUTO(edo_subscriber) subscriber = subscriber_of(broadcast);
     for (int i = 0; i < 10; i++) CHECK_EQ(edo_broadcast_send(broadcast, &i), 1);
     int untouched = -1;
     CHECK_EQ(edo_subscriber_try_recv(subscriber, &untouched), -EOVERFLOW);
@@ -88,9 +93,9 @@ TEST(a_subscriber_that_lags_is_told_once_how_many_it_missed) {
 
 TEST(the_last_sender_closes_a_broadcast_and_its_items_remain) {
     NEW(edo_broadcast, broadcast, sizeof(int), 2, NULL);
-    SUBSCRIBE(behind, broadcast);
+    EDO_AUTO(edo_subscriber) behind = subscriber_of(broadcast);
     CHECK_EQ(edo_broadcast_send(broadcast, &(int){5}), 1);
-    SUBSCRIBE(caught_up, broadcast);
+    EDO_AUTO(edo_subscriber) caught_up = subscriber_of(broadcast);
     edo_task *waiter = start_waiting(next_item, caught_up);
     edo_broadcast_unref(EDO_STEAL(broadcast));
     CHECK_EQ(finish(waiter), -EPIPE);
@@ -100,7 +105,7 @@ TEST(the_last_sender_closes_a_broadcast_and_its_items_remain) {
 
 TEST(a_broadcast_of_empty_items_counts_them_until_it_is_closed) {
     NEW(edo_broadcast, broadcast, 0, 2, NULL);
-    SUBSCRIBE(subscriber, broadcast);
+    EDO_AUTO(edo_subscriber) subscriber = subscriber_of(broadcast);
     CHECK_EQ(edo_broadcast_send(broadcast, NULL), 1);
     edo_broadcast_close(broadcast);
     CHECK_EQ(edo_broadcast_send(broadcast, NULL), -EPIPE);
@@ -113,7 +118,7 @@ TEST(a_broadcast_retains_for_receivers_and_destroys_its_own_copy) {
     int *item = &owners[0];
     NEW(edo_broadcast, broadcast, sizeof item, 1, &counted);
     CHECK_EQ(edo_broadcast_send(broadcast, &item), -ENOTCONN);
-    SUBSCRIBE(subscriber, broadcast);
+    EDO_AUTO(edo_subscriber) subscriber = subscriber_of(broadcast);
     CHECK_EQ(edo_broadcast_send(broadcast, &item), 1);
     CHECK_OK(edo_subscriber_recv(subscriber, &item));
     CHECK_EQ(owners[0], 2);
@@ -127,7 +132,7 @@ TEST(a_broadcast_retains_for_receivers_and_destroys_its_own_copy) {
 TEST(watch_calls_refuse_bad_arguments) {
     int value = 0;
     NEW(edo_watch, watch, sizeof value, &value, NULL);
-    WATCH(watcher, watch);
+    EDO_AUTO(edo_watcher) watcher = watcher_of(watch);
     CHECK_EQ(edo_watch_new(NULL, sizeof value, &value, NULL), -EINVAL);
     CHECK_EQ(edo_watch_new(&watch, sizeof value, NULL, NULL), -EINVAL);
     CHECK_EQ(edo_watch_subscribe(NULL, watch), -EINVAL);
@@ -155,7 +160,7 @@ TEST(a_watcher_gets_only_the_latest_value_that_it_has_not_seen) {
     int value = 1;
     NEW(edo_watch, watch, sizeof value, &value, NULL);
     CHECK_OK(edo_watch_send(watch, &(int){2}));
-    WATCH(watcher, watch);
+    EDO_AUTO(edo_watcher) watcher = watcher_of(watch);
     CHECK_EQ(edo_watcher_try_recv(watcher, &value), -EAGAIN);
     for (int i = 3; i <= 5; i++) CHECK_OK(edo_watch_send(watch, &i));
     CHECK_OK(edo_watch_get(watch, &value));
@@ -171,7 +176,7 @@ TEST(a_watcher_gets_only_the_latest_value_that_it_has_not_seen) {
 
 TEST(a_closed_watch_still_gives_its_last_value) {
     NEW(edo_watch, watch, sizeof(int), &(int){1}, NULL);
-    WATCH(watcher, watch);
+    EDO_AUTO(edo_watcher) watcher = watcher_of(watch);
     CHECK_OK(edo_watch_send(watch, &(int){2}));
     edo_watch_close(watch);
     CHECK_EQ(edo_watch_send(watch, &(int){3}), -EPIPE);

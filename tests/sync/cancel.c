@@ -54,7 +54,7 @@ typedef atomic_uint tally[2][STRIKES][2];
 static void play_all(scene a_scene, tally *tallies) {
     for (size_t i = 0; i < call_count; i++) {
         for (int form = 0; form < (calls[i].as_case ? 2 : 1); form++) {
-            for (int n = 0; n < RUNNERS * STRIKES; n++) {
+            for (unsigned n = 0; n < RUNNERS * STRIKES; n++) {
                 struct cell cell = {&calls[i], form, n / STRIKES, .strike = n % STRIKES};
                 bool won = play(a_scene, cell);
                 if (tallies) tallies[i][form][cell.strike][won]++;

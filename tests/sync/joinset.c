@@ -113,7 +113,7 @@ TEST(any_number_of_holders_may_abort_a_member) {
     NEW(edo_joinset, set);
     EDO_AUTO(edo_task) member = enlist(set, sleep_forever, NULL);
     edo_task *holders[4];
-    for (int i = 0; i < 4; i++) holders[i] = start_as(i % RUNNERS, abort_it, member);
+    for (unsigned i = 0; i < 4; i++) holders[i] = start_as(i % RUNNERS, abort_it, member);
     for (int i = 0; i < 4; i++) CHECK_EQ(finish(holders[i]), -ECANCELED);
     CHECK_EQ(take_next(set), -ECANCELED);
 }
