@@ -123,6 +123,11 @@ HOOK(int, sched_yield, void) {
     return 0;
 }
 
+/* The leak checker yields with malloc locked, where looking up the real function would hang. */
+__attribute__((constructor)) static void find_sched_yield_early(void) {
+    edo__hook_sched_yield();
+}
+
 HOOK(void, thrd_yield, void) {
     edo__hook_sched_yield();
 }
