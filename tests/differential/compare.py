@@ -70,8 +70,8 @@ def show_outcomes(outcomes: Counter[tuple[str, str]]) -> None:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("real", type=os.path.abspath, help="the player for the kernel")
-    parser.add_argument("sim", type=os.path.abspath, help="the player for the simulator")
+    parser.add_argument("real", help="the player for the kernel")
+    parser.add_argument("sim", help="the player for the simulator")
     parser.add_argument("--first", type=int, default=1, help="the first sequence's number")
     parser.add_argument("--count", type=int, default=600, help="how many sequences")
     parser.add_argument("--scratch", default="/var/tmp", help="where to make the files")
@@ -93,7 +93,7 @@ def main() -> int:
         print(f"# This machine has: {', '.join(available) or 'neither ipv6 nor tmpfile'}")
         for first in range(arguments.first, end, BATCH):
             batch = [str(first), str(min(BATCH, end - first)), *available]
-            runs = [pool.submit(play, [player, *batch], directory)
+            runs = [pool.submit(play, [os.path.abspath(player), *batch], directory)
                     for player in (arguments.real, arguments.sim)]
             for real, simulated in zip(runs[0].result(), runs[1].result()):
                 kind = KINDS[int(real[0]) % 2]

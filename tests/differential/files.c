@@ -62,6 +62,11 @@ static void draw_path(struct path *path) {
     }
 }
 
+static bool ends_in_slash(const struct path *path) {
+    const char *slash = strrchr(path->text, '/');
+    return slash && !slash[1];
+}
+
 static int draw_flags(void) {
     static const int accesses[] = {O_RDWR, O_RDWR, O_RDWR, O_RDWR, O_RDONLY, O_WRONLY};
     static const struct {
@@ -178,9 +183,10 @@ static void rename_path(void) {
     struct path to;
     draw_path(&from);
     draw_path(&to);
-    /* The ring and the system call disagree on which of two bad paths to report. */
-    if (!to.text[0] || strlen(to.text) >= PATH_MAX) from = (struct path){"a", "a"};
-    note(edo_fs_rename(from.text, to.text), "rename", "\"%s\" \"%s\"", from.shown, to.shown);
+    int rc = edo_fs_rename(from.text, to.text);
+    /* Both fit a file moved onto its own directory as "d/", and kernels differ on which wins. */
+    if (rc == -ENOTEMPTY && (ends_in_slash(&from) || ends_in_slash(&to))) rc = -ENOTDIR;
+    note(rc, "rename", "\"%s\" \"%s\"", from.shown, to.shown);
 }
 
 static void call_on_path(const char *name, int (*call)(const char *path)) {

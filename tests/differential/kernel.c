@@ -14,7 +14,8 @@ static int marker = -1;
 static edo_ip_address loopback(unsigned host, uint16_t port) {
     if (host == HOSTS - 1)
         return (edo_ip_address){.v6 = {AF_INET6, htons(port), .sin6_addr = in6addr_loopback}};
-    return (edo_ip_address){.v4 = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK + host)}}};
+    return (edo_ip_address){
+        .v4 = {AF_INET, htons(port), .sin_addr = {htonl(INADDR_LOOPBACK + host)}}};
 }
 
 /* ---- Settling ----

@@ -32,9 +32,9 @@ uint32_t digest(const void *data, size_t size) {
 }
 
 int64_t note(int64_t result, const char *call, const char *details, ...) {
+    printf("%s ", call);
     va_list arguments;
     va_start(arguments, details);
-    printf("%s ", call);
     vprintf(details, arguments);
     va_end(arguments);
     if (result < 0)

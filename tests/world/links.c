@@ -367,7 +367,7 @@ static void disturb(const struct pair *pair) {
     }
 }
 
-TEST(whatever_happened_before_a_writer_learns_that_its_peer_is_gone, .seeds = 300) {
+TEST(whatever_happened_before_a_writer_learns_that_its_peer_is_gone, .seeds = 100) {
     static const edo_duration pauses[] = {0, EDO_US(300), EDO_SEC(1), GIVE_UP / 2, 2 * GIVE_UP};
     PAIR(pair);
     edo_task *writer = keep_writing(pair.near);

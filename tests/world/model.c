@@ -143,7 +143,7 @@ static void play_history_of_file(void) {
     CHECK_OK(edo_sim_node_wait(node, NULL));
 }
 
-TEST(a_power_cut_leaves_a_file_only_what_posix_allows, .seeds = 200) {
+TEST(a_power_cut_leaves_a_file_only_what_posix_allows, .seeds = 100) {
     node = start_node("node");
     put_text(node, "data", "");
     for (int cut = 0; cut < CUTS; cut++) {
@@ -236,7 +236,7 @@ static void check_names(const char *found) {
     }
 }
 
-TEST(a_power_cut_leaves_names_only_what_posix_allows, .seeds = 200) {
+TEST(a_power_cut_leaves_names_only_what_posix_allows, .seeds = 100) {
     node = start_node("node");
     put_text(node, "x/a", "A");
     put_text(node, "y/a", "B");

@@ -22,13 +22,17 @@ static int step_into(struct edo__disk *disk, struct edo__place *place, const cha
     return 0;
 }
 
+/* The ring checks this of all a call's paths before it looks at anything else. */
+static int check_text(const char *path) {
+    if (!*path) return -ENOENT;
+    return strnlen(path, PATH_MAX) == PATH_MAX ? -ENAMETOOLONG : 0;
+}
+
 /* Does not judge the last part's length, which some calls check after other things. */
 static int walk(struct edo__disk *disk, const char *path, struct edo__place *place) {
-    if (!*path) return -ENOENT;
-    if (strnlen(path, PATH_MAX) == PATH_MAX) return -ENAMETOOLONG;
     struct edo__inode *start = *path == '/' ? disk->root : disk->home;
     *place = (struct edo__place){.directory = start, .inode = start, .special = true};
-    int rc = 0;
+    int rc = check_text(path);
     for (size_t length = 0; rc == 0 && *(path += strspn(path, "/")); path += length) {
         length = strcspn(path, "/");
         rc = step_into(disk, place, path, length);
@@ -57,12 +61,14 @@ static int open_unnamed(struct edo__disk *disk, const struct edo__place *place,
 }
 
 int edo__disk_open(struct edo__disk *disk, const char *path, int flags, struct edo__inode **out) {
+    int rc = check_text(path);
+    if (rc < 0) return rc;
     bool unnamed = (flags & O_TMPFILE) == O_TMPFILE;
     if (((flags & O_CREAT) && (flags & O_DIRECTORY)) ||
         (unnamed && (flags & O_ACCMODE) == O_RDONLY))
         return -EINVAL;
     struct edo__place place;
-    int rc = walk(disk, path, &place);
+    rc = walk(disk, path, &place);
     if (rc < 0) return rc;
     if ((flags & O_CREAT) && place.trailing && !place.special) return -EISDIR;
     if (is_overlong(&place)) return -ENAMETOOLONG;
@@ -122,7 +128,9 @@ static int check_rename(const struct edo__disk *disk, const struct edo__place *f
 int edo__disk_rename(struct edo__disk *disk, const char *from_path, const char *to_path) {
     struct edo__place from;
     struct edo__place to;
-    int rc = walk(disk, from_path, &from);
+    int rc = check_text(from_path);
+    if (rc == 0) rc = check_text(to_path);
+    if (rc == 0) rc = walk(disk, from_path, &from);
     if (rc == 0) rc = walk(disk, to_path, &to);
     if (rc == 0) rc = check_rename(disk, &from, &to);
     if (rc == 0 && to.inode != from.inode) edo__disk_change(disk, from.inode, &from, &to);

@@ -106,6 +106,8 @@ static void receive_syn_ack(struct edo__end *end) {
 struct edo__end *edo__listener_take(struct edo__sim_socket *listener) {
     if (edo__list_empty(&listener->established)) return NULL;
     struct edo__end *end = EDO__CONTAINER(listener->established.next, struct edo__end, queued);
+    assert(end->listener == listener);
+    assert(edo__list_linked(&end->queued));
     leave_listener(end);
     return end;
 }
