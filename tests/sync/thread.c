@@ -93,10 +93,11 @@ PLAIN_TEST(two_threads_use_a_channel_without_any_run) {
 
 static int spawn_each_kind(void *runtime) {
     edo_task *task = NULL;
+    int result = 7;
     CHECK_EQ(edo_spawn(&task, sleep_forever, NULL, NULL), -EPERM);
     CHECK_OK(edo_runtime_spawn(runtime, &task, sleep_forever, NULL, NULL));
     CHECK_EQ(cancel(task), -ECANCELED);
-    CHECK_OK(edo_runtime_spawn_blocking(runtime, &task, read_int, &(int){7}));
+    CHECK_OK(edo_runtime_spawn_blocking(runtime, &task, read_int, &result));
     return finish(task);
 }
 
