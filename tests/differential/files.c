@@ -108,7 +108,7 @@ static void open_file(void) {
     int flags = draw_flags();
     size_t slot = below(SLOTS);
     edo_file *file = NULL;
-    if (note(edo_file_open(&file, path.text, flags, 0600), "open", "\"%s\" %#o as %zu", path.shown,
+    if (NOTE(edo_file_open(&file, path.text, flags, 0600), "open", "\"%s\" %#o as %zu", path.shown,
              (unsigned)flags, slot) < 0)
         return;
     bool unnamed = (flags & (O_TMPFILE | O_PATH)) == O_TMPFILE;
@@ -136,7 +136,7 @@ static void read_file(void) {
     memset(buffer, '?', size);
     ssize_t result = exact ? edo_file_read_exact_at(slots[slot].file, buffer, size, offset)
                            : edo_file_read_at(slots[slot].file, buffer, size, offset);
-    note(result, exact ? "read_exact_at" : "read_at", "%zu: %zu at %" PRIu64 ", %08x", slot, size,
+    NOTE(result, exact ? "read_exact_at" : "read_at", "%zu: %zu at %" PRIu64 ", %08x", slot, size,
          offset, digest(buffer, size));
 }
 
@@ -146,7 +146,7 @@ static void write_file(void) {
     uint64_t offset = draw_offset();
     bool all = below(4) == 0;
     const void *data = random_bytes(size);
-    note(all ? edo_file_write_all_at(slots[slot].file, data, size, offset)
+    NOTE(all ? edo_file_write_all_at(slots[slot].file, data, size, offset)
              : edo_file_write_at(slots[slot].file, data, size, offset),
          all ? "write_all_at" : "write_at", "%zu: %zu at %" PRIu64, slot, size, offset);
 }
@@ -155,26 +155,26 @@ static void measure_file(void) {
     size_t slot = draw_slot();
     uint64_t size = 0;
     int rc = edo_file_size(slots[slot].file, &size);
-    note(rc < 0 || slots[slot].is_directory ? rc : (int64_t)size, "size", "%zu", slot);
+    NOTE(rc < 0 || slots[slot].is_directory ? rc : (int64_t)size, "size", "%zu", slot);
 }
 
 static void truncate_file(void) {
     size_t slot = draw_slot();
     uint64_t size = draw_offset();
-    note(edo_file_truncate(slots[slot].file, size), "truncate", "%zu to %" PRIu64, slot, size);
+    NOTE(edo_file_truncate(slots[slot].file, size), "truncate", "%zu to %" PRIu64, slot, size);
 }
 
 static void sync_file(void) {
     size_t slot = draw_slot();
     if (below(2))
-        note(edo_file_sync(slots[slot].file), "sync", "%zu", slot);
+        NOTE(edo_file_sync(slots[slot].file), "sync", "%zu", slot);
     else
-        note(edo_file_sync_data(slots[slot].file), "sync_data", "%zu", slot);
+        NOTE(edo_file_sync_data(slots[slot].file), "sync_data", "%zu", slot);
 }
 
 static void close_file(void) {
     size_t slot = draw_slot();
-    note(edo_file_close(slots[slot].file), "file_close", "%zu", slot);
+    NOTE(edo_file_close(slots[slot].file), "file_close", "%zu", slot);
     if (below(4)) edo_file_unref(EDO_STEAL(slots[slot].file));
 }
 
@@ -186,13 +186,13 @@ static void rename_path(void) {
     int rc = edo_fs_rename(from.text, to.text);
     /* Both fit a file moved onto its own directory as "d/", and kernels differ on which wins. */
     if (rc == -ENOTEMPTY && (ends_in_slash(&from) || ends_in_slash(&to))) rc = -ENOTDIR;
-    note(rc, "rename", "\"%s\" \"%s\"", from.shown, to.shown);
+    NOTE(rc, "rename", "\"%s\" \"%s\"", from.shown, to.shown);
 }
 
 static void call_on_path(const char *name, int (*call)(const char *path)) {
     struct path path;
     draw_path(&path);
-    note(call(path.text), name, "\"%s\"", path.shown);
+    NOTE(call(path.text), name, "\"%s\"", path.shown);
 }
 
 static int make_private_directory(const char *path) {
@@ -219,7 +219,7 @@ static void inspect(const char *path) {
     uint64_t size = 0;
     ssize_t count = edo_file_read_at(file, buffer, sizeof buffer, 0);
     if (count >= 0) REQUIRE(edo_file_size(file, &size) == 0);
-    note(count, "inspect", "\"%s\": %" PRIu64 " bytes, %08x", path, size,
+    NOTE(count, "inspect", "\"%s\": %" PRIu64 " bytes, %08x", path, size,
          digest(buffer, count < 0 ? 0 : (size_t)count));
 }
 

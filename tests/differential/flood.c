@@ -37,25 +37,25 @@ static void drain(const struct flow *flow) {
         intact &= memcmp(buffer, pattern_at(flow, total), (size_t)count) == 0;
         total += (uint64_t)count;
     }
-    note(count, "drain", "%s", intact && total == flow->written ? "everything" : "not everything");
+    NOTE(count, "drain", "%s", intact && total == flow->written ? "everything" : "not everything");
 }
 
 static void end_while_writing(struct flow *flow) {
     EDO_AUTO(edo_task) writer = NULL;
     REQUIRE(edo_spawn(&writer, keep_writing, flow, NULL) == 0);
     settle();
-    if (below(2)) note(edo_stream_shutdown(flow->to), "shutdown", "the reader");
+    if (below(2)) NOTE(edo_stream_shutdown(flow->to), "shutdown", "the reader");
     settle();
 
     static const char *const endings[] = {"the reader closes", "it closes", "it shuts down"};
     uint64_t ending = below(COUNT(endings));
     if (ending == 2)
-        note(edo_stream_shutdown(flow->from), "shutdown", "the writer");
+        NOTE(edo_stream_shutdown(flow->from), "shutdown", "the writer");
     else
         edo_stream_close(ending == 0 ? flow->to : flow->from);
     int result = 0;
     REQUIRE(edo_join(writer, &result) == 0);
-    note(result, "blocked_write", "when %s", endings[ending]);
+    NOTE(result, "blocked_write", "when %s", endings[ending]);
     if (ending > 0) drain(flow);
 }
 
@@ -72,7 +72,7 @@ void flood(const char *host) {
     (void)snprintf(address, sizeof address, "%s:%u", host, edo_listener_port(listener));
     REQUIRE(edo_tcp_connect(&flow.from, address, NULL) == 0 && edo_accept(&flow.to, listener) == 0);
 
-    note(write_until_error(&flow, edo_try_write), "flood", "%s", host);
+    NOTE(write_until_error(&flow, edo_try_write), "flood", "%s", host);
     end_while_writing(&flow);
     edo_stream_unref(EDO_STEAL(flow.from));
     edo_stream_unref(EDO_STEAL(flow.to));

@@ -2,7 +2,6 @@
 #include "tests/differential/play.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdlib.h>
 
 enum { MOST_KINDS_OF_STEP = 16 };
@@ -31,12 +30,7 @@ uint32_t digest(const void *data, size_t size) {
     return sum;
 }
 
-int64_t note(int64_t result, const char *call, const char *details, ...) {
-    printf("%s ", call);
-    va_list arguments;
-    va_start(arguments, details);
-    vprintf(details, arguments);
-    va_end(arguments);
+int64_t print_result(int64_t result) {
     if (result < 0)
         printf(" -> %s\n", strerrorname_np((int)-result));
     else

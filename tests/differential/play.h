@@ -31,9 +31,15 @@ uint64_t below(uint64_t limit);
 const void *random_bytes(size_t size); /* up to LARGEST_TRANSFER; good until the next call */
 uint32_t digest(const void *data, size_t size);
 
-/* Prints "call details -> result". Details are formatted as by printf. Returns result. */
-__attribute__((format(printf, 3, 4))) int64_t note(int64_t result, const char *call,
-                                                   const char *details, ...);
+/* Prints "call details -> result". Details are formatted as by printf. Gives the result. */
+#define NOTE(result, call, ...)   \
+    __extension__({               \
+        int64_t noted = (result); \
+        printf("%s ", call);      \
+        printf(__VA_ARGS__);      \
+        print_result(noted);      \
+    })
+int64_t print_result(int64_t result);
 
 /* Takes some dozens of steps, of a mix that the sequence draws, and calls after_each. */
 void take_steps(const struct step *steps, size_t count, void (*after_each)(void));

@@ -82,7 +82,7 @@ static void finish_read(size_t slot) {
     struct job *job = &streams[slot].job;
     if (!job->task) return;
     int rc = finish(job);
-    note(rc, "read_exact", "%zu: %zu of %zu, %08x", slot, job->done, job->size,
+    NOTE(rc, "read_exact", "%zu: %zu of %zu, %08x", slot, job->done, job->size,
          digest(job->buffer, job->done));
 }
 
@@ -101,7 +101,7 @@ static void keep(edo_stream *stream) {
 static void finish_accept(size_t slot) {
     struct job *job = &listeners[slot].job;
     if (!job->task) return;
-    note(finish(job), "accept", "%zu", slot);
+    NOTE(finish(job), "accept", "%zu", slot);
     keep(EDO_STEAL(job->stream));
     settle();
 }
@@ -138,7 +138,7 @@ static void listen_as(size_t slot) {
     char address[32];
     (void)snprintf(address, sizeof address, "%s:%u", host, port < PORTS ? ports[port] : 0U);
     edo_listener *handle = NULL;
-    if (note(edo_tcp_listen(&handle, address, &options), "listen", "%s:%c, backlog %d, as %zu",
+    if (NOTE(edo_tcp_listen(&handle, address, &options), "listen", "%s:%c, backlog %d, as %zu",
              host, port < PORTS ? (int)('A' + port) : '0', options.backlog, slot) < 0)
         return;
     drop_listener(slot);
@@ -169,9 +169,9 @@ static void close_listener(void) {
 static void accept_at_once(size_t slot) {
     edo_stream *stream = NULL;
     if (below(2))
-        note(edo_try_accept(&stream, listeners[slot].handle), "try_accept", "%zu", slot);
+        NOTE(edo_try_accept(&stream, listeners[slot].handle), "try_accept", "%zu", slot);
     else
-        note(try_case(edo_on_accept(&stream, listeners[slot].handle)), "on_accept", "%zu", slot);
+        NOTE(try_case(edo_on_accept(&stream, listeners[slot].handle)), "on_accept", "%zu", slot);
     keep(stream);
 }
 
@@ -195,7 +195,7 @@ static void dial(const char *host, uint16_t port, char port_name) {
     (void)snprintf(job.address, sizeof job.address, "%s:%u", host, port);
     start(&job, connect_job);
     settle();
-    note(finish(&job), "connect", "%s:%c", host, port_name);
+    NOTE(finish(&job), "connect", "%s:%c", host, port_name);
     keep(job.stream);
     report_jobs();
 }
@@ -232,9 +232,9 @@ static void write_stream(void) {
     const void *data = random_bytes(size);
     if (streams[slot].writes++ >= MOST_WRITES) return;
     if (below(2))
-        note(edo_try_write(handle, data, size), "try_write", "%zu: %zu", slot, size);
+        NOTE(edo_try_write(handle, data, size), "try_write", "%zu: %zu", slot, size);
     else
-        note(edo_write(handle, data, size), "write", "%zu: %zu", slot, size);
+        NOTE(edo_write(handle, data, size), "write", "%zu: %zu", slot, size);
 }
 
 /* Reads until it has enough or would wait, and reports the last read that brought nothing. */
@@ -245,7 +245,7 @@ static void read_at_once(size_t slot, size_t size) {
     do {
         count = edo_try_read(streams[slot].handle, buffer + done, size - done);
     } while (count > 0 && (done += (size_t)count) < size);
-    note(count > 0 ? (ssize_t)done : count, "try_read", "%zu: %zu of %zu, %08x", slot, done, size,
+    NOTE(count > 0 ? (ssize_t)done : count, "try_read", "%zu: %zu of %zu, %08x", slot, done, size,
          digest(buffer, done));
 }
 
@@ -268,13 +268,13 @@ static void start_or_cancel_read(void) {
 
 static void poll_stream(void) {
     size_t slot = draw_stream();
-    note(try_case(edo_on_readable(streams[slot].handle)), "on_readable", "%zu", slot);
-    note(try_case(edo_on_writable(streams[slot].handle)), "on_writable", "%zu", slot);
+    NOTE(try_case(edo_on_readable(streams[slot].handle)), "on_readable", "%zu", slot);
+    NOTE(try_case(edo_on_writable(streams[slot].handle)), "on_writable", "%zu", slot);
 }
 
 static void shut_stream_down(void) {
     size_t slot = draw_stream();
-    note(edo_stream_shutdown(streams[slot].handle), "shutdown", "%zu", slot);
+    NOTE(edo_stream_shutdown(streams[slot].handle), "shutdown", "%zu", slot);
 }
 
 static void close_stream(void) {
