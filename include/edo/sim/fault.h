@@ -67,9 +67,11 @@ typedef enum {
 typedef struct {
     edo_fault_kind kind;
     edo_fault_moment moment;
-    edo_instant at;   /* by the clock of the node "test"; 0 for now */
-    const char *node; /* a name, or several with commas between; NULL for all but the spared */
-    const char *peer; /* the same; NULL for all others */
+    edo_instant at; /* by the clock of the node "test"; 0 for now */
+    /* A name, or several with commas between. NULL for all, but then a crash passes over spared
+     * nodes, and a clock fault over "test". */
+    const char *node;
+    const char *peer; /* names again; NULL for all others */
     const char *path; /* a pattern for fnmatch(3), on the path as it was opened; NULL for any */
     edo_duration duration; /* 0 or EDO_FOREVER: until it is undone by hand */
     int64_t size;
