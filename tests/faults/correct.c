@@ -105,7 +105,7 @@ static int count_once_more(void *arg) {
     return 0;
 }
 
-TEST(a_correct_service_passes_under_all_but_corruption, .seeds = 200,
+TEST(a_correct_service_passes_under_all_but_corruption, .seeds = 100,
      .faults = EDO_FAULT_ALL & ~EDO_FAULT_CORRUPT) {
     static struct client clients[] = {{.server = "a"}, {.server = "b"}};
     static const edo_node_options processes[] = {

@@ -2,17 +2,18 @@
 #include "tests/faults/families.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
-/* A number written twice, after a mark that no digit can be mistaken for. Damage to a record
- * shows, and an old one in place of a new one does not. */
+/* A mark that no digit can be mistaken for, a number and its checksum. Damage to a record shows,
+ * and an old one in place of a new one does not. */
 struct record {
     char text[16];
 };
 
 static struct record record_of(unsigned number) {
     struct record record;
-    (void)snprintf(record.text, sizeof record.text, "#%07u%07u", number % 10000000,
-                   number % 10000000);
+    (void)snprintf(record.text, sizeof record.text, "#%06u:%07u", number % 1000000,
+                   number * 2654435761U % 10000000);
     return record;
 }
 
@@ -147,8 +148,8 @@ PROOF(only_a_failed_sync_loses_a_synced_write, commit_and_cut_power, DISK, FAILE
 /* ---- Bit flip: what is only ever read is not checked ---- */
 
 static bool is_whole(struct record record) {
-    return record.text[0] == '#' && memcmp(record.text + 1, record.text + 8, 7) == 0 &&
-           !record.text[15];
+    return !record.text[15] &&
+           same(record, record_of((unsigned)strtoul(record.text + 1, NULL, 10)));
 }
 
 static void read_settings(edo_file *file, unsigned number) {
