@@ -201,7 +201,7 @@ PLAIN_TEST(a_main_that_fails_fails_the_run) {
 static void (*const crashes[])(edo_node *node) = {edo_sim_kill, edo_sim_power_off};
 
 static void must_not_run(void *arg) {
-    CHECK(!"a crashed task ran its cleanup");
+    EDO_UNREACHABLE("a crashed task ran its cleanup");
 }
 
 static int tick_with_cleanups(void *ticks) {
@@ -296,7 +296,7 @@ TEST(asking_for_the_present_state_does_nothing) {
 
 static int crash_own_node(void *way) {
     crashes[*(size_t *)way](edo_sim_self());
-    CHECK(!"the call returned");
+    EDO_UNREACHABLE("the call returned");
     return 0;
 }
 
