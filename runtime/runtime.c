@@ -25,7 +25,7 @@ static int configure(edo_runtime *runtime, const edo_options *options) {
         .network = *backend->network,
         .storage = *backend->storage,
     };
-    runtime->trace_level = edo__trace_level_from_environment();
+    runtime->print_level = runtime->trace_level = edo__trace_level_from_environment();
     if (runtime->trace_level < 0) return -EINVAL;
     if (!options || !options->wrap_providers) return 0;
     return edo__providers_wrap(&runtime->providers, options->wrap_providers, options->wrap_arg);
@@ -57,7 +57,7 @@ int edo__runtime_new(edo_runtime **out, const struct edo__backend *backend, unsi
 
 int edo__runtime_start(edo_runtime *runtime, edo_fn root, void *arg) {
     runtime->began = runtime->backend->stamp();
-    EDO__TRACE(runtime, EDO__INFO, "run begins");
+    if (runtime->print_level) EDO__TRACE(runtime, EDO__INFO, "run begins");
     return edo_runtime_spawn(runtime, NULL, root, arg, &(edo_spawn_options){.name = "root"});
 }
 
@@ -124,7 +124,7 @@ static void end_if_empty(edo_runtime *runtime) {
     if (empty) runtime->ended = true;
     while (locked > 0) edo__unlock(&runtime->lanes[--locked].lock);
     if (!empty) return;
-    EDO__TRACE(runtime, EDO__INFO, "run ends with %d", runtime->result);
+    if (runtime->print_level) EDO__TRACE(runtime, EDO__INFO, "run ends with %d", runtime->result);
     runtime->backend->ended(runtime);
 }
 

@@ -23,6 +23,9 @@ struct edo__backend {
     void (*ended)(edo_runtime *runtime);
     /* Optional: the name of the machine that the task runs on, for trace lines, or NULL. */
     const char *(*place)(const edo_task *task);
+    /* Optional: takes each trace line, whose text begins after the stamp. Says whether a line from
+     * edo_log is to be printed, and has such lines stamped with the run's time. */
+    bool (*note)(int level, const char *line, const char *text);
     /* Optional: the running task has taken on a blocking job's rules, or laid them down. */
     void (*rules_changed)(const edo_task *task);
     /* Optional: end the run as failed, in place of logging and aborting. */
@@ -41,8 +44,9 @@ struct edo__lane {
 struct edo_runtime {
     struct edo__providers providers;
     const struct edo__backend *backend;
-    void *state; /* the backend's own */
-    int trace_level;
+    void *state;     /* the backend's own */
+    int print_level; /* from EDO_TRACE */
+    int trace_level; /* at least that: a backend may want more for its notes */
     edo_instant began;
     int result; /* the root's */
     unsigned lane_count;

@@ -5,13 +5,15 @@
 #include "runtime/runtime.h"
 
 enum {
-    EDO__OFF,
+    EDO__OFF,   /* only edo_log */
     EDO__INFO,  /* the run's beginning and end, listeners, goals */
     EDO__DEBUG, /* spawns, aborts, results, and every socket and file operation */
     EDO__STEPS, /* every wait, and in the simulator every step and draw */
 };
 
-/* The level that EDO_TRACE names, or -EINVAL after saying what is wrong. */
+/* The level that a text names, or -EINVAL. */
+int edo__trace_level_named(const char *text);
+/* The same for EDO_TRACE, which says what is wrong. */
 int edo__trace_level_from_environment(void);
 
 #define EDO__TRACING(runtime, level) EDO__UNLIKELY((runtime)->trace_level >= (level))
@@ -19,11 +21,12 @@ int edo__trace_level_from_environment(void);
 /* The arguments are evaluated only when tracing, so they must have no effects. They must not hold
  * an address either: a seed's trace is the same in every process. */
 #define EDO__TRACE(runtime, level, ...) \
-    (EDO__TRACING(runtime, level) ? edo__trace(runtime, __VA_ARGS__) : (void)0)
+    (EDO__TRACING(runtime, level) ? edo__trace(runtime, level, __VA_ARGS__) : (void)0)
 
 /* Writes one line: the time since the run began, the calling task and the text. */
-EDO__PRINTF(2, 3)
-__attribute__((cold)) void edo__trace(const edo_runtime *runtime, const char *format, ...);
+EDO__PRINTF(3, 4)
+__attribute__((cold)) void edo__trace(const edo_runtime *runtime, int level, const char *format,
+                                      ...);
 
 /* Writes "edo: " and the text as one line, at any level. */
 EDO__PRINTF(1, 2) __attribute__((cold)) void edo__log(const char *format, ...);

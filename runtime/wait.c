@@ -22,9 +22,10 @@ static bool out_of_grace(edo_task *self) {
     return self->timed_calls == OUT_OF_GRACE;
 }
 
+/* The provider can tell from the streak that the task was made to. */
 static void give_way(edo_task *self) {
-    self->streak = 0;
     EDO__CALL(self->runtime->providers.task, yield, self);
+    self->streak = 0;
 }
 
 static int verdict(edo_task *self) {
@@ -35,8 +36,8 @@ static int verdict(edo_task *self) {
 int edo__enter_slowly(edo_task *self) {
     /* Calls that fail count too, or a loop that ignores their errors would hold its worker. */
     if (self->streak >= EDO__STREAK_LIMIT) {
-        self->streak = 0;
         if (!self->blocking) give_way(self); /* a job holds no worker */
+        self->streak = 0;
     }
     self->streak++;
     return verdict(self);
@@ -153,7 +154,8 @@ static struct edo__waiter *nth_waiter(const struct edo__wait *wait, int index) {
 
 __attribute__((cold, noinline)) static void trace_wait(const edo_task *self) {
     char what[160];
-    edo__trace(self->runtime, "waits for %s", edo__wait_describe(self, what, sizeof what));
+    edo__trace(self->runtime, EDO__STEPS, "waits for %s",
+               edo__wait_describe(self, what, sizeof what));
 }
 
 /* Every wait is announce(), begin_waiting() and conclude(), with its waiters linked along the way.

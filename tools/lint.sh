@@ -5,7 +5,7 @@
 sources() {
     local pattern
     for pattern; do
-        find . \( -name .git -o -path ./build -o -name target \) -prune -o -name "$pattern" -print0
+        find . \( -name .git -o -path ./build -o -name target -o -path "./$builds" \) -prune -o -name "$pattern" -print0
     done
 }
 
@@ -32,7 +32,8 @@ lint_c() {
 }
 
 lint_scripts() {
-    need shellcheck flake8 mypy
+    need shellcheck flake8 mypy eslint
+    sources '*.js' | xargs -0 /usr/bin/eslint
     sources '*.sh' | xargs -0 shellcheck -x dev .ci/run tools/edo-node-local
     sources '*.py' | xargs -0 flake8 --max-line-length 100
     sources '*.py' | xargs -0 mypy --strict --cache-dir "$builds/mypy"

@@ -11,6 +11,8 @@ typedef enum {
     EDO_CHECK_REACHABLE,
     EDO_CHECK_BUGGIFY,
     EDO_CHECK_KNOB,
+    EDO_CHECK_MAXIMIZE,
+    EDO_CHECK_MINIMIZE,
 } edo_check_kind;
 
 /* The place where one of the macros below stands. */
@@ -22,29 +24,38 @@ typedef struct {
 } edo_check_site;
 
 /* A violation ends the seed as failed under -DSIM; in production it logs and aborts. */
-#define EDO_ALWAYS(condition, name) \
-    (__builtin_expect(!(condition), 0) ? edo_check_failed(EDO__SITE(ALWAYS, name)) : (void)0)
+#define EDO_ALWAYS(condition, name)                                                \
+    (__builtin_expect(!(condition), 0) ? edo_check_failed(EDO__SITE(ALWAYS, name)) \
+                                       : EDO__PASSED(name))
 #define EDO_UNREACHABLE(name) edo_check_failed(EDO__SITE(UNREACHABLE, name))
 
 /* EDO_SOMETIMES and EDO_REACHABLE are coverage goals for a sweep; in production only the condition
- * is evaluated.
+ * is evaluated. EDO_MAXIMIZE and EDO_MINIMIZE take an int64_t, whose best value a sweep reports and
+ * an exploration tries to beat.
  *
  * EDO_BUGGIFY is a seeded coin per call site, and in production the constant false. A site is
  * active in a quarter of the seeds that enable the family, and then fires a quarter of the time, or
  * with the probability given. EDO_KNOB is `extreme` all through a run in which its site is active,
  * and else `normal`. */
 #ifdef SIM
-#define EDO_SOMETIMES(condition, name) edo_sim_goal(EDO__SITE(SOMETIMES, name), !!(condition))
-#define EDO_REACHABLE(name) edo_sim_goal(EDO__SITE(REACHABLE, name), true)
+#define EDO_SOMETIMES(condition, name) edo_sim_goal(EDO__GOAL(SOMETIMES, name), !!(condition))
+#define EDO_REACHABLE(name) edo_sim_goal(EDO__GOAL(REACHABLE, name), true)
+#define EDO_MAXIMIZE(value, name) edo_sim_goal(EDO__GOAL(MAXIMIZE, name), (int64_t)(value))
+#define EDO_MINIMIZE(value, name) edo_sim_goal(EDO__GOAL(MINIMIZE, name), (int64_t)(value))
+#define EDO__PASSED(name) edo_sim_passed(EDO__SITE(ALWAYS, name))
 #define EDO_BUGGIFY() EDO_BUGGIFY_WITH(0.25)
 #define EDO_BUGGIFY_WITH(probability) edo_sim_buggify(EDO__SITE(BUGGIFY, "buggify"), probability)
 #define EDO_KNOB(normal, extreme) \
     (edo_sim_buggify(EDO__SITE(KNOB, "knob"), 1) ? (extreme) : (normal))
-EDO_API void edo_sim_goal(const edo_check_site *site, bool met);
+EDO_API void edo_sim_passed(const edo_check_site *site);
+EDO_API void edo_sim_goal(const edo_check_site *site, int64_t value);
 EDO_API bool edo_sim_buggify(const edo_check_site *site, double probability);
 #else
 #define EDO_SOMETIMES(condition, name) ((void)sizeof("" name), (void)(condition))
 #define EDO_REACHABLE(name) ((void)sizeof("" name))
+#define EDO_MAXIMIZE(value, name) EDO_SOMETIMES(value, name)
+#define EDO_MINIMIZE(value, name) EDO_SOMETIMES(value, name)
+#define EDO__PASSED(name) (void)0
 #define EDO_BUGGIFY() false
 #define EDO_BUGGIFY_WITH(probability) ((void)sizeof(probability), false)
 #define EDO_KNOB(normal, extreme) (false ? (extreme) : (normal))
@@ -67,5 +78,20 @@ edo_check_failed(const edo_check_site *site);
         static const edo_check_site edo__site = {"" name, __FILE__, __LINE__, EDO_CHECK_##kind}; \
         &edo__site;                                                                              \
     })
+
+/* The section lists the program's goals, so that a report can name those that no run came across.
+ * g++ cannot put an inline function's variable and another's into one section. */
+#ifdef __cplusplus
+#define EDO__GOAL(kind, name) EDO__SITE(kind, name)
+#else
+#define EDO__GOAL(kind, name)                                                                    \
+    __extension__({                                                                              \
+        static const edo_check_site edo__goal = {"" name, __FILE__, __LINE__, EDO_CHECK_##kind}; \
+        __attribute__((used, retain,                                                             \
+                       section("edo_goals"))) static const edo_check_site *const edo__listed =   \
+            &edo__goal;                                                                          \
+        edo__listed;                                                                             \
+    })
+#endif
 
 #endif

@@ -28,6 +28,7 @@
 #include <edo/interval.h>
 #include <edo/joinset.h>
 #include <edo/local.h>
+#include <edo/log.h>
 #include <edo/mutex.h>
 #include <edo/net.h>
 #include <edo/notify.h>

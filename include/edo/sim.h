@@ -4,6 +4,7 @@
 
 #include <edo/edo.h>
 #include <edo/sim/fault.h>
+#include <edo/sim/main.h>
 #include <edo/sim/node.h>
 #include <edo/sim/run.h>
 #include <edo/sim/scenario.h>

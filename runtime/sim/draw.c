@@ -22,11 +22,21 @@ static struct {
 static struct edo__spool recording, expectation;
 
 /* The key is the seed's eight bytes, least significant first, and then zeros. */
-static void key_from(uint64_t seed) {
+static void key_one(struct edo__chacha *generator, uint64_t seed, uint64_t nonce) {
     uint8_t key[EDO__CHACHA_KEY_SIZE] = {0};
     memcpy(key, &seed, sizeof seed);
-    edo__chacha_init(&stream.choices, key, CHOICES);
-    edo__chacha_init(&stream.entropy, key, ENTROPY);
+    edo__chacha_init(generator, key, nonce);
+}
+
+static void key_from(uint64_t seed) {
+    key_one(&stream.choices, seed, CHOICES);
+    key_one(&stream.entropy, seed, ENTROPY);
+}
+
+uint64_t edo__first_draw_of(uint64_t seed) {
+    struct edo__chacha generator;
+    key_one(&generator, seed, CHOICES);
+    return edo__chacha_next(&generator);
 }
 
 static const struct edo__breakpoint *next_breakpoint(void) {
@@ -38,8 +48,8 @@ static void look_ahead(void) {
     const struct edo__plan *plan = edo__world.plan;
     uint64_t until = next_breakpoint() ? next_breakpoint()->draws : UINT64_MAX;
     if (plan->break_at > stream.count) until = EDO__MIN(until, plan->break_at - 1);
-    bool watched =
-        plan->record_to || plan->expected || EDO__TRACING(edo__world.runtime, EDO__STEPS);
+    bool watched = plan->record_to || plan->expected || plan->lists_choices ||
+                   EDO__TRACING(edo__world.runtime, EDO__STEPS);
     stream.plain_until = watched ? 0 : until;
 }
 
@@ -122,6 +132,17 @@ static void pass_breakpoint(void) {
     EDO__SIM_TRACE(EDO__INFO, "goes on from seed %" PRIu64, breakpoint->seed);
 }
 
+static void list_choice(const struct edo__draw *draw) {
+    struct edo__verdict *verdict = edo__world.verdict;
+    if (draw->outcomes == 1) return;
+    if (draw->outcomes == 0 || draw->outcomes > EDO__MAX_OUTCOMES)
+        verdict->has_open_draws = true;
+    else if (verdict->choice_count++ < EDO__MAX_CHOICES)
+        verdict->choices[verdict->choice_count - 1] =
+            (struct edo__choice){stream.count, (uint16_t)draw->outcomes,
+                                 (uint16_t)edo__part_of(draw->bits, draw->outcomes)};
+}
+
 __attribute__((noinline)) static uint64_t draw_with_care(const char *label, uint64_t outcomes) {
     const struct edo__plan *plan = edo__world.plan;
     pass_breakpoint();
@@ -135,10 +156,11 @@ __attribute__((noinline)) static uint64_t draw_with_care(const char *label, uint
     };
     memcpy(draw.label, label, strnlen(label, sizeof draw.label - 1));
     if (plan->expected) follow(&draw);
+    if (plan->lists_choices) list_choice(&draw);
     if (plan->record_to && !edo__spool_write(&recording, &draw, sizeof draw))
         EDO__FAIL(EDO_SIM_LIMIT, "there is no memory to record more draws in");
     EDO__SIM_TRACE(EDO__STEPS, "draw %" PRIu64 ", %s: %016" PRIx64, stream.count, label, draw.bits);
-    if (stream.count == plan->break_at) edo__stop_in_debugger("draw", stream.count);
+    if (stream.count == plan->break_at) edo__stop_in_debugger("the draw that was asked for");
     look_ahead();
     return account(draw.bits);
 }
@@ -181,9 +203,8 @@ static uint64_t provide_draw(void *context, const char *label, uint64_t outcomes
 
 /* One draw keys a generator of its own, so that a large buffer does not fill a tape. */
 static void provide_fill(void *context, void *buffer, size_t size) {
-    uint64_t key[EDO__CHACHA_KEY_SIZE / sizeof(uint64_t)] = {edo__draw("edo_random_bytes", 0)};
     struct edo__chacha generator;
-    edo__chacha_init(&generator, (const uint8_t *)key, CHOICES);
+    key_one(&generator, edo__draw("edo_random_bytes", 0), CHOICES);
     edo__chacha_fill(&generator, buffer, size);
     edo__draws_witness(size);
 }

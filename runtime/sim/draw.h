@@ -26,6 +26,9 @@ void edo__draws_end(void);
 /* The one function that counts, labels and fingerprints. The arguments are the provider's. */
 uint64_t edo__draw(const char *label, uint64_t outcomes);
 
+/* What the draw after a breakpoint with this seed gives. Works outside a run. */
+uint64_t edo__first_draw_of(uint64_t seed);
+
 /* Makes a value that the program chose, such as the size of a write, part of the fingerprint. */
 void edo__draws_witness(uint64_t value);
 

@@ -5,6 +5,7 @@
 #include "runtime/sim/node.h"
 #include "runtime/sim/scheduler.h"
 
+#include <dlfcn.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -16,11 +17,17 @@
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 __attribute__((weak, visibility("default"))) void __sanitizer_set_death_callback(void (*)(void));
 __attribute__((weak, visibility("default"))) const char *__asan_get_report_description(void);
+__attribute__((weak, visibility("default"))) void _assert_true(void); /* cmocka's */
+extern const char __ehdr_start[], __etext[];
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 static const int fatal_signals[] = {SIGSEGV, SIGBUS,  SIGILL, SIGFPE,
                                     SIGABRT, SIGTRAP, SIGSYS, EDO__WATCHDOG_SIGNAL};
 static bool taken[EDO__COUNT(fatal_signals)];
+
+/* Makes a failed cmocka assertion abort, where it would jump out of its task's stack. */
+#define CMOCKA_ABORT "CMOCKA_TEST_ABORT"
+static bool told_cmocka;
 
 const char *edo__seconds_text(edo_duration duration, char buffer[EDO__NUMBER_SIZE]) {
     uint64_t size = duration < 0 ? -(uint64_t)duration : (uint64_t)duration;
@@ -32,22 +39,32 @@ const char *edo__seconds_text(edo_duration duration, char buffer[EDO__NUMBER_SIZ
 static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *caller) {
     struct edo__failure *failure = &edo__world.verdict->failure;
     int interrupted = 0;
-    uintptr_t address = _Unwind_GetIPInfo(context, &interrupted);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    const char *address = (const char *)_Unwind_GetIPInfo(context, &interrupted);
     if (!address || failure->frame_count == EDO__MAX_FRAMES) return _URC_END_OF_STACK;
-    if (interrupted || address == (uintptr_t)caller) failure->frame_count = 0;
+    if (interrupted || address == caller) failure->frame_count = 0;
     failure->frames[failure->frame_count++] = interrupted ? address : address - 1;
     return _URC_NO_REASON;
 }
 
 static void describe_context(struct edo__failure *failure) {
-    char label[EDO__TASK_LABEL_SIZE];
-    const char *elapsed = EDO__SECONDS(edo__world.now - EDO_SIM_BOOT);
     const struct edo__actor *actor = edo__world.actor;
-    if (actor)
-        (void)snprintf(failure->context, sizeof failure->context, "in %s on node %.200s at %s s",
-                       edo__task_label(actor->resident.task, label), actor->node->name, elapsed);
-    else
-        (void)snprintf(failure->context, sizeof failure->context, "at %s s", elapsed);
+    failure->elapsed = edo__world.now - EDO_SIM_BOOT;
+    if (!actor) return;
+    edo__task_label(actor->resident.task, failure->task);
+    stpcpy(failure->node, actor->node->name);
+}
+
+/* Crashes at different places have different causes, though their texts are the same. */
+static void place_crash(struct edo__failure *failure) {
+    for (size_t i = 0; i < failure->frame_count && !failure->place; i++) {
+        const char *address = failure->frames[i];
+        Dl_info library;
+        if (address >= __ehdr_start && address < __etext)
+            failure->place = (uint64_t)(address - __ehdr_start);
+        else if (_assert_true && dladdr(address, &library) && strstr(library.dli_fname, "cmocka"))
+            stpcpy(failure->cause, "a cmocka assertion failed");
+    }
 }
 
 /* The cause has been written. */
@@ -68,6 +85,7 @@ void edo__fail(const void *caller, edo_sim_outcome outcome, const char *format, 
     (void)vsnprintf(failure->cause, sizeof failure->cause, format, arguments);
     va_end(arguments);
     record(edo__simulating ? caller : NULL, outcome);
+    if (edo__world.plan->break_at) edo__stop_in_debugger("the failure");
     if (edo__simulating) edo__scheduler_escape(); /* a task's stack may be too small to report on */
     edo__world.plan->failed(edo__world.plan);
     abort();
@@ -92,17 +110,18 @@ bool edo__failure_detail(const char *format, ...) {
 /* ---- Failures that the run did not call for ---- */
 
 /* Stays on the stack that it is called on, which may be the signal stack. */
-static void crash(edo_sim_outcome outcome, const char *cause, const char *more) {
+static void crash(edo_sim_outcome outcome, bool by_signal, const char *cause, const char *more) {
     struct edo__verdict *verdict = edo__world.verdict;
     if (!verdict->concluded) {
         (void)snprintf(verdict->failure.cause, sizeof verdict->failure.cause, "%s%s", cause, more);
         record(NULL, outcome);
+        if (outcome == EDO_SIM_CRASH && by_signal) place_crash(&verdict->failure);
     }
     edo__world.plan->failed(edo__world.plan);
 }
 
 void edo__fail_overflow(const char *message) {
-    crash(EDO_SIM_CRASH, message, "");
+    crash(EDO_SIM_CRASH, false, message, "");
 }
 
 void edo__describe_hang(char *text, size_t size, const struct edo__plan *plan,
@@ -115,24 +134,26 @@ void edo__describe_hang(char *text, size_t size, const struct edo__plan *plan,
 
 static void on_signal(int number) {
     char hang[100];
+    edo__world.verdict->failure.needs_real_time = number == EDO__WATCHDOG_SIGNAL;
     edo__describe_hang(hang, sizeof hang, edo__world.plan, edo__world.verdict->phase);
     if (number == EDO__WATCHDOG_SIGNAL)
-        crash(EDO_SIM_LIMIT, hang, "");
+        crash(EDO_SIM_LIMIT, true, hang, "");
     else if (number == SIGABRT)
-        crash(EDO_SIM_CRASH, "abort() was called, or an assertion failed: signal SIG", "ABRT");
+        crash(EDO_SIM_CRASH, true, "abort() was called, or an assertion failed: signal SIG",
+              "ABRT");
     else
-        crash(EDO_SIM_CRASH, "signal SIG", sigabbrev_np(number));
+        crash(EDO_SIM_CRASH, true, "signal SIG", sigabbrev_np(number));
 }
 
 static void on_exit_call(int status, void *arg) {
     char text[2 * EDO__NUMBER_SIZE];
     (void)snprintf(text, sizeof text, "exit(%d) was called", status);
-    crash(EDO_SIM_CRASH, text, "");
+    crash(EDO_SIM_CRASH, false, text, "");
 }
 
 static void on_sanitizer_report(void) {
     const char *kind = __asan_get_report_description ? __asan_get_report_description() : NULL;
-    crash(EDO_SIM_CRASH, "a sanitizer reported ", kind && *kind ? kind : "an error");
+    crash(EDO_SIM_CRASH, false, "a sanitizer reported ", kind && *kind ? kind : "an error");
 }
 
 /* In a fork nothing of the parent's may handle a crash: a test framework's handler would go on to
@@ -155,6 +176,7 @@ void edo__failure_watch(void) {
         pthread_sigmask(SIG_UNBLOCK, &ours_to_take, NULL);
         on_exit(on_exit_call, NULL);
     }
+    told_cmocka = _assert_true && !getenv(CMOCKA_ABORT) && setenv(CMOCKA_ABORT, "1", false) == 0;
     if (__sanitizer_set_death_callback) __sanitizer_set_death_callback(on_sanitizer_report);
 }
 
@@ -165,10 +187,14 @@ void edo__failure_unwatch(void) {
             present.sa_handler == on_signal)
             (void)signal(fatal_signals[i], SIG_DFL);
     }
+    if (told_cmocka) unsetenv(CMOCKA_ABORT);
     if (__sanitizer_set_death_callback) __sanitizer_set_death_callback(NULL);
 }
 
-void edo__stop_in_debugger(const char *what, uint64_t number) {
-    edo__log("stopped at %s %" PRIu64 "; without a debugger this ends the program", what, number);
+void edo__stop_in_debugger(const char *where) {
+    const struct edo__verdict *verdict = edo__world.verdict;
+    if (verdict->concluded) edo__log("%s", verdict->failure.cause);
+    edo__log("stopped at %s, draw %" PRIu64 "; without a debugger this ends the program", where,
+             edo_sim_draws());
     (void)raise(SIGTRAP);
 }

@@ -27,8 +27,8 @@ void edo__failure_unwatch(void);
 /* The backend's overflowed. */
 void edo__fail_overflow(const char *message);
 
-/* Says "stopped at <what> <number>", and raises SIGTRAP. */
-void edo__stop_in_debugger(const char *what, uint64_t number);
+/* Says where, and raises SIGTRAP. */
+void edo__stop_in_debugger(const char *where);
 
 /* In run.c: fills in the verdict's totals. */
 void edo__sim_conclude(void);

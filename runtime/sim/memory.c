@@ -4,22 +4,33 @@
 #include "runtime/alloc.h"
 #include "runtime/sim/failure.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-static struct edo__list blocks;
+static struct edo__list runs_blocks, runners_blocks;
+
+static struct edo__list *blocks(void) {
+    return edo__simulating ? &runs_blocks : &runners_blocks;
+}
+
+static _Noreturn void run_out(void) {
+    if (edo__simulating) EDO__FAIL(EDO_SIM_LIMIT, "the simulator ran out of memory");
+    edo__log("the runner ran out of memory");
+    abort();
+}
 
 void edo__sim_memory_begin(void) {
-    edo__list_init(&blocks);
+    edo__list_init(blocks());
 }
 
 void edo__sim_memory_end(void) {
-    for (struct edo__list *block; (block = edo__list_pop(&blocks));) edo__free(block);
+    for (struct edo__list *block; (block = edo__list_pop(blocks()));) edo__free(block);
 }
 
 void *edo__sim_alloc(size_t size) {
     struct edo__list *block = size <= EDO__MAX_ALLOCATION ? edo__alloc(sizeof *block + size) : NULL;
-    if (!block) EDO__FAIL(EDO_SIM_LIMIT, "the simulator ran out of memory");
-    edo__list_push(&blocks, block);
+    if (!block) run_out();
+    edo__list_push(blocks(), block);
     return block + 1;
 }
 

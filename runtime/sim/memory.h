@@ -1,4 +1,7 @@
-/* Memory that lasts until it is freed or the run ends. If there is none, the run fails. */
+/* Memory that lasts until it is freed or the run ends. If there is none, the run fails.
+ *
+ * Outside a run it is the runner's, and lasts until that returns. Neither kind comes from malloc,
+ * so neither moves the program's blocks. */
 #ifndef EDO_RUNTIME_SIM_MEMORY_H
 #define EDO_RUNTIME_SIM_MEMORY_H
 

@@ -2,6 +2,7 @@
 #include "runtime/sim/node.h"
 
 #include "runtime/case.h"
+#include "runtime/sim/chronicle.h"
 #include "runtime/sim/disk/disk.h"
 #include "runtime/sim/draw.h"
 #include "runtime/sim/failure.h"
@@ -58,6 +59,7 @@ static edo_node *node_new(const edo_node_options *options) {
     edo__list_init(&node->stalled_calls);
     EDO__MAKE_ROOM(nodes.all, nodes.capacity, nodes.count);
     nodes.all[nodes.count++] = node;
+    edo__chronicle_node(EDO__NODE_MADE, node);
     edo__table_add(&nodes.by_name, &node->by_name,
                    edo__text_key(0, node->name, strlen(node->name)));
     return node;
@@ -102,6 +104,7 @@ static int spawn_main(edo_node *node) {
     node->state = EDO__UP;
     node->boots++;
     edo__locals_reset(node);
+    edo__chronicle_node(EDO__NODE_BOOTS, node);
     EDO__SIM_TRACE(EDO__INFO, "node %s boots", node->name);
     int rc = edo__spawn_on(node, &task, node->options.main, node->options.arg,
                            &(edo_spawn_options){.name = "main"});
@@ -122,6 +125,7 @@ void edo__node_boot(edo_node *node) {
 }
 
 void edo__node_resume(edo_node *node) {
+    if (node->paused) edo__chronicle_node(EDO__NODE_RESUMES, node);
     node->paused = false;
     node->struck_by[EDO_INJECT_PAUSE] = NULL;
     release_held(node);

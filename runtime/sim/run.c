@@ -1,5 +1,6 @@
 /* One simulated run, from building its world to taking it down. */
 #include "runtime/overflow.h"
+#include "runtime/sim/chronicle.h"
 #include "runtime/sim/disguise.h"
 #include "runtime/sim/disk/disk.h"
 #include "runtime/sim/draw.h"
@@ -22,8 +23,6 @@ const char edo_compiled_with_DSIM_so_link_edo_sim_not_edo = 0;
 
 struct edo__world edo__world;
 EDO__THREAD_LOCAL bool edo__simulating;
-
-static atomic_bool occupied;
 
 static edo_instant stamp(void) {
     return edo__world.now;
@@ -53,6 +52,7 @@ static const struct edo__backend backend = {
     .stamp = stamp,
     .ended = ended,
     .place = place,
+    .note = edo__chronicle_line,
     .rules_changed = edo__scheduler_count_step,
     .check_failed = check_failed,
     .overflowed = edo__fail_overflow,
@@ -66,6 +66,7 @@ int edo__sim_prepare(void) {
 
 void edo__sim_conclude(void) {
     edo__draws_end();
+    edo__chronicle_end();
     edo__world.verdict->elapsed = edo__world.now - EDO_SIM_BOOT;
     edo__world.verdict->concluded = true;
 }
@@ -80,6 +81,7 @@ static void build_world(void) {
     edo__list_init(&edo__properties);
     edo__clock_begin();
     edo__world.runtime->began = edo__world.now;
+    edo__chronicle_begin();
     edo__draws_begin();
     edo__scheduler_begin();
     edo__descriptors_begin();
@@ -132,16 +134,12 @@ static int watch_and_play(const struct edo__plan *plan) {
 }
 
 void edo__verdict_reset(struct edo__verdict *verdict) {
+    if (verdict->novel_at) memset(&verdict->novel, 0, sizeof verdict->novel);
+    if (verdict->failure.outcome) verdict->failure = (struct edo__failure){0};
     memset(verdict, 0, offsetof(struct edo__verdict, failure.cause));
-    verdict->failure.details[0] = '\0';
 }
 
 int edo__sim_execute(const struct edo__plan *plan, struct edo__verdict *verdict) {
-    if (atomic_exchange(&occupied, true)) {
-        edo__log("a process can simulate one run at a time, and another thread has begun one");
-        return -EBUSY;
-    }
-    edo__verdict_reset(verdict);
     edo__world = (struct edo__world){.plan = plan, .verdict = verdict, .strict = plan->strict};
     edo__simulating = true;
     int rc = edo__runtime_new(&edo__world.runtime, &backend, 1, plan->runtime_options);
@@ -150,6 +148,5 @@ int edo__sim_execute(const struct edo__plan *plan, struct edo__verdict *verdict)
         if (plan->in_place) edo__runtime_close(edo__world.runtime);
     }
     edo__simulating = false;
-    atomic_store(&occupied, false);
     return rc;
 }

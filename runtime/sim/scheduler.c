@@ -1,6 +1,7 @@
 /* The scheduler's loop, and the task provider. */
 #include "runtime/sim/scheduler.h"
 
+#include "runtime/sim/coverage.h"
 #include "runtime/sim/disguise.h"
 #include "runtime/sim/failure.h"
 #include "runtime/sim/memory.h"
@@ -87,6 +88,7 @@ static void step(struct edo__actor *actor) {
 
     edo__world.actor = actor;
     edo__current = task;
+    edo__last_block = 0;
     EDO__SIM_TRACE(EDO__STEPS, "runs");
     if (edo__task_started(task))
         edo__fiber_switch(&scheduler.home, &task->fiber);
@@ -150,6 +152,7 @@ static void park(void *context, edo_task *self) {
 }
 
 static void yield(void *context, edo_task *self) {
+    if (EDO__UNLIKELY(self->streak >= EDO__STREAK_LIMIT)) edo__strategy_relent();
     if (edo__world.actor) edo__actor_ready(edo__world.actor);
     park(context, self);
 }

@@ -13,6 +13,10 @@ struct edo__actor {
     struct edo__resident resident;
     edo_node *node;
     size_t place;          /* in the ready set, from 1; or 0 */
+    struct edo__list line; /* its link among the ready, by how long they have been */
+    uint64_t turns;        /* how often it has been chosen */
+    uint8_t demotion;      /* see strategy.c */
+    uint32_t demoted_in;
     struct edo__list held; /* linked while it is ready and its node cannot run */
 
     edo_timer *timer; /* while armed */
@@ -64,5 +68,14 @@ void edo__ready_add(struct edo__actor *actor);
 void edo__ready_remove(struct edo__actor *actor);
 bool edo__ready_any(void);
 struct edo__actor *edo__ready_choose(void); /* one draw; leaves it in the set */
+
+/* ---- strategy.c: schedulers that are less even than a draw ---- */
+
+void edo__strategy_begin(void);
+/* Of two or more actors; `drawn` is the one that the high half of bits picks. */
+struct edo__actor *edo__strategy_choose(struct edo__actor *const *actors, size_t count,
+                                        struct edo__actor *drawn, uint64_t bits);
+/* A task has been made to yield, so whatever kept others waiting ends. */
+void edo__strategy_relent(void);
 
 #endif

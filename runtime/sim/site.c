@@ -1,6 +1,7 @@
 /* Looks sites up, and notes goals in the verdict. */
 #include "runtime/sim/site.h"
 
+#include "runtime/sim/coverage.h"
 #include "runtime/sim/memory.h"
 
 static struct edo__table sites;
@@ -17,8 +18,14 @@ struct edo__site *edo__site_of(const edo_check_site *site) {
     return state;
 }
 
-void edo_sim_goal(const edo_check_site *site, bool met) {
+void edo_sim_passed(const edo_check_site *site) {
+    if (edo__simulating) edo__cover_site(site, true);
+}
+
+void edo_sim_goal(const edo_check_site *site, int64_t value) {
     if (!edo__simulating) return;
+    bool numeric = edo__is_numeric(site->kind);
+    edo__cover_site(site, numeric || value);
     struct edo__verdict *verdict = edo__world.verdict;
     struct edo__site *state = edo__site_of(site);
     if (!state->goal) {
@@ -26,7 +33,8 @@ void edo_sim_goal(const edo_check_site *site, bool met) {
         state->goal = &verdict->goals[verdict->goal_count++];
         *state->goal = (struct edo__goal){.site = site};
     }
-    if (!met || state->goal->met) return;
-    state->goal->met = true;
-    EDO__SIM_TRACE(EDO__INFO, "meets the goal \"%s\"", site->name);
+    struct edo__goal *goal = state->goal;
+    if (goal->met ? !edo__beats(site->kind, value, goal->best) : !numeric && !value) return;
+    *goal = (struct edo__goal){site, .met = true, .best = value, .draws = edo_sim_draws()};
+    if (!numeric) EDO__SIM_TRACE(EDO__INFO, "meets the goal \"%s\"", site->name);
 }

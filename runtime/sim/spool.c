@@ -30,21 +30,29 @@ bool edo__spool_flush(struct edo__spool *spool) {
 }
 
 bool edo__spool_write(struct edo__spool *spool, const void *record, size_t size) {
-    if (size > sizeof spool->buffer - spool->used && !edo__spool_flush(spool)) return false;
-    memcpy(spool->buffer + spool->used, record, size);
-    spool->used += size;
+    for (size_t done = 0, piece = 0; done < size; done += piece) {
+        if (spool->used == sizeof spool->buffer && !edo__spool_flush(spool)) return false;
+        piece = EDO__MIN(size - done, sizeof spool->buffer - spool->used);
+        memcpy(spool->buffer + spool->used, (const char *)record + done, piece);
+        spool->used += piece;
+    }
     return true;
 }
 
+static bool refill(struct edo__spool *spool) {
+    spool->offset += (off_t)spool->used;
+    ssize_t got = pread(spool->descriptor, spool->buffer, sizeof spool->buffer, spool->offset);
+    spool->used = got > 0 ? (size_t)got : 0;
+    spool->taken = 0;
+    return got > 0;
+}
+
 bool edo__spool_read(struct edo__spool *spool, void *record, size_t size) {
-    if (size > spool->used - spool->taken) {
-        spool->offset += (off_t)spool->taken;
-        ssize_t got = pread(spool->descriptor, spool->buffer, sizeof spool->buffer, spool->offset);
-        spool->used = got > 0 ? (size_t)got : 0;
-        spool->taken = 0;
-        if (size > spool->used) return false;
+    for (size_t done = 0, piece = 0; done < size; done += piece) {
+        if (spool->taken == spool->used && !refill(spool)) return false;
+        piece = EDO__MIN(size - done, spool->used - spool->taken);
+        memcpy((char *)record + done, spool->buffer + spool->taken, piece);
+        spool->taken += piece;
     }
-    memcpy(record, spool->buffer + spool->taken, size);
-    spool->taken += size;
     return true;
 }

@@ -18,7 +18,7 @@ int edo__spool_new(void);
 
 void edo__spool_begin(struct edo__spool *spool, int descriptor);
 
-/* A record is at most the buffer's size. These give false without memory, or at the end. */
+/* These give false without memory, or at the end. */
 bool edo__spool_write(struct edo__spool *spool, const void *record, size_t size);
 bool edo__spool_flush(struct edo__spool *spool);
 bool edo__spool_read(struct edo__spool *spool, void *record, size_t size);

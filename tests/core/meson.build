@@ -1,3 +1,3 @@
-foreach name : ['check', 'file', 'listener', 'provider', 'random', 'run', 'stream', 'task', 'time']
+foreach name : ['check', 'file', 'listener', 'log', 'provider', 'random', 'run', 'stream', 'task', 'time']
   programs += {'core' / name: {'on': both}}
 endforeach

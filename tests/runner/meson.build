@@ -1,4 +1,4 @@
-foreach name : ['canary', 'failure', 'replay', 'stream', 'sweep']
+foreach name : ['canary', 'cmocka', 'failure', 'replay', 'search', 'shrink', 'stream', 'sweep']
   programs += {'runner' / name: {'on': ['sim'], 'with': files('race.c')}}
 endforeach
 

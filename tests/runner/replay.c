@@ -127,7 +127,7 @@ static int draw_the_answer(void *arg) {
 /* Version 1, as an editor on another system saves it. */
 static const char edited_tape[] = "\xef\xbb\xbf"
                                   "edo tape 1\r\n"
-                                  "recipe 0@1 \r\n"
+                                  "seed 1 \r\n"
                                   "\r\n"
                                   "0x0 1 0 0 next task\r\n"
                                   "# changed by hand\r\n"
@@ -159,9 +159,9 @@ static void check_tape_refused(edo_sim_options options, int error, const char *c
 PLAIN_TEST(a_bad_tape_is_refused_with_its_line) {
     const char *const cases[][2] = {
         {"", "tape:1: this is no tape"},
-        {"edo tape 2\n", "tape:1: this edo reads tapes of version 1 only"},
-        {"edo tape 1\nrecipe 4@4\n", "tape:2: expected \"recipe 0@SEED\""},
-        {"edo tape 1\nrecipe 0@4\n\n0x12 1\n", "tape:4: expected four numbers and a label"},
+        {"edo tape 2\n", "tape:1: this edo reads a tape of version 1 only"},
+        {"edo tape 1\nseed 4@4\n", "tape:2: expected \"seed\""},
+        {"edo tape 1\nseed 4\n\n0x12 1\n", "tape:4: expected four numbers and a label"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         write_file("tape", cases[i][0]);

@@ -144,3 +144,21 @@ PLAIN_TEST(the_programs_own_children_and_sigchld_are_left_alone) {
     signal(SIGCHLD, SIG_IGN);
     expect_failure(fail, NULL, (edo_sim_options){0}, EDO_SIM_RESULT, "returned 1");
 }
+
+static int meet_some_goals(void *arg) {
+    EDO_SOMETIMES(edo_sim_seed() == 25, "late");
+    if (arg) EDO_REACHABLE("never");
+    edo_sim_inject(&(edo_fault){EDO_INJECT_CLOCK_STEP, .node = "test", .size = 1});
+    return 0;
+}
+
+PLAIN_TEST(by_default_a_sweep_goes_on_until_its_goals_are_met_and_reports_them) {
+    edo_sim_report report = sweep(meet_some_goals, (edo_sim_options){.seed = 1});
+    CHECK_EQ(report.seeds_run, 25 + 10);
+    CHECK_EQ(report.goal_count, 2);
+    CHECK_OK(strcmp(report.goals[0].site.name, "late"));
+    CHECK(report.goals[0].met == 1 && report.goals[0].reached == 35 &&
+          report.goals[1].reached == 0);
+    CHECK_EQ(report.fault_counts[EDO_INJECT_CLOCK_STEP], 35);
+    CHECK_EQ(sweep(meet_some_goals, (edo_sim_options){.seed = 30, .max_seeds = 15}).seeds_run, 15);
+}

@@ -2,14 +2,34 @@
 #ifndef EDO_SIM_SWEEP_H
 #define EDO_SIM_SWEEP_H
 
+#include <edo/check.h>
 #include <edo/sim/fault.h>
 
 #define EDO_SIM_MAX_JOBS 1024
 
+/* How the next task is chosen among those that are ready. */
+typedef enum {
+    EDO_SCHEDULER_MIXED, /* by the seed: uniform in half of them, each of the others in a quarter */
+    EDO_SCHEDULER_UNIFORM,
+    EDO_SCHEDULER_PCT,    /* by drawn priorities, which drop at a few drawn steps */
+    EDO_SCHEDULER_STARVE, /* one task or node at a time has to let all others go first */
+} edo_sim_scheduler;
+
+/* Which runs are made. */
+typedef enum {
+    EDO_SEARCH_SEEDS,
+    /* Branches off where a run met a new goal, covered a new edge or beat a numeric goal. */
+    EDO_SEARCH_EXPLORE,
+    /* Every order of tasks, and every outcome of each draw that has up to 256. */
+    EDO_SEARCH_EXHAUSTIVE,
+} edo_sim_search;
+
 typedef struct {
-    uint64_t seed;   /* the first seed, then seed + 1, ... */
-    bool has_seed;   /* only needed for seed 0; without a seed: random, and printed */
-    uint64_t seeds;  /* how many; default: 1,000 */
+    uint64_t seed; /* the first seed, then seed + 1, ... */
+    bool has_seed; /* only needed for seed 0; without a seed: random, and printed */
+    /* How many; default: until `plateau` in a row add no coverage and every goal seen so far is
+     * met, at most max_seeds. An unmet goal fails nothing. */
+    uint64_t seeds;
     unsigned jobs;   /* seeds in parallel; default: the CPUs this process may use */
     unsigned faults; /* EDO_FAULT_*, 0 for none; a seed enables a random subset of families */
     edo_duration time_limit; /* virtual; passing a limit fails the seed; default: 24 hours */
@@ -20,13 +40,28 @@ typedef struct {
     bool keep_going;         /* do not stop at the first failing seed */
     bool quiet;              /* print nothing but complaints about bad input */
     edo_duration job_limit;  /* wall_limit for a blocking job; default: a sixth of wall_limit */
-    /* Each of these three runs one seed alone. */
+    /* If not NULL, these faults strike in place of the automatic ones. A kind of 0 ends them. */
+    const edo_fault *script;
+
+    edo_sim_scheduler scheduler;
+    edo_sim_search search;
+    uint64_t plateau;   /* default: 10 */
+    uint64_t max_seeds; /* default: 1,000; for an exhaustive search, 100,000 */
+    /* Real time after which no seed is begun. With no other bound, the sweep takes all of it. */
+    edo_duration time_budget;
+    const char *seed_list;   /* "3,17,0x2a": these, in place of a range */
+    const char *regressions; /* a file of seeds and recipes that run first */
+
+    /* Each of these four makes one run alone. */
     const char *recipe;      /* "count@seed,count@seed": after count draws, go on from seed */
     const char *record_tape; /* a file to write every draw to */
     const char *replay_tape; /* a file to take every draw from */
-    /* If not NULL, these faults strike in place of the automatic ones. A kind of 0 ends them. */
-    const edo_fault *script;
-    uint64_t reserved[27];
+    const char *story;       /* a file that `shrink` wrote */
+
+    /* Files to write about the first failure: its few faults and task switches that matter, and its
+     * timeline as a page and for Perfetto. If nothing fails, the timelines show the first run. */
+    const char *shrink, *html, *perfetto;
+    uint64_t reserved[17];
 } edo_sim_options;
 
 typedef enum {
@@ -40,6 +75,13 @@ typedef enum {
     EDO_SIM_ESCAPE,   /* strict mode, a nested edo_run, a thread, or a call that is not simulated */
 } edo_sim_outcome;
 
+typedef struct {
+    edo_check_site site;
+    uint64_t reached, met; /* in how many runs */
+    int64_t best;          /* of a numeric goal that was reached */
+    uint64_t reserved[2];
+} edo_sim_goal_tally;
+
 /* The same for any number of jobs: without keep_going it covers the seeds up to failed_seed. */
 typedef struct {
     uint64_t seeds_run;
@@ -48,7 +90,14 @@ typedef struct {
     uint64_t fingerprint;    /* of every draw and its virtual time, over the seeds in order */
     edo_sim_outcome outcome; /* of failed_seed */
     char failure[512];       /* why it failed; the same text on replay */
-    uint64_t reserved[32];
+    /* What these point to lasts until the next sweep. */
+    const char *failed_recipe;       /* replays that failure; NULL if there is none */
+    const edo_sim_goal_tally *goals; /* all of the program's, by file and line */
+    size_t goal_count;
+    const uint64_t *fault_counts; /* by edo_fault_kind, with the total at EDO_INJECT_ANY */
+    uint64_t edges, check_sites;  /* covered */
+    bool exhausted;               /* an exhaustive search has tried everything */
+    uint64_t reserved[25];
 } edo_sim_report;
 
 /* Runs test once per seed, each in a forked process, as the root task of a node named "test" that

@@ -1,4 +1,5 @@
 /* Performs the faults that change the world for a time, and undoes them when that is over. */
+#include "runtime/sim/chronicle.h"
 #include "runtime/sim/disk/disk.h"
 #include "runtime/sim/fault/kind.h"
 #include "runtime/sim/memory.h"
@@ -97,8 +98,7 @@ static void undo(struct edo__effect *effect) {
         else if (effect->begun || node->result == -EOWNERDEAD) /* it took over from a crash */
             edo__node_boot(node);
     }
-    EDO__SIM_TRACE(EDO__INFO, "fault over: %s on %s", edo_sim_fault_name(fault->kind),
-                   fault->node ? fault->node : "every node");
+    edo__chronicle_fault_over(fault);
     edo__sim_free(effect);
 }
 

@@ -1,8 +1,8 @@
 /* The faults that are yet to strike, and the list of those that have. */
+#include "runtime/sim/chronicle.h"
 #include "runtime/sim/fault/kind.h"
 #include "runtime/sim/memory.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 /* One that waits for its time, and then perhaps for a call. */
@@ -36,11 +36,7 @@ const edo_fault *edo__fault_record(const edo_fault *fault) {
     records.struck[records.count++] = record;
     edo__world.verdict->fault_counts[fault->kind]++;
     edo__world.verdict->fault_counts[EDO_INJECT_ANY]++;
-    EDO__SIM_TRACE(EDO__INFO, "fault: %s on %s%s%s%s%s, for %s s, size %" PRId64,
-                   edo_sim_fault_name(fault->kind), fault->node ? fault->node : "every node",
-                   fault->peer ? " towards " : "", fault->peer ? fault->peer : "",
-                   fault->path ? " at " : "", fault->path ? fault->path : "",
-                   EDO__SECONDS(fault->duration), fault->size);
+    edo__chronicle_fault(record);
     return record;
 }
 

@@ -1,4 +1,5 @@
 /* Carries segments from end to end. */
+#include "runtime/sim/chronicle.h"
 #include "runtime/sim/draw.h"
 #include "runtime/sim/memory.h"
 #include "runtime/sim/net/link.h"
@@ -10,7 +11,7 @@ enum { SPLIT_ONE_IN = 16 };
 
 struct edo__segment {
     struct edo__segment *next;
-    edo_instant due;
+    edo_instant sent, due;
     uint32_t size;
     enum edo__segment_kind kind;
 };
@@ -33,6 +34,14 @@ static struct edo__segment take_first(struct edo__end *from) {
     return taken;
 }
 
+static void chronicle(const struct edo__end *from, const struct edo__segment *segment) {
+    static const char *const names[] = {
+        [EDO__SYN] = "SYN", [EDO__SYN_ACK] = "SYN-ACK", [EDO__DATA] = "data",
+        [EDO__FIN] = "FIN", [EDO__RST] = "RST",         [EDO__PROBE] = "probe"};
+    edo__chronicle_message(from->node, from->peer->node, segment->sent, names[segment->kind],
+                           segment->size);
+}
+
 static void deliver(struct edo__event *event) {
     struct edo__end *from = EDO__CONTAINER(event, struct edo__end, delivery);
     if (EDO__UNLIKELY(edo__list_linked(&from->stalled))) {
@@ -43,6 +52,7 @@ static void deliver(struct edo__event *event) {
     } else {
         struct edo__segment segment = take_first(from);
         if (from->first) edo__event_at(event, from->first->due);
+        if (EDO__UNLIKELY(edo__world.plan->chronicle)) chronicle(from, &segment);
         edo__end_receive(from->peer, segment.kind, segment.size);
     }
 }
@@ -51,7 +61,8 @@ static void enqueue(struct edo__end *from, enum edo__segment_kind kind, size_t s
                     edo_instant due) {
     struct edo__segment *segment = spares ? spares : edo__sim_new(sizeof *segment);
     spares = segment->next;
-    *segment = (struct edo__segment){.due = due, .size = (uint32_t)size, .kind = kind};
+    *segment = (struct edo__segment){
+        .sent = edo__world.now, .due = due, .size = (uint32_t)size, .kind = kind};
     if (from->first) {
         from->last = from->last->next = segment;
         return;

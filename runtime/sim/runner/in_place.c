@@ -2,46 +2,55 @@
 #include "runtime/sim/runner/in_place.h"
 
 #include "runtime/sim/failure.h"
-#include "runtime/sim/runner/explain.h"
+#include "runtime/sim/memory.h"
+#include "runtime/sim/runner/report.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 /* The program's exit handlers do not run: they would meet tasks that stopped in mid-step. */
 static void explain_and_exit(const struct edo__plan *plan) {
     const struct edo__settings *settings = EDO__CONTAINER(plan, struct edo__settings, plan);
     (void)fflush(NULL);
-    edo__explain(stderr, settings, plan->seed, &edo__world.verdict->failure);
+    edo__simulating = false;
+    struct edo__tally *tally = edo__tally_new(settings->test.name);
+    edo__tally_add(tally, 0, plan, edo__world.verdict);
+    edo__tally_explain(tally, settings);
+    edo__print_findings(stderr, tally);
     edo__settings_save(settings);
     (void)fflush(stderr);
     _exit(1);
 }
 
-int edo__run_in_place(struct edo__settings *settings, struct edo__verdict *verdict) {
+int edo__run_in_place(struct edo__settings *settings, struct edo__tally *tally, int *result) {
+    struct edo__verdict *verdict = edo__sim_new(sizeof *verdict);
     settings->plan.in_place = true;
     settings->plan.failed = explain_and_exit;
     if (settings->seed_is_random) edo__log("EDO_SEED=%" PRIu64, settings->plan.seed);
-    return edo__sim_execute(&settings->plan, verdict);
+    int rc = edo__sim_execute(&settings->plan, verdict);
+    settings->plan.in_place = false;
+    if (rc == 0 && tally) edo__tally_add(tally, 0, &settings->plan, verdict);
+    if (result) *result = verdict->result;
+    return rc;
 }
 
 int edo_run(edo_fn root, void *arg, const edo_options *options) {
     if (edo__simulating)
         EDO__FAIL(EDO_SIM_ESCAPE,
                   "edo_run was called inside a run: call the function, or spawn it");
-    if (!edo__options_valid(options)) return -EINVAL;
-    const edo_sim_options unlimited = {.time_limit = EDO_FOREVER, .step_limit = UINT64_MAX};
-    struct edo__settings settings;
-    int rc = edo__settings_make(&settings, root, arg, &unlimited);
+    int rc = edo__options_valid(options) ? edo__runner_enter(false) : -EINVAL;
     if (rc < 0) return rc;
-    settings.plan.runtime_options = options;
-    settings.plan.any_result_passes = true;
-
-    struct edo__verdict *verdict = malloc(sizeof *verdict);
-    rc = verdict ? edo__run_in_place(&settings, verdict) : -ENOMEM;
+    struct edo__settings settings = {
+        .test = {.fn = root,
+                 .arg = arg,
+                 .options = {.seeds = 1, .time_limit = EDO_FOREVER, .step_limit = UINT64_MAX}},
+        .plan = {.runtime_options = options, .any_result_passes = true},
+    };
+    int result = 0;
+    rc = edo__settings_complete(&settings);
+    if (rc == 0) rc = edo__run_in_place(&settings, NULL, &result);
     if (rc == 0) rc = edo__settings_save(&settings);
-    if (rc == 0) rc = verdict->result;
-    free(verdict);
     edo__settings_release(&settings);
-    return rc;
+    edo__runner_leave();
+    return rc < 0 ? rc : result;
 }

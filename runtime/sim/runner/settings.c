@@ -1,22 +1,48 @@
-/* Checks options, and reads the EDO_* variables. */
+/* Checks options, and reads the EDO_* variables and the files that they name. */
 #include "runtime/sim/runner/settings.h"
 
 #include "runtime/cpus.h"
 #include "runtime/sim/fault/kind.h"
+#include "runtime/sim/memory.h"
+#include "runtime/sim/runner/lines.h"
 #include "runtime/sim/runner/tape.h"
 #include "runtime/sim/runner/text.h"
 #include "runtime/sim/spool.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 #include <unistd.h>
 
-enum { DEFAULT_SEEDS = 1000, DEFAULT_STEP_LIMIT = 100000000, JOBS_PER_WALL_LIMIT = 6 };
+enum {
+    DEFAULT_PLATEAU = 10,
+    DEFAULT_MAX_SEEDS = 1000,
+    DEFAULT_MAX_PATHS = 100000,
+    DEFAULT_STEP_LIMIT = 100000000,
+    JOBS_PER_WALL_LIMIT = 6,
+};
 #define DEFAULT_TIME_LIMIT EDO_SEC(86400)
 #define DEFAULT_WALL_LIMIT EDO_SEC(60)
 
 #define OR_DEFAULT(value, otherwise) ((value) ? (value) : (otherwise))
+
+static pthread_mutex_t runner = PTHREAD_MUTEX_INITIALIZER;
+
+int edo__runner_enter(bool wait) {
+    if ((wait ? pthread_mutex_lock(&runner) : pthread_mutex_trylock(&runner)) != 0) {
+        edo__log("a process can simulate one run at a time, and another thread has begun one");
+        return -EBUSY;
+    }
+    edo__sim_memory_begin();
+    return 0;
+}
+
+void edo__runner_leave(void) {
+    edo__sim_memory_end();
+    pthread_mutex_unlock(&runner);
+}
+
+/* ---- Options ---- */
 
 static const char *find_problem(const edo_sim_options *options) {
     if (options->faults & ~(unsigned)EDO_FAULT_ALL)
@@ -25,6 +51,13 @@ static const char *find_problem(const edo_sim_options *options) {
     if (options->time_limit < 0) return "time_limit is negative";
     if (options->wall_limit < 0) return "wall_limit is negative";
     if (options->job_limit < 0) return "job_limit is negative";
+    if (options->time_budget < 0) return "time_budget is negative";
+    if ((unsigned)options->scheduler > EDO_SCHEDULER_STARVE)
+        return "scheduler is no EDO_SCHEDULER_*";
+    if ((unsigned)options->search > EDO_SEARCH_EXHAUSTIVE) return "search is no EDO_SEARCH_*";
+    if (options->search == EDO_SEARCH_EXHAUSTIVE && options->scheduler > EDO_SCHEDULER_UNIFORM)
+        return "an exhaustive search needs the uniform scheduler";
+    if (options->search && options->seed_list) return "only a search by seeds takes a seed_list";
     if (!EDO__RESERVED_IS_ZERO(options)) return "reserved is not zero";
     for (const edo_fault *fault = options->script; fault && fault->kind; fault++) {
         if (!edo__fault_valid(fault))
@@ -33,96 +66,147 @@ static const char *find_problem(const edo_sim_options *options) {
     return NULL;
 }
 
-static void take_options(struct edo__settings *settings, const edo_sim_options *options) {
-    edo_duration wall_limit = OR_DEFAULT(options->wall_limit, DEFAULT_WALL_LIMIT);
-    *settings = (struct edo__settings){
-        .plan =
-            {
-                .seed = options->seed,
-                .recipe = &settings->recipe,
-                .faults = options->faults,
-                .script = options->script,
-                .strict = options->strict,
-                .time_limit = OR_DEFAULT(options->time_limit, DEFAULT_TIME_LIMIT),
-                .wall_limit = wall_limit,
-                .job_limit = OR_DEFAULT(options->job_limit, wall_limit / JOBS_PER_WALL_LIMIT),
-                .step_limit = OR_DEFAULT(options->step_limit, DEFAULT_STEP_LIMIT),
-            },
-        .seed_is_random = !options->seed && !options->has_seed,
-        .seeds = OR_DEFAULT(options->seeds, DEFAULT_SEEDS),
-        .jobs = OR_DEFAULT(options->jobs, EDO__MIN(edo__usable_cpus(), EDO_SIM_MAX_JOBS)),
-        .twice = options->check_determinism,
-        .keep_going = options->keep_going,
-        .quiet = options->quiet,
-        .record_tape = options->record_tape,
-        .replay_tape = options->replay_tape,
-    };
+void edo__run_alone(edo_sim_options *options) {
+    options->seeds = 1;
+    options->search = EDO_SEARCH_SEEDS;
+    options->seed_list = options->regressions = NULL;
+}
+
+/* `seeds` becomes the most that may run. */
+static void bound_seeds(struct edo__settings *settings) {
+    edo_sim_options *options = &settings->test.options;
+    if (options->seed_list) options->seeds = settings->listed.count;
+    settings->open_ended =
+        !options->seeds && !options->search && !options->time_budget && !settings->shards;
+    uint64_t most =
+        options->search == EDO_SEARCH_EXHAUSTIVE ? DEFAULT_MAX_PATHS : DEFAULT_MAX_SEEDS;
+    if (options->time_budget) most = UINT64_MAX;
+    options->seeds = OR_DEFAULT(options->seeds, OR_DEFAULT(options->max_seeds, most));
+    options->plateau = OR_DEFAULT(options->plateau, DEFAULT_PLATEAU);
+    unsigned cpus = EDO__MIN(edo__usable_cpus(), EDO_SIM_MAX_JOBS);
+    /* Two seeds' traces would mix. */
+    options->jobs = settings->plan.print_level ? 1 : OR_DEFAULT(options->jobs, cpus);
+    options->keep_going |= settings->shards > 0; /* a shard cannot know where the others stop */
+    settings->plan.prints_log = options->seeds == 1 && !options->quiet;
+}
+
+static void make_plan(struct edo__settings *settings) {
+    const edo_sim_options *options = &settings->test.options;
+    struct edo__plan *plan = &settings->plan;
+    plan->test = settings->test.fn;
+    plan->arg = settings->test.arg;
+    plan->recipe = &settings->recipe;
+    plan->faults = options->faults;
+    plan->script = options->script;
+    plan->scheduler = options->scheduler;
+    plan->strict = options->strict;
+    plan->time_limit = OR_DEFAULT(options->time_limit, DEFAULT_TIME_LIMIT);
+    plan->wall_limit = OR_DEFAULT(options->wall_limit, DEFAULT_WALL_LIMIT);
+    plan->job_limit = OR_DEFAULT(options->job_limit, plan->wall_limit / JOBS_PER_WALL_LIMIT);
+    plan->step_limit = OR_DEFAULT(options->step_limit, DEFAULT_STEP_LIMIT);
 }
 
 static int take_recipe(struct edo__settings *settings, const char *source, const char *text) {
     if (!text) return 0;
-    bool has_seed = !settings->seed_is_random;
+    edo_sim_options *options = &settings->test.options;
     const char *problem =
-        edo__parse_recipe(text, &settings->recipe, &settings->plan.seed, &has_seed);
+        edo__parse_recipe(text, &settings->recipe, &options->seed, &options->has_seed);
     if (problem) edo__log("%s=\"%.200s\" is not a recipe: %s", source, text, problem);
-    settings->seed_is_random = !has_seed;
-    settings->seeds = 1;
+    edo__run_alone(options);
     return problem ? -EINVAL : 0;
 }
 
 /* ---- The environment ---- */
 
 /* One that is blank counts as unset. */
-static const char *variable(const char *name) {
+static const char *variable(const char *name, const char *otherwise) {
     const char *value = getenv(name);
-    return value && *edo__skip_blanks(value) ? value : NULL;
+    return value && *edo__skip_blanks(value) ? value : otherwise;
 }
 
-/* 1 if it is set, 0 if not. */
-static int read_number(const char *name, uint64_t least, uint64_t *out) {
-    const char *value = variable(name);
-    if (!value) return 0;
-    if (edo__parse_number(value, out) && *out >= least) return 1;
-    edo__log(
-        "%s=\"%.200s\" is not a number from %d to 2^64 - 1, in decimal or as 0x and hex digits",
-        name, value, (int)least);
+static int refuse(const char *name, const char *expected) {
+    edo__log("%s=\"%.200s\" is not %s", name, getenv(name), expected);
     return -EINVAL;
 }
 
-static int read_switch(const char *name, bool *out) {
-    static const char *const words[] = {"0", "1", "false", "true", "off", "on", "no", "yes"};
-    const char *value = variable(name);
+static int read_seed(edo_sim_options *options) {
+    const char *value = variable("EDO_SEED", NULL);
     if (!value) return 0;
-    value = edo__skip_blanks(value);
+    if (!edo__parse_number(value, &options->seed))
+        return refuse("EDO_SEED", "a number below 2^64, in decimal or as 0x and hex digits");
+    options->has_seed = true;
+    edo__run_alone(options);
+    return 0;
+}
+
+static int read_break(struct edo__settings *settings) {
+    const char *value = variable("EDO_BREAK", NULL);
+    if (!value) return 0;
+    uint64_t *draw = &settings->plan.break_at;
+    *draw = UINT64_MAX;
+    edo__run_alone(&settings->test.options);
+    bool known = edo__is_word(value, "failure") || (edo__parse_number(value, draw) && *draw > 0);
+    return known ? 0 : refuse("EDO_BREAK", "\"failure\" or the number of a draw, from 1");
+}
+
+static int read_strict(edo_sim_options *options) {
+    static const char *const words[] = {"0", "1", "false", "true", "off", "on", "no", "yes"};
     for (size_t i = 0; i < EDO__COUNT(words); i++) {
-        size_t length = strlen(words[i]);
-        if (strncasecmp(value, words[i], length) != 0 || *edo__skip_blanks(value + length))
-            continue;
-        *out |= i % 2;
+        if (!edo__is_word(variable("EDO_STRICT", "0"), words[i])) continue;
+        options->strict |= i % 2;
         return 0;
     }
-    edo__log("%s=\"%.200s\" is neither 1 nor 0", name, value);
-    return -EINVAL;
+    return refuse("EDO_STRICT", "1 or 0");
 }
 
 static int take_environment(struct edo__settings *settings) {
-    struct edo__plan *plan = &settings->plan;
-    int has_seed = read_number("EDO_SEED", 0, &plan->seed);
-    if (has_seed > 0) {
-        settings->seed_is_random = false;
-        settings->seeds = 1;
-    }
-    int trace_level = edo__trace_level_from_environment();
-    if (trace_level > EDO__OFF) settings->jobs = 1; /* or the seeds' lines would mix */
-    settings->record_tape = OR_DEFAULT(variable("EDO_RECORD_TAPE"), settings->record_tape);
-    settings->replay_tape = OR_DEFAULT(variable("EDO_REPLAY_TAPE"), settings->replay_tape);
-    if (has_seed < 0 || trace_level < 0 || read_number("EDO_BREAK", 1, &plan->break_at) < 0 ||
-        read_switch("EDO_STRICT", &plan->strict) < 0)
+    edo_sim_options *options = &settings->test.options;
+    options->record_tape = variable("EDO_RECORD_TAPE", options->record_tape);
+    options->replay_tape = variable("EDO_REPLAY_TAPE", options->replay_tape);
+    options->story = variable("EDO_STORY", options->story);
+    options->shrink = variable("EDO_SHRINK", options->shrink);
+    options->html = variable("EDO_HTML", options->html);
+    options->perfetto = variable("EDO_PERFETTO", options->perfetto);
+    int level = edo__trace_level_from_environment();
+    settings->plan.print_level = EDO__MAX(settings->plan.print_level, level);
+    if (level < 0 || read_seed(options) < 0 || read_break(settings) < 0 || read_strict(options) < 0)
         return -EINVAL;
-    return take_recipe(settings, "EDO_RECIPE", variable("EDO_RECIPE"));
+    return take_recipe(settings, "EDO_RECIPE", variable("EDO_RECIPE", NULL));
 }
 
-/* ---- Tapes ---- */
+/* ---- Lists of runs ---- */
+
+static bool add_run(struct edo__run_names *list, const char *name) {
+    uint64_t seed = 0;
+    struct edo__recipe recipe;
+    EDO__MAKE_ROOM(list->names, list->capacity, list->count);
+    list->names[list->count++] = name;
+    return edo__parse_run(name, &seed, &recipe);
+}
+
+bool edo__parse_seed_list(const char *text, struct edo__run_names *list) {
+    char *rest = edo__sim_copy_text(text);
+    for (const char *seed; (seed = strtok_r(rest, ", \t\r\n", &rest));) {
+        if (strchr(seed, '@') || !add_run(list, seed)) return false;
+    }
+    return list->count > 0;
+}
+
+/* A seed or a recipe, and then perhaps the one test that it is for, and a comment. */
+static const char *take_regression(void *arg, char *line) {
+    struct edo__settings *settings = arg;
+    if (!line) return NULL;
+    const char *run = strsep(&line, " \t");
+    if (!add_run(&settings->regressions, run))
+        return "expected a seed, or a recipe that begins with 0@";
+    const char *name = line ? edo__skip_blanks(line) : "";
+    if (!*name || *name == '#' || !settings->test.name) return NULL;
+    const char *after = edo__after_word((char *)name, settings->test.name);
+    if (!after || (*after && *after != '#')) settings->regressions.count--;
+    return NULL;
+}
+
+/* ---- Files ---- */
 
 static int open_spool(int *out) {
     int spool = edo__spool_new();
@@ -130,41 +214,74 @@ static int open_spool(int *out) {
     return EDO__MIN(spool, 0);
 }
 
-static int take_tapes(struct edo__settings *settings) {
+static int take_replays(struct edo__settings *settings) {
+    edo_sim_options *options = &settings->test.options;
     struct edo__plan *plan = &settings->plan;
-    if (settings->record_tape || settings->replay_tape) settings->seeds = 1;
-    int rc = settings->record_tape ? open_spool(&plan->record_to) : 0;
-    if (rc < 0 || !settings->replay_tape) return rc;
+    if (options->record_tape || options->replay_tape || options->story) edo__run_alone(options);
+    options->has_seed |= options->replay_tape || options->story;
+    int rc = options->record_tape ? open_spool(&plan->record_to) : 0;
+    if (rc == 0 && options->story &&
+        (rc = edo__story_load(&settings->story, options->story)) == 0) {
+        edo__story_enact(&settings->story, 0, 0, plan);
+        options->seed = plan->seed;
+        settings->recipe = *plan->recipe;
+    }
+    if (rc < 0 || !options->replay_tape) return rc;
     plan->mode = EDO__FROM_TAPE;
-    settings->twice = settings->seed_is_random = false; /* the tape is the first run */
+    options->check_determinism = false; /* the tape is the first run */
     rc = open_spool(&plan->expected);
     return rc < 0 ? rc
-                  : edo__tape_load(settings->replay_tape, plan->expected, &plan->seed,
+                  : edo__tape_load(options->replay_tape, plan->expected, &options->seed,
                                    &settings->recipe);
 }
 
-int edo__settings_make(struct edo__settings *settings, edo_fn test, void *arg,
-                       const edo_sim_options *options) {
-    options = OR_DEFAULT(options, &(const edo_sim_options){0});
-    const char *problem = find_problem(options);
-    if (problem) edo__log("in the edo_sim_options, %s", problem);
-    if (problem || !test) return -EINVAL;
-    take_options(settings, options);
-    settings->plan.test = test;
-    settings->plan.arg = arg;
-    int rc = take_recipe(settings, "recipe", options->recipe);
+static int take_files(struct edo__settings *settings) {
+    const edo_sim_options *options = &settings->test.options;
+    int rc = take_replays(settings);
+    if (rc == 0) rc = edo__check_writable("tape", options->record_tape);
+    if (rc == 0) rc = edo__check_writable("story", options->shrink);
+    if (rc == 0) rc = edo__check_writable("timeline", options->html);
+    if (rc == 0) rc = edo__check_writable("timeline", options->perfetto);
+    if (rc == 0 && options->regressions)
+        rc = edo__read_lines("seed list", options->regressions, false, take_regression, settings);
+    if (rc < 0 || !options->seed_list ||
+        edo__parse_seed_list(options->seed_list, &settings->listed))
+        return rc;
+    edo__log("seed_list=\"%.200s\" is not numbers with commas between", options->seed_list);
+    return -EINVAL;
+}
+
+/* ---- The whole ---- */
+
+static int choose_seed(struct edo__settings *settings) {
+    edo_sim_options *options = &settings->test.options;
+    settings->seed_is_random = !options->seed && !options->has_seed && !options->seed_list;
+    if (settings->seed_is_random && settings->shards) {
+        edo__log("--shard needs --seed, so that all shards divide the same sweep");
+        return -EINVAL;
+    }
+    if (settings->seed_is_random && getentropy(&options->seed, sizeof options->seed) < 0)
+        return -errno;
+    settings->plan.seed = options->seed;
+    return 0;
+}
+
+int edo__settings_complete(struct edo__settings *settings) {
+    const char *problem = find_problem(&settings->test.options);
+    if (problem) edo__log("in the options, %s", problem);
+    if (problem || !settings->test.fn) return -EINVAL;
+    int rc = take_recipe(settings, "recipe", settings->test.options.recipe);
     if (rc == 0) rc = take_environment(settings);
-    if (rc == 0) rc = take_tapes(settings);
-    if (rc == 0 && settings->seed_is_random &&
-        getentropy(&settings->plan.seed, sizeof(uint64_t)) < 0)
-        rc = -errno;
-    if (rc == 0) rc = edo__sim_prepare();
-    if (rc < 0) edo__settings_release(settings);
-    return rc;
+    make_plan(settings);
+    if (rc == 0) rc = take_files(settings);
+    if (rc == 0) rc = choose_seed(settings);
+    bound_seeds(settings);
+    return rc == 0 ? edo__sim_prepare() : rc;
 }
 
 int edo__settings_save(const struct edo__settings *settings) {
-    return settings->record_tape ? edo__tape_save(settings->record_tape, &settings->plan) : 0;
+    const char *path = settings->test.options.record_tape;
+    return path ? edo__tape_save(path, &settings->plan) : 0;
 }
 
 void edo__settings_release(struct edo__settings *settings) {

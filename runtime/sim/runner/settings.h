@@ -3,24 +3,51 @@
 #ifndef EDO_RUNTIME_SIM_RUNNER_SETTINGS_H
 #define EDO_RUNTIME_SIM_RUNNER_SETTINGS_H
 
-#include "runtime/sim/plan.h"
+#include "runtime/sim/runner/story.h"
 
-struct edo__settings {
-    struct edo__plan plan; /* of the first seed */
-    struct edo__recipe recipe;
-    bool seed_is_random;
-    uint64_t seeds;
-    unsigned jobs;
-    bool twice, keep_going, quiet;
-    const char *record_tape, *replay_tape;
+struct edo__run_names {
+    const char **names;
+    size_t count, capacity;
 };
 
-/* options may be NULL. Says what is wrong, and gives a negative errno. */
-int edo__settings_make(struct edo__settings *settings, edo_fn test, void *arg,
-                       const edo_sim_options *options);
+struct edo__settings {
+    /* The caller's, in a struct that is otherwise zeroed. */
+    edo_sim_test test;
+    uint64_t shard, shards; /* from 0; 0 shards for all */
+    /* What a replay command has before and after the words that choose the run. NULL where the
+     * program has no flags of ours. */
+    const char *command, *command_end;
+    char *const *second_run; /* arguments with which the program comes to this test again */
+    size_t number;           /* of the test in the program */
+
+    struct edo__plan plan; /* of the first seed */
+    struct edo__recipe recipe;
+    struct edo__story story;
+    struct edo__run_names regressions, listed;
+    bool seed_is_random;
+    bool open_ended; /* it stops when more seeds no longer pay */
+};
+
+/* The runner serves one thread at a time. Its memory lasts from one of these to the other. */
+int edo__runner_enter(bool wait);
+void edo__runner_leave(void);
+
+/* Says what is wrong, and gives a negative errno. */
+int edo__settings_complete(struct edo__settings *settings);
 
 /* Writes the tape, if one was asked for. */
 int edo__settings_save(const struct edo__settings *settings);
 void edo__settings_release(struct edo__settings *settings);
+
+/* Leaves the options with one run, of their seed and recipe. */
+void edo__run_alone(edo_sim_options *options);
+
+/* False if a part of the text is no seed. */
+bool edo__parse_seed_list(const char *text, struct edo__run_names *list);
+
+/* The command that replays a run, which a file tells if the kind is "story" or "replay-tape", and
+ * else a seed or a recipe. */
+const char *edo__replay_command(const struct edo__settings *settings, const char *kind,
+                                const char *run);
 
 #endif

@@ -1,113 +1,182 @@
-/* Runs a test's seeds, and gathers their verdicts into a report. */
-#include "runtime/sim/failure.h"
-#include "runtime/sim/runner/explain.h"
+/* Chooses a test's runs, and when to stop. */
+#include "runtime/sim/runner/sweep.h"
+
+#include "runtime/sim/coverage.h"
+#include "runtime/sim/memory.h"
 #include "runtime/sim/runner/forks.h"
 #include "runtime/sim/runner/in_place.h"
+#include "runtime/sim/runner/search.h"
+#include "runtime/sim/runner/text.h"
 #include "runtime/sim/table.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-enum { MAX_CAUSES = 16, SEEDS_PER_CAUSE = 8 };
-
-/* The seeds that failed alike. */
-struct cause {
-    struct edo__failure first;
-    uint64_t count, seeds[SEEDS_PER_CAUSE];
-};
+#define TERMINAL_PERIOD EDO_MS(100)
+#define LOG_PERIOD EDO_SEC(10)
 
 struct sweep {
     struct edo__batch batch;
-    struct edo__settings settings;
-    edo_sim_report report;
-    size_t cause_count;
-    struct cause causes[MAX_CAUSES];
+    const struct edo__settings *settings;
+    const edo_sim_options *options;
+    struct edo__tally *tally;
+    struct edo__recipe recipe;            /* of the run that is being started */
+    struct edo__exploration *exploration; /* or NULL */
+    struct edo__paths paths;
+    uint64_t runs_without_gain;
+    bool gain_unshared;
+
+    edo_instant began, next_progress;
+    bool on_terminal, progress_shown;
 };
 
-static bool plan_seed(struct edo__batch *batch, uint64_t index, struct edo__plan *plan) {
-    const struct edo__settings *settings = &EDO__CONTAINER(batch, struct sweep, batch)->settings;
-    *plan = settings->plan;
-    plan->seed += index;
-    return index < settings->seeds;
+/* ---- Choosing runs ---- */
+
+/* A run's place in the whole sweep, of which a shard makes every n-th. The regressions come first.
+ */
+static uint64_t position_of(const struct edo__settings *settings, uint64_t index) {
+    return settings->shards ? settings->shard + index * settings->shards : index;
 }
 
-static void file_failure(struct sweep *sweep, uint64_t seed, const struct edo__failure *failure) {
-    size_t i = 0;
-    while (i < sweep->cause_count && strcmp(sweep->causes[i].first.cause, failure->cause) != 0) i++;
-    if (i == MAX_CAUSES) return;
-    struct cause *cause = &sweep->causes[i];
-    if (i == sweep->cause_count) sweep->causes[sweep->cause_count++].first = *failure;
-    if (cause->count < SEEDS_PER_CAUSE) cause->seeds[cause->count] = seed;
-    cause->count++;
+static void share_coverage(struct sweep *sweep) {
+    if (sweep->gain_unshared) edo__known_points = sweep->tally->covered;
+    sweep->gain_unshared = false;
 }
+
+static bool explore(struct sweep *sweep, uint64_t number, bool all_judged, uint64_t *seed) {
+    if (number % EDO__GENERATION == 0) {
+        if (!all_judged) return false;
+        share_coverage(sweep);
+        edo__explore_breed(sweep->exploration, *seed, number);
+    }
+    const struct edo__branch *branch = &sweep->exploration->generation[number % EDO__GENERATION];
+    *seed = branch->seed;
+    sweep->recipe = branch->recipe;
+    return true;
+}
+
+static bool choose(struct sweep *sweep, uint64_t number, bool all_judged, uint64_t *seed) {
+    const struct edo__settings *settings = sweep->settings;
+    if (sweep->exploration) return explore(sweep, number, all_judged, seed);
+    share_coverage(sweep);
+    if (sweep->options->search) return edo__paths_next(&sweep->paths, number, seed, &sweep->recipe);
+    if (settings->listed.count > 0)
+        return edo__parse_run(settings->listed.names[number], seed, &sweep->recipe);
+    sweep->recipe.length = 0;
+    if (settings->recipe.length > 0) sweep->recipe = settings->recipe;
+    *seed += number;
+    return true;
+}
+
+static bool plan_run(struct edo__batch *batch, uint64_t index, struct edo__plan *plan) {
+    struct sweep *sweep = EDO__CONTAINER(batch, struct sweep, batch);
+    const struct edo__run_names *regressions = &sweep->settings->regressions;
+    const edo_sim_options *options = sweep->options;
+    uint64_t position = position_of(sweep->settings, index);
+    *plan = sweep->settings->plan;
+    plan->recipe = &sweep->recipe;
+    if (position < regressions->count)
+        return edo__parse_run(regressions->names[position], &plan->seed, &sweep->recipe);
+    uint64_t number = position - regressions->count;
+    if (number >= options->seeds) return false;
+    if (options->time_budget && number > 0 &&
+        edo__real_now() - sweep->began >= options->time_budget) {
+        sweep->tally->ending = EDO__OUT_OF_TIME;
+        return false;
+    }
+    plan->lists_choices = options->search == EDO_SEARCH_EXHAUSTIVE;
+    return choose(sweep, number, index == sweep->tally->runs, &plan->seed);
+}
+
+/* ---- Judging them ---- */
 
 static bool judge(struct edo__batch *batch, const struct edo__plan *plan,
                   const struct edo__verdict *verdict) {
     struct sweep *sweep = EDO__CONTAINER(batch, struct sweep, batch);
-    edo_sim_report *report = &sweep->report;
-    report->seeds_run++;
-    /* A sum, so that parts of a sweep add up to the whole. Each term covers its seed. */
-    report->fingerprint += verdict->fingerprint;
-    if (verdict->failure.outcome == EDO_SIM_PASSED) return true;
-    if (report->seeds_failed++ == 0) {
-        report->failed_seed = plan->seed;
-        report->outcome = verdict->failure.outcome;
-    }
-    file_failure(sweep, plan->seed, &verdict->failure);
-    return sweep->settings.keep_going;
+    struct edo__tally *tally = sweep->tally;
+    uint64_t position = position_of(sweep->settings, tally->runs);
+    uint64_t regressions = sweep->settings->regressions.count;
+    if (sweep->exploration) edo__explore_goals(sweep->exploration, tally, plan, verdict);
+    bool grew = edo__tally_add(tally, position, plan, verdict);
+    if (sweep->exploration && grew) edo__explore_coverage(sweep->exploration, plan, verdict);
+    if (plan->lists_choices)
+        edo__paths_branch(&sweep->paths, position - regressions, plan, verdict);
+    sweep->gain_unshared |= grew;
+    sweep->runs_without_gain = grew || position < regressions ? 0 : sweep->runs_without_gain + 1;
+
+    if (tally->failed && !sweep->options->keep_going)
+        tally->ending = EDO__FIRST_FAILURE;
+    else if (sweep->settings->open_ended && !tally->goals_missed &&
+             sweep->runs_without_gain >= sweep->options->plateau)
+        tally->ending = EDO__SATURATED;
+    else
+        return true;
+    return false;
 }
 
-static void print_failures(const struct sweep *sweep) {
-    uint64_t shown = 0;
-    for (const struct cause *cause = sweep->causes; cause < sweep->causes + sweep->cause_count;
-         cause++) {
-        edo__explain(stderr, &sweep->settings, cause->seeds[0], &cause->first);
-        shown += cause->count;
-        if (cause->count == 1) continue;
-        fprintf(stderr, "  %" PRIu64 " seeds failed alike:", cause->count);
-        for (uint64_t i = 0; i < EDO__MIN(cause->count, SEEDS_PER_CAUSE); i++)
-            fprintf(stderr, " %" PRIu64, cause->seeds[i]);
-        fputs(cause->count > SEEDS_PER_CAUSE ? " ...\n" : "\n", stderr);
-    }
-    if (shown < sweep->report.seeds_failed)
-        edo__log("%" PRIu64 " more seeds failed for other causes",
-                 sweep->report.seeds_failed - shown);
-}
+/* ---- Progress ---- */
 
-static int run_for_debugger(struct sweep *sweep) {
-    struct edo__verdict *verdict = malloc(sizeof *verdict);
-    int rc = verdict ? edo__run_in_place(&sweep->settings, verdict) : -ENOMEM;
-    if (rc == 0) judge(&sweep->batch, &sweep->settings.plan, verdict);
-    free(verdict);
-    return rc;
+static bool show_progress(struct edo__batch *batch) {
+    struct sweep *sweep = EDO__CONTAINER(batch, struct sweep, batch);
+    const struct edo__tally *tally = sweep->tally;
+    edo_instant now = edo__real_now();
+    if (now < sweep->next_progress) return true;
+    sweep->next_progress = now + (sweep->on_terminal ? TERMINAL_PERIOD : LOG_PERIOD);
+    sweep->progress_shown = true;
+    fprintf(stderr,
+            "%s%.24s: %" PRIu64 " runs in %" PRId64 " s, %" PRIu64 " failed, %zu goals unmet%s",
+            sweep->on_terminal ? "\r" : "", tally->name ? tally->name : "edo", tally->runs,
+            (now - sweep->began) / EDO_SEC(1), tally->failed, tally->goals_missed,
+            sweep->on_terminal ? "\033[K" : "\n");
+    return true;
 }
 
 static int run_in_forks(struct sweep *sweep) {
-    const struct edo__settings *settings = &sweep->settings;
-    if (settings->seed_is_random && !settings->quiet)
-        edo__log("no seed was given, so the first is %" PRIu64, settings->plan.seed);
+    const struct edo__settings *settings = sweep->settings;
+    const edo_sim_options *options = sweep->options;
+    const char *terminal = getenv("TERM");
+    sweep->on_terminal = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
+    sweep->next_progress = sweep->began + (sweep->on_terminal ? TERMINAL_PERIOD : LOG_PERIOD);
     sweep->batch = (struct edo__batch){
-        .jobs = (unsigned)EDO__MIN(settings->jobs, settings->seeds),
-        .twice = settings->twice,
-        .plan = plan_seed,
+        .jobs = options->jobs,
+        .twice = options->check_determinism,
+        .second_run = settings->second_run,
+        .test_number = settings->number,
+        .plan = plan_run,
         .judge = judge,
+        .tick = options->quiet || options->seeds == 1 || settings->plan.print_level ? NULL
+                                                                                    : show_progress,
     };
-    return edo__forks_run(&sweep->batch);
+    int rc = edo__forks_run(&sweep->batch);
+    if (sweep->progress_shown && sweep->on_terminal) fputs("\r\033[K", stderr);
+    return rc;
 }
 
-int edo_sim_run(edo_fn test, void *arg, const edo_sim_options *options, edo_sim_report *report) {
-    if (edo__simulating) EDO__FAIL(EDO_SIM_ESCAPE, "edo_sim_run was called inside a run");
-    struct sweep sweep = {0};
-    int rc = edo__settings_make(&sweep.settings, test, arg, options);
-    if (rc < 0) return rc;
-    rc = sweep.settings.plan.break_at ? run_for_debugger(&sweep) : run_in_forks(&sweep);
-    if (!sweep.settings.quiet) print_failures(&sweep);
-    if (rc == 0) rc = edo__settings_save(&sweep.settings);
-    edo__settings_release(&sweep.settings);
-    if (rc < 0) return rc;
-    if (report) *report = sweep.report;
-    if (report && report->seeds_failed > 0)
-        edo__explain_briefly(report->failure, sizeof report->failure, &sweep.causes[0].first);
-    return sweep.report.seeds_failed > 0;
+int edo__sweep(struct edo__settings *settings, struct edo__tally *tally) {
+    const edo_sim_options *options = &settings->test.options;
+    struct sweep sweep = {.settings = settings,
+                          .options = options,
+                          .tally = tally,
+                          .gain_unshared = true,
+                          .began = edo__real_now()};
+    share_coverage(&sweep);
+    edo__tally_list_goals(tally);
+    if (options->search == EDO_SEARCH_EXPLORE)
+        sweep.exploration = edo__sim_new(sizeof *sweep.exploration);
+    tally->first_seed = settings->plan.seed;
+    tally->planned = edo__mix(options->seeds, settings->regressions.count) >> 16;
+    tally->ending = settings->open_ended ? EDO__OUT_OF_SEEDS : EDO__COUNT_DONE;
+    if (options->search == EDO_SEARCH_EXHAUSTIVE) {
+        edo__paths_begin(&sweep.paths, settings->plan.seed, options->seeds);
+        tally->ending = EDO__EXHAUSTED;
+    }
+    int rc =
+        settings->plan.break_at ? edo__run_in_place(settings, tally, NULL) : run_in_forks(&sweep);
+    tally->took = edo__real_now() - sweep.began;
+    if (tally->ending == EDO__EXHAUSTED && sweep.paths.cut_short) tally->ending = EDO__OUT_OF_SEEDS;
+    if (rc == -EINTR) tally->ending = EDO__INTERRUPTED;
+    return rc == -EINTR ? 0 : rc;
 }

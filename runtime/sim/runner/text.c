@@ -1,13 +1,22 @@
 /* Parses and prints the runner's small notations. */
 #include "runtime/sim/runner/text.h"
 
+#include "runtime/sim/memory.h"
+#include "runtime/trace.h"
+
 #include <ctype.h>
-#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 const char *edo__skip_blanks(const char *text) {
     return text + strspn(text, " \t\r\n");
+}
+
+bool edo__is_word(const char *text, const char *word) {
+    text = edo__skip_blanks(text);
+    return strncasecmp(text, word, strlen(word)) == 0 && !*edo__skip_blanks(text + strlen(word));
 }
 
 bool edo__take_number(const char **text, uint64_t *out) {
@@ -27,6 +36,46 @@ bool edo__parse_number(const char *text, uint64_t *out) {
     if (!edo__take_number(&text, &number) || *text) return false;
     *out = number;
     return true;
+}
+
+bool edo__parse_signed(const char *text, int64_t *out) {
+    text = edo__skip_blanks(text);
+    bool negative = *text == '-';
+    uint64_t size = 0;
+    if (!edo__parse_number(text + negative, &size) || size > (uint64_t)INT64_MAX + negative)
+        return false;
+    *out = (int64_t)(negative ? -size : size);
+    return true;
+}
+
+/* In integers, since a story's times must come back to the nanosecond. */
+bool edo__parse_duration(const char *text, edo_duration *out) {
+    static const struct {
+        const char *name;
+        edo_duration size;
+    } units[] = {{"", EDO_SEC(1)},     {"s", EDO_SEC(1)},    {"ns", 1},
+                 {"us", EDO_US(1)},    {"ms", EDO_MS(1)},    {"m", EDO_SEC(60)},
+                 {"min", EDO_SEC(60)}, {"h", EDO_SEC(3600)}, {"d", EDO_SEC(86400)}};
+    enum { MAX_DIGITS = 24 };
+    __extension__ __int128 number = 0, divisor = 0;
+    int digits = 0;
+    for (text = edo__skip_blanks(text); digits < MAX_DIGITS; text++) {
+        if (*text == '.' && !divisor) {
+            divisor = 1;
+            continue;
+        }
+        if (!isdigit((unsigned char)*text)) break;
+        number = 10 * number + (*text - '0');
+        divisor *= 10;
+        digits++;
+    }
+    for (size_t i = 0; digits > 0 && i < EDO__COUNT(units); i++) {
+        if (!edo__is_word(text, units[i].name)) continue;
+        number = number * units[i].size / (divisor ? divisor : 1);
+        *out = (edo_duration)number;
+        return number <= INT64_MAX;
+    }
+    return false;
 }
 
 const char *edo__parse_recipe(const char *text, struct edo__recipe *recipe, uint64_t *seed,
@@ -54,28 +103,40 @@ const char *edo__parse_recipe(const char *text, struct edo__recipe *recipe, uint
     }
 }
 
-void edo__print_recipe(FILE *out, uint64_t seed, const struct edo__recipe *recipe) {
-    fprintf(out, "0@%" PRIu64, seed);
-    for (size_t i = 0; recipe && i < recipe->length; i++)
-        fprintf(out, ",%" PRIu64 "@%" PRIu64, recipe->breakpoints[i].draws,
-                recipe->breakpoints[i].seed);
+const char *edo__name_run(char text[EDO__RUN_NAME_SIZE], uint64_t seed,
+                          const struct edo__recipe *recipe) {
+    size_t length = recipe ? recipe->length : 0;
+    char *end = edo__put_number(stpcpy(text, length > 0 ? "0@" : ""), seed);
+    for (size_t i = 0; i < length; i++) {
+        end = edo__put_number(stpcpy(end, ","), recipe->breakpoints[i].draws);
+        end = edo__put_number(stpcpy(end, "@"), recipe->breakpoints[i].seed);
+    }
+    return text;
 }
 
-void edo__print_word(FILE *out, const char *word) {
-    bool plain = *word;
-    for (const char *c = word; *c; c++)
-        plain &=
-            isalnum((unsigned char)*c) || strchr("%+,-./:@_", *c) || (*c == '=' && *word == '-');
-    if (plain) {
-        fputs(word, out);
-        return;
-    }
-    fputc('\'', out);
-    for (; *word; word++) {
-        if (*word == '\'')
-            fputs("'\\''", out);
-        else
-            fputc(*word, out);
-    }
-    fputc('\'', out);
+bool edo__parse_run(const char *text, uint64_t *seed, struct edo__recipe *recipe) {
+    bool has_seed = false;
+    recipe->length = 0;
+    return edo__parse_number(text, seed) ||
+           (!edo__parse_recipe(text, recipe, seed, &has_seed) && has_seed);
+}
+
+bool edo__recipe_branch(struct edo__recipe *recipe, uint64_t draws, uint64_t seed) {
+    while (recipe->length > 0 && recipe->breakpoints[recipe->length - 1].draws >= draws)
+        recipe->length--;
+    if (recipe->length == EDO__MAX_BREAKPOINTS) return false;
+    recipe->breakpoints[recipe->length++] = (struct edo__breakpoint){draws, seed};
+    return true;
+}
+
+char *edo__format(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+    char *text = edo__sim_alloc(size);
+    va_start(arguments, format);
+    (void)vsnprintf(text, size, format, arguments);
+    va_end(arguments);
+    return text;
 }

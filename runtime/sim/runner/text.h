@@ -1,25 +1,37 @@
-/* Numbers and recipes as people type them, and words as a shell needs them. */
+/* Numbers, durations and recipes as people type them. */
 #ifndef EDO_RUNTIME_SIM_RUNNER_TEXT_H
 #define EDO_RUNTIME_SIM_RUNNER_TEXT_H
 
 #include "runtime/sim/plan.h"
 
-#include <stdio.h>
-
 const char *edo__skip_blanks(const char *text);
+
+/* Whether the text is that word, in any case and with any blanks around it. */
+bool edo__is_word(const char *text, const char *word);
 
 /* Reads a decimal or 0x number and the blanks around it, and moves *text past them. */
 bool edo__take_number(const char **text, uint64_t *out);
 /* The same, where nothing else may follow. */
 bool edo__parse_number(const char *text, uint64_t *out);
+bool edo__parse_signed(const char *text, int64_t *out);
+
+/* Such as "1.5" or "1.5s"; also ns, us, ms, m or min, h and d. */
+bool edo__parse_duration(const char *text, edo_duration *out);
 
 /* Returns NULL, or what is wrong. A breakpoint at 0 goes into *seed, and sets *has_seed. */
 const char *edo__parse_recipe(const char *text, struct edo__recipe *recipe, uint64_t *seed,
                               bool *has_seed);
-/* Begins with the seed, so that it is all that a replay needs. recipe may be NULL. */
-void edo__print_recipe(FILE *out, uint64_t seed, const struct edo__recipe *recipe);
 
-/* Quotes it if a shell would not take it as one plain word. */
-void edo__print_word(FILE *out, const char *word);
+/* A run's name is its seed, or a recipe that begins with it. recipe may be NULL. */
+enum { EDO__RUN_NAME_SIZE = 42 * (EDO__MAX_BREAKPOINTS + 1) };
+const char *edo__name_run(char text[EDO__RUN_NAME_SIZE], uint64_t seed,
+                          const struct edo__recipe *recipe);
+bool edo__parse_run(const char *text, uint64_t *seed, struct edo__recipe *recipe);
+
+/* Drops the breakpoints from `draws` on, and goes on from seed there. False if there is no room. */
+bool edo__recipe_branch(struct edo__recipe *recipe, uint64_t draws, uint64_t seed);
+
+/* In the runner's memory. */
+EDO__PRINTF(1, 2) __attribute__((returns_nonnull)) char *edo__format(const char *format, ...);
 
 #endif

@@ -1,0 +1,59 @@
+/* What happened in a run: its last lines, which are always kept, and on request all of it in a
+ * spool. Keeping either changes nothing in the run. */
+#ifndef EDO_RUNTIME_SIM_CHRONICLE_H
+#define EDO_RUNTIME_SIM_CHRONICLE_H
+
+#include "runtime/sim/scheduler.h"
+
+enum edo__note_kind {
+    EDO__NODE_MADE,
+    EDO__NODE_BOOTS,
+    EDO__NODE_RESUMES,
+    EDO__LINE,    /* number: its trace level; texts: the line and the task's label */
+    EDO__MESSAGE, /* number: its bytes */
+    EDO__FAULT,   /* number: the draws so far; texts: its node, peer and path */
+    EDO__STRUCK,  /* one for each of the last fault's nodes */
+    EDO__FAULT_OVER,
+    EDO__SWITCH,
+};
+
+enum { EDO__NOTE_TEXTS = 3 };
+
+/* In the spool each is followed by its texts, with their zero bytes. */
+struct edo__note {
+    enum edo__note_kind kind;
+    uint32_t node, peer;
+    edo_duration at;
+    uint64_t task, number;
+    const void *subject; /* the same in a fault's notes */
+    union {
+        edo_duration sent;
+        edo_fault fault;
+        struct edo__switch order;
+    };
+    uint32_t sizes[EDO__NOTE_TEXTS]; /* 0 for NULL */
+};
+
+void edo__chronicle_begin(void);
+void edo__chronicle_end(void);
+
+/* The backend's note. */
+bool edo__chronicle_line(int level, const char *line, const char *text);
+
+void edo__chronicle_node(enum edo__note_kind kind, const edo_node *node);
+/* As it arrives. */
+void edo__chronicle_message(const edo_node *from, const edo_node *to, edo_instant sent,
+                            const char *kind, size_t size);
+/* These two take the run's own record, and trace it too. */
+void edo__chronicle_fault(const edo_fault *fault);
+void edo__chronicle_fault_over(const edo_fault *fault);
+void edo__chronicle_switch(const struct edo__switch *order, const struct edo__actor *plain,
+                           const struct edo__actor *chosen, bool interrupted);
+
+/* In fault/tell.c, and also for use outside a run: "power cut on node b, for 0.3 s". */
+enum { EDO__SENTENCE_SIZE = 800 };
+const char *edo__fault_tell(const edo_fault *fault, char text[EDO__SENTENCE_SIZE]);
+/* As a story file has it; NULL past the last. */
+const char *edo__moment_name(edo_fault_moment moment);
+
+#endif

@@ -1,0 +1,75 @@
+/* Exhaustive search, as a tree of recipes.
+ *
+ * A run lists its choices. Each that comes after the run's last breakpoint gets a child for every
+ * outcome that was not taken: the same recipe, and then a seed whose first draw gives that outcome.
+ * So each path is run once, those with the fewest breakpoints first, and is a recipe like any
+ * other. */
+#include "runtime/sim/draw.h"
+#include "runtime/sim/memory.h"
+#include "runtime/sim/runner/search.h"
+
+/* What bounds a search by time alone may hold. */
+enum { MAX_PATHS = 1 << 24 };
+
+struct edo__path {
+    uint32_t parent, depth;
+    struct edo__breakpoint last;
+};
+
+static void add(struct edo__paths *paths, struct edo__path path) {
+    EDO__MAKE_ROOM(paths->all, paths->capacity, paths->count);
+    paths->all[paths->count++] = path;
+}
+
+void edo__paths_begin(struct edo__paths *paths, uint64_t first_seed, uint64_t most) {
+    paths->root = first_seed;
+    while (edo__scheduler_of(paths->root) != EDO_SCHEDULER_UNIFORM) paths->root++;
+    paths->most = EDO__MIN(most, MAX_PATHS);
+    add(paths, (struct edo__path){0});
+}
+
+bool edo__paths_next(const struct edo__paths *paths, uint64_t index, uint64_t *seed,
+                     struct edo__recipe *recipe) {
+    if (index >= paths->count) return false;
+    *seed = paths->root;
+    recipe->length = paths->all[index].depth;
+    for (const struct edo__path *path = &paths->all[index]; path->depth;
+         path = &paths->all[path->parent])
+        recipe->breakpoints[path->depth - 1] = path->last;
+    return true;
+}
+
+static const uint64_t *seeds_for(struct edo__paths *paths, uint16_t outcomes) {
+    if (paths->seeds[outcomes]) return paths->seeds[outcomes];
+    uint64_t *seeds = paths->seeds[outcomes] = edo__sim_new(outcomes * sizeof *seeds);
+    for (uint64_t seed = 1, found = 0; found < outcomes; seed++) {
+        uint64_t *known = &seeds[edo__part_of(edo__first_draw_of(seed), outcomes)];
+        found += !*known;
+        if (!*known) *known = seed;
+    }
+    return seeds;
+}
+
+void edo__paths_branch(struct edo__paths *paths, uint64_t index, const struct edo__plan *plan,
+                       const struct edo__verdict *verdict) {
+    const struct edo__path parent = paths->all[index];
+    /* A breakpoint at 0 would be another root. The choice of the root task is draw 1 unless the
+     * swarm comes first, whose draw then stays as it is. */
+    uint64_t settled = parent.last.draws + 1;
+    paths->cut_short |= verdict->choice_count > EDO__MAX_CHOICES;
+    for (size_t i = 0; i < EDO__MIN(verdict->choice_count, EDO__MAX_CHOICES); i++) {
+        struct edo__choice choice = verdict->choices[i];
+        paths->cut_short |= choice.draw == 1;
+        for (uint16_t outcome = 0; choice.draw > settled && outcome < choice.outcomes; outcome++) {
+            if (outcome == choice.taken) continue;
+            if (paths->count == paths->most || parent.depth == EDO__MAX_BREAKPOINTS) {
+                paths->cut_short = true;
+                return;
+            }
+            add(paths,
+                (struct edo__path){(uint32_t)index,
+                                   parent.depth + 1,
+                                   {choice.draw - 1, seeds_for(paths, choice.outcomes)[outcome]}});
+        }
+    }
+}

@@ -1,0 +1,84 @@
+/* edo_sim_run: one sweep, for a caller that reads the report itself. */
+#include "runtime/sim/failure.h"
+#include "runtime/sim/runner/forks.h"
+#include "runtime/sim/runner/report.h"
+#include "runtime/sim/runner/sweep.h"
+#include "runtime/sim/runner/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* What a report points to. At fixed addresses, so that equal reports are equal byte for byte. */
+static struct {
+    char recipe[EDO__RUN_NAME_SIZE];
+    edo_sim_goal_tally goals[EDO__MAX_GOALS];
+    uint64_t fault_counts[EDO__FAULT_KINDS];
+} kept;
+
+static const char *join_lines(const char *text, const char *between, const char *lines) {
+    for (const char *end; lines && (end = strchr(lines, '\n')); lines = end + 1)
+        text = edo__format("%s%s%.*s", text, between, (int)(end - lines), lines);
+    return text;
+}
+
+static void report_failure(edo_sim_report *report, const struct edo__finding *finding) {
+    const char *text = edo__format("%s, %s", finding->cause, edo__finding_context(finding));
+    text = join_lines(text, "; ", finding->details);
+    /* A check's cause names its place. */
+    if (finding->outcome != EDO_SIM_CHECK) text = join_lines(text, ", from ", finding->backtrace);
+    strncpy(report->failure, text, sizeof report->failure - 1);
+    report->outcome = finding->outcome;
+    report->failed_recipe = kept.recipe;
+    const char *name = finding->runs[0].name;
+    struct edo__recipe recipe;
+    edo__parse_run(name, &report->failed_seed, &recipe);
+    stpcpy(stpcpy(kept.recipe, recipe.length > 0 ? "" : "0@"), name);
+}
+
+static void fill_report(edo_sim_report *report, const struct edo__tally *tally) {
+    memset(report, 0, sizeof *report);
+    report->seeds_run = tally->runs;
+    report->seeds_failed = tally->failed;
+    report->fingerprint = tally->fingerprint;
+    report->goals = kept.goals;
+    report->goal_count = EDO__MIN(tally->goal_count, EDO__MAX_GOALS);
+    for (size_t i = 0; i < report->goal_count; i++) kept.goals[i] = tally->goals[i];
+    report->fault_counts = memcpy(kept.fault_counts, tally->fault_counts, sizeof kept.fault_counts);
+    report->edges = tally->edges;
+    report->check_sites = tally->sites;
+    report->exhausted = tally->ending == EDO__EXHAUSTED;
+    if (tally->failed) report_failure(report, tally->findings);
+}
+
+static int sweep_and_report(struct edo__settings *settings, edo_sim_report *report) {
+    const edo_sim_options *options = &settings->test.options;
+    if (settings->seed_is_random && !options->quiet && !settings->plan.break_at)
+        edo__log("no seed was given, so the first is %" PRIu64, settings->plan.seed);
+    struct edo__tally *tally = edo__tally_new(NULL);
+    int rc = edo__sweep(settings, tally);
+    if (rc == 0) rc = edo__follow_up(settings, tally);
+    edo__tally_explain(tally, settings);
+    if (!options->quiet) edo__print_findings(stderr, tally);
+    if (!options->quiet &&
+        (tally->ending == EDO__INTERRUPTED || tally->ending == EDO__OUT_OF_SEEDS)) {
+        edo__print_summary(stderr, tally);
+        edo__print_tables(stderr, tally);
+    }
+    if (rc == 0 && report) fill_report(report, tally);
+    if (rc == 0 && tally->ending == EDO__INTERRUPTED) rc = -EINTR;
+    return rc < 0 ? rc : tally->failed > 0;
+}
+
+int edo_sim_run(edo_fn test, void *arg, const edo_sim_options *options, edo_sim_report *report) {
+    if (edo__simulating) EDO__FAIL(EDO_SIM_ESCAPE, "edo_sim_run was called inside a run");
+    struct edo__settings settings = {.test = {.fn = test, .arg = arg}};
+    if (options) settings.test.options = *options;
+    edo__runner_enter(true);
+    edo__interruptions_catch();
+    int rc = edo__settings_complete(&settings);
+    if (rc == 0) rc = sweep_and_report(&settings, report);
+    edo__settings_release(&settings);
+    edo__interruptions_release();
+    edo__runner_leave();
+    return rc;
+}

@@ -1,0 +1,233 @@
+/* edo_sim_main: a program's tests, from its command line to its reports. */
+#include "runtime/sim/failure.h"
+#include "runtime/sim/memory.h"
+#include "runtime/sim/runner/flags.h"
+#include "runtime/sim/runner/forks.h"
+#include "runtime/sim/runner/lines.h"
+#include "runtime/sim/runner/report.h"
+#include "runtime/sim/runner/sweep.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/personality.h>
+#include <unistd.h>
+
+enum { PASSED, FAILED, BAD_USAGE };
+
+struct program {
+    char **argv;
+    bool can_restart; /* they are the process's own arguments */
+    char path[PATH_MAX];
+    struct edo__flags flags;
+    struct edo__settings *chosen;
+    size_t count;
+    struct edo__report report;
+    FILE *out;
+};
+
+/* ---- Other processes ---- */
+
+static int process_argc;
+static char **process_argv;
+
+/* glibc passes main's arguments to constructors too. */
+__attribute__((constructor)) static void note_arguments(int argc, char **argv) {
+    process_argc = argc;
+    process_argv = argv;
+}
+
+/* Then a program that depends on its addresses still replays. A sandbox may forbid it. */
+static void restart_at_fixed_addresses(const struct program *program) {
+    unsigned persona = (unsigned)personality(UINT32_MAX);
+    if (persona & ADDR_NO_RANDOMIZE || personality(persona | ADDR_NO_RANDOMIZE) < 0) return;
+    execv(program->path, program->argv);
+    personality(persona);
+}
+
+static int debug(const struct program *program) {
+    if (program->chosen->seed_is_random) {
+        edo__log("--debug needs a run to replay: give --seed, --recipe, --story or --replay-tape");
+        return BAD_USAGE;
+    }
+    const char *const start[] = {"gdb", "--quiet",   "-ex",    "run",
+                                 "-ex", "backtrace", "--args", program->path};
+    size_t count = 1;
+    while (program->argv[count]) count++;
+    char **words = edo__sim_alloc(sizeof start + count * sizeof *words);
+    memcpy(mempcpy((void *)words, start, sizeof start), (void *)(program->argv + 1),
+           count * sizeof *words);
+    setenv("EDO_BREAK", program->flags.debug, true);
+    execvp(words[0], words);
+    edo__log("--debug cannot start gdb: %s", strerror(errno));
+    return BAD_USAGE;
+}
+
+/* ---- Choosing tests ---- */
+
+static bool matches(const char *pattern, const char *name, const edo_sim_test *tests,
+                    size_t count) {
+    for (size_t i = 0; i < count; i++) { /* a name that looks like a pattern means only itself */
+        if (strcmp(pattern, tests[i].name) == 0) return strcmp(pattern, name) == 0;
+    }
+    return fnmatch(pattern, name, 0) == 0;
+}
+
+static bool are_well_formed(const edo_sim_test *tests, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        bool whole = tests && tests[i].name && *tests[i].name && tests[i].fn;
+        for (size_t k = 0; whole && k < i; k++) whole = strcmp(tests[k].name, tests[i].name) != 0;
+        if (whole) continue;
+        edo__log("test %zu needs a function, and a name of its own", i + 1);
+        return false;
+    }
+    return true;
+}
+
+static bool choose(struct program *program, const edo_sim_test *tests, size_t count) {
+    const struct edo__flags *flags = &program->flags;
+    bool *used = edo__sim_new(flags->operand_count);
+    program->chosen = edo__sim_new(count * sizeof *program->chosen);
+    for (size_t i = 0; i < count; i++) {
+        bool wanted = flags->operand_count == 0;
+        for (size_t k = 0; k < flags->operand_count; k++) {
+            if (matches(flags->operands[k], tests[i].name, tests, count)) wanted = used[k] = true;
+        }
+        if (!wanted) continue;
+        struct edo__settings *settings = &program->chosen[program->count];
+        settings->test = tests[i];
+        settings->number = program->count++;
+        settings->second_run = program->can_restart ? program->argv : NULL;
+        edo__flags_apply(flags, settings);
+    }
+    program->report.leaves_tests_out = program->count < count;
+    const bool *unused = memchr(used, false, flags->operand_count);
+    if (unused)
+        edo__log("no test matches \"%s\"; --list names them", flags->operands[unused - used]);
+    bool too_many = !unused && flags->one_test_by && program->count != 1 && !flags->list;
+    if (too_many) edo__log("--%s is for one test: name it", flags->one_test_by);
+    return !unused && !too_many;
+}
+
+/* ---- Running and reporting ---- */
+
+static void print_test(const struct program *program, const struct edo__tally *tally) {
+    if (program->flags.options.quiet) return;
+    edo__print_summary(program->out, tally);
+    edo__print_tables(program->out, tally);
+    (void)fflush(program->out);
+}
+
+static int run_tests(struct program *program) {
+    struct edo__report *report = &program->report;
+    report->tallies = edo__sim_new(program->count * sizeof(void *));
+    int rc = 0;
+    while (rc == 0 && report->count < program->count && !edo__interruption()) {
+        struct edo__settings *settings = &program->chosen[report->count];
+        struct edo__tally *tally = edo__tally_new(settings->test.name);
+        rc = edo__sweep(settings, tally);
+        if (rc < 0) edo__log("cannot run %s: %s", tally->name, strerror(-rc));
+        if (rc < 0) break;
+        report->tallies[report->count++] = tally;
+        print_test(program, tally);
+        rc = edo__follow_up(settings, tally);
+    }
+    for (size_t i = 0; i < report->count; i++)
+        edo__tally_explain(report->tallies[i], &program->chosen[i]);
+    return rc;
+}
+
+static int finish(const struct program *program, int rc) {
+    const struct edo__flags *flags = &program->flags;
+    const struct edo__report *report = &program->report;
+    edo__print_totals(program->out, report);
+    (void)fflush(program->out);
+    if (flags->json) rc |= edo__write_file("report", flags->json, edo__write_json, report);
+    if (flags->junit) rc |= edo__write_file("report", flags->junit, edo__write_junit, report);
+    if (flags->tap) rc |= edo__write_file("report", flags->tap, edo__write_tap, report);
+    for (size_t i = 0; i < report->count; i++) {
+        if (report->tallies[i]->failed) return FAILED;
+    }
+    return rc || edo__interruption() ? BAD_USAGE : PASSED;
+}
+
+static int merge(struct program *program) {
+    const struct edo__flags *flags = &program->flags;
+    if (flags->operand_count == 0) edo__log("--merge needs the reports of the shards");
+    if (flags->operand_count == 0 ||
+        edo__merge(&program->report, flags->operands, flags->operand_count) < 0)
+        return BAD_USAGE;
+    for (size_t i = 0; i < program->report.count; i++)
+        print_test(program, program->report.tallies[i]);
+    return finish(program, 0);
+}
+
+/* Standard output is for the report that has asked for it, and all else goes to standard error. */
+static bool prepare_output(struct program *program) {
+    const struct edo__flags *flags = &program->flags;
+    const char *const files[][2] = {
+        {"--json report", flags->json},      {"--junit report", flags->junit},
+        {"--tap report", flags->tap},        {"story", flags->options.shrink},
+        {"timeline", flags->options.html},   {"timeline", flags->options.perfetto},
+        {"tape", flags->options.record_tape}};
+    unsigned takers = 0;
+    for (size_t i = 0; i < EDO__COUNT(files); i++) {
+        if (edo__check_writable(files[i][0], files[i][1]) < 0) return false;
+        takers += files[i][1] && strcmp(files[i][1], "-") == 0;
+    }
+    if (takers > 1) edo__log("only one flag can have -, which is standard output");
+    program->out = takers ? stderr : stdout;
+    return takers <= 1;
+}
+
+static int sweep_all(struct program *program) {
+    ssize_t repeated = edo__forks_test_to_repeat();
+    if (program->can_restart && repeated < 0) restart_at_fixed_addresses(program);
+    static char buffer[BUFSIZ]; /* stdio's own would move the heap for the tests after the first */
+    (void)fflush(stdout);
+    (void)setvbuf(stdout, buffer, isatty(STDOUT_FILENO) ? _IOLBF : _IOFBF, sizeof buffer);
+    for (size_t i = 0; i < program->count; i++) {
+        struct edo__settings *settings = &program->chosen[i];
+        if (repeated >= 0 && (size_t)repeated != i) continue;
+        settings->plan.spares_stdout = program->out != stdout;
+        if (edo__settings_complete(settings) < 0) return BAD_USAGE;
+        if (repeated >= 0) edo__forks_second_run(settings->plan);
+    }
+    if (program->flags.debug && !program->chosen->plan.break_at) return debug(program);
+    program->report.shard = program->flags.shard.number - 1;
+    program->report.shards = program->flags.shard.count;
+    return finish(program, run_tests(program));
+}
+
+static int obey(struct program *program, int argc, const edo_sim_test *tests, size_t count) {
+    const struct edo__flags *flags = &program->flags;
+    if (!edo__flags_parse(&program->flags, argc, program->argv)) {
+        fprintf(stderr, "Try '%s --help' for more information.\n", program->argv[0]);
+        return BAD_USAGE;
+    }
+    if (flags->help) edo__flags_print_help(program->argv[0]);
+    if (flags->help) return PASSED;
+    if (!are_well_formed(tests, count) || !prepare_output(program)) return BAD_USAGE;
+    if (flags->merge) return merge(program);
+    if (!choose(program, tests, count)) return BAD_USAGE;
+    if (!flags->list) return sweep_all(program);
+    for (size_t i = 0; i < program->count; i++) puts(program->chosen[i].test.name);
+    return PASSED;
+}
+
+int edo_sim_main(int argc, char **argv, const edo_sim_test *tests, size_t count) {
+    if (edo__simulating) EDO__FAIL(EDO_SIM_ESCAPE, "edo_sim_main was called inside a run");
+    if (argc < 1 || !argv || !argv[0]) return BAD_USAGE;
+    struct program program = {.argv = argv, .report.program = basename(argv[0])};
+    program.can_restart =
+        realpath("/proc/self/exe", program.path) && argv == process_argv && argc == process_argc;
+    edo__runner_enter(true);
+    edo__interruptions_catch();
+    int status = obey(&program, argc, tests, count);
+    for (size_t i = 0; i < program.count; i++) edo__settings_release(&program.chosen[i]);
+    (void)fflush(stdout);
+    edo__interruptions_release();
+    edo__runner_leave();
+    return status;
+}

@@ -1,0 +1,96 @@
+/* Escapes for JSON, XML, terminals and shells. */
+#include "runtime/sim/runner/quote.h"
+
+#include "runtime/sim/memory.h"
+
+#include <ctype.h>
+#include <stdbool.h>
+#include <string.h>
+
+#define REPLACEMENT "\xef\xbf\xbd"
+
+/* Of the character beyond ASCII that begins here, or 0 if XML allows no such one. */
+static size_t character_size(const unsigned char *text) {
+    static const unsigned least[] = {[2] = 0x80, 0x800, 0x10000};
+    size_t size = (size_t)__builtin_clz(~((unsigned)*text << 24));
+    if (size < 2 || size > 4) return 0;
+    unsigned code = *text & 0x7fU >> size;
+    for (size_t i = 1; i < size; i++) {
+        if ((text[i] & 0xc0) != 0x80) return 0;
+        code = code << 6 | (text[i] & 0x3f);
+    }
+    bool excluded = (code >= 0xd800 && code < 0xe000) || code == 0xfffe || code == 0xffff;
+    return code < least[size] || code > 0x10ffff || excluded ? 0 : size;
+}
+
+static void print_escaped(FILE *out, const char *text, void (*print_ascii)(FILE *out, char c)) {
+    for (size_t size = 0; *text; text += size ? size : 1) {
+        size = character_size((const unsigned char *)text);
+        if (isascii(*text))
+            print_ascii(out, *text);
+        else if (size)
+            fwrite(text, 1, size, out);
+        else
+            fputs(REPLACEMENT, out);
+    }
+}
+
+static void print_for_json(FILE *out, char c) {
+    if (c == '"' || c == '\\' || c == '\n')
+        fprintf(out, "\\%c", c == '\n' ? 'n' : c);
+    else if (iscntrl(c) || c == '<')
+        fprintf(out, "\\u%04x", c);
+    else
+        fputc(c, out);
+}
+
+void edo__print_json(FILE *out, const char *text) {
+    if (!text) {
+        fputs("null", out);
+        return;
+    }
+    fputc('"', out);
+    print_escaped(out, text, print_for_json);
+    fputc('"', out);
+}
+
+static void print_for_xml(FILE *out, char c) {
+    if (strchr("<>&\"'\t\r", c))
+        fprintf(out, "&#%d;", c);
+    else if (iscntrl(c) && c != '\n')
+        fputs(REPLACEMENT, out);
+    else
+        fputc(c, out);
+}
+
+void edo__print_xml(FILE *out, const char *text) {
+    print_escaped(out, text, print_for_xml);
+}
+
+void edo__print_lines(FILE *out, const char *before, const char *text) {
+    while (text && *text) {
+        char *line = edo__sim_alloc(strcspn(text, "\n") + 1);
+        char *end = line;
+        for (size_t size = 0; *text && *text != '\n'; text += size ? size : 1) {
+            size = isascii(*text) ? !iscntrl(*text) : character_size((const unsigned char *)text);
+            end = size ? mempcpy(end, text, size) : stpcpy(end, "?");
+        }
+        *end = '\0';
+        text += *text == '\n';
+        fprintf(out, "%s%s\n", before, line);
+        edo__sim_free(line);
+    }
+}
+
+const char *edo__shell_word(const char *word) {
+    bool plain = *word;
+    for (const char *c = word; *c; c++)
+        plain &=
+            (isascii(*c) && isalnum(*c)) || strchr("%+,-./:@_", *c) || (*c == '=' && *word == '-');
+    if (plain) return word;
+    char *quoted = edo__sim_alloc(4 * strlen(word) + sizeof "''");
+    char *end = stpcpy(quoted, "'");
+    for (; *word; word++) end = stpcpy(end, *word == '\'' ? "'\\''" : (char[]){*word, '\0'});
+    stpcpy(end, "'");
+    return quoted;
+}

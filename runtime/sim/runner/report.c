@@ -1,0 +1,149 @@
+/* Reports as text. */
+#include "runtime/sim/runner/report.h"
+
+#include "runtime/sim/runner/forks.h"
+#include "runtime/sim/runner/quote.h"
+#include "runtime/sim/runner/text.h"
+#include "runtime/sim/world.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+const char *const edo__outcome_names[] = {"passed",   "result", "check",    "crash",
+                                          "deadlock", "limit",  "diverged", "escape"};
+const char *const edo__ending_names[] = {"count",         "saturated", "cap",        "time-budget",
+                                         "first-failure", "exhausted", "interrupted"};
+const char *const edo__goal_kind_names[] = {[EDO_CHECK_SOMETIMES] = "sometimes",
+                                            [EDO_CHECK_REACHABLE] = "reachable",
+                                            [EDO_CHECK_MAXIMIZE] = "maximize",
+                                            [EDO_CHECK_MINIMIZE] = "minimize"};
+
+#define SAY(out, before, ...) edo__print_lines(out, before, edo__format(__VA_ARGS__))
+
+static const char *counted(uint64_t count, const char *noun) {
+    return edo__format("%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+/* ---- A test ---- */
+
+static const char *why_it_ended(const struct edo__tally *tally) {
+    switch (tally->ending) {
+    case EDO__SATURATED: return ", until all goals were met and coverage stopped growing";
+    case EDO__OUT_OF_SEEDS: return ", and stopped at the cap with more to find";
+    case EDO__OUT_OF_TIME: return ", until the time budget was spent";
+    case EDO__EXHAUSTED:
+        return tally->has_open_draws
+                   ? ", which is every path; wide draws, such as latencies, were sampled"
+                   : ", which is every path";
+    case EDO__INTERRUPTED: return ", until it was interrupted";
+    default: return "";
+    }
+}
+
+void edo__print_summary(FILE *out, const struct edo__tally *tally) {
+    const char *took = tally->took ? edo__format(" in %.1f s", (double)tally->took / 1e9) : "";
+    const char *failed = tally->failed ? edo__format("%" PRIu64 " of ", tally->failed) : "";
+    const char *mark = tally->ending == EDO__INTERRUPTED ? "stop" : "ok  ";
+    SAY(out, "", "%s %s: %s%s from seed %" PRIu64 "%s%s", tally->failed ? "FAIL" : mark,
+        tally->name ? tally->name : "the sweep", failed, counted(tally->runs, "run"),
+        tally->first_seed, took, why_it_ended(tally));
+}
+
+static const char *goal_text(const edo_sim_goal_tally *goal) {
+    return edo__format("\"%s\" at %s:%d", goal->site.name, goal->site.file, goal->site.line);
+}
+
+void edo__print_tables(FILE *out, const struct edo__tally *tally) {
+    if (tally->edges || tally->sites)
+        SAY(out, "       ", "covered %s",
+            tally->edges ? counted(tally->edges, "edge") : counted(tally->sites, "check site"));
+    const char *head = "goal          runs met   reached";
+    for (size_t i = 0; i < tally->goal_count; i++) {
+        const edo_sim_goal_tally *goal = &tally->goals[i];
+        if (!goal->reached) continue;
+        edo__print_lines(out, "       ", EDO_STEAL(head));
+        bool numeric = edo__is_numeric(goal->site.kind);
+        SAY(out, "       ", "%-12s %9" PRIu64 " %9" PRIu64 "  %s%s", goal->met ? "hit" : "MISSED",
+            goal->met, goal->reached, goal_text(goal),
+            numeric ? edo__format(", best %" PRId64, goal->best) : "");
+    }
+    head = "fault                 injected   in runs";
+    for (edo_fault_kind kind = 1; edo_sim_fault_name(kind); kind++) {
+        if (!tally->fault_counts[kind]) continue;
+        edo__print_lines(out, "       ", EDO_STEAL(head));
+        SAY(out, "       ", "%-20s %9" PRIu64 " %9" PRIu64, edo_sim_fault_name(kind),
+            tally->fault_counts[kind], tally->runs_struck[kind]);
+    }
+}
+
+/* ---- Failures ---- */
+
+const char *edo__finding_context(const struct edo__finding *finding) {
+    const char *when = edo__format("at %s s", EDO__SECONDS(finding->elapsed));
+    return finding->task ? edo__format("in %s on node %s %s", finding->task, finding->node, when)
+                         : when;
+}
+
+static void print_others(FILE *out, const struct edo__finding *finding) {
+    const char *names = "";
+    for (uint64_t i = 0; i < EDO__MIN(finding->count, EDO__RUNS_PER_FINDING); i++)
+        names = edo__format("%s %s", names, finding->runs[i].name);
+    SAY(out, "  ", "%" PRIu64 " seeds failed alike:%s%s", finding->count, names,
+        finding->count > EDO__RUNS_PER_FINDING ? " ..." : "");
+}
+
+static void print_finding(FILE *out, const char *test, const struct edo__finding *finding) {
+    SAY(out, "", "%s: seed %s failed: %s", test, finding->runs[0].name, finding->cause);
+    edo__print_lines(out, "  ", edo__finding_context(finding));
+    edo__print_lines(out, "  ", finding->details);
+    edo__print_lines(out, "    from ", finding->backtrace);
+    if (finding->events) fputs("  last events:\n", out);
+    edo__print_lines(out, "  ", finding->events);
+    if (finding->count > 1) print_others(out, finding);
+    fprintf(out, "  replay: %s\n", finding->replay);
+    if (!finding->story) return;
+    fputs("  shrunk to:\n", out);
+    edo__print_lines(out, "    ", finding->story);
+    fprintf(out, "  replay that: %s\n", finding->story_replay);
+}
+
+void edo__print_findings(FILE *out, const struct edo__tally *tally) {
+    uint64_t shown = 0;
+    for (size_t i = 0; i < tally->finding_count; i++) {
+        print_finding(out, tally->name ? tally->name : "edo", &tally->findings[i]);
+        shown += tally->findings[i].count;
+    }
+    if (shown < tally->failed)
+        SAY(out, "", "%s failed for further causes", counted(tally->failed - shown, "seed"));
+}
+
+/* ---- A program ---- */
+
+const struct edo__tally *edo__all_goals(const struct edo__report *report) {
+    struct edo__tally *all = edo__tally_new(NULL);
+    for (size_t i = 0; i < report->count; i++) {
+        for (size_t k = 0; k < report->tallies[i]->goal_count; k++)
+            edo__tally_add_goal(all, &report->tallies[i]->goals[k]);
+    }
+    return all;
+}
+
+void edo__print_totals(FILE *out, const struct edo__report *report) {
+    size_t failed = 0, stopped = 0;
+    for (size_t i = 0; i < report->count; i++) {
+        const struct edo__tally *tally = report->tallies[i];
+        failed += tally->failed > 0;
+        stopped += !tally->failed && tally->ending == EDO__INTERRUPTED;
+        if (tally->failed) fputc('\n', out);
+        edo__print_findings(out, tally);
+    }
+    const struct edo__tally *all = edo__all_goals(report);
+    const char *head = "\ngoals that no test came across:";
+    for (size_t i = 0; !report->leaves_tests_out && i < all->goal_count; i++) {
+        if (all->goals[i].reached) continue;
+        edo__print_lines(out, "", EDO_STEAL(head));
+        edo__print_lines(out, "  ", goal_text(&all->goals[i]));
+    }
+    fprintf(out, "\n%zu passed, %zu failed%s\n", report->count - failed - stopped, failed,
+            edo__interruption() ? ", and the rest interrupted" : "");
+}

@@ -1,0 +1,51 @@
+/* A program's tallies, for people and for other programs. */
+#ifndef EDO_RUNTIME_SIM_RUNNER_REPORT_H
+#define EDO_RUNTIME_SIM_RUNNER_REPORT_H
+
+#include "runtime/sim/runner/tally.h"
+
+#include <stdio.h>
+
+struct edo__report {
+    const char *program;
+    uint64_t shard, shards; /* as in the settings */
+    bool leaves_tests_out;
+    struct edo__tally **tallies;
+    size_t count, capacity;
+};
+
+/* ---- report.c: text ---- */
+
+extern const char *const edo__outcome_names[EDO_SIM_ESCAPE + 1];
+extern const char *const edo__ending_names[EDO__INTERRUPTED + 1];
+extern const char *const edo__goal_kind_names[EDO_CHECK_MINIMIZE + 1]; /* NULL for other checks */
+
+/* As in `in task 3 on node a at 1.2 s`. */
+const char *edo__finding_context(const struct edo__finding *finding);
+
+void edo__print_summary(FILE *out, const struct edo__tally *tally); /* one line */
+void edo__print_tables(FILE *out, const struct edo__tally *tally);
+void edo__print_findings(FILE *out, const struct edo__tally *tally);
+void edo__print_totals(FILE *out, const struct edo__report *report);
+
+/* The program's goals, added up over its tests. */
+const struct edo__tally *edo__all_goals(const struct edo__report *report);
+
+/* ---- report_json.c and report_ci.c. Each takes an edo__report, and suits edo__write_file. ---- */
+
+void edo__write_json(FILE *out, const void *report);
+void edo__write_junit(FILE *out, const void *report);
+void edo__write_tap(FILE *out, const void *report);
+
+/* The texts of a finding that JSON has under the same names. */
+extern const struct edo__finding_text {
+    const char *key;
+    size_t offset;
+} edo__finding_texts[9];
+
+/* ---- merge.c ---- */
+
+/* Adds the JSON reports of all of a sweep's shards up. Says what is wrong, and gives an errno. */
+int edo__merge(struct edo__report *report, char *const *paths, size_t count);
+
+#endif

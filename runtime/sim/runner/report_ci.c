@@ -1,0 +1,88 @@
+/* Reports as JUnit XML and as TAP, with one case for each test. */
+#include "runtime/sim/runner/quote.h"
+#include "runtime/sim/runner/report.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+/* What print writes; the caller frees it. */
+static char *text_of(void (*print)(FILE *out, const struct edo__tally *tally),
+                     const struct edo__tally *tally) {
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&text, &size);
+    if (!out) abort();
+    print(out, tally);
+    (void)fclose(out);
+    return text;
+}
+
+static void print_overview(FILE *out, const struct edo__tally *tally) {
+    edo__print_summary(out, tally);
+    edo__print_tables(out, tally);
+}
+
+static bool was_cut_off(const struct edo__tally *tally) {
+    return tally->ending == EDO__INTERRUPTED && !tally->failed;
+}
+
+/* ---- JUnit ---- */
+
+static void write_between(FILE *out, const char *before, const char *text, const char *after) {
+    fputs(before, out);
+    edo__print_xml(out, text);
+    fputs(after, out);
+}
+
+static void write_case(FILE *out, const char *program, const struct edo__tally *tally) {
+    write_between(out, "    <testcase classname=\"", program, "\"");
+    write_between(out, " name=\"", tally->name, "\"");
+    fprintf(out, " time=\"%d.%03d\">\n", (int)(tally->took / EDO_SEC(1)),
+            (int)(tally->took / EDO_MS(1) % 1000));
+    if (tally->finding_count > 0) {
+        char *findings = text_of(edo__print_findings, tally);
+        fprintf(out, "      <failure type=\"%s\"", edo__outcome_names[tally->findings->outcome]);
+        write_between(out, " message=\"", tally->findings->cause, "\">");
+        write_between(out, "", findings, "</failure>\n");
+        free(findings);
+    }
+    if (was_cut_off(tally)) fputs("      <skipped message=\"interrupted\"/>\n", out);
+    char *overview = text_of(print_overview, tally);
+    write_between(out, "      <system-out>", overview, "</system-out>\n    </testcase>\n");
+    free(overview);
+}
+
+void edo__write_junit(FILE *out, const void *arg) {
+    const struct edo__report *report = arg;
+    size_t failures = 0, skipped = 0;
+    for (size_t i = 0; i < report->count; i++) {
+        failures += report->tallies[i]->failed > 0;
+        skipped += was_cut_off(report->tallies[i]);
+    }
+    fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n", out);
+    write_between(out, "  <testsuite name=\"", report->program, "\"");
+    fprintf(out, " tests=\"%zu\" failures=\"%zu\" errors=\"0\" skipped=\"%zu\">\n", report->count,
+            failures, skipped);
+    for (size_t i = 0; i < report->count; i++) write_case(out, report->program, report->tallies[i]);
+    fputs("  </testsuite>\n</testsuites>\n", out);
+}
+
+/* ---- TAP ---- */
+
+void edo__write_tap(FILE *out, const void *arg) {
+    const struct edo__report *report = arg;
+    fprintf(out, "TAP version 13\n1..%zu\n", report->count);
+    for (size_t i = 0; i < report->count; i++) {
+        const struct edo__tally *tally = report->tallies[i];
+        fprintf(out, "%s %zu - ", tally->failed ? "not ok" : "ok", i + 1);
+        for (const char *c = tally->name; *c; c++) { /* a bare # would begin a directive */
+            if (*c == '#' || *c == '\\') fputc('\\', out);
+            fputc(iscntrl((unsigned char)*c) ? '?' : *c, out);
+        }
+        fputc('\n', out);
+        char *findings = text_of(edo__print_findings, tally);
+        edo__print_lines(out, "# ", findings);
+        free(findings);
+        if (tally->ending == EDO__INTERRUPTED) fputs("Bail out! interrupted\n", out);
+    }
+}

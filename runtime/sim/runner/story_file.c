@@ -1,0 +1,153 @@
+/* Writes and reads stories. */
+#include "runtime/sim/chronicle.h"
+#include "runtime/sim/fault/kind.h"
+#include "runtime/sim/memory.h"
+#include "runtime/sim/runner/lines.h"
+#include "runtime/sim/runner/quote.h"
+#include "runtime/sim/runner/story.h"
+#include "runtime/sim/runner/text.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define BLANKS " \t"
+
+/* ---- Writing ---- */
+
+static void write_text(FILE *file, const char *key, const char *text) {
+    if (!text) return;
+    fprintf(file, " %s=", key);
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++)
+        fprintf(file, *c <= ' ' || *c == '%' ? "%%%02X" : "%c", *c);
+}
+
+static void write_fault(FILE *file, const edo_fault *fault) {
+    fprintf(file, "fault %s at=%s", edo_sim_fault_name(fault->kind),
+            EDO__SECONDS(fault->at - EDO_SIM_BOOT));
+    write_text(file, "node", fault->node);
+    write_text(file, "peer", fault->peer);
+    write_text(file, "on", fault->moment ? edo__moment_name(fault->moment) : NULL);
+    write_text(file, "path", fault->path);
+    if (fault->duration) fprintf(file, " for=%s", EDO__SECONDS(fault->duration));
+    if (fault->size) fprintf(file, " size=%" PRId64, fault->size);
+    if (fault->skip) fprintf(file, " skip=%" PRIu64, fault->skip);
+    fputc('\n', file);
+}
+
+static void write_story(FILE *file, const void *arg) {
+    const struct edo__story *story = arg;
+    char name[EDO__RUN_NAME_SIZE];
+    fprintf(file, "edo story 1\nseed %s\nschedule %s\n",
+            edo__name_run(name, story->seed, &story->recipe),
+            story->forces_schedule ? "plain" : "drawn");
+    for (size_t i = 0; i < story->count; i++) {
+        const struct edo__beat *beat = &story->beats[i];
+        fputc('\n', file);
+        edo__print_lines(file, "# ", beat->sentence);
+        if (beat->fault.kind)
+            write_fault(file, &beat->fault);
+        else
+            fprintf(file, "switch after=%" PRIu64 " turn=%" PRIu64 " to=%" PRIu64 "\n",
+                    beat->order.after, beat->order.turn, beat->order.to);
+    }
+}
+
+int edo__story_save(const struct edo__story *story, const char *path) {
+    return edo__write_file("story", path, write_story, story);
+}
+
+/* ---- Reading ---- */
+
+static bool read_text(char *value, const char **out) {
+    *out = value;
+    for (const char *from = value; (*value = *from++); value++) {
+        if (*value != '%') continue;
+        if (!isxdigit((unsigned char)from[0]) || !isxdigit((unsigned char)from[1])) return false;
+        *value = (char)strtol((char[]){from[0], from[1], '\0'}, NULL, 16);
+        from += 2;
+    }
+    return true;
+}
+
+static bool read_moment(const char *value, edo_fault_moment *out) {
+    for (*out = 0; edo__moment_name(*out); ++*out) {
+        if (edo__is_word(value, edo__moment_name(*out))) return true;
+    }
+    return false;
+}
+
+static bool read_fault_field(struct edo__beat *beat, const char *key, char *value) {
+    edo_fault *fault = &beat->fault;
+    if (strcmp(key, "at") == 0) return edo__parse_duration(value, &fault->at);
+    if (strcmp(key, "for") == 0) return edo__parse_duration(value, &fault->duration);
+    if (strcmp(key, "node") == 0) return read_text(value, &fault->node);
+    if (strcmp(key, "peer") == 0) return read_text(value, &fault->peer);
+    if (strcmp(key, "path") == 0) return read_text(value, &fault->path);
+    if (strcmp(key, "on") == 0) return read_moment(value, &fault->moment);
+    if (strcmp(key, "size") == 0) return edo__parse_signed(value, &fault->size);
+    return strcmp(key, "skip") == 0 && edo__parse_number(value, &fault->skip);
+}
+
+static bool read_switch_field(struct edo__beat *beat, const char *key, char *value) {
+    if (strcmp(key, "after") == 0) return edo__parse_number(value, &beat->order.after);
+    if (strcmp(key, "turn") == 0) return edo__parse_number(value, &beat->order.turn);
+    return strcmp(key, "to") == 0 && edo__parse_number(value, &beat->order.to);
+}
+
+static const char *read_fields(struct edo__beat *beat, char *rest) {
+    for (char *field; (field = strtok_r(NULL, BLANKS, &rest)) && *field != '#';) {
+        const char *typed = edo__sim_copy_text(field);
+        const char *key = strsep(&field, "=");
+        if (!field || !(beat->fault.kind ? read_fault_field : read_switch_field)(beat, key, field))
+            return edo__format("cannot make out \"%s\"; the fields are %s", typed,
+                               beat->fault.kind ? "at, for, node, peer, path, on, size and skip"
+                                                : "after, turn and to");
+    }
+    return NULL;
+}
+
+static const char *read_fault(struct edo__beat *beat, char *rest) {
+    const char *name = strsep(&rest, BLANKS);
+    for (edo_fault_kind kind = 1; edo_sim_fault_name(kind); kind++) {
+        if (edo__is_word(name, edo_sim_fault_name(kind))) beat->fault.kind = kind;
+    }
+    if (!beat->fault.kind) return edo__format("there is no kind of fault named \"%s\"", name);
+    const char *problem = rest ? read_fields(beat, rest) : NULL;
+    beat->fault.at = edo__add_saturating(beat->fault.at, EDO_SIM_BOOT);
+    if (problem || edo__fault_valid(&beat->fault)) return problem;
+    return "this kind of fault cannot have that size, or wait for that call";
+}
+
+struct loading {
+    struct edo__story *story;
+    bool has_seed;
+};
+
+static const char *take_line(void *arg, char *line) {
+    struct loading *loading = arg;
+    struct edo__story *story = loading->story;
+    char *rest = NULL;
+    if (!line) return loading->has_seed ? NULL : "the story has no line \"seed SEED\"";
+    if ((rest = edo__after_word(line, "seed"))) {
+        loading->has_seed = edo__parse_run(rest, &story->seed, &story->recipe);
+        return loading->has_seed ? NULL : "expected a seed, or a recipe that begins with 0@";
+    }
+    if ((rest = edo__after_word(line, "schedule"))) {
+        story->forces_schedule = edo__is_word(rest, "plain");
+        return story->forces_schedule || edo__is_word(rest, "drawn") ? NULL
+                                                                     : "expected plain or drawn";
+    }
+    EDO__MAKE_ROOM(story->beats, story->capacity, story->count);
+    struct edo__beat *beat = &story->beats[story->count++];
+    if ((rest = edo__after_word(line, "fault"))) return read_fault(beat, rest);
+    if (!(rest = edo__after_word(line, "switch")))
+        return "expected seed, schedule, fault or switch";
+    return story->forces_schedule ? read_fields(beat, rest)
+                                  : "a switch needs \"schedule plain\" above it";
+}
+
+int edo__story_load(struct edo__story *story, const char *path) {
+    return edo__read_lines("story", path, true, take_line, &(struct loading){.story = story});
+}

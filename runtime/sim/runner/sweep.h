@@ -1,0 +1,14 @@
+/* Sweeping one test. */
+#ifndef EDO_RUNTIME_SIM_RUNNER_SWEEP_H
+#define EDO_RUNTIME_SIM_RUNNER_SWEEP_H
+
+#include "runtime/sim/runner/tally.h"
+
+/* Makes the runs that the settings call for. An interruption is no error. */
+int edo__sweep(struct edo__settings *settings, struct edo__tally *tally);
+
+/* In follow_up.c: repeats failures to learn more, shrinks, and writes the files that were asked
+ * for. */
+int edo__follow_up(struct edo__settings *settings, struct edo__tally *tally);
+
+#endif

@@ -1,0 +1,128 @@
+/* A program of simulated tests, as a user would write one, with bugs for the runner to find. */
+#include <edo/sim.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define HOSTILE "</script><img src=x onerror=\"document.title='owned'\"> & ]]> # \\ \xff \x1b[0m é"
+
+static int passes(void *arg) {
+    EDO_SOMETIMES(edo_random_bool(0.5), "heads");
+    EDO_MAXIMIZE(edo_sim_seed() % 100, "the seed's last digits");
+    printf("output of seed %llu\n", (unsigned long long)edo_sim_seed());
+    edo_log("a line from seed %llu", (unsigned long long)edo_sim_seed());
+    return 0;
+}
+
+static int misses_a_goal(void *arg) {
+    EDO_SOMETIMES(arg, "an argument");
+    if (arg) EDO_REACHABLE("behind the argument");
+    return 0;
+}
+
+static int fails_in_two_ways(void *arg) {
+    edo_sleep(EDO_MS(edo_random_range(1, 100)));
+    EDO_SOMETIMES(edo_sim_seed() % 2, "odd");
+    EDO_ALWAYS(edo_sim_seed() % 7 != 0, "no multiple of 7");
+    if (EDO_BUGGIFY()) edo_yield();
+    return edo_sim_seed() % 10 == 3 ? -EIO : 0;
+}
+
+static int speaks_hostile_text(void *arg) {
+    edo_log("%s", HOSTILE);
+    EDO_REACHABLE(HOSTILE);
+    EDO_UNREACHABLE(HOSTILE);
+    return 0;
+}
+
+/* Each seed up to 40 takes a new branch, with no check on it. */
+static int branches_by_seed(void *arg) {
+    volatile int sink = 0;
+#define FIVE(n)                   \
+    case n: sink += 1; break;     \
+    case n + 1: sink *= 3; break; \
+    case n + 2: sink -= n; break; \
+    case n + 3: sink ^= n; break; \
+    case n + 4: sink |= n; break;
+    /* NOLINTNEXTLINE(bugprone-branch-clone) */
+    switch (edo_sim_seed()) {
+        FIVE(1) FIVE(6) FIVE(11) FIVE(16) FIVE(21) FIVE(26) FIVE(31) FIVE(36) default : break;
+    }
+    return 0;
+}
+
+static int global;
+
+static int tells_its_addresses(void *arg) {
+    void *block = malloc(100);
+    printf("addresses %p %p %p\n", (void *)&global, block, (void *)&block);
+    free(block);
+    return 0;
+}
+
+static int hashes_a_global(void *arg) {
+    return edo_sleep((edo_duration)((uintptr_t)&global % 1000003));
+}
+
+static int hangs_after_seed_5(void *arg) {
+    if (edo_sim_seed() > 5) dprintf(STDOUT_FILENO, "hanging\n");
+    for (volatile bool stuck = edo_sim_seed() > 5; stuck;) {
+    }
+    return 0;
+}
+
+/* ---- A store that acknowledges a write before it is durable ---- */
+
+static int serve_store(void *arg) {
+    EDO_AUTO(edo_listener) listener = NULL;
+    EDO_AUTO(edo_file) file = NULL;
+    int rc = edo_file_open(&file, "count", O_RDWR | O_CREAT, 0600);
+    if (rc == 0) rc = edo_fs_sync_dir(".");
+    if (rc == 0) rc = edo_tcp_listen(&listener, "0.0.0.0:1", NULL);
+    while (rc == 0) {
+        EDO_AUTO(edo_stream) stream = NULL;
+        uint64_t count = 0;
+        rc = edo_accept(&stream, listener);
+        if (rc == 0 && edo_file_read_at(file, &count, sizeof count, 0) < 0) continue;
+        count++;
+        if (rc == 0) rc = edo_file_write_all_at(file, &count, sizeof count, 0);
+        if (rc == 0) edo_write_all(stream, &count, sizeof count, NULL);
+    }
+    return 0;
+}
+
+static int counts_never_repeat(void *arg) {
+    edo_node_options store = {.name = "store", .main = serve_store, .restart_on_exit = true};
+    int rc = edo_sim_node_start(NULL, &store);
+    for (uint64_t round = 0, highest = 0; rc == 0 && round < 20; round++) {
+        rc = edo_sleep(EDO_MS(100));
+        EDO_TIMEOUT(EDO_MS(50));
+        EDO_AUTO(edo_stream) stream = NULL;
+        uint64_t count = 0;
+        if (edo_tcp_connect(&stream, "store:1", NULL) < 0 ||
+            edo_read_exact(stream, &count, sizeof count, NULL) < 0)
+            continue;
+        edo_log("got %llu", (unsigned long long)count);
+        EDO_ALWAYS(count > highest, "counts only rise");
+        highest = count;
+    }
+    return rc;
+}
+
+int main(int argc, char **argv) {
+    static const edo_sim_test tests[] = {
+        {"passes", passes, .options.seed = 1},
+        {"misses", misses_a_goal, .options.seed = 1},
+        {"fails", fails_in_two_ways, .options = {.seed = 1, .faults = EDO_FAULT_BUGGIFY}},
+        {"it's $(hostile) <&> # *", speaks_hostile_text, .options.seed = 1},
+        {"branches", branches_by_seed, .options.seed = 1},
+        {"addresses", tells_its_addresses, .options.seed = 1},
+        {"hashes", hashes_a_global, .options.seed = 1},
+        {"hangs", hangs_after_seed_5, .options = {.seed = 1, .seeds = 100}},
+        {"unseeded", passes, .options.seeds = 2},
+        {"store", counts_never_repeat,
+         .options = {.seed = 1, .seeds = 200, .faults = EDO_FAULT_CRASH | EDO_FAULT_NETWORK}},
+    };
+    return edo_sim_main(argc, argv, tests, sizeof tests / sizeof *tests);
+}

@@ -1,0 +1,57 @@
+"""The timeline, as trace events and as a page in a browser."""
+
+import html
+import json
+import re
+import unittest
+
+from subject import HOSTILE_TEST, HOSTILE_TEXT, SubjectTest
+
+
+class Timeline(SubjectTest):
+    def render(self, *arguments: str, status: int = 1) -> str:
+        """The page after its script has run, without the script and its data."""
+        self.output(*arguments, "--html=page.html", status=status)
+        self.assertNotRegex((self.folder / "page.html").read_text(), r"(src|href)=\"")
+        page = self.call("chromium", "--headless", "--no-sandbox", "--disable-gpu", "--dump-dom",
+                         "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND",
+                         f"--user-data-dir={self.folder}/profile",
+                         (self.folder / "page.html").as_uri()).stdout
+        return page[:page.index("<script")]
+
+    def test_trace_events_pair_up_and_agree_with_the_report(self) -> None:
+        (failure,) = self.result("store", "--perfetto=trace", status=1)["failures"]
+        events = json.loads((self.folder / "trace").read_text())["traceEvents"]
+        self.assertEqual([one["args"]["name"] for one in events if one["name"] == "process_name"],
+                         ["test", "store"])
+        sent = {one["bind_id"]: one for one in events if "flow_out" in one}
+        arrivals = [one for one in events if "flow_in" in one]
+        self.assertEqual(len(arrivals), len(sent))
+        self.assertIn("8 B", {one["name"] for one in arrivals})
+        for arrival in arrivals:
+            self.assertLess(sent[arrival["bind_id"]]["ts"], arrival["ts"])
+        begun, ended = ([one["id2"] for one in events if one["ph"] == phase] for phase in "be")
+        self.assertTrue(begun and begun == ended)
+        self.assertEqual((events[-1]["name"], round(events[-1]["ts"] * 1000)),
+                         (failure["cause"], failure["nanoseconds"]))
+
+    def test_the_page_has_lanes_arrows_bands_and_the_failure(self) -> None:
+        page = self.render("store", "--shrink=story")
+        self.assertEqual(re.findall(r'class="name"[^>]*>(\w+)', page), ["test", "store"])
+        self.assertEqual(page.count('class="lane"'), 2)
+        self.assertGreater(page.count('class="arrow"'), 5)
+        self.assertRegex(page, r'class="band"[^>]*><title>power cut on node store')
+        self.assertEqual(page.count('class="row failure"'), 1)
+        self.assertNotIn("NaN", page)
+
+    def test_the_page_keeps_text_as_text(self) -> None:
+        page = self.render(HOSTILE_TEST)
+        self.assertNotIn("<img", page)
+        self.assertIn(HOSTILE_TEXT, html.unescape(page))
+
+    def test_a_run_that_passes_has_a_page_too(self) -> None:
+        self.assertIn(">Passed<", self.render("passes", status=0))
+
+
+if __name__ == "__main__":
+    unittest.main()
