@@ -32,7 +32,8 @@ public_includes = include_directories('include')
 all_includes = include_directories('include', '.')
 
 # For every source file of the libraries. A scheduler keeps its own struct in a task's backend words.
-library_args = ['-DEDO__EITHER_BACKEND', '-fno-strict-aliasing']
+# Lazy binding would look each libc function up anew in every seed's fork.
+library_args = ['-DEDO__EITHER_BACKEND', '-fno-strict-aliasing', '-fno-plt']
 if get_option('b_sanitize') != 'none'
   library_args += '-DEDO__LIBC_MALLOC'
 endif

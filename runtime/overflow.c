@@ -17,7 +17,10 @@ enum { SIGNAL_FRAME_SIZE = 12 << 10 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static unsigned watchers;
-static struct sigaction previous;
+/* A handler that was installed during an earlier run may pass faults back to ours. They then go to
+ * the one that ours had before it. */
+static struct sigaction previous, before_that;
+static EDO__THREAD_LOCAL uintptr_t passing_from;
 
 static uintptr_t faulting_address(const siginfo_t *info, const ucontext_t *context) {
     if (info->si_code != SI_KERNEL) return (uintptr_t)info->si_addr;
@@ -44,14 +47,21 @@ static void report(const edo_runtime *runtime, const struct edo__stack *stack) {
 }
 
 static void pass_on(int number, siginfo_t *info, void *context) {
-    if (previous.sa_handler == SIG_DFL || previous.sa_handler == SIG_IGN) {
+    /* By depth, since a handler that jumps away would leave a flag set. */
+    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+    bool came_back = frame < passing_from && passing_from - frame < SIGNAL_STACK_SIZE;
+    const struct sigaction next = came_back ? before_that : previous;
+    if (!came_back) passing_from = frame;
+    if (next.sa_flags & (int)SA_RESETHAND) (void)signal(number, SIG_DFL);
+    if (next.sa_handler == SIG_DFL || next.sa_handler == SIG_IGN) {
         (void)signal(number, SIG_DFL);
         (void)raise(number); /* delivered when we return, with the faulting frame on top */
-    } else if (previous.sa_flags & SA_SIGINFO) {
-        previous.sa_sigaction(number, info, context);
+    } else if (next.sa_flags & SA_SIGINFO) {
+        next.sa_sigaction(number, info, context);
     } else {
-        previous.sa_handler(number);
+        next.sa_handler(number);
     }
+    passing_from = 0;
 }
 
 static void on_fault(int number, siginfo_t *info, void *context) {
@@ -73,7 +83,9 @@ int edo__overflow_watch(struct edo__overflow_watch *watch) {
 
     pthread_mutex_lock(&lock);
     struct sigaction ours = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-    if (watchers++ == 0) sigaction(SIGSEGV, &ours, &previous);
+    struct sigaction found;
+    if (watchers++ == 0 && sigaction(SIGSEGV, &ours, &found) == 0 && found.sa_sigaction != on_fault)
+        previous = found;
     pthread_mutex_unlock(&lock);
     return 0;
 }
@@ -82,8 +94,12 @@ void edo__overflow_unwatch(struct edo__overflow_watch *watch) {
     pthread_mutex_lock(&lock);
     struct sigaction now;
     /* A handler that the program has installed meanwhile stays. */
-    if (--watchers == 0 && sigaction(SIGSEGV, NULL, &now) == 0 && now.sa_sigaction == on_fault)
-        sigaction(SIGSEGV, &previous, NULL);
+    if (--watchers == 0 && sigaction(SIGSEGV, NULL, &now) == 0) {
+        if (now.sa_sigaction == on_fault)
+            sigaction(SIGSEGV, &previous, NULL);
+        else
+            before_that = previous;
+    }
     pthread_mutex_unlock(&lock);
 
     sigaltstack(&watch->previous, NULL);

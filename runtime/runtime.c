@@ -25,8 +25,6 @@ static int configure(edo_runtime *runtime, const edo_options *options) {
         .network = *backend->network,
         .storage = *backend->storage,
     };
-    runtime->print_level = runtime->trace_level = edo__trace_level_from_environment();
-    if (runtime->trace_level < 0) return -EINVAL;
     if (!options || !options->wrap_providers) return 0;
     return edo__providers_wrap(&runtime->providers, options->wrap_providers, options->wrap_arg);
 }

@@ -45,7 +45,7 @@ struct edo_runtime {
     struct edo__providers providers;
     const struct edo__backend *backend;
     void *state;     /* the backend's own */
-    int print_level; /* from EDO_TRACE */
+    int print_level; /* the backend sets it, from EDO_TRACE */
     int trace_level; /* at least that: a backend may want more for its notes */
     edo_instant began;
     int result; /* the root's */
@@ -61,7 +61,7 @@ struct edo_runtime {
     struct edo__stacks stacks;
 };
 
-/* Checks the options (may be NULL), reads EDO_TRACE and lets the program wrap the providers. */
+/* Checks the options (may be NULL), and lets the program wrap the providers. */
 int edo__runtime_new(edo_runtime **out, const struct edo__backend *backend, unsigned workers,
                      const edo_options *options);
 bool edo__options_valid(const edo_options *options);

@@ -47,7 +47,7 @@ static struct edo__stack *description(char *bottom, size_t size) {
 }
 
 void edo__stacks_init(struct edo__stacks *stacks, size_t usual_size) {
-    size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
+    size_t page_size = (size_t)getpagesize();
     *stacks = (struct edo__stacks){
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .page_size = page_size,

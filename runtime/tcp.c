@@ -133,7 +133,12 @@ static ssize_t await_client(edo_task *self, struct edo__socket *listener) {
     struct edo__io io;
     ssize_t result = EDO__CALL(self->runtime->providers.network, accept, edo__io_begin(&io, self),
                                listener->descriptor);
-    return result == EDO_PENDING ? edo__socket_await(listener, &io, &accepting) : result;
+    if (result != EDO_PENDING) return result;
+    result = edo__socket_await(listener, &io, &accepting);
+    if (result != -ECANCELED && result != -ETIME) return result;
+    /* A client wakes only one of the accepts that wait, and that may have been this one. */
+    int client = EDO__CALL(self->runtime->providers.network, try_accept, listener->descriptor);
+    return client < 0 ? result : client;
 }
 
 static int accept_socket(edo_task *self, struct edo__socket *listener, bool may_wait) {

@@ -33,7 +33,7 @@ lint_c() {
 
 lint_scripts() {
     need shellcheck flake8 mypy eslint
-    sources '*.js' | xargs -0 /usr/bin/eslint
+    sources '*.js' | NODE_PATH=/usr/share/nodejs xargs -0 /usr/bin/eslint -f unix
     sources '*.sh' | xargs -0 shellcheck -x dev .ci/run tools/edo-node-local
     sources '*.py' | xargs -0 flake8 --max-line-length 100
     sources '*.py' | xargs -0 mypy --strict --cache-dir "$builds/mypy"

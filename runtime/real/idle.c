@@ -32,6 +32,12 @@ static bool rouse(struct edo__worker *worker) {
     return true;
 }
 
+static void rouse_any(struct edo__team *team) {
+    if (atomic_load(&team->sleepers) == 0) return;
+    for (unsigned i = 0; i < team->size && !rouse(&team->workers[i]); i++) {
+    }
+}
+
 void edo__worker_post(struct edo__worker *worker, struct edo__mailbox *mailbox,
                       struct edo__letter *letter) {
     struct edo__team *team = worker->team;
@@ -40,6 +46,8 @@ void edo__worker_post(struct edo__worker *worker, struct edo__mailbox *mailbox,
     if (visiting) atomic_fetch_add(&team->visitors, 1);
     edo__mailbox_put(mailbox, letter);
     bool roused = rouse(worker);
+    /* It may be in a long step, and then a peer has to be awake to take the task over. */
+    if (!roused && mailbox == &worker->arrivals) rouse_any(team);
     if (visiting) {
         atomic_fetch_sub(&team->visitors, 1);
     } else if (sender != worker) {
@@ -54,9 +62,7 @@ void edo__worker_call_thief(struct edo__worker *worker) {
     /* The push was only a release. This makes it a sequentially consistent write, for less than
      * a fence costs. */
     atomic_fetch_add(&worker->open.tail, 0);
-    if (atomic_load(&team->sleepers) == 0) return;
-    for (unsigned i = 0; i < team->size && !rouse(&team->workers[i]); i++) {
-    }
+    rouse_any(team);
 }
 
 void edo__team_stop(struct edo__team *team) {

@@ -1,13 +1,13 @@
 /* edo_run on the real backend: builds a team of workers, runs it, and takes it down. */
 #include "runtime/alloc.h"
 #include "runtime/cpus.h"
+#include "runtime/descriptors.h"
 #include "runtime/overflow.h"
 #include "runtime/real/providers.h"
 #include "runtime/real/worker.h"
 #include "runtime/thread.h"
 #include "runtime/trace.h"
 
-#include <fcntl.h>
 #include <sched.h>
 #include <semaphore.h>
 #include <string.h>
@@ -167,21 +167,17 @@ static int team_run(struct edo__team *team, edo_fn root, void *arg) {
     return rc < 0 ? rc : team->runtime->result;
 }
 
-/* Otherwise a socket could become descriptor 2, and receive the program's log. */
-static void fill_standard_descriptors(void) {
-    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++) {
-        if (fcntl(descriptor, F_GETFD) < 0) (void)open("/dev/null", O_RDWR); /* takes the lowest */
-    }
-}
-
 int edo_run(edo_fn root, void *arg, const edo_options *options) {
     if (!root) return -EINVAL;
     if (edo__current) return -EDEADLK;
-    fill_standard_descriptors();
+    edo__fill_standard_descriptors();
+    int trace_level = edo__trace_level_from_environment();
+    if (trace_level < 0) return trace_level;
     unsigned workers = options && options->workers ? options->workers : edo__usable_cpus();
     edo_runtime *runtime = NULL;
     int rc = edo__runtime_new(&runtime, &real_backend, EDO__MIN(workers, EDO_MAX_WORKERS), options);
     if (rc < 0) return rc;
+    runtime->print_level = runtime->trace_level = trace_level;
     rc = team_new(runtime, options);
     if (rc == 0) {
         rc = team_run(runtime->state, root, arg);

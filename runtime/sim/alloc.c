@@ -2,6 +2,8 @@
  *
  * mimalloc's default heap reads the clock, and its addresses differ from run to run. Inside a run,
  * memory therefore comes from a heap in a committed arena at a fixed address, which does neither.
+ * Its first blocks are cut one after another from a yard in front of it: the heap takes two fresh
+ * pages for each size of block, which for a short seed costs more than the run.
  * A sanitizer must see every block, also to find leaks, so with one all comes from libc. */
 #include "runtime/alloc.h"
 
@@ -20,6 +22,11 @@
 static mi_arena_id_t arena;
 static EDO__THREAD_LOCAL mi_heap_t *heap;
 
+/* Each block has its size in the word before it, and is never used again. */
+enum { YARD_SIZE = 64 << 10, LARGEST_IN_YARD = 8 << 10, ALIGNMENT = 16 };
+static char *yard;
+static size_t yard_used;
+
 /* A limit on the address space, or strict overcommit, gets a smaller one. */
 static void map_arena(void) {
     for (size_t size = LARGEST_ARENA; size >= 2 * ARENA_ALIGNMENT; size /= 2) {
@@ -31,7 +38,8 @@ static void map_arena(void) {
             munmap(base + size, size);
         }
         madvise(base, size, MADV_NOHUGEPAGE); /* or every seed would clear 2 MiB */
-        size_t gap = -(uintptr_t)base % ARENA_ALIGNMENT;
+        yard = base;
+        size_t gap = YARD_SIZE + -((uintptr_t)base + YARD_SIZE) % ARENA_ALIGNMENT;
         mi_manage_os_memory_ex(base + gap, size - gap, true, false, true, -1, true, &arena);
         return;
     }
@@ -45,6 +53,10 @@ int edo__sim_heap_prepare(void) {
     return heap ? 0 : -ENOMEM;
 }
 
+void edo__sim_heap_leave_yard(void) {
+    yard_used = YARD_SIZE;
+}
+
 void edo__sim_heap_reuse_freed(void) {
     if (heap) mi_heap_collect(heap, true);
 }
@@ -53,28 +65,54 @@ static mi_heap_t *current_heap(void) {
     return EDO__LIKELY(edo__simulating) ? heap : mi_heap_get_default();
 }
 
+static bool is_in_yard(const void *block) {
+    return (uintptr_t)block - (uintptr_t)yard < YARD_SIZE && yard;
+}
+
+/* Zeroed, or NULL. */
+static void *from_yard(size_t size, size_t alignment) {
+    if (EDO__LIKELY(yard_used >= YARD_SIZE) || size > LARGEST_IN_YARD || !edo__simulating)
+        return NULL;
+    size_t start = (yard_used + sizeof size + alignment - 1) & -alignment;
+    yard_used = start + size;
+    if (yard_used >= YARD_SIZE) return NULL;
+    memcpy(yard + start - sizeof size, &size, sizeof size);
+    return yard + start;
+}
+
 void *edo__alloc(size_t size) {
-    return EDO__UNLIKELY(edo__sanitized) ? malloc(size) : mi_heap_malloc(current_heap(), size);
+    if (EDO__UNLIKELY(edo__sanitized)) return malloc(size);
+    void *block = from_yard(size, ALIGNMENT);
+    return block ? block : mi_heap_malloc(current_heap(), size);
 }
 
 void *edo__alloc_zeroed(size_t size) {
-    return edo__sanitized ? calloc(1, size) : mi_heap_zalloc(current_heap(), size);
+    if (edo__sanitized) return calloc(1, size);
+    void *block = from_yard(size, ALIGNMENT);
+    return block ? block : mi_heap_zalloc(current_heap(), size);
 }
 
 void *edo__alloc_aligned(size_t size) {
     size_t whole = (size + EDO__CACHE_LINE - 1) / EDO__CACHE_LINE * EDO__CACHE_LINE;
-    void *block = edo__sanitized ? memalign(EDO__CACHE_LINE, whole)
-                                 : mi_heap_malloc_aligned(current_heap(), whole, EDO__CACHE_LINE);
+    void *block =
+        edo__sanitized ? memalign(EDO__CACHE_LINE, whole) : from_yard(whole, EDO__CACHE_LINE);
+    if (!block && !edo__sanitized)
+        block = mi_heap_malloc_aligned(current_heap(), whole, EDO__CACHE_LINE);
     return block ? memset(block, 0, size) : NULL;
 }
 
 void *edo__realloc(void *block, size_t size) {
-    return edo__sanitized ? realloc(block, size) : mi_heap_realloc(current_heap(), block, size);
+    if (edo__sanitized) return realloc(block, size);
+    if (!block) return edo__alloc(size);
+    if (!is_in_yard(block)) return mi_heap_realloc(current_heap(), block, size);
+    size_t old_size = ((const size_t *)block)[-1];
+    void *moved = edo__alloc(size);
+    return moved ? memcpy(moved, block, EDO__MIN(old_size, size)) : NULL;
 }
 
 void edo__free(void *block) {
     if (EDO__UNLIKELY(edo__sanitized))
         free(block);
-    else
+    else if (!is_in_yard(block))
         mi_free(block);
 }

@@ -26,6 +26,7 @@ void edo__sim_memory_end(void);
 
 /* In alloc.c: gives this thread the heap that runs use. 0 or -ENOMEM. */
 int edo__sim_heap_prepare(void);
+void edo__sim_heap_leave_yard(void);
 /* Has it hand out the blocks that were freed, newest first, before any that were never used. */
 void edo__sim_heap_reuse_freed(void);
 

@@ -15,6 +15,7 @@
 #include "runtime/sim/site.h"
 
 #include <string.h>
+#include <unistd.h>
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 __attribute__((weak, visibility("default"))) int __lsan_do_recoverable_leak_check(void);
@@ -61,6 +62,9 @@ static const struct edo__backend backend = {
 int edo__sim_prepare(void) {
     const char *trouble = edo__hooks_trouble();
     if (trouble) edo__log("%s", trouble);
+    /* A hook looks libc's function up at its first call, and every fork makes these. */
+    sigaction(SIGSEGV, NULL, &(struct sigaction){0});
+    getppid();
     return trouble ? -ENOEXEC : edo__sim_heap_prepare();
 }
 

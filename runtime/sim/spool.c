@@ -1,18 +1,13 @@
 /* Spools. */
 #include "runtime/sim/spool.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 int edo__spool_new(void) {
-    int first = memfd_create("edo-spool", MFD_CLOEXEC);
-    if (first < 0) return -errno;
-    int descriptor = fcntl(first, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    if (descriptor < 0) descriptor = -errno;
-    close(first);
-    return descriptor;
+    int descriptor = memfd_create("edo-spool", MFD_CLOEXEC);
+    return descriptor < 0 ? -errno : descriptor;
 }
 
 void edo__spool_begin(struct edo__spool *spool, int descriptor) {

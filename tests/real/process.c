@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -109,4 +110,46 @@ static int is_on_first_thread(void *arg) {
 PLAIN_TEST(the_root_runs_on_the_calling_thread) {
     for (int i = 0; i < 20; i++)
         CHECK_EQ(edo_run(is_on_first_thread, NULL, &(edo_options){.workers = 8}), 1);
+}
+
+/* ---- Other handlers of SIGSEGV ---- */
+
+static struct sigaction below;
+
+static void say_and_return(int number) {
+    static int calls;
+    if (++calls > 3 || write(STDOUT_FILENO, "first;", 6) < 0) _exit(1);
+}
+
+static void say_and_pass_on(int number, siginfo_t *info, void *context) {
+    static int calls;
+    if (++calls > 3 || write(STDOUT_FILENO, "second;", 7) < 0) _exit(1);
+    below.sa_sigaction(number, info, context);
+}
+
+static int chain_a_handler(void *arg) {
+    return sigaction(SIGSEGV,
+                     &(struct sigaction){.sa_sigaction = say_and_pass_on, .sa_flags = SA_SIGINFO},
+                     &below);
+}
+
+static int touch_forbidden_memory(void *arg) {
+    return *(volatile char *)mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+static int crash_under_handlers(void *chained) {
+    sigaction(SIGSEGV,
+              &(struct sigaction){.sa_handler = say_and_return, .sa_flags = (int)SA_RESETHAND},
+              NULL);
+    if (chained) CHECK_OK(edo_run(chain_a_handler, NULL, NULL));
+    return edo_run(touch_forbidden_memory, NULL, NULL);
+}
+
+/* Both used to go round for ever. */
+PLAIN_TEST(a_one_shot_handler_and_one_chained_in_an_earlier_run_are_each_called_once) {
+    for (int chained = 0; chained < 2; chained++) {
+        struct captured run = capture(crash_under_handlers, chained ? &run : NULL);
+        CHECK_OK(strcmp(run.text, chained ? "second;first;" : "first;"));
+        CHECK_EQ(run.status, 128 + SIGSEGV);
+    }
 }

@@ -171,3 +171,24 @@ TEST(more_operations_than_the_ring_holds_can_be_cancelled_at_once, .workers = 1)
     edo_stream_close(client);
     CHECK_EQ(read_until_closed(server), 0);
 }
+
+static int accept_and_drop(void *listener) {
+    EDO_AUTO(edo_stream) stream = NULL;
+    return edo_accept(&stream, listener);
+}
+
+/* The kernel wakes one accept for a connection, and that wake-up used to end with its cancel. */
+TEST(a_cancelled_accept_does_not_leave_a_client_waiting_beside_another, .workers = 1) {
+    EDO_AUTO(edo_listener) listener = listen_on_loopback();
+    EDO_AUTO(edo_task) first = spawn(accept_and_drop, listener);
+    CHECK_OK(edo_sleep(EDO_MS(5)));
+    EDO_AUTO(edo_task) second = spawn(accept_and_drop, listener);
+    CHECK_OK(edo_sleep(EDO_MS(5)));
+    int client = socket(AF_INET, SOCK_STREAM, 0);
+    struct sockaddr_in address = {AF_INET, htons(edo_listener_port(listener)),
+                                  .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    CHECK_OK(connect(client, (struct sockaddr *)&address, sizeof address));
+    EDO_TIMEOUT(EDO_SEC(5));
+    CHECK(edo_abort_and_join(first) == 0 || edo_join(second, NULL) == 0);
+    edo_abort_and_join(second);
+}

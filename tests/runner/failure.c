@@ -181,3 +181,17 @@ PLAIN_TEST(edo_run_prints_its_random_seed_and_exits_1_on_failure) {
     CHECK_HAS(run.text, "edo: EDO_SEED=");
     CHECK_HAS(run.text, "waits for a mutex");
 }
+
+static int print_and_spin(void *arg) {
+    (void)!write(STDOUT_FILENO, "x", 1);
+    return spin_in_seed_2(NULL);
+}
+
+/* The pipe to the parent became the child's stdout, and a line in it looked like the child's end.
+ */
+PLAIN_TEST(the_watchdog_works_with_the_standard_descriptors_closed) {
+    close(STDIN_FILENO);
+    close(STDOUT_FILENO);
+    edo_sim_options options = {.seed = 2, .seeds = 1, .wall_limit = EDO_MS(100)};
+    expect_failure(print_and_spin, NULL, options, EDO_SIM_LIMIT, "wall_limit");
+}

@@ -37,8 +37,8 @@ enum { SLOTS_PER_JOB = 32 };
 #define TIME_TO_ANSWER EDO_SEC(2)
 
 struct slot {
-    struct edo__plan plan;
-    bool finished;
+    alignas(4096) struct edo__plan plan;
+    bool has_recipe, finished;
     int error; /* that kept the run from starting */
     struct edo__verdict verdict;
     struct edo__verdict second;
@@ -48,7 +48,8 @@ struct slot {
 struct child {
     struct slot *slot; /* NULL while there is none */
     pid_t pid;
-    int spool; /* for the first run's draws, or 0 */
+    pid_t leaving; /* an earlier one that has given its verdict, and may not have ended yet */
+    int spool;     /* for the first run's draws, or 0 */
     uint64_t steps;
     enum edo__phase phase;
     edo_duration stalled; /* in that step and phase */
@@ -71,8 +72,12 @@ static struct edo__verdict *verdict_of(struct slot *slot) {
 
 /* ---- In the child ---- */
 
+static int pipe_to_parent = -1;
+
+/* The parent goes on while the kernel takes this process apart. */
 static _Noreturn void leave(const struct edo__plan *plan) {
     (void)fflush(NULL);
+    close(pipe_to_parent);
     _exit(0);
 }
 
@@ -104,6 +109,7 @@ static _Noreturn void be_child(const struct forks *forks, struct slot *slot, pid
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent) _exit(0);
     struct edo__plan plan = slot->plan;
     plan.failed = leave;
+    pipe_to_parent = pipe_end;
     if (plan.silent) silence(STDERR_FILENO);
     if (plan.silent || plan.spares_stdout) dup2(STDERR_FILENO, STDOUT_FILENO);
     if (plan.mode == EDO__SECOND_RUN && forks->batch->second_run) restart(forks, slot, pipe_end);
@@ -131,7 +137,7 @@ void edo__forks_second_run(struct edo__plan plan) {
     if (slots == MAP_FAILED) _exit(2);
     struct slot *slot = (struct slot *)(void *)(slots + numbers[2]);
     plan.seed = slot->plan.seed;
-    plan.recipe = &slot->recipe;
+    plan.recipe = slot->has_recipe ? &slot->recipe : NULL;
     plan.mode = EDO__SECOND_RUN;
     plan.record_to = 0;
     plan.expected = slot->plan.expected;
@@ -157,7 +163,8 @@ static int launch(struct forks *forks, unsigned job) {
         close(ends[0]);
         return rc;
     }
-    *child = (struct child){.slot = slot, .pid = pid, .spool = child->spool};
+    *child =
+        (struct child){.slot = slot, .pid = pid, .leaving = child->leaving, .spool = child->spool};
     forks->pipes[job].fd = ends[0];
     return 0;
 }
@@ -170,6 +177,14 @@ static int prepare_record(struct child *child, struct edo__plan *plan) {
     return ftruncate(spool, 0) < 0 ? -errno : 0;
 }
 
+/* Most have no breakpoints, and then touch no further page. */
+static void keep_recipe(struct slot *slot) {
+    static const struct edo__recipe none;
+    slot->has_recipe = slot->plan.recipe->length > 0;
+    if (slot->has_recipe) slot->recipe = *slot->plan.recipe;
+    slot->plan.recipe = slot->has_recipe ? &slot->recipe : &none;
+}
+
 static int start_more(struct forks *forks) {
     struct edo__batch *batch = forks->batch;
     for (unsigned job = 0; job < batch->jobs; job++) {
@@ -178,10 +193,7 @@ static int start_more(struct forks *forks) {
         if (child->slot) continue;
         struct slot *slot = &forks->slots[forks->started % forks->slot_count];
         if (!batch->plan(batch, forks->started, &slot->plan)) break;
-        const struct edo__recipe *recipe = slot->plan.recipe;
-        slot->plan.recipe = memcpy(
-            &slot->recipe, recipe,
-            (size_t)((const char *)&recipe->breakpoints[recipe->length] - (const char *)recipe));
+        keep_recipe(slot);
         forks->started++;
         slot->finished = false;
         child->slot = slot;
@@ -193,12 +205,19 @@ static int start_more(struct forks *forks) {
 }
 
 /* The status is 0 if the program ignores SIGCHLD. */
-static int reap(struct forks *forks, unsigned job) {
+static int reap(struct child *child) {
     int status = 0;
-    (void)TEMP_FAILURE_RETRY(waitpid(forks->children[job].pid, &status, 0));
+    if (child->leaving) (void)TEMP_FAILURE_RETRY(waitpid(child->leaving, &status, 0));
+    child->leaving = 0;
+    return status;
+}
+
+static void let_go(struct forks *forks, unsigned job) {
+    struct child *child = &forks->children[job];
+    reap(child);
+    child->leaving = child->pid;
     close(forks->pipes[job].fd);
     forks->pipes[job].fd = -1;
-    return status;
 }
 
 static void conclude_for(const struct child *child, int status) {
@@ -221,9 +240,9 @@ static int collect(struct forks *forks, unsigned job) {
     struct slot *slot = child->slot;
     struct edo__plan *plan = &slot->plan;
     struct edo__failure *failure = &verdict_of(slot)->failure;
-    int status = reap(forks, job);
+    let_go(forks, job);
     if (slot->error) return slot->error;
-    if (!verdict_of(slot)->concluded) conclude_for(child, status);
+    if (!verdict_of(slot)->concluded) conclude_for(child, reap(child));
     if (forks->batch->twice && plan->mode == EDO__FRESH && failure->outcome == EDO_SIM_PASSED) {
         plan->mode = EDO__SECOND_RUN;
         plan->expected = plan->record_to;
@@ -333,10 +352,13 @@ int edo__forks_run(struct edo__batch *batch) {
 
     rc = run_all(&forks);
     for (unsigned job = 0; job < batch->jobs; job++) {
-        if (forks.children[job].spool) close(forks.children[job].spool);
-        if (forks.pipes[job].fd < 0) continue;
-        kill(forks.children[job].pid, SIGKILL);
-        reap(&forks, job);
+        struct child *child = &forks.children[job];
+        if (child->spool) close(child->spool);
+        if (forks.pipes[job].fd >= 0) {
+            kill(child->pid, SIGKILL);
+            let_go(&forks, job);
+        }
+        reap(child);
     }
     munmap(forks.slots, size);
     close(forks.memory);

@@ -2,6 +2,7 @@
 #include "runtime/sim/runner/settings.h"
 
 #include "runtime/cpus.h"
+#include "runtime/descriptors.h"
 #include "runtime/sim/fault/kind.h"
 #include "runtime/sim/memory.h"
 #include "runtime/sim/runner/lines.h"
@@ -33,6 +34,7 @@ int edo__runner_enter(bool wait) {
         edo__log("a process can simulate one run at a time, and another thread has begun one");
         return -EBUSY;
     }
+    edo__fill_standard_descriptors();
     edo__sim_memory_begin();
     return 0;
 }

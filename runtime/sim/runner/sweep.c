@@ -42,7 +42,11 @@ static uint64_t position_of(const struct edo__settings *settings, uint64_t index
 }
 
 static void share_coverage(struct sweep *sweep) {
-    if (sweep->gain_unshared) edo__known_points = sweep->tally->covered;
+    const uint64_t *covered = sweep->tally->covered.words;
+    /* A page that is never written costs a fork nothing. */
+    for (size_t i = 0; sweep->gain_unshared && i < EDO__COUNT(edo__known_points.words); i++) {
+        if (edo__known_points.words[i] != covered[i]) edo__known_points.words[i] = covered[i];
+    }
     sweep->gain_unshared = false;
 }
 
