@@ -6,6 +6,7 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 /* The most that one call gives. Older kernels have this limit, so callers must expect it. */
@@ -91,6 +92,18 @@ HOOK(ssize_t, pread64, int descriptor, void *buffer, size_t size, off_t offset) 
     return edo__hook_pread(descriptor, buffer, size, offset);
 }
 
+HOOK(ssize_t, readv, int descriptor, const struct iovec *parts, int count) {
+    if (!is_simulated(descriptor)) return REAL(readv)(descriptor, parts, count);
+    ssize_t total = 0;
+    for (int i = 0; i < count; i++) {
+        ssize_t size = give(device_call, parts[i].iov_base, parts[i].iov_len);
+        if (size < 0) return size;
+        total += size;
+        if ((size_t)size < parts[i].iov_len) break;
+    }
+    return total;
+}
+
 /* glibc's streams read without passing the hooks, so these get functions of ours to read with. */
 
 static ssize_t stream_read(void *descriptor, char *buffer, size_t size) {
@@ -110,6 +123,8 @@ static FILE *device_stream(int descriptor) {
         stream->_fileno = descriptor; /* C++'s ifstream reads from fileno() */
     else
         close(descriptor);
+    /* Or a run would begin with real bytes from its buffer. */
+    if (stream && !edo__hooks) (void)setvbuf(stream, NULL, _IONBF, 0);
     return stream;
 }
 
@@ -120,6 +135,12 @@ HOOK(FILE *, fopen, const char *path, const char *mode) {
     bool device = mode[0] == 'r' && stat(path, &status) == 0 && is_random_device(&status);
     errno = saved_errno;
     return device ? device_stream(open(path, O_RDONLY | O_CLOEXEC)) : REAL(fopen)(path, mode);
+}
+
+HOOK(FILE *, fdopen, int descriptor, const char *mode) {
+    struct stat status;
+    bool device = mode[0] == 'r' && fstat(descriptor, &status) == 0 && is_random_device(&status);
+    return device ? device_stream(descriptor) : REAL(fdopen)(descriptor, mode);
 }
 
 HOOK(FILE *, fopen64, const char *path, const char *mode) {

@@ -83,6 +83,20 @@ const void *const edo__escape_hook = (const void *)edo__hook_fork;
         return rc;                                            \
     }
 
+/* All tasks are one thread, so a recursive mutex would let a second one in. Two such mutexes that
+ * are held at once may share an entry, and then one goes unwatched. */
+static int try_mutex(pthread_mutex_t *mutex) {
+    static struct holder {
+        const pthread_mutex_t *mutex;
+        uint64_t task;
+    } holders[61];
+    int rc = pthread_mutex_trylock(mutex);
+    if (rc != 0 || (mutex->__data.__kind & 3) != PTHREAD_MUTEX_RECURSIVE) return rc;
+    struct holder *holder = &holders[(uintptr_t)mutex % (sizeof holders / sizeof *holders)];
+    if (mutex->__data.__count == 1) *holder = (struct holder){mutex, edo__hooks->task()};
+    return holder->mutex == mutex && holder->task != edo__hooks->task() ? EBUSY : 0;
+}
+
 static int try_semaphore(sem_t *semaphore) {
     return sem_trywait(semaphore) == 0 ? 0 : errno == EAGAIN ? EBUSY : -1;
 }
@@ -90,10 +104,10 @@ static int try_semaphore(sem_t *semaphore) {
 /* clang-format off */
 
 #define MUTEX "it is held, perhaps by a task that is waiting; use edo_mutex_lock"
-LOCK(pthread_mutex_trylock(a), MUTEX, pthread_mutex_lock, (void *a), (a))
-LOCK(pthread_mutex_trylock(a), MUTEX, pthread_mutex_timedlock, (void *a, void *b), (a, b))
-LOCK(pthread_mutex_trylock(a), MUTEX, pthread_mutex_clocklock, (void *a, int b, void *c), (a, b, c))
-LOCK(pthread_mutex_trylock(a), MUTEX, mtx_lock, (void *a), (a))
+LOCK(try_mutex(a), MUTEX, pthread_mutex_lock, (void *a), (a))
+LOCK(try_mutex(a), MUTEX, pthread_mutex_timedlock, (void *a, void *b), (a, b))
+LOCK(try_mutex(a), MUTEX, pthread_mutex_clocklock, (void *a, int b, void *c), (a, b, c))
+LOCK(try_mutex(a), MUTEX, mtx_lock, (void *a), (a))
 LOCK(pthread_spin_trylock(a), MUTEX, pthread_spin_lock, (void *a), (a))
 
 #define RWLOCK "it is held, perhaps by a task that is waiting; use edo_rwlock"

@@ -17,6 +17,7 @@ struct edo__hooks {
     void (*entropy)(const char *call, void *buffer, size_t size);
     void (*sleep)(int64_t nanoseconds); /* with 0, yields */
     const char *(*host_name)(void);
+    uint64_t (*task)(void);                               /* the caller's id */
     void (*escape)(const char *call, const char *advice); /* does not return */
 };
 

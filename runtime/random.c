@@ -43,6 +43,8 @@ double edo_random_f64(void) {
 }
 
 bool edo_random_bool(double probability) {
+    const struct edo__backend *backend = edo__self()->runtime->backend;
+    if (backend && backend->toss) backend->toss(probability);
     return edo__fraction_of(draw("edo_random_bool")) < probability;
 }
 

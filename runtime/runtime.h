@@ -26,6 +26,8 @@ struct edo__backend {
     /* Optional: takes each trace line, whose text begins after the stamp. Says whether a line from
      * edo_log is to be printed, and has such lines stamped with the run's time. */
     bool (*note)(int level, const char *line, const char *text);
+    /* Optional: the next draw is a coin with these odds. */
+    void (*toss)(double probability);
     /* Optional: the running task has taken on a blocking job's rules, or laid them down. */
     void (*rules_changed)(const edo_task *task);
     /* Optional: end the run as failed, in place of logging and aborting. */

@@ -10,10 +10,10 @@ foreach backend, dependency : {'real': edo_dep, 'sim': edo_sim_dep}
       c_args: test_args,
       include_directories: all_includes,
       implicit_include_directories: false,
-      dependencies: [dependency.partial_dependency(compile_args: true), cmocka]),
+      dependencies: dependency.partial_dependency(compile_args: true)),
     compile_args: test_args,
     include_directories: all_includes,
-    dependencies: [dependency, cmocka])}
+    dependencies: dependency)}
 endforeach
 
 # Each directory adds its programs that use the harness, as
@@ -42,7 +42,6 @@ foreach name, program : programs
         dependencies: [harness[backend], program.get('dependencies', [])]),
       suite: backend,
       protocol: 'tap',
-      env: test_env,
       timeout: test_timeout)
   endforeach
 endforeach

@@ -2,6 +2,7 @@
 #include "runtime/sim/draw.h"
 
 #include "runtime/chacha.h"
+#include "runtime/random.h"
 #include "runtime/sim/failure.h"
 #include "runtime/sim/spool.h"
 
@@ -15,6 +16,8 @@ static struct {
     struct edo__chacha choices, entropy;
     uint64_t count, fingerprint;
     uint64_t plain_until; /* draws up to this count need nothing but the generator */
+    uint64_t coin_at;     /* the draw that is a coin with these odds */
+    double odds;
     size_t breakpoints_passed;
     struct edo__recipe recipe;
 } stream;
@@ -56,7 +59,7 @@ static void look_ahead(void) {
 void edo__draws_begin(void) {
     const struct edo__plan *plan = edo__world.plan;
     key_from(plan->seed);
-    stream.count = stream.breakpoints_passed = 0;
+    stream.count = stream.coin_at = stream.breakpoints_passed = 0;
     stream.fingerprint = edo__mix(1, plan->seed);
     stream.recipe.length = 0;
     if (plan->recipe && plan->recipe->length > 0) stream.recipe = *plan->recipe;
@@ -88,6 +91,9 @@ static void diverge(uint64_t number, const struct edo__draw *then, const struct 
                     const char *remark) {
     char first[DESCRIPTION_SIZE];
     char second[DESCRIPTION_SIZE];
+    uint64_t place = then ? edo__text_key(1, then->label, strlen(then->label)) : 0;
+    if (now) place = edo__text_key(place, now->label, strlen(now->label));
+    edo__world.verdict->failure.place = place >> 16 | 1;
     if (edo__world.plan->mode == EDO__FROM_TAPE)
         EDO__FAIL(EDO_SIM_DIVERGED,
                   "the tape stops fitting at draw %" PRIu64 ": it has %s, and the run makes %s",
@@ -132,8 +138,19 @@ static void pass_breakpoint(void) {
     EDO__SIM_TRACE(EDO__INFO, "goes on from seed %" PRIu64, breakpoint->seed);
 }
 
-static void list_choice(const struct edo__draw *draw) {
+void edo__draws_announce_coin(double probability) {
+    stream.coin_at = stream.count + 1;
+    stream.odds = probability;
+}
+
+static void list_choice(struct edo__draw seen) {
     struct edo__verdict *verdict = edo__world.verdict;
+    struct edo__draw *draw = &seen;
+    if (stream.coin_at == stream.count) {
+        double rarer = EDO__MIN(stream.odds, 1 - stream.odds);
+        draw->outcomes = rarer * EDO__COIN_PARTS >= 1 ? 2 : !(rarer > 0);
+        draw->bits = edo__fraction_of(draw->bits) < stream.odds ? 0 : UINT64_MAX;
+    }
     if (draw->outcomes == 1) return;
     if (draw->outcomes == 0 || draw->outcomes > EDO__MAX_OUTCOMES)
         verdict->has_open_draws = true;
@@ -156,7 +173,7 @@ __attribute__((noinline)) static uint64_t draw_with_care(const char *label, uint
     };
     memcpy(draw.label, label, strnlen(label, sizeof draw.label - 1));
     if (plan->expected) follow(&draw);
-    if (plan->lists_choices) list_choice(&draw);
+    if (plan->lists_choices) list_choice(draw);
     if (plan->record_to && !edo__spool_write(&recording, &draw, sizeof draw))
         EDO__FAIL(EDO_SIM_LIMIT, "there is no memory to record more draws in");
     EDO__SIM_TRACE(EDO__STEPS, "draw %" PRIu64 ", %s: %016" PRIx64, stream.count, label, draw.bits);

@@ -26,6 +26,9 @@ void edo__draws_end(void);
 /* The one function that counts, labels and fingerprints. The arguments are the provider's. */
 uint64_t edo__draw(const char *label, uint64_t outcomes);
 
+/* The backend's toss. */
+void edo__draws_announce_coin(double probability);
+
 /* What the draw after a breakpoint with this seed gives. Works outside a run. */
 uint64_t edo__first_draw_of(uint64_t seed);
 

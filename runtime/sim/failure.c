@@ -55,13 +55,15 @@ static void describe_context(struct edo__failure *failure) {
     stpcpy(failure->node, actor->node->name);
 }
 
-/* Crashes at different places have different causes, though their texts are the same. */
-static void place_crash(struct edo__failure *failure) {
-    for (size_t i = 0; i < failure->frame_count && !failure->place; i++) {
+/* Crashes and escapes at different places have different causes, though their texts are the same.
+ * The place is made of so many of the program's own frames. */
+static void find_place(struct edo__failure *failure, unsigned depth) {
+    for (size_t i = 0; i < failure->frame_count && depth > 0; i++) {
         const char *address = failure->frames[i];
         Dl_info library;
         if (address >= __ehdr_start && address < __etext)
-            failure->place = (uint64_t)(address - __ehdr_start);
+            failure->place =
+                edo__mix(failure->place + depth--, (uint64_t)(address - __ehdr_start)) >> 16;
         else if (_assert_true && dladdr(address, &library) && strstr(library.dli_fname, "cmocka"))
             stpcpy(failure->cause, "a cmocka assertion failed");
     }
@@ -85,6 +87,7 @@ void edo__fail(const void *caller, edo_sim_outcome outcome, const char *format, 
     (void)vsnprintf(failure->cause, sizeof failure->cause, format, arguments);
     va_end(arguments);
     record(edo__simulating ? caller : NULL, outcome);
+    if (outcome == EDO_SIM_ESCAPE) find_place(failure, 3); /* up to two are the hook's */
     if (edo__world.plan->break_at) edo__stop_in_debugger("the failure");
     if (edo__simulating) edo__scheduler_escape(); /* a task's stack may be too small to report on */
     edo__world.plan->failed(edo__world.plan);
@@ -115,7 +118,7 @@ static void crash(edo_sim_outcome outcome, bool by_signal, const char *cause, co
     if (!verdict->concluded) {
         (void)snprintf(verdict->failure.cause, sizeof verdict->failure.cause, "%s%s", cause, more);
         record(NULL, outcome);
-        if (outcome == EDO_SIM_CRASH && by_signal) place_crash(&verdict->failure);
+        if (outcome == EDO_SIM_CRASH && by_signal) find_place(&verdict->failure, 1);
     }
     edo__world.plan->failed(edo__world.plan);
 }

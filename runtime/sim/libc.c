@@ -38,6 +38,10 @@ static const char *host_name(void) {
     return edo__world.node->name;
 }
 
+static uint64_t task_id(void) {
+    return edo_task_id(edo_task_current());
+}
+
 static void escape(const char *call, const char *advice) {
     EDO__FAIL(EDO_SIM_ESCAPE, "%s would leave the simulation: %s", call, advice);
 }
@@ -47,6 +51,7 @@ const struct edo__hooks edo__sim_hooks = {
     .entropy = read_entropy,
     .sleep = pass_time,
     .host_name = host_name,
+    .task = task_id,
     .escape = escape,
 };
 

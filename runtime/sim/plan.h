@@ -13,6 +13,7 @@ enum {
     EDO__MAX_GOALS = 4096,
     EDO__MAX_CHOICES = 4096,
     EDO__MAX_OUTCOMES = 256,
+    EDO__COIN_PARTS = 4096, /* a coin is a choice if each side has at least one of them */
     EDO__LAST_LINES = 8,
     EDO__POINTS = 1 << 20,
     EDO__SITE_POINTS = 1 << 16, /* the first are check sites, and the rest edges */

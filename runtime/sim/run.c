@@ -53,6 +53,7 @@ static const struct edo__backend backend = {
     .stamp = stamp,
     .ended = ended,
     .place = place,
+    .toss = edo__draws_announce_coin,
     .note = edo__chronicle_line,
     .rules_changed = edo__scheduler_count_step,
     .check_failed = check_failed,

@@ -3,9 +3,18 @@
 
 #include <sys/random.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
+enum { WAYS = 13 };
+
 static int opened_before;
+static FILE *used_before;
+
+static void open_devices(void) {
+    opened_before = open("/dev/urandom", O_RDONLY | O_CLOEXEC);
+    CHECK((used_before = fopen("/dev/urandom", "re")) && fgetc(used_before) != EOF);
+}
 
 static void read_device(int descriptor, uint64_t *word) {
     CHECK_EQ(read(descriptor, word, sizeof *word), sizeof *word);
@@ -23,8 +32,13 @@ static void read_in_one_way(int way, uint64_t *word) {
     case 6: read_device(open("/dev/urandom", O_RDONLY | O_CLOEXEC), word); break;
     case 7: read_device(openat(AT_FDCWD, "/dev/random", O_RDONLY | O_CLOEXEC), word); break;
     case 8: read_device(opened_before, word); break;
+    case 9:
+        CHECK_EQ(readv(opened_before, &(struct iovec){word, sizeof *word}, 1), sizeof *word);
+        break;
+    case 10: CHECK_EQ(fread(word, sizeof *word, 1, used_before), 1); break;
     default:
-        CHECK((stream = fopen("/dev/urandom", "rbe")) && fread(word, sizeof *word, 1, stream) == 1);
+        stream = way == 11 ? fopen("/dev/urandom", "rbe") : fdopen(dup(opened_before), "r");
+        CHECK(stream && fread(word, sizeof *word, 1, stream) == 1);
         CHECK_OK(fclose(stream));
     }
 }
@@ -38,13 +52,13 @@ static int print_entropy(void *arg) {
 }
 
 PLAIN_TEST(every_source_is_decided_by_the_seed) {
-    opened_before = open("/dev/urandom", O_RDONLY | O_CLOEXEC);
-    for (way = 0; way < 10; way++) check_repeats(print_entropy);
+    open_devices();
+    for (way = 0; way < WAYS; way++) check_repeats(print_entropy);
 }
 
 PLAIN_TEST(outside_a_run_every_source_is_real) {
-    opened_before = open("/dev/urandom", O_RDONLY | O_CLOEXEC);
-    for (way = 0; way < 10; way++)
+    open_devices();
+    for (way = 0; way < WAYS; way++)
         CHECK_NE(strcmp(capture(print_entropy, NULL).text, capture(print_entropy, NULL).text), 0);
 }
 

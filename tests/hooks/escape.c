@@ -71,6 +71,17 @@ PLAIN_TEST(each_escape_fails_the_run_at_once_and_names_its_replacement) {
     }
 }
 
+static int hold_twice(void *with_a_rival) {
+    mutex = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    if (with_a_rival) CHECK_OK(edo_spawn(NULL, hold_across_a_wait, NULL, NULL));
+    return pthread_mutex_lock(&mutex) || hold_across_a_wait(NULL) || pthread_mutex_unlock(&mutex);
+}
+
+PLAIN_TEST(a_recursive_mutex_lets_its_holder_in_again_but_no_other_task) {
+    expect_pass(hold_twice, NULL, (edo_sim_options){.seeds = 1});
+    expect_failure(hold_twice, &mutex, (edo_sim_options){0}, EDO_SIM_ESCAPE, "pthread_mutex_lock");
+}
+
 TEST(calls_that_do_not_wait_pass, .seeds = 1) {
     CHECK_OK(poll(NULL, 0, 0));
     CHECK_OK(select(0, NULL, NULL, NULL, &(struct timeval){0}));

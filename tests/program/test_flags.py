@@ -23,7 +23,7 @@ class Flags(SubjectTest):
 
     def test_flags_that_contradict_each_other_are_refused(self) -> None:
         for flags in (("--explore", "--exhaustive"), ("--explore", "--shard=1/2"),
-                      ("--recipe=0@1", "--seeds=5")):
+                      ("--recipe=0@1", "--seeds=5"), ("--seed-list=7", "--record-tape=t")):
             self.assertIn("do not go together", self.output("passes", *flags, status=2))
         self.assertIn("only one flag", self.output("--json=-", "--tap=-", status=2))
         self.assertIn("--html is for one test", self.output("--html=x", status=2))
@@ -44,8 +44,11 @@ class Flags(SubjectTest):
         self.assertIn('0.000000000 test task 1 "root": a line from seed 9',
                       self.output("passes", "--seed=9"))
         self.assertNotIn("a line from", self.output("passes", "--seeds=2"))
-        overruled = self.call("env", "EDO_SEED=4", SUBJECT, "passes", "--seed=9").stdout
-        self.assertIn("1 run from seed 9", overruled)
+
+    def test_a_flag_that_chooses_runs_overrules_the_environment(self) -> None:
+        for variable in "EDO_SEED=4", "EDO_RECIPE=0@4":
+            for flag in "--seed=7", "--seed-list=7", "--recipe=0@7", "--shard=1/3":
+                self.call("env", variable, SUBJECT, "fails", flag, status=1)
 
     def test_the_printed_command_replays_the_failure(self) -> None:
         for name, flags in ((HOSTILE_TEST, []), ("store", ["--faults=crash", "--scheduler=pct"])):
@@ -62,8 +65,10 @@ class Flags(SubjectTest):
 
     def test_the_canary_sees_a_dependence_on_the_address_of_a_global(self) -> None:
         self.output("passes", "store", "--faults=network", "-n5", "--check-determinism")
-        self.assertIn("the runs diverge at draw", self.output("hashes", "--check-determinism",
-                                                              status=1))
+        test = self.result("hashes", "--check-determinism", "-kn5", "--perfetto=trace", status=1)
+        self.assertEqual([(one["outcome"], one["count"]) for one in test["failures"]],
+                         [("diverged", 5)])
+        self.assertIn("the runs diverge at draw", (self.folder / "trace").read_text())
 
     def test_debug_stops_gdb_at_the_failure_or_at_a_draw(self) -> None:
         at_failure = self.output("fails", "--seed=7", "--debug")

@@ -59,19 +59,23 @@ class Stories(SubjectTest):
 
     def test_a_story_can_be_written_by_hand(self) -> None:
         (self.folder / "story").write_bytes(
-            b"edo story 1\r\nseed 0x2 \r\nschedule plain\r\n"
+            b"edo story 1\r\nseed 0x2 \r\norder plain\r\n"
             b"fault power-cut  node=%73tore at=1050ms for=0.2 # the disk forgets\r\n")
         self.assertIn("1.050000000 edo: fault: power cut on node store, for 0.2 s",
                       self.output("store", "--story=story", status=1))
 
+    def test_a_fault_that_never_strikes_is_pointed_out(self) -> None:
+        (self.folder / "story").write_text("edo story 1\nseed 1\nfault kill at=0.5 node=stoer")
+        self.assertIn("not every fault in the story", self.output("store", "--story=story"))
+
     def test_a_bad_story_is_refused_with_its_line(self) -> None:
         for text, complaint in (("seed 1", "story:1: this is no story"),
                                 ("edo story 2", "version 1 only"),
-                                ("edo story 1", "no line \"seed"),
+                                ("edo story 1", "a line \"seed"),
                                 ("edo story 1\nseed 1\nfault flood", "story:3: there is no kind"),
                                 ("edo story 1\nfault kill at=soon", 'cannot make out "at=soon"'),
                                 ("edo story 1\nfault drift size=9999999", "cannot have that size"),
-                                ("edo story 1\nswitch to=1", "schedule plain")):
+                                ("edo story 1\nswitch to=1", "order plain")):
             (self.folder / "story").write_text(text)
             self.assertIn(complaint, self.output("store", "--story=story", status=2))
         (self.folder / "story").write_text("edo story 1\n", encoding="utf-16")

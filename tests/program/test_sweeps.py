@@ -38,11 +38,13 @@ class Sweeps(SubjectTest):
             b"\xef\xbb\xbf# old bugs\r\n2\r\n700 another test\r\n\r\n0@70,1@5 fails # lost write ")
         test = self.result("fails", "--regressions=seeds", status=1)
         self.assertEqual(test["failures"][0]["runs"], [{"position": 1, "seed": "0@70,1@5"}])
+        self.assertIn('"another test", which is no test',
+                      self.output("passes", "--regressions=seeds"))
         (self.folder / "seeds").write_text("2\nseven\n")
         self.assertIn("seeds:2: expected a seed", self.output("--regressions=seeds", status=2))
 
     def test_the_report_does_not_depend_on_the_number_of_jobs(self) -> None:
-        for flags in [], ["-k", "--max-seeds=60"], ["--explore", "-kn100"], ["--exhaustive", "-kn50"]:
+        for flags in [], ["-kn60"], ["--explore", "-kn100"], ["--exhaustive", "-kn50"]:
             reports = [self.report("passes", "fails", "branches", "store", *flags, f"-j{jobs}",
                                    status=1, program=COVERED) for jobs in (1, 7)]
             self.assertEqual(reports[0], reports[1])
@@ -64,7 +66,7 @@ class Shards(SubjectTest):
 
     def test_reports_that_are_not_one_sweeps_are_refused(self) -> None:
         for name, *flags in (("a", "--shard=1/2"), ("b", "--shard=2/2"), ("whole", "-k"),
-                             ("longer", "--shard=2/2", "-n5"), ("later", "--shard=2/2", "-s2")):
+                             ("faulty", "--shard=2/2", "--faults=all"), ("later", "--shard=2/2", "-s2")):
             self.call(SUBJECT, "passes", "-n4", *flags, f"--json={name}")
         text = (self.folder / "b").read_text()
         for name, damaged in (("cut", text[:200]), ("deep", "[" * 100000),
@@ -72,7 +74,7 @@ class Shards(SubjectTest):
             (self.folder / name).write_text(damaged)
         self.output("--merge", "a", "b")
         for other, complaint in (("a", "twice"), ("whole", "not made with --shard"),
-                                 ("longer", "other tests or seeds"), ("later", "other tests or"),
+                                 ("faulty", "seeds or flags"), ("later", "seeds or flags"),
                                  ("cut", "no report"), ("deep", "no report"),
                                  ("newer", "version 1 only"), ("none", "cannot read")):
             self.assertIn(complaint, self.output("--merge", "a", other, status=2))

@@ -5,7 +5,7 @@ import json
 import re
 import unittest
 
-from subject import HOSTILE_TEST, HOSTILE_TEXT, SubjectTest
+from subject import HOSTILE_TEST, HOSTILE_TEXT, SUBJECT, SubjectTest
 
 
 class Timeline(SubjectTest):
@@ -34,6 +34,10 @@ class Timeline(SubjectTest):
         self.assertTrue(begun and begun == ended)
         self.assertEqual((events[-1]["name"], round(events[-1]["ts"] * 1000)),
                          (failure["cause"], failure["nanoseconds"]))
+
+    def test_a_later_test_does_not_overwrite_a_failures_timeline(self) -> None:
+        self.call("env", "EDO_PERFETTO=trace", SUBJECT, "fails", "branches", status=1)
+        self.assertIn('"failure"', (self.folder / "trace").read_text())
 
     def test_the_page_has_lanes_arrows_bands_and_the_failure(self) -> None:
         page = self.render("store", "--shrink=story")

@@ -20,7 +20,6 @@ static int run_group(void *arg) {
     static const edo_sim_test good = {"good", assert_in_a_task, .options = {.seed = 1, .seeds = 2}};
     const struct CMUnitTest tests[] = {edo_sim_cmocka_test(&bad), edo_sim_cmocka_test(&good)};
     setenv("CMOCKA_MESSAGE_OUTPUT", "TAP", true);
-    cmocka_set_test_filter(NULL);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
 

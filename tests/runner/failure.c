@@ -64,13 +64,14 @@ static int crash_in_one_way(void *way) {
     case 1: exit(0);
     case 2: _exit(0);
     case 3: return raise(SIGSEGV) + 1; /* no tail call, which would leave no frame */
+    case 4: return raise(SIGTERM);
     default: return raise(SIGKILL);
     }
 }
 
 PLAIN_TEST(a_crash_or_an_exit_costs_one_seed) {
-    const char *const causes[] = {"SIGABRT", "exit(0) was called", "exited with status 0",
-                                  "SIGSEGV", "SIGKILL"};
+    const char *const causes[] = {
+        "SIGABRT", "exit(0) was called", "exited with status 0", "SIGSEGV", "SIGTERM", "SIGKILL"};
     edo_sim_options options = {.seeds = 3, .keep_going = true};
     for (int way = 0; way < (int)COUNT(causes); way++)
         CHECK_EQ(expect_failure(crash_in_one_way, &way, options, EDO_SIM_CRASH, causes[way])
@@ -182,16 +183,13 @@ PLAIN_TEST(edo_run_prints_its_random_seed_and_exits_1_on_failure) {
     CHECK_HAS(run.text, "waits for a mutex");
 }
 
-static int print_and_spin(void *arg) {
-    (void)!write(STDOUT_FILENO, "x", 1);
-    return spin_in_seed_2(NULL);
+static int print_a_lot(void *arg) {
+    return printf("%200000d", 1) < 0;
 }
 
-/* The pipe to the parent became the child's stdout, and a line in it looked like the child's end.
- */
-PLAIN_TEST(the_watchdog_works_with_the_standard_descriptors_closed) {
+/* The pipe to the parent used to become the child's stdout, and to fill up. */
+PLAIN_TEST(a_sweep_works_with_the_standard_descriptors_closed) {
     close(STDIN_FILENO);
     close(STDOUT_FILENO);
-    edo_sim_options options = {.seed = 2, .seeds = 1, .wall_limit = EDO_MS(100)};
-    expect_failure(print_and_spin, NULL, options, EDO_SIM_LIMIT, "wall_limit");
+    expect_pass(print_a_lot, NULL, (edo_sim_options){.seeds = 2});
 }

@@ -105,7 +105,7 @@ PLAIN_TEST(a_tape_replays_its_run_whatever_the_seed) {
     const char *unrecorded = course(options);
     options.record_tape = "tape";
     CHECK_SAME(course(options), unrecorded);
-    options = (edo_sim_options){.seed = 99, .faults = EDO_FAULT_ALL, .replay_tape = "tape"};
+    options = (edo_sim_options){.seed = 99, .scheduler = EDO_SCHEDULER_PCT, .replay_tape = "tape"};
     CHECK_SAME(course(options), unrecorded);
 }
 
@@ -145,9 +145,11 @@ static int yield(void *arg) {
 
 PLAIN_TEST(a_tape_says_where_it_stops_fitting) {
     write_file("tape", edited_tape);
-    expect_failure(yield, NULL, (edo_sim_options){.replay_tape = "tape"}, EDO_SIM_DIVERGED,
+    edo_sim_options options = {.replay_tape = "tape", .record_tape = "tape"};
+    expect_failure(yield, NULL, options, EDO_SIM_DIVERGED,
                    "stops fitting at draw 2: it has \"edo_random_u64\" by task 1 at 0.000000000 s, "
                    "and the run makes \"next task\"");
+    CHECK_SAME(read_file("tape"), edited_tape);
 }
 
 static void check_tape_refused(edo_sim_options options, int error, const char *complaint) {
@@ -160,7 +162,7 @@ PLAIN_TEST(a_bad_tape_is_refused_with_its_line) {
     const char *const cases[][2] = {
         {"", "tape:1: this is no tape"},
         {"edo tape 2\n", "tape:1: this edo reads a tape of version 1 only"},
-        {"edo tape 1\nseed 4@4\n", "tape:2: expected \"seed\""},
+        {"edo tape 1\nseed 4@4\n", "tape:2: expected a seed"},
         {"edo tape 1\nseed 4\n\n0x12 1\n", "tape:4: expected four numbers and a label"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {

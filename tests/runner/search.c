@@ -112,6 +112,19 @@ PLAIN_TEST(it_covers_small_draws_and_admits_when_it_was_cut_short) {
     CHECK(!report.exhausted && report.seeds_run == 35);
 }
 
+static int toss_three_coins(void *wide_too) {
+    if (wide_too) edo_random_u64();
+    return edo_random_bool(1) & edo_random_bool(0.001) & edo_random_bool(0.5) &
+           !edo_random_bool(0.99);
+}
+
+PLAIN_TEST(it_tries_both_sides_of_a_coin_and_says_when_it_only_sampled) {
+    edo_sim_options options = {.search = EDO_SEARCH_EXHAUSTIVE, .keep_going = true};
+    edo_sim_report report = expect_failure(toss_three_coins, NULL, options, EDO_SIM_RESULT, "1");
+    CHECK(report.exhausted && !report.sampled && report.seeds_run == 8 && report.seeds_failed == 1);
+    CHECK(expect_failure(toss_three_coins, &options, options, EDO_SIM_RESULT, "1").sampled);
+}
+
 /* ---- Exploration ---- */
 
 static bool is_lucky(void) {

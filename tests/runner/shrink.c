@@ -11,7 +11,7 @@ static int count_lines(const char *text, const char *start) {
 static const char *shrink(edo_fn test, edo_sim_options options, const char *cause) {
     options.shrink = "story";
     expect_failure(test, NULL, options, EDO_SIM_CHECK, cause);
-    options = (edo_sim_options){.faults = options.faults, .story = "story"};
+    options = (edo_sim_options){.story = "story"};
     expect_failure(test, NULL, options, EDO_SIM_CHECK, cause);
     return read_file("story");
 }

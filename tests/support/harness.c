@@ -1,12 +1,11 @@
-/* Runs each test in a process and a directory of its own, and reports through cmocka. */
+/* Runs each test in a process and a directory of its own, and reports in TAP. */
 #include "tests/support/harness.h"
 
+#include <fnmatch.h>
 #include <ftw.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <setjmp.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -15,17 +14,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <cmocka.h>
-
 enum { SKIPPED = 77, HUNG = -1, PATIENCE_MS = 240 * 1000 };
 
 static struct test *first_test, **last_link = &first_test;
-static size_t test_count;
 
 void add_test(struct test *test) {
     *last_link = test;
     last_link = &test->next;
-    test_count++;
 }
 
 /* ---- Checks ---- */
@@ -92,10 +87,6 @@ struct captured capture(edo_fn fn, void *arg) {
 
 /* ---- Running ---- */
 
-/* As they were before cmocka took them, which would go on to the next test in the fork. */
-static const int crashes[] = {SIGFPE, SIGILL, SIGSEGV, SIGBUS, SIGSYS};
-static struct sigaction crash_actions[COUNT(crashes)];
-
 struct attempt {
     const struct test *test;
     char directory[32];
@@ -103,7 +94,6 @@ struct attempt {
 
 static int perform(void *arg) {
     const struct attempt *attempt = arg;
-    for (size_t i = 0; i < COUNT(crashes); i++) sigaction(crashes[i], &crash_actions[i], NULL);
     CHECK_OK(chdir(attempt->directory));
     CHECK_GE(dup2(STDERR_FILENO, STDOUT_FILENO), 0); /* stdout is for the report */
     if (attempt->test->plain)
@@ -117,24 +107,30 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return remove(path);
 }
 
-static void run_isolated(void **state) {
-    struct attempt attempt = {*state, "/var/tmp/edo-test.XXXXXX"};
-    assert_non_null(mkdtemp(attempt.directory));
+static int run_isolated(const struct test *test) {
+    struct attempt attempt = {test, "/var/tmp/edo-test.XXXXXX"};
+    CHECK(mkdtemp(attempt.directory));
     int status = call_in_fork(perform, &attempt, -1);
-    assert_int_equal(nftw(attempt.directory, remove_entry, 16, FTW_DEPTH | FTW_PHYS), 0);
-    if (status == SKIPPED) skip();
-    if (status == HUNG) fail_msg("%s hung", attempt.test->name);
-    if (status != 0) fail_msg("%s ended with status %d", attempt.test->name, status);
+    CHECK_OK(nftw(attempt.directory, remove_entry, 16, FTW_DEPTH | FTW_PHYS));
+    return status;
 }
 
+/* cmocka 1.1.5 reports a skipped test in a way that meson takes for a failure. */
 int main(int argc, char **argv) {
-    for (size_t i = 0; i < COUNT(crashes); i++) sigaction(crashes[i], NULL, &crash_actions[i]);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-    static struct CMUnitTest tests[512];
-    CHECK_LE(test_count, COUNT(tests));
-    size_t count = 0;
-    for (struct test *test = first_test; test; test = test->next)
-        tests[count++] = (struct CMUnitTest){test->name, run_isolated, .initial_state = test};
-    if (argc > 1) cmocka_set_test_filter(argv[1]);
-    return _cmocka_run_group_tests(program_invocation_short_name, tests, count, NULL, NULL) != 0;
+    int count = 0, failures = 0;
+    for (const struct test *test = first_test; test; test = test->next) {
+        if (argc > 1 && fnmatch(argv[1], test->name, 0) != 0) continue;
+        int status = run_isolated(test);
+        bool failed = status != 0 && status != SKIPPED;
+        printf("%s %d - %s%s\n", failed ? "not ok" : "ok", ++count, test->name,
+               status == SKIPPED ? " # SKIP" : "");
+        if (status == HUNG)
+            puts("# it hung");
+        else if (failed)
+            printf("# it ended with status %d\n", status);
+        failures += failed;
+    }
+    printf("1..%d\n", count);
+    return failures > 0 || count == 0;
 }

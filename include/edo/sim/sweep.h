@@ -20,7 +20,7 @@ typedef enum {
     EDO_SEARCH_SEEDS,
     /* Branches off where a run met a new goal, covered a new edge or beat a numeric goal. */
     EDO_SEARCH_EXPLORE,
-    /* Every order of tasks, and every outcome of each draw that has up to 256. */
+    /* Every order of tasks, both sides of each coin, and each outcome of a draw with up to 256. */
     EDO_SEARCH_EXHAUSTIVE,
 } edo_sim_search;
 
@@ -96,7 +96,8 @@ typedef struct {
     size_t goal_count;
     const uint64_t *fault_counts; /* by edo_fault_kind, with the total at EDO_INJECT_ANY */
     uint64_t edges, check_sites;  /* covered */
-    bool exhausted;               /* an exhaustive search has tried everything */
+    bool exhausted;               /* an exhaustive search has tried every path */
+    bool sampled; /* and on them met draws too wide to try in full, such as latencies */
     uint64_t reserved[25];
 } edo_sim_report;
 

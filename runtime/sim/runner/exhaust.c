@@ -43,7 +43,11 @@ static const uint64_t *seeds_for(struct edo__paths *paths, uint16_t outcomes) {
     if (paths->seeds[outcomes]) return paths->seeds[outcomes];
     uint64_t *seeds = paths->seeds[outcomes] = edo__sim_new(outcomes * sizeof *seeds);
     for (uint64_t seed = 1, found = 0; found < outcomes; seed++) {
-        uint64_t *known = &seeds[edo__part_of(edo__first_draw_of(seed), outcomes)];
+        uint64_t bits = edo__first_draw_of(seed);
+        /* The two for a coin must lie at the very ends, whatever its odds. */
+        if (outcomes == 2 && (edo__part_of(bits, EDO__COIN_PARTS) + 1) % EDO__COIN_PARTS > 1)
+            continue;
+        uint64_t *known = &seeds[edo__part_of(bits, outcomes)];
         found += !*known;
         if (!*known) *known = seed;
     }

@@ -2,6 +2,7 @@
 #include "runtime/sim/runner/flags.h"
 
 #include "runtime/sim/memory.h"
+#include "runtime/sim/runner/origin.h"
 #include "runtime/sim/runner/quote.h"
 #include "runtime/sim/runner/text.h"
 #include "runtime/sim/world.h"
@@ -53,35 +54,12 @@ static const char *as_recipe(const char *text, void *out) {
     return problem ? edo__format("a recipe: %s", problem) : NULL;
 }
 
-static int find_word(const char *text, const char *const *words) {
-    for (int i = 0; words[i]; i++) {
-        if (edo__is_word(text, words[i])) return i;
-    }
-    return -1;
-}
-
 static const char *as_faults(const char *text, void *out) {
-    static const char *const groups[] = {"network", "crash",   "clock", "buggify",
-                                         "disk",    "corrupt", NULL};
-    *(unsigned *)out = 0;
-    char *rest = edo__sim_copy_text(text);
-    for (const char *word; (word = strsep(&rest, ","));) {
-        int group = find_word(word, groups);
-        if (group >= 0)
-            *(unsigned *)out |= 1U << group;
-        else if (edo__is_word(word, "all"))
-            *(unsigned *)out = EDO_FAULT_ALL;
-        else if (!edo__is_word(word, "none"))
-            return "none, all, or some of network,crash,clock,buggify,disk,corrupt";
-    }
-    return NULL;
+    return edo__parse_faults(text, out);
 }
 
 static const char *as_scheduler(const char *text, void *out) {
-    int scheduler =
-        find_word(text, (const char *const[]){"mixed", "uniform", "pct", "starve", NULL});
-    *(edo_sim_scheduler *)out = (edo_sim_scheduler)scheduler;
-    return scheduler >= 0 ? NULL : "mixed, uniform, pct or starve";
+    return edo__parse_scheduler(text, out);
 }
 
 static const char *as_level(const char *text, void *out) {
@@ -104,7 +82,7 @@ static const char *as_stop(const char *text, void *out) {
 
 /* ---- The flags ---- */
 
-enum { REPLAYED = 1, RANGE = 2, ONE_TEST = 4 };
+enum { REPLAYED = 1, RANGE = 2, ONE_TEST = 4, CHOOSES = 8 };
 
 #define FIELD(field) \
     offsetof(struct edo__flags, field), sizeof(__typeof__(((struct edo__flags *)0)->field))
@@ -122,16 +100,16 @@ static const struct flag {
 } table[] = {
     /* clang-format off */
     {.help = "Which runs (default: until all goals are met and coverage stops growing)"},
-    {"seed", "N", as_seed, OPTION(seed), "run this seed alone; with a flag below, start from it", .variable = "EDO_SEED", .letter = 's'},
+    {"seed", "N", as_seed, OPTION(seed), "run this seed alone; with a flag below, start from it", CHOOSES, .letter = 's'},
     {"seeds", "N", as_count, OPTION(seeds), "run so many", RANGE, .letter = 'n'},
     {"max-seeds", "N", as_count, OPTION(max_seeds), "run at most so many (1000)", .traits = RANGE},
     {"plateau", "N", as_count, OPTION(plateau), "stop after so many without new coverage (10)", .traits = RANGE},
     {"time-budget", "TIME", as_duration, OPTION(time_budget), "run for so long, as in 90s or 10m", .traits = RANGE},
-    {"seed-list", "A,B", as_seed_list, OPTION(seed_list), .help = "run these seeds"},
+    {"seed-list", "A,B", as_seed_list, OPTION(seed_list), "run these seeds", .traits = RANGE | CHOOSES},
     {"regressions", "FILE", as_file, OPTION(regressions), "first run the seeds and recipes in FILE", .traits = RANGE},
     {"explore", NULL, NULL, FIELD(explore), "branch off where runs got somewhere new", .traits = RANGE},
     {"exhaustive", NULL, NULL, FIELD(exhaustive), "try every order of tasks", .traits = RANGE},
-    {"shard", "I/N", as_shard, FIELD(shard), "run part I of N, from 1, and keep going", .traits = RANGE},
+    {"shard", "I/N", as_shard, FIELD(shard), "run part I of N, from 1, and keep going", .traits = RANGE | CHOOSES},
     {"keep-going", NULL, NULL, OPTION(keep_going), "do not stop a test at its first failure", .letter = 'k'},
     {"jobs", "N", as_jobs, OPTION(jobs), "runs at a time (one for each CPU)", .letter = 'j'},
     {.help = "Each run"},
@@ -149,10 +127,10 @@ static const struct flag {
     {"perfetto", "FILE", as_file, OPTION(perfetto), "write its timeline for Perfetto", ONE_TEST, .variable = "EDO_PERFETTO"},
     {"debug", "DRAW", as_stop, FIELD(debug), "run in gdb, up to the failure or that draw", .traits = ONE_TEST},
     {"trace", "LEVEL", as_level, FIELD(trace), "off, info, debug or trace", .variable = "EDO_TRACE"},
-    {"recipe", "RECIPE", as_recipe, OPTION(recipe), "replay count@seed,count@seed", .variable = "EDO_RECIPE"},
-    {"story", "FILE", as_file, OPTION(story), "replay what --shrink saved", ONE_TEST, .variable = "EDO_STORY"},
+    {"recipe", "RECIPE", as_recipe, OPTION(recipe), "replay count@seed,count@seed", .traits = CHOOSES},
+    {"story", "FILE", as_file, OPTION(story), "replay what --shrink saved", .traits = ONE_TEST | CHOOSES},
     {"record-tape", "FILE", as_file, OPTION(record_tape), "write every draw of one run", ONE_TEST, .variable = "EDO_RECORD_TAPE"},
-    {"replay-tape", "FILE", as_file, OPTION(replay_tape), "take every draw from FILE", ONE_TEST, .variable = "EDO_REPLAY_TAPE"},
+    {"replay-tape", "FILE", as_file, OPTION(replay_tape), "take every draw from FILE", .traits = ONE_TEST | CHOOSES},
     {.help = "Reports (FILE may be - for standard output)"},
     {"json", "FILE", as_file, FIELD(json), .help = "write the report as JSON"},
     {"junit", "FILE", as_file, FIELD(junit), .help = "write it as JUnit XML"},
@@ -215,6 +193,9 @@ static bool take(struct edo__flags *flags, size_t index, const char *text) {
     if (!flag->parse) *(bool *)field = true;
     flags->given |= UINT64_C(1) << index;
     if (flag->variable) unsetenv(flag->variable);
+    const char *const choosers[] = {"EDO_SEED", "EDO_RECIPE", "EDO_STORY", "EDO_REPLAY_TAPE"};
+    for (size_t i = 0; flag->traits & CHOOSES && i < EDO__COUNT(choosers); i++)
+        unsetenv(choosers[i]);
     if (flag->traits & REPLAYED)
         flags->command =
             edo__format("%s --%s%s%s", flags->command, flag->name, flag->parse ? " " : "",

@@ -7,6 +7,7 @@
 #include "runtime/sim/spool.h"
 #include "runtime/trace.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -39,19 +40,45 @@ static void note_last_operations(const struct edo__settings *settings,
     memcpy(finding->raw->last_lines, again.failure.last_lines, sizeof again.failure.last_lines);
 }
 
-static int write_timelines(const struct edo__settings *settings, struct edo__plan plan) {
+static int write_timelines(const struct edo__settings *settings, struct edo__plan plan,
+                           const struct edo__finding *finding) {
     const edo_sim_options *options = &settings->test.options;
     plan.notes_in_full = true;
     plan.chronicle = edo__spool_new();
     if (plan.chronicle < 0) return plan.chronicle;
     struct edo__outcome outcome;
     int rc = edo__forks_run_one(&plan, &outcome);
+    if (rc == 0 && finding &&
+        outcome.failure.outcome == EDO_SIM_PASSED) { /* only a second run fails */
+        edo_duration end = outcome.failure.elapsed;
+        outcome.failure = *finding->raw;
+        outcome.failure.elapsed = end;
+    }
     struct edo__timeline timeline = {settings->test.name, &plan, &outcome.failure};
     if (rc == 0 && options->perfetto)
         rc = edo__timeline_save_for_perfetto(&timeline, options->perfetto);
     if (rc == 0 && options->html) rc = edo__timeline_save_as_page(&timeline, options->html);
     close(plan.chronicle);
     return rc == -EINTR ? 0 : rc;
+}
+
+static void mind_idle_faults(const struct edo__settings *settings, const struct edo__tally *tally) {
+    uint64_t listed = 0;
+    for (size_t i = 0; i < settings->story.count; i++)
+        listed += settings->story.beats[i].fault.kind != 0;
+    if (!tally->failed && tally->fault_counts[EDO_INJECT_ANY] < listed)
+        edo__log("not every fault in the story struck: check their nodes, paths and times");
+}
+
+/* The environment names the same files for each of a program's sweeps. They keep the first failure.
+ */
+static bool may_write(const struct edo__tally *tally) {
+    static bool hold_a_failure;
+    bool shared = getenv("EDO_SHRINK") || getenv("EDO_HTML") || getenv("EDO_PERFETTO") ||
+                  getenv("EDO_RECORD_TAPE");
+    bool allowed = !(shared && hold_a_failure);
+    hold_a_failure |= shared && tally->failed;
+    return allowed;
 }
 
 int edo__follow_up(struct edo__settings *settings, struct edo__tally *tally) {
@@ -62,6 +89,8 @@ int edo__follow_up(struct edo__settings *settings, struct edo__tally *tally) {
         if (bears_repeating(&tally->findings[i]))
             note_last_operations(settings, &tally->findings[i]);
     }
+    mind_idle_faults(settings, tally);
+    if (!may_write(tally)) return 0;
     struct edo__finding *first = tally->finding_count > 0 ? tally->findings : NULL;
     const char *passing = settings->listed.count > 0 ? settings->listed.names[0] : NULL;
     struct edo__recipe recipe;
@@ -76,8 +105,8 @@ int edo__follow_up(struct edo__settings *settings, struct edo__tally *tally) {
         first->story = edo__story_tell(story);
         edo__story_enact(story, 0, 0, &plan);
     }
-    int rc = options->html || options->perfetto ? write_timelines(settings, plan) : 0;
-    int saved = story ? edo__story_save(story, options->shrink) : 0;
-    if (saved == 0) saved = edo__settings_save(settings);
+    int rc = options->html || options->perfetto ? write_timelines(settings, plan, first) : 0;
+    int saved = story ? edo__story_save(story, &plan, options->shrink) : 0;
+    if (saved == 0) saved = edo__settings_save(settings, first ? first->outcome : EDO_SIM_PASSED);
     return rc < 0 ? rc : saved;
 }

@@ -17,7 +17,7 @@ static void explain_and_exit(const struct edo__plan *plan) {
     edo__tally_add(tally, 0, plan, edo__world.verdict);
     edo__tally_explain(tally, settings);
     edo__print_findings(stderr, tally);
-    edo__settings_save(settings);
+    edo__settings_save(settings, edo__world.verdict->failure.outcome);
     (void)fflush(stderr);
     _exit(1);
 }
@@ -49,7 +49,7 @@ int edo_run(edo_fn root, void *arg, const edo_options *options) {
     int result = 0;
     rc = edo__settings_complete(&settings);
     if (rc == 0) rc = edo__run_in_place(&settings, NULL, &result);
-    if (rc == 0) rc = edo__settings_save(&settings);
+    if (rc == 0) rc = edo__settings_save(&settings, EDO_SIM_PASSED);
     edo__settings_release(&settings);
     edo__runner_leave();
     return rc < 0 ? rc : result;

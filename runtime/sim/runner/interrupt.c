@@ -1,21 +1,26 @@
 /* Turns Ctrl-C into a request to stop, so that the report so far can be printed. */
 #include "runtime/sim/runner/forks.h"
 
+#include "runtime/sim/world.h"
+
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static const int signals[] = {SIGINT, SIGTERM};
 static bool caught[EDO__COUNT(signals)];
 static volatile sig_atomic_t interruption;
 
-static void note(int number) {
+static void note(int number, siginfo_t *info, void *context) {
+    if (edo__simulating && info->si_pid == getpid()) (void)raise(number); /* a test's own crash */
     interruption = number;
 }
 
 /* The forks inherit the handler, so the terminal's Ctrl-C fails none of them. A second one ends the
  * program at once. */
 void edo__interruptions_catch(void) {
-    struct sigaction ours = {.sa_handler = note, .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
+    struct sigaction ours = {.sa_sigaction = note,
+                             .sa_flags = (int)(SA_SIGINFO | SA_RESETHAND | SA_RESTART)};
     for (size_t i = 0; i < EDO__COUNT(signals); i++) {
         struct sigaction present;
         caught[i] = sigaction(signals[i], NULL, &present) == 0 && present.sa_handler == SIG_DFL &&

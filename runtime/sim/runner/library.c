@@ -47,6 +47,7 @@ static void fill_report(edo_sim_report *report, const struct edo__tally *tally) 
     report->edges = tally->edges;
     report->check_sites = tally->sites;
     report->exhausted = tally->ending == EDO__EXHAUSTED;
+    report->sampled = tally->has_open_draws;
     if (tally->failed) report_failure(report, tally->findings);
 }
 

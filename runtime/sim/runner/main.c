@@ -97,6 +97,8 @@ static bool choose(struct program *program, const edo_sim_test *tests, size_t co
         if (!wanted) continue;
         struct edo__settings *settings = &program->chosen[program->count];
         settings->test = tests[i];
+        settings->all_tests = tests;
+        settings->test_count = count;
         settings->number = program->count++;
         settings->second_run = program->can_restart ? program->argv : NULL;
         edo__flags_apply(flags, settings);
@@ -171,14 +173,17 @@ static bool prepare_output(struct program *program) {
         {"--tap report", flags->tap},        {"story", flags->options.shrink},
         {"timeline", flags->options.html},   {"timeline", flags->options.perfetto},
         {"tape", flags->options.record_tape}};
-    unsigned takers = 0;
+    program->out = stdout;
     for (size_t i = 0; i < EDO__COUNT(files); i++) {
         if (edo__check_writable(files[i][0], files[i][1]) < 0) return false;
-        takers += files[i][1] && strcmp(files[i][1], "-") == 0;
+        if (files[i][1] && strcmp(files[i][1], "-") == 0) program->out = stderr;
+        for (size_t k = 0; files[i][1] && k < i; k++) {
+            if (!files[k][1] || strcmp(files[k][1], files[i][1]) != 0) continue;
+            edo__log("only one flag can write to %s", files[i][1]);
+            return false;
+        }
     }
-    if (takers > 1) edo__log("only one flag can have -, which is standard output");
-    program->out = takers ? stderr : stdout;
-    return takers <= 1;
+    return true;
 }
 
 static int sweep_all(struct program *program) {

@@ -110,7 +110,7 @@ static void add_test(struct merging *merging, struct edo__tally *tally,
     if (strcmp(tally->name, text(merging, test, "name")) != 0 ||
         tally->first_seed != number(merging, test, "first_seed") ||
         tally->planned != number(merging, test, "plan"))
-        note_problem(merging, "it has other tests or seeds than the report before it");
+        note_problem(merging, "it has other tests, seeds or flags than the report before it");
     tally->runs += number(merging, test, "runs");
     tally->failed += number(merging, test, "failed");
     tally->fingerprint += number(merging, test, "fingerprint");
@@ -154,6 +154,7 @@ static void add_shard(struct merging *merging, const struct edo__json *root) {
     struct edo__report *report = merging->report;
     size_t index = 0;
     check_header(merging, root);
+    report->leaves_tests_out = strcmp(text(merging, root, "all_tests"), "true") != 0;
     EDO__JSON_EACH (test, root, "tests") {
         if (merging->problem) return;
         if (merging->is_first) {

@@ -83,6 +83,7 @@ static void write_test(FILE *out, const struct edo__tally *tally, bool is_shard)
             ", \"check_sites\": %" PRIu64 ",\n",
             tally->first_seed, tally->runs, tally->failed, edo__ending_names[tally->ending],
             tally->fingerprint, tally->edges, tally->sites);
+    if (tally->has_open_draws) fputs("  \"sampled\": true,\n", out);
     if (is_shard) write_shard_parts(out, tally);
     fputs("  \"goals\": [", out);
     write_goals(out, tally, true);
@@ -99,6 +100,7 @@ static void write_test(FILE *out, const struct edo__tally *tally, bool is_shard)
 void edo__write_json(FILE *out, const void *arg) {
     const struct edo__report *report = arg;
     write_text(out, "{\"format\": \"edo report\", \"version\": 1, ", "program", report->program);
+    fprintf(out, ", \"all_tests\": %s", report->leaves_tests_out ? "false" : "true");
     if (report->shards)
         fprintf(out, ", \"shard\": %" PRIu64 ", \"shards\": %" PRIu64, report->shard + 1,
                 report->shards);

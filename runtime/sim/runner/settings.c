@@ -194,6 +194,11 @@ bool edo__parse_seed_list(const char *text, struct edo__run_names *list) {
     return list->count > 0;
 }
 
+static bool names_test(const char *text, const edo_sim_test *test) {
+    const char *after = edo__after_word((char *)text, test->name);
+    return after && (!*after || *after == '#');
+}
+
 /* A seed or a recipe, and then perhaps the one test that it is for, and a comment. */
 static const char *take_regression(void *arg, char *line) {
     struct edo__settings *settings = arg;
@@ -203,8 +208,12 @@ static const char *take_regression(void *arg, char *line) {
         return "expected a seed, or a recipe that begins with 0@";
     const char *name = line ? edo__skip_blanks(line) : "";
     if (!*name || *name == '#' || !settings->test.name) return NULL;
-    const char *after = edo__after_word((char *)name, settings->test.name);
-    if (!after || (*after && *after != '#')) settings->regressions.count--;
+    settings->regressions.count -= !names_test(name, &settings->test);
+    bool known = settings->number > 0; /* the first has said it */
+    for (size_t i = 0; i < settings->test_count; i++)
+        known |= names_test(name, &settings->all_tests[i]);
+    /* Only a warning, since several programs may share the file. */
+    if (!known) edo__log("the regression %s is for \"%s\", which is no test here", run, name);
     return NULL;
 }
 
@@ -222,9 +231,8 @@ static int take_replays(struct edo__settings *settings) {
     if (options->record_tape || options->replay_tape || options->story) edo__run_alone(options);
     options->has_seed |= options->replay_tape || options->story;
     int rc = options->record_tape ? open_spool(&plan->record_to) : 0;
-    if (rc == 0 && options->story &&
-        (rc = edo__story_load(&settings->story, options->story)) == 0) {
-        edo__story_enact(&settings->story, 0, 0, plan);
+    if (rc == 0 && options->story) {
+        rc = edo__story_load(&settings->story, plan, options->story);
         options->seed = plan->seed;
         settings->recipe = *plan->recipe;
     }
@@ -232,9 +240,9 @@ static int take_replays(struct edo__settings *settings) {
     plan->mode = EDO__FROM_TAPE;
     options->check_determinism = false; /* the tape is the first run */
     rc = open_spool(&plan->expected);
-    return rc < 0 ? rc
-                  : edo__tape_load(options->replay_tape, plan->expected, &options->seed,
-                                   &settings->recipe);
+    if (rc == 0) rc = edo__tape_load(options->replay_tape, plan, &settings->recipe);
+    options->seed = plan->seed;
+    return rc;
 }
 
 static int take_files(struct edo__settings *settings) {
@@ -281,8 +289,10 @@ int edo__settings_complete(struct edo__settings *settings) {
     return rc == 0 ? edo__sim_prepare() : rc;
 }
 
-int edo__settings_save(const struct edo__settings *settings) {
+int edo__settings_save(const struct edo__settings *settings, edo_sim_outcome outcome) {
     const char *path = settings->test.options.record_tape;
+    /* That would be half a run, perhaps in place of the very tape that it was taken from. */
+    if (outcome == EDO_SIM_DIVERGED && settings->plan.mode == EDO__FROM_TAPE) return 0;
     return path ? edo__tape_save(path, &settings->plan) : 0;
 }
 

@@ -18,7 +18,9 @@ struct edo__settings {
      * program has no flags of ours. */
     const char *command, *command_end;
     char *const *second_run; /* arguments with which the program comes to this test again */
-    size_t number;           /* of the test in the program */
+    size_t number;           /* of the test among those chosen */
+    const edo_sim_test *all_tests;
+    size_t test_count;
 
     struct edo__plan plan; /* of the first seed */
     struct edo__recipe recipe;
@@ -36,7 +38,7 @@ void edo__runner_leave(void);
 int edo__settings_complete(struct edo__settings *settings);
 
 /* Writes the tape, if one was asked for. */
-int edo__settings_save(const struct edo__settings *settings);
+int edo__settings_save(const struct edo__settings *settings, edo_sim_outcome outcome);
 void edo__settings_release(struct edo__settings *settings);
 
 /* Leaves the options with one run, of their seed and recipe. */

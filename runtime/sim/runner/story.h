@@ -36,7 +36,8 @@ void edo__story_enact(struct edo__story *story, size_t from, size_t to, struct e
 /* A line for each beat, in the runner's memory. */
 const char *edo__story_tell(const struct edo__story *story);
 
-int edo__story_load(struct edo__story *story, const char *path);
-int edo__story_save(const struct edo__story *story, const char *path);
+/* In both, the plan follows the story, and has its faults and scheduler. */
+int edo__story_load(struct edo__story *story, struct edo__plan *plan, const char *path);
+int edo__story_save(const struct edo__story *story, const struct edo__plan *plan, const char *path);
 
 #endif

@@ -3,6 +3,7 @@
 #include "runtime/sim/fault/kind.h"
 #include "runtime/sim/memory.h"
 #include "runtime/sim/runner/lines.h"
+#include "runtime/sim/runner/origin.h"
 #include "runtime/sim/runner/quote.h"
 #include "runtime/sim/runner/story.h"
 #include "runtime/sim/runner/text.h"
@@ -36,12 +37,17 @@ static void write_fault(FILE *file, const edo_fault *fault) {
     fputc('\n', file);
 }
 
+struct saving {
+    const struct edo__story *story;
+    const struct edo__plan *plan;
+};
+
 static void write_story(FILE *file, const void *arg) {
-    const struct edo__story *story = arg;
-    char name[EDO__RUN_NAME_SIZE];
-    fprintf(file, "edo story 1\nseed %s\nschedule %s\n",
-            edo__name_run(name, story->seed, &story->recipe),
-            story->forces_schedule ? "plain" : "drawn");
+    const struct saving *saving = arg;
+    const struct edo__story *story = saving->story;
+    fputs("edo story 1\n", file);
+    edo__origin_write(file, saving->plan);
+    fprintf(file, "order %s\n", story->forces_schedule ? "plain" : "drawn");
     for (size_t i = 0; i < story->count; i++) {
         const struct edo__beat *beat = &story->beats[i];
         fputc('\n', file);
@@ -54,8 +60,9 @@ static void write_story(FILE *file, const void *arg) {
     }
 }
 
-int edo__story_save(const struct edo__story *story, const char *path) {
-    return edo__write_file("story", path, write_story, story);
+int edo__story_save(const struct edo__story *story, const struct edo__plan *plan,
+                    const char *path) {
+    return edo__write_file("story", path, write_story, &(struct saving){story, plan});
 }
 
 /* ---- Reading ---- */
@@ -122,19 +129,15 @@ static const char *read_fault(struct edo__beat *beat, char *rest) {
 
 struct loading {
     struct edo__story *story;
-    bool has_seed;
+    struct edo__origin origin;
 };
 
 static const char *take_line(void *arg, char *line) {
     struct loading *loading = arg;
     struct edo__story *story = loading->story;
     char *rest = NULL;
-    if (!line) return loading->has_seed ? NULL : "the story has no line \"seed SEED\"";
-    if ((rest = edo__after_word(line, "seed"))) {
-        loading->has_seed = edo__parse_run(rest, &story->seed, &story->recipe);
-        return loading->has_seed ? NULL : "expected a seed, or a recipe that begins with 0@";
-    }
-    if ((rest = edo__after_word(line, "schedule"))) {
+    if (edo__origin_take(&loading->origin, line) || !line) return loading->origin.problem;
+    if ((rest = edo__after_word(line, "order"))) {
         story->forces_schedule = edo__is_word(rest, "plain");
         return story->forces_schedule || edo__is_word(rest, "drawn") ? NULL
                                                                      : "expected plain or drawn";
@@ -143,11 +146,15 @@ static const char *take_line(void *arg, char *line) {
     struct edo__beat *beat = &story->beats[story->count++];
     if ((rest = edo__after_word(line, "fault"))) return read_fault(beat, rest);
     if (!(rest = edo__after_word(line, "switch")))
-        return "expected seed, schedule, fault or switch";
+        return "expected seed, faults, scheduler, order, fault or switch";
     return story->forces_schedule ? read_fields(beat, rest)
-                                  : "a switch needs \"schedule plain\" above it";
+                                  : "a switch needs \"order plain\" above it";
 }
 
-int edo__story_load(struct edo__story *story, const char *path) {
-    return edo__read_lines("story", path, true, take_line, &(struct loading){.story = story});
+int edo__story_load(struct edo__story *story, struct edo__plan *plan, const char *path) {
+    struct loading loading = {story, {.plan = plan, .recipe = &story->recipe}};
+    int rc = edo__read_lines("story", path, true, take_line, &loading);
+    story->seed = plan->seed;
+    if (rc == 0) edo__story_enact(story, 0, 0, plan);
+    return rc;
 }

@@ -159,6 +159,27 @@ static int run_in_forks(struct sweep *sweep) {
     return rc;
 }
 
+static uint64_t mix_names(uint64_t digest, const struct edo__run_names *list) {
+    for (size_t i = 0; i < list->count; i++)
+        digest = edo__text_key(digest, list->names[i], strlen(list->names[i]) + 1);
+    return edo__mix(digest, list->count);
+}
+
+/* Of all that shards must share. Few enough bits for any reader of JSON. */
+static uint64_t digest_of(const struct edo__settings *settings) {
+    const struct edo__plan *plan = &settings->plan;
+    const uint64_t parts[] = {settings->test.options.seeds,
+                              settings->test.options.check_determinism,
+                              plan->faults,
+                              plan->scheduler,
+                              plan->strict,
+                              (uint64_t)plan->time_limit,
+                              plan->step_limit};
+    uint64_t digest = mix_names(mix_names(1, &settings->regressions), &settings->listed);
+    for (size_t i = 0; i < EDO__COUNT(parts); i++) digest = edo__mix(digest, parts[i]);
+    return digest >> 16;
+}
+
 int edo__sweep(struct edo__settings *settings, struct edo__tally *tally) {
     const edo_sim_options *options = &settings->test.options;
     struct sweep sweep = {.settings = settings,
@@ -171,7 +192,7 @@ int edo__sweep(struct edo__settings *settings, struct edo__tally *tally) {
     if (options->search == EDO_SEARCH_EXPLORE)
         sweep.exploration = edo__sim_new(sizeof *sweep.exploration);
     tally->first_seed = settings->plan.seed;
-    tally->planned = edo__mix(options->seeds, settings->regressions.count) >> 16;
+    tally->planned = digest_of(settings);
     tally->ending = settings->open_ended ? EDO__OUT_OF_SEEDS : EDO__COUNT_DONE;
     if (options->search == EDO_SEARCH_EXHAUSTIVE) {
         edo__paths_begin(&sweep.paths, settings->plan.seed, options->seeds);

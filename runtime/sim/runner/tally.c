@@ -64,11 +64,14 @@ void edo__tally_add_goal(struct edo__tally *tally, const edo_sim_goal_tally *mor
 
 /* ---- Failures ---- */
 
+/* A divergence's cause holds numbers that differ from seed to seed. */
 static struct edo__finding *find_alike(struct edo__tally *tally, uint64_t place,
                                        const char *cause) {
     for (size_t i = 0; i < tally->finding_count; i++) {
         struct edo__finding *finding = &tally->findings[i];
-        if (finding->place == place && strcmp(finding->cause, cause) == 0) return finding;
+        if (finding->place == place &&
+            (finding->outcome == EDO_SIM_DIVERGED || strcmp(finding->cause, cause) == 0))
+            return finding;
     }
     return NULL;
 }

@@ -3,6 +3,7 @@
 
 #include "runtime/sim/draw.h"
 #include "runtime/sim/runner/lines.h"
+#include "runtime/sim/runner/origin.h"
 #include "runtime/sim/runner/text.h"
 #include "runtime/sim/spool.h"
 
@@ -11,9 +12,9 @@
 
 static void write_tape(FILE *file, const void *arg) {
     const struct edo__plan *plan = arg;
-    char name[EDO__RUN_NAME_SIZE];
-    fprintf(file, "edo tape 1\nseed %s\n# bits, outcomes, task, nanoseconds, label\n",
-            edo__name_run(name, plan->seed, plan->recipe));
+    fputs("edo tape 1\n", file);
+    edo__origin_write(file, plan);
+    fputs("# bits, outcomes, task, nanoseconds, label\n", file);
     struct edo__spool spool;
     edo__spool_begin(&spool, plan->record_to);
     for (struct edo__draw draw; edo__spool_read(&spool, &draw, sizeof draw);)
@@ -26,8 +27,7 @@ int edo__tape_save(const char *path, const struct edo__plan *plan) {
 }
 
 struct loading {
-    uint64_t *seed; /* NULL once it has been read */
-    struct edo__recipe *recipe;
+    struct edo__origin origin;
     struct edo__spool spool;
 };
 
@@ -43,11 +43,7 @@ static bool parse_draw(const char *text, struct edo__draw *draw) {
 
 static const char *take_line(void *arg, char *line) {
     struct loading *loading = arg;
-    if (loading->seed) {
-        const char *run = edo__after_word(line, "seed");
-        bool named = run && edo__parse_run(run, EDO_STEAL(loading->seed), loading->recipe);
-        return named ? NULL : "expected \"seed\", and a seed or a recipe";
-    }
+    if (edo__origin_take(&loading->origin, line)) return loading->origin.problem;
     struct edo__draw draw;
     if (line && !parse_draw(line, &draw)) return "expected four numbers and a label";
     bool kept = line ? edo__spool_write(&loading->spool, &draw, sizeof draw)
@@ -55,8 +51,8 @@ static const char *take_line(void *arg, char *line) {
     return kept ? NULL : "there is no memory for more draws";
 }
 
-int edo__tape_load(const char *path, int spool, uint64_t *seed, struct edo__recipe *recipe) {
-    struct loading loading = {.seed = seed, .recipe = recipe};
-    edo__spool_begin(&loading.spool, spool);
+int edo__tape_load(const char *path, struct edo__plan *plan, struct edo__recipe *recipe) {
+    struct loading loading = {.origin = {.plan = plan, .recipe = recipe}};
+    edo__spool_begin(&loading.spool, plan->expected);
     return edo__read_lines("tape", path, true, take_line, &loading);
 }

@@ -9,7 +9,7 @@
 /* Writes the draws that the plan's run has recorded. */
 int edo__tape_save(const char *path, const struct edo__plan *plan);
 
-/* Fills a spool with the draws, and gives the seed and recipe from which libc's entropy came. */
-int edo__tape_load(const char *path, int spool, uint64_t *seed, struct edo__recipe *recipe);
+/* Fills the plan's `expected` with the draws, and gives it the tape's origin. */
+int edo__tape_load(const char *path, struct edo__plan *plan, struct edo__recipe *recipe);
 
 #endif
