@@ -33,7 +33,8 @@ all_includes = include_directories('include', '.')
 
 # For every source file of the libraries. A scheduler keeps its own struct in a task's backend words.
 # Lazy binding would look each libc function up anew in every seed's fork.
-library_args = ['-DEDO__EITHER_BACKEND', '-fno-strict-aliasing', '-fno-plt']
+library_args = ['-DEDO__EITHER_BACKEND', '-fno-strict-aliasing', '-fno-plt',
+                '-fno-semantic-interposition']
 if get_option('b_sanitize') != 'none'
   library_args += '-DEDO__LIBC_MALLOC'
 endif

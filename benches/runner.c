@@ -11,7 +11,7 @@
 
 /* ---- The bugs ---- */
 
-enum { STEPS = 24, TRIALS = 11 };
+enum { STEPS = 16, TRIALS = 11 };
 
 static int writer_at, reader_at;
 static bool saw_first_window;

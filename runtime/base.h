@@ -7,6 +7,7 @@
 #include <assert.h>
 #include <stdalign.h>
 #include <stdatomic.h>
+#include <sys/single_threaded.h>
 
 #define EDO__LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define EDO__UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -40,13 +41,41 @@ static inline bool edo__all_zero(const uint64_t *words, size_t count) {
 #define EDO__RESERVED_IS_ZERO(options) \
     edo__all_zero((options)->reserved, EDO__COUNT((options)->reserved))
 
+/* ---- Atomics ---- */
+
+/* While the process has one thread, as the simulator's does, a load and a store do for a locked
+ * instruction at a tenth of its cost. Only that thread can end this, and starting another orders
+ * all that it did before. */
+static inline bool edo__alone(void) {
+    return __libc_single_threaded;
+}
+
+/* As atomic_fetch_add_explicit and its kin. */
+#define EDO__FETCH(name, sign, object, operand, order)                                   \
+    __extension__({                                                                      \
+        __typeof__(+*(object)) edo__old = 0;                                             \
+        if (edo__alone()) {                                                              \
+            edo__old = atomic_load_explicit(object, memory_order_relaxed);               \
+            atomic_store_explicit(object, edo__old sign(operand), memory_order_relaxed); \
+        } else {                                                                         \
+            edo__old = atomic_fetch_##name##_explicit(object, operand, order);           \
+        }                                                                                \
+        edo__old;                                                                        \
+    })
+
+/* As atomic_compare_exchange_weak_explicit, where *expected has just been loaded. */
+#define EDO__REPLACE(object, expected, desired, success, failure)               \
+    (edo__alone()                                                               \
+         ? (atomic_store_explicit(object, desired, memory_order_relaxed), true) \
+         : atomic_compare_exchange_weak_explicit(object, expected, desired, success, failure))
+
 /* ---- Reference counts ---- */
 
 typedef _Atomic uint32_t edo__refs;
 
 static inline void edo__ref(edo__refs *refs) {
     /* Relaxed: the caller holds a reference already, so nothing is being freed. */
-    atomic_fetch_add_explicit(refs, 1, memory_order_relaxed);
+    EDO__FETCH(add, +, refs, 1, memory_order_relaxed);
 }
 
 /* True if that was the last reference. */
@@ -54,7 +83,7 @@ static inline bool edo__unref(edo__refs *refs) {
     /* Acquire and release order every holder's accesses before the free. A sole holder cannot race
      * with anyone, and skips the locked instruction. */
     return atomic_load_explicit(refs, memory_order_acquire) == 1 ||
-           atomic_fetch_sub_explicit(refs, 1, memory_order_acq_rel) == 1;
+           EDO__FETCH(sub, -, refs, 1, memory_order_acq_rel) == 1;
 }
 
 #endif

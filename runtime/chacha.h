@@ -5,13 +5,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { EDO__CHACHA_KEY_SIZE = 32, EDO__CHACHA_BLOCK_WORDS = 8 };
+enum { EDO__CHACHA_KEY_SIZE = 32, EDO__CHACHA_BATCH_WORDS = 32 };
 
 struct edo__chacha {
     uint32_t key[8];
     uint64_t stream;
     uint64_t position; /* 64-bit words given out so far */
-    uint64_t block[EDO__CHACHA_BLOCK_WORDS];
+    uint64_t block[EDO__CHACHA_BATCH_WORDS];
 };
 
 void edo__chacha_init(struct edo__chacha *chacha, const uint8_t key[EDO__CHACHA_KEY_SIZE],
@@ -20,7 +20,7 @@ void edo__chacha_refill(struct edo__chacha *chacha);
 
 /* The next 8 bytes of the key stream, read as a little-endian number. */
 static inline uint64_t edo__chacha_next(struct edo__chacha *chacha) {
-    size_t index = chacha->position % EDO__CHACHA_BLOCK_WORDS;
+    size_t index = chacha->position % EDO__CHACHA_BATCH_WORDS;
     if (index == 0) edo__chacha_refill(chacha);
     chacha->position++;
     return chacha->block[index];

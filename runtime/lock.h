@@ -21,7 +21,9 @@ static inline void edo__cpu_relax(void) {
 
 static inline void edo__lock(struct edo__lock *lock) {
     /* Acquire: pairs with the release in edo__unlock(). */
-    if (EDO__UNLIKELY(atomic_exchange_explicit(&lock->held, true, memory_order_acquire)))
+    if (edo__alone()) /* still marked, since the holder may start a thread */
+        atomic_store_explicit(&lock->held, true, memory_order_relaxed);
+    else if (EDO__UNLIKELY(atomic_exchange_explicit(&lock->held, true, memory_order_acquire)))
         edo__lock_contended(lock);
 }
 

@@ -89,7 +89,7 @@ static bool is_ending(edo_runtime *runtime) {
 
 int edo__runtime_enrol(edo_runtime *runtime, edo_task *task, struct edo__lane *lane) {
     /* Relaxed: ids need only the counter's own order. */
-    task->id = atomic_fetch_add_explicit(&runtime->last_id, 1, memory_order_relaxed) + 1;
+    task->id = EDO__FETCH(add, +, &runtime->last_id, 1, memory_order_relaxed) + 1;
     task->lane = (uint16_t)(lane - runtime->lanes);
     edo__lock(&lane->lock);
     bool ended = runtime->ended;

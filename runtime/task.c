@@ -32,9 +32,13 @@ static edo_task *task_new(edo_runtime *runtime, const struct edo__spawning *spaw
     return task;
 }
 
-static int hand_to_provider(edo_runtime *runtime, edo_task *task) {
+__attribute__((cold, noinline)) static void trace_spawn(const edo_task *task) {
     char label[EDO__TASK_LABEL_SIZE];
-    EDO__TRACE(runtime, EDO__DEBUG, "spawns %s", edo__task_label(task, label));
+    edo__trace(task->runtime, EDO__DEBUG, "spawns %s", edo__task_label(task, label));
+}
+
+static int hand_to_provider(edo_runtime *runtime, edo_task *task) {
+    if (EDO__TRACING(runtime, EDO__DEBUG)) trace_spawn(task);
     if (task->in_set) edo__member_join(task);
     int rc = EDO__CALL(runtime->providers.task, start, task);
     if (EDO__LIKELY(rc >= 0)) return 0;
@@ -58,12 +62,17 @@ static int task_start(edo_runtime *runtime, edo_task *task) {
     return rc;
 }
 
+static bool are_valid(const edo_spawn_options *options, size_t *name_length) {
+    if (options->name) *name_length = strnlen(options->name, EDO_MAX_NAME + 1);
+    return *name_length <= EDO_MAX_NAME && options->stack_size <= EDO_MAX_STACK_SIZE &&
+           EDO__RESERVED_IS_ZERO(options);
+}
+
 int edo__spawn(edo_runtime *runtime, const struct edo__spawning *spawning) {
     static const edo_spawn_options defaults;
     const edo_spawn_options *options = spawning->options ? spawning->options : &defaults;
-    size_t name_length = options->name ? strnlen(options->name, EDO_MAX_NAME + 1) : 0;
-    if (!runtime || !spawning->fn || name_length > EDO_MAX_NAME ||
-        options->stack_size > EDO_MAX_STACK_SIZE || !EDO__RESERVED_IS_ZERO(options))
+    size_t name_length = 0;
+    if (!runtime || !spawning->fn || (spawning->options && !are_valid(options, &name_length)))
         return -EINVAL;
     if (!runtime->backend) return -EPERM;
 

@@ -55,7 +55,7 @@ static bool claim(edo_task *task, int outcome) {
     /* Acquire: pairs with the release in begin_waiting(), after which the task leaves its outcome
      * alone. What the claimer writes is published by the wake. */
     uint32_t state =
-        atomic_fetch_and_explicit(&task->state, ~(uint32_t)EDO__WAITING, memory_order_acquire) &
+        EDO__FETCH(and, &, &task->state, ~(uint32_t)EDO__WAITING, memory_order_acquire) &
         EDO__WAITING;
     if (state) task->outcome = outcome;
     return state;
@@ -102,9 +102,8 @@ static bool begin_waiting(edo_task *self) {
     /* Release: pairs with claim(). Acquire: pairs with edo_abort(). */
     do {
         if ((state & EDO__ABORTED) && !self->shielded) return false;
-    } while (!atomic_compare_exchange_weak_explicit(&self->state, &state,
-                                                    (state & EDO__ABORTED) | waiting,
-                                                    memory_order_acq_rel, memory_order_acquire));
+    } while (!EDO__REPLACE(&self->state, &state, (state & EDO__ABORTED) | waiting,
+                           memory_order_acq_rel, memory_order_acquire));
     return true;
 }
 

@@ -57,12 +57,10 @@ void edo__worker_post(struct edo__worker *worker, struct edo__mailbox *mailbox,
 }
 
 void edo__worker_call_thief(struct edo__worker *worker) {
-    struct edo__team *team = worker->team;
-    if (team->size == 1) return;
     /* The push was only a release. This makes it a sequentially consistent write, for less than
      * a fence costs. */
     atomic_fetch_add(&worker->open.tail, 0);
-    rouse_any(team);
+    rouse_any(worker->team);
 }
 
 void edo__team_stop(struct edo__team *team) {

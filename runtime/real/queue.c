@@ -62,8 +62,8 @@ bool edo__queue_push(struct edo__queue *queue, void *item) {
 }
 
 static bool take(struct edo__queue *queue, uint64_t head, uint64_t count) {
-    return atomic_compare_exchange_strong_explicit(&queue->head, &head, head + count,
-                                                   memory_order_acq_rel, memory_order_relaxed);
+    return EDO__REPLACE(&queue->head, &head, head + count, memory_order_acq_rel,
+                        memory_order_relaxed);
 }
 
 void *edo__queue_pop(struct edo__queue *queue) {

@@ -56,7 +56,7 @@ static void push_open(struct edo__worker *worker, edo_task *task) {
     if (EDO__UNLIKELY(!edo__queue_push(&worker->open, task))) {
         edo__seat_of(task)->worker = worker; /* without memory it just cannot be stolen */
         push_ready(worker, task);
-    } else if (must_wait) {
+    } else if (must_wait && worker->team->size > 1) {
         edo__worker_call_thief(worker);
     }
 }

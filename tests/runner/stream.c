@@ -41,6 +41,17 @@ PLAIN_TEST(the_draws_are_chacha8_keyed_by_the_seed) {
     expect_pass(compare_draws, (void *)key_of_one, (edo_sim_options){.seed = 1, .seeds = 1});
 }
 
+static int digest_blocks_1_to_11(void *arg) {
+    while (edo_sim_draws() < 8) edo_random_u64();
+    uint64_t digest = 0;
+    while (edo_sim_draws() < 96) digest = digest * 31 + edo_random_u64();
+    return digest != 0x1d81366a1d438f47; /* from a plain implementation, one block at a time */
+}
+
+PLAIN_TEST(blocks_beyond_the_published_ones_follow_in_order) {
+    expect_pass(digest_blocks_1_to_11, NULL, (edo_sim_options){.has_seed = true, .seeds = 1});
+}
+
 PLAIN_TEST(entropy_is_a_second_stream_that_costs_no_draw) {
     expect_pass(compare_entropy, (void *)nonce_of_one,
                 (edo_sim_options){.has_seed = true, .seeds = 1});
