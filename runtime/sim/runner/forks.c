@@ -6,47 +6,28 @@
 #include "runtime/sim/runner/forks.h"
 
 #include "runtime/sim/failure.h"
-#include "runtime/sim/runner/backtrace.h"
-#include "runtime/sim/runner/text.h"
+#include "runtime/sim/runner/slot.h"
 #include "runtime/sim/spool.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/personality.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
-/* Out of the way, so that the number of jobs does not move the program's own mappings. */
-#define SLOTS_ADDRESS ((void *)0x1f0000000000)
-
 /* So many runs may finish while an earlier, slower one holds their verdicts up. */
 enum { SLOTS_PER_JOB = 32 };
-
-/* Tells a new process its test, and the descriptor and offset of its slot. */
-#define SECOND_RUN "EDO__SECOND_RUN"
 
 #define WATCH_PERIOD EDO_MS(20)
 #define SET_UP_LIMIT EDO_SEC(60) /* before the first step and after the last */
 #define TIME_TO_ANSWER EDO_SEC(2)
 
-struct slot {
-    alignas(4096) struct edo__plan plan;
-    bool has_recipe, finished;
-    int error; /* that kept the run from starting */
-    struct edo__verdict verdict;
-    struct edo__verdict second;
-    struct edo__recipe recipe;
-};
-
 struct child {
-    struct slot *slot; /* NULL while there is none */
+    struct edo__slot *slot; /* NULL while there is none */
     pid_t pid;
     pid_t leaving; /* an earlier one that has given its verdict, and may not have ended yet */
     int spool;     /* for the first run's draws, or 0 */
@@ -58,105 +39,23 @@ struct child {
 
 struct forks {
     struct edo__batch *batch;
-    int memory; /* the file behind the slots */
-    struct slot *slots;
-    size_t slot_count;
+    struct edo__slots slots;
     uint64_t started, judged;
     struct child children[EDO_SIM_MAX_JOBS];
     struct pollfd pipes[EDO_SIM_MAX_JOBS];
 };
 
-static struct edo__verdict *verdict_of(struct slot *slot) {
-    return slot->plan.mode == EDO__SECOND_RUN ? &slot->second : &slot->verdict;
-}
-
-/* ---- In the child ---- */
-
-static int pipe_to_parent = -1;
-
-/* The parent goes on while the kernel takes this process apart. */
-static _Noreturn void leave(const struct edo__plan *plan) {
-    (void)fflush(NULL);
-    close(pipe_to_parent);
-    _exit(0);
-}
-
-static _Noreturn void perform(struct slot *slot, struct edo__plan plan) {
-    slot->error = edo__sim_execute(&plan, verdict_of(slot));
-    leave(&plan);
-}
-
-static void silence(int descriptor) {
-    dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), descriptor);
-}
-
-/* With address randomisation, which moves code and globals too. Returns if it cannot. */
-static void restart(const struct forks *forks, const struct slot *slot, int pipe_end) {
-    const int kept[] = {forks->memory, slot->plan.expected, pipe_end};
-    for (size_t i = 0; i < EDO__COUNT(kept); i++) fcntl(kept[i], F_SETFD, 0);
-    silence(STDOUT_FILENO); /* main would say again what it has said */
-    (void)signal(SIGINT, SIG_IGN);
-    personality((unsigned)personality(UINT32_MAX) & ~(unsigned)ADDR_NO_RANDOMIZE);
-    setenv(SECOND_RUN,
-           edo__format("%zu %d %td", forks->batch->test_number, forks->memory,
-                       (const char *)slot - (const char *)forks->slots),
-           true);
-    execv("/proc/self/exe", forks->batch->second_run);
-}
-
-static _Noreturn void be_child(const struct forks *forks, struct slot *slot, pid_t parent,
-                               int pipe_end) {
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent) _exit(0);
-    struct edo__plan plan = slot->plan;
-    plan.failed = leave;
-    pipe_to_parent = pipe_end;
-    if (plan.silent) silence(STDERR_FILENO);
-    if (plan.silent || plan.spares_stdout) dup2(STDERR_FILENO, STDOUT_FILENO);
-    if (plan.mode == EDO__SECOND_RUN && forks->batch->second_run) restart(forks, slot, pipe_end);
-    perform(slot, plan);
-}
-
-/* The parent's addresses mean nothing in the new process, nor its own in the parent. */
-static void name_frames_and_leave(const struct edo__plan *plan) {
-    edo__name_frames(&edo__world.verdict->failure);
-    leave(plan);
-}
-
-ssize_t edo__forks_test_to_repeat(void) {
-    const char *words = getenv(SECOND_RUN);
-    uint64_t test = 0;
-    return words && edo__take_number(&words, &test) ? (ssize_t)test : -1;
-}
-
-void edo__forks_second_run(struct edo__plan plan) {
-    const char *words = getenv(SECOND_RUN);
-    uint64_t numbers[3] = {0};
-    for (size_t i = 0; words && i < EDO__COUNT(numbers); i++) edo__take_number(&words, &numbers[i]);
-    char *slots = mmap(SLOTS_ADDRESS, numbers[2] + sizeof(struct slot), PROT_READ | PROT_WRITE,
-                       MAP_SHARED | MAP_NORESERVE, (int)numbers[1], 0);
-    if (slots == MAP_FAILED) _exit(2);
-    struct slot *slot = (struct slot *)(void *)(slots + numbers[2]);
-    plan.seed = slot->plan.seed;
-    plan.recipe = slot->has_recipe ? &slot->recipe : NULL;
-    plan.mode = EDO__SECOND_RUN;
-    plan.record_to = 0;
-    plan.expected = slot->plan.expected;
-    plan.prints_log = false;
-    plan.failed = name_frames_and_leave;
-    perform(slot, plan);
-}
-
 /* ---- Starting and reaping ---- */
 
 static int launch(struct forks *forks, unsigned job) {
     struct child *child = &forks->children[job];
-    struct slot *slot = child->slot;
-    edo__verdict_reset(verdict_of(slot));
+    struct edo__slot *slot = child->slot;
+    edo__verdict_reset(edo__verdict_of(slot));
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0) return -errno;
     pid_t parent = getpid();
     pid_t pid = fork();
-    if (pid == 0) be_child(forks, slot, parent, ends[1]);
+    if (pid == 0) edo__be_child(forks->batch, &forks->slots, slot, parent, ends[1]);
     int rc = pid < 0 ? -errno : 0;
     close(ends[1]);
     if (rc < 0) {
@@ -178,7 +77,7 @@ static int prepare_record(struct child *child, struct edo__plan *plan) {
 }
 
 /* Most have no breakpoints, and then touch no further page. */
-static void keep_recipe(struct slot *slot) {
+static void keep_recipe(struct edo__slot *slot) {
     static const struct edo__recipe none;
     slot->has_recipe = slot->plan.recipe->length > 0;
     if (slot->has_recipe) slot->recipe = *slot->plan.recipe;
@@ -189,9 +88,9 @@ static int start_more(struct forks *forks) {
     struct edo__batch *batch = forks->batch;
     for (unsigned job = 0; job < batch->jobs; job++) {
         struct child *child = &forks->children[job];
-        if (forks->started - forks->judged == forks->slot_count) break;
+        if (forks->started - forks->judged == forks->slots.count) break;
         if (child->slot) continue;
-        struct slot *slot = &forks->slots[forks->started % forks->slot_count];
+        struct edo__slot *slot = &forks->slots.all[forks->started % forks->slots.count];
         if (!batch->plan(batch, forks->started, &slot->plan)) break;
         keep_recipe(slot);
         forks->started++;
@@ -221,7 +120,7 @@ static void let_go(struct forks *forks, unsigned job) {
 }
 
 static void conclude_for(const struct child *child, int status) {
-    struct edo__failure *failure = &verdict_of(child->slot)->failure;
+    struct edo__failure *failure = &edo__verdict_of(child->slot)->failure;
     failure->outcome = child->warned ? EDO_SIM_LIMIT : EDO_SIM_CRASH;
     failure->needs_real_time = child->warned;
     const char *signal_name = WIFSIGNALED(status) ? sigabbrev_np(WTERMSIG(status)) : NULL;
@@ -237,12 +136,12 @@ static void conclude_for(const struct child *child, int status) {
 
 static int collect(struct forks *forks, unsigned job) {
     struct child *child = &forks->children[job];
-    struct slot *slot = child->slot;
+    struct edo__slot *slot = child->slot;
     struct edo__plan *plan = &slot->plan;
-    struct edo__failure *failure = &verdict_of(slot)->failure;
+    struct edo__failure *failure = &edo__verdict_of(slot)->failure;
     let_go(forks, job);
     if (slot->error) return slot->error;
-    if (!verdict_of(slot)->concluded) conclude_for(child, reap(child));
+    if (!edo__verdict_of(slot)->concluded) conclude_for(child, reap(child));
     if (forks->batch->twice && plan->mode == EDO__FRESH && failure->outcome == EDO_SIM_PASSED) {
         plan->mode = EDO__SECOND_RUN;
         plan->expected = plan->record_to;
@@ -279,7 +178,7 @@ static edo_duration limit_of(const struct child *child) {
 
 /* The signal lets the child say where it hangs. One that has it blocked is killed. */
 static void watch(struct child *child, edo_duration passed) {
-    const struct edo__verdict *verdict = verdict_of(child->slot);
+    const struct edo__verdict *verdict = edo__verdict_of(child->slot);
     uint64_t steps = verdict->steps;
     enum edo__phase phase = verdict->phase;
     if (!child->warned && (steps != child->steps || phase != child->phase)) {
@@ -318,7 +217,7 @@ static int run_all(struct forks *forks) {
         if (edo__interruption()) return -EINTR;
         if (forks->batch->tick && !forks->batch->tick(forks->batch)) return 0;
         for (; forks->judged < forks->started; forks->judged++) {
-            struct slot *slot = &forks->slots[forks->judged % forks->slot_count];
+            struct edo__slot *slot = &forks->slots.all[forks->judged % forks->slots.count];
             if (!slot->finished) break;
             if (!forks->batch->judge(forks->batch, &slot->plan, &slot->verdict)) return 0;
         }
@@ -330,21 +229,21 @@ static int run_all(struct forks *forks) {
 }
 
 static int map_slots(struct forks *forks, size_t size) {
-    forks->memory = edo__spool_new();
-    if (forks->memory < 0) return forks->memory;
-    if (ftruncate(forks->memory, (off_t)size) == 0) {
-        forks->slots = mmap(SLOTS_ADDRESS, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE,
-                            forks->memory, 0);
-        if (forks->slots != MAP_FAILED) return 0;
+    forks->slots.memory = edo__spool_new();
+    if (forks->slots.memory < 0) return forks->slots.memory;
+    if (ftruncate(forks->slots.memory, (off_t)size) == 0) {
+        forks->slots.all = mmap(EDO__SLOTS_ADDRESS, size, PROT_READ | PROT_WRITE,
+                                MAP_SHARED | MAP_NORESERVE, forks->slots.memory, 0);
+        if (forks->slots.all != MAP_FAILED) return 0;
     }
     int rc = -errno;
-    close(forks->memory);
+    close(forks->slots.memory);
     return rc;
 }
 
 int edo__forks_run(struct edo__batch *batch) {
-    struct forks forks = {.batch = batch, .slot_count = (size_t)batch->jobs * SLOTS_PER_JOB};
-    size_t size = forks.slot_count * sizeof *forks.slots;
+    struct forks forks = {.batch = batch, .slots.count = (size_t)batch->jobs * SLOTS_PER_JOB};
+    size_t size = forks.slots.count * sizeof *forks.slots.all;
     int rc = map_slots(&forks, size);
     if (rc < 0) return rc;
     for (unsigned job = 0; job < batch->jobs; job++) forks.pipes[job].fd = -1;
@@ -360,8 +259,8 @@ int edo__forks_run(struct edo__batch *batch) {
         }
         reap(child);
     }
-    munmap(forks.slots, size);
-    close(forks.memory);
+    munmap(forks.slots.all, size);
+    close(forks.slots.memory);
     return rc;
 }
 

@@ -1,0 +1,92 @@
+/* A run's own process: a fork, or for a second run the program started anew. */
+#include "runtime/sim/runner/backtrace.h"
+#include "runtime/sim/runner/slot.h"
+#include "runtime/sim/runner/text.h"
+#include "runtime/sim/world.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/personality.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+/* Tells a new process its test, and the descriptor and offset of its slot. */
+#define SECOND_RUN "EDO__SECOND_RUN"
+
+static int pipe_to_parent = -1;
+
+/* The parent goes on while the kernel takes this process apart. */
+static _Noreturn void leave(const struct edo__plan *plan) {
+    (void)fflush(NULL);
+    close(pipe_to_parent);
+    _exit(0);
+}
+
+static _Noreturn void perform(struct edo__slot *slot, struct edo__plan plan) {
+    slot->error = edo__sim_execute(&plan, edo__verdict_of(slot));
+    leave(&plan);
+}
+
+static void silence(int descriptor) {
+    dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), descriptor);
+}
+
+/* With address randomisation, which moves code and globals too. Returns if it cannot. */
+static void restart(const struct edo__batch *batch, const struct edo__slots *slots,
+                    const struct edo__slot *slot, int pipe_end) {
+    const int kept[] = {slots->memory, slot->plan.expected, pipe_end};
+    for (size_t i = 0; i < EDO__COUNT(kept); i++) fcntl(kept[i], F_SETFD, 0);
+    silence(STDOUT_FILENO); /* main would say again what it has said */
+    (void)signal(SIGINT, SIG_IGN);
+    personality((unsigned)personality(UINT32_MAX) & ~(unsigned)ADDR_NO_RANDOMIZE);
+    setenv(SECOND_RUN,
+           edo__format("%zu %d %td", batch->test_number, slots->memory,
+                       (const char *)slot - (const char *)slots->all),
+           true);
+    execv("/proc/self/exe", batch->second_run);
+}
+
+void edo__be_child(const struct edo__batch *batch, const struct edo__slots *slots,
+                   struct edo__slot *slot, pid_t parent, int pipe_end) {
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent) _exit(0);
+    struct edo__plan plan = slot->plan;
+    plan.failed = leave;
+    pipe_to_parent = pipe_end;
+    if (plan.silent) silence(STDERR_FILENO);
+    if (plan.silent || plan.spares_stdout) dup2(STDERR_FILENO, STDOUT_FILENO);
+    if (plan.mode == EDO__SECOND_RUN && batch->second_run) restart(batch, slots, slot, pipe_end);
+    perform(slot, plan);
+}
+
+/* The parent's addresses mean nothing in the new process, nor its own in the parent. */
+static void name_frames_and_leave(const struct edo__plan *plan) {
+    edo__name_frames(&edo__world.verdict->failure);
+    leave(plan);
+}
+
+ssize_t edo__forks_test_to_repeat(void) {
+    const char *words = getenv(SECOND_RUN);
+    uint64_t test = 0;
+    return words && edo__take_number(&words, &test) ? (ssize_t)test : -1;
+}
+
+void edo__forks_second_run(struct edo__plan plan) {
+    const char *words = getenv(SECOND_RUN);
+    uint64_t numbers[3] = {0};
+    for (size_t i = 0; words && i < EDO__COUNT(numbers); i++) edo__take_number(&words, &numbers[i]);
+    char *slots = mmap(EDO__SLOTS_ADDRESS, numbers[2] + sizeof(struct edo__slot),
+                       PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, (int)numbers[1], 0);
+    if (slots == MAP_FAILED) _exit(2);
+    struct edo__slot *slot = (struct edo__slot *)(void *)(slots + numbers[2]);
+    plan.seed = slot->plan.seed;
+    plan.recipe = slot->has_recipe ? &slot->recipe : NULL;
+    plan.mode = EDO__SECOND_RUN;
+    plan.record_to = 0;
+    plan.expected = slot->plan.expected;
+    plan.prints_log = false;
+    plan.failed = name_frames_and_leave;
+    perform(slot, plan);
+}
