@@ -107,7 +107,8 @@ class Installed(unittest.TestCase):
     def test_a_goto_past_a_scope_does_not_compile(self) -> None:
         (self.root / "jump.c").write_text(
             "#include <edo/edo.h>\nvoid f(void) { goto out; EDO_SHIELD(); out:; }\n")
-        self.assertIn("jump", self.shell("$CC -c jump.c $(flags --cflags edo)", 1).split("error")[1])
+        complaint = self.shell("$CC -c jump.c $(flags --cflags edo)", 1)
+        self.assertIn("jump", complaint.split("error")[1])
 
     def test_hooks_that_the_link_lost_are_reported(self) -> None:
         self.assertIn("the libc hooks were lost in the link", self.shell(
@@ -116,7 +117,8 @@ class Installed(unittest.TestCase):
     def test_two_copies_of_the_hooks_are_reported(self) -> None:
         self.assertIn("two copies of the libc hooks", self.shell(
             "$CC -shared -fPIC -Dmain=other app.c $(flags --cflags --libs edo-sim) -o libother.so; "
-            "$CC app.c $(flags --cflags --libs edo-sim) -L. -Wl,--no-as-needed -lother; ./a.out", 1))
+            "$CC app.c $(flags --cflags --libs edo-sim) -L. -Wl,--no-as-needed -lother; "
+            "./a.out", 1))
 
 
 if __name__ == "__main__":

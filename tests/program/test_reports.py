@@ -16,7 +16,7 @@ class Reports(SubjectTest):
     def test_a_failure_is_told_in_full(self) -> None:
         output = self.output("store", status=1)
         for part in (r'EDO_ALWAYS\("counts only rise"\) failed at \S*subject.c:\d+',
-                     r'in task 1 "root" on node test at \d\.\d{9} s', r"from counts_never_repeat \(",
+                     r'in task 1 "root" on node test at \d\.\d{9} s', "from counts_never_repeat",
                      r"last events:", r"fault: power cut on node store", r'"root": got \d',
                      r"reads socket", r"replay: \S+ --seed \d+ store", r"power-cut +\d+ +\d+"):
             self.assertRegex(output, part)

@@ -66,7 +66,8 @@ class Shards(SubjectTest):
 
     def test_reports_that_are_not_one_sweeps_are_refused(self) -> None:
         for name, *flags in (("a", "--shard=1/2"), ("b", "--shard=2/2"), ("whole", "-k"),
-                             ("faulty", "--shard=2/2", "--faults=all"), ("later", "--shard=2/2", "-s2")):
+                             ("faulty", "--shard=2/2", "--faults=all"),
+                             ("later", "--shard=2/2", "-s2")):
             self.call(SUBJECT, "passes", "-n4", *flags, f"--json={name}")
         text = (self.folder / "b").read_text()
         for name, damaged in (("cut", text[:200]), ("deep", "[" * 100000),
