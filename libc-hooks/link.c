@@ -2,6 +2,7 @@
 #include "libc-hooks/hook.h"
 
 #include <dlfcn.h>
+#include <gnu/lib-names.h>
 
 _Thread_local const struct edo__hooks *edo__hooks;
 
@@ -14,6 +15,8 @@ void *edo__hooks_find_real(const char *interceptor, const char *name) {
     int saved_errno = errno;
     void *found = __sanitizer_set_death_callback ? dlsym(RTLD_DEFAULT, interceptor) : NULL;
     if (!found) found = dlsym(RTLD_NEXT, name);
+    /* A second copy may come after libc, and has to live long enough to be reported. */
+    if (!found) found = dlsym(dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD), name);
     errno = saved_errno;
     return found;
 }

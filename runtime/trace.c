@@ -81,7 +81,8 @@ static void trace(const edo_runtime *runtime, int level, const char *format, va_
     char line[LINE_SIZE];
     const struct edo__backend *backend = runtime->backend;
     bool noted = backend && backend->note;
-    int start = level || noted ? stamp_run_time(line, runtime) : stamp_date(line, edo__self());
+    int start =
+        backend && (level || noted) ? stamp_run_time(line, runtime) : stamp_date(line, edo__self());
     errno = saved_errno; /* for %m */
     add_text(line, start, format, arguments);
     bool wanted = !noted || backend->note(level, line, line + start);

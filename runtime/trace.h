@@ -12,7 +12,7 @@ enum {
 };
 
 /* The level that a text names, or -EINVAL. */
-int edo__trace_level_named(const char *text);
+int edo__trace_level_named(const char *value);
 /* The same for EDO_TRACE, which says what is wrong. */
 int edo__trace_level_from_environment(void);
 

@@ -57,7 +57,7 @@ EDO_API bool edo_sim_buggify(const edo_check_site *site, double probability);
 #define EDO_MINIMIZE(value, name) EDO_SOMETIMES(value, name)
 #define EDO__PASSED(name) (void)0
 #define EDO_BUGGIFY() false
-#define EDO_BUGGIFY_WITH(probability) ((void)sizeof(probability), false)
+#define EDO_BUGGIFY_WITH(probability) (false && (probability) > 0)
 #define EDO_KNOB(normal, extreme) (false ? (extreme) : (normal))
 #endif
 

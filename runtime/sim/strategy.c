@@ -49,7 +49,7 @@ static uint64_t luck_below(uint64_t count) {
 static void begin_spell(const struct edo__actor *drawn, uint64_t bits) {
     strategy.spell++;
     strategy.luck = edo__mix(1, (uint32_t)bits);
-    strategy.left = SHORTEST_SPELL << luck_below(SPELL_DOUBLINGS);
+    strategy.left = (uint64_t)SHORTEST_SPELL << luck_below(SPELL_DOUBLINGS);
     uint64_t drops = 1 + luck_below(MAX_DROPS);
     for (size_t i = 0; i < MAX_DROPS; i++)
         strategy.drops[i] = i < drops ? luck_below(strategy.left) : UINT64_MAX;

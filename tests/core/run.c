@@ -100,6 +100,7 @@ __attribute__((noinline)) static int recurse(void *depth) {
 
 static int leap(void *arg) {
     volatile char frame[900 << 10];
+    __asm__ volatile("" : : "r"(frame) : "memory"); /* or clang keeps only the byte that is used */
     frame[0] = 1;
     return frame[0];
 }

@@ -39,16 +39,17 @@ static int speaks_hostile_text(void *arg) {
 /* Each seed up to 40 takes a new branch, with no check on it. */
 static int branches_by_seed(void *arg) {
     volatile int sink = 0;
-#define FIVE(n)                   \
-    case n: sink += 1; break;     \
-    case n + 1: sink *= 3; break; \
-    case n + 2: sink -= n; break; \
-    case n + 3: sink ^= n; break; \
-    case n + 4: sink |= n; break;
+#define FIVE(n)                       \
+    case n: sink += 1; break;         \
+    case (n) + 1: sink *= 3; break;   \
+    case (n) + 2: sink -= (n); break; \
+    case (n) + 3: sink ^= (n); break; \
+    case (n) + 4: sink |= (n); break;
     /* NOLINTNEXTLINE(bugprone-branch-clone) */
     switch (edo_sim_seed()) {
         FIVE(1) FIVE(6) FIVE(11) FIVE(16) FIVE(21) FIVE(26) FIVE(31) FIVE(36) default : break;
     }
+    (void)sink;
     return 0;
 }
 
@@ -56,7 +57,7 @@ static int global;
 
 static int tells_its_addresses(void *arg) {
     void *block = malloc(100);
-    printf("addresses %p %p %p\n", (void *)&global, block, (void *)&block);
+    printf("addresses %p %p %p\n", (void *)&global, block, (void *)&arg);
     free(block);
     return 0;
 }

@@ -51,8 +51,8 @@ class Flags(SubjectTest):
                 self.call("env", variable, SUBJECT, "fails", flag, status=1)
 
     def test_the_printed_command_replays_the_failure(self) -> None:
-        for name, flags in ((HOSTILE_TEST, []), ("store", ["--faults=crash", "--scheduler=pct"])):
-            (first,) = self.result(name, *flags, status=1)["failures"]
+        for words in [HOSTILE_TEST], ["store", "--faults=crash", "--scheduler=pct"]:
+            (first,) = self.result(*words, status=1)["failures"]
             again = self.call("sh", "-c", first["replay"], status=1).stdout
             self.assertIn(f"at {first['nanoseconds'] / 1e9:.9f} s", again)
             self.assertIn("1 of 1 run ", again)

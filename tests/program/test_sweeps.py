@@ -44,7 +44,7 @@ class Sweeps(SubjectTest):
         self.assertIn("seeds:2: expected a seed", self.output("--regressions=seeds", status=2))
 
     def test_the_report_does_not_depend_on_the_number_of_jobs(self) -> None:
-        for flags in [], ["-kn60"], ["--explore", "-kn100"], ["--exhaustive", "-kn50"]:
+        for flags in map(str.split, ("", "-kn60", "--explore -kn100", "--exhaustive -kn50")):
             reports = [self.report("passes", "fails", "branches", "store", *flags, f"-j{jobs}",
                                    status=1, program=COVERED) for jobs in (1, 7)]
             self.assertEqual(reports[0], reports[1])

@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-static void limit(int resource, rlim_t value) {
+static void limit(unsigned resource, rlim_t value) {
     struct rlimit limits;
     CHECK_OK(getrlimit(resource, &limits));
     limits.rlim_cur = value;

@@ -27,7 +27,7 @@ static int serve_one(void *arg) {
 static int serve(void *arg) {
     EDO_AUTO(edo_listener) listener = NULL;
     int rc = edo_tcp_listen(&listener, "0.0.0.0:1", NULL);
-    for (edo_stream *stream; rc == 0 && (rc = edo_accept(&stream, listener)) == 0;)
+    for (edo_stream *stream; rc == 0 && edo_accept(&stream, listener) == 0;)
         rc = edo_spawn(NULL, serve_one, stream, NULL);
     return 0;
 }

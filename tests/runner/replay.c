@@ -177,8 +177,8 @@ PLAIN_TEST(a_bad_tape_is_refused_with_its_line) {
 /* ---- The debugger ---- */
 
 static void print_draw_count(int number) {
-    printf("trapped at %d\n",
-           (int)edo_sim_draws()); /* NOLINT(bugprone-signal-handler,cert-sig30-c) */
+    /* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): it is raised, not sent */
+    printf("trapped at %d\n", (int)edo_sim_draws());
 }
 
 PLAIN_TEST(edo_break_raises_sigtrap_at_that_draw_in_the_programs_own_process) {

@@ -114,8 +114,10 @@ PLAIN_TEST(it_covers_small_draws_and_admits_when_it_was_cut_short) {
 
 static int toss_three_coins(void *wide_too) {
     if (wide_too) edo_random_u64();
-    return edo_random_bool(1) & edo_random_bool(0.001) & edo_random_bool(0.5) &
-           !edo_random_bool(0.99);
+    int heads = edo_random_bool(1);
+    heads += edo_random_bool(0.001);
+    heads += edo_random_bool(0.5);
+    return heads + !edo_random_bool(0.99) == 4;
 }
 
 PLAIN_TEST(it_tries_both_sides_of_a_coin_and_says_when_it_only_sampled) {

@@ -52,9 +52,9 @@ static inline edo_stream *dial(const edo_listener *listener) {
 }
 
 /* Declares the two ends of a connection. */
-#define CONNECTED(a, b)            \
-    EDO_AUTO(edo_stream) a = NULL; \
-    EDO_AUTO(edo_stream) b = NULL; \
+#define CONNECTED(a, b)             \
+    EDO_AUTO(edo_stream)(a) = NULL; \
+    EDO_AUTO(edo_stream)(b) = NULL; \
     connect_pair(&(a), &(b))
 
 static inline void connect_pair(edo_stream **client, edo_stream **server) {

@@ -17,7 +17,7 @@
 #define edo_sim_cmocka_test(test) \
     { (test)->name, edo_sim_cmocka_run, NULL, NULL, (void *)(test) }
 
-static inline void edo_sim_cmocka_run(void **state) {
+__attribute__((unused)) static inline void edo_sim_cmocka_run(void **state) {
     const edo_sim_test *test = (const edo_sim_test *)*state;
     edo_sim_report report;
     int rc = edo_sim_run(test->fn, test->arg, &test->options, &report);

@@ -273,6 +273,7 @@ struct single {
 };
 
 static bool plan_single(struct edo__batch *batch, uint64_t index, struct edo__plan *plan) {
+    assert(plan);
     *plan = *EDO__CONTAINER(batch, struct single, batch)->plan;
     return index == 0;
 }

@@ -27,7 +27,7 @@ const char *edo__replay_command(const struct edo__settings *settings, const char
         return edo__format("%s%s --%s %s%s", settings->command, strict ? " --strict" : "", kind,
                            run, settings->command_end);
     char *variable = edo__format("EDO_%s", kind);
-    for (char *c = variable; *c; c++) *c = *c == '-' ? '_' : (char)toupper(*c);
+    for (char *c = variable; *c; c++) *c = (char)(*c == '-' ? '_' : toupper(*c));
     return edo__format("%s=%s%s%s", variable, run, strict ? " EDO_STRICT=1" : "",
                        own_command_line());
 }

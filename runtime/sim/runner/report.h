@@ -33,9 +33,9 @@ const struct edo__tally *edo__all_goals(const struct edo__report *report);
 
 /* ---- report_json.c and report_ci.c. Each takes an edo__report, and suits edo__write_file. ---- */
 
-void edo__write_json(FILE *out, const void *report);
-void edo__write_junit(FILE *out, const void *report);
-void edo__write_tap(FILE *out, const void *report);
+void edo__write_json(FILE *out, const void *arg);
+void edo__write_junit(FILE *out, const void *arg);
+void edo__write_tap(FILE *out, const void *arg);
 
 /* The texts of a finding that JSON has under the same names. */
 extern const struct edo__finding_text {
