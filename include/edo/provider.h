@@ -20,12 +20,11 @@
 #ifndef EDO_PROVIDER_H
 #define EDO_PROVIDER_H
 
+#include <edo/provider/network.h>
+#include <edo/provider/storage.h>
 #include <edo/run.h>
 #include <edo/task.h>
 #include <edo/time.h>
-
-#include <netinet/in.h>
-#include <sys/socket.h>
 
 /* ---- Time ---- */
 
@@ -72,85 +71,6 @@ typedef struct {
     uint64_t (*draw)(void *context, const char *label, uint64_t outcomes);
     void (*fill)(void *context, void *buffer, size_t size);
 } edo_random_provider;
-
-/* ---- Operations ---- */
-
-/* An entry that takes an edo_op returns its result at once, or EDO_PENDING. In that case the
- * provider calls complete exactly once, later, on the calling task's thread and while the task is
- * not running. The op and everything passed with it stay valid until then. Results are those of the
- * system call of the same name: a count, a descriptor, 0 or a negative errno. */
-typedef struct edo_op {
-    void (*complete)(struct edo_op *op, ssize_t result);
-    void *backend[15]; /* the provider's, while the operation is pending */
-} edo_op;
-
-#define EDO_PENDING (-65536)
-
-/* ---- Network ---- */
-
-typedef union {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-} edo_ip_address;
-
-typedef struct {
-    size_t size;
-    void *context;
-
-    /* These never wait. Any thread may call shutdown and close; close is called only when no
-     * operation on the socket is pending. */
-    int (*open)(void *context, int family, int type);
-    int (*set_option)(void *context, int socket, int level, int name, const void *value,
-                      socklen_t size);
-    int (*bind)(void *context, int socket, const struct sockaddr *address, socklen_t size);
-    int (*listen)(void *context, int socket, int backlog);
-    int (*local_address)(void *context, int socket, struct sockaddr *address, socklen_t *size);
-    int (*shutdown)(void *context, int socket, int how);
-    void (*close)(void *context, int socket);
-    /* These give -EAGAIN where their namesakes below would be pending. */
-    int (*try_accept)(void *context, int socket);
-    ssize_t (*try_read)(void *context, int socket, void *buffer, size_t size);
-    ssize_t (*try_write)(void *context, int socket, const void *data, size_t size);
-    int (*try_poll)(void *context, int socket, short events);
-
-    /* Stores up to capacity addresses of host, with port 0, and gives their count or -ENXIO. */
-    ssize_t (*resolve)(void *context, edo_op *op, const char *host, edo_ip_address *addresses,
-                       size_t capacity);
-    ssize_t (*connect)(void *context, edo_op *op, int socket, const struct sockaddr *address,
-                       socklen_t size);
-    ssize_t (*accept)(void *context, edo_op *op, int socket);
-    ssize_t (*read)(void *context, edo_op *op, int socket, void *buffer, size_t size);
-    ssize_t (*write)(void *context, edo_op *op, int socket, const void *data, size_t size);
-    /* Succeeds once the socket has one of the poll(2) events, an error or a hang-up. Consumes
-     * nothing, and lets no other task run before it returns. */
-    ssize_t (*poll)(void *context, edo_op *op, int socket, short events);
-    /* Hurries a pending operation of the calling task. It still completes: with -ECANCELED if it
-     * had no effect, else with its real result. */
-    void (*cancel)(void *context, edo_op *op);
-} edo_network_provider;
-
-/* ---- Storage ---- */
-
-/* Storage operations are never cancelled. */
-typedef struct {
-    size_t size;
-    void *context;
-    ssize_t (*open)(void *context, edo_op *op, const char *path, int flags, mode_t mode);
-    ssize_t (*read)(void *context, edo_op *op, int file, void *buffer, size_t size,
-                    uint64_t offset);
-    ssize_t (*write)(void *context, edo_op *op, int file, const void *data, size_t size,
-                     uint64_t offset);
-    ssize_t (*sync)(void *context, edo_op *op, int file, bool data_only);
-    ssize_t (*length)(void *context, edo_op *op, int file); /* the file's size */
-    ssize_t (*truncate)(void *context, edo_op *op, int file, uint64_t size);
-    ssize_t (*close)(void *context, edo_op *op, int file);
-    /* Closes a file whose last reference went away: at once, and from any thread. */
-    void (*drop)(void *context, int file);
-    ssize_t (*rename)(void *context, edo_op *op, const char *from, const char *to);
-    ssize_t (*remove)(void *context, edo_op *op, const char *path);
-    ssize_t (*mkdir)(void *context, edo_op *op, const char *path, mode_t mode);
-} edo_storage_provider;
 
 /* The run's own tables, to change in place. Leaving an entry NULL fails edo_run with -EINVAL. */
 struct edo_providers {

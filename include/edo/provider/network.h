@@ -1,0 +1,52 @@
+/* The network provider; provider.h says how to wrap one. */
+#ifndef EDO_PROVIDER_NETWORK_H
+#define EDO_PROVIDER_NETWORK_H
+
+#include <edo/provider/op.h>
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+typedef union {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+} edo_ip_address;
+
+typedef struct {
+    size_t size;
+    void *context;
+
+    /* These never wait. Any thread may call shutdown and close; close is called only when no
+     * operation on the socket is pending. */
+    int (*open)(void *context, int family, int type);
+    int (*set_option)(void *context, int socket, int level, int name, const void *value,
+                      socklen_t size);
+    int (*bind)(void *context, int socket, const struct sockaddr *address, socklen_t size);
+    int (*listen)(void *context, int socket, int backlog);
+    int (*local_address)(void *context, int socket, struct sockaddr *address, socklen_t *size);
+    int (*shutdown)(void *context, int socket, int how);
+    void (*close)(void *context, int socket);
+    /* These give -EAGAIN where their namesakes below would be pending. */
+    int (*try_accept)(void *context, int socket);
+    ssize_t (*try_read)(void *context, int socket, void *buffer, size_t size);
+    ssize_t (*try_write)(void *context, int socket, const void *data, size_t size);
+    int (*try_poll)(void *context, int socket, short events);
+
+    /* Stores up to capacity addresses of host, with port 0, and gives their count or -ENXIO. */
+    ssize_t (*resolve)(void *context, edo_op *op, const char *host, edo_ip_address *addresses,
+                       size_t capacity);
+    ssize_t (*connect)(void *context, edo_op *op, int socket, const struct sockaddr *address,
+                       socklen_t size);
+    ssize_t (*accept)(void *context, edo_op *op, int socket);
+    ssize_t (*read)(void *context, edo_op *op, int socket, void *buffer, size_t size);
+    ssize_t (*write)(void *context, edo_op *op, int socket, const void *data, size_t size);
+    /* Succeeds once the socket has one of the poll(2) events, an error or a hang-up. Consumes
+     * nothing, and lets no other task run before it returns. */
+    ssize_t (*poll)(void *context, edo_op *op, int socket, short events);
+    /* Hurries a pending operation of the calling task. It still completes: with -ECANCELED if it
+     * had no effect, else with its real result. */
+    void (*cancel)(void *context, edo_op *op);
+} edo_network_provider;
+
+#endif
