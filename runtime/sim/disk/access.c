@@ -68,7 +68,7 @@ ssize_t edo_sim_get_file(edo_node *node, const char *path, void *buffer, size_t 
     int rc = edo__disk_find(edo__disk_of(node), path, &place);
     if (rc < 0) return rc;
     if (!place.inode) return -ENOENT;
-    if (place.inode->is_directory) return -EISDIR;
+    if (S_ISDIR(place.inode->mode)) return -EISDIR;
     if (place.trailing) return -ENOTDIR;
     edo__content_read(&place.inode->content, buffer, size, 0);
     return (ssize_t)place.inode->content.size;

@@ -32,10 +32,10 @@ struct change {
 
 /* ---- Inodes and names ---- */
 
-struct edo__inode *edo__inode_new(struct edo__disk *disk, bool is_directory) {
+struct edo__inode *edo__inode_new(struct edo__disk *disk, mode_t mode) {
     struct edo__inode *inode = edo__sim_new(sizeof *inode);
     inode->id = ++disk->inodes_made;
-    inode->is_directory = is_directory;
+    inode->mode = mode;
     edo__content_init(&inode->content);
     edo__list_init(&inode->names);
     edo__list_push(&disk->inodes, &inode->link);
@@ -193,7 +193,7 @@ static void choose_survivors(struct edo__disk *disk, enum edo__survival survival
     for (struct edo__list *link = disk->journal.prev; link != &disk->journal; link = link->prev) {
         struct change *change = EDO__CONTAINER(link, struct change, link);
         bool is_rename = change->from && change->to;
-        bool moves_directory = is_rename && change->inode->is_directory;
+        bool moves_directory = is_rename && S_ISDIR(change->inode->mode);
         change->survives = is_synced(change) || survival == EDO__ALL_SURVIVE ||
                            (is_rename && (change->from->needed || change->to->needed)) ||
                            (moves_directory && directory_moved) ||
@@ -211,7 +211,7 @@ static uint64_t pages_under(struct edo__inode *directory) {
     EDO__LIST_EACH (link, &directory->names) {
         struct edo__inode *inode = EDO__CONTAINER(link, struct name, link)->present;
         inode->parent = directory;
-        pages += inode->is_directory ? pages_under(inode) : inode->content.pages_used;
+        pages += S_ISDIR(inode->mode) ? pages_under(inode) : inode->content.pages_used;
     }
     return pages;
 }
@@ -230,20 +230,25 @@ void edo__disk_cut_power(edo_node *node) {
 
 /* ---- Whole disks ---- */
 
-struct edo__disk *edo__disk_of(edo_node *node) {
-    if (node->disk) return node->disk;
+static struct edo__disk *format(edo_node *node, uint64_t inodes_made) {
     struct edo__disk *disk = node->disk = edo__sim_new(sizeof *disk);
+    disk->inodes_made = inodes_made;
     uint64_t capacity = node->options.disk_capacity;
     disk->capacity = (capacity ? capacity : DEFAULT_CAPACITY) / EDO__PAGE_SIZE;
     edo__list_init(&disk->inodes);
     edo__list_init(&disk->journal);
-    disk->home = disk->root = edo__inode_use(disk, edo__inode_new(disk, true));
+    disk->home = disk->root = edo__inode_use(disk, edo__inode_new(disk, S_IFDIR));
     disk->root->parent = disk->root;
     edo__disk_mkdir(disk, "/tmp");
     edo__disk_mkdir(disk, "/home");
     edo__disk_open(disk, "/home", O_RDONLY, &disk->home);
     edo__disk_sync_directory(disk, disk->root, disk->changes);
     return disk;
+}
+
+/* Each node has a range of inode numbers to itself. */
+struct edo__disk *edo__disk_of(edo_node *node) {
+    return node->disk ? node->disk : format(node, (uint64_t)node->index << 40);
 }
 
 void edo__disk_wipe(edo_node *node) {
@@ -258,5 +263,6 @@ void edo__disk_wipe(edo_node *node) {
         edo__sim_free(inode);
     }
     edo__table_destroy(&disk->names);
+    format(node, disk->inodes_made);
     edo__sim_free(disk);
 }

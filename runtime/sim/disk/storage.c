@@ -189,7 +189,7 @@ static ssize_t disk_read(void *context, edo_op *op, int number, void *buffer, si
                          uint64_t offset) {
     struct file *file = find(number);
     if (!allows(file, O_RDONLY)) return -EBADF;
-    if (file->inode->is_directory) return size > 0 ? -EISDIR : 0; /* as the ring has it */
+    if (S_ISDIR(file->inode->mode)) return size > 0 ? -EISDIR : 0; /* as the ring has it */
     if (is_misaligned(file, buffer, size, offset)) return -EINVAL;
     return submit(
         op, EDO_AT_READ, false,
@@ -246,7 +246,7 @@ static ssize_t disk_write(void *context, edo_op *op, int number, const void *dat
 
 static void finish_sync(struct call *call) {
     struct edo__inode *inode = call->file->inode;
-    if (inode->is_directory) {
+    if (S_ISDIR(inode->mode)) {
         edo__disk_sync_directory(call->node->disk, inode, call->mark);
     } else if (strikes(call, EDO_INJECT_FAILED_SYNC)) {
         edo__content_fail_sync(&inode->content, call->mark);
@@ -260,10 +260,10 @@ static ssize_t disk_sync(void *context, edo_op *op, int number, bool data_only) 
     struct file *file = find(number);
     if (!file || (file->flags & O_PATH)) return -EBADF;
     struct edo__inode *inode = file->inode;
-    submit(op, inode->is_directory ? EDO_AT_SYNC_DIR : EDO_AT_SYNC, true,
+    submit(op, S_ISDIR(inode->mode) ? EDO_AT_SYNC_DIR : EDO_AT_SYNC, true,
            (struct call){.ending = finish_sync, .file = file});
     struct call *call = ((struct request *)(void *)op->backend)->call;
-    call->mark = inode->is_directory
+    call->mark = S_ISDIR(inode->mode)
                      ? call->node->disk->changes
                      : edo__content_mark(&inode->content, !strikes(call, EDO_INJECT_FAILED_SYNC));
     return EDO_PENDING;
@@ -272,7 +272,7 @@ static ssize_t disk_sync(void *context, edo_op *op, int number, bool data_only) 
 static ssize_t disk_length(void *context, edo_op *op, int number) {
     const struct file *file = find(number);
     if (!file) return -EBADF;
-    return file->inode->is_directory ? EDO__PAGE_SIZE : (ssize_t)file->inode->content.size;
+    return S_ISDIR(file->inode->mode) ? EDO__PAGE_SIZE : (ssize_t)file->inode->content.size;
 }
 
 static ssize_t truncate_file(struct call *call) {

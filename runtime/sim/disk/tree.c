@@ -1,6 +1,8 @@
 /* Calls on paths, with Linux's errors in Linux's order. */
 #include "runtime/sim/disk/tree.h"
 
+#include "runtime/sim/disk/disk.h"
+
 #include <limits.h>
 #include <string.h>
 
@@ -11,7 +13,7 @@ static bool is_overlong(const struct edo__place *place) {
 static int step_into(struct edo__disk *disk, struct edo__place *place, const char *name,
                      size_t length) {
     if (!place->inode) return is_overlong(place) ? -ENAMETOOLONG : -ENOENT;
-    if (!place->inode->is_directory) return -ENOTDIR;
+    if (!S_ISDIR(place->inode->mode)) return -ENOTDIR;
     *place = (struct edo__place){.directory = place->inode, .name = name, .length = length};
     place->special = length <= 2 && strncmp(name, "..", length) == 0;
     place->trailing = name[length] == '/';
@@ -48,15 +50,16 @@ int edo__disk_find(struct edo__disk *disk, const char *path, struct edo__place *
 static int check_existing(const struct edo__place *place, int flags) {
     bool writes = (flags & O_ACCMODE) != O_RDONLY || (flags & (O_CREAT | O_TRUNC));
     if ((flags & O_CREAT) && (flags & O_EXCL)) return -EEXIST;
-    if (place->inode->is_directory) return writes ? -EISDIR : 0;
-    return place->trailing || (flags & O_DIRECTORY) ? -ENOTDIR : 0;
+    if (S_ISDIR(place->inode->mode)) return writes ? -EISDIR : 0;
+    if (place->trailing || (flags & O_DIRECTORY)) return -ENOTDIR;
+    return S_ISSOCK(place->inode->mode) && !(flags & O_PATH) ? -ENXIO : 0;
 }
 
 static int open_unnamed(struct edo__disk *disk, const struct edo__place *place,
                         struct edo__inode **out) {
     if (!place->inode) return -ENOENT;
-    if (!place->inode->is_directory) return -ENOTDIR;
-    *out = edo__inode_use(disk, edo__inode_new(disk, false));
+    if (!S_ISDIR(place->inode->mode)) return -ENOTDIR;
+    *out = edo__inode_use(disk, edo__inode_new(disk, S_IFREG));
     return 0;
 }
 
@@ -76,7 +79,7 @@ int edo__disk_open(struct edo__disk *disk, const char *path, int flags, struct e
     if (place.inode) {
         rc = check_existing(&place, flags);
     } else if (flags & O_CREAT) {
-        place.inode = edo__inode_new(disk, false);
+        place.inode = edo__inode_new(disk, S_IFREG);
         edo__disk_change(disk, place.inode, NULL, &place);
     } else {
         rc = -ENOENT;
@@ -90,7 +93,31 @@ int edo__disk_mkdir(struct edo__disk *disk, const char *path) {
     int rc = edo__disk_find(disk, path, &place);
     if (rc < 0) return rc;
     if (place.inode) return -EEXIST;
-    edo__disk_change(disk, edo__inode_new(disk, true), NULL, &place);
+    edo__disk_change(disk, edo__inode_new(disk, S_IFDIR), NULL, &place);
+    return 0;
+}
+
+int edo__disk_make_socket(edo_node *node, const char *path, uint64_t *inode) {
+    struct edo__disk *disk = edo__disk_of(node);
+    struct edo__place place;
+    int rc = edo__disk_find(disk, path, &place);
+    if (rc < 0) return rc;
+    if (place.inode) return -EADDRINUSE;
+    if (place.trailing) return -ENOENT;
+    struct edo__inode *made = edo__inode_new(disk, S_IFSOCK);
+    edo__disk_change(disk, made, NULL, &place);
+    *inode = made->id;
+    return 0;
+}
+
+int edo__disk_find_socket(edo_node *node, const char *path, uint64_t *inode) {
+    struct edo__place place;
+    int rc = edo__disk_find(edo__disk_of(node), path, &place);
+    if (rc < 0) return rc;
+    if (!place.inode) return -ENOENT;
+    if (place.trailing && !S_ISDIR(place.inode->mode)) return -ENOTDIR;
+    if (!S_ISSOCK(place.inode->mode)) return -ECONNREFUSED;
+    *inode = place.inode->id;
     return 0;
 }
 
@@ -99,7 +126,7 @@ int edo__disk_remove(struct edo__disk *disk, const char *path) {
     int rc = edo__disk_find(disk, path, &place);
     if (rc < 0) return rc;
     if (!place.inode) return -ENOENT;
-    if (place.inode->is_directory) return -EISDIR;
+    if (S_ISDIR(place.inode->mode)) return -EISDIR;
     if (place.trailing) return -ENOTDIR;
     edo__disk_change(disk, place.inode, &place, NULL);
     return 0;
@@ -116,12 +143,12 @@ static int check_rename(const struct edo__disk *disk, const struct edo__place *f
     if (from->inode == disk->home || to->inode == disk->home) return -EBUSY; /* as a mount point */
     if (!from->inode) return is_overlong(from) ? -ENAMETOOLONG : -ENOENT;
     if (is_overlong(to)) return -ENAMETOOLONG;
-    bool is_directory = from->inode->is_directory;
+    bool is_directory = S_ISDIR(from->inode->mode);
     if (!is_directory && (from->trailing || to->trailing)) return -ENOTDIR;
     if (is_within(to->directory, from->inode)) return -EINVAL;
     if (!to->inode || to->inode == from->inode) return 0;
     if (is_within(from->directory, to->inode)) return -ENOTEMPTY;
-    if (is_directory != to->inode->is_directory) return is_directory ? -ENOTDIR : -EISDIR;
+    if (is_directory != S_ISDIR(to->inode->mode)) return is_directory ? -ENOTDIR : -EISDIR;
     return to->inode->children > 0 ? -ENOTEMPTY : 0;
 }
 

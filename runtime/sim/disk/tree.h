@@ -8,12 +8,14 @@
 #include "runtime/sim/disk/content.h"
 #include "runtime/sim/node.h"
 
+#include <sys/stat.h>
+
 struct edo__inode {
     struct edo__list link; /* in the disk's */
     uint64_t id;
     size_t refs;  /* from anything */
     size_t users; /* present names and open files: while it has any, it takes room */
-    bool is_directory;
+    mode_t mode;
     struct edo__content content;
 
     /* A directory's. */
@@ -62,7 +64,7 @@ void edo__disk_sync_name(struct edo__disk *disk, const struct edo__place *place)
 
 /* ---- journal.c, for tree.c ---- */
 
-struct edo__inode *edo__inode_new(struct edo__disk *disk, bool is_directory);
+struct edo__inode *edo__inode_new(struct edo__disk *disk, mode_t mode);
 struct edo__inode *edo__inode_use(struct edo__disk *disk, struct edo__inode *inode);
 struct edo__inode *edo__disk_look_up(struct edo__disk *disk, const struct edo__place *place);
 
