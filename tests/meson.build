@@ -25,6 +25,7 @@ both = ['real', 'sim']
 subdir('unit')
 subdir('core')
 subdir('sync')
+subdir('buffered')
 subdir('real')
 subdir('runner')
 subdir('program')

@@ -21,8 +21,11 @@
 
 #include <edo/base.h>
 #include <edo/broadcast.h>
+#include <edo/buffer.h>
+#include <edo/buffered.h>
 #include <edo/chan.h>
 #include <edo/check.h>
+#include <edo/copy.h>
 #include <edo/file.h>
 #include <edo/group.h>
 #include <edo/interval.h>

@@ -1,0 +1,28 @@
+/* Copying between two streams, as a proxy does. */
+#ifndef EDO_COPY_H
+#define EDO_COPY_H
+
+#include <edo/buffer.h>
+#include <edo/time.h>
+
+typedef struct {
+    edo_duration idle_timeout; /* for which no byte may move either way; default: none */
+    edo_buffer_pool *pool;     /* default: buffers of 64 KiB, with no limit */
+    uint64_t reserved[6];
+} edo_copy_options;
+
+typedef struct {
+    uint64_t a_to_b, b_to_a; /* bytes that the receiving stream took */
+    uint64_t dropped;        /* bytes that were read and, after a failure, never written */
+    edo_stream *failed;      /* a or b, if the error is that stream's; else NULL */
+    bool idle;               /* the -ETIME is the idle timeout's, and not the task's deadline */
+    uint64_t reserved[4];
+} edo_copied;
+
+/* Waits. Copies from a to b and from b to a, and passes the end of each on with a shutdown. Gives 0
+ * once both have ended, or the first error. It fills in *copied (may be NULL) even when it fails.
+ * It spawns no task, closes neither stream, and holds a buffer only for bytes on their way. */
+EDO_API int edo_copy_both(edo_stream *a, edo_stream *b, const edo_copy_options *options,
+                          edo_copied *copied);
+
+#endif

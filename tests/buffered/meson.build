@@ -1,0 +1,3 @@
+foreach name : ['copy', 'pool', 'reader', 'traffic', 'writer']
+  programs += {'buffered' / name: {'on': both}}
+endforeach
