@@ -12,3 +12,11 @@ foreach suite, cases : {'real': 'Real', 'sim': 'Simulated'}
     suite: suite,
     timeout: 120)
 endforeach
+
+proxy = executable('proxy', 'proxy.c', dependencies: edo_dep)
+test('proxy', python,
+  args: files('test_proxy.py'),
+  env: {'PROXY': proxy.full_path()},
+  depends: proxy,
+  suite: 'real',
+  timeout: 120)
