@@ -22,6 +22,19 @@ static unsigned watchers;
 static struct sigaction previous, before_that;
 static EDO__THREAD_LOCAL uintptr_t passing_from;
 
+static void lock_watchers(void) {
+    pthread_mutex_lock(&lock);
+}
+
+static void unlock_watchers(void) {
+    pthread_mutex_unlock(&lock);
+}
+
+/* Or a child could inherit the lock from a thread that it does not have. */
+__attribute__((constructor(101))) static void watch_forks(void) {
+    pthread_atfork(lock_watchers, unlock_watchers, unlock_watchers);
+}
+
 static uintptr_t faulting_address(const siginfo_t *info, const ucontext_t *context) {
     if (info->si_code != SI_KERNEL) return (uintptr_t)info->si_addr;
         /* The kernel gives no address when it is another signal's frame that did not fit. */

@@ -13,7 +13,8 @@ EDO__THREAD_LOCAL struct edo__lane *edo__lane;
 bool edo__options_valid(const edo_options *options) {
     return !options ||
            (options->workers <= EDO_MAX_WORKERS && options->stack_size <= EDO_MAX_STACK_SIZE &&
-            options->blocking_keep_alive >= 0 && EDO__RESERVED_IS_ZERO(options));
+            options->blocking_keep_alive >= 0 && (unsigned)options->driver <= EDO_DRIVER_EPOLL &&
+            EDO__RESERVED_IS_ZERO(options));
 }
 
 static int configure(edo_runtime *runtime, const edo_options *options) {
@@ -69,6 +70,14 @@ int edo_runtime_get(edo_runtime **out) {
     if (!out) return -EINVAL;
     if (!runtime->backend) return -EPERM;
     *out = edo_runtime_ref(runtime);
+    return 0;
+}
+
+int edo_driver_get(edo_driver_info *out) {
+    const edo_runtime *runtime = edo__self()->runtime;
+    if (!out) return -EINVAL;
+    if (!runtime->backend) return -EPERM;
+    runtime->backend->describe_driver(runtime, out);
     return 0;
 }
 

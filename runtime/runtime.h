@@ -7,6 +7,7 @@
 #include "runtime/task.h"
 
 #include <edo/check.h>
+#include <edo/signal.h>
 
 /* What a backend gives the core. Unlike the providers, the rest cannot be wrapped. */
 struct edo__backend {
@@ -21,6 +22,12 @@ struct edo__backend {
     edo_instant (*stamp)(void);
     /* The last task has finished, and no other can be spawned. Called once. */
     void (*ended)(edo_runtime *runtime);
+    void (*describe_driver)(const edo_runtime *runtime, edo_driver_info *info);
+    /* Between these two it passes signals to edo__signals_deliver(). The second may come late. */
+    int (*catch_signals)(edo_signals *signals);
+    void (*release_signals)(edo_signals *signals);
+    /* Optional: the running task asks for something of the host's. Ends the run as failed. */
+    void (*refuse)(const char *call);
     /* Optional: the name of the machine that the task runs on, for trace lines, or NULL. */
     const char *(*place)(const edo_task *task);
     /* Optional: takes each trace line, whose text begins after the stamp. Says whether a line from
@@ -55,7 +62,8 @@ struct edo_runtime {
     struct edo__lane *lanes;
     atomic_bool ending; /* the root has returned */
     bool ended;         /* written with every lane's lock held */
-    /* Its sockets and files went with it, as simulated ones do. Their handles give -EBADF. */
+    /* Its sockets and files went with it, as simulated ones do, or stayed with the parent of this
+     * process. Their handles give -EBADF. */
     bool descriptors_gone;
 
     alignas(EDO__CACHE_LINE) _Atomic uint64_t last_id;

@@ -26,7 +26,8 @@ void edo__socket_release(struct edo__socket *socket, enum edo__role role) {
     socket->roles &= (uint8_t)~role;
     bool last = --socket->users == 0 && socket->closed;
     edo__unlock(&socket->lock);
-    if (last) EDO__CALL(socket->runtime->providers.network, close, socket->descriptor);
+    if (last && !socket->borrowed)
+        EDO__CALL(socket->runtime->providers.network, close, socket->descriptor);
 }
 
 bool edo__socket_closed(struct edo__socket *socket) {
@@ -50,7 +51,7 @@ void edo__socket_close(struct edo__socket *socket) {
 
     EDO__TRACE(edo__self()->runtime, EDO__DEBUG, "closes socket %d", socket->descriptor);
     /* The close itself must wait for the users, but the peer and the port need not. */
-    if (in_use)
+    if (in_use && !socket->plain && !socket->shared)
         EDO__CALL(socket->runtime->providers.network, shutdown, socket->descriptor, SHUT_RDWR);
     edo__socket_release(socket, EDO__ANY_USE);
     edo__wake_all(&woken);
@@ -76,4 +77,21 @@ ssize_t edo__socket_await(struct edo__socket *socket, struct edo__io *io,
     }
     int why = edo__wait_in_line(&EDO__WAITER(kind, socket, waiters, .task = io->task));
     return why == -EAGAIN ? io->result : edo__io_cancel(io, why);
+}
+
+ssize_t edo__socket_poll(struct edo__socket *socket, edo_task *self, const struct edo__kind *kind) {
+    struct edo__io io;
+    ssize_t result = EDO__CALL(self->runtime->providers.network, poll, edo__io_begin(&io, self),
+                               socket->descriptor, kind->events);
+    return result == EDO_PENDING ? edo__socket_await(socket, &io, kind) : result;
+}
+
+int edo__socket_try_poll(const struct edo__waiter *waiter) {
+    struct edo__socket *socket = waiter->object;
+    int rc = edo__socket_acquire(socket, EDO__ANY_USE);
+    if (rc < 0) return rc;
+    rc = EDO__CALL(waiter->task->runtime->providers.network, try_poll, socket->descriptor,
+                   waiter->kind->events);
+    edo__socket_release(socket, EDO__ANY_USE);
+    return rc;
 }

@@ -19,6 +19,10 @@ struct edo__socket {
     edo_runtime *runtime; /* referenced */
     struct edo__lock lock;
     bool closed;
+    /* These three are set before anyone else knows of it. */
+    bool plain;  /* it is no socket: transfers are made with the provider's try_ entries and poll */
+    bool shared; /* another process may have it open, and would feel a shutdown */
+    bool borrowed; /* its owner closes it */
     uint8_t roles;
     uint32_t users;
     struct edo__list waiters;
@@ -45,6 +49,12 @@ void edo__socket_release(struct edo__socket *socket, enum edo__role role);
 /* Waits for a user's pending operation, and cancels it on an abort, the deadline or a close. */
 ssize_t edo__socket_await(struct edo__socket *socket, struct edo__io *io,
                           const struct edo__kind *kind);
+
+/* The same for a poll for the kind's events, which it begins. Gives an error, or 0 or more. */
+ssize_t edo__socket_poll(struct edo__socket *socket, edo_task *self, const struct edo__kind *kind);
+
+/* The events of the waiter's kind that its socket has now (a provider may give 0), or an error. */
+int edo__socket_try_poll(const struct edo__waiter *waiter);
 
 /* A kind that is reported as what, and that select waits for by polling for events. */
 #define EDO__ON_SOCKET(what, its_attempt, its_events) \

@@ -6,12 +6,7 @@
 #include <poll.h>
 
 static int attempt_poll(struct edo__waiter *waiter, struct edo__list *woken) {
-    struct edo__socket *socket = waiter->object;
-    int rc = edo__socket_acquire(socket, EDO__ANY_USE);
-    if (rc < 0) return rc;
-    rc = EDO__CALL(waiter->task->runtime->providers.network, try_poll, socket->descriptor,
-                   waiter->kind->events);
-    edo__socket_release(socket, EDO__ANY_USE);
+    int rc = edo__socket_try_poll(waiter);
     return EDO__MIN(rc, 0);
 }
 
@@ -34,12 +29,34 @@ static ssize_t report(const edo_task *self, struct edo__socket *socket, enum edo
     return result;
 }
 
+static ssize_t attempt_transfer(const edo_task *self, const struct edo__socket *socket,
+                                enum edo__role role, const char *bytes, size_t size) {
+    const edo_network_provider *network = &self->runtime->providers.network;
+    return role == EDO__READER
+               ? EDO__CALL(*network, try_read, socket->descriptor, (char *)bytes, size)
+               : EDO__CALL(*network, try_write, socket->descriptor, bytes, size);
+}
+
+__attribute__((noinline)) static ssize_t transfer_plain(edo_task *self, struct edo__socket *socket,
+                                                        enum edo__role role, const char *bytes,
+                                                        size_t size) {
+    for (;;) {
+        ssize_t result = attempt_transfer(self, socket, role, bytes, size);
+        if (result != -EAGAIN) return result;
+        result = edo__socket_poll(socket, self, role == EDO__READER ? &readable : &writable);
+        if (result >= 0) result = edo__enter(self);
+        if (result < 0) return result;
+    }
+}
+
 /* One read or write, by the task that holds that role. A writer's bytes are never written to. */
 static ssize_t transfer(edo_task *self, struct edo__socket *socket, enum edo__role role,
                         const char *bytes, size_t size) {
     const edo_network_provider *network = &self->runtime->providers.network;
     bool reading = role == EDO__READER;
     size = EDO__MIN(size, EDO__MAX_TRANSFER);
+    if (EDO__UNLIKELY(socket->plain))
+        return report(self, socket, role, transfer_plain(self, socket, role, bytes, size));
     ssize_t result = 0;
     do {
         struct edo__io io;
@@ -56,16 +73,12 @@ static ssize_t try_transfer(edo_stream *stream, enum edo__role role, const char 
                             size_t size) {
     if (!stream || !bytes) return -EINVAL;
     const edo_task *self = edo__self();
-    const edo_network_provider *network = &self->runtime->providers.network;
     struct edo__socket *socket = &stream->socket;
     ssize_t result = self->blocking ? -EPERM : edo__socket_acquire(socket, role);
     if (result < 0) return result;
     size = EDO__MIN(size, EDO__MAX_TRANSFER);
     if (size > 0)
-        result = report(self, socket, role,
-                        role == EDO__READER
-                            ? EDO__CALL(*network, try_read, socket->descriptor, (char *)bytes, size)
-                            : EDO__CALL(*network, try_write, socket->descriptor, bytes, size));
+        result = report(self, socket, role, attempt_transfer(self, socket, role, bytes, size));
     edo__socket_release(socket, role);
     return result;
 }
@@ -139,7 +152,9 @@ int edo_stream_shutdown(edo_stream *stream) {
     struct edo__socket *socket = &stream->socket;
     int rc = edo__socket_acquire(socket, EDO__ANY_USE);
     if (rc < 0) return rc;
-    rc = EDO__CALL(self->runtime->providers.network, shutdown, socket->descriptor, SHUT_WR);
+    rc = socket->plain
+             ? -ENOTSOCK
+             : EDO__CALL(self->runtime->providers.network, shutdown, socket->descriptor, SHUT_WR);
     EDO__TRACE(self->runtime, EDO__DEBUG, "shuts socket %d down: %s", socket->descriptor,
                EDO__RESULT(rc));
     edo__socket_release(socket, EDO__ANY_USE);

@@ -19,13 +19,16 @@
 #ifndef EDO_H
 #define EDO_H
 
+#include <edo/adopt.h>
 #include <edo/base.h>
 #include <edo/broadcast.h>
 #include <edo/buffer.h>
 #include <edo/buffered.h>
 #include <edo/chan.h>
 #include <edo/check.h>
+#include <edo/child.h>
 #include <edo/copy.h>
+#include <edo/driver.h>
 #include <edo/file.h>
 #include <edo/group.h>
 #include <edo/interval.h>
@@ -35,12 +38,14 @@
 #include <edo/mutex.h>
 #include <edo/net.h>
 #include <edo/notify.h>
+#include <edo/poller.h>
 #include <edo/provider.h>
 #include <edo/random.h>
 #include <edo/run.h>
 #include <edo/rwlock.h>
 #include <edo/select.h>
 #include <edo/semaphore.h>
+#include <edo/signal.h>
 #include <edo/task.h>
 #include <edo/time.h>
 #include <edo/token.h>

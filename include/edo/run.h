@@ -2,6 +2,7 @@
 #ifndef EDO_RUN_H
 #define EDO_RUN_H
 
+#include <edo/driver.h>
 #include <edo/time.h>
 
 typedef struct edo_runtime edo_runtime;
@@ -17,7 +18,8 @@ typedef struct {
     void *wrap_arg;
     uint64_t blocking_threads;        /* the most that run blocking jobs at once; default: 512 */
     edo_duration blocking_keep_alive; /* how long an idle one stays; default: 10 s */
-    uint64_t reserved[14];
+    edo_driver driver;
+    uint64_t reserved[13];
 } edo_options;
 
 /* Runs root as the first task, on the calling thread. When it returns, aborts the other tasks and

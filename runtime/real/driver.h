@@ -7,32 +7,48 @@
 #include <liburing.h>
 
 struct edo__driver {
+    const struct edo__driver_calls *calls;
+    int doorbell;
+    struct edo__epoll *epoll; /* NULL under io_uring, which has the rest */
     struct io_uring ring;
     unsigned enter_flags;
-    int doorbell;
 };
 
-/* All calls come from the thread that opened the driver. A write to doorbell, an eventfd, ends the
- * driver's present or next wait. */
-int edo__driver_open(struct edo__driver *driver, int doorbell);
-void edo__driver_close(struct edo__driver *driver);
+/* All calls come from the thread that opened the driver. Only poll completes anything. */
+struct edo__driver_calls {
+    /* A write to the doorbell, an eventfd, then ends the driver's present or next wait. */
+    int (*open)(struct edo__driver *driver);
+    void (*close)(struct edo__driver *driver);
+    /* Gives the result, or EDO_PENDING. The kernel may hear of it only at the next poll. */
+    ssize_t (*submit)(struct edo__driver *driver, struct edo__request *request);
+    void (*cancel)(struct edo__driver *driver, struct edo__request *request);
+    /* Submits, and sleeps until there is a completion, for at most timeout (may be EDO_FOREVER).
+     * It may return early. */
+    void (*wait)(struct edo__driver *driver, edo_duration timeout);
+    /* Submits, and completes the requests that have finished. */
+    void (*poll)(struct edo__driver *driver);
+};
 
-/* These two only queue: the kernel hears of them at the next poll. They complete nothing. */
-void edo__driver_submit(struct edo__driver *driver, struct edo__request *request);
-void edo__driver_cancel(struct edo__driver *driver, struct edo__request *request);
+extern const struct edo__driver_calls edo__uring_calls, edo__epoll_calls;
 
-/* Whether a poll has anything to submit or to complete. Makes no system call. */
-static inline bool edo__driver_has_work(const struct edo__driver *driver) {
-    const struct io_uring *ring = &driver->ring;
+static inline void edo__driver_wait(struct edo__driver *driver, edo_duration timeout) {
+    driver->calls->wait(driver, timeout);
+}
+
+static inline void edo__driver_poll(struct edo__driver *driver) {
+    driver->calls->poll(driver);
+}
+
+bool edo__epoll_has_work(struct edo__epoll *epoll);
+
+static inline bool edo__ring_has_work(const struct io_uring *ring) {
     return io_uring_sq_ready(ring) || io_uring_cq_ready(ring) ||
            (IO_URING_READ_ONCE(*ring->sq.kflags) & (IORING_SQ_TASKRUN | IORING_SQ_CQ_OVERFLOW));
 }
 
-/* Submits, and sleeps until there is a completion, for at most timeout (may be EDO_FOREVER).
- * It may return early. */
-void edo__driver_wait(struct edo__driver *driver, edo_duration timeout);
-
-/* Submits, and completes the requests that have finished. */
-void edo__driver_poll(struct edo__driver *driver);
+/* Whether a poll has anything to submit or to complete. Cheap enough for every yield. */
+static inline bool edo__driver_has_work(const struct edo__driver *driver) {
+    return driver->epoll ? edo__epoll_has_work(driver->epoll) : edo__ring_has_work(&driver->ring);
+}
 
 #endif

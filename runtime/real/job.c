@@ -8,6 +8,7 @@ static void run_job(struct edo__job *job) {
     memset((void *)task->backend, 0, sizeof task->backend); /* now the thread's, to park with */
     edo__current = task;
     edo__task_run(task);
+    edo__team_check_process(task->runtime->state);
     edo__current = NULL;
     edo__task_finish(task);
 }

@@ -1,8 +1,8 @@
 /* The network provider: the kernel's sockets. */
+#include "runtime/real/plain.h"
 #include "runtime/real/providers.h"
 #include "runtime/real/worker.h"
 
-#include <poll.h>
 #include <unistd.h>
 
 static int net_open(void *context, int family, int type) {
@@ -39,16 +39,17 @@ static int net_try_accept(void *context, int socket) {
 }
 
 static ssize_t net_try_read(void *context, int socket, void *buffer, size_t size) {
-    return edo__errno_result((int)recv(socket, buffer, size, 0));
+    int result = edo__errno_result((int)recv(socket, buffer, size, MSG_DONTWAIT));
+    return result == -ENOTSOCK ? edo__plain_read(socket, buffer, size) : result;
 }
 
 static ssize_t net_try_write(void *context, int socket, const void *data, size_t size) {
-    return edo__errno_result((int)send(socket, data, size, MSG_NOSIGNAL));
+    int result = edo__errno_result((int)send(socket, data, size, MSG_DONTWAIT | MSG_NOSIGNAL));
+    return result == -ENOTSOCK ? edo__plain_write(socket, data, size) : result;
 }
 
 static int net_try_poll(void *context, int socket, short events) {
-    int count = (int)TEMP_FAILURE_RETRY(poll(&(struct pollfd){socket, events, 0}, 1, 0));
-    return count == 0 ? -EAGAIN : edo__errno_result(count);
+    return edo__plain_poll(socket, events);
 }
 
 static ssize_t net_poll(void *context, edo_op *op, int socket, short events) {
@@ -75,13 +76,14 @@ static ssize_t net_write(void *context, edo_op *op, int socket, const void *data
     return edo__request_submit(edo__request_begin(op, EDO__SEND, socket, data, size));
 }
 
-/* The request has kept its task on this worker, so this is the ring that holds it. */
+/* The request has kept its task on this worker, so this is the driver that holds it. */
 static void net_cancel(void *context, edo_op *op) {
     struct edo__request *request = edo__request_of(op);
+    struct edo__driver *driver = &edo__this_worker->driver;
     if (request->kind == EDO__LOOKUP)
         edo__lookup_cancel(request);
     else
-        edo__driver_cancel(&edo__this_worker->driver, request);
+        driver->calls->cancel(driver, request);
 }
 
 const edo_network_provider edo__real_network = {

@@ -16,8 +16,12 @@ struct edo__request *edo__request_begin(edo_op *op, enum edo__request_kind kind,
 }
 
 ssize_t edo__request_submit(struct edo__request *request) {
-    edo__driver_submit(&edo__seat_of(request->task)->worker->driver, request);
-    return EDO_PENDING;
+    edo_task *task = request->task;
+    struct edo__driver *driver = &edo__seat_of(task)->worker->driver;
+    ssize_t result = request->kind == EDO__BLOCKING ? edo__file_call_start(request)
+                                                    : driver->calls->submit(driver, request);
+    if (result != EDO_PENDING) edo__untie(task);
+    return result;
 }
 
 ssize_t edo__request_delegate(struct edo__request *request, struct edo__pool *pool,

@@ -15,10 +15,15 @@ enum edo__request_kind {
     EDO__ACCEPT,
     EDO__RECEIVE,
     EDO__SEND,
+    EDO__RECEIVE_MESSAGE, /* data is a msghdr, and flags are MSG_* */
+    EDO__SEND_MESSAGE,
     EDO__POLL,
+    /* From here on they are for files, and are never cancelled. */
     EDO__OPEN,
     EDO__READ,
     EDO__WRITE,
+    EDO__READ_VECTOR, /* data is an array of size iovecs */
+    EDO__WRITE_VECTOR,
     EDO__SYNC,
     EDO__SYNC_DATA,
     EDO__CLOSE,
@@ -26,7 +31,7 @@ enum edo__request_kind {
     EDO__REMOVE,
     EDO__MKDIR,
     /* These go to pool threads, not to the driver. */
-    EDO__TRUNCATE,
+    EDO__BLOCKING, /* see perform */
     EDO__LOOKUP,
 };
 
@@ -51,7 +56,10 @@ struct edo__request {
         };
     };
 
-    /* For one that a pool thread serves. */
+    /* For EDO__BLOCKING: gives a result, or -1 and sets errno. */
+    ssize_t (*perform)(const struct edo__request *request);
+
+    /* For one that a pool thread serves. The epoll driver uses the job's link and the result. */
     struct edo__job job;
     struct edo__letter letter;
     ssize_t result;
@@ -66,12 +74,16 @@ static inline struct edo__request *edo__request_of(edo_op *op) {
 struct edo__request *edo__request_begin(edo_op *op, enum edo__request_kind kind, int descriptor,
                                         const void *data, uint64_t size);
 
-/* Hands it to the worker's driver, and returns EDO_PENDING. */
+/* Hands it to the worker's driver, or if it is EDO__BLOCKING to a pool. Gives its result or
+ * EDO_PENDING. */
 ssize_t edo__request_submit(struct edo__request *request);
 
 /* Hands job to a pool, which must lead to edo__request_post(). Returns EDO_PENDING or an error. */
 ssize_t edo__request_delegate(struct edo__request *request, struct edo__pool *pool,
                               struct edo__job *job);
+
+/* In file_call.c: has a pool thread serve a file request. Gives its result or EDO_PENDING. */
+ssize_t edo__file_call_start(struct edo__request *request);
 
 /* Completes it: directly on its task's worker between tasks, or by post from any thread. */
 void edo__request_complete(struct edo__request *request, ssize_t result);

@@ -3,6 +3,7 @@
 #include "runtime/cpus.h"
 #include "runtime/descriptors.h"
 #include "runtime/overflow.h"
+#include "runtime/real/catcher.h"
 #include "runtime/real/providers.h"
 #include "runtime/real/worker.h"
 #include "runtime/thread.h"
@@ -27,6 +28,10 @@ static void ended(edo_runtime *runtime) {
     edo__team_stop(runtime->state);
 }
 
+static void describe_driver(const edo_runtime *runtime, edo_driver_info *info) {
+    *info = ((const struct edo__team *)runtime->state)->choice.info;
+}
+
 static const edo_random_provider real_random = {
     .size = sizeof(edo_random_provider),
     .draw = edo__host_draw,
@@ -41,6 +46,9 @@ static const struct edo__backend real_backend = {
     .storage = &edo__real_storage,
     .stamp = stamp,
     .ended = ended,
+    .describe_driver = describe_driver,
+    .catch_signals = edo__catcher_add,
+    .release_signals = edo__catcher_remove,
 };
 
 /* ---- The team ---- */
@@ -74,11 +82,13 @@ static struct edo__pool *job_pool_new(const edo_options *options) {
                          has_keep_alive ? options->blocking_keep_alive : THREAD_KEEP_ALIVE);
 }
 
-static int team_new(edo_runtime *runtime, const edo_options *options) {
+static int team_new(edo_runtime *runtime, const edo_options *options,
+                    const struct edo__choice *choice) {
     struct edo__team *team =
         edo__alloc_aligned(sizeof *team + runtime->lane_count * sizeof(struct edo__worker));
     if (!team) return -ENOMEM;
     team->runtime = runtime;
+    team->choice = *choice;
     team->workers = (struct edo__worker *)(void *)(team + 1);
     team->file_pool = edo__pool_new("edo-file", FILE_THREADS, THREAD_KEEP_ALIVE);
     team->lookup_pool = edo__pool_new("edo-lookup", LOOKUP_THREADS, THREAD_KEEP_ALIVE);
@@ -97,14 +107,18 @@ static int team_new(edo_runtime *runtime, const edo_options *options) {
 
 /* Makes the calling thread the worker. A ring belongs to the thread that creates it. */
 static int take_office(struct edo__worker *worker, struct edo__overflow_watch *watch) {
-    int rc = edo__driver_open(&worker->driver, worker->doorbell);
-    if (rc == -EPERM || rc == -EACCES || rc == -ENOSYS || rc == -EINVAL)
-        edo__log("cannot set up io_uring: %s. edo needs Linux 6.1 or later, with io_uring allowed",
-                 strerrordesc_np(-rc));
-    if (rc < 0) return rc;
+    struct edo__driver *driver = &worker->driver;
+    bool epoll = worker->team->choice.info.driver == EDO_DRIVER_EPOLL;
+    driver->calls = epoll ? &edo__epoll_calls : &edo__uring_calls;
+    driver->doorbell = worker->doorbell;
+    int rc = driver->calls->open(driver);
+    if (rc < 0) {
+        worker->team->driver_refused = true;
+        return rc;
+    }
     rc = edo__overflow_watch(watch);
     if (rc < 0) {
-        edo__driver_close(&worker->driver);
+        driver->calls->close(driver);
         return rc;
     }
     edo__fiber_adopt_thread(&worker->home, &worker->home_stack);
@@ -117,7 +131,7 @@ static void leave_office(struct edo__worker *worker, struct edo__overflow_watch 
     edo__lane = NULL;
     edo__this_worker = NULL;
     edo__overflow_unwatch(watch);
-    edo__driver_close(&worker->driver);
+    worker->driver.calls->close(&worker->driver);
 }
 
 struct startup {
@@ -167,6 +181,24 @@ static int team_run(struct edo__team *team, edo_fn root, void *arg) {
     return rc < 0 ? rc : team->runtime->result;
 }
 
+/* The last worker may be the first to be refused its ring, so each driver gets a new team. */
+static int run_on_a_driver(edo_runtime *runtime, edo_fn root, void *arg,
+                           const edo_options *options) {
+    struct edo__choice choice;
+    int rc = edo__choice_make(&choice, options);
+    while (rc == 0 && (rc = team_new(runtime, options, &choice)) == 0) {
+        struct edo__team *team = runtime->state;
+        edo__team_register(team);
+        rc = team_run(team, root, arg);
+        edo__team_unregister(team);
+        bool refused = team->driver_refused;
+        team_free(team);
+        if (!refused || !edo__choice_revise(&choice, rc)) break;
+        rc = 0;
+    }
+    return rc;
+}
+
 int edo_run(edo_fn root, void *arg, const edo_options *options) {
     if (!root) return -EINVAL;
     if (edo__current) return -EDEADLK;
@@ -178,11 +210,7 @@ int edo_run(edo_fn root, void *arg, const edo_options *options) {
     int rc = edo__runtime_new(&runtime, &real_backend, EDO__MIN(workers, EDO_MAX_WORKERS), options);
     if (rc < 0) return rc;
     runtime->print_level = runtime->trace_level = trace_level;
-    rc = team_new(runtime, options);
-    if (rc == 0) {
-        rc = team_run(runtime->state, root, arg);
-        team_free(runtime->state);
-    }
+    rc = run_on_a_driver(runtime, root, arg, options);
     edo__runtime_close(runtime);
     return rc;
 }

@@ -41,17 +41,15 @@ static ssize_t disk_length(void *context, edo_op *op, int file) {
     return fstat(file, &status) < 0 ? -errno : status.st_size;
 }
 
-static void run_truncate(struct edo__job *job) {
-    struct edo__request *request = EDO__CONTAINER(job, struct edo__request, job);
-    edo__request_post(request,
-                      edo__errno_result(ftruncate(request->descriptor, (off_t)request->size)));
+static ssize_t perform_truncate(const struct edo__request *request) {
+    return ftruncate(request->descriptor, (off_t)request->size);
 }
 
 /* The ring can truncate only since Linux 6.9, and does it on a thread then too. */
 static ssize_t disk_truncate(void *context, edo_op *op, int file, uint64_t size) {
-    struct edo__request *request = edo__request_begin(op, EDO__TRUNCATE, file, NULL, size);
-    request->job.run = run_truncate;
-    return edo__request_delegate(request, edo__this_worker->team->file_pool, &request->job);
+    struct edo__request *request = edo__request_begin(op, EDO__BLOCKING, file, NULL, size);
+    request->perform = perform_truncate;
+    return edo__request_submit(request);
 }
 
 static ssize_t disk_close(void *context, edo_op *op, int file) {

@@ -17,8 +17,8 @@ enum { FEATURE_NO_IOWAIT = 1U << 17, ENTER_NO_IOWAIT = 1U << 7 };
 enum { CANCEL_DATA = 1, DOORBELL_DATA = 2 };
 
 /* liburing 2.3 cannot pass ENTER_NO_IOWAIT, so we publish the tail and enter by ourselves. */
-static void enter(struct edo__driver *driver, unsigned flags, unsigned wait_for,
-                  struct io_uring_getevents_arg *arg) {
+static int try_enter(struct edo__driver *driver, unsigned flags, unsigned wait_for,
+                     struct io_uring_getevents_arg *arg) {
     struct io_uring *ring = &driver->ring;
     ring->sq.sqe_head = ring->sq.sqe_tail;
     io_uring_smp_store_release(ring->sq.ktail, ring->sq.sqe_tail);
@@ -26,10 +26,16 @@ static void enter(struct edo__driver *driver, unsigned flags, unsigned wait_for,
                              flags | driver->enter_flags, (sigset_t *)(void *)arg,
                              arg ? sizeof *arg : 0);
     /* After these, what was not submitted is still queued for the next time. */
-    if (rc >= 0 || rc == -EINTR || rc == -ETIME || rc == -EAGAIN || rc == -EBUSY || rc == -ENOMEM)
-        return;
-    edo__log("io_uring_enter failed: %s. Was the ring's descriptor closed, or is this a child that "
-             "was forked inside a run?",
+    bool passing = rc == -EINTR || rc == -ETIME || rc == -EAGAIN || rc == -EBUSY || rc == -ENOMEM;
+    return rc >= 0 || passing ? 0 : rc;
+}
+
+static void enter(struct edo__driver *driver, unsigned flags, unsigned wait_for,
+                  struct io_uring_getevents_arg *arg) {
+    int rc = try_enter(driver, flags, wait_for, arg);
+    if (EDO__LIKELY(rc == 0)) return;
+    edo__log("io_uring_enter failed: %s. Was the ring's descriptor closed, or a seccomp filter "
+             "installed during the run?",
              strerrordesc_np(-rc));
     abort();
 }
@@ -49,7 +55,11 @@ static void watch_doorbell(struct edo__driver *driver) {
     io_uring_sqe_set_data64(entry, DOORBELL_DATA);
 }
 
-int edo__driver_open(struct edo__driver *driver, int doorbell) {
+static void uring_close(struct edo__driver *driver) {
+    io_uring_queue_exit(&driver->ring);
+}
+
+static int uring_open(struct edo__driver *driver) {
     int rc = -ENOMEM;
     /* A ring counts against RLIMIT_MEMLOCK, and a small one is only slower. */
     for (unsigned size = SUBMISSIONS; rc == -ENOMEM && size >= FEWEST_SUBMISSIONS; size /= 4) {
@@ -64,13 +74,10 @@ int edo__driver_open(struct edo__driver *driver, int doorbell) {
     driver->enter_flags = driver->ring.features & FEATURE_NO_IOWAIT ? ENTER_NO_IOWAIT : 0;
     if (io_uring_register_ring_fd(&driver->ring) == 1)
         driver->enter_flags |= IORING_ENTER_REGISTERED_RING;
-    driver->doorbell = doorbell;
     watch_doorbell(driver);
-    return 0;
-}
-
-void edo__driver_close(struct edo__driver *driver) {
-    io_uring_queue_exit(&driver->ring);
+    rc = try_enter(driver, 0, 0, NULL); /* a filter may allow the setup and refuse this */
+    if (rc < 0) uring_close(driver);
+    return rc;
 }
 
 /* The ring reports POLLRDHUP whether asked or not, so a single-shot wait for room would end at once
@@ -89,37 +96,46 @@ static void prepare(struct io_uring_sqe *entry, const struct edo__request *reque
     case EDO__ACCEPT: io_uring_prep_accept(entry, fd, NULL, NULL, EDO__SOCKET_FLAGS); break;
     case EDO__RECEIVE: io_uring_prep_recv(entry, fd, data, size, 0); break;
     case EDO__SEND: io_uring_prep_send(entry, fd, data, size, MSG_NOSIGNAL); break;
+    case EDO__RECEIVE_MESSAGE:
+        io_uring_prep_recvmsg(entry, fd, data, (unsigned)request->flags);
+        break;
+    case EDO__SEND_MESSAGE:
+        io_uring_prep_sendmsg(entry, fd, data, (unsigned)request->flags | MSG_NOSIGNAL);
+        break;
     case EDO__POLL: prepare_poll(entry, request); break;
     case EDO__OPEN: io_uring_prep_openat(entry, fd, data, request->flags, request->mode); break;
     case EDO__READ: io_uring_prep_read(entry, fd, data, size, request->offset); break;
     case EDO__WRITE: io_uring_prep_write(entry, fd, data, size, request->offset); break;
+    case EDO__READ_VECTOR: io_uring_prep_readv(entry, fd, data, size, request->offset); break;
+    case EDO__WRITE_VECTOR: io_uring_prep_writev(entry, fd, data, size, request->offset); break;
     case EDO__SYNC: io_uring_prep_fsync(entry, fd, 0); break;
     case EDO__SYNC_DATA: io_uring_prep_fsync(entry, fd, IORING_FSYNC_DATASYNC); break;
     case EDO__CLOSE: io_uring_prep_close(entry, fd); break;
     case EDO__RENAME: io_uring_prep_renameat(entry, fd, data, fd, request->new_path, 0); break;
     case EDO__REMOVE: io_uring_prep_unlinkat(entry, fd, data, 0); break;
     case EDO__MKDIR: io_uring_prep_mkdirat(entry, fd, data, request->mode); break;
-    case EDO__TRUNCATE:
+    case EDO__BLOCKING:
     case EDO__LOOKUP: abort(); /* a pool serves these */
     }
 }
 
-void edo__driver_submit(struct edo__driver *driver, struct edo__request *request) {
+static ssize_t uring_submit(struct edo__driver *driver, struct edo__request *request) {
     struct io_uring_sqe *entry = next_entry(driver);
     prepare(entry, request);
     io_uring_sqe_set_data(entry, request);
+    return EDO_PENDING;
 }
 
 /* The request may finish first and its address be used again, but then the cancel is ahead of that
  * later request in the queue and misses it. */
-void edo__driver_cancel(struct edo__driver *driver, struct edo__request *request) {
+static void uring_cancel(struct edo__driver *driver, struct edo__request *request) {
     struct io_uring_sqe *entry = next_entry(driver);
     io_uring_prep_cancel(entry, request, 0);
     entry->flags |= IOSQE_CQE_SKIP_SUCCESS;
     io_uring_sqe_set_data64(entry, CANCEL_DATA);
 }
 
-void edo__driver_wait(struct edo__driver *driver, edo_duration timeout) {
+static void uring_wait(struct edo__driver *driver, edo_duration timeout) {
     struct __kernel_timespec span = {timeout / EDO_SEC(1), timeout % EDO_SEC(1)};
     struct io_uring_getevents_arg arg = {.ts = timeout == EDO_FOREVER ? 0 : (uintptr_t)&span};
     enter(driver, IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG, 1, &arg);
@@ -133,15 +149,15 @@ static void take_completion(struct edo__driver *driver, const struct io_uring_cq
         edo__request_complete(request, request->events.seen ? request->events.seen : done->res);
     } else if (!request->events.seen) {
         request->events.seen = (short)(done->res & (request->events.wanted | POLLERR | POLLHUP));
-        if (request->events.seen) edo__driver_cancel(driver, request);
+        if (request->events.seen) uring_cancel(driver, request);
     }
 }
 
-void edo__driver_poll(struct edo__driver *driver) {
+static void uring_poll(struct edo__driver *driver) {
     struct io_uring *ring = &driver->ring;
     bool only_reap = io_uring_cq_ready(ring) && !io_uring_sq_ready(ring);
     if (!only_reap) {
-        if (!edo__driver_has_work(driver)) return;
+        if (!edo__ring_has_work(ring)) return;
         enter(driver, IORING_ENTER_GETEVENTS, 0, NULL);
     }
     bool doorbell_unwatched = false;
@@ -157,3 +173,12 @@ void edo__driver_poll(struct edo__driver *driver) {
     io_uring_cq_advance(ring, count);
     if (doorbell_unwatched) watch_doorbell(driver);
 }
+
+const struct edo__driver_calls edo__uring_calls = {
+    .open = uring_open,
+    .close = uring_close,
+    .submit = uring_submit,
+    .cancel = uring_cancel,
+    .wait = uring_wait,
+    .poll = uring_poll,
+};

@@ -122,6 +122,7 @@ static struct edo__fiber *task_body(void *arg) {
     edo_task *task = arg;
     edo__task_run(task);
     struct edo__worker *worker = edo__seat_of(task)->worker;
+    edo__team_check_process(worker->team);
     worker->leaver = task;
     worker->leaving = EDO__FINISHED;
     return &worker->home;

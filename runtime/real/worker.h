@@ -10,6 +10,7 @@
 #ifndef EDO_RUNTIME_REAL_WORKER_H
 #define EDO_RUNTIME_REAL_WORKER_H
 
+#include "runtime/real/choice.h"
 #include "runtime/real/driver.h"
 #include "runtime/real/queue.h"
 #include "runtime/real/wheel.h"
@@ -31,6 +32,10 @@ struct edo__team {
     unsigned size;
     struct edo__worker *workers;
     struct edo__pool *job_pool, *file_pool, *lookup_pool;
+    struct edo__choice choice;
+    bool driver_refused;         /* that is why it could not start */
+    struct edo__list in_process; /* see fork.c */
+    bool forked;
     atomic_bool stopping;
     alignas(EDO__CACHE_LINE) atomic_uint sleepers;
     /* Other threads that are posting. Once a letter is in, the run may end under them. */
@@ -126,6 +131,19 @@ void edo__worker_take_arrivals(struct edo__worker *worker, struct edo__worker *f
 
 /* The task provider's start, for a task that is on_thread. */
 int edo__job_start(edo_task *task);
+
+/* ---- fork.c ---- */
+
+/* Between these two, the team is cut off in the child of any fork. */
+void edo__team_register(struct edo__team *team);
+void edo__team_unregister(struct edo__team *team);
+
+/* Called when a task's function has returned. There is nothing to return to in a child. */
+void edo__team_forked(void);
+
+static inline void edo__team_check_process(const struct edo__team *team) {
+    if (EDO__UNLIKELY(team->forked)) edo__team_forked();
+}
 
 /* ---- timer.c ---- */
 

@@ -12,6 +12,7 @@
 #include "runtime/sim/node.h"
 #include "runtime/sim/operation.h"
 #include "runtime/sim/property.h"
+#include "runtime/sim/signals.h"
 #include "runtime/sim/site.h"
 
 #include <string.h>
@@ -43,6 +44,16 @@ static void check_failed(const edo_check_site *site) {
               site->file, site->line);
 }
 
+static void describe_driver(const edo_runtime *runtime, edo_driver_info *info) {
+    *info = (edo_driver_info){.driver = EDO_DRIVER_SIMULATOR,
+                              .name = "simulator",
+                              .reason = "the program was built with -DSIM"};
+}
+
+static void refuse(const char *call) {
+    EDO__FAIL(EDO_SIM_ESCAPE, "%s cannot be simulated: it reaches outside the run", call);
+}
+
 static const struct edo__backend backend = {
     .time = &edo__sim_time,
     .task = &edo__sim_task,
@@ -52,6 +63,10 @@ static const struct edo__backend backend = {
     .job_stack_size = (size_t)8 << 20, /* as a pool thread has */
     .stamp = stamp,
     .ended = ended,
+    .describe_driver = describe_driver,
+    .catch_signals = edo__sim_catch_signals,
+    .release_signals = edo__sim_release_signals,
+    .refuse = refuse,
     .place = place,
     .toss = edo__draws_announce_coin,
     .note = edo__chronicle_line,

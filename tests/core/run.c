@@ -70,7 +70,8 @@ PLAIN_TEST(bad_options_are_refused) {
     const edo_options bad[] = {{.workers = EDO_MAX_WORKERS + 1},
                                {.stack_size = SIZE_MAX},
                                {.blocking_keep_alive = -1},
-                               {.reserved = {[13] = 1}}};
+                               {.driver = EDO_DRIVER_SIMULATOR},
+                               {.reserved = {[4] = 1}}};
     for (size_t i = 0; i < COUNT(bad); i++) CHECK_EQ(edo_run(return_42, NULL, &bad[i]), -EINVAL);
     CHECK_EQ(edo_run(NULL, NULL, NULL), -EINVAL);
 }

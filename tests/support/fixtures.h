@@ -4,6 +4,7 @@
 
 #include "tests/support/harness.h"
 
+#include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -73,6 +74,16 @@ static inline size_t fill(edo_stream *stream) {
         CHECK_GE(size, 1);
         total += (size_t)size;
     }
+}
+
+/* Of the process, so not inside a simulated run. */
+static inline int count_descriptors(void) {
+    DIR *directory = opendir("/proc/self/fd");
+    CHECK(directory);
+    int count = 0;
+    while (readdir(directory)) count++;
+    closedir(directory);
+    return count;
 }
 
 static inline void write_file(const char *path, const char *text) {

@@ -1,0 +1,23 @@
+/* Making edo's handles from descriptors that came from elsewhere. Under -DSIM these fail the run.
+ */
+#ifndef EDO_ADOPT_H
+#define EDO_ADOPT_H
+
+#include <edo/net.h>
+
+/* On success the handle owns the descriptor, sets FD_CLOEXEC, and will close it. Others may have it
+ * open too, so a close never shuts it down. */
+
+/* A connected stream socket, a pipe, a terminal or a file, blocking or not. One that is no socket
+ * gives -ENOTSOCK for what only sockets do. A disk file's transfers hold the worker up. */
+EDO_API int edo_stream_adopt(edo_stream **out, int descriptor);
+/* A socket that is listening, as socket activation passes one. It is made non-blocking. */
+EDO_API int edo_listener_adopt(edo_listener **out, int descriptor);
+
+/* These adopt a duplicate, so closing the stream leaves the standard descriptor open. They pass
+ * stdio's buffers by. */
+EDO_API int edo_stdin(edo_stream **out);
+EDO_API int edo_stdout(edo_stream **out);
+EDO_API int edo_stderr(edo_stream **out);
+
+#endif

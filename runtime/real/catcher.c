@@ -1,0 +1,118 @@
+/* Catches signals for all runs of the process.
+ *
+ * A handler may take no lock, so it only marks its signal and wakes the courier, a thread that
+ * lives while any handle is open. No worker is needed, so a signal gets through when all are busy.
+ */
+#include "runtime/real/catcher.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+
+/* The first is held through a whole change, which may wait for the courier. The second guards what
+ * the courier reads. */
+static pthread_mutex_t change_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t handles_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static struct edo__list handles = {&handles, &handles};
+static uint64_t caught;
+static struct sigaction before[EDO__LAST_SIGNAL + 1];
+static pthread_t courier;
+static sem_t bell;
+static _Atomic uint64_t marked;
+
+static void mark(int number) {
+    int saved = errno;
+    atomic_fetch_or(&marked, edo__signal_bit(number));
+    sem_post(&bell);
+    errno = saved;
+}
+
+/* The courier takes the caught signals even if every other thread blocks them, and no others. */
+static void deliver_marked(void) {
+    uint64_t arrived = atomic_exchange(&marked, 0);
+    sigset_t blocked;
+    sigfillset(&blocked);
+    for (int number = 1; number <= EDO__LAST_SIGNAL; number++) {
+        if (caught & edo__signal_bit(number)) sigdelset(&blocked, number);
+        if (!(arrived & edo__signal_bit(number))) continue;
+        EDO__LIST_EACH (link, &handles)
+            edo__signals_deliver(EDO__CONTAINER(link, edo_signals, link), number);
+    }
+    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
+}
+
+static void *courier_main(void *arg) {
+    pthread_setname_np(pthread_self(), "edo-signal");
+    pthread_mutex_lock(&handles_lock);
+    while (!edo__list_empty(&handles)) {
+        deliver_marked();
+        pthread_mutex_unlock(&handles_lock);
+        (void)sem_wait(&bell);
+        pthread_mutex_lock(&handles_lock);
+    }
+    pthread_mutex_unlock(&handles_lock);
+    return NULL;
+}
+
+/* Installs and removes handlers to match the handles. Both locks are held. */
+static void match_handles(void) {
+    /* A task's stack may be too small for a signal's frame, so it goes on the worker's own. */
+    struct sigaction ours = {.sa_handler = mark, .sa_flags = SA_RESTART | SA_ONSTACK};
+    uint64_t wanted = 0;
+    EDO__LIST_EACH (link, &handles) wanted |= EDO__CONTAINER(link, edo_signals, link)->wanted;
+    atomic_fetch_and(&marked, caught); /* what came for an earlier handle is not for a new one */
+    for (int number = 1; number <= EDO__LAST_SIGNAL; number++) {
+        uint64_t bit = edo__signal_bit(number);
+        if (wanted & ~caught & bit) sigaction(number, &ours, &before[number]);
+        if (caught & ~wanted & bit) sigaction(number, &before[number], NULL);
+    }
+    caught = wanted;
+}
+
+static void lock_both(void) {
+    pthread_mutex_lock(&change_lock);
+    pthread_mutex_lock(&handles_lock);
+}
+
+static void unlock_both(void) {
+    pthread_mutex_unlock(&handles_lock);
+    pthread_mutex_unlock(&change_lock);
+}
+
+int edo__catcher_add(edo_signals *signals) {
+    lock_both();
+    int rc = edo__list_empty(&handles) ? -pthread_create(&courier, NULL, courier_main, NULL) : 0;
+    if (rc == 0) {
+        edo__list_push(&handles, &signals->link);
+        match_handles();
+        sem_post(&bell);
+    }
+    unlock_both();
+    return rc;
+}
+
+void edo__catcher_remove(edo_signals *signals) {
+    lock_both();
+    bool listed = edo__list_linked(&signals->link); /* not in the child of a fork */
+    if (listed) edo__list_remove(&signals->link);
+    match_handles();
+    bool last = listed && edo__list_empty(&handles);
+    pthread_mutex_unlock(&handles_lock);
+    sem_post(&bell);
+    if (last) pthread_join(courier, NULL);
+    pthread_mutex_unlock(&change_lock);
+}
+
+/* The child has no courier, and SIGTERM must end it as it would any other. */
+static void enter_child(void) {
+    while (edo__list_pop(&handles)) {
+    }
+    match_handles();
+    sem_init(&bell, 0, 0);
+    unlock_both();
+}
+
+__attribute__((constructor(101))) static void prepare(void) {
+    sem_init(&bell, 0, 0);
+    pthread_atfork(lock_both, unlock_both, enter_child);
+}

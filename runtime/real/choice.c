@@ -1,0 +1,66 @@
+/* Chooses between io_uring and epoll. */
+#include "runtime/real/choice.h"
+
+#include "runtime/trace.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int driver_named(const char *value) {
+    char word[16];
+    char extra = 0;
+    int fields = value ? sscanf(value, "%15s %c", word, &extra) : EOF;
+    if (fields == EOF) return EDO_DRIVER_AUTO;
+    if (fields != 1) return -EINVAL;
+    if (strcasecmp(word, "uring") == 0 || strcasecmp(word, "io_uring") == 0)
+        return EDO_DRIVER_URING;
+    if (strcasecmp(word, "epoll") == 0) return EDO_DRIVER_EPOLL;
+    return strcasecmp(word, "auto") == 0 ? EDO_DRIVER_AUTO : -EINVAL;
+}
+
+static void choose(edo_driver_info *info, bool epoll) {
+    info->driver = epoll ? EDO_DRIVER_EPOLL : EDO_DRIVER_URING;
+    info->name = epoll ? "epoll" : "uring";
+}
+
+int edo__choice_make(struct edo__choice *choice, const edo_options *options) {
+    bool by_option = options && options->driver != EDO_DRIVER_AUTO;
+    const char *value = getenv("EDO_DRIVER");
+    int wanted = by_option ? (int)options->driver : driver_named(value);
+    if (wanted < 0) {
+        edo__log("EDO_DRIVER=\"%s\" is not a driver: use uring, epoll or auto", value);
+        return wanted;
+    }
+    *choice = (struct edo__choice){.forced = wanted != EDO_DRIVER_AUTO};
+    choose(&choice->info, wanted == EDO_DRIVER_EPOLL);
+    const char *reason = by_option ? "edo_options.driver asks for it" : "EDO_DRIVER asks for it";
+    (void)snprintf(choice->info.reason, sizeof choice->info.reason, "%s",
+                   choice->forced ? reason : "io_uring is available");
+    return 0;
+}
+
+static const char *likely_cause(int error) {
+    switch (-error) {
+    case EPERM:
+    case EACCES: return ": a seccomp filter, a security module or io_uring_disabled forbids it";
+    case ENOSYS: return ": the kernel lacks it, or a seccomp filter hides it";
+    case EINVAL: return ": it needs Linux 6.1 or later";
+    case ENOMEM: return ": memory, or the limit on locked memory, is too low";
+    default: return "";
+    }
+}
+
+bool edo__choice_revise(struct edo__choice *choice, int error) {
+    edo_driver_info *info = &choice->info;
+    if (info->driver == EDO_DRIVER_EPOLL) return false;
+    info->error = error;
+    (void)snprintf(info->reason, sizeof info->reason, "io_uring was refused with %s%s",
+                   EDO__RESULT(error), likely_cause(error));
+    if (choice->forced) {
+        edo__log("%s", info->reason);
+        return false;
+    }
+    choose(info, true);
+    return true;
+}

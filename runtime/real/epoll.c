@@ -1,0 +1,251 @@
+/* The epoll driver. It attempts a socket request at once, and again whenever its descriptor is
+ * ready. File requests go to pool threads.
+ *
+ * Any worker may wait on a descriptor and any thread may close it, so no registration is trusted:
+ * each is one-shot, and is made anew by every request that waits. An event for a request that has
+ * left, or for an earlier holder of the number, only causes an attempt that fails. */
+#include "runtime/alloc.h"
+#include "runtime/real/driver.h"
+#include "runtime/thread.h"
+#include "runtime/trace.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+enum { EVENTS = 256, SLOTS_PER_PAGE = 256, DOORBELL = -1 };
+
+/* How often a worker that never runs out of tasks asks the kernel for events. */
+#define LOOK_PERIOD EDO_US(10)
+
+struct slot {
+    struct edo__list requests; /* linked by their jobs */
+    uint32_t armed;            /* meaningful while there are requests */
+};
+
+struct edo__epoll {
+    int descriptor;
+    size_t waiting;        /* requests in slots */
+    struct edo__list done; /* requests that have their result */
+    edo_instant next_look;
+    struct slot **pages; /* in pages, because a list's head cannot move */
+    size_t page_count;
+    int event_count;
+    struct epoll_event events[EVENTS];
+};
+
+static struct edo__request *request_at(struct edo__list *link) {
+    return EDO__CONTAINER(link, struct edo__request, job.link);
+}
+
+/* ---- Attempts ---- */
+
+static uint32_t events_for(const struct edo__request *request) {
+    switch (request->kind) {
+    case EDO__POLL: return (uint16_t)request->events.wanted;
+    case EDO__CONNECT:
+    case EDO__SEND:
+    case EDO__SEND_MESSAGE: return EPOLLOUT;
+    default: return EPOLLIN;
+    }
+}
+
+/* Asking again is how a connect tells its outcome. Its -EAGAIN is a result: no event ends it. */
+static ssize_t attempt_connect(const struct edo__request *request) {
+    if (connect(request->descriptor, request->data, (socklen_t)request->size) == 0) return 0;
+    return errno == EINPROGRESS || errno == EALREADY ? EDO_PENDING : -errno;
+}
+
+static ssize_t attempt_poll(const struct edo__request *request) {
+    struct pollfd asked = {request->descriptor, request->events.wanted, 0};
+    if (TEMP_FAILURE_RETRY(poll(&asked, 1, 0)) < 0) return -errno;
+    if (asked.revents & POLLNVAL) return -EBADF;
+    return asked.revents ? asked.revents : EDO_PENDING;
+}
+
+/* Gives the result, or EDO_PENDING. */
+static ssize_t attempt(const struct edo__request *request) {
+    const int sending = MSG_DONTWAIT | MSG_NOSIGNAL;
+    int fd = request->descriptor;
+    void *data = (void *)request->data;
+    ssize_t result = 0;
+    switch (request->kind) {
+    case EDO__CONNECT: return attempt_connect(request);
+    case EDO__POLL: return attempt_poll(request);
+    case EDO__ACCEPT: result = accept4(fd, NULL, NULL, EDO__SOCKET_FLAGS); break;
+    case EDO__RECEIVE: result = recv(fd, data, request->size, MSG_DONTWAIT); break;
+    case EDO__SEND: result = send(fd, data, request->size, sending); break;
+    case EDO__RECEIVE_MESSAGE: result = recvmsg(fd, data, request->flags | MSG_DONTWAIT); break;
+    case EDO__SEND_MESSAGE: result = sendmsg(fd, data, request->flags | sending); break;
+    default: abort();
+    }
+    if (result >= 0) return result;
+    return errno == EAGAIN ? EDO_PENDING : -errno;
+}
+
+/* ---- Slots ---- */
+
+static struct slot *slot_of(const struct edo__epoll *epoll, int descriptor) {
+    return &epoll->pages[descriptor / SLOTS_PER_PAGE][descriptor % SLOTS_PER_PAGE];
+}
+
+static bool make_slot(struct edo__epoll *epoll, int descriptor) {
+    size_t index = (size_t)descriptor / SLOTS_PER_PAGE;
+    if (index >= epoll->page_count) {
+        size_t count = 2 * index + 1;
+        struct slot **pages = edo__realloc((void *)epoll->pages, count * sizeof(void *));
+        if (!pages) return false;
+        while (epoll->page_count < count) pages[epoll->page_count++] = NULL;
+        epoll->pages = pages;
+    }
+    if (epoll->pages[index]) return true;
+    struct slot *page = epoll->pages[index] = edo__alloc(SLOTS_PER_PAGE * sizeof *page);
+    for (size_t i = 0; page && i < SLOTS_PER_PAGE; i++) edo__list_init(&page[i].requests);
+    return page != NULL;
+}
+
+static int arm(struct edo__epoll *epoll, int descriptor, uint32_t events) {
+    struct epoll_event event = {events | EPOLLONESHOT, {.fd = descriptor}};
+    if (epoll_ctl(epoll->descriptor, EPOLL_CTL_MOD, descriptor, &event) < 0 &&
+        (errno != ENOENT || epoll_ctl(epoll->descriptor, EPOLL_CTL_ADD, descriptor, &event) < 0))
+        return -errno;
+    slot_of(epoll, descriptor)->armed = events;
+    return 0;
+}
+
+static void finish(struct edo__epoll *epoll, struct edo__request *request, ssize_t result) {
+    request->result = result;
+    epoll->waiting--;
+    edo__list_remove(&request->job.link);
+    edo__list_push(&epoll->done, &request->job.link);
+}
+
+static void serve(struct edo__epoll *epoll, int descriptor, uint32_t seen) {
+    struct edo__list *requests = &slot_of(epoll, descriptor)->requests;
+    uint32_t wanted = 0;
+    uint32_t exhausted = 0; /* kinds, so that one client does not make a thousand accepts try */
+    for (struct edo__list *link = requests->next; link != requests;) {
+        struct edo__request *request = request_at(link);
+        link = link->next;
+        uint32_t events = events_for(request);
+        bool hopeful = (seen & (events | EPOLLERR | EPOLLHUP)) && !(exhausted >> request->kind & 1);
+        ssize_t result = hopeful ? attempt(request) : EDO_PENDING;
+        if (result != EDO_PENDING) {
+            finish(epoll, request, result);
+            continue;
+        }
+        wanted |= events;
+        if (request->kind != EDO__POLL) exhausted |= 1U << request->kind;
+    }
+    int rc = edo__list_empty(requests) ? 0 : arm(epoll, descriptor, wanted);
+    while (rc < 0 && !edo__list_empty(requests)) finish(epoll, request_at(requests->next), rc);
+}
+
+/* ---- The calls ---- */
+
+static ssize_t epoll_submit(struct edo__driver *driver, struct edo__request *request) {
+    if (request->kind >= EDO__OPEN) return edo__file_call_start(request);
+    ssize_t result = attempt(request);
+    if (result != EDO_PENDING) return result;
+
+    struct edo__epoll *epoll = driver->epoll;
+    if (!make_slot(epoll, request->descriptor)) return -ENOMEM;
+    struct slot *slot = slot_of(epoll, request->descriptor);
+    uint32_t others = edo__list_empty(&slot->requests) ? 0 : slot->armed;
+    int rc = arm(epoll, request->descriptor, events_for(request) | others);
+    if (rc < 0) return rc;
+    request->result = EDO_PENDING;
+    edo__list_push(&slot->requests, &request->job.link);
+    epoll->waiting++;
+    return EDO_PENDING;
+}
+
+static void epoll_cancel(struct edo__driver *driver, struct edo__request *request) {
+    if (request->result == EDO_PENDING) finish(driver->epoll, request, -ECANCELED);
+}
+
+static void look(struct edo__epoll *epoll, int timeout) {
+    epoll->event_count = epoll_wait(epoll->descriptor, epoll->events, EVENTS, timeout);
+    if (epoll->event_count >= 0) return;
+    epoll->event_count = 0;
+    if (errno == EINTR) return;
+    edo__log("epoll_wait failed: %s. Was its descriptor closed?", strerrordesc_np(errno));
+    abort();
+}
+
+static bool has_results(const struct edo__epoll *epoll) {
+    return epoll->event_count > 0 || !edo__list_empty(&epoll->done);
+}
+
+bool edo__epoll_has_work(struct edo__epoll *epoll) {
+    if (has_results(epoll)) return true;
+    if (epoll->waiting == 0) return false;
+    edo_instant now = edo__host_now(NULL);
+    if (now < epoll->next_look) return false;
+    epoll->next_look = now + LOOK_PERIOD;
+    look(epoll, 0);
+    return epoll->event_count > 0;
+}
+
+/* epoll_wait counts in milliseconds, and the call that does not is as new as Linux 5.11. */
+static void epoll_sleep(struct edo__driver *driver, edo_duration timeout) {
+    struct edo__epoll *epoll = driver->epoll;
+    if (has_results(epoll)) return;
+    struct timespec span = edo__timespec_of(timeout);
+    if (timeout == EDO_FOREVER)
+        look(epoll, -1);
+    else if (ppoll(&(struct pollfd){epoll->descriptor, POLLIN, 0}, 1, &span, NULL) != 0)
+        look(epoll, 0);
+}
+
+static int serve_events(struct edo__epoll *epoll) {
+    int count = epoll->event_count;
+    for (int i = 0; i < count; i++) {
+        const struct epoll_event *event = &epoll->events[i];
+        if (event->data.fd != DOORBELL) serve(epoll, event->data.fd, event->events);
+    }
+    epoll->event_count = 0;
+    return count;
+}
+
+static void epoll_poll(struct edo__driver *driver) {
+    struct edo__epoll *epoll = driver->epoll;
+    if (epoll->event_count == 0 && epoll->waiting > 0) look(epoll, 0);
+    /* All that is ready is served before the timers fire, however much it is. */
+    for (size_t left = epoll->waiting; serve_events(epoll) == EVENTS && left > EVENTS;
+         left -= EVENTS)
+        look(epoll, 0);
+    for (struct edo__list *link; (link = edo__list_pop(&epoll->done));)
+        edo__request_complete(request_at(link), request_at(link)->result);
+}
+
+static void epoll_close(struct edo__driver *driver) {
+    struct edo__epoll *epoll = EDO_STEAL(driver->epoll);
+    if (epoll->descriptor >= 0) close(epoll->descriptor);
+    for (size_t i = 0; i < epoll->page_count; i++) edo__free(epoll->pages[i]);
+    edo__free((void *)epoll->pages);
+    edo__free(epoll);
+}
+
+static int epoll_open(struct edo__driver *driver) {
+    struct edo__epoll *epoll = driver->epoll = edo__alloc_zeroed(sizeof *epoll);
+    if (!epoll) return -ENOMEM;
+    edo__list_init(&epoll->done);
+    /* Each write to an eventfd is a new edge, so the counter need never be read. */
+    struct epoll_event event = {EPOLLIN | EPOLLET, {.fd = DOORBELL}};
+    int rc = epoll->descriptor = edo__errno_result(epoll_create1(EPOLL_CLOEXEC));
+    if (rc >= 0) rc = edo__errno_result(epoll_ctl(rc, EPOLL_CTL_ADD, driver->doorbell, &event));
+    if (rc < 0) epoll_close(driver);
+    return rc;
+}
+
+const struct edo__driver_calls edo__epoll_calls = {
+    .open = epoll_open,
+    .close = epoll_close,
+    .submit = epoll_submit,
+    .cancel = epoll_cancel,
+    .wait = epoll_sleep,
+    .poll = epoll_poll,
+};

@@ -1,0 +1,47 @@
+/* Performs file requests with blocking system calls, on threads that nothing else can use up. */
+#include "runtime/real/worker.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+static ssize_t perform(const struct edo__request *request) {
+    int fd = request->descriptor;
+    void *data = (void *)request->data;
+    off_t offset = (off_t)request->offset;
+    switch (request->kind) {
+    case EDO__OPEN: return openat(fd, data, request->flags, request->mode);
+    case EDO__READ: return pread(fd, data, request->size, offset);
+    case EDO__WRITE: return pwrite(fd, data, request->size, offset);
+    case EDO__READ_VECTOR: return preadv(fd, data, (int)request->size, offset);
+    case EDO__WRITE_VECTOR: return pwritev(fd, data, (int)request->size, offset);
+    case EDO__SYNC: return fsync(fd);
+    case EDO__SYNC_DATA: return fdatasync(fd);
+    case EDO__CLOSE: return close(fd);
+    case EDO__RENAME: return renameat(fd, data, fd, request->new_path);
+    case EDO__REMOVE: return unlinkat(fd, data, 0);
+    case EDO__MKDIR: return mkdirat(fd, data, request->mode);
+    case EDO__BLOCKING: return request->perform(request);
+    default: abort();
+    }
+}
+
+static ssize_t result_of(const struct edo__request *request) {
+    ssize_t result = perform(request);
+    return result < 0 ? -errno : result;
+}
+
+static void run(struct edo__job *job) {
+    struct edo__request *request = EDO__CONTAINER(job, struct edo__request, job);
+    edo__request_post(request, result_of(request));
+}
+
+ssize_t edo__file_call_start(struct edo__request *request) {
+    request->job.run = run;
+    if (edo__pool_submit(edo__this_worker->team->file_pool, &request->job) == 0) return EDO_PENDING;
+    /* Without a thread, holding the worker up is better than failing a sync or losing a close. */
+    return result_of(request);
+}

@@ -1,0 +1,54 @@
+/* Pipes, terminals and the like. O_NONBLOCK is shared with every process that has such a one open,
+ * a shell for instance, so edo leaves it as it is and asks before each transfer. */
+#include "runtime/real/plain.h"
+
+#include "runtime/base.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
+int edo__plain_poll(int descriptor, short events) {
+    struct pollfd asked = {descriptor, events, 0};
+    if (TEMP_FAILURE_RETRY(poll(&asked, 1, 0)) < 0) return -errno;
+    if (asked.revents & POLLNVAL) return -EBADF;
+    return asked.revents ? asked.revents : -EAGAIN;
+}
+
+/* 0 if the transfer cannot block, the events if it may take only what they promise, or an error. */
+static int clearance(int descriptor, short events) {
+    int flags = fcntl(descriptor, F_GETFL);
+    if (flags < 0 || (flags & O_ACCMODE) == (events == POLLIN ? O_WRONLY : O_RDONLY)) return -EBADF;
+    return flags & O_NONBLOCK ? 0 : edo__plain_poll(descriptor, events);
+}
+
+ssize_t edo__plain_read(int descriptor, void *buffer, size_t size) {
+    int rc = clearance(descriptor, POLLIN);
+    if (rc < 0) return rc;
+    ssize_t result = TEMP_FAILURE_RETRY(read(descriptor, buffer, size));
+    return result < 0 ? -errno : result;
+}
+
+/* write(2) has no MSG_NOSIGNAL. */
+static ssize_t write_quietly(int descriptor, const void *data, size_t size) {
+    sigset_t broken_pipe;
+    sigset_t before;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+    ssize_t result = TEMP_FAILURE_RETRY(write(descriptor, data, size));
+    if (result < 0) result = -errno;
+    /* A reader that leaves in the middle of a write raises it too. */
+    if (result == -EPIPE || (result > 0 && (size_t)result < size))
+        (void)sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return result;
+}
+
+ssize_t edo__plain_write(int descriptor, const void *data, size_t size) {
+    int rc = clearance(descriptor, POLLOUT);
+    if (rc < 0) return rc;
+    return write_quietly(descriptor, data, rc == 0 ? size : EDO__MIN(size, PIPE_BUF));
+}

@@ -1,0 +1,62 @@
+/* Sends signals to nodes. A handle is one of its node's descriptors, so a crash ends it. */
+#include "runtime/sim/signals.h"
+
+#include "runtime/sim/memory.h"
+#include "runtime/sim/node.h"
+#include "runtime/sim/operation.h"
+
+struct subscription {
+    struct edo__descriptor descriptor;
+    edo_signals *signals;
+};
+
+static void destroy(struct edo__descriptor *descriptor) {
+    edo__sim_free(descriptor);
+}
+
+int edo__sim_catch_signals(edo_signals *signals) {
+    struct subscription *subscription = edo__sim_new(sizeof *subscription);
+    subscription->signals = signals;
+    signals->number = edo__descriptor_open(&subscription->descriptor, destroy);
+    return 0;
+}
+
+void edo__sim_release_signals(edo_signals *signals) {
+    if (signals->runtime->descriptors_gone) return;
+    struct edo__descriptor *descriptor = edo__descriptor_find(signals->number, destroy);
+    if (descriptor) edo__descriptor_close(descriptor);
+}
+
+static bool deliver(edo_node *node, int number) {
+    bool caught = false;
+    EDO__LIST_EACH (link, &node->descriptors) {
+        struct edo__descriptor *descriptor = EDO__CONTAINER(link, struct edo__descriptor, link);
+        if (descriptor->close != destroy) continue;
+        caught |= edo__signals_deliver(((struct subscription *)descriptor)->signals, number);
+    }
+    return caught;
+}
+
+static void act_by_default(edo_node *node, int number) {
+    switch (number) {
+    case SIGCHLD:
+    case SIGCONT:
+    case SIGURG:
+    case SIGWINCH: break;
+    case SIGSTOP:
+    case SIGTSTP:
+    case SIGTTIN:
+    case SIGTTOU: edo_sim_pause(node); break;
+    default: edo_sim_kill(node);
+    }
+}
+
+int edo_sim_signal(edo_node *node, int number) {
+    if (!node || number < 1 || number > EDO__LAST_SIGNAL) return -EINVAL;
+    if (!edo__simulating) return -EPERM;
+    if (node->state == EDO__DOWN) return -ESRCH;
+    EDO__SIM_TRACE(EDO__INFO, "sends signal %d to node %s", number, node->name);
+    if (number == SIGCONT) edo_sim_resume(node);
+    if (!deliver(node, number)) act_by_default(node, number);
+    return 0;
+}
