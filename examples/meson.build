@@ -3,6 +3,8 @@ counter_load = executable('counter-load', 'clients.c', 'counter_load.c', depende
 counter_sim = executable('counter-sim', 'clients.c', 'counter.c', 'counter_sim.c',
   dependencies: edo_sim_dep)
 
+executable('graceful', 'graceful.c', 'graceful_main.c', dependencies: edo_dep)
+
 python = find_program('python3')
 foreach suite, cases : {'real': 'Real', 'sim': 'Simulated'}
   test('counter-' + suite, python,

@@ -16,6 +16,16 @@ foreach backend, dependency : {'real': edo_dep, 'sim': edo_sim_dep}
     dependencies: dependency)}
 endforeach
 
+# The real backend, with its allocator behind support/heap.h.
+heap = declare_dependency(
+  sources: files('support/heap.c'),
+  link_args: '-Wl,--wrap=edo__alloc,--wrap=edo__alloc_zeroed,--wrap=edo__alloc_aligned,' +
+             '--wrap=edo__realloc,--wrap=edo__free',
+  dependencies: edo_static_dep)
+
+# For `./dev drivers`.
+executable('confine', 'support/confine.c', include_directories: all_includes)
+
 # Each directory adds its programs that use the harness, as
 #   'directory/name': {'on': backends, 'with': more sources, 'dependencies': more dependencies}
 # where only 'on' is needed. The main source is directory/name.c.
@@ -35,6 +45,7 @@ subdir('world')
 subdir('faults')
 subdir('differential')
 subdir('package')
+subdir('soak')
 
 foreach name, program : programs
   foreach backend : program['on']

@@ -1,5 +1,6 @@
 programs += {
   'process/signals': {'on': both},
+  'process/graceful': {'on': both, 'with': files('../../examples/graceful.c')},
   'process/runs': {'on': ['real']},
   'process/descriptors': {'on': ['real']},
   'process/child': {'on': ['real']},

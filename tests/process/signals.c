@@ -1,15 +1,6 @@
 /* Waiting for signals. */
+#include "tests/process/signal.h"
 #include "tests/support/fixtures.h"
-
-#include <unistd.h>
-
-static void send_to_self(int number) {
-#ifdef SIM
-    CHECK_OK(edo_sim_signal(edo_sim_self(), number));
-#else
-    CHECK_OK(kill(getpid(), number));
-#endif
-}
 
 static edo_signals *catch_both(int first, int second) {
     edo_signals *signals = NULL;

@@ -1,6 +1,8 @@
-/* Running short of descriptors, memory and lockable memory. */
+/* Running short of descriptors, memory, mappings, threads and room in the kernel's queues. */
+#include "tests/support/filter.h"
 #include "tests/support/fixtures.h"
 
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -26,7 +28,7 @@ PLAIN_TEST(a_run_without_descriptors_fails_until_it_has_enough) {
     for (; (rc = edo_run(do_nothing, NULL, &(edo_options){.workers = 3})) == -EMFILE; refusals++)
         close(last--);
     CHECK_OK(rc);
-    CHECK_EQ(refusals, 6); /* a ring and a doorbell each, so none was leaked */
+    CHECK_EQ(refusals, 6); /* a driver and a doorbell each, so none was leaked */
 }
 
 TEST(a_listener_survives_running_out_of_descriptors) {
@@ -62,16 +64,92 @@ TEST(spawn_gives_enomem_without_room_for_a_stack_and_recovers, .workers = 2) {
     CHECK_OK(finish(spawn(do_nothing, NULL)));
 }
 
-static int echo_a_byte(void *arg) {
-    CONNECTED(client, server);
-    CHECK_EQ(edo_write(client, "x", 1), 1);
-    return (int)edo_read(server, &(char){0}, 1);
+/* All but 100. Gives a region whose pages are each a mapping. */
+static char *use_up_mappings(size_t *size) {
+    size_t page = (size_t)getpagesize();
+    size_t most = strtoul(read_file("/proc/sys/vm/max_map_count"), NULL, 10);
+    if (most > 1 << 20) skip_test("the limit on mappings is too high to reach");
+    *size = (most + 2) * page;
+    char *region = mmap(NULL, *size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    CHECK(region != MAP_FAILED);
+    for (char *at = region; mprotect(at, page, PROT_READ) == 0;) at += 2 * page;
+    CHECK_OK(munmap(region, 100 * page));
+    *size -= 100 * page;
+    return region + 100 * page;
 }
 
-PLAIN_TEST(a_run_starts_with_little_lockable_memory) {
-    if (getuid() != 0) skip_test("the limit is shared by all of a user's processes");
-    limit(RLIMIT_MEMLOCK, 64 << 10);
-    CHECK_OK(setuid(2000000000U + (uid_t)getpid())); /* a user who has nothing locked */
-    CHECK_EQ(edo_run(echo_a_byte, NULL, &(edo_options){.workers = 32}), 1);
-    _exit(0); /* a leak checker could not attach to the process now */
+static int spawn_until_the_mappings_run_out(void *arg) {
+    size_t size = 0;
+    char *region = use_up_mappings(&size);
+    EDO_AUTO(edo_joinset) set = NULL;
+    CHECK_OK(edo_joinset_new(&set));
+    int rc = 0;
+    while ((rc = edo_joinset_spawn(set, NULL, sleep_forever, NULL, NULL)) == 0)
+        CHECK_LE(edo_joinset_size(set), 100); /* two mappings each */
+    CHECK_EQ(rc, -ENOMEM);
+    CHECK_GE(edo_joinset_size(set), 10);
+    CHECK_OK(edo_sleep(EDO_MS(1)));
+    CHECK_OK(munmap(region, size));
+    return finish(spawn(do_nothing, NULL));
+}
+
+PLAIN_TEST(with_mprotect_guards_spawn_gives_enomem_without_mappings_and_recovers) {
+    if (SANITIZED) skip_test("a sanitizer needs mappings of its own");
+    CHECK(filter_guard_advice());
+    CHECK_OK(edo_run(spawn_until_the_mappings_run_out, NULL, &(edo_options){.workers = 2}));
+}
+
+static int go_on_without_threads(void *arg) {
+    CHECK_EQ(edo_signals_new(&(edo_signals *){NULL}, &(int){SIGTERM}, 1), -EAGAIN);
+    CHECK_EQ(edo_child_spawn(&(edo_child *){NULL}, (const char *[]){"true", NULL}, NULL), -EAGAIN);
+    CHECK_EQ(edo_spawn_blocking(NULL, do_nothing, NULL), -EAGAIN);
+    CHECK_EQ(edo_tcp_listen(&(edo_listener *){NULL}, "localhost:0", NULL), -EAGAIN);
+    CONNECTED(client, server);
+    EDO_AUTO(edo_file) file = NULL;
+    CHECK_OK(edo_file_open(&file, "a", O_RDWR | O_CREAT, 0600));
+    CHECK_OK(edo_file_truncate(file, 1));
+    CHECK_OK(edo_file_sync(file));
+    return edo_file_close(file);
+}
+
+static int run_without_threads(void *arg) {
+    CHECK(filter_calls(SYS_clone3, SYS_clone3, SECCOMP_RET_ERRNO | EAGAIN));
+    CHECK(filter_calls(SYS_clone, SYS_clone, SECCOMP_RET_ERRNO | EAGAIN));
+    CHECK_EQ(edo_run(do_nothing, NULL, &(edo_options){.workers = 2}), -EAGAIN);
+    _exit(-edo_run(go_on_without_threads, NULL, &(edo_options){.workers = 1})); /* no leak check */
+}
+
+PLAIN_TEST(without_threads_what_needs_one_fails_and_sockets_and_files_work) {
+    struct captured run = capture(run_without_threads, NULL);
+    fputs(run.text, stderr);
+    CHECK_OK(run.status);
+}
+
+static int await_a_byte(void *poller) {
+    return edo_poller_wait(poller, POLLIN);
+}
+
+static int read_the_file(void *file) {
+    return (int)edo_file_read_at(file, &(char){0}, 1, 0);
+}
+
+/* A ring holds 256 submissions and 2,048 completions, and epoll reports 256 events at a time. */
+TEST(more_completions_at_once_than_the_queue_holds_all_arrive, .workers = 1) {
+    enum { WAITERS = 3000 };
+    int ends[2];
+    CHECK_OK(pipe(ends));
+    write_file("a", "x");
+    EDO_AUTO(edo_poller) poller = NULL;
+    EDO_AUTO(edo_file) file = NULL;
+    EDO_AUTO(edo_joinset) set = NULL;
+    CHECK_OK(edo_poller_new(&poller, ends[0]));
+    CHECK_OK(edo_file_open(&file, "a", O_RDONLY, 0));
+    CHECK_OK(edo_joinset_new(&set));
+    for (int i = 0; i < WAITERS; i++)
+        CHECK_OK(edo_joinset_spawn(set, NULL, await_a_byte, poller, NULL));
+    CHECK_OK(edo_yield());
+    CHECK_EQ(write(ends[1], "x", 1), 1);
+    for (int i = 0; i < 500; i++) CHECK_OK(edo_joinset_spawn(set, NULL, read_the_file, file, NULL));
+    for (edo_joined joined; edo_joinset_next(set, &joined) == 0;) CHECK_EQ(joined.result, 1);
+    CHECK_OK(edo_block_in_place(do_nothing, NULL)); /* the doorbell still rings */
 }

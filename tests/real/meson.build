@@ -1,3 +1,3 @@
-foreach name : ['limits', 'lookup', 'process', 'scheduler']
+foreach name : ['driver', 'limits', 'lookup', 'process', 'scheduler']
   programs += {'real' / name: {'on': ['real']}}
 endforeach

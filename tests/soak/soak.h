@@ -1,0 +1,37 @@
+/* The soak: echo connections that come and go while they are aborted, closed and timed out. */
+#ifndef EDO_TESTS_SOAK_H
+#define EDO_TESTS_SOAK_H
+
+#include <edo/edo.h>
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum { PARTIES = 3 }; /* the client's writer and reader, and the server */
+
+/* A place for one connection after another. */
+struct slot {
+    const char *address;
+    pthread_mutex_t lock;
+    uint64_t generation;
+    bool disturbed; /* so that this connection may end with an error */
+    struct party {
+        edo_task *task;
+        edo_stream *stream;
+    } parties[PARTIES];
+};
+
+extern struct soak {
+    struct slot *slots;
+    size_t slot_count;
+    atomic_bool stopping;
+    atomic_long open, most_open, whole, cut, bytes, timeouts, aborts, closes, signals;
+} soak;
+
+int keep_connecting(void *slot);
+int serve_connection(void *stream);
+
+/* Aborts a party of the slot's connection, or closes its stream. */
+void disturb(struct slot *slot);
+
+#endif

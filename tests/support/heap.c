@@ -1,0 +1,44 @@
+/* Stands between edo and its allocator, through the linker's --wrap. */
+#include "tests/support/heap.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+atomic_long heap_blocks, heap_countdown, heap_outage;
+
+static bool fails(void) {
+    if (heap_countdown > 0) return --heap_countdown == 0;
+    return heap_outage > 0 && heap_outage-- > 0;
+}
+
+static void *counted(void *block) {
+    if (block) heap_blocks++;
+    return block;
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+#define WRAP(name)                                            \
+    void *__real_##name(size_t size);                         \
+    void *__wrap_##name(size_t size);                         \
+    void *__wrap_##name(size_t size) {                        \
+        return fails() ? NULL : counted(__real_##name(size)); \
+    }
+
+WRAP(edo__alloc)
+WRAP(edo__alloc_zeroed)
+WRAP(edo__alloc_aligned)
+
+void *__real_edo__realloc(void *block, size_t size);
+void *__wrap_edo__realloc(void *block, size_t size);
+void *__wrap_edo__realloc(void *block, size_t size) {
+    void *moved = fails() ? NULL : __real_edo__realloc(block, size);
+    return block ? moved : counted(moved);
+}
+
+void __real_edo__free(void *block);
+void __wrap_edo__free(void *block);
+void __wrap_edo__free(void *block) {
+    if (block) heap_blocks--;
+    __real_edo__free(block);
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
