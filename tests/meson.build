@@ -3,8 +3,9 @@ test_args += meson.is_cross_build() ? ['-DEDO_TESTS_EMULATED'] : []
 test_env = {'CMOCKA_MESSAGE_OUTPUT': 'TAP'}
 test_timeout = 600
 
+backends = {'real': edo_dep, 'sim': edo_sim_dep}
 harness = {}
-foreach backend, dependency : {'real': edo_dep, 'sim': edo_sim_dep}
+foreach backend, dependency : backends
   harness += {backend: declare_dependency(
     link_with: static_library('harness-' + backend, 'support/harness.c', 'support' / backend + '.c',
       c_args: test_args,
@@ -13,7 +14,7 @@ foreach backend, dependency : {'real': edo_dep, 'sim': edo_sim_dep}
       dependencies: dependency.partial_dependency(compile_args: true)),
     compile_args: test_args,
     include_directories: all_includes,
-    dependencies: dependency)}
+    dependencies: dependency.partial_dependency(compile_args: true))}
 endforeach
 
 # The real backend, with its allocator behind support/heap.h.
@@ -27,7 +28,8 @@ heap = declare_dependency(
 executable('confine', 'support/confine.c', include_directories: all_includes)
 
 # Each directory adds its programs that use the harness, as
-#   'directory/name': {'on': backends, 'with': more sources, 'dependencies': more dependencies}
+#   'directory/name': {'on': backends, 'with': more sources, 'dependencies': more dependencies,
+#                      'edo': what to link in place of the backend's library}
 # where only 'on' is needed. The main source is directory/name.c.
 programs = {}
 both = ['real', 'sim']
@@ -52,7 +54,8 @@ foreach name, program : programs
     test(name,
       executable(name.replace('/', '-') + '-' + backend, name + '.c', program.get('with', []),
         implicit_include_directories: false,
-        dependencies: [harness[backend], program.get('dependencies', [])]),
+        dependencies: [harness[backend], program.get('edo', backends[backend]),
+                       program.get('dependencies', [])]),
       suite: backend,
       protocol: 'tap',
       timeout: test_timeout)

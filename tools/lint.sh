@@ -16,16 +16,18 @@ format() {
     cargo fmt --manifest-path benches/peers/Cargo.toml --all
 }
 
+# In the tests' own builds, which spares CI two more.
+build_strictly() {
+    configure_tests "$1"
+    meson configure "$build" -Dwerror=true -Dbenches=true >&2
+    meson compile -C "$build"
+}
+
 lint_c() {
-    local everything=(-Dwerror=true -Dtests=enabled -Dbenches=true)
     need clang-format clang-tidy
-    need_clang
-    need_for_tests
     sources '*.[ch]' '*.cpp' | xargs -0 clang-format --dry-run --Werror
-    configure lint-gcc "${everything[@]}"
-    meson compile -C "$build"
-    CC=clang CXX=clang++ configure lint-clang "${everything[@]}"
-    meson compile -C "$build"
+    build_strictly test
+    build_strictly clang
     # .clang-tidy includes clang's static analyser.
     sources '*.c' '*.cpp' | xargs -0 -P "$(nproc)" -n 1 clang-tidy --quiet -p "$build" 2>&1 |
         sed '/ generated\.$/d'
@@ -47,7 +49,7 @@ lint_rust() {
 
 lint() {
     lint_scripts
-    lint_c
     lint_rust
+    lint_c
     echo "lint: no findings"
 }

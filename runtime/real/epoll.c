@@ -147,11 +147,12 @@ static void serve(struct edo__epoll *epoll, int descriptor, uint32_t seen) {
 
 static ssize_t epoll_submit(struct edo__driver *driver, struct edo__request *request) {
     if (request->kind >= EDO__OPEN) return edo__file_call_start(request);
+    struct edo__epoll *epoll = driver->epoll;
+    /* First, since a connect has its effect even when it has to wait. */
+    if (!make_slot(epoll, request->descriptor)) return -ENOMEM;
     ssize_t result = attempt(request);
     if (result != EDO_PENDING) return result;
 
-    struct edo__epoll *epoll = driver->epoll;
-    if (!make_slot(epoll, request->descriptor)) return -ENOMEM;
     struct slot *slot = slot_of(epoll, request->descriptor);
     uint32_t others = edo__list_empty(&slot->requests) ? 0 : slot->armed;
     int rc = arm(epoll, request->descriptor, events_for(request) | others);
