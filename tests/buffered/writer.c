@@ -53,7 +53,10 @@ static int flush(void *writer) {
 TEST(an_item_that_times_out_is_not_accepted_at_all, .workers = 1, .seeds = 3) {
     WRITING(8);
     size_t filled = fill(stream);
-    while (edo_try_write(stream, "", 1) == 1) filled++;
+    /* A socket may have room though it does not count as writable. */
+    static const char zeros[64 << 10];
+    for (ssize_t size; (size = edo_try_write(stream, zeros, sizeof zeros)) > 0;)
+        filled += (size_t)size;
     CHECK_OK(edo_writer_write(writer, "kept", 4));
     CHECK_EQ(BRIEFLY(edo_writer_frame(writer, EDO_PREFIX_BE(2), "lost", 4)), -ETIME);
     CHECK_EQ(BRIEFLY(edo_writer_printf(writer, "%s", "also lost")), -ETIME);
