@@ -44,6 +44,13 @@ static uint64_t number(struct merging *merging, const struct edo__json *object, 
     return found;
 }
 
+static uint64_t number_up_to(struct merging *merging, const struct edo__json *object,
+                             const char *key, uint64_t most) {
+    uint64_t found = number(merging, object, key);
+    if (found > most) note_bad(merging, key);
+    return found > most ? 0 : found;
+}
+
 #define ONE_OF(merging, object, key, names) one_of(merging, object, key, names, EDO__COUNT(names))
 static unsigned one_of(struct merging *merging, const struct edo__json *object, const char *key,
                        const char *const *names, size_t count) {
@@ -60,7 +67,7 @@ static void add_goal(struct merging *merging, struct edo__tally *tally,
                      const struct edo__json *item) {
     edo_sim_goal_tally goal = {
         .site = {text(merging, item, "name"), text(merging, item, "file"),
-                 (int)number(merging, item, "line"),
+                 (int)number_up_to(merging, item, "line", INT32_MAX),
                  ONE_OF(merging, item, "kind", edo__goal_kind_names)},
         .reached = number(merging, item, "reached"),
         .met = number(merging, item, "met"),
@@ -87,7 +94,7 @@ static void add_finding(struct merging *merging, struct edo__tally *tally,
         .outcome = ONE_OF(merging, item, "outcome", edo__outcome_names),
         .place = number(merging, item, "place"),
         .count = number(merging, item, "count"),
-        .elapsed = (edo_duration)number(merging, item, "nanoseconds"),
+        .elapsed = (edo_duration)number_up_to(merging, item, "nanoseconds", INT64_MAX),
     };
     for (size_t i = 0; i < EDO__COUNT(edo__finding_texts); i++)
         *(const char **)(void *)((char *)&finding + edo__finding_texts[i].offset) =

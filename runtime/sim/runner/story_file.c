@@ -130,6 +130,7 @@ static const char *read_fault(struct edo__beat *beat, char *rest) {
 struct loading {
     struct edo__story *story;
     struct edo__origin origin;
+    bool has_switch;
 };
 
 static const char *take_line(void *arg, char *line) {
@@ -139,20 +140,22 @@ static const char *take_line(void *arg, char *line) {
     if (edo__origin_take(&loading->origin, line) || !line) return loading->origin.problem;
     if ((rest = edo__after_word(line, "order"))) {
         story->forces_schedule = edo__is_word(rest, "plain");
-        return story->forces_schedule || edo__is_word(rest, "drawn") ? NULL
-                                                                     : "expected plain or drawn";
+        if (story->forces_schedule) return NULL;
+        if (!edo__is_word(rest, "drawn")) return "expected plain or drawn";
+        return loading->has_switch ? "the switches above need \"order plain\"" : NULL;
     }
     EDO__MAKE_ROOM(story->beats, story->capacity, story->count);
     struct edo__beat *beat = &story->beats[story->count++];
     if ((rest = edo__after_word(line, "fault"))) return read_fault(beat, rest);
     if (!(rest = edo__after_word(line, "switch")))
         return "expected seed, faults, scheduler, order, fault or switch";
+    loading->has_switch = true;
     return story->forces_schedule ? read_fields(beat, rest)
                                   : "a switch needs \"order plain\" above it";
 }
 
 int edo__story_load(struct edo__story *story, struct edo__plan *plan, const char *path) {
-    struct loading loading = {story, {.plan = plan, .recipe = &story->recipe}};
+    struct loading loading = {story, .origin = {.plan = plan, .recipe = &story->recipe}};
     int rc = edo__read_lines("story", path, true, take_line, &loading);
     story->seed = plan->seed;
     if (rc == 0) edo__story_enact(story, 0, 0, plan);
