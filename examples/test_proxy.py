@@ -88,7 +88,7 @@ class Proxy(unittest.TestCase):
         self.assertEqual(receive_all(server), b"again")
 
     def test_bad_arguments_are_explained(self) -> None:
-        for arguments, status, message in [([], 2, "one server"),
+        for arguments, status, message in [(["--idle=1"], 2, "one server"),
                                            (["--idle=soon", self.target], 2, "number of seconds"),
                                            (["--listen=7071", self.target], 1, "HOST:PORT")]:
             result = subprocess.run([os.environ["PROXY"], *arguments], capture_output=True,
