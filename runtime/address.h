@@ -1,32 +1,36 @@
-/* From "host:port" to socket addresses. */
+/* What the other modules need of addresses. */
 #ifndef EDO_RUNTIME_ADDRESS_H
 #define EDO_RUNTIME_ADDRESS_H
 
-#include "runtime/task.h"
+#include <edo/address.h>
 
-#include <edo/provider.h>
+#include <net/if.h>
 
-enum { EDO__MAX_HOST = 255, EDO__MAX_ADDRESSES = 16 };
+enum { EDO__MAX_HOST = 255, EDO__UNNAMED_SIZE = offsetof(struct sockaddr_un, sun_path) };
 
-struct edo__endpoint {
+/* "host:port", taken apart. */
+struct edo__host_and_port {
+    edo_address address; /* none if the host is a name */
+    bool has_port;
     uint16_t port;
-    size_t count; /* 0 until a name has been looked up */
-    edo_ip_address addresses[EDO__MAX_ADDRESSES];
-    char host[EDO__MAX_HOST + 1];
+    char name[EDO__MAX_HOST + 1];
 };
 
 /* 0, -EINVAL, or -ENXIO for a zone that names no interface. */
-int edo__endpoint_parse(struct edo__endpoint *endpoint, const char *text);
+int edo__host_and_port_parse(struct edo__host_and_port *out, const char *text);
 
-/* Waits while the endpoint's name is looked up. */
-int edo__endpoint_resolve(struct edo__endpoint *endpoint, edo_task *self);
+/* Reads any path, "@abstract", or either after "unix:". 0, -EINVAL or -ENAMETOOLONG. */
+int edo__unix_address_parse(edo_address *out, const char *text);
 
-static inline socklen_t edo__address_size(const edo_ip_address *address) {
-    return address->any.sa_family == AF_INET ? sizeof address->v4 : sizeof address->v6;
-}
+/* AF_UNSPEC for NULL, and for one whose size does not fit its family. */
+int edo__address_family(const edo_address *address);
 
-static inline uint16_t edo__address_port(const edo_ip_address *address) {
-    return ntohs(address->any.sa_family == AF_INET ? address->v4.sin_port : address->v6.sin6_port);
-}
+/* Stores an address that a socket has reported, with IPv4 taken out of its IPv6-mapped form. */
+int edo__address_from_socket(edo_address *out, const edo_address *reported);
+
+/* Each backend defines these, so that a simulated run does not depend on the host's interfaces.
+ * They give 0 and false if there is no such interface. */
+unsigned edo__interface_index(const char *name);
+bool edo__interface_name(unsigned index, char name[IF_NAMESIZE]);
 
 #endif

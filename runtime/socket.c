@@ -3,6 +3,8 @@
 
 #include "runtime/trace.h"
 
+#include <poll.h>
+
 void edo__socket_init(struct edo__socket *socket, edo_runtime *runtime, int descriptor) {
     *socket = (struct edo__socket){
         .refs = 1, .descriptor = descriptor, .runtime = edo_runtime_ref(runtime)};
@@ -94,4 +96,30 @@ int edo__socket_try_poll(const struct edo__waiter *waiter) {
                    waiter->kind->events);
     edo__socket_release(socket, EDO__ANY_USE);
     return rc;
+}
+
+int edo__socket_attempt_poll(struct edo__waiter *waiter, struct edo__list *woken) {
+    int rc = edo__socket_try_poll(waiter);
+    return EDO__MIN(rc, 0);
+}
+
+ssize_t edo__socket_message(struct edo__socket *socket, const struct edo__kind *kind,
+                            struct msghdr *message, int flags, bool may_wait) {
+    edo_task *self = edo__self();
+    const edo_network_provider *network = &self->runtime->providers.network;
+    bool receiving = kind->events == POLLIN;
+    if (!may_wait)
+        return receiving
+                   ? EDO__CALL(*network, try_receive_message, socket->descriptor, message, flags)
+                   : EDO__CALL(*network, try_send_message, socket->descriptor, message);
+    ssize_t result = 0;
+    do {
+        struct edo__io io;
+        edo_op *op = edo__io_begin(&io, self);
+        result = receiving
+                     ? EDO__CALL(*network, receive_message, op, socket->descriptor, message, flags)
+                     : EDO__CALL(*network, send_message, op, socket->descriptor, message);
+        if (result == EDO_PENDING) result = edo__socket_await(socket, &io, kind);
+    } while (EDO__UNLIKELY(result == -EINTR));
+    return result;
 }

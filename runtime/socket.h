@@ -1,4 +1,4 @@
-/* What listeners and streams share: a socket that any task may close while others are using it.
+/* What the network's handles share: a socket that any task may close while others are using it.
  *
  * The descriptor stays open until its last user has left. Otherwise its number could be reused
  * before an operation that names it reaches the kernel. */
@@ -55,6 +55,12 @@ ssize_t edo__socket_poll(struct edo__socket *socket, edo_task *self, const struc
 
 /* The events of the waiter's kind that its socket has now (a provider may give 0), or an error. */
 int edo__socket_try_poll(const struct edo__waiter *waiter);
+/* The attempt of a kind that only waits for those events. */
+int edo__socket_attempt_poll(struct edo__waiter *waiter, struct edo__list *woken);
+
+/* A user receives a message if the kind's event is POLLIN, and else sends one. */
+ssize_t edo__socket_message(struct edo__socket *socket, const struct edo__kind *kind,
+                            struct msghdr *message, int flags, bool may_wait);
 
 /* A kind that is reported as what, and that select waits for by polling for events. */
 #define EDO__ON_SOCKET(what, its_attempt, its_events) \

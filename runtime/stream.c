@@ -3,15 +3,13 @@
 #include "runtime/socket.h"
 #include "runtime/trace.h"
 
+#include <limits.h>
 #include <poll.h>
 
-static int attempt_poll(struct edo__waiter *waiter, struct edo__list *woken) {
-    int rc = edo__socket_try_poll(waiter);
-    return EDO__MIN(rc, 0);
-}
-
-static const struct edo__kind readable = EDO__ON_SOCKET("bytes to read", attempt_poll, POLLIN);
-static const struct edo__kind writable = EDO__ON_SOCKET("room to write", attempt_poll, POLLOUT);
+static const struct edo__kind readable =
+    EDO__ON_SOCKET("bytes to read", edo__socket_attempt_poll, POLLIN);
+static const struct edo__kind writable =
+    EDO__ON_SOCKET("room to write", edo__socket_attempt_poll, POLLOUT);
 
 edo_case edo_on_readable(edo_stream *stream) {
     return stream ? edo__case(EDO__WAITER(&readable, &stream->socket, waiters)) : EDO__BAD_CASE;
@@ -144,6 +142,110 @@ int edo_read_exact(edo_stream *stream, void *buffer, size_t size, size_t *done) 
 int edo_write_all(edo_stream *stream, const void *data, size_t size, size_t *done) {
     return transfer_all(stream, EDO__WRITER, data, size, done);
 }
+
+/* ---- Vectors ---- */
+
+/* What is left of them: the parts up to end, less the first `skip` bytes. */
+struct vector {
+    const struct iovec *parts, *end;
+    size_t skip;
+};
+
+/* Passes over so many bytes, and then over empty parts. */
+static void advance(struct vector *vector, size_t size) {
+    vector->skip += size;
+    while (vector->parts < vector->end && vector->skip >= vector->parts->iov_len)
+        vector->skip -= vector->parts++->iov_len;
+}
+
+/* Takes up to `most` parts, counting from the first that is not empty. */
+static int vector_init(struct vector *vector, const struct iovec *parts, size_t count,
+                       size_t most) {
+    if (!parts || count > SSIZE_MAX / sizeof *parts) return -EINVAL;
+    *vector = (struct vector){parts, parts + count, 0};
+    advance(vector, 0);
+    vector->end = vector->parts + EDO__MIN((size_t)(vector->end - vector->parts), most);
+    size_t total = 0;
+    for (const struct iovec *part = vector->parts; part < vector->end; part++) {
+        if ((part->iov_len > 0 && !part->iov_base) || part->iov_len > SSIZE_MAX - total)
+            return -EINVAL;
+        total += part->iov_len;
+    }
+    return 0;
+}
+
+/* The caller's parts cannot be changed, so the rest of one that was begun goes by itself. */
+static ssize_t transfer_vector(edo_task *self, struct edo__socket *socket, enum edo__role role,
+                               const struct vector *vector, bool may_wait) {
+    size_t count = EDO__MIN((size_t)(vector->end - vector->parts), IOV_MAX);
+    if (count == 0) return 0;
+    if (count > 1 && vector->skip == 0 && !socket->plain) {
+        struct msghdr message = {.msg_iov = (struct iovec *)vector->parts, .msg_iovlen = count};
+        const struct edo__kind *kind = role == EDO__READER ? &readable : &writable;
+        return report(self, socket, role, edo__socket_message(socket, kind, &message, 0, may_wait));
+    }
+    const char *bytes = (const char *)vector->parts->iov_base + vector->skip;
+    size_t size = EDO__MIN(vector->parts->iov_len - vector->skip, EDO__MAX_TRANSFER);
+    return may_wait ? transfer(self, socket, role, bytes, size)
+                    : report(self, socket, role, attempt_transfer(self, socket, role, bytes, size));
+}
+
+static ssize_t transfer_parts(edo_stream *stream, enum edo__role role, const struct iovec *parts,
+                              size_t count, bool may_wait) {
+    edo_task *self = edo__self();
+    struct vector vector;
+    ssize_t result = stream ? vector_init(&vector, parts, count, IOV_MAX) : -EINVAL;
+    if (result == 0) result = may_wait ? edo__network_enter(self) : self->blocking ? -EPERM : 0;
+    if (result == 0) result = edo__socket_acquire(&stream->socket, role);
+    if (result != 0) return result;
+    result = transfer_vector(self, &stream->socket, role, &vector, may_wait);
+    edo__socket_release(&stream->socket, role);
+    return result;
+}
+
+ssize_t edo_readv(edo_stream *stream, const struct iovec *parts, size_t count) {
+    return transfer_parts(stream, EDO__READER, parts, count, true);
+}
+
+ssize_t edo_writev(edo_stream *stream, const struct iovec *parts, size_t count) {
+    return transfer_parts(stream, EDO__WRITER, parts, count, true);
+}
+
+ssize_t edo_try_readv(edo_stream *stream, const struct iovec *parts, size_t count) {
+    return transfer_parts(stream, EDO__READER, parts, count, false);
+}
+
+ssize_t edo_try_writev(edo_stream *stream, const struct iovec *parts, size_t count) {
+    return transfer_parts(stream, EDO__WRITER, parts, count, false);
+}
+
+static int write_vector(edo_task *self, struct edo__socket *socket, struct vector *vector,
+                        size_t *done) {
+    while (vector->parts < vector->end) {
+        ssize_t moved = *done > 0 ? edo__enter(self) : 0;
+        if (moved == 0) moved = transfer_vector(self, socket, EDO__WRITER, vector, true);
+        if (moved <= 0) return moved < 0 ? (int)moved : -ENODATA;
+        *done += (size_t)moved;
+        advance(vector, (size_t)moved);
+    }
+    return 0;
+}
+
+int edo_writev_all(edo_stream *stream, const struct iovec *parts, size_t count, size_t *done) {
+    edo_task *self = edo__self();
+    struct vector vector;
+    size_t written = 0;
+    int rc = vector_init(&vector, parts, count, SIZE_MAX);
+    if (rc == 0) rc = begin(self, stream, EDO__WRITER, parts);
+    if (rc == 0) {
+        rc = write_vector(self, &stream->socket, &vector, &written);
+        edo__socket_release(&stream->socket, EDO__WRITER);
+    }
+    if (done) *done = written;
+    return rc;
+}
+
+/* ---- The handle ---- */
 
 int edo_stream_shutdown(edo_stream *stream) {
     if (!stream) return -EINVAL;

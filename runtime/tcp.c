@@ -1,204 +1,228 @@
-/* Making TCP connections: listening, accepting and connecting. */
-#include "runtime/address.h"
+/* Making TCP connections: listening, and connecting to the first address that answers. */
 #include "runtime/alloc.h"
-#include "runtime/socket.h"
+#include "runtime/endpoint.h"
+#include "runtime/listener.h"
 #include "runtime/trace.h"
+#include "runtime/tuning.h"
 
-#include <netinet/tcp.h>
-#include <poll.h>
+#include <string.h>
 
-enum { DEFAULT_BACKLOG = 4096 };
+#define HEAD_START EDO_MS(250) /* as RFC 8305 recommends */
 
-struct edo_listener {
-    struct edo__socket socket;
-    uint16_t port;
-};
-
-static int switch_on(const edo_network_provider *network, int socket, int level, int name) {
-    int on = 1;
-    return EDO__CALL(*network, set_option, socket, level, name, &on, sizeof on);
-}
-
-/* Prepares a new socket for one address: 0 or an error. */
-typedef int (*socket_setup)(edo_task *self, int socket, const edo_ip_address *address,
-                            const void *options);
-
-/* Errors that say only that this machine lacks an address family, so that any other is news. */
-static bool is_unusable_family(int error) {
-    return error == -EAFNOSUPPORT || error == -EADDRNOTAVAIL || error == -ENETUNREACH;
-}
-
-/* Returns a socket that is set up for the first of the endpoint's addresses that works. */
-static int open_first(edo_task *self, const struct edo__endpoint *endpoint, socket_setup setup,
-                      const void *options) {
-    const edo_network_provider *network = &self->runtime->providers.network;
-    int error = -EAFNOSUPPORT;
-    for (size_t i = 0; i < endpoint->count; i++) {
-        const edo_ip_address *address = &endpoint->addresses[i];
-        int socket = EDO__CALL(*network, open, address->any.sa_family, SOCK_STREAM);
-        int rc = socket < 0 ? socket : setup(self, socket, address, options);
-        if (rc == 0) return socket;
-        if (socket >= 0) EDO__CALL(*network, close, socket);
-        if (rc == -ECANCELED || rc == -ETIME) return rc;
-        if (is_unusable_family(error) || !is_unusable_family(rc)) error = rc;
-    }
-    return error;
-}
-
-static int open_socket(edo_task *self, const char *address, socket_setup setup,
-                       const void *options) {
-    struct edo__endpoint endpoint;
-    int rc = edo__endpoint_parse(&endpoint, address);
-    if (rc == 0) rc = edo__network_enter(self);
-    if (rc == 0 && endpoint.count == 0) rc = edo__endpoint_resolve(&endpoint, self);
-    return rc < 0 ? rc : open_first(self, &endpoint, setup, options);
-}
+static_assert(sizeof(edo_listen_options) == 72 && sizeof(edo_connect_options) == 72,
+              "options grow out of their reserved words");
 
 /* ---- Listening ---- */
 
-static int set_up_listener(edo_task *self, int socket, const edo_ip_address *address,
-                           const void *arg) {
+/* Accepted sockets inherit the options, which saves system calls for each. */
+static int prepare_listener(const edo_network_provider *network, int socket, const void *arg) {
     const edo_listen_options *options = arg;
-    const edo_network_provider *network = &self->runtime->providers.network;
-    int rc = switch_on(network, socket, SOL_SOCKET, SO_REUSEADDR);
-    /* Accepted sockets inherit it, which saves a system call for each. */
-    if (rc == 0) rc = switch_on(network, socket, IPPROTO_TCP, TCP_NODELAY);
-    if (rc == 0) rc = EDO__CALL(*network, bind, socket, &address->any, edo__address_size(address));
-    int backlog = options && options->backlog ? options->backlog : DEFAULT_BACKLOG;
-    return rc < 0 ? rc : EDO__CALL(*network, listen, socket, backlog);
+    int rc = edo__set_int(network, socket, SOL_SOCKET, SO_REUSEADDR, true);
+    return rc < 0 ? rc : edo__tune(network, socket, &EDO__TUNING_OF(options));
+}
+
+static int start_listening(const edo_network_provider *network, int socket, const void *options) {
+    return EDO__CALL(*network, listen, socket, edo__backlog_of(options));
 }
 
 int edo_tcp_listen(edo_listener **out, const char *address, const edo_listen_options *options) {
-    if (!out || !address || (options && (options->backlog < 0 || !EDO__RESERVED_IS_ZERO(options))))
+    static const edo_listen_options defaults;
+    if (!options) options = &defaults;
+    if (!out || !address || options->backlog < 0 || !EDO__RESERVED_IS_ZERO(options) ||
+        !edo__tuning_valid(&EDO__TUNING_OF(options)))
         return -EINVAL;
     edo_task *self = edo__self();
-    const edo_network_provider *network = &self->runtime->providers.network;
-    int socket = open_socket(self, address, set_up_listener, options);
-    if (socket < 0) {
-        EDO__TRACE(self->runtime, EDO__INFO, "listens on %s: %s", address, EDO__RESULT(socket));
-        return socket;
+    int socket =
+        edo__endpoint_bind(self, address,
+                           &(struct edo__binder){SOCK_STREAM, options->v6_only, prepare_listener,
+                                                 start_listening, options});
+    int rc = socket < 0 ? socket : edo__listener_new(out, self->runtime, socket);
+    if (rc == 0) {
+        EDO__TRACE(self->runtime, EDO__INFO, "listens on %s: socket %d, port %d", address, socket,
+                   (*out)->port);
+        return 0;
     }
-    edo_ip_address local = {0};
-    int rc = EDO__CALL(*network, local_address, socket, &local.any, &(socklen_t){sizeof local});
-    edo_listener *listener = rc < 0 ? NULL : edo__alloc(sizeof *listener);
-    if (!listener) {
-        EDO__CALL(*network, close, socket);
-        return rc < 0 ? rc : -ENOMEM;
-    }
-    edo__socket_init(&listener->socket, self->runtime, socket);
-    listener->port = edo__address_port(&local);
-    EDO__TRACE(self->runtime, EDO__INFO, "listens on %s: socket %d, port %d", address, socket,
-               listener->port);
-    *out = listener;
-    return 0;
+    if (socket >= 0) EDO__CALL(self->runtime->providers.network, close, socket);
+    EDO__TRACE(self->runtime, EDO__INFO, "listens on %s: %s", address, EDO__RESULT(rc));
+    return rc;
 }
 
-uint16_t edo_listener_port(const edo_listener *listener) {
-    return listener ? listener->port : 0;
-}
+/* ---- Connecting ----
+ *
+ * The addresses race. Each has a head start on the next, which begins early if one fails. */
 
-void edo_listener_close(edo_listener *listener) {
-    if (listener) edo__socket_close(&listener->socket);
-}
-
-edo_listener *edo_listener_ref(edo_listener *listener) {
-    if (listener) edo__ref(&listener->socket.refs);
-    return listener;
-}
-
-void edo_listener_unref(edo_listener *listener) {
-    if (listener && edo__socket_unref(&listener->socket)) edo__free(listener);
-}
-
-/* ---- Accepting and connecting ---- */
-
-/* A stream is allocated before its connection is made, so that none is made and then lost. */
-static int finish_stream(edo_stream **out, edo_stream *stream, edo_task *self, int socket) {
-    if (socket < 0) {
-        edo__free(stream);
-        return socket;
-    }
-    edo__socket_init(&stream->socket, self->runtime, socket);
-    *out = stream;
-    return 0;
-}
-
-static int attempt_accept(struct edo__waiter *waiter, struct edo__list *woken) {
-    return edo_try_accept(waiter->item, waiter->object);
-}
-
-static const struct edo__kind accepting = EDO__ON_SOCKET("a connection", attempt_accept, POLLIN);
-
-static ssize_t await_client(edo_task *self, struct edo__socket *listener) {
+struct attempt {
     struct edo__io io;
-    ssize_t result = EDO__CALL(self->runtime->providers.network, accept, edo__io_begin(&io, self),
-                               listener->descriptor);
-    if (result != EDO_PENDING) return result;
-    result = edo__socket_await(listener, &io, &accepting);
-    if (result != -ECANCELED && result != -ETIME) return result;
-    /* A client wakes only one of the accepts that wait, and that may have been this one. */
-    int client = EDO__CALL(self->runtime->providers.network, try_accept, listener->descriptor);
-    return client < 0 ? result : client;
+    int socket; /* negative once the attempt has failed */
+};
+
+struct race {
+    edo_task *self;
+    const edo_connect_options *options;
+    struct edo__endpoint endpoint;
+    struct attempt attempts[EDO_MAX_ADDRESSES];
+    size_t begun, running;
+    int error;
+};
+
+static int bind_locally(const edo_network_provider *network, int socket, const edo_address *local) {
+    /* A fixed port must be had again in spite of TIME_WAIT. Any other is best chosen by the
+     * connect, which can share it with connections to other places. */
+    int rc = edo_address_port(local)
+                 ? edo__set_int(network, socket, SOL_SOCKET, SO_REUSEADDR, true)
+                 : edo__set_int(network, socket, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, true);
+    return rc < 0 ? rc : EDO__CALL(*network, bind, socket, &local->any, local->size);
 }
 
-static int accept_socket(edo_task *self, struct edo__socket *listener, bool may_wait) {
-    int rc = edo__socket_acquire(listener, EDO__ANY_USE);
+static ssize_t dial(struct race *race, struct attempt *attempt, const edo_ip_address *address) {
+    const edo_network_provider *network = &race->self->runtime->providers.network;
+    const edo_address *local = race->options->local_address;
+    int family = address->any.sa_family;
+    int socket = attempt->socket = local && local->any.sa_family != family
+                                       ? -EAFNOSUPPORT
+                                       : EDO__CALL(*network, open, family, SOCK_STREAM);
+    int rc = socket < 0 ? socket : edo__tune(network, socket, &EDO__TUNING_OF(race->options));
+    if (rc == 0 && family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(&address->v6.sin6_addr))
+        rc = edo__set_int(network, socket, IPPROTO_IPV6, IPV6_V6ONLY, false);
+    if (rc == 0 && local) rc = bind_locally(network, socket, local);
     if (rc < 0) return rc;
-    ssize_t result = 0;
-    do {
-        result = may_wait ? await_client(self, listener)
-                          : EDO__CALL(self->runtime->providers.network, try_accept,
-                                      listener->descriptor);
-    } while (result == -EINTR || result == -ECONNABORTED); /* a client's trouble, not ours */
-    if (result < 0 && edo__socket_closed(listener)) result = -EBADF;
-    EDO__TRACE(self->runtime, EDO__DEBUG, "accepts on socket %d: %s", listener->descriptor,
-               EDO__RESULT(result));
-    edo__socket_release(listener, EDO__ANY_USE);
-    return (int)result;
+    return EDO__CALL(*network, connect, edo__io_begin(&attempt->io, race->self), socket,
+                     &address->any, edo__ip_size(address));
 }
 
-static int accept_stream(edo_stream **out, edo_listener *listener, bool may_wait) {
-    if (!out || !listener) return -EINVAL;
-    edo_task *self = edo__self();
-    int rc = may_wait ? edo__network_enter(self) : self->blocking ? -EPERM : 0;
-    if (rc < 0) return rc;
+static void drop(struct race *race, struct attempt *attempt) {
+    if (attempt->socket >= 0)
+        EDO__CALL(race->self->runtime->providers.network, close, attempt->socket);
+    attempt->socket = -1;
+}
+
+/* Returns when the one after it is to begin. */
+static edo_instant begin_next(struct race *race) {
+    struct attempt *attempt = &race->attempts[race->begun];
+    ssize_t result = dial(race, attempt, &race->endpoint.addresses[race->begun++]);
+    attempt->io.pending = result == EDO_PENDING;
+    attempt->io.result = result;
+    if (attempt->socket < 0) {
+        race->error = edo__more_telling(race->error, (int)result);
+        return 0;
+    }
+    race->running++;
+    edo_duration left = (edo_duration)(race->endpoint.count - race->begun);
+    if (left == 0) return EDO_FOREVER;
+    /* Under a near deadline every address still gets its share. */
+    edo_instant now = edo_now();
+    edo_duration share = (EDO__MAX(race->self->deadline, now) - now) / (left + 1);
+    return now + EDO__MIN(share, HEAD_START);
+}
+
+/* Drops the attempts that have failed, and gives one that has succeeded, or NULL. */
+static struct attempt *judge(struct race *race, edo_instant *next) {
+    for (struct attempt *attempt = race->attempts; attempt < race->attempts + race->begun;
+         attempt++) {
+        if (attempt->socket < 0 || attempt->io.pending) continue;
+        if (attempt->io.result >= 0) return attempt;
+        race->error = edo__more_telling(race->error, (int)attempt->io.result);
+        drop(race, attempt);
+        race->running--;
+        if (race->begun < race->endpoint.count) *next = 0;
+    }
+    return NULL;
+}
+
+/* Returns the winner's socket, or the error. One may still win while it is being cancelled. */
+static int call_off(struct race *race, int error) {
+    struct attempt *end = race->attempts + race->begun;
+    for (struct attempt *attempt = race->attempts; attempt < end; attempt++)
+        edo__io_hurry(&attempt->io);
+    int result = error;
+    for (struct attempt *attempt = race->attempts; attempt < end; attempt++) {
+        if (attempt->socket < 0) continue;
+        if (edo__io_settle(&attempt->io, error) >= 0 && result < 0)
+            result = attempt->socket;
+        else
+            drop(race, attempt);
+    }
+    return result;
+}
+
+static int run_race(struct race *race) {
+    race->begun = race->running = 0;
+    race->error = EDO__NO_ERROR_YET;
+    for (edo_instant next = 0; !judge(race, &next);) {
+        bool more = race->begun < race->endpoint.count;
+        if (!more && race->running == 0) break;
+        if (more && next == 0) {
+            next = begin_next(race);
+            continue;
+        }
+        int outcome = edo__wait(race->self, "a connect to complete", more ? next : EDO_FOREVER);
+        if (outcome < 0) return call_off(race, outcome);
+        if (outcome == EDO__WAIT_ELAPSED) next = 0;
+    }
+    return call_off(race, race->error);
+}
+
+/* The families take turns, so that one that does not work costs one head start. */
+static void interleave(struct edo__endpoint *endpoint) {
+    edo_ip_address *all = endpoint->addresses;
+    for (size_t i = 1; i < endpoint->count; i++) {
+        size_t other = i;
+        while (other < endpoint->count && all[other].any.sa_family == all[i - 1].any.sa_family)
+            other++;
+        if (other == endpoint->count) return;
+        edo_ip_address moved = all[other];
+        memmove(&all[i + 1], &all[i], (other - i) * sizeof *all);
+        all[i] = moved;
+    }
+}
+
+static int connect_stream(edo_stream **out, struct race *race) {
     edo_stream *stream = edo__alloc(sizeof *stream);
     if (!stream) return -ENOMEM;
-    return finish_stream(out, stream, self, accept_socket(self, &listener->socket, may_wait));
+    return edo__stream_finish(out, stream, race->self->runtime, run_race(race));
 }
 
-int edo_accept(edo_stream **out, edo_listener *listener) {
-    return accept_stream(out, listener, true);
+static bool is_ip(const edo_address *address) {
+    int family = edo__address_family(address);
+    return family == AF_INET || family == AF_INET6;
 }
 
-int edo_try_accept(edo_stream **out, edo_listener *listener) {
-    return accept_stream(out, listener, false);
-}
-
-edo_case edo_on_accept(edo_stream **out, edo_listener *listener) {
-    if (!out || !listener) return EDO__BAD_CASE;
-    return edo__case(EDO__WAITER(&accepting, &listener->socket, waiters, .item = (void *)out));
-}
-
-static int set_up_connection(edo_task *self, int socket, const edo_ip_address *address,
-                             const void *arg) {
-    const edo_connect_options *options = arg;
-    const edo_network_provider *network = &self->runtime->providers.network;
-    int rc = options && options->nagle ? 0 : switch_on(network, socket, IPPROTO_TCP, TCP_NODELAY);
-    if (rc < 0) return rc;
-    struct edo__io io;
-    ssize_t result = EDO__CALL(*network, connect, edo__io_begin(&io, self), socket, &address->any,
-                               edo__address_size(address));
-    if (result == EDO_PENDING) result = edo__io_await_or_cancel(&io, "a connect to complete");
-    return (int)result;
+static int prepare_race(struct race *race, edo_stream **out, const edo_connect_options *options) {
+    static const edo_connect_options defaults;
+    race->self = edo__self();
+    race->options = options = options ? options : &defaults;
+    bool valid = out && EDO__RESERVED_IS_ZERO(options) &&
+                 edo__tuning_valid(&EDO__TUNING_OF(options)) &&
+                 (!options->local_address || is_ip(options->local_address));
+    return valid ? 0 : -EINVAL;
 }
 
 int edo_tcp_connect(edo_stream **out, const char *address, const edo_connect_options *options) {
-    if (!out || !address || (options && !EDO__RESERVED_IS_ZERO(options))) return -EINVAL;
-    edo_task *self = edo__self();
-    edo_stream *stream = edo__alloc(sizeof *stream);
-    if (!stream) return -ENOMEM;
-    int socket = open_socket(self, address, set_up_connection, options);
-    EDO__TRACE(self->runtime, EDO__DEBUG, "connects to %s: %s", address, EDO__RESULT(socket));
-    return finish_stream(out, stream, self, socket);
+    struct race race;
+    if (!address || prepare_race(&race, out, options) < 0) return -EINVAL;
+    int rc = edo__endpoint_find(&race.endpoint, race.self, address);
+    interleave(&race.endpoint);
+    if (rc == 0) rc = connect_stream(out, &race);
+    EDO__TRACE(race.self->runtime, EDO__DEBUG, "connects to %s: %s", address,
+               EDO__RESULT(rc < 0 ? rc : (*out)->socket.descriptor));
+    return rc;
+}
+
+int edo_tcp_connect_to(edo_stream **out, const edo_address *addresses, size_t count,
+                       const edo_connect_options *options) {
+    struct race race;
+    if (!addresses || count == 0 || count > EDO_MAX_ADDRESSES ||
+        prepare_race(&race, out, options) < 0)
+        return -EINVAL;
+    for (size_t i = 0; i < count; i++) {
+        if (!is_ip(&addresses[i])) return -EINVAL;
+        race.endpoint.addresses[i].v6 = addresses[i].v6; /* which covers v4 */
+    }
+    race.endpoint.count = count;
+    int rc = edo__network_enter(race.self);
+    if (rc == 0) rc = connect_stream(out, &race);
+    EDO__TRACE(race.self->runtime, EDO__DEBUG, "connects to %s%s: %s", EDO_ADDRESS_TEXT(addresses),
+               count > 1 ? " or another" : "",
+               EDO__RESULT(rc < 0 ? rc : (*out)->socket.descriptor));
+    return rc;
 }

@@ -19,6 +19,7 @@
 #ifndef EDO_H
 #define EDO_H
 
+#include <edo/address.h>
 #include <edo/adopt.h>
 #include <edo/base.h>
 #include <edo/broadcast.h>
@@ -49,5 +50,7 @@
 #include <edo/task.h>
 #include <edo/time.h>
 #include <edo/token.h>
+#include <edo/udp.h>
+#include <edo/unix.h>
 
 #endif

@@ -3,6 +3,7 @@
 #include "runtime/real/providers.h"
 #include "runtime/real/worker.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 static int net_open(void *context, int family, int type) {
@@ -12,6 +13,19 @@ static int net_open(void *context, int family, int type) {
 static int net_set_option(void *context, int socket, int level, int name, const void *value,
                           socklen_t size) {
     return edo__errno_result(setsockopt(socket, level, name, value, size));
+}
+
+static int net_get_option(void *context, int socket, int level, int name, void *value,
+                          socklen_t *size) {
+    return edo__errno_result(getsockopt(socket, level, name, value, size));
+}
+
+static int net_pair(void *context, int sockets[2]) {
+    return edo__errno_result(socketpair(AF_UNIX, SOCK_STREAM | EDO__SOCKET_FLAGS, 0, sockets));
+}
+
+static int net_pipe(void *context, int ends[2]) {
+    return edo__errno_result(pipe2(ends, O_CLOEXEC | O_NONBLOCK));
 }
 
 static int net_bind(void *context, int socket, const struct sockaddr *address, socklen_t size) {
@@ -24,6 +38,16 @@ static int net_listen(void *context, int socket, int backlog) {
 
 static int net_local_address(void *context, int socket, struct sockaddr *address, socklen_t *size) {
     return edo__errno_result(getsockname(socket, address, size));
+}
+
+/* SO_PEERNAME still answers once the connection has ended, but only if it is asked for no more than
+ * the address's size, which is that of the local one. */
+static int net_peer_address(void *context, int socket, struct sockaddr *address, socklen_t *size) {
+    socklen_t capacity = *size;
+    if (getpeername(socket, address, size) == 0) return 0;
+    if (errno != ENOTCONN || getsockname(socket, address, size) < 0) return -errno;
+    *size = EDO__MIN(*size, capacity);
+    return edo__errno_result(getsockopt(socket, SOL_SOCKET, SO_PEERNAME, address, size));
 }
 
 static int net_shutdown(void *context, int socket, int how) {
@@ -46,6 +70,20 @@ static ssize_t net_try_read(void *context, int socket, void *buffer, size_t size
 static ssize_t net_try_write(void *context, int socket, const void *data, size_t size) {
     int result = edo__errno_result((int)send(socket, data, size, MSG_DONTWAIT | MSG_NOSIGNAL));
     return result == -ENOTSOCK ? edo__plain_write(socket, data, size) : result;
+}
+
+static int net_try_connect(void *context, int socket, const struct sockaddr *address,
+                           socklen_t size) {
+    return edo__errno_result(connect(socket, address, size));
+}
+
+static ssize_t net_try_receive_message(void *context, int socket, struct msghdr *message,
+                                       int flags) {
+    return edo__errno_result((int)recvmsg(socket, message, flags | MSG_DONTWAIT));
+}
+
+static ssize_t net_try_send_message(void *context, int socket, const struct msghdr *message) {
+    return edo__errno_result((int)sendmsg(socket, message, MSG_DONTWAIT | MSG_NOSIGNAL));
 }
 
 static int net_try_poll(void *context, int socket, short events) {
@@ -74,6 +112,20 @@ static ssize_t net_read(void *context, edo_op *op, int socket, void *buffer, siz
 
 static ssize_t net_write(void *context, edo_op *op, int socket, const void *data, size_t size) {
     return edo__request_submit(edo__request_begin(op, EDO__SEND, socket, data, size));
+}
+
+static ssize_t net_receive_message(void *context, edo_op *op, int socket, struct msghdr *message,
+                                   int flags) {
+    struct edo__request *request = edo__request_begin(op, EDO__RECEIVE_MESSAGE, socket, message, 0);
+    request->flags = flags;
+    return edo__request_submit(request);
+}
+
+static ssize_t net_send_message(void *context, edo_op *op, int socket,
+                                const struct msghdr *message) {
+    struct edo__request *request = edo__request_begin(op, EDO__SEND_MESSAGE, socket, message, 0);
+    request->flags = 0;
+    return edo__request_submit(request);
 }
 
 /* The request has kept its task on this worker, so this is the driver that holds it. */
@@ -106,4 +158,13 @@ const edo_network_provider edo__real_network = {
     .read = net_read,
     .write = net_write,
     .cancel = net_cancel,
+    .get_option = net_get_option,
+    .peer_address = net_peer_address,
+    .pair = net_pair,
+    .pipe = net_pipe,
+    .try_connect = net_try_connect,
+    .try_receive_message = net_try_receive_message,
+    .try_send_message = net_try_send_message,
+    .receive_message = net_receive_message,
+    .send_message = net_send_message,
 };

@@ -52,9 +52,17 @@ __attribute__((noreturn)) void give_up(const char *file, int line, const char *c
 int play_files(void *arg);
 int play_sockets(void *arg);
 
+/* ---- sockets.c and datagrams.c ---- */
+
+const char *draw_host(void); /* a loopback address */
+/* The case's result, or -EAGAIN if it is not ready. */
+int try_case(edo_case wanted);
+void play_datagrams(void);
+
 /* ---- flood.c ---- */
 
-/* Fills the buffers of a new connection on host, and ends it in one of several ways. */
+/* Fills the buffers of a new connection on host, or with NULL of a Unix pair, and ends it in one of
+ * several ways. */
 void flood(const char *host);
 
 /* ---- kernel.c or simulator.c ---- */

@@ -1,4 +1,4 @@
-/* Sequences of calls on listeners and streams, over loopback.
+/* Sequences of calls on listeners and streams: TCP over loopback, or Unix sockets and pipes.
  *
  * The network settles after each step. A call that may wait is made by a job, a task of its own,
  * and is reported after the step that ends it, so what wakes a call is compared too.
@@ -6,6 +6,8 @@
  * Left open by Linux, and so not compared: how much one read returns, how much the buffers hold,
  * which port is free, and which of several waiting accepts is served. */
 #include "tests/differential/play.h"
+
+#include <netinet/tcp.h>
 
 enum {
     LISTENERS = 3,
@@ -20,6 +22,7 @@ struct job {
     edo_stream *stream;
     edo_listener *listener;
     char address[32];
+    edo_connect_options options;
     char buffer[LARGEST_WRITE];
     size_t size, done;
 };
@@ -28,6 +31,8 @@ static struct listener {
     edo_listener *handle;
     bool open;
     const char *host;
+    size_t name; /* the index of its port, or of its Unix name */
+    bool shares;
     struct job job;
 } listeners[LISTENERS];
 
@@ -38,10 +43,11 @@ static struct stream {
 } streams[STREAMS];
 
 static const uint16_t *ports;
+static bool local; /* the sequence is one of Unix sockets and pipes */
 
 /* ---- Arguments ---- */
 
-static const char *draw_host(void) {
+const char *draw_host(void) {
     static const char *const hosts[] = {"127.0.0.1", "127.0.0.1", "127.0.0.2", "[::1]",
                                         "[::ffff:127.0.0.1]"};
     return hosts[below(COUNT(hosts) - (has_ipv6 ? 0 : 2))];
@@ -52,11 +58,34 @@ static size_t draw_size(void) {
     return below(ONE_OF(limits));
 }
 
+enum { NAMES = 5 };
+
+/* The abstract one is the sequence's own, since its port is. */
+static void unix_name(char name[32], size_t index) {
+    static const char *const paths[NAMES - 1] = {"a", "./a", "b", "a/c"};
+    if (index < COUNT(paths))
+        (void)snprintf(name, 32, "%s", paths[index]);
+    else
+        (void)snprintf(name, 32, "@edo-differential:%u", ports[0]);
+}
+
+/* Cuts the bytes into three parts, any of which may be empty. */
+static const struct iovec *cut(struct iovec parts[3], const char *bytes, size_t size,
+                               uint64_t seed) {
+    size_t first = seed % (size + 1);
+    size_t second = seed / 2 % (size - first + 1);
+    parts[0] = (struct iovec){(char *)bytes, first};
+    parts[1] = (struct iovec){(char *)bytes + first, second};
+    parts[2] = (struct iovec){(char *)bytes + first + second, size - first - second};
+    return parts;
+}
+
 /* ---- Jobs ---- */
 
 static int connect_job(void *arg) {
     struct job *job = arg;
-    return edo_tcp_connect(&job->stream, job->address, NULL);
+    return local ? edo_unix_connect(&job->stream, job->address)
+                 : edo_tcp_connect(&job->stream, job->address, &job->options);
 }
 
 static int accept_job(void *arg) {
@@ -116,8 +145,7 @@ static void report_jobs(void) {
     }
 }
 
-/* The case's result, or -EAGAIN if it is not ready. */
-static int try_case(edo_case wanted) {
+int try_case(edo_case wanted) {
     edo_case cases[] = {wanted, edo_on_instant(0)};
     int winner = edo_select_biased(cases, COUNT(cases));
     return winner < 0 ? winner : winner == 0 ? cases[0].result : -EAGAIN;
@@ -131,18 +159,40 @@ static void drop_listener(size_t slot) {
     listeners[slot].open = false;
 }
 
-static void listen_as(size_t slot) {
-    size_t port = below(PORTS + 1);
-    const char *host = draw_host();
-    edo_listen_options options = {.backlog = (int)below(3)};
+static void listen_on_port(struct listener *made, edo_listen_options options) {
+    size_t port = made->name = below(PORTS + 1);
+    made->host = draw_host();
+    made->shares = options.reuse_port = port < PORTS && below(2);
+    options.v6_only = below(8) == 0;
+    options.keepalive = EDO_SEC(1000 * (int64_t)below(2));
     char address[32];
-    (void)snprintf(address, sizeof address, "%s:%u", host, port < PORTS ? ports[port] : 0U);
-    edo_listener *handle = NULL;
-    if (NOTE(edo_tcp_listen(&handle, address, &options), "listen", "%s:%c, backlog %d, as %zu",
-             host, port < PORTS ? (int)('A' + port) : '0', options.backlog, slot) < 0)
-        return;
+    (void)snprintf(address, sizeof address, "%s:%u", made->host, port < PORTS ? ports[port] : 0U);
+    NOTE(edo_tcp_listen(&made->handle, address, &options), "listen", "%s:%c, backlog %d%s%s",
+         made->host, port < PORTS ? (int)('A' + port) : '0', options.backlog,
+         options.reuse_port ? ", shared" : "", options.v6_only ? ", v6 only" : "");
+    /* Which of two would get a connection is Linux's choice. */
+    for (const struct listener *other = listeners; other < listeners + LISTENERS; other++) {
+        if (made->shares && other->open && other->shares && other->name == port)
+            edo_listener_unref(EDO_STEAL(made->handle));
+    }
+}
+
+static void listen_on_name(struct listener *made, edo_listen_options options) {
+    char name[32];
+    unix_name(name, made->name = below(NAMES));
+    if (*name != '@' && below(2)) NOTE(edo_fs_remove(name), "remove_socket", "%s", name);
+    NOTE(edo_unix_listen(&made->handle, name, &options), "unix_listen", "name %zu, backlog %d",
+         made->name, options.backlog);
+}
+
+static void listen_as(size_t slot) {
+    struct listener made = {.open = true};
+    (local ? listen_on_name : listen_on_port)(&made,
+                                              (edo_listen_options){.backlog = (int)below(3)});
+    if (!made.handle) return;
+    printf("# the listener is %zu\n", slot);
     drop_listener(slot);
-    listeners[slot] = (struct listener){.handle = handle, .open = true, .host = host};
+    listeners[slot] = made;
 }
 
 static void listen_somewhere(void) {
@@ -190,20 +240,44 @@ static void accept_somehow(void) {
 }
 
 /* One that a full backlog holds up ends in -ECANCELED. */
+static void run_connect(struct job *job, const char *host, char which) {
+    start(job, connect_job);
+    settle();
+    NOTE(finish(job), local ? "unix_connect" : "connect", "%s:%c", host, which);
+    keep(job->stream);
+    report_jobs();
+}
+
 static void dial(const char *host, uint16_t port, char port_name) {
     struct job job = {0};
+    edo_address source;
+    REQUIRE(edo_address_parse(&source, "127.0.0.3") == 0);
+    if (below(8) == 0) job.options.local_address = &source;
     (void)snprintf(job.address, sizeof job.address, "%s:%u", host, port);
-    start(&job, connect_job);
-    settle();
-    NOTE(finish(&job), "connect", "%s:%c", host, port_name);
-    keep(job.stream);
-    report_jobs();
+    run_connect(&job, host, port_name);
+}
+
+static void make_two(void) {
+    edo_stream *ends[2] = {NULL, NULL};
+    bool is_pipe = below(2);
+    NOTE((is_pipe ? edo_pipe : edo_unix_pair)(&ends[0], &ends[1]), is_pipe ? "pipe" : "pair",
+         "of two");
+    keep(ends[0]);
+    keep(ends[1]);
 }
 
 static void connect_somewhere(void) {
     size_t slot = draw_listener();
     const struct listener *listener = &listeners[slot];
-    if (listener->open && below(5)) {
+    if (local && below(4) == 0) {
+        make_two();
+    } else if (local) {
+        struct job job = {0};
+        size_t name = below(5) ? listener->name : below(NAMES);
+        unix_name(job.address, name);
+        run_connect(&job, "name", (char)('0' + name));
+        if (below(2)) accept_at_once(slot);
+    } else if (listener->open && below(5)) {
         dial(listener->host, edo_listener_port(listener->handle), (char)('0' + slot));
         if (below(2)) accept_at_once(slot);
     } else {
@@ -231,10 +305,18 @@ static void write_stream(void) {
     size_t size = draw_size();
     const void *data = random_bytes(size);
     if (streams[slot].writes++ >= MOST_WRITES) return;
-    if (below(2))
-        NOTE(edo_try_write(handle, data, size), "try_write", "%zu: %zu", slot, size);
-    else
-        NOTE(edo_write(handle, data, size), "write", "%zu: %zu", slot, size);
+    struct iovec parts[3];
+    cut(parts, data, size, below(UINT32_MAX));
+    switch (below(5)) {
+    case 0: NOTE(edo_try_write(handle, data, size), "try_write", "%zu: %zu", slot, size); break;
+    case 1: NOTE(edo_write(handle, data, size), "write", "%zu: %zu", slot, size); break;
+    case 2: NOTE(edo_try_writev(handle, parts, 3), "try_writev", "%zu: %zu", slot, size); break;
+    case 3: NOTE(edo_writev(handle, parts, 3), "writev", "%zu: %zu", slot, size); break;
+    default:
+        /* A pipe takes a part at a time, and what a waiting reader does in between is open. */
+        if (!local)
+            NOTE(edo_writev_all(handle, parts, 3, NULL), "writev_all", "%zu: %zu", slot, size);
+    }
 }
 
 /* Reads until it has enough or would wait, and reports the last read that brought nothing. */
@@ -242,11 +324,15 @@ static void read_at_once(size_t slot, size_t size) {
     static char buffer[MOST_WRITES * LARGEST_WRITE];
     size_t done = 0;
     ssize_t count = 0;
+    uint64_t cuts = below(2) ? below(UINT32_MAX) : 0;
     do {
-        count = edo_try_read(streams[slot].handle, buffer + done, size - done);
+        struct iovec parts[3];
+        count = cuts ? edo_try_readv(streams[slot].handle,
+                                     cut(parts, buffer + done, size - done, cuts), 3)
+                     : edo_try_read(streams[slot].handle, buffer + done, size - done);
     } while (count > 0 && (done += (size_t)count) < size);
-    NOTE(count > 0 ? (ssize_t)done : count, "try_read", "%zu: %zu of %zu, %08x", slot, done, size,
-         digest(buffer, done));
+    NOTE(count > 0 ? (ssize_t)done : count, cuts ? "try_readv" : "try_read",
+         "%zu: %zu of %zu, %08x", slot, done, size, digest(buffer, done));
 }
 
 static void read_stream(void) {
@@ -270,6 +356,43 @@ static void poll_stream(void) {
     size_t slot = draw_stream();
     NOTE(try_case(edo_on_readable(streams[slot].handle)), "on_readable", "%zu", slot);
     NOTE(try_case(edo_on_writable(streams[slot].handle)), "on_writable", "%zu", slot);
+}
+
+static void ask_addresses(void) {
+    size_t slot = draw_stream();
+    for (int of_peer = 0; of_peer < 2; of_peer++) {
+        edo_address address = {0};
+        int rc = (of_peer ? edo_stream_peer_address
+                          : edo_stream_local_address)(streams[slot].handle, &address);
+        const char *text = EDO_ADDRESS_TEXT(&address);
+        const char *port = strchr(text, '@') || !local ? strrchr(text, ':') : NULL;
+        NOTE(rc, of_peer ? "peer_address" : "local_address", "%zu: %.*s", slot,
+             (int)(port ? (size_t)(port - text) : strlen(text)), text);
+    }
+    NOTE(edo_stream_peer_credentials(streams[slot].handle, &(edo_credentials){0}), "credentials",
+         "%zu", slot);
+}
+
+/* None of the times comes within a sequence. */
+static void tune_stream(void) {
+    static const int names[][2] = {{SOL_SOCKET, SO_KEEPALIVE},
+                                   {IPPROTO_TCP, TCP_USER_TIMEOUT},
+                                   {IPPROTO_TCP, TCP_NODELAY},
+                                   {SOL_SOCKET, SO_TYPE},
+                                   {SOL_SOCKET, SO_DOMAIN}};
+    size_t slot = draw_stream();
+    edo_stream *handle = streams[slot].handle;
+    edo_duration time = EDO_SEC(1000 * (int64_t)below(3));
+    uint64_t which = below(3);
+    NOTE(which == 0   ? edo_stream_set_keepalive(handle, time, 0, 0)
+         : which == 1 ? edo_stream_set_user_timeout(handle, time)
+                      : edo_stream_set_option(handle, SOL_SOCKET, SO_LINGER,
+                                              &(struct linger){true, 0}, sizeof(struct linger)),
+         "tune", "%zu: %d", slot, (int)which);
+    const int *name = ONE_OF(names);
+    int value = 0;
+    int rc = edo_stream_get_option(handle, name[0], name[1], &value, &(socklen_t){sizeof value});
+    NOTE(rc < 0 ? rc : value, "get_option", "%zu: %d, %d", slot, name[0], name[1]);
 }
 
 static void shut_stream_down(void) {
@@ -303,11 +426,17 @@ int play_sockets(void *arg) {
     static const struct step steps[] = {
         {listen_somewhere, 2}, {close_listener, 1}, {accept_somehow, 3}, {connect_somewhere, 5},
         {write_stream, 10},    {read_stream, 7},    {poll_stream, 2},    {start_or_cancel_read, 3},
-        {shut_stream_down, 4}, {close_stream, 3}};
+        {shut_stream_down, 4}, {close_stream, 3},   {ask_addresses, 2},  {tune_stream, 1}};
+    uint64_t sort = below(4);
+    if (sort == 0) {
+        play_datagrams();
+        return 0;
+    }
+    local = sort == 1;
     ports = arg;
     memset(streams, 0, sizeof streams);
     take_steps(steps, COUNT(steps), report_jobs);
     wind_up();
-    if (below(10) == 0) flood(draw_host());
+    if (below(10) == 0) flood(local ? NULL : draw_host());
     return 0;
 }

@@ -82,6 +82,18 @@ static int keep_conversing(void *peer) {
     return 0;
 }
 
+static int keep_gossiping(void *peer) {
+    EDO_AUTO(edo_udp) udp = NULL;
+    char address[64];
+    (void)snprintf(address, sizeof address, "%s:7", (const char *)peer);
+    if (edo_udp_bind(&udp, "0.0.0.0:7", NULL) < 0) return 0;
+    for (bool connected = false; edo_sleep(EDO_MS(50)) == 0;) {
+        connected = connected || edo_udp_connect(udp, address) == 0;
+        edo_udp_send(udp, "bustle", 6, NULL);
+    }
+    return 0;
+}
+
 static void replace_file(void) {
     EDO_AUTO(edo_file) file = NULL;
     char bytes[16] = "bustle";
@@ -96,6 +108,7 @@ static void replace_file(void) {
 int bustle(void *peer) {
     CHECK_OK(edo_spawn(NULL, echo, NULL, NULL));
     CHECK_OK(edo_spawn(NULL, keep_conversing, peer, NULL));
+    CHECK_OK(edo_spawn(NULL, keep_gossiping, peer, NULL));
     do replace_file();
     while (edo_sleep(EDO_KNOB(EDO_MS(50), EDO_MS(40))) == 0);
     return 0;

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-enum { KINDS = EDO_INJECT_PHANTOM_WRITE + 1 };
+enum { KINDS = EDO_INJECT_DATAGRAM_REORDERED + 1 };
 
 static void need_many_seeds(void) {
     if (SLOW) skip_test("too many seeds for this build");
@@ -72,14 +72,19 @@ static int expect_kinds_within(void *range) {
     const edo_fault_kind *bounds = range;
     start_busy_ring();
     pass_time(EDO_SEC(3));
-    EACH_FAULT(fault) CHECK_BETWEEN(fault->kind, bounds[0], bounds[1] - 1);
+    EACH_FAULT(fault) {
+        if (fault->kind >= EDO_INJECT_DATAGRAM_LOST)
+            CHECK_EQ(bounds[0], EDO_INJECT_PARTITION);
+        else
+            CHECK_BETWEEN(fault->kind, bounds[0], bounds[1] - 1);
+    }
     return 0;
 }
 
 PLAIN_TEST(a_group_brings_only_its_own_families) {
-    edo_fault_kind firsts[] = {EDO_INJECT_PARTITION, EDO_INJECT_KILL,       EDO_INJECT_DRIFT,
-                               EDO_INJECT_BUGGIFY,   EDO_INJECT_DISK_STALL, EDO_INJECT_BIT_FLIP,
-                               (edo_fault_kind)KINDS};
+    edo_fault_kind firsts[] = {EDO_INJECT_PARTITION,    EDO_INJECT_KILL,       EDO_INJECT_DRIFT,
+                               EDO_INJECT_BUGGIFY,      EDO_INJECT_DISK_STALL, EDO_INJECT_BIT_FLIP,
+                               EDO_INJECT_DATAGRAM_LOST};
     for (unsigned i = 0; i + 1 < COUNT(firsts); i++)
         expect_pass(expect_kinds_within, &firsts[i], (edo_sim_options){.faults = 1U << i});
 }

@@ -47,6 +47,24 @@ typedef struct {
     /* Hurries a pending operation of the calling task. It still completes: with -ECANCELED if it
      * had no effect, else with its real result. */
     void (*cancel)(void *context, edo_op *op);
+
+    /* These never wait. */
+    int (*get_option)(void *context, int socket, int level, int name, void *value, socklen_t *size);
+    /* Unlike getpeername(2), it knows the peer of a connection that has ended. */
+    int (*peer_address)(void *context, int socket, struct sockaddr *address, socklen_t *size);
+    int (*pair)(void *context, int sockets[2]); /* of Unix stream sockets */
+    /* The reading end is first. Of the other entries, the ends take try_read, try_write, try_poll,
+     * poll and close. */
+    int (*pipe)(void *context, int ends[2]);
+    /* For UDP and Unix sockets, whose connect is not something that can be pending. */
+    int (*try_connect)(void *context, int socket, const struct sockaddr *address, socklen_t size);
+    ssize_t (*try_receive_message)(void *context, int socket, struct msghdr *message, int flags);
+    ssize_t (*try_send_message)(void *context, int socket, const struct msghdr *message);
+
+    /* recvmsg(2) and sendmsg(2), without control data. flags is 0, or for datagrams MSG_TRUNC. */
+    ssize_t (*receive_message)(void *context, edo_op *op, int socket, struct msghdr *message,
+                               int flags);
+    ssize_t (*send_message)(void *context, edo_op *op, int socket, const struct msghdr *message);
 } edo_network_provider;
 
 #endif

@@ -6,7 +6,7 @@
 
 /* Groups of fault families. */
 enum {
-    EDO_FAULT_NETWORK = 1 << 0, /* partitions, clogs, resets, failed connects, short transfers */
+    EDO_FAULT_NETWORK = 1 << 0, /* cut links, resets, failed connects, short writes, datagrams */
     EDO_FAULT_CRASH = 1 << 1,   /* kills, power cuts and pauses, each followed by a comeback */
     EDO_FAULT_CLOCK = 1 << 2,   /* drift, wall-clock steps, late timers, slow CPU */
     EDO_FAULT_BUGGIFY = 1 << 3,
@@ -44,6 +44,9 @@ typedef enum {
     EDO_INJECT_WIRE_FLIP,           /* * of bit number size in what is sent */
     EDO_INJECT_MISDIRECTED_WRITE,   /* * goes to offset size, modulo the file's size */
     EDO_INJECT_PHANTOM_WRITE,       /* * */
+    EDO_INJECT_DATAGRAM_LOST,       /* * */
+    EDO_INJECT_DATAGRAM_DUPLICATED, /* * a copy arrives duration later; with 0, 100 ms */
+    EDO_INJECT_DATAGRAM_REORDERED,  /* * it is that much late, and others overtake it */
 } edo_fault_kind;
 
 /* The calls that a fault can wait for. */
@@ -51,7 +54,7 @@ typedef enum {
     EDO_AT_ONCE, /* or for a kind marked *, at any call that it fits */
     EDO_AT_LOOKUP,
     EDO_AT_CONNECT,
-    EDO_AT_SEND,
+    EDO_AT_SEND, /* on a stream */
     EDO_AT_OPEN, /* that may not create */
     EDO_AT_READ,
     EDO_AT_WRITE,
@@ -62,6 +65,7 @@ typedef enum {
     EDO_AT_REMOVE,
     EDO_AT_SYNC_DIR,
     EDO_AT_BUGGIFY,
+    EDO_AT_DATAGRAM, /* the sending of one */
 } edo_fault_moment;
 
 typedef struct {

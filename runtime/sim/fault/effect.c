@@ -110,7 +110,10 @@ static void perform(void *arg) {
     struct edo__effect *effect = arg;
     const edo_fault *fault = effect->fault;
     effect->begun = true;
-    if (edo__cuts_links(fault->kind)) for_each_link(effect, edo__link_block);
+    if (edo__cuts_links(fault->kind)) {
+        for_each_link(effect, edo__link_block);
+        edo__net_notice_links();
+    }
     EDO__EACH_NAMED (node, fault->node, effect->node_count) {
         if (fault->kind == EDO_INJECT_DISK_STALL) node->disk_stalls++;
         if (*owner(node, fault->kind) != effect) continue;

@@ -9,7 +9,7 @@
 #define ALL_BUT_FILE_SYNC \
     (AT(OPEN) | AT(READ) | AT(WRITE) | AT(TRUNCATE) | NAME_CHANGES | AT(SYNC_DIR))
 #define DISK (ALL_BUT_FILE_SYNC | AT(SYNC))
-#define ANY_CALL (DISK | AT(LOOKUP) | AT(CONNECT) | AT(SEND))
+#define ANY_CALL (DISK | AT(LOOKUP) | AT(CONNECT) | AT(SEND) | AT(DATAGRAM))
 
 #define KIND(kind, name, group, family, moments, timed, rarity) \
     [EDO_INJECT_##kind] = {name, EDO_FAULT_##group, EDO_INJECT_##family, moments, timed, rarity}
@@ -40,9 +40,13 @@ const struct edo__fault_kind edo__fault_kinds[EDO__FAULT_KINDS] = {
     KIND(DISK_SHORT_WRITE, "disk-short-write", DISK, DISK_SHORT_WRITE, AT(WRITE), false, 0),
     KIND(FAILED_SYNC, "failed-sync", DISK, FAILED_SYNC, AT(SYNC), false, 1),
     KIND(BIT_FLIP, "bit-flip", CORRUPT, BIT_FLIP, AT(READ) | AT(WRITE), false, 3),
-    KIND(WIRE_FLIP, "wire-flip", CORRUPT, BIT_FLIP, AT(SEND), false, 3),
+    KIND(WIRE_FLIP, "wire-flip", CORRUPT, BIT_FLIP, AT(SEND) | AT(DATAGRAM), false, 3),
     KIND(MISDIRECTED_WRITE, "misdirected-write", CORRUPT, MISDIRECTED_WRITE, AT(WRITE), false, 3),
     KIND(PHANTOM_WRITE, "phantom-write", CORRUPT, PHANTOM_WRITE, AT(WRITE), false, 3),
+    KIND(DATAGRAM_LOST, "datagram-lost", NETWORK, DATAGRAM_LOST, AT(DATAGRAM), false, 0),
+    KIND(DATAGRAM_DUPLICATED, "datagram-duplicated", NETWORK, DATAGRAM_LOST, AT(DATAGRAM), false,
+         1),
+    KIND(DATAGRAM_REORDERED, "datagram-reordered", NETWORK, DATAGRAM_LOST, AT(DATAGRAM), false, 1),
 };
 
 const char *edo_sim_fault_name(edo_fault_kind kind) {
@@ -52,7 +56,7 @@ const char *edo_sim_fault_name(edo_fault_kind kind) {
 bool edo__fault_valid(const edo_fault *fault) {
     edo_fault_kind kind = fault->kind;
     if (kind == EDO_INJECT_ANY || (unsigned)kind >= EDO__FAULT_KINDS ||
-        (unsigned)fault->moment > EDO_AT_BUGGIFY || fault->duration < 0 ||
+        (unsigned)fault->moment > EDO_AT_DATAGRAM || fault->duration < 0 ||
         !EDO__RESERVED_IS_ZERO(fault))
         return false;
     if (fault->moment && !(edo__fault_kinds[kind].moments & EDO__MOMENT(fault->moment)))

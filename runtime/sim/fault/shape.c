@@ -40,6 +40,8 @@ void edo__shape_measures(edo_fault *fault, edo_duration pace) {
     case EDO_INJECT_ONE_WAY: fault->duration = span(pace / 8, 4 * pace); break;
     case EDO_INJECT_CLOG: fault->duration = span(EDO_MS(1), 16 * pace); break;
     case EDO_INJECT_DISK_STALL: fault->duration = span(EDO_MS(4), 4 * pace); break;
+    case EDO_INJECT_DATAGRAM_DUPLICATED: fault->duration = span(EDO_US(10), 4 * pace); break;
+    case EDO_INJECT_DATAGRAM_REORDERED: fault->duration = span(EDO_MS(1), 4 * pace); break;
     case EDO_INJECT_RESET: fault->size = size(1, 64); break;
     case EDO_INJECT_CONNECT_DROPPED: /* for good, or until one of the first retransmissions */
         fault->duration = EDO_SEC((1 << edo__choose("fault duration", 4)) - 1);

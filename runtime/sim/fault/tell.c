@@ -14,7 +14,8 @@ const char *edo__moment_name(edo_fault_moment moment) {
         [EDO_AT_WRITE] = "write",       [EDO_AT_TRUNCATE] = "truncate",
         [EDO_AT_SYNC] = "sync",         [EDO_AT_CREATE] = "create",
         [EDO_AT_RENAME] = "rename",     [EDO_AT_REMOVE] = "remove",
-        [EDO_AT_SYNC_DIR] = "sync-dir", [EDO_AT_BUGGIFY] = "buggify"};
+        [EDO_AT_SYNC_DIR] = "sync-dir", [EDO_AT_BUGGIFY] = "buggify",
+        [EDO_AT_DATAGRAM] = "datagram"};
     return (unsigned)moment < EDO__COUNT(names) ? names[moment] : NULL;
 }
 
@@ -57,11 +58,12 @@ const char *edo__fault_tell(const edo_fault *fault, char text[EDO__SENTENCE_SIZE
     end = add_nodes(end, both_ways ? " between " : preposition, fault->node, "every node");
     if (edo__cuts_links(fault->kind) || (fault->peer && !edo__is_crash(fault->kind)))
         end = add_nodes(end, both_ways ? " and " : " towards ", fault->peer, "all others");
-    if (fault->moment && fault->moment != EDO_AT_BUGGIFY)
+    bool on_datagram = edo__fault_kinds[fault->kind].family == EDO_INJECT_DATAGRAM_LOST;
+    if (fault->moment && fault->moment != EDO_AT_BUGGIFY && !on_datagram)
         end += sprintf(end, " at its %s", edo__moment_name(fault->moment));
     if (fault->path) end += sprintf(end, " of %.160s", fault->path);
     end = add_size(end, fault);
     if (fault->duration > 0 && fault->duration < EDO_FOREVER)
-        add_span(end, ", for ", fault->duration);
+        add_span(end, on_datagram ? ", late by " : ", for ", fault->duration);
     return text;
 }

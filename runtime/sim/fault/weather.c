@@ -30,12 +30,13 @@ static struct weather {
     edo_duration pace, slowest_pace, burst_length;
     size_t most_down;
     unsigned moments_seen;
+    bool datagrams_drawn;
 } weather;
 
 /* Those at which a crash may lie in wait, once the run has shown that it makes such calls. */
 static const edo_fault_moment ambushes[] = {
     EDO_AT_SEND,   EDO_AT_WRITE,  EDO_AT_SYNC,     EDO_AT_CREATE,
-    EDO_AT_RENAME, EDO_AT_REMOVE, EDO_AT_TRUNCATE,
+    EDO_AT_RENAME, EDO_AT_REMOVE, EDO_AT_TRUNCATE, EDO_AT_DATAGRAM,
 };
 
 static edo_fault_kind kind_of(const struct source *source) {
@@ -133,22 +134,29 @@ static void make_sources(void) {
     edo__faults_watching = true;
 }
 
-void edo__weather_begin(void) {
-    weather = (struct weather){
-        .change = {change, .background = true}, .pace = EDO_SEC(1), .most_down = SIZE_MAX};
-    edo__shapes_begin();
-    unsigned groups = edo__world.plan->faults;
-    if (!groups) return;
-    make_sources();
+/* The datagrams' family is drawn at the first of them, so that other runs spend no draws on it. */
+static void draw_families(bool of_datagrams) {
     for (int kind = 1; kind < EDO__FAULT_KINDS; kind++) {
         const struct edo__fault_kind *about = &edo__fault_kinds[kind];
         struct source *source = &weather.sources[kind];
-        if (!(groups & about->group)) continue;
+        if (!(edo__world.plan->faults & about->group) ||
+            (about->family == EDO_INJECT_DATAGRAM_LOST) != of_datagrams)
+            continue;
         uint64_t choice = edo__choose(about->name, 2 * LEVELS);
         source->on = about->family == (edo_fault_kind)kind ? choice >= LEVELS
                                                            : weather.sources[about->family].on;
         source->mildness = choice % LEVELS;
     }
+    weather.datagrams_drawn = of_datagrams;
+}
+
+void edo__weather_begin(void) {
+    weather = (struct weather){
+        .change = {change, .background = true}, .pace = EDO_SEC(1), .most_down = SIZE_MAX};
+    edo__shapes_begin();
+    if (!edo__world.plan->faults) return;
+    make_sources();
+    draw_families(false);
     edo__weather_start();
 }
 
@@ -195,6 +203,7 @@ bool edo__weather_meet(const struct edo__call *call, edo_fault *fault) {
     if (!weather.sources || edo__faults_stopped) return false;
     if (!call->node->options.spared || call->moment == EDO_AT_SEND)
         weather.moments_seen |= EDO__MOMENT(call->moment);
+    if (call->moment == EDO_AT_DATAGRAM && !weather.datagrams_drawn) draw_families(true);
     fault->kind = kind_for(call);
     fault->moment = call->moment;
     if (fault->kind) edo__shape_measures(fault, weather.pace);

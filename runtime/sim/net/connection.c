@@ -2,6 +2,7 @@
 #include "runtime/sim/draw.h"
 #include "runtime/sim/fault/fault.h"
 #include "runtime/sim/memory.h"
+#include "runtime/sim/net/link.h"
 #include "runtime/sim/net/net.h"
 #include "runtime/sim/net/tcp.h"
 
@@ -10,6 +11,24 @@
 /* From about what Linux starts with to what it tunes itself up to. */
 static const size_t buffer_sizes[] = {144 << 10, 256 << 10, 1 << 20, 4 << 20};
 
+static void size_buffers(struct edo__end *writer) {
+    size_t receive = (size_t)writer->peer->settings.receive_buffer;
+    size_t send = (size_t)writer->settings.send_buffer;
+    writer->window = receive ? receive : writer->drawn_limit - writer->drawn_limit / 4;
+    writer->limit = writer->window + (send ? send : writer->drawn_limit / 4);
+}
+
+void edo__end_configure(struct edo__end *end, const struct edo__socket_settings *settings) {
+    struct edo__socket_settings old = end->settings;
+    end->settings = *settings;
+    size_buffers(end);
+    size_buffers(end->peer);
+    edo__watch_configure(end, &old);
+    edo__watch_note(end->peer, EDO__CHANGED);
+    edo__socket_serve(end->socket);
+    edo__socket_serve(end->peer->socket);
+}
+
 struct edo__end *edo__connection_new(edo_node *client, edo_node *server) {
     struct edo__end *ends = edo__sim_new(2 * sizeof *ends);
     size_t limit = buffer_sizes[edo__part_of(edo__draw("buffers", 0), EDO__COUNT(buffer_sizes))];
@@ -17,7 +36,8 @@ struct edo__end *edo__connection_new(edo_node *client, edo_node *server) {
         ends[i].peer = &ends[1 - i];
         ends[i].is_server = i == 1;
         ends[i].node = i == 1 ? server : client;
-        ends[i].inbox.limit = limit;
+        ends[i].drawn_limit = limit;
+        size_buffers(&ends[i]);
         edo__list_push(&ends[i].node->ends, &ends[i].on_node);
     }
     ends->state = EDO__OPENING;
@@ -34,6 +54,7 @@ static void free_if_unknown(struct edo__end *end) {
     struct edo__end *ends = end->is_server ? end->peer : end;
     for (int i = 0; i < 2; i++) {
         edo__wire_drop(&ends[i]);
+        edo__watch_stop(&ends[i]);
         edo__list_remove(&ends[i].on_node);
         edo__sim_free(ends[i].inbox.bytes);
     }
@@ -46,10 +67,16 @@ static void leave_listener(struct edo__end *end) {
     end->listener = NULL;
 }
 
+static void forget(struct edo__end *end) {
+    end->state = EDO__GONE;
+    edo__watch_note(end, EDO__CHANGED);
+    edo__watch_note(end->peer, EDO__CHANGED);
+}
+
 /* What has arrived stays readable, and the error comes after it. */
 static void fail(struct edo__end *end, int error) {
     if (end->state == EDO__OPENING && end->listener) leave_listener(end);
-    end->state = EDO__GONE;
+    forget(end);
     end->error = error;
     edo__wire_drop(end);
     edo__socket_serve(end->socket);
@@ -58,7 +85,7 @@ static void fail(struct edo__end *end, int error) {
 }
 
 static void answer_with_reset(struct edo__end *end) {
-    end->state = EDO__GONE;
+    forget(end);
     edo__wire_send(end, EDO__RST, 0);
 }
 
@@ -72,18 +99,20 @@ static void abandon(struct edo__end *end) {
 /* ---- Opening ---- */
 
 static void receive_syn(struct edo__end *end) {
-    struct edo__binding *binding = edo__listener_at(end->node, &end->address);
+    struct edo__binding *binding = edo__binding_for(
+        &(struct edo__arrival){end->node, SOCK_STREAM, &end->address, &end->peer->address});
     if (!binding) {
         answer_with_reset(end);
         return;
     }
-    struct edo__sim_socket *listener = EDO__CONTAINER(binding, struct edo__sim_socket, binding);
+    struct edo__tcp_socket *listener = EDO__CONTAINER(binding, struct edo__tcp_socket, binding);
     if (listener->queued > listener->backlog) { /* it is dropped, and the client sends it again */
         end->syn_backoff = end->syn_backoff ? 2 * end->syn_backoff : FIRST_SYN_BACKOFF;
         edo__wire_send(end->peer, EDO__SYN, end->syn_backoff);
         return;
     }
     end->state = EDO__OPENING;
+    edo__end_configure(end, &listener->socket.settings);
     end->listener = listener;
     listener->queued++;
     edo__list_push(&listener->opening, &end->queued);
@@ -95,15 +124,17 @@ static void receive_syn(struct edo__end *end) {
 static void receive_syn_ack(struct edo__end *end) {
     struct edo__end *server = end->peer;
     end->state = EDO__OPEN;
+    edo__watch_note(end, EDO__HEARD);
     edo__socket_serve(end->socket);
     if (server->state != EDO__OPENING) return;
     server->state = EDO__OPEN;
+    edo__watch_note(server, EDO__HEARD);
     edo__list_remove(&server->queued);
     edo__list_push(&server->listener->established, &server->queued);
-    edo__socket_serve(server->listener);
+    edo__socket_serve(&server->listener->socket);
 }
 
-struct edo__end *edo__listener_take(struct edo__sim_socket *listener) {
+struct edo__end *edo__listener_take(struct edo__tcp_socket *listener) {
     if (edo__list_empty(&listener->established)) return NULL;
     struct edo__end *end = EDO__CONTAINER(listener->established.next, struct edo__end, queued);
     assert(end->listener == listener);
@@ -112,9 +143,10 @@ struct edo__end *edo__listener_take(struct edo__sim_socket *listener) {
     return end;
 }
 
-void edo__listener_stop(struct edo__sim_socket *listener) {
-    listener->binding.listening = false;
+void edo__listener_stop(struct edo__tcp_socket *listener) {
     edo__unbind(&listener->binding);
+    if (!listener->binding.listening) return;
+    listener->binding.listening = false;
     edo__list_splice(&listener->established, &listener->opening);
     for (struct edo__end *end; (end = edo__listener_take(listener));) {
         if (end->state != EDO__GONE) answer_with_reset(end);
@@ -140,11 +172,17 @@ static void receive_data(struct edo__end *end, size_t size) {
         edo__socket_serve(end->socket);
         return;
     }
+    /* Data brings along the acknowledgement that was being delayed. */
+    if (end->leaves_at <= edo__world.now) end->acknowledged_at = 0;
     end->inbox.arrived += size;
     edo__socket_serve(end->socket);
 }
 
 void edo__end_receive(struct edo__end *end, enum edo__segment_kind kind, size_t size) {
+    if (kind == EDO__DATA || kind == EDO__FIN) {
+        edo__watch_note(end, EDO__HEARD);
+        edo__watch_note(end->peer, EDO__DELIVERED);
+    }
     if (kind == EDO__SYN) {
         receive_syn(end);
     } else if (kind == EDO__RST) {
@@ -179,10 +217,10 @@ int edo__end_shutdown(struct edo__end *end, int how) {
 
 void edo__end_close(struct edo__end *end) {
     end->socket = NULL;
-    bool unread = end->inbox.arrived > end->inbox.read;
+    bool rude = end->inbox.arrived > end->inbox.read || end->settings.resets_on_close;
     if (end->state == EDO__OPENING) {
         fail(end, 0);
-    } else if (end->state == EDO__OPEN && !unread) {
+    } else if (end->state == EDO__OPEN && !rude) {
         send_fin(end);
     } else if (end->state == EDO__OPEN && !(end->sent_fin && end->got_fin)) {
         abandon(end);
@@ -199,6 +237,12 @@ void edo__end_give_up(struct edo__end *end) {
     } else {
         fail(end, ETIMEDOUT);
     }
+    free_if_unknown(end);
+}
+
+void edo__end_time_out(struct edo__end *end) {
+    fail(end, ETIMEDOUT);
+    if (edo__link_open(end->node, end->peer->node)) answer_with_reset(end);
     free_if_unknown(end);
 }
 

@@ -9,7 +9,7 @@
 #define MIN_LATENCY EDO_US(100)
 #define MAX_LATENCY EDO_MS(1)
 #define LONGEST_LATENCY EDO_SEC(3600)
-enum { TAIL = 6, LOOPBACK_SPEED_UP = 8, ETHERNET_SEGMENT = 1460, LARGEST_SEGMENT = 64 << 10 };
+enum { TAIL = 6, LOOPBACK_SPEED_UP = 8, LARGEST_SEGMENT = 64 << 10 };
 
 static struct edo__link *link_of(edo_node *from, const edo_node *to) {
     EDO__MAKE_ROOM(from->links, from->link_capacity, to->index);
@@ -28,7 +28,7 @@ void edo__link_unblock(edo_node *from, const edo_node *to) {
 size_t edo__link_largest_segment(const edo_node *from, const edo_node *to) {
     uint64_t rate = to->index < from->link_capacity ? from->links[to->index].bytes_per_second : 0;
     if (rate == 0 || rate / 1000 > LARGEST_SEGMENT) return LARGEST_SEGMENT;
-    return EDO__MAX(rate / 1000, ETHERNET_SEGMENT);
+    return EDO__MAX(rate / 1000, EDO__ETHERNET_SEGMENT);
 }
 
 edo_instant edo__link_transmit(edo_node *from, const edo_node *to, size_t size, uint64_t bits) {

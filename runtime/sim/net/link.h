@@ -4,6 +4,8 @@
 
 #include "runtime/sim/node.h"
 
+enum { EDO__ETHERNET_SEGMENT = 1460 };
+
 struct edo__link {
     uint32_t blocks;
     edo_duration min_latency, max_latency; /* 0 for the default */
@@ -14,6 +16,12 @@ struct edo__link {
 /* Whether a segment would get through now. */
 static inline bool edo__link_open(const edo_node *from, const edo_node *to) {
     return to->powered && (to->index >= from->link_capacity || from->links[to->index].blocks == 0);
+}
+
+/* How long its bandwidth is taken up by what was sent before. */
+static inline edo_duration edo__link_queue(const edo_node *from, const edo_node *to) {
+    if (to->index >= from->link_capacity) return 0;
+    return EDO__MAX(from->links[to->index].free_at - edo__world.now, 0);
 }
 
 size_t edo__link_largest_segment(const edo_node *from, const edo_node *to);

@@ -12,6 +12,9 @@ void edo__net_begin(void);
 void edo__link_block(edo_node *from, const edo_node *to);
 void edo__link_unblock(edo_node *from, const edo_node *to);
 
+/* After links have been blocked: keepalive's timers begin to matter. */
+void edo__net_notice_links(void);
+
 /* After a link has healed or a node has got power: what was stuck is sent again. */
 void edo__net_retry(void);
 

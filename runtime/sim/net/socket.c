@@ -1,36 +1,37 @@
-/* The network provider: sockets, and the operations that wait on them. */
+/* The network provider: descriptors, and the operations that wait on them, for every protocol. */
+#include "runtime/sim/net/socket.h"
+
 #include "runtime/sim/draw.h"
 #include "runtime/sim/fault/fault.h"
 #include "runtime/sim/memory.h"
-#include "runtime/sim/net/link.h"
+#include "runtime/sim/net/datagram.h"
 #include "runtime/sim/net/net.h"
 #include "runtime/sim/net/tcp.h"
 
 #include <poll.h>
+#include <string.h>
 
-#define CONNECT_TIMEOUT EDO_SEC(127)
-#define NEIGHBOUR_TIMEOUT EDO_SEC(3) /* until a silent address on the network is unreachable */
-enum { MAX_BACKLOG = 4096 };
-
-enum call { ACCEPT, CONNECT, READ, WRITE, POLL };
+enum call { ACCEPT, CONNECT, READ, WRITE, RECEIVE_MESSAGE, SEND_MESSAGE, POLL };
 
 struct request {
     struct edo__operation operation;
     enum call call;
-    void *buffer;
-    size_t size;    /* or the events of a poll */
+    void *buffer;   /* or a msghdr */
+    size_t size;    /* or a message's flags, or a poll's events */
     ssize_t result; /* if its event fires */
-    const char *host;
 };
 
 static_assert(sizeof(struct request) <= sizeof((edo_op){0}.backend), "it lives in the op");
 
 void edo__net_begin(void) {
-    edo__hosts_begin();
+    edo__ports_begin();
     edo__wire_begin();
+    edo__watches_begin();
+    edo__datagrams_begin();
+    edo__unix_begin();
 }
 
-/* ---- Sockets ---- */
+/* ---- Descriptors ---- */
 
 static void destroy(struct edo__descriptor *descriptor) {
     struct edo__sim_socket *socket = EDO__CONTAINER(descriptor, struct edo__sim_socket, descriptor);
@@ -38,8 +39,7 @@ static void destroy(struct edo__descriptor *descriptor) {
     while (!edo__list_empty(&socket->operations))
         edo__operation_complete(
             EDO__CONTAINER(socket->operations.next, struct edo__operation, link), -EBADF);
-    edo__listener_stop(socket);
-    if (socket->end) edo__end_close(socket->end);
+    socket->protocol->close(socket);
     edo__sim_free(socket);
 }
 
@@ -47,21 +47,43 @@ static struct edo__sim_socket *find(int number) {
     return (struct edo__sim_socket *)edo__descriptor_find(number, destroy);
 }
 
-static struct edo__sim_socket *socket_new(edo_node *node, int family) {
-    struct edo__sim_socket *socket = edo__sim_new(sizeof *socket);
+/* For the calls that a pipe refuses. */
+static int find_socket(struct edo__sim_socket **out, int number) {
+    *out = find(number);
+    return !*out ? -EBADF : (*out)->family == AF_UNSPEC ? -ENOTSOCK : 0;
+}
+
+void *edo__sim_socket_new(const struct edo__protocol *protocol, edo_node *node, int family) {
+    struct edo__sim_socket *socket = edo__sim_new(protocol->size);
     socket->descriptor.node = node;
+    socket->protocol = protocol;
     socket->family = family;
+    socket->settings = edo__default_settings;
     edo__list_init(&socket->operations);
-    edo__list_init(&socket->opening);
-    edo__list_init(&socket->established);
-    edo__descriptor_open(&socket->descriptor, destroy);
     return socket;
 }
 
+int edo__sim_socket_open(struct edo__sim_socket *socket) {
+    return edo__descriptor_open(&socket->descriptor, destroy);
+}
+
 static int net_open(void *context, int family, int type) {
-    if (family != AF_INET && family != AF_INET6) return -EAFNOSUPPORT;
-    if (type != SOCK_STREAM) return -ESOCKTNOSUPPORT;
-    return socket_new(edo__world.node, family)->descriptor.number;
+    if (family != AF_INET && family != AF_INET6 && family != AF_UNIX) return -EAFNOSUPPORT;
+    const struct edo__protocol *protocol = family == AF_UNIX    ? &edo__unix
+                                           : type == SOCK_DGRAM ? &edo__udp
+                                                                : &edo__tcp;
+    if (type != protocol->type) return -ESOCKTNOSUPPORT;
+    return edo__sim_socket_open(edo__sim_socket_new(protocol, edo__world.node, family));
+}
+
+static int net_pair(void *context, int sockets[2]) {
+    edo__unix_pair(edo__world.node, sockets);
+    return 0;
+}
+
+static int net_pipe(void *context, int ends[2]) {
+    edo__pipe_open(edo__world.node, ends);
+    return 0;
 }
 
 static void net_close(void *context, int number) {
@@ -69,108 +91,128 @@ static void net_close(void *context, int number) {
     if (socket) edo__descriptor_close(&socket->descriptor);
 }
 
-/* The others only tune what is drawn here anyway. */
+/* ---- Calls that never wait ---- */
+
 static int net_set_option(void *context, int number, int level, int name, const void *value,
                           socklen_t size) {
-    struct edo__sim_socket *socket = find(number);
-    if (!socket) return -EBADF;
-    if (size < sizeof(int)) return -EINVAL;
-    if (level == SOL_SOCKET && name == SO_REUSEADDR) socket->binding.reusable = *(const int *)value;
-    return 0;
+    struct edo__sim_socket *socket = NULL;
+    int rc = find_socket(&socket, number);
+    return rc < 0 ? rc : edo__settings_set(socket, level, name, value, size);
+}
+
+static int net_get_option(void *context, int number, int level, int name, void *value,
+                          socklen_t *size) {
+    struct edo__sim_socket *socket = NULL;
+    int rc = find_socket(&socket, number);
+    return rc < 0 ? rc : edo__settings_get(socket, level, name, value, size);
 }
 
 static int net_bind(void *context, int number, const struct sockaddr *address, socklen_t size) {
-    struct edo__sim_socket *socket = find(number);
-    if (!socket) return -EBADF;
-    struct edo__ip ip;
-    int rc =
-        socket->binding.address.port ? -EINVAL : edo__ip_from(&ip, socket->family, address, size);
-    return rc < 0 ? rc : edo__bind(socket->descriptor.node, &socket->binding, ip);
+    struct edo__sim_socket *socket = NULL;
+    edo_address own;
+    int rc = find_socket(&socket, number);
+    if (rc == 0) rc = edo_address_from_sockaddr(&own, address, size);
+    return rc < 0 ? rc : socket->protocol->bind(socket, &own);
 }
 
 static int net_listen(void *context, int number, int backlog) {
-    struct edo__sim_socket *socket = find(number);
-    if (!socket) return -EBADF;
-    if (socket->end || !socket->binding.address.port) return -EINVAL;
-    if (edo__binding_contested(socket->descriptor.node, &socket->binding)) return -EADDRINUSE;
-    socket->binding.listening = true;
-    socket->backlog = EDO__MIN((unsigned)backlog, MAX_BACKLOG);
+    struct edo__sim_socket *socket = NULL;
+    int rc = find_socket(&socket, number);
+    if (rc == 0 && !socket->protocol->listen) rc = -EOPNOTSUPP;
+    return rc < 0 ? rc
+                  : socket->protocol->listen(socket, EDO__MIN((unsigned)backlog, EDO__MAX_BACKLOG));
+}
+
+static int tell_address(int number, bool of_peer, struct sockaddr *address, socklen_t *size) {
+    struct edo__sim_socket *socket = NULL;
+    edo_address whole;
+    int rc = find_socket(&socket, number);
+    if (rc == 0) rc = socket->protocol->address(socket, of_peer, &whole);
+    if (rc != 0) return rc;
+    memcpy(address, &whole.local, EDO__MIN(*size, whole.size));
+    *size = whole.size;
     return 0;
 }
 
 static int net_local_address(void *context, int number, struct sockaddr *address, socklen_t *size) {
-    const struct edo__sim_socket *socket = find(number);
-    if (!socket) return -EBADF;
-    edo__ip_store(socket->end ? &socket->end->address : &socket->binding.address, socket->family,
-                  address, size);
-    return 0;
+    return tell_address(number, false, address, size);
+}
+
+static int net_peer_address(void *context, int number, struct sockaddr *address, socklen_t *size) {
+    return tell_address(number, true, address, size);
 }
 
 static int net_shutdown(void *context, int number, int how) {
-    struct edo__sim_socket *socket = find(number);
-    if (!socket) return -EBADF;
-    if (socket->end) return edo__end_shutdown(socket->end, how);
-    if (!socket->binding.listening) return -ENOTCONN;
-    if (how != SHUT_WR) edo__listener_stop(socket);
-    edo__socket_serve(socket);
-    return 0;
+    struct edo__sim_socket *socket = NULL;
+    int rc = find_socket(&socket, number);
+    return rc < 0 ? rc : socket->protocol->shutdown(socket, how);
 }
 
 /* ---- Attempts: each gives -EAGAIN where its operation would wait ---- */
 
-static int accept_from(struct edo__sim_socket *listener) {
-    if (!listener->binding.listening) return -EINVAL;
-    struct edo__end *end = edo__listener_take(listener);
-    if (!end) return -EAGAIN;
-    end->socket = socket_new(listener->descriptor.node, listener->family);
-    end->socket->end = end;
-    return end->socket->descriptor.number;
+static ssize_t attempt_message(struct edo__sim_socket *socket, enum call call,
+                               struct edo__buffers *buffers, const void *given) {
+    struct msghdr *message = buffers->message = edo__buffers_locate(buffers, given);
+    buffers->parts = edo__buffers_locate(buffers, message->msg_iov);
+    for (size_t i = 0; i < message->msg_iovlen; i++)
+        buffers->size += EDO__MIN(buffers->parts[i].iov_len, EDO__MAX_TRANSFER - buffers->size);
+    return (call == SEND_MESSAGE ? socket->protocol->send : socket->protocol->receive)(socket,
+                                                                                       buffers);
 }
 
-static bool is_ready(const struct edo__sim_socket *socket, size_t events) {
-    const struct edo__end *end = socket->end;
-    if (!end) return !socket->binding.listening || !edo__list_empty(&socket->established);
-    return ((events & POLLIN) && edo__end_readable(end)) ||
-           ((events & POLLOUT) && edo__end_writable(end));
-}
-
-static ssize_t attempt(struct edo__sim_socket *socket, enum call call, void *buffer, size_t size) {
+/* domain is that of a task that waited, or NULL. */
+static inline ssize_t attempt(struct edo__sim_socket *socket, const struct edo__domain *domain,
+                              enum call call, void *buffer, size_t size) {
     if (!socket) return -EBADF;
-    struct edo__end *end = socket->end;
+    const struct edo__protocol *protocol = socket->protocol;
     switch (call) {
-    case READ: return end ? edo__end_read(end, buffer, size) : -ENOTCONN;
-    case WRITE: return end ? edo__end_write(end, buffer, size) : -EPIPE;
-    case ACCEPT: return accept_from(socket);
-    case POLL: return is_ready(socket, size) ? 0 : -EAGAIN;
-    case CONNECT: break;
+    case READ:
+    case WRITE:
+        return (call == READ ? protocol->receive : protocol->send)(
+            socket, &(struct edo__buffers){&(struct iovec){buffer, size}, size, .domain = domain});
+    case ACCEPT: return protocol->accept ? protocol->accept(socket) : -EOPNOTSUPP;
+    case POLL: return protocol->ready(socket, size) ? 0 : -EAGAIN;
+    case CONNECT: return protocol->connected(socket);
+    default:
+        return attempt_message(
+            socket, call, &(struct edo__buffers){.domain = domain, .flags = (int)size}, buffer);
     }
-    assert(end);
-    return end->state == EDO__OPENING ? -EAGAIN : -end->error;
 }
 
 static int net_try_accept(void *context, int number) {
-    return (int)attempt(find(number), ACCEPT, NULL, 0);
+    return (int)attempt(find(number), NULL, ACCEPT, NULL, 0);
 }
 
 static ssize_t net_try_read(void *context, int number, void *buffer, size_t size) {
-    return attempt(find(number), READ, buffer, size);
+    return attempt(find(number), NULL, READ, buffer, size);
 }
 
 static ssize_t net_try_write(void *context, int number, const void *data, size_t size) {
-    return attempt(find(number), WRITE, (void *)data, size);
+    return attempt(find(number), NULL, WRITE, (void *)data, size);
+}
+
+static ssize_t net_try_receive_message(void *context, int number, struct msghdr *message,
+                                       int flags) {
+    return attempt(find(number), NULL, RECEIVE_MESSAGE, message, (size_t)flags);
+}
+
+static ssize_t net_try_send_message(void *context, int number, const struct msghdr *message) {
+    return attempt(find(number), NULL, SEND_MESSAGE, (void *)message, 0);
 }
 
 static int net_try_poll(void *context, int number, short events) {
-    return (int)attempt(find(number), POLL, NULL, (size_t)events);
+    return (int)attempt(find(number), NULL, POLL, NULL, (size_t)events);
 }
 
 /* ---- Operations ---- */
 
 static bool can_go_ahead(const struct edo__sim_socket *socket, const struct request *request) {
     switch (request->call) {
-    case CONNECT: assert(socket->end); return socket->end->state != EDO__OPENING;
-    case POLL: return is_ready(socket, request->size);
-    default: return is_ready(socket, request->call == WRITE ? POLLOUT : POLLIN);
+    case CONNECT: return socket->protocol->connected(socket) != -EAGAIN;
+    case POLL: return socket->protocol->ready(socket, request->size);
+    case WRITE:
+    case SEND_MESSAGE: return socket->protocol->ready(socket, POLLOUT);
+    default: return socket->protocol->ready(socket, POLLIN);
     }
 }
 
@@ -183,9 +225,9 @@ void edo__socket_serve(struct edo__sim_socket *socket) {
         link = link->next;
         if (!can_go_ahead(socket, request)) continue;
         edo__list_remove(&request->operation.link);
-        void *buffer = edo__operation_locate(&request->operation, request->buffer);
         edo__operation_complete(&request->operation,
-                                attempt(socket, request->call, buffer, request->size));
+                                attempt(socket, request->operation.actor->resident.domain,
+                                        request->call, request->buffer, request->size));
         link = socket->operations.next;
     }
 }
@@ -209,13 +251,13 @@ static struct request *wait_on(edo_op *op, struct edo__sim_socket *socket, enum 
     request->call = call;
     request->buffer = buffer;
     request->size = size;
-    edo__list_push(&socket->operations, &request->operation.link);
+    if (socket) edo__list_push(&socket->operations, &request->operation.link);
     return request;
 }
 
 static inline ssize_t perform(edo_op *op, int number, enum call call, void *buffer, size_t size) {
     struct edo__sim_socket *socket = find(number);
-    ssize_t result = attempt(socket, call, buffer, size);
+    ssize_t result = attempt(socket, NULL, call, buffer, size);
     if (result == -EAGAIN) {
         wait_on(op, socket, call, buffer, size);
         return EDO_PENDING;
@@ -236,6 +278,16 @@ static ssize_t net_write(void *context, edo_op *op, int number, const void *data
     return perform(op, number, WRITE, (void *)data, size);
 }
 
+static ssize_t net_receive_message(void *context, edo_op *op, int number, struct msghdr *message,
+                                   int flags) {
+    return perform(op, number, RECEIVE_MESSAGE, message, (size_t)flags);
+}
+
+static ssize_t net_send_message(void *context, edo_op *op, int number,
+                                const struct msghdr *message) {
+    return perform(op, number, SEND_MESSAGE, (void *)message, 0);
+}
+
 static ssize_t net_poll(void *context, edo_op *op, int number, short events) {
     return perform(op, number, POLL, NULL, (size_t)events);
 }
@@ -248,48 +300,34 @@ static void net_cancel(void *context, edo_op *op) {
 
 /* ---- Connecting and looking names up ---- */
 
-static edo_duration round_trip(void) {
+edo_duration edo__round_trip(void) {
     return edo__latency_of(edo__draw("latency", 0), EDO_US(200), EDO_MS(2), 0);
 }
 
-static ssize_t dial(edo_op *op, struct edo__sim_socket *socket, edo_node *server,
-                    const struct edo__ip *address) {
-    edo_node *node = socket->descriptor.node;
-    const edo_fault *fault = edo__fault_meet(EDO_AT_CONNECT, node, server, NULL, 0);
-    if (fault && fault->kind != EDO_INJECT_CONNECT_DROPPED)
-        return complete_after(edo__operation_begin(op, NULL), round_trip(),
-                              fault->kind == EDO_INJECT_CONNECT_REFUSED ? -ECONNREFUSED
-                                                                        : -EHOSTUNREACH);
-    struct edo__end *end = socket->end = edo__connection_new(node, server);
-    end->socket = socket;
-    end->address = socket->binding.address;
-    end->peer->address = *address;
-    if (!fault || fault->duration > 0) edo__wire_send(end, EDO__SYN, fault ? fault->duration : 0);
-    return complete_after(wait_on(op, socket, CONNECT, NULL, 0), CONNECT_TIMEOUT, -ETIMEDOUT);
+ssize_t edo__connect_pend(edo_op *op, struct edo__sim_socket *socket, edo_duration delay,
+                          ssize_t result) {
+    return complete_after(wait_on(op, socket, CONNECT, NULL, 0), delay, result);
 }
 
 static ssize_t net_connect(void *context, edo_op *op, int number, const struct sockaddr *address,
                            socklen_t size) {
-    struct edo__sim_socket *socket = find(number);
-    if (!socket) return -EBADF;
-    if (socket->end || socket->binding.listening) return -EISCONN;
-    struct edo__ip ip;
-    int rc = edo__ip_from(&ip, socket->family, address, size);
-    if (rc < 0) return rc;
-    edo_node *node = socket->descriptor.node;
-    edo_node *server = edo__route(node, &ip);
-    if (!server && !edo__ip_is_near(&ip)) return -ENETUNREACH;
-    if (!server)
-        return complete_after(edo__operation_begin(op, NULL), NEIGHBOUR_TIMEOUT, -EHOSTUNREACH);
-    if (!socket->binding.address.port) rc = edo__bind_to_reach(node, &socket->binding, &ip);
-    return rc < 0 ? rc : dial(op, socket, server, &ip);
+    struct edo__sim_socket *socket = NULL;
+    edo_address own;
+    int rc = find_socket(&socket, number);
+    if (rc == 0) rc = edo_address_from_sockaddr(&own, address, size);
+    return rc < 0 ? rc : socket->protocol->connect(socket, op, &own);
+}
+
+static int net_try_connect(void *context, int number, const struct sockaddr *address,
+                           socklen_t size) {
+    return (int)net_connect(context, NULL, number, address, size);
 }
 
 static ssize_t net_resolve(void *context, edo_op *op, const char *host, edo_ip_address *addresses,
                            size_t capacity) {
     const edo_node *named = edo_sim_node_named(host);
     bool fails = named && edo__fault_meet(EDO_AT_LOOKUP, edo__world.node, named, NULL, 0);
-    return complete_after(edo__operation_begin(op, NULL), round_trip() / 4,
+    return complete_after(edo__operation_begin(op, NULL), edo__round_trip() / 4,
                           fails ? -ENXIO : edo__resolve(host, addresses, capacity));
 }
 
@@ -313,4 +351,13 @@ const edo_network_provider edo__sim_network = {
     .write = net_write,
     .poll = net_poll,
     .cancel = net_cancel,
+    .get_option = net_get_option,
+    .peer_address = net_peer_address,
+    .pair = net_pair,
+    .pipe = net_pipe,
+    .try_connect = net_try_connect,
+    .try_receive_message = net_try_receive_message,
+    .try_send_message = net_try_send_message,
+    .receive_message = net_receive_message,
+    .send_message = net_send_message,
 };

@@ -10,7 +10,8 @@
 #define EDO_RUNTIME_SIM_NET_TCP_H
 
 #include "runtime/sim/net/host.h"
-#include "runtime/sim/operation.h"
+
+#define EDO__GIVE_UP_AFTER EDO_SEC(15 * 60)
 
 enum edo__segment_kind { EDO__SYN, EDO__SYN_ACK, EDO__DATA, EDO__FIN, EDO__RST, EDO__PROBE };
 
@@ -26,16 +27,18 @@ struct edo__end {
 
     /* While it has neither of these, no program knows of it any more. */
     struct edo__sim_socket *socket;
-    struct edo__sim_socket *listener; /* until it is accepted */
+    struct edo__tcp_socket *listener; /* until it is accepted */
     struct edo__list queued;          /* in the listener */
 
-    /* Positions in the peer's stream: read <= arrived <= written. */
-    struct edo__inbox {
-        char *bytes;
-        size_t size; /* a power of two, or 0 */
-        uint64_t read, arrived, written;
-        size_t limit; /* on written - read: the two kernels' buffers together */
-    } inbox;
+    struct edo__inbox inbox; /* the peer's stream */
+    /* Of what it has written and is unread: how much the peer's kernel holds, and both together. */
+    size_t window, limit;
+    size_t drawn_limit; /* which holds unless buffer sizes are set */
+
+    struct edo__socket_settings settings;
+    struct edo__watch *watch; /* while it has keepalive or a user timeout */
+    /* For Nagle's algorithm: when its last small segment leaves, and when that is acknowledged. */
+    edo_instant leaves_at, acknowledged_at;
 
     /* What it has sent and has not yet arrived. */
     struct edo__segment *first, *last;
@@ -48,11 +51,9 @@ struct edo__end {
     edo_duration syn_backoff;
 };
 
-struct edo__sim_socket {
-    struct edo__descriptor descriptor;
-    int family;
+struct edo__tcp_socket {
+    struct edo__sim_socket socket;
     struct edo__binding binding;
-    struct edo__list operations;
     struct edo__end *end;
 
     /* A listener's ends, in handshake and waiting to be accepted. */
@@ -77,26 +78,29 @@ void edo__wire_drop(struct edo__end *from);
 /* Returns the client's end, which is OPENING. */
 struct edo__end *edo__connection_new(edo_node *client, edo_node *server);
 void edo__end_receive(struct edo__end *end, enum edo__segment_kind kind, size_t size);
+void edo__end_configure(struct edo__end *end, const struct edo__socket_settings *settings);
+/* These two fail it with ETIMEDOUT, and may free the connection. The second tells the peer if it
+ * can. */
 void edo__end_give_up(struct edo__end *end);
+void edo__end_time_out(struct edo__end *end);
 /* The end fails with ECONNRESET now, and its peer when the news arrives. */
 void edo__end_reset(struct edo__end *end);
 int edo__end_shutdown(struct edo__end *end, int how);
 /* Its socket or listener has let go of it. May free the connection. */
 void edo__end_close(struct edo__end *end);
-void edo__listener_stop(struct edo__sim_socket *listener);
-struct edo__end *edo__listener_take(struct edo__sim_socket *listener); /* or NULL */
+void edo__listener_stop(struct edo__tcp_socket *listener);
+struct edo__end *edo__listener_take(struct edo__tcp_socket *listener); /* or NULL */
 
 /* ---- stream.c: bytes. Both transfers give -EAGAIN where they would wait. ---- */
 
-ssize_t edo__end_read(struct edo__end *end, void *buffer, size_t size);
-ssize_t edo__end_write(struct edo__end *end, const void *data, size_t size);
+ssize_t edo__end_read(struct edo__end *end, const struct edo__buffers *into);
+ssize_t edo__end_write(struct edo__end *end, const struct edo__buffers *from);
 bool edo__end_readable(const struct edo__end *end);
 bool edo__end_writable(const struct edo__end *end);
 
 /* Whether so much of what it wrote is unread that some must still be in its own kernel. */
 static inline bool edo__end_backed_up(const struct edo__end *end) {
-    const struct edo__inbox *inbox = &end->peer->inbox;
-    return inbox->written - inbox->read > inbox->limit - inbox->limit / 4;
+    return edo__inbox_held(&end->peer->inbox) > end->window;
 }
 
 /* Whether Linux would keep sending, though nothing is on its way here. */
@@ -104,9 +108,23 @@ static inline bool edo__end_awaits_answer(const struct edo__end *end) {
     return end->state == EDO__OPEN && !end->first && (end->unanswered || edo__end_backed_up(end));
 }
 
-/* ---- socket.c ---- */
+/* ---- watch.c: keepalive and the user timeout ---- */
 
-/* Completes the socket's operations that can now go ahead. Accepts NULL. */
-void edo__socket_serve(struct edo__sim_socket *socket);
+enum edo__news {
+    EDO__CHANGED,   /* its state, its peer's, or what it has outstanding */
+    EDO__HEARD,     /* a segment has come from the peer */
+    EDO__DELIVERED, /* one of its own has got there */
+    EDO__PEER_READ,
+};
+
+void edo__watches_begin(void);
+/* Its settings have replaced old. */
+void edo__watch_configure(struct edo__end *end, const struct edo__socket_settings *old);
+void edo__watch_stop(struct edo__end *end);
+void edo__watch_review(struct edo__end *end, enum edo__news news);
+
+static inline void edo__watch_note(struct edo__end *end, enum edo__news news) {
+    if (EDO__UNLIKELY(end->watch)) edo__watch_review(end, news);
+}
 
 #endif

@@ -6,7 +6,7 @@
 #include "runtime/sim/net/net.h"
 #include "runtime/sim/net/tcp.h"
 
-#define GIVE_UP_AFTER EDO_SEC(15 * 60)
+#define DELAYED_ACKNOWLEDGEMENT EDO_MS(40)
 enum { SPLIT_ONE_IN = 16 };
 
 struct edo__segment {
@@ -48,7 +48,8 @@ static void deliver(struct edo__event *event) {
         edo__end_give_up(from);
     } else if (EDO__UNLIKELY(!edo__link_open(from->node, from->peer->node))) {
         edo__list_push(&stalled, &from->stalled);
-        edo__event_after(event, GIVE_UP_AFTER);
+        edo__event_after(event, EDO__MAX(EDO__GIVE_UP_AFTER, EDO_MS(from->settings.user_timeout)));
+        edo__watch_note(from, EDO__CHANGED);
     } else {
         struct edo__segment segment = take_first(from);
         if (from->first) edo__event_at(event, from->first->due);
@@ -77,15 +78,28 @@ void edo__wire_send(struct edo__end *from, enum edo__segment_kind kind, edo_dura
     enqueue(from, kind, 0, edo__add_saturating(due, delay));
 }
 
+/* Nagle's algorithm: a small write waits until the last one is acknowledged, and those that come
+ * meanwhile leave with it. Gives the time at which it arrives in place of due. */
+static edo_instant hold_back(struct edo__end *from, edo_instant due) {
+    edo_instant now = edo__world.now;
+    if (from->leaves_at > now) return edo__add_saturating(due, from->leaves_at - now);
+    from->leaves_at = EDO__MAX(from->acknowledged_at, now);
+    edo_instant arrival = edo__add_saturating(due, from->leaves_at - now);
+    edo_duration delay = edo__choose("delayed acknowledgement", 2) ? DELAYED_ACKNOWLEDGEMENT : 0;
+    from->acknowledged_at = edo__add_saturating(arrival, due - now + delay);
+    return arrival;
+}
+
 void edo__wire_send_data(struct edo__end *from, size_t size) {
+    bool held = !from->settings.nodelay && size < EDO__ETHERNET_SEGMENT;
     size_t largest = edo__link_largest_segment(from->node, from->peer->node);
     while (size > 0) {
         uint64_t bits = edo__draw("latency", 0);
         size_t piece = EDO__MIN(size, largest);
-        if (piece > 1 && bits % SPLIT_ONE_IN == 0)
+        if (piece > 1 && !held && bits % SPLIT_ONE_IN == 0)
             piece = (size_t)edo__choose_between("segment size", 1, (int64_t)piece - 1);
-        enqueue(from, EDO__DATA, piece,
-                edo__link_transmit(from->node, from->peer->node, piece, bits));
+        edo_instant due = edo__link_transmit(from->node, from->peer->node, piece, bits);
+        enqueue(from, EDO__DATA, piece, EDO__UNLIKELY(held) ? hold_back(from, due) : due);
         size -= piece;
     }
     if (EDO__UNLIKELY(edo__end_backed_up(from)) && !edo__list_linked(&from->crowded))
@@ -125,4 +139,5 @@ void edo__net_retry(void) {
         edo__event_at(&from->delivery, edo__link_transmit(from->node, from->peer->node, 0,
                                                           edo__draw("retransmission", 0)));
     }
+    edo__net_notice_links();
 }

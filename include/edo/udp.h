@@ -1,0 +1,66 @@
+/* UDP sockets. Any number of tasks may send and receive on one at once. */
+#ifndef EDO_UDP_H
+#define EDO_UDP_H
+
+#include <edo/address.h>
+#include <edo/select.h>
+
+typedef struct edo_udp edo_udp;
+
+typedef struct {
+    int send_buffer, receive_buffer; /* in bytes; default: the system's */
+    bool v6_only;                    /* a socket on [::] otherwise serves IPv4 too */
+    bool reuse_port;    /* sockets that all set it share a port, each sender staying with one */
+    bool reuse_address; /* sockets that all set it share a port, as for one multicast group */
+    bool broadcast;     /* may send to a broadcast address; otherwise that is -EACCES */
+    uint64_t reserved[8];
+} edo_udp_options;
+
+/* These two wait, to look a name up. An address is as for edo_tcp_listen. */
+EDO_API int edo_udp_bind(edo_udp **out, const char *address, const edo_udp_options *options);
+/* From then on only the peer's datagrams arrive, and one that finds its port closed makes a later
+ * send or receive give -ECONNREFUSED, once. May be called again. */
+EDO_API int edo_udp_connect(edo_udp *udp, const char *address);
+
+/* Waits. Sends one datagram, which may be empty, and returns size, or -EMSGSIZE. With a NULL `to`
+ * it goes to the connected peer, or gives -EDESTADDRREQ. */
+EDO_API ssize_t edo_udp_send(edo_udp *udp, const void *data, size_t size, const edo_address *to);
+
+typedef struct {
+    edo_address from;
+    size_t size;    /* as it was sent */
+    bool truncated; /* it was larger than the buffer, and the rest is lost */
+} edo_datagram;
+
+/* Waits. Takes one datagram and returns how many bytes it stored; 0 is an empty one. With a NULL
+ * `about`, one that was truncated gives -EMSGSIZE, and is gone all the same. */
+EDO_API ssize_t edo_udp_recv(edo_udp *udp, void *buffer, size_t size, edo_datagram *about);
+
+/* These give -EAGAIN where the others would wait. */
+EDO_API ssize_t edo_udp_try_send(edo_udp *udp, const void *data, size_t size,
+                                 const edo_address *to);
+EDO_API ssize_t edo_udp_try_recv(edo_udp *udp, void *buffer, size_t size, edo_datagram *about);
+/* As edo_on_readable and edo_on_writable. Another task may get there first, so follow with try_. */
+EDO_API edo_case edo_on_udp_readable(edo_udp *udp);
+EDO_API edo_case edo_on_udp_writable(edo_udp *udp);
+
+EDO_API int edo_udp_local_address(edo_udp *udp, edo_address *out);
+EDO_API int edo_udp_peer_address(edo_udp *udp, edo_address *out); /* or -ENOTCONN */
+
+/* A multicast group, whose port is ignored, on the interface of that name (else -ENXIO). With
+ * NULL, the group's zone or else the system chooses. */
+EDO_API int edo_udp_join(edo_udp *udp, const edo_address *group, const char *interface);
+EDO_API int edo_udp_leave(edo_udp *udp, const edo_address *group, const char *interface);
+
+/* As edo_stream_set_option and edo_stream_get_option. */
+EDO_API int edo_udp_set_option(edo_udp *udp, int level, int name, const void *value,
+                               socklen_t size);
+EDO_API int edo_udp_get_option(edo_udp *udp, int level, int name, void *value, socklen_t *size);
+
+/* Waiting and later calls get -EBADF. The port is free once those that waited have returned. */
+EDO_API void edo_udp_close(edo_udp *udp);
+EDO_API edo_udp *edo_udp_ref(edo_udp *udp);
+EDO_API void edo_udp_unref(edo_udp *udp);
+EDO_DEFINE_AUTO(edo_udp, edo_udp_unref)
+
+#endif

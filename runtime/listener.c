@@ -1,0 +1,120 @@
+/* Listeners, and accepting from them. */
+#include "runtime/listener.h"
+
+#include "runtime/alloc.h"
+#include "runtime/trace.h"
+#include "runtime/tuning.h"
+
+#include <poll.h>
+
+/* ---- The handle ---- */
+
+int edo__listener_init(edo_listener *listener, edo_runtime *runtime, int socket) {
+    edo_address local = {.size = sizeof local.local};
+    int rc = EDO__CALL(runtime->providers.network, local_address, socket, &local.any, &local.size);
+    if (rc < 0) return rc;
+    edo__socket_init(&listener->socket, runtime, socket);
+    listener->port = edo_address_port(&local);
+    return 0;
+}
+
+int edo__listener_new(edo_listener **out, edo_runtime *runtime, int socket) {
+    edo_listener *listener = edo__alloc(sizeof *listener);
+    int rc = listener ? edo__listener_init(listener, runtime, socket) : -ENOMEM;
+    if (rc == 0)
+        *out = listener;
+    else
+        edo__free(listener);
+    return rc;
+}
+
+int edo_listener_address(edo_listener *listener, edo_address *out) {
+    return edo__socket_address(EDO__SOCKET_OF(listener), false, out);
+}
+
+uint16_t edo_listener_port(const edo_listener *listener) {
+    return listener ? listener->port : 0;
+}
+
+void edo_listener_close(edo_listener *listener) {
+    if (listener) edo__socket_close(&listener->socket);
+}
+
+edo_listener *edo_listener_ref(edo_listener *listener) {
+    if (listener) edo__ref(&listener->socket.refs);
+    return listener;
+}
+
+void edo_listener_unref(edo_listener *listener) {
+    if (listener && edo__socket_unref(&listener->socket)) edo__free(listener);
+}
+
+/* ---- Accepting ---- */
+
+int edo__stream_finish(edo_stream **out, edo_stream *stream, edo_runtime *runtime, int socket) {
+    if (socket < 0) {
+        edo__free(stream);
+        return socket;
+    }
+    edo__socket_init(&stream->socket, runtime, socket);
+    *out = stream;
+    return 0;
+}
+
+static int attempt_accept(struct edo__waiter *waiter, struct edo__list *woken) {
+    return edo_try_accept(waiter->item, waiter->object);
+}
+
+static const struct edo__kind accepting = EDO__ON_SOCKET("a connection", attempt_accept, POLLIN);
+
+static ssize_t await_client(edo_task *self, struct edo__socket *listener) {
+    struct edo__io io;
+    ssize_t result = EDO__CALL(self->runtime->providers.network, accept, edo__io_begin(&io, self),
+                               listener->descriptor);
+    if (result != EDO_PENDING) return result;
+    result = edo__socket_await(listener, &io, &accepting);
+    if (result != -ECANCELED && result != -ETIME) return result;
+    /* A client wakes only one of the accepts that wait, and that may have been this one. */
+    int client = EDO__CALL(self->runtime->providers.network, try_accept, listener->descriptor);
+    return client < 0 ? result : client;
+}
+
+static int accept_socket(edo_task *self, struct edo__socket *listener, bool may_wait) {
+    int rc = edo__socket_acquire(listener, EDO__ANY_USE);
+    if (rc < 0) return rc;
+    ssize_t result = 0;
+    do {
+        result = may_wait ? await_client(self, listener)
+                          : EDO__CALL(self->runtime->providers.network, try_accept,
+                                      listener->descriptor);
+    } while (result == -EINTR || result == -ECONNABORTED); /* a client's trouble, not ours */
+    if (result < 0 && edo__socket_closed(listener)) result = -EBADF;
+    EDO__TRACE(self->runtime, EDO__DEBUG, "accepts on socket %d: %s", listener->descriptor,
+               EDO__RESULT(result));
+    edo__socket_release(listener, EDO__ANY_USE);
+    return (int)result;
+}
+
+static int accept_stream(edo_stream **out, edo_listener *listener, bool may_wait) {
+    if (!out || !listener) return -EINVAL;
+    edo_task *self = edo__self();
+    int rc = may_wait ? edo__network_enter(self) : self->blocking ? -EPERM : 0;
+    if (rc < 0) return rc;
+    edo_stream *stream = edo__alloc(sizeof *stream);
+    if (!stream) return -ENOMEM;
+    return edo__stream_finish(out, stream, self->runtime,
+                              accept_socket(self, &listener->socket, may_wait));
+}
+
+int edo_accept(edo_stream **out, edo_listener *listener) {
+    return accept_stream(out, listener, true);
+}
+
+int edo_try_accept(edo_stream **out, edo_listener *listener) {
+    return accept_stream(out, listener, false);
+}
+
+edo_case edo_on_accept(edo_stream **out, edo_listener *listener) {
+    if (!out || !listener) return EDO__BAD_CASE;
+    return edo__case(EDO__WAITER(&accepting, &listener->socket, waiters, .item = (void *)out));
+}

@@ -1,0 +1,25 @@
+/* A listener of any family, and the streams that are made from descriptors. */
+#ifndef EDO_RUNTIME_LISTENER_H
+#define EDO_RUNTIME_LISTENER_H
+
+#include "runtime/socket.h"
+
+struct edo_listener {
+    struct edo__socket socket;
+    uint16_t port;
+};
+
+static inline int edo__backlog_of(const edo_listen_options *options) {
+    return options->backlog ? options->backlog : 4096;
+}
+
+/* Makes a listener of a socket that is listening. On failure the socket stays the caller's. */
+int edo__listener_new(edo_listener **out, edo_runtime *runtime, int socket);
+/* The same in memory from edo__alloc(), which on failure stays the caller's too. */
+int edo__listener_init(edo_listener *listener, edo_runtime *runtime, int socket);
+
+/* A stream is allocated before its connection is made, so that none is made and then lost. This
+ * hands it out, or frees it if socket is an error, and gives 0 or that error. */
+int edo__stream_finish(edo_stream **out, edo_stream *stream, edo_runtime *runtime, int socket);
+
+#endif

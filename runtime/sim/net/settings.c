@@ -1,0 +1,129 @@
+/* setsockopt(2) and getsockopt(2), for the options that the simulator acts out. */
+#include "runtime/sim/net/socket.h"
+
+#include <limits.h>
+#include <netinet/tcp.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { LARGEST_BUFFER = 4 << 20 }; /* net.core.rmem_max and wmem_max */
+
+const struct edo__socket_settings edo__default_settings = {
+    .idle = 7200, .interval = 75, .probes = 9};
+
+struct option {
+    int level, name;
+    size_t offset;
+    enum { FLAG, NUMBER, BUFFER } sort;
+    int least, most;
+};
+
+#define AT(field) offsetof(struct edo__socket_settings, field)
+
+static const struct option options[] = {
+    {SOL_SOCKET, SO_REUSEADDR, AT(reuse_address), FLAG, 0, 0},
+    {SOL_SOCKET, SO_REUSEPORT, AT(reuse_port), FLAG, 0, 0},
+    {SOL_SOCKET, SO_BROADCAST, AT(broadcast), FLAG, 0, 0},
+    {SOL_SOCKET, SO_KEEPALIVE, AT(keepalive), FLAG, 0, 0},
+    {SOL_SOCKET, SO_SNDBUF, AT(send_buffer), BUFFER, 4608, 0},
+    {SOL_SOCKET, SO_RCVBUF, AT(receive_buffer), BUFFER, 2304, 0},
+    {IPPROTO_IPV6, IPV6_V6ONLY, AT(v6_only), FLAG, 0, 0},
+    {IPPROTO_TCP, TCP_NODELAY, AT(nodelay), FLAG, 0, 0},
+    {IPPROTO_TCP, TCP_KEEPIDLE, AT(idle), NUMBER, 1, 32767},
+    {IPPROTO_TCP, TCP_KEEPINTVL, AT(interval), NUMBER, 1, 32767},
+    {IPPROTO_TCP, TCP_KEEPCNT, AT(probes), NUMBER, 1, 127},
+    {IPPROTO_TCP, TCP_USER_TIMEOUT, AT(user_timeout), NUMBER, 0, INT_MAX},
+};
+
+static const struct option *find(int level, int name) {
+    for (size_t i = 0; i < EDO__COUNT(options); i++) {
+        if (options[i].level == level && options[i].name == name) return &options[i];
+    }
+    return NULL;
+}
+
+static int check_level(const struct edo__sim_socket *socket, int level) {
+    if (level != SOL_SOCKET && socket->family == AF_UNIX) return -EOPNOTSUPP;
+    bool foreign = (level == IPPROTO_TCP && socket->protocol != &edo__tcp) ||
+                   (level == IPPROTO_IPV6 && socket->family != AF_INET6);
+    return foreign ? -ENOPROTOOPT : 0;
+}
+
+/* ---- Setting ---- */
+
+static int set_number(struct edo__socket_settings *settings, const struct option *option,
+                      const void *given) {
+    int value = 0;
+    memcpy(&value, given, sizeof value);
+    if (option->sort == NUMBER && (value < option->least || value > option->most)) return -EINVAL;
+    if (option->sort == FLAG) value = value != 0;
+    if (option->sort == BUFFER)
+        value = EDO__MAX(2 * (int)EDO__MIN((unsigned)value, LARGEST_BUFFER), option->least);
+    memcpy((char *)settings + option->offset, &value, sizeof value);
+    return 0;
+}
+
+static int set_linger(struct edo__socket_settings *settings, const void *value, socklen_t size) {
+    struct linger linger;
+    if (size < sizeof linger) return -EINVAL;
+    memcpy(&linger, value, sizeof linger);
+    settings->resets_on_close = linger.l_onoff && linger.l_linger == 0;
+    return 0;
+}
+
+static int change_group(struct edo__sim_socket *socket, bool join, const void *value,
+                        socklen_t size) {
+    struct group_req group;
+    if (size < sizeof group || !socket->protocol->change_group) return -EINVAL;
+    memcpy(&group, value, sizeof group);
+    return socket->protocol->change_group(socket, &group, join);
+}
+
+int edo__settings_set(struct edo__sim_socket *socket, int level, int name, const void *value,
+                      socklen_t size) {
+    int rc = check_level(socket, level);
+    if (rc < 0) return rc;
+    if ((level == IPPROTO_IP || level == IPPROTO_IPV6) &&
+        (name == MCAST_JOIN_GROUP || name == MCAST_LEAVE_GROUP))
+        return change_group(socket, name == MCAST_JOIN_GROUP, value, size);
+    const struct option *option = find(level, name);
+    if (option)
+        rc = size < sizeof(int) ? -EINVAL : set_number(&socket->settings, option, value);
+    else if (level == SOL_SOCKET && name == SO_LINGER)
+        rc = set_linger(&socket->settings, value, size);
+    if (rc == 0 && socket->protocol->retuned) socket->protocol->retuned(socket);
+    return rc;
+}
+
+/* ---- Getting ---- */
+
+static int give(const void *answer, socklen_t whole, void *value, socklen_t *size) {
+    *size = EDO__MIN(*size, whole);
+    memcpy(value, answer, *size);
+    return 0;
+}
+
+/* A Unix socket's peer is on its own node, so it is what the program finds for itself. */
+static struct ucred credentials(const struct edo__sim_socket *socket) {
+    if (socket->family != AF_UNIX) return (struct ucred){0, (uid_t)-1, (gid_t)-1};
+    return (struct ucred){getpid(), geteuid(), getegid()};
+}
+
+int edo__settings_get(const struct edo__sim_socket *socket, int level, int name, void *value,
+                      socklen_t *size) {
+    int rc = check_level(socket, level);
+    if (rc < 0) return rc;
+    if (level == SOL_SOCKET && name == SO_PEERCRED)
+        return give((struct ucred[]){credentials(socket)}, sizeof(struct ucred), value, size);
+    const struct option *option = find(level, name);
+    int number = 0;
+    if (option) {
+        memcpy(&number, (const char *)&socket->settings + option->offset, sizeof number);
+        if (option->sort == BUFFER && number == 0) number = EDO__DEFAULT_BUFFER;
+    } else if (level == SOL_SOCKET && (name == SO_TYPE || name == SO_DOMAIN)) {
+        number = name == SO_TYPE ? socket->protocol->type : socket->family;
+    } else {
+        return -ENOPROTOOPT;
+    }
+    return give(&number, sizeof number, value, size);
+}

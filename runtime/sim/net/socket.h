@@ -1,0 +1,87 @@
+/* What every simulated socket and pipe has, and what its protocol supplies. */
+#ifndef EDO_RUNTIME_SIM_NET_SOCKET_H
+#define EDO_RUNTIME_SIM_NET_SOCKET_H
+
+#include "runtime/address.h"
+#include "runtime/sim/net/buffers.h"
+#include "runtime/sim/node.h"
+#include "runtime/sim/operation.h"
+
+enum { EDO__DEFAULT_BUFFER = 212992, EDO__MAX_BACKLOG = 4096 }; /* Linux's */
+
+/* The options that are acted out, in the units of getsockopt(2). */
+struct edo__socket_settings {
+    int reuse_address, reuse_port, v6_only, broadcast, nodelay;
+    int keepalive, idle, interval, probes, user_timeout;
+    int send_buffer, receive_buffer; /* 0 until they are set */
+    bool resets_on_close;
+};
+
+/* The first member of each protocol's own struct. */
+struct edo__sim_socket {
+    struct edo__descriptor descriptor;
+    const struct edo__protocol *protocol;
+    int family; /* AF_UNSPEC for a pipe */
+    struct edo__socket_settings settings;
+    struct edo__list operations;
+};
+
+/* An entry gives -EAGAIN where its operation would wait, which it may only while it is not ready.
+ */
+struct edo__protocol {
+    int type;
+    size_t size; /* of its struct, which starts zeroed */
+    bool (*ready)(const struct edo__sim_socket *socket, size_t events);
+    ssize_t (*receive)(struct edo__sim_socket *socket, const struct edo__buffers *into);
+    ssize_t (*send)(struct edo__sim_socket *socket, const struct edo__buffers *from);
+    void (*close)(struct edo__sim_socket *socket); /* leaves the freeing to the caller */
+
+    /* A pipe has none of these. */
+    int (*bind)(struct edo__sim_socket *socket, const edo_address *address);
+    /* op is NULL for a try_connect. */
+    ssize_t (*connect)(struct edo__sim_socket *socket, edo_op *op, const edo_address *address);
+    int (*address)(const struct edo__sim_socket *socket, bool of_peer, edo_address *out);
+    int (*shutdown)(struct edo__sim_socket *socket, int how);
+
+    /* These are optional. */
+    int (*listen)(struct edo__sim_socket *socket, size_t backlog);
+    int (*accept)(struct edo__sim_socket *socket);
+    int (*connected)(const struct edo__sim_socket *socket); /* the result of a pending connect */
+    void (*retuned)(struct edo__sim_socket *socket);        /* its settings have changed */
+    int (*change_group)(struct edo__sim_socket *socket, const struct group_req *group, bool join);
+};
+
+extern const struct edo__protocol edo__tcp, edo__udp, edo__unix;
+
+/* ---- socket.c ---- */
+
+/* Gives the protocol's struct. It has no number, and is the caller's to free, until it is opened.
+ */
+void *edo__sim_socket_new(const struct edo__protocol *protocol, edo_node *node, int family);
+int edo__sim_socket_open(struct edo__sim_socket *socket); /* returns the number */
+
+/* Completes the socket's operations that can now go ahead. Accepts NULL. */
+void edo__socket_serve(struct edo__sim_socket *socket);
+
+/* Makes a connect pending. It gets result after delay, unless socket (may be NULL) has a result
+ * sooner. */
+ssize_t edo__connect_pend(edo_op *op, struct edo__sim_socket *socket, edo_duration delay,
+                          ssize_t result);
+edo_duration edo__round_trip(void); /* one draw */
+
+/* ---- settings.c ---- */
+
+extern const struct edo__socket_settings edo__default_settings;
+
+int edo__settings_set(struct edo__sim_socket *socket, int level, int name, const void *value,
+                      socklen_t size);
+int edo__settings_get(const struct edo__sim_socket *socket, int level, int name, void *value,
+                      socklen_t *size);
+
+/* ---- unix.c and pipe.c ---- */
+
+void edo__unix_begin(void);
+void edo__unix_pair(edo_node *node, int sockets[2]);
+void edo__pipe_open(edo_node *node, int ends[2]);
+
+#endif

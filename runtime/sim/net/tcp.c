@@ -1,0 +1,143 @@
+/* TCP's sockets: binding, listening, accepting and connecting. */
+#include "runtime/sim/net/tcp.h"
+
+#include "runtime/sim/fault/fault.h"
+
+#include <poll.h>
+
+#define CONNECT_TIMEOUT EDO_SEC(127)
+#define NEIGHBOUR_TIMEOUT EDO_SEC(3) /* until a silent address on the network is unreachable */
+
+static struct edo__tcp_socket *own(const struct edo__sim_socket *socket) {
+    return EDO__CONTAINER(socket, struct edo__tcp_socket, socket);
+}
+
+static void tcp_close(struct edo__sim_socket *socket) {
+    edo__listener_stop(own(socket));
+    if (own(socket)->end) edo__end_close(own(socket)->end);
+}
+
+static void tcp_retuned(struct edo__sim_socket *socket) {
+    if (own(socket)->end) edo__end_configure(own(socket)->end, &socket->settings);
+}
+
+static int tcp_bind(struct edo__sim_socket *socket, const edo_address *address) {
+    return own(socket)->end ? -EINVAL : edo__bind(socket, &own(socket)->binding, address);
+}
+
+static int tcp_address(const struct edo__sim_socket *socket, bool of_peer, edo_address *out) {
+    const struct edo__end *end = own(socket)->end;
+    if (of_peer && (!end || end->state == EDO__OPENING)) return -ENOTCONN;
+    const struct edo__ip *local = end ? &end->address : &own(socket)->binding.address;
+    *out = edo__address_of(of_peer ? &end->peer->address : local, socket->family);
+    return 0;
+}
+
+static int tcp_shutdown(struct edo__sim_socket *socket, int how) {
+    struct edo__tcp_socket *tcp = own(socket);
+    if (tcp->end) return edo__end_shutdown(tcp->end, how);
+    if (!tcp->binding.listening) return -ENOTCONN;
+    if (how != SHUT_WR) edo__listener_stop(tcp);
+    edo__socket_serve(socket);
+    return 0;
+}
+
+/* ---- Listening ---- */
+
+static int tcp_listen(struct edo__sim_socket *socket, size_t backlog) {
+    struct edo__tcp_socket *tcp = own(socket);
+    if (tcp->end || !tcp->binding.address.port) return -EINVAL;
+    if (edo__binding_contested(&tcp->binding)) return -EADDRINUSE;
+    if (!tcp->binding.listening) {
+        edo__list_init(&tcp->opening);
+        edo__list_init(&tcp->established);
+    }
+    tcp->binding.listening = true;
+    tcp->backlog = backlog;
+    return 0;
+}
+
+static int tcp_accept(struct edo__sim_socket *listener) {
+    if (!own(listener)->binding.listening) return -EINVAL;
+    struct edo__end *end = edo__listener_take(own(listener));
+    if (!end) return -EAGAIN;
+    end->socket = edo__sim_socket_new(&edo__tcp, listener->descriptor.node, listener->family);
+    end->socket->settings = end->settings;
+    own(end->socket)->end = end;
+    return edo__sim_socket_open(end->socket);
+}
+
+/* ---- Connecting ---- */
+
+static ssize_t dial(edo_op *op, struct edo__tcp_socket *tcp, edo_node *server) {
+    struct edo__sim_socket *socket = &tcp->socket;
+    edo_node *node = socket->descriptor.node;
+    const edo_fault *fault = edo__fault_meet(EDO_AT_CONNECT, node, server, NULL, 0);
+    if (fault && fault->kind != EDO_INJECT_CONNECT_DROPPED)
+        return edo__connect_pend(op, NULL, edo__round_trip(),
+                                 fault->kind == EDO_INJECT_CONNECT_REFUSED ? -ECONNREFUSED
+                                                                           : -EHOSTUNREACH);
+    struct edo__end *end = tcp->end = edo__connection_new(node, server);
+    end->socket = socket;
+    end->address = tcp->binding.address;
+    end->peer->address = tcp->binding.remote;
+    edo__end_configure(end, &socket->settings);
+    if (!fault || fault->duration > 0) edo__wire_send(end, EDO__SYN, fault ? fault->duration : 0);
+    edo_duration patience = EDO_MS(socket->settings.user_timeout);
+    return edo__connect_pend(
+        op, socket, patience ? EDO__MIN(patience, CONNECT_TIMEOUT) : CONNECT_TIMEOUT, -ETIMEDOUT);
+}
+
+static ssize_t tcp_connect(struct edo__sim_socket *socket, edo_op *op, const edo_address *address) {
+    struct edo__tcp_socket *tcp = own(socket);
+    if (!op) return -EOPNOTSUPP;
+    if (tcp->end || tcp->binding.listening) return -EISCONN;
+    if (address->any.sa_family != socket->family) return -EAFNOSUPPORT;
+    struct edo__ip to;
+    edo_node *server = NULL;
+    int rc = edo__aim(socket, &tcp->binding, address, &to, &server);
+    if (rc < 0) return rc;
+    if (edo__ip_is_for_many(&to)) return -ENETUNREACH;
+    if (!server) return edo__connect_pend(op, NULL, NEIGHBOUR_TIMEOUT, -EHOSTUNREACH);
+    rc = edo__bind_to_reach(socket, &tcp->binding, &to);
+    return rc < 0 ? rc : dial(op, tcp, server);
+}
+
+static int tcp_connected(const struct edo__sim_socket *socket) {
+    const struct edo__end *end = own(socket)->end;
+    return end->state == EDO__OPENING ? -EAGAIN : -end->error;
+}
+
+/* ---- Transfers ---- */
+
+static bool tcp_ready(const struct edo__sim_socket *socket, size_t events) {
+    const struct edo__tcp_socket *tcp = own(socket);
+    if (!tcp->end) return !tcp->binding.listening || !edo__list_empty(&tcp->established);
+    return ((events & POLLIN) && edo__end_readable(tcp->end)) ||
+           ((events & POLLOUT) && edo__end_writable(tcp->end));
+}
+
+static ssize_t tcp_receive(struct edo__sim_socket *socket, const struct edo__buffers *into) {
+    return own(socket)->end ? edo__end_read(own(socket)->end, into) : -ENOTCONN;
+}
+
+static ssize_t tcp_send(struct edo__sim_socket *socket, const struct edo__buffers *from) {
+    return own(socket)->end ? edo__end_write(own(socket)->end, from) : -EPIPE;
+}
+
+const struct edo__protocol edo__tcp = {
+    .type = SOCK_STREAM,
+    .size = sizeof(struct edo__tcp_socket),
+    .ready = tcp_ready,
+    .receive = tcp_receive,
+    .send = tcp_send,
+    .close = tcp_close,
+    .bind = tcp_bind,
+    .connect = tcp_connect,
+    .address = tcp_address,
+    .shutdown = tcp_shutdown,
+    .listen = tcp_listen,
+    .accept = tcp_accept,
+    .connected = tcp_connected,
+    .retuned = tcp_retuned,
+};
