@@ -4,6 +4,34 @@
 
 #include "runtime/io.h"
 
+#include <edo/file.h>
+
+#include <limits.h>
+#include <string.h>
+
+struct edo_file {
+    edo__refs refs;
+    int descriptor;
+    edo_runtime *runtime; /* referenced */
+    struct edo__lock lock;
+    bool closed;
+    bool was_locked;
+    uint32_t users;
+    struct edo__list closer; /* waits for the users to leave */
+};
+
+/* Between these two the descriptor stays open. The first begins a storage call, and the second
+ * traces its result and gives it back. */
+int edo__file_begin(edo_task *self, edo_file *file);
+ssize_t edo__file_end(edo_task *self, edo_file *file, const char *verb, ssize_t result);
+
+/* The ring checks this of all a call's paths before anything else, and system calls do so later.
+ * Checking first makes them report the same one of two errors. */
+static inline int edo__check_path(const char *path) {
+    if (!*path) return -ENOENT;
+    return strnlen(path, PATH_MAX) == PATH_MAX ? -ENAMETOOLONG : 0;
+}
+
 /* Begins a storage call: the only moment at which it sees an abort or the deadline. */
 static inline int edo__storage_enter(edo_task *self) {
     if (self->blocking) return -EPERM;

@@ -37,6 +37,7 @@ both = ['real', 'sim']
 subdir('unit')
 subdir('core')
 subdir('sync')
+subdir('storage')
 subdir('buffered')
 subdir('real')
 subdir('process')

@@ -31,6 +31,7 @@
 #include <edo/copy.h>
 #include <edo/driver.h>
 #include <edo/file.h>
+#include <edo/fs.h>
 #include <edo/group.h>
 #include <edo/interval.h>
 #include <edo/joinset.h>

@@ -14,7 +14,8 @@ static ssize_t perform(const struct edo__request *request) {
     off_t offset = (off_t)request->offset;
     switch (request->kind) {
     case EDO__OPEN: return openat(fd, data, request->flags, request->mode);
-    case EDO__READ: return pread(fd, data, request->size, offset);
+    /* Unlike pread, and like the ring, this gives 0 for no bytes of a directory. */
+    case EDO__READ: return preadv(fd, &(struct iovec){data, request->size}, 1, offset);
     case EDO__WRITE: return pwrite(fd, data, request->size, offset);
     case EDO__READ_VECTOR: return preadv(fd, data, (int)request->size, offset);
     case EDO__WRITE_VECTOR: return pwritev(fd, data, (int)request->size, offset);

@@ -1,8 +1,10 @@
 /* The storage provider: the kernel's files. */
+#include "runtime/real/metadata.h"
 #include "runtime/real/providers.h"
 #include "runtime/real/worker.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -30,6 +32,16 @@ static ssize_t disk_write(void *context, edo_op *op, int file, const void *data,
     return transfer(op, EDO__WRITE, file, data, size, offset);
 }
 
+static ssize_t disk_readv(void *context, edo_op *op, int file, const struct iovec *parts,
+                          size_t count, uint64_t offset) {
+    return transfer(op, EDO__READ_VECTOR, file, parts, count, offset);
+}
+
+static ssize_t disk_writev(void *context, edo_op *op, int file, const struct iovec *parts,
+                           size_t count, uint64_t offset) {
+    return transfer(op, EDO__WRITE_VECTOR, file, parts, count, offset);
+}
+
 static ssize_t disk_sync(void *context, edo_op *op, int file, bool data_only) {
     return edo__request_submit(
         edo__request_begin(op, data_only ? EDO__SYNC_DATA : EDO__SYNC, file, NULL, 0));
@@ -39,17 +51,6 @@ static ssize_t disk_sync(void *context, edo_op *op, int file, bool data_only) {
 static ssize_t disk_length(void *context, edo_op *op, int file) {
     struct stat status;
     return fstat(file, &status) < 0 ? -errno : status.st_size;
-}
-
-static ssize_t perform_truncate(const struct edo__request *request) {
-    return ftruncate(request->descriptor, (off_t)request->size);
-}
-
-/* The ring can truncate only since Linux 6.9, and does it on a thread then too. */
-static ssize_t disk_truncate(void *context, edo_op *op, int file, uint64_t size) {
-    struct edo__request *request = edo__request_begin(op, EDO__BLOCKING, file, NULL, size);
-    request->perform = perform_truncate;
-    return edo__request_submit(request);
 }
 
 static ssize_t disk_close(void *context, edo_op *op, int file) {
@@ -76,6 +77,126 @@ static ssize_t disk_mkdir(void *context, edo_op *op, const char *path, mode_t mo
     return edo__request_submit(request);
 }
 
+/* ---- Calls for a pool thread. The ring lacks them, or would hand them to a thread too. ---- */
+
+typedef ssize_t (*perform_fn)(const struct edo__request *request);
+
+static ssize_t on_file(edo_op *op, perform_fn perform, int file, const void *data, uint64_t size,
+                       uint64_t offset) {
+    struct edo__request *request = edo__request_begin(op, EDO__BLOCKING, file, data, size);
+    request->offset = offset;
+    request->perform = perform;
+    return edo__request_submit(request);
+}
+
+/* other is a second path, or where the result goes. */
+static ssize_t on_path(edo_op *op, perform_fn perform, int directory, const char *path,
+                       const void *other, uint64_t size) {
+    struct edo__request *request = edo__request_begin(op, EDO__BLOCKING, directory, path, size);
+    request->new_path = other;
+    request->perform = perform;
+    return edo__request_submit(request);
+}
+
+static ssize_t perform_truncate(const struct edo__request *request) {
+    return ftruncate(request->descriptor, (off_t)request->size);
+}
+
+static ssize_t disk_truncate(void *context, edo_op *op, int file, uint64_t size) {
+    return on_file(op, perform_truncate, file, NULL, size, 0);
+}
+
+static ssize_t perform_allocate(const struct edo__request *request) {
+    return fallocate(request->descriptor, 0, (off_t)request->offset, (off_t)request->size);
+}
+
+static ssize_t disk_allocate(void *context, edo_op *op, int file, uint64_t offset, uint64_t size) {
+    return on_file(op, perform_allocate, file, NULL, size, offset);
+}
+
+static ssize_t perform_stat(const struct edo__request *request) {
+    return edo__stat_at(request->descriptor, request->data, (int)request->size,
+                        (void *)request->new_path);
+}
+
+static ssize_t disk_stat(void *context, edo_op *op, const char *path, bool follow, edo_stat *out) {
+    return on_path(op, perform_stat, AT_FDCWD, path, out, follow ? 0 : AT_SYMLINK_NOFOLLOW);
+}
+
+static ssize_t disk_fstat(void *context, edo_op *op, int file, edo_stat *out) {
+    return on_path(op, perform_stat, file, "", out, AT_EMPTY_PATH);
+}
+
+static ssize_t perform_chmod(const struct edo__request *request) {
+    return fchmod(request->descriptor, (mode_t)request->size);
+}
+
+static ssize_t disk_chmod(void *context, edo_op *op, int file, mode_t mode) {
+    return on_file(op, perform_chmod, file, NULL, mode, 0);
+}
+
+static ssize_t perform_chown(const struct edo__request *request) {
+    return fchown(request->descriptor, (uid_t)request->size, (gid_t)request->offset);
+}
+
+static ssize_t disk_chown(void *context, edo_op *op, int file, uid_t user, gid_t group) {
+    return on_file(op, perform_chown, file, NULL, user, group);
+}
+
+static ssize_t perform_lock(const struct edo__request *request) {
+    return flock(request->descriptor, (int)request->size | LOCK_NB);
+}
+
+/* On a thread, since a network file system asks its server. */
+static ssize_t disk_try_lock(void *context, edo_op *op, int file, bool exclusive) {
+    return on_file(op, perform_lock, file, NULL, exclusive ? LOCK_EX : LOCK_SH, 0);
+}
+
+static int disk_unlock(void *context, int file) {
+    return edo__errno_result(flock(file, LOCK_UN));
+}
+
+static ssize_t perform_list(const struct edo__request *request) {
+    return edo__list_directory(request->descriptor, (void *)request->data, request->size);
+}
+
+static ssize_t disk_list(void *context, edo_op *op, int directory, void *buffer, size_t size) {
+    return on_file(op, perform_list, directory, buffer, size, 0);
+}
+
+static ssize_t perform_rmdir(const struct edo__request *request) {
+    return rmdir(request->data);
+}
+
+static ssize_t disk_rmdir(void *context, edo_op *op, const char *path) {
+    return on_path(op, perform_rmdir, AT_FDCWD, path, NULL, 0);
+}
+
+static ssize_t perform_link(const struct edo__request *request) {
+    return link(request->data, request->new_path);
+}
+
+static ssize_t disk_link(void *context, edo_op *op, const char *existing, const char *path) {
+    return on_path(op, perform_link, AT_FDCWD, existing, path, 0);
+}
+
+static ssize_t perform_symlink(const struct edo__request *request) {
+    return symlink(request->data, request->new_path);
+}
+
+static ssize_t disk_symlink(void *context, edo_op *op, const char *target, const char *path) {
+    return on_path(op, perform_symlink, AT_FDCWD, target, path, 0);
+}
+
+static ssize_t perform_readlink(const struct edo__request *request) {
+    return readlink(request->data, (char *)request->new_path, request->size);
+}
+
+static ssize_t disk_readlink(void *context, edo_op *op, const char *path, char *buffer,
+                             size_t size) {
+    return on_path(op, perform_readlink, AT_FDCWD, path, buffer, size);
+}
+
 const edo_storage_provider edo__real_storage = {
     .size = sizeof(edo_storage_provider),
     .open = disk_open,
@@ -89,4 +210,18 @@ const edo_storage_provider edo__real_storage = {
     .rename = disk_rename,
     .remove = disk_remove,
     .mkdir = disk_mkdir,
+    .readv = disk_readv,
+    .writev = disk_writev,
+    .allocate = disk_allocate,
+    .stat = disk_stat,
+    .fstat = disk_fstat,
+    .chmod = disk_chmod,
+    .chown = disk_chown,
+    .try_lock = disk_try_lock,
+    .unlock = disk_unlock,
+    .list = disk_list,
+    .rmdir = disk_rmdir,
+    .link = disk_link,
+    .symlink = disk_symlink,
+    .readlink = disk_readlink,
 };

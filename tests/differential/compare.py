@@ -4,6 +4,7 @@ Prints TAP: one test for the socket sequences (odd numbers) and one for the file
 """
 
 import argparse
+import mmap
 import os
 import socket
 import subprocess
@@ -11,11 +12,31 @@ import sys
 import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import zip_longest
 
 BATCH = 500
 MOST_SHOWN = 5
 KINDS = ("files", "sockets")
+
+
+def file_features(directory: str) -> list[str]:
+    """Root's rights, allocation, and O_DIRECT that takes 512 bytes and refuses less."""
+    found = []
+    with tempfile.NamedTemporaryFile(dir=directory) as probe, mmap.mmap(-1, 512) as sector:
+        with suppress(OSError):
+            os.fchown(probe.fileno(), 1, 1)
+            found += ["root"] if os.geteuid() == os.getegid() == 0 else []
+        if subprocess.run(["fallocate", "-l", "1", probe.name], check=False,
+                          stderr=subprocess.DEVNULL).returncode == 0:
+            found.append("allocate")
+        with suppress(OSError), open(os.open(probe.name, os.O_RDWR | os.O_DIRECT), "wb", 0) as file:
+            file.write(sector)
+            try:
+                file.write(b"x")
+            except OSError:
+                found.append("direct")
+    return found
 
 
 def features(directory: str) -> list[str]:
@@ -89,8 +110,8 @@ def main() -> int:
     end = arguments.first + arguments.count
     with (tempfile.TemporaryDirectory(prefix="edo-test.", dir=arguments.scratch) as directory,
           ThreadPoolExecutor() as pool):
-        available = features(directory)
-        print(f"# This machine has: {', '.join(available) or 'neither ipv6 nor tmpfile'}")
+        available = features(directory) + file_features(directory)
+        print(f"# This machine has: {', '.join(available) or 'none of the optional features'}")
         for first in range(arguments.first, end, BATCH):
             batch = [str(first), str(min(BATCH, end - first)), *available]
             runs = [pool.submit(play, [os.path.abspath(player), *batch], directory)

@@ -8,6 +8,8 @@ enum { MOST_KINDS_OF_STEP = 16 };
 
 bool has_ipv6, has_tmpfile;
 
+bool has_root, has_allocate, has_direct;
+
 static uint64_t state;
 
 /* SplitMix64 */
@@ -62,12 +64,15 @@ void give_up(const char *file, int line, const char *condition) {
 
 int main(int argc, char **argv) {
     if (argc < 3) {
-        fprintf(stderr, "usage: %s FIRST COUNT [ipv6] [tmpfile]\n", argv[0]);
+        fprintf(stderr, "usage: %s FIRST COUNT [FEATURE...]\n", argv[0]);
         return 2;
     }
     for (int i = 3; i < argc; i++) {
         has_ipv6 |= strcmp(argv[i], "ipv6") == 0;
         has_tmpfile |= strcmp(argv[i], "tmpfile") == 0;
+        has_root |= strcmp(argv[i], "root") == 0;
+        has_allocate |= strcmp(argv[i], "allocate") == 0;
+        has_direct |= strcmp(argv[i], "direct") == 0;
     }
     uint64_t first = strtoull(argv[1], NULL, 10);
     uint64_t count = strtoull(argv[2], NULL, 10);

@@ -19,6 +19,8 @@ enum { PORTS = 2, LARGEST_TRANSFER = 10000 };
 /* What the machine has, and so what the sequences may use. */
 extern bool has_ipv6, has_tmpfile;
 
+extern bool has_root, has_allocate, has_direct;
+
 struct step {
     void (*take)(void);
     unsigned weight;

@@ -29,6 +29,8 @@ TEST(the_working_directory_stays_where_it_is) {
     edo_node *node = start_node("node");
     CHECK_EQ(rename_on(node, "/tmp", "/home"), -EBUSY);
     CHECK_EQ(rename_on(node, "/home", "/tmp/home"), -EBUSY);
+    CHECK_EQ(edo_fs_rmdir("/home"), -EBUSY);
+    CHECK_EQ(edo_fs_rmdir("/"), -EBUSY);
 }
 
 TEST(a_directory_moves_with_all_that_is_in_it) {
@@ -61,6 +63,13 @@ TEST(direct_transfers_must_be_aligned_to_sectors) {
     CHECK_EQ(edo_file_write_at(file, aligned + 1, SECTOR, 0), -EINVAL);
     CHECK_EQ(edo_file_write_at(file, aligned, SECTOR + 1, 0), -EINVAL);
     CHECK_EQ(edo_file_read_at(file, aligned, SECTOR, 1), -EINVAL);
+    const struct iovec halves[] = {{aligned, SECTOR / 2}, {aligned + SECTOR, SECTOR / 2}};
+    CHECK_EQ(edo_file_writev_at(file, halves, 2, 0), -EINVAL);
+    CHECK_EQ(edo_file_readv_at(file, halves, 2, 0), -EINVAL);
+
+    CHECK_OK(edo_file_truncate(file, 1));
+    EDO_AUTO(edo_file) log = must_open(edo_sim_self(), "data", O_WRONLY | O_APPEND | O_DIRECT);
+    CHECK_EQ(edo_file_write_at(log, aligned, SECTOR, 0), -EINVAL);
 }
 
 /* ---- Capacity ---- */
@@ -147,12 +156,28 @@ TEST(a_sparse_file_costs_what_it_holds, .seeds = 4) {
     CHECK_EQ(free_pages(node), 6);
 }
 
+TEST(allocating_costs_room_once_and_no_memory, .seeds = 2) {
+    const uint64_t terabyte = UINT64_C(1) << 40;
+    edo_node *node = start_node_with_disk("node", terabyte + 8 * PAGE);
+    EDO_AUTO(edo_file) file = must_open(node, "data", O_RDWR | O_CREAT);
+    CHECK_OK(edo_file_write_all_at(file, pages, 2 * PAGE, 0));
+    CHECK_OK(edo_file_allocate(file, 4 * PAGE, terabyte - 4 * PAGE));
+    CHECK_EQ(free_pages(node), 10);
+    CHECK_OK(edo_file_allocate(file, PAGE + 1, 8 * PAGE));
+    CHECK_OK(edo_file_write_all_at(file, pages, sizeof pages, 0));
+    CHECK_EQ(edo_file_allocate(file, terabyte, 8 * PAGE + 1), -ENOSPC);
+    CHECK_EQ(free_pages(node), 8);
+    CHECK_OK(edo_file_truncate(file, terabyte - 3 * PAGE - 1));
+    CHECK_EQ(free_pages(node), 11);
+}
+
 TEST(a_file_ends_where_it_does_on_ext4) {
     const uint64_t largest = (UINT64_C(1) << 44) - PAGE;
     EDO_AUTO(edo_file) file = must_open(edo_sim_self(), "data", O_RDWR | O_CREAT);
     CHECK_EQ(edo_file_write_at(file, "ab", 2, largest - 1), 1);
     CHECK_EQ(edo_file_write_at(file, "b", 1, largest), -EFBIG);
     CHECK_EQ(edo_file_truncate(file, largest + 1), -EFBIG);
+    CHECK_EQ(edo_file_allocate(file, largest, 1), -EFBIG);
 }
 
 /* ---- Kills ---- */

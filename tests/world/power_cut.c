@@ -253,6 +253,43 @@ OUTCOMES(a_sync_of_the_parent_keeps_a_directory_but_not_its_names, a_and_one_bel
     CHECK_EQ(mkdir_on(node, "dir"), -EEXIST);
 }
 
+static int link_a_to(void *path) {
+    return edo_fs_link("a", path);
+}
+
+static int point_b_to(void *target) {
+    return edo_fs_symlink(target, "b");
+}
+
+static int remove_directory(void *path) {
+    return edo_fs_rmdir(path);
+}
+
+OUTCOMES(a_link_and_a_removal_are_no_rename, a_and_b, "1- 11 -1 --") {
+    put_text(node, "a", "1");
+    CHECK_OK(run_on(node, link_a_to, (void *)"b"));
+    CHECK_OK(remove_on(node, "a"));
+}
+
+OUTCOMES(a_symbolic_link_is_whole_or_lost, a_and_b, "1- 11") {
+    put_text(node, "a", "1");
+    CHECK_OK(run_on(node, point_b_to, (void *)"a"));
+}
+
+OUTCOMES(a_directorys_sync_keeps_both_kinds_of_link, a_and_b, "-1") {
+    put_text(node, "a", "1");
+    CHECK_OK(run_on(node, link_a_to, (void *)"c"));
+    CHECK_OK(run_on(node, point_b_to, (void *)"c"));
+    CHECK_OK(remove_on(node, "a"));
+    CHECK_OK(sync_dir_on(node, "."));
+}
+
+OUTCOMES(a_removed_directory_takes_no_file_along_that_had_left_it, a_and_one_below, "-2 2-") {
+    put_text(node, "dir/b", "2");
+    CHECK_OK(rename_on(node, "dir/b", "a"));
+    CHECK_OK(run_on(node, remove_directory, (void *)"dir"));
+}
+
 TEST(the_oldest_of_thousands_of_changes_reach_the_disk_unasked, .seeds = 4) {
     node = start_node("node");
     create_synced(node, "a", "1");
@@ -262,6 +299,42 @@ TEST(the_oldest_of_thousands_of_changes_reach_the_disk_unasked, .seeds = 4) {
     }
     cut_power_and_boot(node);
     position_among(" 1- -1 ", a_and_b());
+}
+
+/* ---- Attributes ---- */
+
+/* As "size in pages/pages taken/permissions". */
+static const char *attributes(void) {
+    static char text[64];
+    edo_sim_restart(node);
+    EDO_AUTO(edo_file) file = must_open(node, "data", O_RDONLY);
+    edo_stat status;
+    CHECK_OK(edo_file_stat(file, &status));
+    edo_sim_kill(node);
+    (void)snprintf(text, sizeof text, "%d/%d/%o", (int)(status.size / PAGE),
+                   (int)(status.allocated / PAGE), status.mode & ALLPERMS);
+    return text;
+}
+
+OUTCOMES(an_allocation_may_be_lost, attributes, "1/1/644 3/3/644") {
+    EDO_AUTO(edo_file) file = old_file(8, 0);
+    CHECK_OK(edo_file_allocate(file, 0, 3 * PAGE));
+}
+
+OUTCOMES(a_sync_keeps_an_allocation_and_a_lost_truncation_does_not_release_it, attributes,
+         "3/3/644 1/1/644") {
+    EDO_AUTO(edo_file) file = old_file(8, 0);
+    CHECK_OK(edo_file_allocate(file, 0, 3 * PAGE));
+    CHECK_OK(edo_file_sync_data(file));
+    CHECK_OK(edo_file_truncate(file, PAGE));
+}
+
+OUTCOMES(only_a_full_sync_keeps_permissions, attributes, "0/0/640 0/0/600") {
+    EDO_AUTO(edo_file) file = old_file(0, 0);
+    CHECK_OK(edo_file_chmod(file, 0640));
+    CHECK_OK(edo_file_sync(file));
+    CHECK_OK(edo_file_chmod(file, 0600));
+    CHECK_OK(edo_file_sync_data(file));
 }
 
 /* ---- Shares ---- */

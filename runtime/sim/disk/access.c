@@ -13,8 +13,11 @@ int edo_sim_wipe(edo_node *node) {
     return 0;
 }
 
+/* If it is a symbolic link, then also the name that it leads to. */
 static void make_name_durable(struct edo__disk *disk, const char *path) {
     struct edo__place place;
+    if (edo__disk_resolve(disk, path, 0, &place) == 0 && place.inode)
+        edo__disk_sync_name(disk, &place);
     if (edo__disk_find(disk, path, &place) == 0 && place.inode) edo__disk_sync_name(disk, &place);
 }
 
@@ -23,7 +26,7 @@ static void make_parents(struct edo__disk *disk, const char *path) {
     char *prefix = edo__sim_copy_text(path);
     for (char *slash = prefix; *slash && (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        edo__disk_mkdir(disk, prefix);
+        edo__disk_mkdir(disk, prefix, ACCESSPERMS);
         make_name_durable(disk, prefix);
         *slash = '/';
     }
@@ -32,7 +35,7 @@ static void make_parents(struct edo__disk *disk, const char *path) {
 
 static bool fits(struct edo__disk *disk, const char *path, size_t size) {
     struct edo__place place;
-    bool replaces = edo__disk_find(disk, path, &place) == 0 && place.inode;
+    bool replaces = edo__disk_resolve(disk, path, 0, &place) == 0 && place.inode;
     uint64_t others = disk->pages_used - (replaces ? place.inode->content.pages_used : 0);
     return others + size / EDO__PAGE_SIZE + (size % EDO__PAGE_SIZE > 0) <= disk->capacity;
 }
@@ -53,9 +56,10 @@ int edo_sim_put_file(edo_node *node, const char *path, const void *data, size_t 
     if (!fits(disk, path, size)) return -ENOSPC;
     make_parents(disk, path);
     struct edo__inode *inode = NULL;
-    int rc = edo__disk_open(disk, path, O_WRONLY | O_CREAT, &inode);
+    int rc = edo__disk_open(disk, path, O_WRONLY | O_CREAT, DEFFILEMODE, &inode);
     if (rc < 0) return rc;
     replace_content(disk, &inode->content, data, size);
+    edo__inode_touch(disk, inode, true);
     make_name_durable(disk, path);
     edo__inode_release(disk, inode);
     return 0;
@@ -64,12 +68,10 @@ int edo_sim_put_file(edo_node *node, const char *path, const void *data, size_t 
 ssize_t edo_sim_get_file(edo_node *node, const char *path, void *buffer, size_t size) {
     if (!node || !path || (!buffer && size > 0)) return -EINVAL;
     if (!edo__simulating) return -EPERM;
-    struct edo__place place;
-    int rc = edo__disk_find(edo__disk_of(node), path, &place);
+    struct edo__inode *inode = NULL;
+    int rc = edo__disk_find_inode(edo__disk_of(node), path, 0, &inode);
     if (rc < 0) return rc;
-    if (!place.inode) return -ENOENT;
-    if (S_ISDIR(place.inode->mode)) return -EISDIR;
-    if (place.trailing) return -ENOTDIR;
-    edo__content_read(&place.inode->content, buffer, size, 0);
-    return (ssize_t)place.inode->content.size;
+    if (!S_ISREG(inode->type)) return S_ISDIR(inode->type) ? -EISDIR : -ENXIO;
+    edo__content_read(&inode->content, buffer, size, 0);
+    return (ssize_t)inode->content.size;
 }

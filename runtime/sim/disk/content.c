@@ -40,8 +40,17 @@ static struct page *find(const struct edo__content *content, uint64_t offset) {
     return (struct page *)edo__table_find(&content->by_index, offset / PAGE);
 }
 
+static uint64_t pages_in(uint64_t size) {
+    return (size + PAGE - 1) / PAGE;
+}
+
+static bool is_reserved(const struct edo__content *content, uint64_t index) {
+    return content->reserved.count > 0 && edo__extents_within(&content->reserved, index, index + 1);
+}
+
 static void set_used(struct edo__content *content, struct page *page, bool used) {
-    content->pages_used += (uint64_t)(used - page->used);
+    if (!is_reserved(content, page->entry.key))
+        content->pages_used += (uint64_t)(used - page->used);
     page->used = used;
 }
 
@@ -79,6 +88,8 @@ static void drop(struct edo__content *content, struct page *page) {
 void edo__content_destroy(struct edo__content *content) {
     EACH_PAGE (page, &content->pages, link) drop(content, page);
     edo__table_destroy(&content->by_index);
+    edo__extents_destroy(&content->reserved);
+    edo__extents_destroy(&content->old_reserved.durable);
 }
 
 size_t edo__content_read(const struct edo__content *content, void *buffer, size_t size,
@@ -101,7 +112,8 @@ size_t edo__content_fit(const struct edo__content *content, size_t size, uint64_
     if (size / PAGE + 2 <= pages) return size;
     for (size_t done = 0; done < size; done += PAGE - (offset + done) % PAGE) {
         const struct page *page = find(content, offset + done);
-        if (!(page && page->used) && pages-- == 0) return done;
+        bool has_room = (page && page->used) || is_reserved(content, (offset + done) / PAGE);
+        if (!has_room && pages-- == 0) return done;
     }
     return size;
 }
@@ -141,6 +153,7 @@ static void remember(struct edo__content *content, struct page *page, size_t fro
 
 static void settle_size(struct edo__content *content, uint64_t mark) {
     if (content->old_size.changed <= mark) content->old_size.unsettled = false;
+    if (content->old_reserved.changed <= mark) content->old_reserved.unsettled = false;
 }
 
 static void begin_change(struct edo__content *content, uint64_t size, uint64_t luck) {
@@ -180,6 +193,13 @@ static void cut_page(struct edo__content *content, struct page *page, uint64_t o
     if (kept == 0) set_used(content, page, false);
 }
 
+static void remember_reserved(struct edo__content *content) {
+    if (!content->old_reserved.unsettled)
+        edo__extents_copy(&content->old_reserved.durable, &content->reserved);
+    content->old_reserved.unsettled = true;
+    content->old_reserved.changed = content->changes;
+}
+
 void edo__content_resize(struct edo__content *content, uint64_t size, uint64_t luck) {
     uint64_t old_size = content->size;
     begin_change(content, size, luck);
@@ -190,6 +210,39 @@ void edo__content_resize(struct edo__content *content, uint64_t size, uint64_t l
     } else {
         EACH_PAGE (page, &content->pages, link) cut_page(content, page, old_size, luck);
     }
+    uint64_t released = edo__extents_within(&content->reserved, pages_in(size), UINT64_MAX);
+    if (released == 0) return;
+    remember_reserved(content);
+    edo__extents_cut(&content->reserved, pages_in(size));
+    content->pages_used -= released;
+}
+
+static bool is_only_written(const struct edo__content *content, const struct page *page) {
+    return page && page->used && !is_reserved(content, page->entry.key);
+}
+
+/* How many of these pages take no room yet. */
+static uint64_t count_vacant(const struct edo__content *content, uint64_t first, uint64_t end) {
+    uint64_t vacant = end - first - edo__extents_within(&content->reserved, first, end);
+    if (end - first < content->by_index.count) {
+        for (uint64_t index = first; index < end; index++)
+            vacant -= is_only_written(content, find(content, index * PAGE));
+    } else {
+        EACH_PAGE (page, &content->pages, link)
+            vacant -= page->entry.key - first < end - first && is_only_written(content, page);
+    }
+    return vacant;
+}
+
+bool edo__content_reserve(struct edo__content *content, uint64_t offset, uint64_t size,
+                          uint64_t pages, uint64_t luck) {
+    uint64_t added = count_vacant(content, offset / PAGE, pages_in(offset + size));
+    if (added > pages) return false;
+    begin_change(content, EDO__MAX(content->size, offset + size), luck);
+    remember_reserved(content);
+    edo__extents_add(&content->reserved, offset / PAGE, pages_in(offset + size));
+    content->pages_used += added;
+    return true;
 }
 
 void edo__content_flip(struct edo__content *content, uint64_t offset, unsigned bit) {
@@ -272,18 +325,28 @@ static void restore(struct page *page, enum edo__survival survival, uint64_t siz
     }
 }
 
+/* What is reserved goes with the size, or a truncation that is undone would still release it. */
+static void restore_size(struct edo__content *content, enum edo__survival survival) {
+    bool resized = content->old_size.unsettled;
+    if (!resized && !content->old_reserved.unsettled) return;
+    enum version version = choose_version(survival, resized ? content->old_size.versions : 0);
+    if (resized && version != LATEST)
+        content->size = version == OLD ? content->old_size.durable : content->old_size.earlier;
+    if (content->old_reserved.unsettled && version != LATEST)
+        edo__extents_copy(&content->reserved, &content->old_reserved.durable);
+    edo__extents_cut(&content->reserved, pages_in(content->size));
+    content->old_size.unsettled = content->old_reserved.unsettled = false;
+}
+
 void edo__content_cut_power(struct edo__content *content, enum edo__survival survival) {
     uint64_t size_before = content->size;
-    if (content->old_size.unsettled) {
-        enum version version = choose_version(survival, content->old_size.versions);
-        if (version != LATEST)
-            content->size = version == OLD ? content->old_size.durable : content->old_size.earlier;
-        content->old_size.unsettled = false;
-    }
+    restore_size(content, survival);
+    content->pages_used = edo__extents_within(&content->reserved, 0, UINT64_MAX);
     EACH_PAGE (page, &content->pages, link) {
         if (page->sectors) restore(page, survival, size_before, content->size);
         forget_history(page);
         uint64_t kept = content->size - EDO__MIN(content->size, start_of(page));
+        page->used = false; /* so that it is counted anew */
         set_used(content, page, true);
         if (kept < PAGE) memset(page->bytes + kept, 0, PAGE - kept);
         if (kept == 0) drop(content, page);

@@ -2,11 +2,12 @@
  *
  * Each sector that is not durable keeps its durable content and one of the versions since, picked
  * evenly as they go by. So any version can come back, in memory that does not grow with their
- * number. The size is kept the same way. */
+ * number. The size is kept the same way. Reserved pages take room and no memory. */
 #ifndef EDO_RUNTIME_SIM_DISK_CONTENT_H
 #define EDO_RUNTIME_SIM_DISK_CONTENT_H
 
 #include "runtime/list.h"
+#include "runtime/sim/disk/extents.h"
 #include "runtime/sim/table.h"
 
 enum { EDO__PAGE_SIZE = 4096 };
@@ -16,7 +17,8 @@ enum edo__survival { EDO__NONE_SURVIVES, EDO__ALL_SURVIVE, EDO__SOME_SURVIVE };
 
 struct edo__content {
     uint64_t size;
-    uint64_t pages_used; /* towards the disk's capacity */
+    uint64_t pages_used; /* written or reserved, towards the disk's capacity */
+    struct edo__extents reserved;
     struct edo__table by_index;
     struct edo__list pages, unsettled;
 
@@ -26,6 +28,11 @@ struct edo__content {
         bool unsettled;
         uint64_t durable, earlier, versions, changed;
     } old_size;
+    struct {
+        bool unsettled;
+        struct edo__extents durable;
+        uint64_t changed;
+    } old_reserved;
 };
 
 void edo__content_init(struct edo__content *content);
@@ -40,6 +47,9 @@ size_t edo__content_fit(const struct edo__content *content, size_t size, uint64_
 void edo__content_write(struct edo__content *content, const void *data, size_t size,
                         uint64_t offset, uint64_t luck);
 void edo__content_resize(struct edo__content *content, uint64_t size, uint64_t luck);
+/* Reserves the pages of these bytes and grows to their end, unless that adds more than so many. */
+bool edo__content_reserve(struct edo__content *content, uint64_t offset, uint64_t size,
+                          uint64_t pages, uint64_t luck);
 /* Damages the medium, so the durable content too. */
 void edo__content_flip(struct edo__content *content, uint64_t offset, unsigned bit);
 

@@ -25,6 +25,7 @@ struct change {
     struct edo__list link;
     uint64_t number;
     struct edo__inode *inode;
+    struct edo__inode *removed; /* the directory that it removes or replaces, if any */
     struct name *from, *to;
     bool forced; /* durable without a sync */
     bool survives;
@@ -32,10 +33,14 @@ struct change {
 
 /* ---- Inodes and names ---- */
 
-struct edo__inode *edo__inode_new(struct edo__disk *disk, mode_t mode) {
-    struct edo__inode *inode = edo__sim_new(sizeof *inode);
+struct edo__inode *edo__inode_new(struct edo__disk *disk, mode_t mode, const char *target) {
+    size_t target_size = target ? strlen(target) + 1 : 0;
+    struct edo__inode *inode = edo__sim_new(sizeof *inode + target_size);
+    if (target) memcpy(inode->target, target, target_size);
     inode->id = ++disk->inodes_made;
-    inode->mode = mode;
+    inode->type = mode & S_IFMT;
+    inode->access.permissions = inode->durable_access.permissions = mode & ALLPERMS;
+    inode->made = inode->modified = inode->changed = edo__node_wall_clock(disk->node);
     edo__content_init(&inode->content);
     edo__list_init(&inode->names);
     edo__list_push(&disk->inodes, &inode->link);
@@ -64,6 +69,11 @@ void edo__inode_release(struct edo__disk *disk, struct edo__inode *inode) {
     unref(inode);
 }
 
+void edo__inode_touch(const struct edo__disk *disk, struct edo__inode *inode, bool content) {
+    inode->changed = edo__node_wall_clock(disk->node);
+    if (content) inode->modified = inode->changed;
+}
+
 static uint64_t key_of(const struct edo__place *place) {
     return edo__text_key(place->directory->id, place->name, place->length);
 }
@@ -83,6 +93,16 @@ struct edo__inode *edo__disk_look_up(struct edo__disk *disk, const struct edo__p
     return name ? name->present : NULL;
 }
 
+void edo__inode_each_name(const struct edo__inode *directory,
+                          void (*visit)(const char *name, const struct edo__inode *inode,
+                                        void *arg),
+                          void *arg) {
+    EDO__LIST_EACH (link, &directory->names) {
+        const struct name *name = EDO__CONTAINER(link, struct name, link);
+        if (name->present) visit(name->text, name->present, arg);
+    }
+}
+
 static struct name *hold_name(struct edo__disk *disk, const struct edo__place *place) {
     if (!place) return NULL;
     struct name *name = find_name(disk, place);
@@ -98,9 +118,17 @@ static struct name *hold_name(struct edo__disk *disk, const struct edo__place *p
     return name;
 }
 
+static void count_name(const struct name *name, struct edo__inode *inode, int difference) {
+    if (!inode) return;
+    inode->links += (size_t)difference;
+    name->directory->children += (size_t)difference;
+    if (S_ISDIR(inode->type)) name->directory->subdirectories += (size_t)difference;
+}
+
 static void set_present(struct edo__disk *disk, struct name *name, struct edo__inode *inode) {
     struct edo__inode *old = name->present;
-    name->directory->children += (size_t)((inode != NULL) - (old != NULL));
+    count_name(name, old, -1);
+    count_name(name, inode, 1);
     name->present = edo__inode_use(disk, inode);
     if (inode) inode->parent = name->directory;
     edo__inode_release(disk, old);
@@ -144,6 +172,7 @@ static void retire_oldest(struct edo__disk *disk, bool survives) {
     let_go_of_name(disk, change->from);
     let_go_of_name(disk, change->to);
     unref(change->inode);
+    unref(change->removed);
     edo__list_remove(&change->link);
     edo__sim_free(change);
     disk->journal_length--;
@@ -158,10 +187,16 @@ static void write_back(struct edo__disk *disk) {
 void edo__disk_change(struct edo__disk *disk, struct edo__inode *inode,
                       const struct edo__place *from, const struct edo__place *to) {
     struct change *change = edo__sim_alloc(sizeof *change);
+    struct edo__inode *unlinked = to ? edo__disk_look_up(disk, to) : inode;
     *change = (struct change){.number = ++disk->changes,
                               .inode = ref(inode),
+                              .removed = unlinked && S_ISDIR(unlinked->type) ? ref(unlinked) : NULL,
                               .from = hold_name(disk, from),
                               .to = hold_name(disk, to)};
+    edo__inode_touch(disk, inode, false);
+    if (unlinked) edo__inode_touch(disk, unlinked, false);
+    if (to) edo__inode_touch(disk, to->directory, true);
+    if (from) edo__inode_touch(disk, from->directory, true);
     if (to) set_present(disk, change->to, inode);
     if (from) set_present(disk, change->from, NULL);
     edo__list_push(&disk->journal, &change->link);
@@ -187,33 +222,71 @@ void edo__disk_sync_name(struct edo__disk *disk, const struct edo__place *place)
 /* ---- Power cuts ---- */
 
 /* A change takes along the earlier renames that it builds on. Without them a file could end up
- * under both of its names or under neither, and a directory inside itself. */
+ * under both of its names or under neither, and a directory inside itself. For the same reason a
+ * directory's removal takes along what emptied it. */
 static void choose_survivors(struct edo__disk *disk, enum edo__survival survival) {
     bool directory_moved = false;
     for (struct edo__list *link = disk->journal.prev; link != &disk->journal; link = link->prev) {
         struct change *change = EDO__CONTAINER(link, struct change, link);
         bool is_rename = change->from && change->to;
-        bool moves_directory = is_rename && S_ISDIR(change->inode->mode);
+        bool moves_directory = is_rename && S_ISDIR(change->inode->type);
         change->survives = is_synced(change) || survival == EDO__ALL_SURVIVE ||
                            (is_rename && (change->from->needed || change->to->needed)) ||
                            (moves_directory && directory_moved) ||
+                           (change->from && change->from->directory->emptied) ||
                            (survival == EDO__SOME_SURVIVE && edo__choose("surviving name", 2));
         if (!change->survives) continue;
         directory_moved |= moves_directory;
+        if (change->removed) change->removed->emptied = true;
         if (change->from) change->from->needed = true;
         if (change->to) change->to->needed = true;
     }
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): as deep as the directories, which a path's length bounds. */
-static uint64_t pages_under(struct edo__inode *directory) {
-    uint64_t pages = 0;
-    EDO__LIST_EACH (link, &directory->names) {
-        struct edo__inode *inode = EDO__CONTAINER(link, struct name, link)->present;
-        inode->parent = directory;
-        pages += S_ISDIR(inode->mode) ? pages_under(inode) : inode->content.pages_used;
+/* Links the directories that a path leads to into the list, and tells each its parent. */
+static void reach_directories(struct edo__disk *disk, struct edo__list *reached) {
+    edo__list_push(reached, &disk->root->reached);
+    for (struct edo__list *at = reached->next; at != reached; at = at->next) {
+        struct edo__inode *directory = EDO__CONTAINER(at, struct edo__inode, reached);
+        EDO__LIST_EACH (link, &directory->names) {
+            struct edo__inode *inode = EDO__CONTAINER(link, struct name, link)->present;
+            inode->parent = directory;
+            if (S_ISDIR(inode->type)) edo__list_push(reached, &inode->reached);
+        }
     }
-    return pages;
+}
+
+/* As fsck would. A name in a lost directory is no link, and keeps no file's room taken. */
+static void drop_lost_names(struct edo__disk *disk) {
+    struct edo__list reached;
+    struct edo__list lost;
+    edo__list_init(&reached);
+    edo__list_init(&lost);
+    reach_directories(disk, &reached);
+    EDO__LIST_EACH (link, &disk->inodes) {
+        struct edo__inode *inode = EDO__CONTAINER(link, struct edo__inode, link);
+        inode->emptied = false;
+        if (edo__list_linked(&inode->reached))
+            edo__list_remove(&inode->reached);
+        else
+            while (!edo__list_empty(&inode->names))
+                edo__list_push(&lost, edo__list_pop(&inode->names));
+    }
+    while (!edo__list_empty(&lost)) {
+        struct name *name = EDO__CONTAINER(lost.next, struct name, link);
+        set_durable(name, NULL);
+        name->changes = 1;
+        let_go_of_name(disk, name);
+    }
+}
+
+static void restore_access(struct edo__inode *inode, enum edo__survival survival) {
+    if (memcmp(&inode->access, &inode->durable_access, sizeof inode->access) == 0) return;
+    if (survival == EDO__ALL_SURVIVE ||
+        (survival == EDO__SOME_SURVIVE && edo__choose("surviving permissions", 2)))
+        inode->durable_access = inode->access;
+    else
+        inode->access = inode->durable_access;
 }
 
 void edo__disk_cut_power(edo_node *node) {
@@ -223,25 +296,32 @@ void edo__disk_cut_power(edo_node *node) {
     enum edo__survival survival = (enum edo__survival)EDO__MIN(choice, EDO__SOME_SURVIVE);
     choose_survivors(disk, survival);
     while (disk->journal_length > 0) retire_oldest(disk, oldest(disk)->survives);
-    EDO__LIST_EACH (link, &disk->inodes)
-        edo__content_cut_power(&EDO__CONTAINER(link, struct edo__inode, link)->content, survival);
-    disk->pages_used = pages_under(disk->root);
+    drop_lost_names(disk);
+    disk->pages_used = 0;
+    EDO__LIST_EACH (link, &disk->inodes) {
+        struct edo__inode *inode = EDO__CONTAINER(link, struct edo__inode, link);
+        edo__content_cut_power(&inode->content, survival);
+        restore_access(inode, survival);
+        disk->pages_used += inode->content.pages_used;
+    }
 }
 
 /* ---- Whole disks ---- */
 
 static struct edo__disk *format(edo_node *node, uint64_t inodes_made) {
     struct edo__disk *disk = node->disk = edo__sim_new(sizeof *disk);
+    disk->node = node;
     disk->inodes_made = inodes_made;
     uint64_t capacity = node->options.disk_capacity;
     disk->capacity = (capacity ? capacity : DEFAULT_CAPACITY) / EDO__PAGE_SIZE;
     edo__list_init(&disk->inodes);
     edo__list_init(&disk->journal);
-    disk->home = disk->root = edo__inode_use(disk, edo__inode_new(disk, S_IFDIR));
+    disk->home = disk->root = edo__inode_use(disk, edo__inode_new(disk, S_IFDIR | 0755, NULL));
     disk->root->parent = disk->root;
-    edo__disk_mkdir(disk, "/tmp");
-    edo__disk_mkdir(disk, "/home");
-    edo__disk_open(disk, "/home", O_RDONLY, &disk->home);
+    disk->root->links = 1;
+    edo__disk_mkdir(disk, "/tmp", ACCESSPERMS);
+    edo__disk_mkdir(disk, "/home", ACCESSPERMS);
+    edo__disk_open(disk, "/home", O_RDONLY, 0, &disk->home);
     edo__disk_sync_directory(disk, disk->root, disk->changes);
     return disk;
 }

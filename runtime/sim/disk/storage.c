@@ -1,25 +1,16 @@
-/* The storage provider: open files, and operations that take time.
+/* The storage provider: gives the calls of tree.h and opened.h their time and their faults.
  *
  * An operation takes effect at a drawn moment of its time and completes at the end, so a crash or
  * another task's operation can fall on either side of the effect. */
 #include "runtime/sim/disk/disk.h"
-#include "runtime/sim/disk/tree.h"
+#include "runtime/sim/disk/opened.h"
 #include "runtime/sim/draw.h"
 #include "runtime/sim/fault/fault.h"
 #include "runtime/sim/memory.h"
-#include "runtime/sim/operation.h"
 
 #include <string.h>
 
-#define LARGEST_FILE ((UINT64_C(1) << 44) - EDO__PAGE_SIZE) /* ext4's */
-enum { DIRECT_ALIGNMENT = 512, TAIL = 3 };
-
-struct file {
-    struct edo__descriptor descriptor;
-    struct edo__inode *inode;
-    int flags;
-    char path[];
-};
+enum { TAIL = 3 };
 
 /* Larger than an op, and rare enough to allocate. The run's end frees one whose task was killed. */
 struct call {
@@ -28,12 +19,15 @@ struct call {
     struct edo__operation *operation;
     edo_node *node;
     int number;
-    struct file *file; /* looked up anew at each stage */
+    struct edo__opened *file; /* looked up anew at each stage */
     const char *path, *other_path;
     void *data;
-    size_t size;
-    uint64_t offset, mark, luck;
+    size_t parts; /* if not 0, data is an array of so many iovecs */
+    size_t size;  /* of a transfer, which faults may shorten or damage */
+    bool misaligned;
+    uint64_t offset, length, mark, luck;
     int flags;
+    struct edo__access access;
     const edo_fault *fault;
     edo_duration latency;
     edo_instant done_at;
@@ -45,16 +39,6 @@ struct request {
     struct call *call;
 };
 
-static void destroy(struct edo__descriptor *descriptor) {
-    struct file *file = EDO__CONTAINER(descriptor, struct file, descriptor);
-    edo__inode_release(descriptor->node->disk, file->inode);
-    edo__sim_free(file);
-}
-
-static struct file *find(int number) {
-    return (struct file *)edo__descriptor_find(number, destroy);
-}
-
 static bool strikes(const struct call *call, edo_fault_kind kind) {
     return call->fault && call->fault->kind == kind;
 }
@@ -63,7 +47,7 @@ static bool strikes(const struct call *call, edo_fault_kind kind) {
 
 static struct call *call_of(struct edo__event *event) {
     struct call *call = EDO__CONTAINER(event, struct request, operation.event)->call;
-    if (call->file && !(call->file = find(call->number))) call->result = -EBADF;
+    if (call->file && !(call->file = edo__opened_find(call->number))) call->result = -EBADF;
     return call;
 }
 
@@ -120,110 +104,139 @@ static ssize_t submit(edo_op *op, edo_fault_moment moment, bool syncs, struct ca
     return EDO_PENDING;
 }
 
-/* ---- Opening and closing ---- */
-
-static void resize(struct edo__disk *disk, struct edo__inode *inode, uint64_t size, uint64_t luck) {
-    disk->pages_used -= inode->content.pages_used;
-    edo__content_resize(&inode->content, size, luck);
-    disk->pages_used += inode->content.pages_used;
+/* For the calls that a file opened with O_PATH does not allow either. */
+static ssize_t submit_on(int number, edo_op *op, edo_fault_moment moment, struct call made) {
+    made.file = edo__opened_find(number);
+    if (!made.file || (made.file->flags & O_PATH)) return -EBADF;
+    return submit(op, moment, false, made);
 }
 
+static struct edo__disk *disk_of(const struct call *call) {
+    return edo__disk_of(call->node);
+}
+
+/* ---- Opening and closing ---- */
+
 static ssize_t open_file(struct call *call) {
-    struct edo__disk *disk = edo__disk_of(call->node);
-    struct edo__inode *inode = NULL;
-    int rc = edo__disk_open(disk, call->path, call->flags, &inode);
-    if (rc < 0) return rc;
-    if (call->flags & O_TRUNC) resize(disk, inode, 0, call->luck);
-    size_t path_size = strlen(call->path) + 1;
-    struct file *file = edo__sim_alloc(sizeof *file + path_size);
-    *file = (struct file){.descriptor.node = call->node, .inode = inode, .flags = call->flags};
-    memcpy(file->path, call->path, path_size);
-    return edo__descriptor_open(&file->descriptor, destroy);
+    return edo__opened_new(call->node, call->path, call->flags, call->access.permissions,
+                           call->luck);
 }
 
 static ssize_t disk_open(void *context, edo_op *op, const char *path, int flags, mode_t mode) {
-    if (flags & O_PATH) flags = (flags & O_DIRECTORY) | O_PATH;
-    return submit(op, flags & O_CREAT ? EDO_AT_CREATE : EDO_AT_OPEN, false,
-                  (struct call){open_file, .path = path, .flags = flags});
+    return submit(
+        op, (flags & (O_CREAT | O_PATH)) == O_CREAT ? EDO_AT_CREATE : EDO_AT_OPEN, false,
+        (struct call){open_file, .path = path, .flags = flags, .access.permissions = mode});
 }
 
 static void disk_drop(void *context, int number) {
-    struct file *file = find(number);
+    struct edo__opened *file = edo__opened_find(number);
     if (file) edo__descriptor_close(&file->descriptor);
 }
 
 static ssize_t disk_close(void *context, edo_op *op, int number) {
-    if (!find(number)) return -EBADF;
+    if (!edo__opened_find(number)) return -EBADF;
     disk_drop(context, number);
     return submit(op, EDO_AT_ONCE, false, (struct call){0});
 }
 
 /* ---- Reading and writing ---- */
 
-static bool allows(const struct file *file, int access) {
-    int mode = file ? file->flags & (O_ACCMODE | O_PATH) : -1;
-    return mode == access || mode == O_RDWR;
+/* The node's variables are still in place, so the addresses are those that the caller knows. */
+static struct call transfer_of(int number, const struct iovec *parts, size_t count,
+                               uint64_t offset) {
+    struct call call = {.file = edo__opened_find(number), .offset = offset};
+    for (const struct iovec *part = parts; part < parts + count; part++) {
+        call.size += EDO__MIN(part->iov_len, EDO__MAX_TRANSFER - call.size);
+        if (part->iov_len > 0 &&
+            ((uintptr_t)part->iov_base | part->iov_len) % EDO__DIRECT_ALIGNMENT)
+            call.misaligned = true;
+    }
+    call.data = count == 1 ? parts->iov_base : (void *)parts;
+    call.parts = count == 1 ? 0 : count;
+    return call;
 }
 
-static bool is_misaligned(const struct file *file, const void *data, size_t size, uint64_t offset) {
-    return (file->flags & O_DIRECT) && size > 0 &&
-           ((uintptr_t)data | size | offset) % DIRECT_ALIGNMENT;
+static bool is_refused(const struct call *call) {
+    return (call->file->flags & O_DIRECT) &&
+           (call->misaligned || call->offset % EDO__DIRECT_ALIGNMENT);
 }
 
-static void flip_within(const struct call *call, uint64_t size) {
-    uint64_t bit = (uint64_t)call->fault->size % (8 * size);
-    struct edo__content *content = &call->file->inode->content;
-    call->node->disk->pages_used -= content->pages_used;
-    edo__content_flip(content, call->offset + bit / 8, bit % 8);
-    call->node->disk->pages_used += content->pages_used;
+/* One of the call's buffers, cut off at the end of the transfer, of which so much lies before. */
+static struct iovec part_of(const struct call *call, size_t index, size_t before) {
+    if (!call->parts) return (struct iovec){call->data, call->size};
+    const struct iovec *part = (const struct iovec *)call->data + index;
+    return (struct iovec){edo__operation_locate(call->operation, part->iov_base),
+                          EDO__MIN(part->iov_len, call->size - before)};
+}
+
+static void flip_within(const struct call *call) {
+    uint64_t bit = (uint64_t)call->fault->size % (8 * call->size);
+    edo__opened_flip(call->file, call->offset + bit / 8, bit % 8);
 }
 
 static ssize_t read_file(struct call *call) {
     const struct edo__content *content = &call->file->inode->content;
-    if (strikes(call, EDO_INJECT_BIT_FLIP) && call->offset < content->size)
-        flip_within(call, EDO__MIN(call->size, content->size - call->offset));
-    return (ssize_t)edo__content_read(content, call->data, call->size, call->offset);
+    if (call->size == 0 || call->offset >= content->size) return 0; /* however it is aligned */
+    if (is_refused(call)) return -EINVAL;
+    call->size = EDO__MIN(call->size, content->size - call->offset);
+    if (strikes(call, EDO_INJECT_BIT_FLIP)) flip_within(call);
+    for (size_t i = 0, done = 0; done < call->size; i++) {
+        struct iovec part = part_of(call, i, done);
+        done += edo__content_read(content, part.iov_base, part.iov_len, call->offset + done);
+    }
+    return (ssize_t)call->size;
+}
+
+static ssize_t disk_readv(void *context, edo_op *op, int number, const struct iovec *parts,
+                          size_t count, uint64_t offset) {
+    struct call call = transfer_of(number, parts, count, offset);
+    if (!edo__opened_allows(call.file, O_RDONLY)) return -EBADF;
+    if (S_ISDIR(call.file->inode->type)) return call.size > 0 ? -EISDIR : 0;
+    call.effect = read_file;
+    return submit(op, EDO_AT_READ, false, call);
 }
 
 static ssize_t disk_read(void *context, edo_op *op, int number, void *buffer, size_t size,
                          uint64_t offset) {
-    struct file *file = find(number);
-    if (!allows(file, O_RDONLY)) return -EBADF;
-    if (S_ISDIR(file->inode->mode)) return size > 0 ? -EISDIR : 0; /* as the ring has it */
-    if (is_misaligned(file, buffer, size, offset)) return -EINVAL;
-    return submit(
-        op, EDO_AT_READ, false,
-        (struct call){read_file, .file = file, .data = buffer, .size = size, .offset = offset});
+    return disk_readv(context, op, number, &(struct iovec){buffer, size}, 1, offset);
 }
 
-static void store(struct call *call, struct edo__content *content) {
+static void store(struct call *call, const void *data) {
     bool misdirected = strikes(call, EDO_INJECT_MISDIRECTED_WRITE);
     bool lands = !misdirected && !strikes(call, EDO_INJECT_PHANTOM_WRITE);
-    call->node->disk->pages_used -= content->pages_used;
-    edo__content_write(content, lands ? call->data : NULL, call->size, call->offset, call->luck);
+    edo__opened_store(call->file, lands ? data : NULL, call->size, call->offset, call->luck);
     if (misdirected) {
-        uint64_t offset = (uint64_t)call->fault->size % content->size;
-        edo__content_write(content, call->data, EDO__MIN(call->size, content->size - offset),
-                           offset, call->luck);
+        uint64_t file_size = call->file->inode->content.size;
+        uint64_t offset = (uint64_t)call->fault->size % file_size;
+        edo__opened_store(call->file, data, EDO__MIN(call->size, file_size - offset), offset,
+                          call->luck);
     }
-    call->node->disk->pages_used += content->pages_used;
-    if (strikes(call, EDO_INJECT_BIT_FLIP)) flip_within(call, call->size);
+    if (strikes(call, EDO_INJECT_BIT_FLIP)) flip_within(call);
+}
+
+/* The parts are one write, so no power cut shows a sector that has only some of them. */
+static char *gather(const struct call *call) {
+    char *bytes = edo__sim_alloc(call->size);
+    for (size_t i = 0, done = 0; done < call->size; i++) {
+        struct iovec part = part_of(call, i, done);
+        if (part.iov_len > 0) memcpy(bytes + done, part.iov_base, part.iov_len);
+        done += part.iov_len;
+    }
+    return bytes;
 }
 
 static ssize_t write_file(struct call *call) {
-    const struct edo__disk *disk = call->node->disk;
-    struct edo__content *content = &call->file->inode->content;
     if (call->size == 0) return 0;
-    if (call->file->flags & O_APPEND) call->offset = content->size; /* as Linux's pwrite does */
-    if (call->offset >= LARGEST_FILE) return -EFBIG;
     if (strikes(call, EDO_INJECT_DISK_SHORT_WRITE) && !(call->file->flags & O_DIRECT))
         call->size = (size_t)call->fault->size;
-    call->size =
-        edo__content_fit(content, EDO__MIN(call->size, LARGEST_FILE - call->offset), call->offset,
-                         disk->capacity - EDO__MIN(disk->capacity, disk->pages_used));
-    if (call->size == 0) return -ENOSPC;
-    store(call, content);
-    return (ssize_t)call->size;
+    ssize_t admitted = edo__opened_admit(call->file, call->size, &call->offset);
+    if (is_refused(call)) return -EINVAL;
+    if (admitted < 0) return admitted;
+    call->size = (size_t)admitted;
+    char *gathered = call->parts ? gather(call) : NULL;
+    store(call, gathered ? gathered : call->data);
+    edo__sim_free(gathered);
+    return admitted;
 }
 
 static void sync_written(struct call *call) {
@@ -231,22 +244,26 @@ static void sync_written(struct call *call) {
         edo__content_sync_range(&call->file->inode->content, call->offset, call->size);
 }
 
+static ssize_t disk_writev(void *context, edo_op *op, int number, const struct iovec *parts,
+                           size_t count, uint64_t offset) {
+    struct call call = transfer_of(number, parts, count, offset);
+    if (!edo__opened_allows(call.file, O_WRONLY)) return -EBADF;
+    bool syncs = call.file->flags & O_DSYNC; /* O_SYNC includes it */
+    call.effect = write_file;
+    call.ending = syncs ? sync_written : NULL;
+    return submit(op, EDO_AT_WRITE, syncs, call);
+}
+
 static ssize_t disk_write(void *context, edo_op *op, int number, const void *data, size_t size,
                           uint64_t offset) {
-    struct file *file = find(number);
-    if (!allows(file, O_WRONLY)) return -EBADF;
-    if (is_misaligned(file, data, size, offset)) return -EINVAL;
-    bool syncs = file->flags & O_DSYNC; /* O_SYNC includes it */
-    return submit(op, EDO_AT_WRITE, syncs,
-                  (struct call){write_file, syncs ? sync_written : NULL, .file = file,
-                                .data = (void *)data, .size = size, .offset = offset});
+    return disk_writev(context, op, number, &(struct iovec){(void *)data, size}, 1, offset);
 }
 
 /* ---- Syncing and sizing ---- */
 
 static void finish_sync(struct call *call) {
     struct edo__inode *inode = call->file->inode;
-    if (S_ISDIR(inode->mode)) {
+    if (S_ISDIR(inode->type)) {
         edo__disk_sync_directory(call->node->disk, inode, call->mark);
     } else if (strikes(call, EDO_INJECT_FAILED_SYNC)) {
         edo__content_fail_sync(&inode->content, call->mark);
@@ -254,45 +271,128 @@ static void finish_sync(struct call *call) {
     } else {
         edo__content_sync(&inode->content, call->mark);
     }
+    if (call->result == 0 && call->flags == O_SYNC) inode->durable_access = inode->access;
 }
 
 static ssize_t disk_sync(void *context, edo_op *op, int number, bool data_only) {
-    struct file *file = find(number);
+    struct edo__opened *file = edo__opened_find(number);
     if (!file || (file->flags & O_PATH)) return -EBADF;
     struct edo__inode *inode = file->inode;
-    submit(op, S_ISDIR(inode->mode) ? EDO_AT_SYNC_DIR : EDO_AT_SYNC, true,
-           (struct call){.ending = finish_sync, .file = file});
+    submit(
+        op, S_ISDIR(inode->type) ? EDO_AT_SYNC_DIR : EDO_AT_SYNC, true,
+        (struct call){.ending = finish_sync, .file = file, .flags = data_only ? O_DSYNC : O_SYNC});
     struct call *call = ((struct request *)(void *)op->backend)->call;
-    call->mark = S_ISDIR(inode->mode)
+    call->mark = S_ISDIR(inode->type)
                      ? call->node->disk->changes
                      : edo__content_mark(&inode->content, !strikes(call, EDO_INJECT_FAILED_SYNC));
     return EDO_PENDING;
 }
 
 static ssize_t disk_length(void *context, edo_op *op, int number) {
-    const struct file *file = find(number);
+    const struct edo__opened *file = edo__opened_find(number);
     if (!file) return -EBADF;
-    return S_ISDIR(file->inode->mode) ? EDO__PAGE_SIZE : (ssize_t)file->inode->content.size;
+    edo_stat status;
+    edo__inode_stat(file->disk, file->inode, &status);
+    return (ssize_t)status.size;
 }
 
 static ssize_t truncate_file(struct call *call) {
-    resize(call->node->disk, call->file->inode, call->offset, call->luck);
+    edo__opened_resize(call->file, call->length, call->luck);
     return 0;
 }
 
 static ssize_t disk_truncate(void *context, edo_op *op, int number, uint64_t size) {
-    struct file *file = find(number);
+    struct edo__opened *file = edo__opened_find(number);
     if (!file || (file->flags & O_PATH)) return -EBADF;
-    if (!allows(file, O_WRONLY)) return -EINVAL;
-    if (size > LARGEST_FILE) return -EFBIG;
+    if (!edo__opened_allows(file, O_WRONLY)) return -EINVAL;
+    if (size > EDO__LARGEST_FILE) return -EFBIG;
     return submit(op, EDO_AT_TRUNCATE, false,
-                  (struct call){truncate_file, .file = file, .offset = size});
+                  (struct call){truncate_file, .file = file, .length = size});
+}
+
+static ssize_t allocate_file(struct call *call) {
+    return edo__opened_allocate(call->file, call->offset, call->length, call->luck);
+}
+
+static ssize_t disk_allocate(void *context, edo_op *op, int number, uint64_t offset,
+                             uint64_t size) {
+    if (!edo__opened_allows(edo__opened_find(number), O_WRONLY)) return -EBADF;
+    return submit_on(number, op, EDO_AT_WRITE,
+                     (struct call){allocate_file, .offset = offset, .length = size});
+}
+
+/* ---- Attributes, locks and listings ---- */
+
+static ssize_t stat_path(struct call *call) {
+    return edo__disk_stat(disk_of(call), call->path, call->flags, call->data);
+}
+
+static ssize_t disk_stat(void *context, edo_op *op, const char *path, bool follow, edo_stat *out) {
+    return submit(op, EDO_AT_OPEN, false,
+                  (struct call){stat_path, .path = path, .data = out, .flags = follow});
+}
+
+static ssize_t stat_file(struct call *call) {
+    edo__inode_stat(call->file->disk, call->file->inode, call->data);
+    return 0;
+}
+
+static ssize_t disk_fstat(void *context, edo_op *op, int number, edo_stat *out) {
+    struct edo__opened *file = edo__opened_find(number);
+    if (!file) return -EBADF;
+    return submit(op, EDO_AT_OPEN, false, (struct call){stat_file, .file = file, .data = out});
+}
+
+static ssize_t chmod_file(struct call *call) {
+    edo__opened_chmod(call->file, call->access.permissions);
+    return 0;
+}
+
+static ssize_t disk_chmod(void *context, edo_op *op, int number, mode_t mode) {
+    return submit_on(number, op, EDO_AT_TRUNCATE,
+                     (struct call){chmod_file, .access.permissions = mode});
+}
+
+static ssize_t chown_file(struct call *call) {
+    edo__opened_chown(call->file, call->access.user, call->access.group);
+    return 0;
+}
+
+static ssize_t disk_chown(void *context, edo_op *op, int number, uid_t user, gid_t group) {
+    return submit_on(number, op, EDO_AT_TRUNCATE,
+                     (struct call){chown_file, .access = {.user = user, .group = group}});
+}
+
+static ssize_t lock_file(struct call *call) {
+    return edo__opened_try_lock(call->file, call->flags);
+}
+
+static ssize_t disk_try_lock(void *context, edo_op *op, int number, bool exclusive) {
+    const struct edo__opened *file = edo__opened_find(number);
+    if (file && (file->flags & O_ACCMODE) == O_ACCMODE) return -EBADF; /* open for neither */
+    return submit_on(number, op, EDO_AT_OPEN, (struct call){lock_file, .flags = exclusive});
+}
+
+static int disk_unlock(void *context, int number) {
+    struct edo__opened *file = edo__opened_find(number);
+    if (!file || (file->flags & O_PATH)) return -EBADF;
+    edo__opened_unlock(file);
+    return 0;
+}
+
+static ssize_t list_directory(struct call *call) {
+    return edo__opened_list(call->file, call->data, call->length, call->luck);
+}
+
+static ssize_t disk_list(void *context, edo_op *op, int number, void *buffer, size_t size) {
+    return submit_on(number, op, EDO_AT_READ,
+                     (struct call){list_directory, .data = buffer, .length = size});
 }
 
 /* ---- Names ---- */
 
 static ssize_t rename_path(struct call *call) {
-    return edo__disk_rename(edo__disk_of(call->node), call->path, call->other_path);
+    return edo__disk_rename(disk_of(call), call->path, call->other_path);
 }
 
 static ssize_t disk_rename(void *context, edo_op *op, const char *from, const char *to) {
@@ -301,7 +401,7 @@ static ssize_t disk_rename(void *context, edo_op *op, const char *from, const ch
 }
 
 static ssize_t remove_path(struct call *call) {
-    return edo__disk_remove(edo__disk_of(call->node), call->path);
+    return edo__disk_remove(disk_of(call), call->path);
 }
 
 static ssize_t disk_remove(void *context, edo_op *op, const char *path) {
@@ -309,11 +409,48 @@ static ssize_t disk_remove(void *context, edo_op *op, const char *path) {
 }
 
 static ssize_t make_directory(struct call *call) {
-    return edo__disk_mkdir(edo__disk_of(call->node), call->path);
+    return edo__disk_mkdir(disk_of(call), call->path, call->access.permissions);
 }
 
 static ssize_t disk_mkdir(void *context, edo_op *op, const char *path, mode_t mode) {
-    return submit(op, EDO_AT_CREATE, false, (struct call){make_directory, .path = path});
+    return submit(op, EDO_AT_CREATE, false,
+                  (struct call){make_directory, .path = path, .access.permissions = mode});
+}
+
+static ssize_t remove_directory(struct call *call) {
+    return edo__disk_rmdir(disk_of(call), call->path);
+}
+
+static ssize_t disk_rmdir(void *context, edo_op *op, const char *path) {
+    return submit(op, EDO_AT_REMOVE, false, (struct call){remove_directory, .path = path});
+}
+
+static ssize_t make_link(struct call *call) {
+    return edo__disk_link(disk_of(call), call->path, call->other_path);
+}
+
+static ssize_t disk_link(void *context, edo_op *op, const char *existing, const char *path) {
+    return submit(op, EDO_AT_CREATE, false,
+                  (struct call){make_link, .path = existing, .other_path = path});
+}
+
+static ssize_t make_symlink(struct call *call) {
+    return edo__disk_symlink(disk_of(call), call->path, call->other_path);
+}
+
+static ssize_t disk_symlink(void *context, edo_op *op, const char *target, const char *path) {
+    return submit(op, EDO_AT_CREATE, false,
+                  (struct call){make_symlink, .path = target, .other_path = path});
+}
+
+static ssize_t read_link(struct call *call) {
+    return edo__disk_readlink(disk_of(call), call->path, call->data, call->length);
+}
+
+static ssize_t disk_readlink(void *context, edo_op *op, const char *path, char *buffer,
+                             size_t size) {
+    return submit(op, EDO_AT_OPEN, false,
+                  (struct call){read_link, .path = path, .data = buffer, .length = size});
 }
 
 const edo_storage_provider edo__sim_storage = {
@@ -329,4 +466,18 @@ const edo_storage_provider edo__sim_storage = {
     .rename = disk_rename,
     .remove = disk_remove,
     .mkdir = disk_mkdir,
+    .readv = disk_readv,
+    .writev = disk_writev,
+    .allocate = disk_allocate,
+    .stat = disk_stat,
+    .fstat = disk_fstat,
+    .chmod = disk_chmod,
+    .chown = disk_chown,
+    .try_lock = disk_try_lock,
+    .unlock = disk_unlock,
+    .list = disk_list,
+    .rmdir = disk_rmdir,
+    .link = disk_link,
+    .symlink = disk_symlink,
+    .readlink = disk_readlink,
 };

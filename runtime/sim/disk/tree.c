@@ -2,132 +2,168 @@
 #include "runtime/sim/disk/tree.h"
 
 #include "runtime/sim/disk/disk.h"
+#include "runtime/storage.h"
 
-#include <limits.h>
-#include <string.h>
+enum { MOST_HARD_LINKS = 65000 }; /* ext4's */
 
-static bool is_overlong(const struct edo__place *place) {
-    return place->length > NAME_MAX;
-}
-
-static int step_into(struct edo__disk *disk, struct edo__place *place, const char *name,
-                     size_t length) {
-    if (!place->inode) return is_overlong(place) ? -ENAMETOOLONG : -ENOENT;
-    if (!S_ISDIR(place->inode->mode)) return -ENOTDIR;
-    *place = (struct edo__place){.directory = place->inode, .name = name, .length = length};
-    place->special = length <= 2 && strncmp(name, "..", length) == 0;
-    place->trailing = name[length] == '/';
-    if (place->special)
-        place->inode = length == 1 ? place->directory : place->directory->parent;
-    else
-        place->inode = edo__disk_look_up(disk, place);
-    return 0;
-}
-
-/* The ring checks this of all a call's paths before it looks at anything else. */
-static int check_text(const char *path) {
-    if (!*path) return -ENOENT;
-    return strnlen(path, PATH_MAX) == PATH_MAX ? -ENAMETOOLONG : 0;
-}
-
-/* Does not judge the last part's length, which some calls check after other things. */
-static int walk(struct edo__disk *disk, const char *path, struct edo__place *place) {
-    struct edo__inode *start = *path == '/' ? disk->root : disk->home;
-    *place = (struct edo__place){.directory = start, .inode = start, .special = true};
-    int rc = check_text(path);
-    for (size_t length = 0; rc == 0 && *(path += strspn(path, "/")); path += length) {
-        length = strcspn(path, "/");
-        rc = step_into(disk, place, path, length);
-    }
-    return rc;
-}
-
-int edo__disk_find(struct edo__disk *disk, const char *path, struct edo__place *place) {
-    int rc = walk(disk, path, place);
-    return rc == 0 && is_overlong(place) ? -ENAMETOOLONG : rc;
-}
+/* ---- Opening ---- */
 
 static int check_existing(const struct edo__place *place, int flags) {
+    mode_t type = place->inode->type;
     bool writes = (flags & O_ACCMODE) != O_RDONLY || (flags & (O_CREAT | O_TRUNC));
     if ((flags & O_CREAT) && (flags & O_EXCL)) return -EEXIST;
-    if (S_ISDIR(place->inode->mode)) return writes ? -EISDIR : 0;
+    if (S_ISDIR(type)) return writes ? -EISDIR : (flags & O_DIRECT) ? -EINVAL : 0;
     if (place->trailing || (flags & O_DIRECTORY)) return -ENOTDIR;
-    return S_ISSOCK(place->inode->mode) && !(flags & O_PATH) ? -ENXIO : 0;
+    if (S_ISREG(type) || (flags & O_PATH)) return 0;
+    return S_ISLNK(type) ? -ELOOP : -ENXIO;
 }
 
-static int open_unnamed(struct edo__disk *disk, const struct edo__place *place,
-                        struct edo__inode **out) {
-    if (!place->inode) return -ENOENT;
-    if (!S_ISDIR(place->inode->mode)) return -ENOTDIR;
-    *out = edo__inode_use(disk, edo__inode_new(disk, S_IFREG));
-    return 0;
+static struct edo__inode *new_file(struct edo__disk *disk, mode_t mode) {
+    return edo__inode_new(disk, S_IFREG | (mode & ALLPERMS & ~(mode_t)EDO__UMASK), NULL);
 }
 
-int edo__disk_open(struct edo__disk *disk, const char *path, int flags, struct edo__inode **out) {
-    int rc = check_text(path);
-    if (rc < 0) return rc;
+int edo__disk_open(struct edo__disk *disk, const char *path, int flags, mode_t mode,
+                   struct edo__inode **out) {
     bool unnamed = (flags & O_TMPFILE) == O_TMPFILE;
     if (((flags & O_CREAT) && (flags & O_DIRECTORY)) ||
         (unnamed && (flags & O_ACCMODE) == O_RDONLY))
         return -EINVAL;
     struct edo__place place;
-    rc = walk(disk, path, &place);
+    int rc = edo__disk_resolve(disk, path, flags, &place);
     if (rc < 0) return rc;
-    if ((flags & O_CREAT) && place.trailing && !place.special) return -EISDIR;
-    if (is_overlong(&place)) return -ENAMETOOLONG;
-    if (unnamed) return open_unnamed(disk, &place, out);
-    if (place.inode) {
-        rc = check_existing(&place, flags);
-    } else if (flags & O_CREAT) {
-        place.inode = edo__inode_new(disk, S_IFREG);
+    if (!place.inode) {
+        if (!(flags & O_CREAT)) return -ENOENT;
+        place.inode = new_file(disk, mode);
         edo__disk_change(disk, place.inode, NULL, &place);
+    } else if (unnamed) {
+        if (!S_ISDIR(place.inode->type)) return -ENOTDIR;
+        place.inode = new_file(disk, mode);
     } else {
-        rc = -ENOENT;
+        rc = check_existing(&place, flags);
     }
     if (rc == 0) *out = edo__inode_use(disk, place.inode);
     return rc;
 }
 
-int edo__disk_mkdir(struct edo__disk *disk, const char *path) {
-    struct edo__place place;
-    int rc = edo__disk_find(disk, path, &place);
+/* ---- Making names ---- */
+
+static int find_vacant(struct edo__disk *disk, const char *path, bool for_directory,
+                       struct edo__place *place) {
+    int rc = edo__disk_find(disk, path, place);
     if (rc < 0) return rc;
-    if (place.inode) return -EEXIST;
-    edo__disk_change(disk, edo__inode_new(disk, S_IFDIR), NULL, &place);
+    if (place->inode) return -EEXIST;
+    return place->trailing && !for_directory ? -ENOENT : 0;
+}
+
+static int make(struct edo__disk *disk, const char *path, mode_t mode, const char *target) {
+    struct edo__place place;
+    int rc = find_vacant(disk, path, S_ISDIR(mode), &place);
+    if (rc == 0) edo__disk_change(disk, edo__inode_new(disk, mode, target), NULL, &place);
+    return rc;
+}
+
+int edo__disk_mkdir(struct edo__disk *disk, const char *path, mode_t mode) {
+    return make(disk, path, S_IFDIR | (mode & (S_ISVTX | (ACCESSPERMS & ~EDO__UMASK))), NULL);
+}
+
+int edo__disk_symlink(struct edo__disk *disk, const char *target, const char *path) {
+    int rc = edo__check_path(target);
+    return rc < 0 ? rc : make(disk, path, S_IFLNK | ACCESSPERMS, target);
+}
+
+int edo__disk_link(struct edo__disk *disk, const char *existing, const char *path) {
+    struct edo__inode *inode = NULL;
+    struct edo__place place;
+    int rc = edo__disk_find_inode(disk, existing, O_NOFOLLOW, &inode);
+    if (rc == 0) rc = find_vacant(disk, path, false, &place);
+    if (rc < 0) return rc;
+    if (S_ISDIR(inode->type)) return -EPERM;
+    if (inode->links >= MOST_HARD_LINKS) return -EMLINK;
+    edo__disk_change(disk, inode, NULL, &place);
     return 0;
 }
 
 int edo__disk_make_socket(edo_node *node, const char *path, uint64_t *inode) {
     struct edo__disk *disk = edo__disk_of(node);
-    struct edo__place place;
-    int rc = edo__disk_find(disk, path, &place);
+    int rc = make(disk, path, S_IFSOCK | (ACCESSPERMS & ~EDO__UMASK), NULL);
+    if (rc == 0) *inode = disk->inodes_made;
+    return rc == -EEXIST ? -EADDRINUSE : rc;
+}
+
+/* ---- Looking ---- */
+
+int edo__disk_find_socket(edo_node *node, const char *path, uint64_t *inode) {
+    struct edo__inode *found = NULL;
+    int rc = edo__disk_find_inode(edo__disk_of(node), path, 0, &found);
     if (rc < 0) return rc;
-    if (place.inode) return -EADDRINUSE;
-    if (place.trailing) return -ENOENT;
-    struct edo__inode *made = edo__inode_new(disk, S_IFSOCK);
-    edo__disk_change(disk, made, NULL, &place);
-    *inode = made->id;
+    if (!S_ISSOCK(found->type)) return -ECONNREFUSED;
+    *inode = found->id;
     return 0;
 }
 
-int edo__disk_find_socket(edo_node *node, const char *path, uint64_t *inode) {
-    struct edo__place place;
-    int rc = edo__disk_find(edo__disk_of(node), path, &place);
+ssize_t edo__disk_readlink(struct edo__disk *disk, const char *path, char *buffer, size_t size) {
+    struct edo__inode *inode = NULL;
+    int rc = edo__disk_find_inode(disk, path, O_NOFOLLOW, &inode);
     if (rc < 0) return rc;
-    if (!place.inode) return -ENOENT;
-    if (place.trailing && !S_ISDIR(place.inode->mode)) return -ENOTDIR;
-    if (!S_ISSOCK(place.inode->mode)) return -ECONNREFUSED;
-    *inode = place.inode->id;
-    return 0;
+    if (!S_ISLNK(inode->type)) return -EINVAL;
+    size = strnlen(inode->target, size);
+    memcpy(buffer, inode->target, size);
+    return (ssize_t)size;
 }
+
+void edo__inode_stat(const struct edo__disk *disk, const struct edo__inode *inode, edo_stat *out) {
+    uint32_t alignment = S_ISREG(inode->type) ? EDO__DIRECT_ALIGNMENT : 0;
+    *out = (edo_stat){
+        .size = inode->content.size,
+        .allocated = inode->content.pages_used * EDO__PAGE_SIZE,
+        .device = disk->node->index + 1,
+        .inode = inode->id,
+        .mode = inode->type | inode->access.permissions,
+        .links = (uint32_t)inode->links,
+        .user = inode->access.user,
+        .group = inode->access.group,
+        .accessed = inode->made,
+        .modified = inode->modified,
+        .changed = inode->changed,
+        .direct_memory_alignment = alignment,
+        .direct_offset_alignment = alignment,
+    };
+    if (S_ISLNK(inode->type)) out->size = strlen(inode->target);
+    if (S_ISDIR(inode->type)) out->size = EDO__PAGE_SIZE;
+    /* Its own "." and each subdirectory's ".." count too. */
+    if (S_ISDIR(inode->type) && inode->links) out->links += 1 + (uint32_t)inode->subdirectories;
+}
+
+int edo__disk_stat(struct edo__disk *disk, const char *path, bool follow, edo_stat *out) {
+    struct edo__inode *inode = NULL;
+    int rc = edo__disk_find_inode(disk, path, follow ? 0 : O_NOFOLLOW, &inode);
+    if (rc == 0) edo__inode_stat(disk, inode, out);
+    return rc;
+}
+
+/* ---- Removing and renaming ---- */
 
 int edo__disk_remove(struct edo__disk *disk, const char *path) {
     struct edo__place place;
     int rc = edo__disk_find(disk, path, &place);
     if (rc < 0) return rc;
     if (!place.inode) return -ENOENT;
-    if (S_ISDIR(place.inode->mode)) return -EISDIR;
+    if (S_ISDIR(place.inode->type)) return -EISDIR;
     if (place.trailing) return -ENOTDIR;
+    edo__disk_change(disk, place.inode, &place, NULL);
+    return 0;
+}
+
+int edo__disk_rmdir(struct edo__disk *disk, const char *path) {
+    static const int special_errors[] = {-EBUSY, -EINVAL, -ENOTEMPTY}; /* "/", "." and ".." */
+    struct edo__place place;
+    int rc = edo__disk_find(disk, path, &place);
+    if (rc < 0) return rc;
+    if (place.special) return special_errors[place.length];
+    if (!place.inode) return -ENOENT;
+    if (!S_ISDIR(place.inode->type)) return -ENOTDIR;
+    if (place.inode == disk->home) return -EBUSY; /* as a mount point */
+    if (place.inode->children > 0) return -ENOTEMPTY;
     edo__disk_change(disk, place.inode, &place, NULL);
     return 0;
 }
@@ -141,24 +177,22 @@ static int check_rename(const struct edo__disk *disk, const struct edo__place *f
                         const struct edo__place *to) {
     if (from->special || to->special) return -EBUSY;
     if (from->inode == disk->home || to->inode == disk->home) return -EBUSY; /* as a mount point */
-    if (!from->inode) return is_overlong(from) ? -ENAMETOOLONG : -ENOENT;
-    if (is_overlong(to)) return -ENAMETOOLONG;
-    bool is_directory = S_ISDIR(from->inode->mode);
+    if (!from->inode) return from->length > NAME_MAX ? -ENAMETOOLONG : -ENOENT;
+    if (to->length > NAME_MAX) return -ENAMETOOLONG;
+    bool is_directory = S_ISDIR(from->inode->type);
     if (!is_directory && (from->trailing || to->trailing)) return -ENOTDIR;
     if (is_within(to->directory, from->inode)) return -EINVAL;
     if (!to->inode || to->inode == from->inode) return 0;
     if (is_within(from->directory, to->inode)) return -ENOTEMPTY;
-    if (is_directory != S_ISDIR(to->inode->mode)) return is_directory ? -ENOTDIR : -EISDIR;
+    if (is_directory != S_ISDIR(to->inode->type)) return is_directory ? -ENOTDIR : -EISDIR;
     return to->inode->children > 0 ? -ENOTEMPTY : 0;
 }
 
 int edo__disk_rename(struct edo__disk *disk, const char *from_path, const char *to_path) {
     struct edo__place from;
     struct edo__place to;
-    int rc = check_text(from_path);
-    if (rc == 0) rc = check_text(to_path);
-    if (rc == 0) rc = walk(disk, from_path, &from);
-    if (rc == 0) rc = walk(disk, to_path, &to);
+    int rc = edo__disk_walk(disk, from_path, &from);
+    if (rc == 0) rc = edo__disk_walk(disk, to_path, &to);
     if (rc == 0) rc = check_rename(disk, &from, &to);
     if (rc == 0 && to.inode != from.inode) edo__disk_change(disk, from.inode, &from, &to);
     return rc;

@@ -1,31 +1,53 @@
 /* A disk's directories: what each name stands for now, and what it would after a power cut.
  *
  * A change takes effect on the present names at once, and waits in a journal for the durable ones.
- * A power cut applies each change that a sync has covered, and each of the others by chance. */
+ * A power cut applies each change that a sync has covered, and each of the others by chance.
+ *
+ * Nothing here takes time or meets a fault: storage.c adds those. */
 #ifndef EDO_RUNTIME_SIM_DISK_TREE_H
 #define EDO_RUNTIME_SIM_DISK_TREE_H
 
 #include "runtime/sim/disk/content.h"
 #include "runtime/sim/node.h"
 
-#include <sys/stat.h>
+#include <edo/file.h>
+
+enum { EDO__DIRECT_ALIGNMENT = 512, EDO__UMASK = 022 };
+
+/* Recorded and never enforced, as for root. */
+struct edo__access {
+    mode_t permissions;
+    uid_t user;
+    gid_t group;
+};
 
 struct edo__inode {
     struct edo__list link; /* in the disk's */
     uint64_t id;
     size_t refs;  /* from anything */
     size_t users; /* present names and open files: while it has any, it takes room */
-    mode_t mode;
+    size_t links; /* present names */
+    mode_t type;
+    struct edo__access access, durable_access;
+    int64_t made, modified, changed;
     struct edo__content content;
+
+    size_t locks; /* open files that hold one */
+    bool locked_exclusively;
 
     /* A directory's. */
     struct edo__inode *parent;
     struct edo__list names;
-    size_t children;
-    uint64_t synced; /* the last change that its syncs have covered */
+    size_t children, subdirectories;
+    uint64_t synced;          /* the last change that its syncs have covered */
+    bool emptied;             /* in a power cut: its removal survives */
+    struct edo__list reached; /* in a power cut: a path leads to it */
+
+    char target[]; /* a symbolic link's */
 };
 
 struct edo__disk {
+    const edo_node *node;
     struct edo__inode *root, *home;
     struct edo__table names;
     struct edo__list inodes, journal;
@@ -47,29 +69,59 @@ struct edo__place {
 struct edo__disk *edo__disk_of(edo_node *node);
 void edo__disk_wipe(edo_node *node);
 
+/* ---- path.c ---- */
+
+/* The name itself, even if it is a symbolic link or stands for nothing. The second does not judge
+ * the last part's length, which some calls check after other things. */
 int edo__disk_find(struct edo__disk *disk, const char *path, struct edo__place *place);
+int edo__disk_walk(struct edo__disk *disk, const char *path, struct edo__place *place);
 
-/* Each gives what its system call would. The open gives a reference as a user. */
-int edo__disk_open(struct edo__disk *disk, const char *path, int flags, struct edo__inode **out);
-int edo__disk_mkdir(struct edo__disk *disk, const char *path);
+/* The name that open(2) with these flags would use or make. */
+int edo__disk_resolve(struct edo__disk *disk, const char *path, int flags,
+                      struct edo__place *place);
+/* The same for something that must exist. The flags are 0 or O_NOFOLLOW. */
+int edo__disk_find_inode(struct edo__disk *disk, const char *path, int flags,
+                         struct edo__inode **out);
+
+/* ---- tree.c: each gives what its system call would ---- */
+
+/* Gives a reference as a user, and truncates nothing. */
+int edo__disk_open(struct edo__disk *disk, const char *path, int flags, mode_t mode,
+                   struct edo__inode **out);
+int edo__disk_mkdir(struct edo__disk *disk, const char *path, mode_t mode);
+int edo__disk_link(struct edo__disk *disk, const char *existing, const char *path);
+int edo__disk_symlink(struct edo__disk *disk, const char *target, const char *path);
 int edo__disk_remove(struct edo__disk *disk, const char *path);
+int edo__disk_rmdir(struct edo__disk *disk, const char *path);
 int edo__disk_rename(struct edo__disk *disk, const char *from, const char *to);
+ssize_t edo__disk_readlink(struct edo__disk *disk, const char *path, char *buffer, size_t size);
+int edo__disk_stat(struct edo__disk *disk, const char *path, bool follow, edo_stat *out);
+void edo__inode_stat(const struct edo__disk *disk, const struct edo__inode *inode, edo_stat *out);
 
+/* ---- journal.c ---- */
+
+/* mode has the type too. target is a symbolic link's, or NULL. */
+struct edo__inode *edo__inode_new(struct edo__disk *disk, mode_t mode, const char *target);
+struct edo__inode *edo__inode_use(struct edo__disk *disk, struct edo__inode *inode);
 void edo__inode_release(struct edo__disk *disk, struct edo__inode *inode);
+/* Notes the time of a change: to its content too, or only to its attributes. */
+void edo__inode_touch(const struct edo__disk *disk, struct edo__inode *inode, bool content);
+
+struct edo__inode *edo__disk_look_up(struct edo__disk *disk, const struct edo__place *place);
+/* Visits the directory's present names. */
+void edo__inode_each_name(const struct edo__inode *directory,
+                          void (*visit)(const char *name, const struct edo__inode *inode,
+                                        void *arg),
+                          void *arg);
+
+/* Moves inode from one place to another. Without `from` it gets a name, and without `to` it loses
+ * one. */
+void edo__disk_change(struct edo__disk *disk, struct edo__inode *inode,
+                      const struct edo__place *from, const struct edo__place *to);
 
 /* Makes the directory's changes up to mark, a past value of the disk's `changes`, durable. */
 void edo__disk_sync_directory(struct edo__disk *disk, struct edo__inode *directory, uint64_t mark);
 /* Makes what one name stands for now durable. */
 void edo__disk_sync_name(struct edo__disk *disk, const struct edo__place *place);
-
-/* ---- journal.c, for tree.c ---- */
-
-struct edo__inode *edo__inode_new(struct edo__disk *disk, mode_t mode);
-struct edo__inode *edo__inode_use(struct edo__disk *disk, struct edo__inode *inode);
-struct edo__inode *edo__disk_look_up(struct edo__disk *disk, const struct edo__place *place);
-
-/* Moves inode from one place to another. Without `from` it creates, and without `to` it removes. */
-void edo__disk_change(struct edo__disk *disk, struct edo__inode *inode,
-                      const struct edo__place *from, const struct edo__place *to);
 
 #endif

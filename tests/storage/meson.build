@@ -1,0 +1,7 @@
+foreach name : ['attributes', 'content', 'full', 'locks', 'names', 'whole']
+  programs += {'storage' / name: {'on': both}}
+endforeach
+programs += {
+  'storage/faults': {'on': ['sim']},
+  'storage/host': {'on': ['real']},
+}
