@@ -4,4 +4,5 @@ endforeach
 programs += {
   'storage/faults': {'on': ['sim']},
   'storage/host': {'on': ['real']},
+  'storage/memory': {'on': ['real'], 'edo': heap},
 }
