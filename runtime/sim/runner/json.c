@@ -27,7 +27,7 @@ static unsigned take_unit(char **at) {
 
 static char *put_character(char *to, unsigned code) {
     int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *to++ = (char)((more ? 0xff80 >> more : 0) | code >> 6 * more);
+    *to++ = (char)((more ? 0xff80U >> more : 0) | code >> 6 * more);
     while (more-- > 0) *to++ = (char)(0x80 | (code >> 6 * more & 0x3f));
     return to;
 }
