@@ -1,5 +1,6 @@
 # A target is NAME.c, with its first inputs in seeds/NAME. Without -Dfuzz it is a test of those.
 fuzz_targets = {
+  'address': 'sim',
   'flags': 'sim',
   'frames': 'real',
   'recipe': 'sim',
@@ -11,8 +12,8 @@ fuzz_targets = {
 fuzz_backends = {'real': edo_static_dep, 'sim': edo_sim_dep}
 
 # Only the parsers steer the fuzzer, so that timers and the like cannot make two runs differ.
-parsers = {'real': [], 'sim': []}
-foreach name : ['address', 'buffer', 'reader', 'reader_items', 'writer']
+parsers = {'real': [], 'sim': files('../../runtime/address.c')}
+foreach name : ['buffer', 'reader', 'reader_items', 'writer']
   parsers += {'real': parsers['real'] + files('../../runtime' / name + '.c')}
 endforeach
 foreach name : ['flags', 'json', 'lines', 'merge', 'origin', 'quote', 'settings', 'story_file',
