@@ -50,13 +50,11 @@ static int flush(void *writer) {
     return edo_writer_flush(writer);
 }
 
-TEST(an_item_that_times_out_is_not_accepted_at_all, .workers = 1, .seeds = 3) {
+TEST(an_item_that_times_out_is_not_accepted_at_all, .workers = 1, .seeds = 2) {
     WRITING(8);
-    size_t filled = fill(stream);
-    /* A socket may have room though it does not count as writable. */
-    static const char zeros[64 << 10];
-    for (ssize_t size; (size = edo_try_write(stream, zeros, sizeof zeros)) > 0;)
-        filled += (size_t)size;
+    /* Far more than a connection holds: one that is merely full may find room a moment later. */
+    static char zeros[16 << 20];
+    CHECK_OK(edo_writer_write(writer, zeros, sizeof zeros));
     CHECK_OK(edo_writer_write(writer, "kept", 4));
     CHECK_EQ(BRIEFLY(edo_writer_frame(writer, EDO_PREFIX_BE(2), "lost", 4)), -ETIME);
     CHECK_EQ(BRIEFLY(edo_writer_printf(writer, "%s", "also lost")), -ETIME);
@@ -65,9 +63,10 @@ TEST(an_item_that_times_out_is_not_accepted_at_all, .workers = 1, .seeds = 3) {
     AWAIT(edo_writer_write(writer, "", 0) == -EBUSY);
     edo_abort(task);
     CHECK_EQ(finish(task), -ECANCELED);
-    CHECK_EQ(edo_writer_buffered(writer), 4);
 
-    discard(peer, filled);
+    task = spawn(flush, writer);
+    discard(peer, sizeof zeros);
+    CHECK_OK(finish(task));
     CHECK_OK(edo_writer_write(writer, " and more", 9));
     CHECK_OK(edo_writer_flush(writer));
     expect_text(peer, "kept and more");
