@@ -1,7 +1,8 @@
 /* Takes over descriptors that edo did not open. */
 #include "runtime/alloc.h"
 #include "runtime/host.h"
-#include "runtime/socket.h"
+#include "runtime/listener.h"
+#include "runtime/udp.h"
 
 #include <edo/adopt.h>
 
@@ -37,6 +38,35 @@ int edo_stream_adopt(edo_stream **out, int descriptor) {
     const edo_task *self = edo__self();
     int rc = out ? edo__host_enter(self, __func__) : -EINVAL;
     return rc < 0 ? rc : adopt_stream(out, self, descriptor);
+}
+
+/* 0 if the socket's option has this value. */
+static int expect(int descriptor, int name, int value) {
+    int found = option_of(descriptor, name);
+    if (found < 0) return found;
+    return found == value ? 0 : -EINVAL;
+}
+
+int edo_listener_adopt(edo_listener **out, int descriptor) {
+    const edo_task *self = edo__self();
+    int rc = out ? edo__host_enter(self, __func__) : -EINVAL;
+    if (rc == 0) rc = expect(descriptor, SO_TYPE, SOCK_STREAM);
+    if (rc == 0) rc = expect(descriptor, SO_ACCEPTCONN, true);
+    if (rc == 0) rc = edo__listener_new(out, self->runtime, descriptor);
+    if (rc != 0) return rc;
+    /* Unlike a transfer, an accept has no flag of its own for this. */
+    (void)fcntl(descriptor, F_SETFL, fcntl(descriptor, F_GETFL) | O_NONBLOCK);
+    take_over(&(*out)->socket);
+    return 0;
+}
+
+int edo_udp_adopt(edo_udp **out, int descriptor) {
+    const edo_task *self = edo__self();
+    int rc = out ? edo__host_enter(self, __func__) : -EINVAL;
+    if (rc == 0) rc = expect(descriptor, SO_PROTOCOL, IPPROTO_UDP);
+    if (rc == 0) rc = edo__udp_new(out, self->runtime, descriptor);
+    if (rc == 0) take_over(&(*out)->socket);
+    return rc;
 }
 
 static int adopt_standard(edo_stream **out, int descriptor, const char *call) {

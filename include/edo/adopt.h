@@ -4,15 +4,18 @@
 #define EDO_ADOPT_H
 
 #include <edo/net.h>
+#include <edo/udp.h>
 
 /* On success the handle owns the descriptor, sets FD_CLOEXEC, and will close it. Others may have it
- * open too, so a close never shuts it down. */
+ * open too, so a close never shuts it down. A socket keeps its options, Nagle's algorithm too.
+ * -EINVAL for a socket of another kind. */
 
 /* A connected stream socket, a pipe, a terminal or a file, blocking or not. One that is no socket
  * gives -ENOTSOCK for what only sockets do. A disk file's transfers hold the worker up. */
 EDO_API int edo_stream_adopt(edo_stream **out, int descriptor);
 /* A socket that is listening, as socket activation passes one. It is made non-blocking. */
 EDO_API int edo_listener_adopt(edo_listener **out, int descriptor);
+EDO_API int edo_udp_adopt(edo_udp **out, int descriptor);
 
 /* These adopt a duplicate, so closing the stream leaves the standard descriptor open. They pass
  * stdio's buffers by. */

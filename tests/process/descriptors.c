@@ -83,6 +83,51 @@ TEST(closing_an_adopted_socket_leaves_its_other_holders_alone) {
     CHECK_EQ(send(ends[0], "x", 1, MSG_NOSIGNAL), 1);
 }
 
+static int bound_socket(int type) {
+    edo_address address;
+    int descriptor = socket(AF_INET, type, 0);
+    CHECK_OK(edo_address_parse(&address, "127.0.0.1:0"));
+    CHECK_OK(bind(descriptor, &address.any, address.size));
+    return descriptor;
+}
+
+static int accept_one(void *listener) {
+    EDO_AUTO(edo_stream) stream = NULL;
+    return edo_accept(&stream, listener);
+}
+
+TEST(a_service_managers_listener_serves_one_adopter_after_another) {
+    int managers = bound_socket(SOCK_STREAM);
+    CHECK_EQ(edo_listener_adopt(&(edo_listener *){NULL}, managers), -EINVAL);
+    CHECK_OK(listen(managers, 8));
+    CHECK_EQ(edo_udp_adopt(&(edo_udp *){NULL}, managers), -EINVAL);
+    CHECK_EQ(edo_stream_adopt(&(edo_stream *){NULL}, managers), -EINVAL);
+    for (int i = 0; i < 2; i++) {
+        EDO_AUTO(edo_listener) listener = NULL;
+        CHECK_OK(edo_listener_adopt(&listener, dup(managers)));
+        CHECK_EQ(edo_try_accept(&(edo_stream *){NULL}, listener), -EAGAIN);
+        EDO_AUTO(edo_stream) client = dial(listener);
+        CHECK_OK(accept_one(listener));
+        edo_task *waiter = spawn(accept_one, listener);
+        CHECK_OK(edo_sleep(EDO_MS(1)));
+        edo_listener_close(listener);
+        CHECK_EQ(finish(waiter), -EBADF);
+    }
+}
+
+TEST(a_blocking_udp_socket_can_be_adopted, .workers = 1) {
+    EDO_AUTO(edo_udp) udp = NULL;
+    edo_address self;
+    char byte = 0;
+    CHECK_OK(edo_udp_adopt(&udp, bound_socket(SOCK_DGRAM)));
+    CHECK_OK(edo_udp_local_address(udp, &self));
+    CHECK_EQ(edo_udp_try_recv(udp, &byte, 1, NULL), -EAGAIN);
+    CHECK_EQ(edo_udp_send(udp, "x", 1, &self), 1);
+    CHECK_EQ(edo_udp_recv(udp, &byte, 1, NULL), 1);
+    EDO_TIMEOUT(EDO_MS(1));
+    CHECK_EQ(edo_udp_recv(udp, &byte, 1, NULL), -ETIME);
+}
+
 TEST(what_cannot_be_adopted_stays_the_callers) {
     edo_stream *stream = NULL;
     int datagrams = socket(AF_UNIX, SOCK_DGRAM, 0);

@@ -55,8 +55,9 @@ TEST(a_stopped_node_takes_its_signal_when_it_continues) {
     CHECK_EQ(result_of(node), SIGTERM);
 }
 
-static const char *const calls[] = {"edo_child_spawn", "edo_poller_new", "edo_stream_adopt",
-                                    "edo_stdin",       "edo_stdout",     "edo_stderr"};
+static const char *const calls[] = {"edo_child_spawn",    "edo_poller_new", "edo_stream_adopt",
+                                    "edo_stdin",          "edo_stdout",     "edo_stderr",
+                                    "edo_listener_adopt", "edo_udp_adopt"};
 
 static int make_call(void *name) {
     edo_stream *stream = NULL;
@@ -66,7 +67,9 @@ static int make_call(void *name) {
     case 2: return edo_stream_adopt(&stream, 0);
     case 3: return edo_stdin(&stream);
     case 4: return edo_stdout(&stream);
-    default: return edo_stderr(&stream);
+    case 5: return edo_stderr(&stream);
+    case 6: return edo_listener_adopt(&(edo_listener *){NULL}, 3);
+    default: return edo_udp_adopt(&(edo_udp *){NULL}, 3);
     }
 }
 

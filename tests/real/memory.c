@@ -135,6 +135,31 @@ WORKLOAD(sockets) {
     CHECK_EQ(INSIST(edo_try_accept(&(edo_stream *){NULL}, listener)), -EAGAIN);
 }
 
+WORKLOAD(datagrams_and_local_streams) {
+    edo_address address;
+    char byte = 0;
+    MAKE(edo_udp, udp, edo_udp_bind, "127.0.0.1:0", NULL);
+    CHECK_GE(INSIST(edo_resolve(&address, 1, "localhost")), 1);
+    CHECK_OK(edo_udp_local_address(udp, &address));
+    CHECK_EQ(INSIST(edo_udp_send(udp, "x", 1, &address)), 1);
+    CHECK_EQ(INSIST(edo_udp_recv(udp, &byte, 1, NULL)), 1);
+    CHECK_EQ(edo_udp_try_recv(udp, &byte, 1, NULL), -EAGAIN);
+
+    MAKE(edo_listener, listener, edo_unix_listen, "socket", NULL);
+    MAKE(edo_stream, near, edo_unix_connect, "socket");
+    MAKE(edo_stream, far, edo_accept, listener);
+    MUST(edo_fs_remove("socket"));
+    EDO_AUTO(edo_stream) a = NULL;
+    EDO_AUTO(edo_stream) writer = NULL;
+    MAKE(edo_stream, b, edo_unix_pair, &a);
+    MAKE(edo_stream, reader, edo_pipe, &writer);
+    MUST(edo_writev_all(near, &(struct iovec){&byte, 1}, 1, NULL));
+    CHECK(edo_stream_shutdown(near) == 0 && edo_stream_shutdown(b) == 0);
+    edo_copied copied;
+    MUST(edo_copy_both(far, a, NULL, &copied));
+    CHECK(INSIST(edo_read(b, &byte, 1)) == 1 && byte == 'x');
+}
+
 WORKLOAD(buffers) {
     static char item[1000];
     MAKE(edo_listener, listener, edo_tcp_listen, "127.0.0.1:0", NULL);
