@@ -141,6 +141,25 @@ static int count_upwards(void *arg) {
     return 0;
 }
 
+static int send_a_dozen(void *arg) {
+    ROUTE(out, peer, in);
+    CHECK_OK(edo_sim_set_rate(*(const edo_fault_kind *)arg, 0.5));
+    send_each(out, "abcdefghijkl");
+    check_arrivals(in, "abcdefghijkl");
+    return 0;
+}
+
+PLAIN_TEST(each_kind_shrinks_to_a_story_that_replays) {
+    for (edo_fault_kind kind = EDO_INJECT_DATAGRAM_LOST; edo_sim_fault_name(kind); kind++) {
+        expect_failure(send_a_dozen, &kind, (edo_sim_options){.seeds = 5, .shrink = "story"},
+                       EDO_SIM_CHECK, "letters");
+        edo_sim_report replay = expect_failure(
+            send_a_dozen, &kind, (edo_sim_options){.story = "story"}, EDO_SIM_CHECK, "letters");
+        CHECK_EQ(replay.fault_counts[kind], 1);
+        CHECK_EQ(replay.fault_counts[EDO_INJECT_ANY], 1);
+    }
+}
+
 PLAIN_TEST(a_sweep_finds_each_kind) {
     edo_fault_kind kind = EDO_INJECT_DATAGRAM_LOST;
     const edo_sim_options options = {.seeds = 200, .faults = EDO_FAULT_NETWORK};

@@ -39,6 +39,31 @@ TEST(a_slow_first_address_still_wins_if_the_others_fail, .seeds = 5) {
     CHECK_EQ(edo_tcp_connect_to(&stream, addresses + 1, 2, NULL), -ECONNREFUSED);
 }
 
+/* Three IPv6 addresses that no node has, and then the test's own IPv4 one. */
+static ssize_t resolve_v6_first(void *context, edo_op *op, const char *host,
+                                edo_ip_address *addresses, size_t capacity) {
+    for (int i = 0; i < 3; i++) addresses[i].v6 = parsed("fd00::99").v6;
+    addresses[3].v4 = parsed("10.0.0.1").v4;
+    return 4;
+}
+
+static void wrap(edo_providers *providers, void *arg) {
+    providers->network->resolve = resolve_v6_first;
+}
+
+static int connect_by_name(void *arg) {
+    EDO_AUTO(edo_listener) listener = NULL;
+    CHECK_OK(edo_tcp_listen(&listener, "0.0.0.0:80", NULL));
+    edo_instant start = edo_now();
+    CHECK_OK(connect_from(edo_sim_self(), NULL, "name:80"));
+    CHECK_BETWEEN(edo_now() - start, EDO_MS(250), EDO_MS(250) + SETTLED);
+    return 0;
+}
+
+PLAIN_TEST(a_family_that_does_not_work_costs_a_connect_one_head_start) {
+    CHECK_OK(edo_run(connect_by_name, NULL, &(edo_options){.wrap_providers = wrap}));
+}
+
 /* ---- Unix sockets ---- */
 
 static int listen_at(void *name) {

@@ -50,6 +50,29 @@ TEST(each_end_knows_both_addresses_also_after_a_reset, .seeds = 3) {
     CHECK_EQ(edo_stream_peer_address(server, &own), -EBADF);
 }
 
+static int read_a_byte(void *stream) {
+    return (int)edo_read(stream, &(char){0}, 1);
+}
+
+static int select_and_read(void *stream) {
+    int rc = edo_select((edo_case[]){edo_on_readable(stream)}, 1);
+    return rc < 0 ? rc : (int)edo_try_read(stream, &(char){0}, 1);
+}
+
+TEST(a_reset_wakes_a_waiting_read_or_select, .seeds = 3) {
+    const edo_fn readers[] = {read_a_byte, select_and_read};
+    for (size_t i = 0; i < COUNT(readers); i++) {
+        CONNECTED(client, server);
+        edo_task *reader = spawn(readers[i], client);
+        CHECK_EQ(edo_write(client, "xy", 2), 2);
+        CHECK_EQ(read_a_byte(server), 1);
+        CHECK_OK(edo_select((edo_case[]){edo_on_readable(server)}, 1));
+        CHECK_OK(edo_sleep(EDO_MS(1)));
+        edo_stream_close(server);
+        CHECK_EQ(finish(reader), -ECONNRESET);
+    }
+}
+
 TEST(a_listener_on_the_ipv6_wildcard_takes_ipv4_and_reports_it_as_such, .seeds = 3) {
     need_ipv6();
     EDO_AUTO(edo_listener) listener = listening("[::]:0", (edo_listen_options){0});
