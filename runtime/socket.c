@@ -70,12 +70,26 @@ bool edo__socket_waiter_closed(const struct edo__waiter *waiter) {
     return ((const struct edo__socket *)waiter->object)->closed;
 }
 
+void edo__socket_end_sending(struct edo__socket *socket, const struct edo__kind *kind) {
+    EDO__WOKEN(woken);
+    edo__lock(&socket->lock);
+    socket->sending_ended = true;
+    for (struct edo__list *link = socket->waiters.next; link != &socket->waiters;) {
+        struct edo__waiter *waiter = EDO__CONTAINER(link, struct edo__waiter, link);
+        link = link->next;
+        if (waiter->kind == kind) edo__claim(waiter, -EPIPE, &woken);
+    }
+    edo__unlock(&socket->lock);
+    edo__wake_all(&woken);
+}
+
 ssize_t edo__socket_await(struct edo__socket *socket, struct edo__io *io,
                           const struct edo__kind *kind) {
     edo__lock(&socket->lock);
-    if (socket->closed) {
+    if (socket->closed || (socket->sending_ended && kind->events == POLLOUT)) {
+        int error = socket->closed ? -EBADF : -EPIPE;
         edo__unlock(&socket->lock);
-        return edo__io_cancel(io, -EBADF);
+        return edo__io_cancel(io, error);
     }
     int why = edo__wait_in_line(&EDO__WAITER(kind, socket, waiters, .task = io->task));
     return why == -EAGAIN ? io->result : edo__io_cancel(io, why);

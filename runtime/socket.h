@@ -18,7 +18,7 @@ struct edo__socket {
     int descriptor;
     edo_runtime *runtime; /* referenced */
     struct edo__lock lock;
-    bool closed;
+    bool closed, sending_ended;
     /* These three are set before anyone else knows of it. */
     bool plain;  /* it is no socket: transfers are made with the provider's try_ entries and poll */
     bool shared; /* another process may have it open, and would feel a shutdown */
@@ -45,6 +45,10 @@ static inline int edo__network_enter(edo_task *self) {
 /* Makes the caller a user: 0, -EBADF or -EBUSY. */
 int edo__socket_acquire(struct edo__socket *socket, enum edo__role role);
 void edo__socket_release(struct edo__socket *socket, enum edo__role role);
+
+/* After a shutdown: the waits of this kind, and later ones for room, end in -EPIPE. A Unix socket
+ * that is full has no event to tell them. */
+void edo__socket_end_sending(struct edo__socket *socket, const struct edo__kind *kind);
 
 /* Waits for a user's pending operation, and cancels it on an abort, the deadline or a close. */
 ssize_t edo__socket_await(struct edo__socket *socket, struct edo__io *io,

@@ -11,6 +11,10 @@ static const struct edo__kind readable =
 static const struct edo__kind writable =
     EDO__ON_SOCKET("room to write", edo__socket_attempt_poll, POLLOUT);
 
+/* The same for a write, which unlike a select can fail. */
+static const struct edo__kind writing =
+    EDO__ON_SOCKET("room to write", edo__socket_attempt_poll, POLLOUT);
+
 edo_case edo_on_readable(edo_stream *stream) {
     return stream ? edo__case(EDO__WAITER(&readable, &stream->socket, waiters)) : EDO__BAD_CASE;
 }
@@ -41,7 +45,7 @@ __attribute__((noinline)) static ssize_t transfer_plain(edo_task *self, struct e
     for (;;) {
         ssize_t result = attempt_transfer(self, socket, role, bytes, size);
         if (result != -EAGAIN) return result;
-        result = edo__socket_poll(socket, self, role == EDO__READER ? &readable : &writable);
+        result = edo__socket_poll(socket, self, role == EDO__READER ? &readable : &writing);
         if (result >= 0) result = edo__enter(self);
         if (result < 0) return result;
     }
@@ -62,7 +66,7 @@ static ssize_t transfer(edo_task *self, struct edo__socket *socket, enum edo__ro
         result = reading ? EDO__CALL(*network, read, op, socket->descriptor, (char *)bytes, size)
                          : EDO__CALL(*network, write, op, socket->descriptor, bytes, size);
         if (result == EDO_PENDING)
-            result = edo__socket_await(socket, &io, reading ? &readable : &writable);
+            result = edo__socket_await(socket, &io, reading ? &readable : &writing);
     } while (EDO__UNLIKELY(result == -EINTR));
     return report(self, socket, role, result);
 }
@@ -181,7 +185,7 @@ static ssize_t transfer_vector(edo_task *self, struct edo__socket *socket, enum 
     if (count == 0) return 0;
     if (count > 1 && vector->skip == 0 && !socket->plain) {
         struct msghdr message = {.msg_iov = (struct iovec *)vector->parts, .msg_iovlen = count};
-        const struct edo__kind *kind = role == EDO__READER ? &readable : &writable;
+        const struct edo__kind *kind = role == EDO__READER ? &readable : &writing;
         return report(self, socket, role, edo__socket_message(socket, kind, &message, 0, may_wait));
     }
     const char *bytes = (const char *)vector->parts->iov_base + vector->skip;
@@ -257,6 +261,7 @@ int edo_stream_shutdown(edo_stream *stream) {
     rc = socket->plain
              ? -ENOTSOCK
              : EDO__CALL(self->runtime->providers.network, shutdown, socket->descriptor, SHUT_WR);
+    if (rc == 0) edo__socket_end_sending(socket, &writing);
     EDO__TRACE(self->runtime, EDO__DEBUG, "shuts socket %d down: %s", socket->descriptor,
                EDO__RESULT(rc));
     edo__socket_release(socket, EDO__ANY_USE);

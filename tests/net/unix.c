@@ -106,6 +106,18 @@ TEST(a_pair_can_be_half_closed_and_resets_if_bytes_are_unread, .seeds = 5) {
     CHECK_EQ(read_a_byte(a), 0);
 }
 
+/* epoll has no event for this, so the writer slept on. */
+TEST(a_shutdown_ends_a_write_that_waits_for_room, .seeds = 3) {
+    TWO(edo_unix_pair, reader, writer);
+    EDO_AUTO(edo_task) task = spawn(write_a_lot, writer);
+    CHECK_EQ(read_a_byte(reader), 1);
+    CHECK_OK(edo_sleep(EDO_MS(2)));
+    CHECK_OK(edo_stream_shutdown(writer));
+    int result = 0;
+    CHECK_OK(edo_join(task, &result));
+    CHECK_EQ(result, -EPIPE);
+}
+
 TEST(bad_names_and_options_are_refused, .seeds = 1) {
     edo_listener *listener = NULL;
     edo_stream *stream = NULL;

@@ -188,8 +188,8 @@ static bool unix_ready(const struct edo__sim_socket *socket, size_t events) {
     if (local->listening) return local->queued > 0 || local->stopped_reading;
     if (!local->peer) return true;
     bool readable = edo__inbox_held(&local->inbox) > 0 || local->stopped_reading;
-    bool writable =
-        local->stopped_writing || edo__inbox_held(&local->peer->inbox) <= limit_of(local) / 4;
+    bool writable = (local->stopped_writing && local->stopped_reading) ||
+                    edo__inbox_held(&local->peer->inbox) <= limit_of(local) / 4;
     return ((events & POLLIN) && readable) || ((events & POLLOUT) && writable);
 }
 
