@@ -101,7 +101,8 @@ TEST(no_call_begins_in_a_job_past_the_deadline_or_after_an_abort, .seeds = 1) {
     EDO_AUTO(edo_dir) dir = NULL;
     CHECK_OK(edo_dir_open(&dir, "."));
     edo_task *job = NULL;
-    CHECK_OK(edo_spawn_blocking(&job, call_from_a_job, &(struct handles){file, dir}));
+    struct handles handles = {file, dir};
+    CHECK_OK(edo_spawn_blocking(&job, call_from_a_job, &handles));
     CHECK_EQ(finish(job), 0);
     {
         EDO_DEADLINE(edo_now());
