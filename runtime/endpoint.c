@@ -77,7 +77,7 @@ static int bind_to(const edo_network_provider *network, const edo_ip_address *ad
 }
 
 int edo__endpoint_bind(edo_task *self, const char *text, const struct edo__binder *binder) {
-    struct edo__endpoint endpoint;
+    struct edo__endpoint endpoint = {0};
     int error = edo__endpoint_find(&endpoint, self, text);
     if (error < 0) return error;
     error = EDO__NO_ERROR_YET;

@@ -150,6 +150,7 @@ static int send_a_dozen(void *arg) {
 }
 
 PLAIN_TEST(each_kind_shrinks_to_a_story_that_replays) {
+    if (SLOW) skip_test("it takes hundreds of runs");
     for (edo_fault_kind kind = EDO_INJECT_DATAGRAM_LOST; edo_sim_fault_name(kind); kind++) {
         expect_failure(send_a_dozen, &kind, (edo_sim_options){.seeds = 5, .shrink = "story"},
                        EDO_SIM_CHECK, "letters");

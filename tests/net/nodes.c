@@ -36,6 +36,8 @@ TEST(a_slow_first_address_still_wins_if_the_others_fail, .seeds = 5) {
                                      parsed("192.0.2.1:80")};
     CHECK_OK(edo_sim_inject(&(edo_fault){EDO_INJECT_CONNECT_DROPPED, .duration = EDO_SEC(3)}));
     CHECK_OK(edo_tcp_connect_to(&stream, addresses, 3, NULL));
+    edo_stream_unref(EDO_STEAL(stream));
+    CHECK_OK(edo_try_accept(&stream, pair.listener));
     CHECK_EQ(edo_tcp_connect_to(&stream, addresses + 1, 2, NULL), -ECONNREFUSED);
 }
 

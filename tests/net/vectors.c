@@ -106,7 +106,7 @@ TEST(empty_parts_return_at_once_and_do_not_look_like_the_end, .seeds = 1, .worke
     static struct iovec parts[2000];
     for (int kind = 0; kind < KINDS; kind++) {
         STREAMS(kind, reader, writer);
-        char byte = 'x';
+        static char byte = 'x';
         parts[COUNT(parts) - 1] = (struct iovec){&byte, 1};
         CHECK_EQ(edo_readv(reader, parts, 0), 0);
         CHECK_EQ(edo_readv(reader, parts, COUNT(parts) - 1), 0);
