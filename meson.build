@@ -52,7 +52,7 @@ pkgconfig.generate(
   name: 'edo',
   description: 'Async runtime on io_uring',
   libraries: ['-L${libdir}', '-ledo'],
-  libraries_private: [liburing, threads, mimalloc_args],
+  libraries_private: [liburing, '-lbacktrace', threads, mimalloc_args],
   extra_cflags: user_args)
 pkgconfig.generate(
   name: 'edo-sim',

@@ -36,7 +36,8 @@ int edo__runtime_new(edo_runtime **out, const struct edo__backend *backend, unsi
     edo_runtime *runtime = edo__alloc_aligned(sizeof *runtime + workers * sizeof(struct edo__lane));
     if (!runtime) return -ENOMEM;
     runtime->backend = backend;
-    int rc = configure(runtime, options);
+    int rc = edo__insight_configure(&runtime->insight, options);
+    if (rc == 0) rc = configure(runtime, options);
     if (rc < 0) {
         edo__free(runtime);
         return rc;
@@ -56,11 +57,13 @@ int edo__runtime_new(edo_runtime **out, const struct edo__backend *backend, unsi
 
 int edo__runtime_start(edo_runtime *runtime, edo_fn root, void *arg) {
     runtime->began = runtime->backend->stamp();
+    edo__insight_open(runtime);
     if (runtime->print_level) EDO__TRACE(runtime, EDO__INFO, "run begins");
     return edo_runtime_spawn(runtime, NULL, root, arg, &(edo_spawn_options){.name = "root"});
 }
 
 void edo__runtime_close(edo_runtime *runtime) {
+    edo__insight_close(runtime);
     edo__stacks_destroy(&runtime->stacks);
     edo_runtime_unref(runtime);
 }
@@ -132,6 +135,8 @@ static void end_if_empty(edo_runtime *runtime) {
     while (locked > 0) edo__unlock(&runtime->lanes[--locked].lock);
     if (!empty) return;
     if (runtime->print_level) EDO__TRACE(runtime, EDO__INFO, "run ends with %d", runtime->result);
+    edo__insight_close(runtime);
+    if (runtime->insight.tells_worst_mark) edo__tell_worst_mark(runtime);
     runtime->backend->ended(runtime);
 }
 

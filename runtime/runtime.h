@@ -3,6 +3,7 @@
 #define EDO_RUNTIME_RUNTIME_H
 
 #include "provider/provider.h"
+#include "runtime/insight.h"
 #include "runtime/stack.h"
 #include "runtime/task.h"
 
@@ -16,6 +17,7 @@ struct edo__backend {
     const edo_random_provider *random;
     const edo_network_provider *network;
     const edo_storage_provider *storage;
+    const struct edo__inspector *inspector;
     /* Of a blocking job's fiber; 0 if the backend gives each job a thread. */
     size_t job_stack_size;
     /* The monotonic clock for trace lines. Reading it must not affect the run. */
@@ -47,6 +49,7 @@ struct edo__lane {
     alignas(EDO__CACHE_LINE) struct edo__lock lock; /* for tasks */
     struct edo__list tasks;                         /* spawned here and not finished */
     edo_runtime *runtime;
+    struct edo__host host; /* the backend sets it before the root starts */
     alignas(EDO__CACHE_LINE) struct edo__stack_cache stacks;
 };
 
@@ -65,6 +68,7 @@ struct edo_runtime {
     /* Its sockets and files went with it, as simulated ones do, or stayed with the parent of this
      * process. Their handles give -EBADF. */
     bool descriptors_gone;
+    struct edo__insight insight;
 
     alignas(EDO__CACHE_LINE) _Atomic uint64_t last_id;
     alignas(EDO__CACHE_LINE) edo__refs refs;

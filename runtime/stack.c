@@ -34,12 +34,8 @@ uint8_t edo__stack_class_of(size_t size) {
     return (uint8_t)(64 - __builtin_clzll(size - 1) - EDO__STACK_MIN_SHIFT);
 }
 
-static size_t stack_size(const struct edo__stacks *stacks, uint8_t size_class) {
-    return EDO__MAX((size_t)1 << (size_class + EDO__STACK_MIN_SHIFT), stacks->page_size);
-}
-
 static size_t slot_size(const struct edo__stacks *stacks, uint8_t size_class) {
-    return stacks->guard_size + stack_size(stacks, size_class);
+    return stacks->guard_size + edo__stack_size(stacks->page_size, size_class);
 }
 
 static struct edo__stack *description(char *bottom, size_t size) {
@@ -197,7 +193,7 @@ struct edo__stack *edo__stack_bind(struct edo__stacks *stacks, struct edo__stack
                                    uint8_t size_class) {
     bool warm = is_cached(stacks, cache, size_class) && cache->count > 0;
     char *bottom = warm ? take_warm(stacks, cache) : take_from_pool(stacks, size_class);
-    size_t size = stack_size(stacks, size_class);
+    size_t size = edo__stack_size(stacks->page_size, size_class);
     struct edo__stack *stack = description(bottom, size);
     *stack = (struct edo__stack){.bottom = bottom, .size = size};
     return stack;

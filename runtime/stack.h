@@ -29,6 +29,7 @@ struct edo__stacks {
     size_t page_size, guard_size;
     enum { EDO__GUARDS_UNTRIED, EDO__GUARDS_MADVISE, EDO__GUARDS_MPROTECT } guards;
     uint8_t usual_class; /* the only one that workers cache */
+    atomic_bool locked;  /* their pages cannot be given back: see marks.c */
     struct edo__stack_class classes[EDO__STACK_CLASSES];
 };
 
@@ -40,6 +41,10 @@ struct edo__stack_cache {
 
 /* size is from 1 to EDO_MAX_STACK_SIZE. */
 uint8_t edo__stack_class_of(size_t size);
+
+static inline size_t edo__stack_size(size_t page_size, uint8_t size_class) {
+    return EDO__MAX((size_t)1 << (size_class + EDO__STACK_MIN_SHIFT), page_size);
+}
 
 void edo__stacks_init(struct edo__stacks *stacks, size_t usual_size);
 void edo__stacks_destroy(struct edo__stacks *stacks);

@@ -5,6 +5,7 @@
 #include "runtime/blocking.h"
 #include "runtime/joinset.h"
 #include "runtime/local.h"
+#include "runtime/peek.h"
 #include "runtime/trace.h"
 #include "runtime/wait.h"
 
@@ -21,7 +22,7 @@ static edo_task *task_new(edo_runtime *runtime, const struct edo__spawning *spaw
     task->fn = spawning->fn;
     task->arg = spawning->arg;
     task->in_set = spawning->member;
-    task->blocking = spawning->blocking;
+    task->blocking = task->job = spawning->blocking;
     task->migratable = options->migratable;
     size_t stack_size = task->blocking ? runtime->backend->job_stack_size : options->stack_size;
     task->on_thread = task->blocking && stack_size == 0;
@@ -80,8 +81,9 @@ int edo__spawn(edo_runtime *runtime, const struct edo__spawning *spawning) {
     if (!task) return -ENOMEM;
     if (spawning->out) atomic_init(&task->refs, 2);
     int rc = task_start(runtime, task);
-    if (rc < 0) {
-        edo__free(task);
+    if (rc < 0) { /* a dump may have taken a reference */
+        if (spawning->out) edo_task_unref(task);
+        edo_task_unref(task);
         return rc;
     }
     if (spawning->out) *spawning->out = task;
@@ -105,6 +107,15 @@ void edo__task_launch(edo_task *task, struct edo__fiber *from, edo__fiber_body b
     edo__fiber_start(from, &task->fiber, body, task);
 }
 
+bool edo__task_peek_stack(const edo_task *task, struct edo__stack *out) {
+    /* The description may be another task's by now, so only its address is used. */
+    struct edo__stack *description = edo__peek_pointer((const void *)&task->fiber.stack);
+    if (!description) return false;
+    size_t size = edo__stack_size(task->runtime->stacks.page_size, task->stack_class);
+    *out = (struct edo__stack){.bottom = (char *)(description + 1) - size, .size = size};
+    return true;
+}
+
 void edo__task_run(edo_task *task) {
     task->result = task->fn(task->arg);
     if (EDO__UNLIKELY(task->locals)) edo__locals_destroy(task);
@@ -115,8 +126,10 @@ static void give_stack_back(edo_task *task) {
     struct edo__stacks *stacks = &task->runtime->stacks;
     if (EDO__LIKELY(edo__task_started(task))) {
         edo__fiber_end(&task->fiber);
+        if (EDO__UNLIKELY(task->runtime->insight.stack_marks)) edo__mark_finished_stack(task);
         edo__stack_release(stacks, &edo__lane->stacks, task->fiber.stack, task->stack_class);
     } else if (!task->on_thread) {
+        if (task->runtime->insight.stack_marks) edo__mark_finished_stack(task);
         edo__stack_unreserve(stacks, task->stack_class);
     }
 }

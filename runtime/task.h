@@ -11,7 +11,7 @@
 struct edo__lane;
 
 /* The bits of edo_task.state; wait.h has the protocol. */
-enum { EDO__ABORTED = 1, EDO__WAITING = 2, EDO__CANCELLABLE = 4 };
+enum { EDO__ABORTED = 1, EDO__WAITING = 2, EDO__CANCELLABLE = 4, EDO__PINNED = 8 };
 
 struct edo_task {
     /* What a switch or a wait touches comes first. */
@@ -23,7 +23,10 @@ struct edo_task {
     const struct edo__wait *wait; /* while it waits */
 
     /* The innermost scope. Only the task itself uses these. */
-    edo_instant deadline;
+    union {
+        edo_instant deadline;
+        size_t stack_used; /* once it is marked */
+    };
     uint16_t timed_calls; /* counts towards the next look at the clock */
     bool shielded;
     uint8_t streak; /* waiting calls since it last let others run */
@@ -34,7 +37,9 @@ struct edo_task {
     bool killed;
     bool migratable;
     uint8_t stack_class;
-    struct edo__lock lock; /* for joiners and finished */
+    bool job;              /* it was spawned as a blocking job */
+    bool marked;           /* it has finished, and its stack has been measured */
+    struct edo__lock lock; /* for joiners, finished and marked */
     atomic_bool finished;
     uint16_t lane; /* whose list it is in */
     edo__refs refs;
@@ -77,6 +82,10 @@ int edo__spawn(edo_runtime *runtime, const struct edo__spawning *spawning);
 static inline bool edo__task_started(const edo_task *task) {
     return task->fiber.stack != NULL;
 }
+
+/* The same from any thread, for a report. Gives the bounds of the stack that it has, or last had.
+ */
+bool edo__task_peek_stack(const edo_task *task, struct edo__stack *out);
 
 /* Gives the task a stack, makes it current and switches to body(task), which calls
  * edo__task_run(). */

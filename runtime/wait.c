@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <time.h>
 
 /* ---- Entering a waiting call ---- */
 
@@ -51,9 +52,21 @@ int edo_yield(void) {
 
 /* ---- Claiming ---- */
 
-static bool claim(edo_task *task, int outcome) {
-    /* Acquire: pairs with the release in begin_waiting(), after which the task leaves its outcome
-     * alone. What the claimer writes is published by the wake. */
+/* Relaxed: whoever acts on the state does so with an exchange that acquires. */
+__attribute__((cold, noinline)) static uint32_t state_once_unpinned(edo_task *task) {
+    for (unsigned attempt = 0;; attempt++) {
+        uint32_t state = atomic_load_explicit(&task->state, memory_order_relaxed);
+        if (!(state & EDO__PINNED)) return state;
+        if (attempt < 1000)
+            edo__cpu_relax();
+        else /* the dump has lost its CPU */
+            nanosleep(&(struct timespec){.tv_nsec = EDO_US(50)}, NULL);
+    }
+}
+
+/* Acquire: pairs with the release in begin_waiting(), after which the task leaves its outcome
+ * alone, and with that in edo__wait_unpin(). What the claimer writes is published by the wake. */
+static inline bool try_claim(edo_task *task, int outcome) {
     uint32_t state =
         EDO__FETCH(and, &, &task->state, ~(uint32_t)EDO__WAITING, memory_order_acquire) &
         EDO__WAITING;
@@ -61,17 +74,41 @@ static bool claim(edo_task *task, int outcome) {
     return state;
 }
 
-void edo__interrupt(edo_task *task, int outcome) {
+static bool claim(edo_task *task, int outcome) {
+    while (state_once_unpinned(task) & EDO__WAITING) {
+        if (try_claim(task, outcome)) return true;
+    }
+    return false;
+}
+
+/* The second tries are functions of their own, so that the first need save no registers. */
+__attribute__((noinline)) static void interrupt_again(edo_task *task, int outcome) {
     if (claim(task, outcome)) edo__wake(task);
+}
+
+void edo__interrupt(edo_task *task, int outcome) {
+    if (try_claim(task, outcome))
+        edo__wake(task);
+    else
+        interrupt_again(task, outcome);
+}
+
+static inline bool serve(struct edo__waiter *waiter, int result, struct edo__list *woken) {
+    waiter->result = result;
+    edo__list_push(woken, &waiter->link);
+    return true;
+}
+
+__attribute__((noinline)) static bool claim_again(struct edo__waiter *waiter, int result,
+                                                  struct edo__list *woken) {
+    return claim(waiter->task, waiter->index) && serve(waiter, result, woken);
 }
 
 bool edo__claim(struct edo__waiter *waiter, int result, struct edo__list *woken) {
     edo__list_remove(&waiter->link);
     /* One that is claimed already stays valid: its task takes our lock before it leaves. */
-    if (!claim(waiter->task, waiter->index)) return false;
-    waiter->result = result;
-    edo__list_push(woken, &waiter->link);
-    return true;
+    if (!try_claim(waiter->task, waiter->index)) return claim_again(waiter, result, woken);
+    return serve(waiter, result, woken);
 }
 
 void edo_abort(edo_task *task) {
@@ -82,6 +119,7 @@ void edo_abort(edo_task *task) {
     /* One step, or the task could see the abort, begin a shielded wait and have that one claimed.
      * Release: pairs with edo__is_cancelled(). Acquire: as in claim(). */
     do {
+        if (EDO__UNLIKELY(state & EDO__PINNED)) state = state_once_unpinned(task);
         if (state & EDO__ABORTED) return;
         next = (state & open_to_abort) == open_to_abort ? EDO__ABORTED : state | EDO__ABORTED;
     } while (!atomic_compare_exchange_weak_explicit(&task->state, &state, next,
@@ -226,6 +264,23 @@ void edo__wait_abandon(edo_task *task) {
 }
 
 /* ---- Reports ---- */
+
+bool edo__wait_pin(edo_task *task) {
+    uint32_t state = 0;
+    /* Acquire: pairs with begin_waiting(), which publishes the wait. */
+    do {
+        state = state_once_unpinned(task);
+        if (!(state & EDO__WAITING)) return false;
+    } while (!atomic_compare_exchange_weak_explicit(&task->state, &state,
+                                                    state ^ (EDO__WAITING | EDO__PINNED),
+                                                    memory_order_acquire, memory_order_relaxed));
+    return true;
+}
+
+void edo__wait_unpin(edo_task *task) {
+    /* Release: we are done with the wait. Pairs with try_claim() and edo_abort(). */
+    atomic_fetch_xor_explicit(&task->state, EDO__WAITING | EDO__PINNED, memory_order_release);
+}
 
 static int describe_waiter(const struct edo__waiter *waiter, const char *lead, char *buffer,
                            size_t size) {

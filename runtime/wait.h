@@ -9,7 +9,11 @@
  * the waiter, and then wakes the task exactly once. So a cancelled call has consumed nothing, and a
  * call that was given something always reports it.
  *
- * Waking may enter the kernel, so claimed waiters are collected and woken after the unlock. */
+ * Waking may enter the kernel, so claimed waiters are collected and woken after the unlock.
+ *
+ * A dump pins a wait for a few microseconds, by putting EDO__PINNED in the place of EDO__WAITING.
+ * A claim then fails, as it does for a wait that is over, and only on that path learns to try
+ * again. */
 #ifndef EDO_RUNTIME_WAIT_H
 #define EDO_RUNTIME_WAIT_H
 
@@ -167,6 +171,11 @@ static inline void edo__wake_all(struct edo__list *woken) {
  * one, and the second withdraws its waiters. */
 void edo__wait_forfeit(edo_task *task);
 void edo__wait_abandon(edo_task *task);
+
+/* From any thread: keeps the task's wait from ending, or gives false if it has none. Claimers spin
+ * meanwhile, so take no lock that they may hold. */
+bool edo__wait_pin(edo_task *task);
+void edo__wait_unpin(edo_task *task);
 
 /* Writes what a waiting task waits for, as in "a mutex held by task 3", and returns buffer. */
 const char *edo__wait_describe(const edo_task *task, char *buffer, size_t size);

@@ -33,6 +33,7 @@
 #include <edo/file.h>
 #include <edo/fs.h>
 #include <edo/group.h>
+#include <edo/insight.h>
 #include <edo/interval.h>
 #include <edo/joinset.h>
 #include <edo/local.h>

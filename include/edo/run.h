@@ -19,7 +19,14 @@ typedef struct {
     uint64_t blocking_threads;        /* the most that run blocking jobs at once; default: 512 */
     edo_duration blocking_keep_alive; /* how long an idle one stays; default: 10 s */
     edo_driver driver;
-    uint64_t reserved[13];
+    /* A variable in the environment overrides each of these three; see insight.h. Off by default.
+     */
+    int dump_signal; /* EDO_DUMP_SIGNAL: writes a dump to stderr whenever it comes */
+    /* EDO_STALL_WARNING: names on stderr a task that has held its worker this long, at least 1 ms.
+     * Under -DSIM this is virtual time, which passes in a step only if that reads the clock. */
+    edo_duration stall_warning;
+    bool stack_marks; /* EDO_STACK_MARKS: measures stacks, for two system calls a task */
+    uint64_t reserved[11];
 } edo_options;
 
 /* Runs root as the first task, on the calling thread. When it returns, aborts the other tasks and

@@ -58,6 +58,7 @@ bool edo__worker_steal(struct edo__worker *worker) {
     for (unsigned i = 1; i < worker->team->size; i++) {
         size_t count = edo__queue_steal(&worker->open, &next_peer(worker)->open);
         if (count == 0) continue;
+        EDO__BUMP(&worker->counters.steals, count);
         worker->idling.met_peer = true;
         if (count > 1) edo__worker_call_thief(worker);
         return true;

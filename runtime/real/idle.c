@@ -72,10 +72,17 @@ void edo__team_stop(struct edo__team *team) {
 
 /* ---- Falling asleep ---- */
 
-static bool spin_for(struct edo__worker *worker, edo_duration duration) {
-    edo_instant now = edo__host_now(NULL);
-    for (edo_instant end = now + duration; now < end;) {
-        for (edo_instant pause = now + STEAL_PERIOD; now < pause; now = edo__host_now(NULL)) {
+void edo__worker_toggle_meter(struct edo__worker *worker, edo_instant now) {
+    /* Relaxed: the one word says it all. */
+    int64_t meter = atomic_load_explicit(&worker->counters.busy, memory_order_relaxed);
+    atomic_store_explicit(&worker->counters.busy, 2 * (now - meter / 2) + !(meter & 1),
+                          memory_order_relaxed);
+}
+
+/* Keeps *now up to date. */
+static bool spin_for(struct edo__worker *worker, edo_duration duration, edo_instant *now) {
+    for (edo_instant end = *now + duration; *now < end;) {
+        for (edo_instant pause = *now + STEAL_PERIOD; *now < pause; *now = edo__host_now(NULL)) {
             if (edo__worker_has_news(worker)) return true;
         }
         if (edo__worker_steal(worker)) return true;
@@ -95,7 +102,10 @@ static bool spin(struct edo__worker *worker) {
     }
     edo__driver_poll(&worker->driver); /* what the last turn queued must not wait for the spin */
     if (worker->ready) return true;
-    bool found = spin_for(worker, duration);
+    edo_instant now = edo__host_now(NULL);
+    edo__worker_toggle_meter(worker, now);
+    bool found = spin_for(worker, duration, &now);
+    edo__worker_toggle_meter(worker, now);
     idling->failures = found ? 0 : EDO__MIN(idling->failures + 1, MAX_FAILURES);
     idling->skips = (1U << idling->failures) - 1;
     return found;
@@ -110,9 +120,15 @@ static bool has_work_in_sight(struct edo__worker *worker) {
     return false;
 }
 
-static edo_duration until_next_timer(const struct edo__worker *worker) {
-    edo_instant next = edo__wheel_next(&worker->timers);
-    return next == EDO_FOREVER ? EDO_FOREVER : next - edo__host_now(NULL);
+static void sleep_in_driver(struct edo__worker *worker, edo_duration patience) {
+    edo_instant next = edo__wheel_next(&worker->timers), now = edo__host_now(NULL);
+    edo_duration timer = next == EDO_FOREVER ? EDO_FOREVER : next - now;
+    edo_duration timeout = EDO__MIN(patience, timer);
+    if (timeout <= 0) return;
+    EDO__BUMP(&worker->counters.parks, 1);
+    edo__worker_toggle_meter(worker, now);
+    edo__driver_wait(&worker->driver, timeout);
+    edo__worker_toggle_meter(worker, edo__host_now(NULL));
 }
 
 void edo__worker_idle(struct edo__worker *worker) {
@@ -120,11 +136,8 @@ void edo__worker_idle(struct edo__worker *worker) {
 
     atomic_fetch_add(&worker->team->sleepers, 1);
     atomic_store(&worker->asleep, true);
-    if (!has_work_in_sight(worker)) {
-        edo_duration patience = edo__worker_rescue(worker);
-        edo_duration timer = until_next_timer(worker);
-        edo_duration timeout = EDO__MIN(patience, timer);
-        if (timeout > 0) edo__driver_wait(&worker->driver, timeout);
-    }
+    if (!has_work_in_sight(worker)) sleep_in_driver(worker, edo__worker_rescue(worker));
     clear_asleep(worker);
+    if (EDO__UNLIKELY(atomic_load(&worker->team->watchdog_dormant)))
+        edo__watchdog_rouse(worker->team);
 }

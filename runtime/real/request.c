@@ -12,7 +12,13 @@ struct edo__request *edo__request_begin(edo_op *op, enum edo__request_kind kind,
     request->data = data;
     request->size = size;
     edo__tie(request->task);
+    EDO__BUMP(&edo__seat_of(request->task)->worker->counters.operations, 1);
     return request;
+}
+
+static void request_end(edo_task *task) {
+    EDO__BUMP(&edo__seat_of(task)->worker->counters.operations, UINT64_MAX);
+    edo__untie(task);
 }
 
 ssize_t edo__request_submit(struct edo__request *request) {
@@ -20,7 +26,7 @@ ssize_t edo__request_submit(struct edo__request *request) {
     struct edo__driver *driver = &edo__seat_of(task)->worker->driver;
     ssize_t result = request->kind == EDO__BLOCKING ? edo__file_call_start(request)
                                                     : driver->calls->submit(driver, request);
-    if (result != EDO_PENDING) edo__untie(task);
+    if (result != EDO_PENDING) request_end(task);
     return result;
 }
 
@@ -28,7 +34,7 @@ ssize_t edo__request_delegate(struct edo__request *request, struct edo__pool *po
                               struct edo__job *job) {
     int rc = edo__pool_submit(pool, job);
     if (rc == 0) return EDO_PENDING;
-    edo__untie(request->task);
+    request_end(request->task);
     return rc;
 }
 
@@ -36,7 +42,7 @@ void edo__request_complete(struct edo__request *request, ssize_t result) {
     edo_task *task = request->task;
     edo_op *op = EDO__CONTAINER(request, edo_op, backend);
     op->complete(op, result);
-    edo__untie(task);
+    request_end(task);
 }
 
 void edo__request_post(struct edo__request *request, ssize_t result) {

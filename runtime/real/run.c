@@ -44,6 +44,7 @@ static const struct edo__backend real_backend = {
     .random = &real_random,
     .network = &edo__real_network,
     .storage = &edo__real_storage,
+    .inspector = &edo__real_inspector,
     .stamp = stamp,
     .ended = ended,
     .describe_driver = describe_driver,
@@ -124,6 +125,7 @@ static int take_office(struct edo__worker *worker, struct edo__overflow_watch *w
     edo__fiber_adopt_thread(&worker->home, &worker->home_stack);
     edo__this_worker = worker;
     edo__lane = &worker->team->runtime->lanes[worker - worker->team->workers];
+    edo__lane->host = (struct edo__host){.id = gettid(), .current = &edo__current};
     return 0;
 }
 
@@ -173,9 +175,11 @@ static int team_run(struct edo__team *team, edo_fn root, void *arg) {
     if (rc < 0) return rc;
     unsigned running = 1;
     while (running < team->size && (rc = start_thread(&team->workers[running])) == 0) running++;
+    if (rc == 0) rc = edo__team_start_observers(team);
     if (rc == 0) rc = edo__runtime_start(team->runtime, root, arg);
     if (rc == 0) edo__worker_run(team->workers);
     edo__team_stop(team);
+    edo__team_stop_observers(team);
     while (running > 1) pthread_join(team->workers[--running].thread, NULL);
     leave_office(team->workers, &watch);
     return rc < 0 ? rc : team->runtime->result;

@@ -28,6 +28,15 @@ static bool may_move(edo_task *task) {
            atomic_load_explicit(&edo__seat_of(task)->ties, memory_order_acquire) == 0;
 }
 
+/* Before a migratable task changes its worker, or finishes if `to` is NULL. Relaxed: only reports
+ * read the counts. */
+static void move_guest(edo_task *task, struct edo__worker *to) {
+    struct edo__worker *from = edo__task_started(task) ? edo__seat_of(task)->worker : NULL;
+    if (from == to) return;
+    if (from) EDO__FETCH(sub, -, &from->guests, 1, memory_order_relaxed);
+    if (to) EDO__FETCH(add, +, &to->guests, 1, memory_order_relaxed);
+}
+
 /* ---- The queues ---- */
 
 static void push_ready(struct edo__worker *worker, edo_task *task) {
@@ -36,12 +45,14 @@ static void push_ready(struct edo__worker *worker, edo_task *task) {
     seat->letter.next = NULL;
     *worker->ready_end = &seat->letter;
     worker->ready_end = &seat->letter.next;
+    EDO__BUMP(&worker->counters.ready, 1);
 }
 
 static edo_task *pop_ready(struct edo__worker *worker) {
     struct edo__letter *first = worker->ready;
     worker->ready = first->next;
     if (!first->next) worker->ready_end = &worker->ready;
+    EDO__BUMP(&worker->counters.ready, UINT64_MAX);
     return edo__task_of(first);
 }
 
@@ -54,6 +65,7 @@ static void push_open(struct edo__worker *worker, edo_task *task) {
     /* A thief is no use for a task that the scheduler is about to run itself. */
     bool must_wait = edo__current || worker->ready || !edo__queue_empty(&worker->open);
     if (EDO__UNLIKELY(!edo__queue_push(&worker->open, task))) {
+        if (edo__task_started(task)) move_guest(task, worker);
         edo__seat_of(task)->worker = worker; /* without memory it just cannot be stolen */
         push_ready(worker, task);
     } else if (must_wait && worker->team->size > 1) {
@@ -77,6 +89,7 @@ static bool turn_is_over(const struct edo__worker *worker) {
 static void begin_turn(struct edo__worker *worker) {
     worker->steps_left = STEPS_PER_TURN;
     worker->first_yielder = NULL;
+    EDO__BUMP(&worker->counters.turns, 1);
 }
 
 static inline bool has_news(struct edo__worker *worker) {
@@ -95,7 +108,9 @@ void edo__worker_take_arrivals(struct edo__worker *worker, struct edo__worker *f
         letter = letter->next;
         push_open(worker, task);
     }
-    if (count > 0) atomic_fetch_sub_explicit(&from->arriving, count, memory_order_relaxed);
+    if (count == 0) return;
+    atomic_fetch_sub_explicit(&from->arriving, count, memory_order_relaxed);
+    if (from != worker) EDO__BUMP(&worker->counters.steals, count);
 }
 
 /* Completions come before timers, so an operation that is ready beats a deadline that has passed.
@@ -131,7 +146,10 @@ static struct edo__fiber *task_body(void *arg) {
 static void see_off(struct edo__worker *worker, edo_task *task) {
     worker->leaver = NULL;
     if (worker->leaving == EDO__FINISHED) {
-        if (!task->migratable) EDO__BUMP(&worker->residents, (size_t)-1);
+        if (EDO__UNLIKELY(task->migratable))
+            move_guest(task, NULL);
+        else
+            EDO__BUMP(&worker->residents, (size_t)-1);
         edo__task_finish(task);
     } else if (worker->leaving == EDO__YIELDED || is_second(task, PARKED)) {
         requeue(worker, task);
@@ -140,13 +158,19 @@ static void see_off(struct edo__worker *worker, edo_task *task) {
 
 static void run_task(struct edo__worker *worker, edo_task *task) {
     if (edo__task_started(task)) {
-        if (task->migratable) edo__seat_of(task)->worker = worker;
+        if (EDO__UNLIKELY(task->migratable)) {
+            move_guest(task, worker);
+            edo__seat_of(task)->worker = worker;
+        }
         edo__current = task;
         edo__fiber_switch(&worker->home, &task->fiber);
     } else {
         if (edo__worker_pass_on(worker, task)) return;
         edo__seat_of(task)->worker = worker;
-        if (!task->migratable) EDO__BUMP(&worker->residents, 1);
+        if (EDO__UNLIKELY(task->migratable))
+            move_guest(task, worker);
+        else
+            EDO__BUMP(&worker->residents, 1);
         edo__task_launch(task, &worker->home, task_body);
     }
     edo__current = NULL;
@@ -159,6 +183,7 @@ static edo_task *next_task(struct edo__worker *worker) {
 }
 
 void edo__worker_run(struct edo__worker *worker) {
+    edo__worker_toggle_meter(worker, edo__host_now(NULL));
     /* Relaxed: the thread's exit and its join order the teardown. */
     while (!atomic_load_explicit(&worker->team->stopping, memory_order_relaxed)) {
         if (!worker->ready && edo__queue_empty(&worker->open)) edo__worker_idle(worker);

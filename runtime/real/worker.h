@@ -16,6 +16,8 @@
 #include "runtime/real/wheel.h"
 #include "runtime/runtime.h"
 
+#include <semaphore.h>
+
 /* The scheduler's part of a task. */
 struct edo__seat {
     struct edo__letter letter;  /* its link in `ready` or in a mailbox */
@@ -36,7 +38,11 @@ struct edo__team {
     bool driver_refused;         /* that is why it could not start */
     struct edo__list in_process; /* see fork.c */
     bool forked;
-    atomic_bool stopping;
+    struct edo__watchdog *watchdog; /* if the run warns of stalls */
+    edo_signals *dump_signals;      /* if it dumps on a signal */
+    pthread_t dumper;
+    sem_t watchdog_bell; /* here, since a worker may ring it after the watchdog has gone */
+    atomic_bool stopping, watchdog_dormant;
     alignas(EDO__CACHE_LINE) atomic_uint sleepers;
     /* Other threads that are posting. Once a letter is in, the run may end under them. */
     alignas(EDO__CACHE_LINE) atomic_uint visitors;
@@ -45,12 +51,18 @@ struct edo__team {
 struct edo__worker {
     /* Only the worker uses these. */
     struct edo__letter *ready, **ready_end;
-    unsigned steps_left;               /* in this turn */
+    size_t steps_left;                 /* in this turn; the watchdog peeks at it */
     struct edo__letter *first_yielder; /* the turn also ends before this one */
     struct edo__fiber home;            /* the scheduler, on the thread's own stack */
     edo_task *leaver;                  /* has switched home, with something left to do there */
     enum edo__leaving { EDO__FINISHED, EDO__PARKED, EDO__YIELDED } leaving;
     unsigned cursor; /* the peer that was last compared with or stolen from */
+    /* Only the worker writes these, and others read them seldom. */
+    struct edo__counters {
+        _Atomic uint64_t ready, turns, operations, steals, parks;
+        /* Twice the busy time so far. While that grows: twice the clock less that time, plus 1. */
+        _Atomic int64_t busy;
+    } counters;
     struct edo__idling {
         bool met_peer, roused_peer; /* since the worker was last idle */
         unsigned failures, skips;   /* of spinning */
@@ -79,6 +91,8 @@ struct edo__worker {
     struct edo__mailbox results;  /* requests that a pool has served */
     _Atomic size_t arriving;
     atomic_bool asleep;
+    _Atomic size_t guests;          /* started migratable tasks that last ran here */
+    _Atomic edo_duration busy_told; /* the most that a reader has been given */
 };
 
 /* The worker that this thread is, or NULL. Never read on both sides of a switch. */
@@ -93,14 +107,25 @@ static inline edo_task *edo__task_of(struct edo__letter *letter) {
     return EDO__CONTAINER(letter, edo_task, backend);
 }
 
-/* Adds to a counter that only this thread writes. Relaxed: others take it as a hint. */
+/* Adds to a 64-bit counter that only this thread writes. Relaxed: others take it as a hint. gcc
+ * would spend three instructions on what x86-64 does in one. */
+#ifdef __x86_64__
+#define EDO__BUMP(counter, amount) \
+    __asm__("addq %1, %0" : "+m"(*(counter)) : "er"((uint64_t)(amount)) : "cc")
+#else
 #define EDO__BUMP(counter, amount)                                                                 \
     atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + (amount), \
                           memory_order_relaxed)
 
+#endif
+
 /* The task's worker calls these as a timer or a request begins and after it has ended. */
 static inline void edo__tie(edo_task *task) {
-    if (task->migratable) EDO__BUMP(&edo__seat_of(task)->ties, 1);
+    if (!task->migratable) return;
+    /* Relaxed: only this worker writes it, and the task's next wait publishes it. */
+    _Atomic uint32_t *ties = &edo__seat_of(task)->ties;
+    atomic_store_explicit(ties, atomic_load_explicit(ties, memory_order_relaxed) + 1,
+                          memory_order_relaxed);
 }
 
 static inline void edo__untie(edo_task *task) {
@@ -132,6 +157,28 @@ void edo__worker_take_arrivals(struct edo__worker *worker, struct edo__worker *f
 /* The task provider's start, for a task that is on_thread. */
 int edo__job_start(edo_task *task);
 
+/* The inspector's trace_job. */
+int edo__job_trace(edo_task *task, const void *context, bool insistent,
+                   struct edo__unwinder *unwinder, struct edo__backtrace *out);
+
+/* ---- insight.c ---- */
+
+extern const struct edo__inspector edo__real_inspector;
+
+/* Starts the threads that the run's settings ask for, once every worker has its thread. Stopping
+ * comes after edo__team_stop() and before those threads are joined, whether starting worked or not.
+ */
+int edo__team_start_observers(struct edo__team *team);
+void edo__team_stop_observers(struct edo__team *team);
+
+/* ---- watchdog.c ---- */
+
+int edo__watchdog_start(struct edo__team *team);
+void edo__watchdog_stop(struct edo__team *team);
+
+/* A worker that has woken calls it if it finds watchdog_dormant set. */
+void edo__watchdog_rouse(struct edo__team *team);
+
 /* ---- fork.c ---- */
 
 /* Between these two, the team is cut off in the child of any fork. */
@@ -152,6 +199,9 @@ extern const edo_time_provider edo__real_time;
 void edo__worker_fire_timers(struct edo__worker *worker);
 
 /* ---- idle.c ---- */
+
+/* Starts the worker's meter of busy time, or stops it. */
+void edo__worker_toggle_meter(struct edo__worker *worker, edo_instant now);
 
 /* Called with both queues empty. Returns when there may be work. */
 void edo__worker_idle(struct edo__worker *worker);

@@ -1,10 +1,3 @@
-# libbacktrace comes with gcc, in a directory of its own that clang searches only for libraries.
-backtrace = cc.find_library('backtrace')
-backtrace_archive = run_command(cc.cmd_array(), '-print-file-name=libbacktrace.a', check: true)
-# The header is copied, since its neighbours, such as gcc's stdatomic.h, would confuse clang.
-fs = import('fs')
-backtrace_header = fs.copyfile(fs.parent(backtrace_archive.stdout().strip()) / 'include/backtrace.h')
-
 page_texts = {}
 foreach part : ['html', 'js']
   text = fs.read('runner/timeline.' + part).replace('\\', '\\\\').replace('"', '\\"')
@@ -39,6 +32,7 @@ libedo_sim = static_library('edo-sim',
   'fault/shape.c',
   'fault/tell.c',
   'fault/weather.c',
+  'insight.c',
   'leaks.c',
   'libc.c',
   'locals.c',
@@ -102,7 +96,7 @@ libedo_sim = static_library('edo-sim',
   'table.c',
   'timer.c',
   objects: core_objects,
-  c_args: [library_args, '-DSIM', '-isystem' + meson.current_build_dir()],
+  c_args: [library_args, '-DSIM', backtrace_args, '-isystem' + meson.current_build_dir()],
   include_directories: all_includes,
   implicit_include_directories: false,
   gnu_symbol_visibility: 'hidden',

@@ -6,6 +6,7 @@
 #include "runtime/sim/draw.h"
 #include "runtime/sim/failure.h"
 #include "runtime/sim/fault/fault.h"
+#include "runtime/sim/insight.h"
 #include "runtime/sim/libc.h"
 #include "runtime/sim/memory.h"
 #include "runtime/sim/net/net.h"
@@ -60,6 +61,7 @@ static const struct edo__backend backend = {
     .random = &edo__sim_random,
     .network = &edo__sim_network,
     .storage = &edo__sim_storage,
+    .inspector = &edo__sim_inspector,
     .job_stack_size = (size_t)8 << 20, /* as a pool thread has */
     .stamp = stamp,
     .ended = ended,
@@ -104,6 +106,7 @@ static void build_world(void) {
     edo__chronicle_begin();
     edo__draws_begin();
     edo__scheduler_begin();
+    edo__sim_insight_begin();
     edo__descriptors_begin();
     edo__sites_begin();
     edo__nodes_begin();

@@ -4,6 +4,7 @@
 #include "runtime/sim/coverage.h"
 #include "runtime/sim/disguise.h"
 #include "runtime/sim/failure.h"
+#include "runtime/sim/insight.h"
 #include "runtime/sim/memory.h"
 #include "runtime/sim/node.h"
 #include "runtime/sim/operation.h"
@@ -54,7 +55,9 @@ static void finish(void *arg) {
 
 static struct edo__fiber *task_body(void *arg) {
     edo_task *task = arg;
-    if (edo__world.plan->mode == EDO__SECOND_RUN) edo__disguise_stack();
+    /* Garbage on the stack would count towards its mark. */
+    if (edo__world.plan->mode == EDO__SECOND_RUN && !task->runtime->insight.stack_marks)
+        edo__disguise_stack();
     edo__task_run(task);
     scheduler.errand = finish;
     scheduler.errand_arg = edo__actor_of(task);
@@ -130,7 +133,9 @@ static void report_deadlock(void) {
 void edo__scheduler_run(void) {
     while (edo__events_fire(), !edo__world.ended) {
         if (!edo__ready_any()) {
+            edo_instant idle_since = edo__world.now;
             if (!edo__clock_advance()) report_deadlock();
+            edo__sim_count_park(edo__world.now - idle_since);
             continue;
         }
         struct edo__actor *actor = edo__ready_choose();

@@ -1,6 +1,7 @@
 /* Sends signals to nodes. A handle is one of its node's descriptors, so a crash ends it. */
 #include "runtime/sim/signals.h"
 
+#include "runtime/sim/insight.h"
 #include "runtime/sim/memory.h"
 #include "runtime/sim/node.h"
 #include "runtime/sim/operation.h"
@@ -28,7 +29,7 @@ void edo__sim_release_signals(edo_signals *signals) {
 }
 
 static bool deliver(edo_node *node, int number) {
-    bool caught = false;
+    bool caught = edo__sim_dump_on_signal(node, number);
     EDO__LIST_EACH (link, &node->descriptors) {
         struct edo__descriptor *descriptor = EDO__CONTAINER(link, struct edo__descriptor, link);
         if (descriptor->close != destroy) continue;

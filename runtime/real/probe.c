@@ -1,0 +1,138 @@
+/* Gets at another thread's registers.
+ *
+ * A signal gives all of them, but ends a sleep() or a poll() with EINTR whatever its flags. So a
+ * thread that is asleep in the kernel is not sent one: /proc tells its stack and instruction
+ * pointers, which take an unwinder as far as the first function that keeps a frame pointer. */
+#include "runtime/real/probe.h"
+
+#include "runtime/thread.h"
+#include "runtime/unwind.h"
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* How long either side waits for the other. */
+#define PATIENCE EDO_MS(250)
+
+/* ---- A thread that is asleep ---- */
+
+/* The call's number and six arguments, or -1 outside a call, and then the two pointers. */
+enum { MOST_FIELDS = 9 };
+
+struct sleeper {
+    size_t count;
+    uintptr_t fields[MOST_FIELDS];
+};
+
+static bool find_asleep(pid_t thread, struct sleeper *out) {
+    char text[256];
+    (void)snprintf(text, sizeof text, "/proc/self/task/%d/syscall", thread);
+    int file = open(text, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return false;
+    ssize_t size = read(file, text, sizeof text - 1);
+    close(file);
+    text[EDO__MAX(size, 0)] = '\0';
+    *out = (struct sleeper){0};
+    for (char *at = text, *end = NULL; out->count < MOST_FIELDS; at = end, out->count++) {
+        out->fields[out->count] = strtoul(at, &end, 0);
+        if (end == at) break;
+    }
+    return out->count >= 3; /* else it says "running" */
+}
+
+/* Whether a signal goes unnoticed: these are restarted, or their callers look again. */
+static bool bears_a_signal(const struct sleeper *sleeper) {
+    if (sleeper->count < MOST_FIELDS) return true; /* as in a page fault */
+    /* With a timeout a semaphore would give EINTR. A mutex, and edo's own wait, expect a 2. */
+    uintptr_t call = sleeper->fields[0], expected = sleeper->fields[3],
+              timeout = sleeper->fields[4];
+    return call == SYS_futex && (!timeout || expected == 2);
+}
+
+/* ---- A thread that is interrupted ---- */
+
+/* One request at a time. The handler copies its registers and then stands still until the asker has
+ * walked its stack, which it could not safely do itself. Sequentially consistent throughout. */
+enum { ANSWERING = -1, ANSWERED = -2 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct {
+    _Atomic pid_t state; /* 0, the thread that is asked, or one of the above */
+    const edo_task *task;
+    struct edo__registers registers;
+    struct sigaction displaced;
+} request;
+
+/* Waits for as long as the state is this, or until the deadline. */
+static void outwait(pid_t state, edo_instant deadline) {
+    struct timespec at = edo__timespec_of(deadline);
+    while (atomic_load(&request.state) == state && edo__host_now(NULL) < deadline)
+        syscall(SYS_futex, &request.state, FUTEX_WAIT_BITSET_PRIVATE, state, &at, NULL,
+                FUTEX_BITSET_MATCH_ANY);
+}
+
+static void announce(pid_t state) {
+    atomic_store(&request.state, state);
+    syscall(SYS_futex, &request.state, FUTEX_WAKE_PRIVATE, INT32_MAX);
+}
+
+static void on_signal(int number, siginfo_t *info, void *context) {
+    int saved_errno = errno;
+    pid_t self = gettid();
+    if (atomic_compare_exchange_strong(&request.state, &self, ANSWERING)) {
+        request.task = edo__current;
+        edo__registers_of_signal(&request.registers, context);
+        announce(ANSWERED);
+        outwait(ANSWERED, edo__host_now(NULL) + PATIENCE);
+    } else if (info->si_code != SI_TKILL || info->si_pid != getpid()) { /* the program's own */
+        __auto_type handler = (__typeof__(&on_signal))edo__peek_pointer(&request.displaced);
+        if ((void *)handler != (void *)SIG_DFL && (void *)handler != (void *)SIG_IGN)
+            handler(number, info, context);
+    }
+    errno = saved_errno;
+}
+
+static int interrupt(pid_t thread, const edo_task *task, const struct edo__stack *stack,
+                     struct edo__unwinder *unwinder, struct edo__backtrace *out) {
+    pthread_mutex_lock(&lock);
+    struct sigaction ours = {.sa_sigaction = on_signal,
+                             .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
+    sigaction(SIGURG, &ours, &request.displaced);
+    atomic_store(&request.state, thread);
+    if (tgkill(getpid(), thread, SIGURG) == 0) outwait(thread, edo__host_now(NULL) + PATIENCE);
+    int rc = -ETIME;
+    if (!atomic_compare_exchange_strong(&request.state, &thread, 0)) {
+        while (atomic_load(&request.state) == ANSWERING)
+            outwait(ANSWERING, edo__host_now(NULL) + PATIENCE);
+        rc = request.task == task ? 0 : -EAGAIN;
+        if (rc == 0) edo__unwind(unwinder, &request.registers, stack, out);
+        announce(0);
+    }
+    /* A signal that is still pending is ignored by default. */
+    sigaction(SIGURG, &request.displaced, &ours);
+    if (ours.sa_sigaction != on_signal) sigaction(SIGURG, &ours, NULL); /* installed meanwhile */
+    pthread_mutex_unlock(&lock);
+    return rc;
+}
+
+int edo__probe(const struct edo__host *host, const edo_task *task, const struct edo__stack *stack,
+               bool insistent, struct edo__unwinder *unwinder, struct edo__backtrace *out) {
+    struct sleeper sleeper, again;
+    if (find_asleep(host->id, &sleeper)) {
+        struct edo__registers registers = {.pc = sleeper.fields[sleeper.count - 1],
+                                           .after_call = sleeper.count == MOST_FIELDS};
+        edo__register_set(&registers, EDO__SP, sleeper.fields[sleeper.count - 2]);
+        edo__unwind(unwinder, &registers, stack, out);
+        if (!find_asleep(host->id, &again) || memcmp(&sleeper, &again, sizeof again) != 0 ||
+            edo__peek_pointer((const void *)host->current) != task)
+            return -EAGAIN;
+        if (out->whole || !bears_a_signal(&sleeper) || !insistent) return 0;
+    }
+    return insistent ? interrupt(host->id, task, stack, unwinder, out) : -ETIME;
+}
