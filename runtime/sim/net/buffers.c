@@ -8,7 +8,8 @@
 enum { SMALLEST_INBOX = 256, LARGEST_IDLE_INBOX = 64 << 10 };
 
 /* Takes the next part, or as much of it as is left to move. */
-static struct iovec next_part(const struct edo__buffers *buffers, size_t *index, size_t *left) {
+static inline struct iovec next_part(const struct edo__buffers *buffers, size_t *index,
+                                     size_t *left) {
     while (buffers->parts[*index].iov_len == 0) ++*index;
     const struct iovec *part = &buffers->parts[(*index)++];
     size_t size = EDO__MIN(part->iov_len, *left);
@@ -40,16 +41,16 @@ static void copy_out(const struct edo__inbox *inbox, uint64_t position, char *to
     if (first < size) memcpy(to + first, inbox->bytes, size - first);
 }
 
-static void copy_in(struct edo__inbox *inbox, uint64_t position, const char *from, size_t size) {
+static inline void copy_in(struct edo__inbox *inbox, uint64_t position, const char *from,
+                           size_t size) {
     size_t start = position & (inbox->size - 1);
     size_t first = EDO__MIN(size, inbox->size - start);
     memcpy(inbox->bytes + start, from, first);
     if (first < size) memcpy(inbox->bytes, from + first, size - first);
 }
 
-static void make_room(struct edo__inbox *inbox, size_t more) {
+__attribute__((noinline)) static void make_room(struct edo__inbox *inbox, size_t more) {
     size_t held = edo__inbox_held(inbox);
-    if (EDO__LIKELY(held + more <= inbox->size)) return;
     struct edo__inbox old = *inbox;
     for (inbox->size = SMALLEST_INBOX; inbox->size < held + more;) inbox->size *= 2;
     inbox->bytes = edo__sim_alloc(inbox->size);
@@ -63,7 +64,7 @@ static void make_room(struct edo__inbox *inbox, size_t more) {
 }
 
 void edo__inbox_put(struct edo__inbox *inbox, const struct edo__buffers *from, size_t size) {
-    make_room(inbox, size);
+    if (EDO__UNLIKELY(edo__inbox_held(inbox) + size > inbox->size)) make_room(inbox, size);
     for (size_t index = 0; size > 0;) {
         struct iovec part = next_part(from, &index, &size);
         copy_in(inbox, inbox->written, part.iov_base, part.iov_len);
