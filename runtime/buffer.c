@@ -38,7 +38,8 @@ static void hand_over(edo_buffer *buffer, edo_buffer_pool *pool, const struct ed
 
 static bool below_limit(const struct edo__waiter *waiter) {
     const edo_buffer_pool *pool = waiter->object;
-    return pool->in_use < pool->limit;
+    bool overdraws = waiter->amount;
+    return pool->in_use < pool->limit || overdraws;
 }
 
 static int attempt_take(struct edo__waiter *waiter, struct edo__list *woken) {
@@ -65,6 +66,12 @@ int edo__buffer_try_take(edo_buffer **out, edo_buffer_pool *pool) {
     return EDO__TRY(taking(out, pool));
 }
 
+int edo__buffer_overdraw(edo_buffer **out, edo_buffer_pool *pool) {
+    struct edo__waiter waiter = taking(out, pool);
+    waiter.amount = true;
+    return edo__try(&waiter);
+}
+
 edo_case edo__on_buffer(edo_buffer **out, edo_buffer_pool *pool) {
     return edo__case(taking(out, pool));
 }
@@ -73,7 +80,8 @@ static void give_back(edo_buffer *buffer) {
     edo_buffer_pool *pool = buffer->pool;
     EDO__WOKEN(woken);
     edo__lock(&pool->lock);
-    const struct edo__waiter *next = edo__claim_next(&pool->waiters, 0, &woken);
+    const struct edo__waiter *next =
+        pool->in_use > pool->limit ? NULL : edo__claim_next(&pool->waiters, 0, &woken);
     if (next)
         hand_over(buffer, pool, next);
     else

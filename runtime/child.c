@@ -30,6 +30,7 @@ struct edo_child {
 
 static void disown(edo_child *child) {
     if (!edo__unref(&child->owners)) return;
+    if (child->id && !child->reaped) waitpid(child->id, NULL, WNOHANG); /* a group's leader */
     pthread_mutex_destroy(&child->reaping);
     edo__free(child);
 }
@@ -47,12 +48,13 @@ static int reap(edo_child *child) {
     siginfo_t info = {0};
     int rc = waitid(P_PID, (id_t)child->id, &info, WEXITED | WNOWAIT) < 0 ? -errno : 0;
     pthread_mutex_lock(&child->reaping);
-    if (rc == 0) waitpid(child->id, NULL, WNOHANG);
-    child->reaped = true;
+    /* A group may outlive its leader, whose id must not be used again while it can be signalled. */
+    child->reaped = rc < 0 || (!child->own_group && waitpid(child->id, NULL, WNOHANG) != 0);
     pthread_mutex_unlock(&child->reaping);
     bool exited = info.si_code == CLD_EXITED;
-    child->status = exited ? (edo_child_status){.code = info.si_status}
-                           : (edo_child_status){128 + info.si_status, info.si_status};
+    child->status =
+        exited ? (edo_child_status){.code = info.si_status}
+               : (edo_child_status){.code = 128 + info.si_status, .signal = info.si_status};
     return rc;
 }
 

@@ -1,6 +1,7 @@
 /* The two-way copy. One task serves both directions: it waits only in a select and moves bytes only
  * with calls that never wait, so neither holds the other up, and an abort leaves nothing behind. */
 #include "runtime/buffer.h"
+#include "runtime/socket.h"
 
 #include <edo/copy.h>
 
@@ -43,8 +44,19 @@ static int judge(struct copy *copy, edo_stream *stream, ssize_t result) {
     return (int)EDO__MIN(result, 0);
 }
 
+/* A request that is stuck may be waiting for its reply to drain. If such requests held every buffer
+ * and the replies had to wait for one, nothing would move again. */
+static bool may_overdraw(const struct copy *copy) {
+    return copy->directions[0].buffer || copy->directions[1].buffer;
+}
+
+static int take_buffer(const struct copy *copy, struct direction *direction) {
+    return (may_overdraw(copy) ? edo__buffer_overdraw : edo__buffer_try_take)(&direction->buffer,
+                                                                              copy->pool);
+}
+
 static int receive(struct copy *copy, struct direction *direction) {
-    int rc = direction->buffer ? 0 : edo__buffer_try_take(&direction->buffer, copy->pool);
+    int rc = direction->buffer ? 0 : take_buffer(copy, direction);
     direction->lacks_buffer = rc == -EAGAIN;
     if (rc < 0) return rc;
     ssize_t size = edo_try_read(direction->from, direction->buffer->data, copy->pool->buffer_size);
@@ -83,6 +95,7 @@ static int pump(struct copy *copy, struct direction *direction) {
 static edo_case next_obstacle(const struct copy *copy, struct direction *direction) {
     if (direction->ended) return edo_on_never();
     if (direction->buffer) return edo_on_writable(direction->to);
+    if (may_overdraw(copy)) direction->lacks_buffer = false;
     if (direction->lacks_buffer) return edo__on_buffer(&direction->buffer, copy->pool);
     return edo_on_readable(direction->from);
 }
@@ -128,6 +141,7 @@ static int prepare(struct copy *copy, const edo_copy_options *options) {
     const struct direction *forth = &copy->directions[0];
     if (!forth->from || !forth->to || forth->from == forth->to) return -EINVAL;
     if (options && (options->idle_timeout < 0 || !EDO__RESERVED_IS_ZERO(options))) return -EINVAL;
+    if (forth->from->socket.plain || forth->to->socket.plain) return -ENOTSOCK;
     copy->idle_timeout = options ? options->idle_timeout : 0;
     copy->pool = options ? edo_buffer_pool_ref(options->pool) : NULL;
     if (copy->pool) return 0;

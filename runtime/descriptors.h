@@ -1,4 +1,4 @@
-/* The process's standard descriptors. */
+/* The host's own descriptors, such as the standard ones. */
 #ifndef EDO_RUNTIME_DESCRIPTORS_H
 #define EDO_RUNTIME_DESCRIPTORS_H
 
@@ -11,5 +11,8 @@ static inline void edo__fill_standard_descriptors(void) {
         if (fcntl(descriptor, F_GETFD) < 0) (void)open("/dev/null", O_RDWR); /* takes the lowest */
     }
 }
+
+/* As write(2), but it gives a negative errno, and never -EINTR or SIGPIPE. */
+ssize_t edo__write_quietly(int descriptor, const void *data, size_t size);
 
 #endif

@@ -47,8 +47,7 @@ static int take_entry(edo_task *self, edo_dir *dir, edo_dir_entry *entry) {
         size_t size = strlen(name) + 1;
         if (size > sizeof entry->name)
             return -ENAMETOOLONG; /* some foreign file systems have such */
-        entry->inode = head.d_ino;
-        entry->type = (uint32_t)DTTOIF(head.d_type);
+        *entry = (edo_dir_entry){.inode = head.d_ino, .type = (uint32_t)DTTOIF(head.d_type)};
         memcpy(entry->name, name, size);
         return 1;
     }

@@ -4,6 +4,7 @@
  * nor the end of the run. Tasks with the same backtrace share one copy of it. */
 #include "runtime/alloc.h"
 #include "runtime/census.h"
+#include "runtime/descriptors.h"
 #include "runtime/symbols.h"
 #include "runtime/trace.h"
 #include "runtime/wait.h"
@@ -30,13 +31,14 @@ struct output {
 
 static void flush(struct output *output) {
     for (size_t done = 0; done < output->used && !output->error;) {
-        ssize_t size = write(output->descriptor, output->text + done, output->used - done);
+        ssize_t size =
+            edo__write_quietly(output->descriptor, output->text + done, output->used - done);
         if (size >= 0)
             done += (size_t)size;
-        else if (errno == EAGAIN) /* not poll(), which would fail a simulated run */
+        else if (size == -EAGAIN) /* not poll(), which would fail a simulated run */
             syscall(SYS_ppoll, &(struct pollfd){output->descriptor, POLLOUT, 0}, 1, NULL, NULL, 0);
-        else if (errno != EINTR)
-            output->error = -errno;
+        else
+            output->error = (int)size;
     }
     output->used = 0;
 }

@@ -40,6 +40,14 @@ int edo_fs_lstat(const char *path, edo_stat *out) {
     return stat_path(path, false, out);
 }
 
+int edo_fs_chmod(const char *path, mode_t mode) {
+    edo_task *self = edo__self();
+    int rc = begin(self, path);
+    return rc < 0
+               ? rc
+               : traced(self, "sets the mode of", path, EDO__STORAGE(self, chmod_path, path, mode));
+}
+
 int edo_fs_rename(const char *from, const char *to) {
     edo_task *self = edo__self();
     int rc = begin_with_two(self, from, to);

@@ -1,6 +1,8 @@
 /* Formats trace and log lines, and writes each with one system call so that they never mix. */
 #include "runtime/trace.h"
 
+#include "runtime/descriptors.h"
+
 #include <edo/log.h>
 
 #include <inttypes.h>
@@ -50,7 +52,7 @@ static void add_text(char line[LINE_SIZE], int start, const char *format, va_lis
 static void print_line(char line[LINE_SIZE]) {
     size_t length = strlen(line);
     line[length++] = '\n';
-    (void)TEMP_FAILURE_RETRY(write(STDERR_FILENO, line, length));
+    (void)edo__write_quietly(STDERR_FILENO, line, length);
 }
 
 static int stamp_run_time(char line[LINE_SIZE], const edo_runtime *runtime) {

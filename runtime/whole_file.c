@@ -35,12 +35,11 @@ static int read_to_end(edo_file *file, size_t expected, size_t limit, struct blo
     }
 }
 
-int edo_fs_read(const char *path, size_t limit, char **data, size_t *size) {
+int edo_fs_read(char **data, size_t *size, const char *path, size_t limit) {
     edo_stat status;
     int rc = data ? edo_fs_stat(path, &status) : -EINVAL;
     if (rc < 0) return rc;
     if (S_ISDIR(status.mode)) return -EISDIR;
-    if (S_ISFIFO(status.mode)) return -ESPIPE; /* to open it could wait for ever */
 
     /* The path may name another file by now, and only the one that is read can be too large. */
     EDO_AUTO(edo_file) file = NULL;

@@ -26,6 +26,7 @@ typedef struct {
 typedef struct {
     int code;   /* what it passed to exit, or as in a shell 128 and the signal */
     int signal; /* that ended it, or 0 */
+    uint64_t reserved[4];
 } edo_child_status;
 
 /* Starts argv[0], looked up in our PATH unless it has a slash, with argv up to a NULL. No shell
@@ -40,7 +41,8 @@ EDO_API int edo_child_spawn(edo_child **out, const char *const *argv,
 EDO_API int edo_child_wait(edo_child *child, edo_child_status *status);
 EDO_API edo_case edo_on_child_exit(edo_child *child, edo_child_status *status);
 
-/* -ESRCH once it has ended, so this never reaches a later holder of its id. */
+/* -ESRCH once it has ended, so this never reaches a later holder of its id. A group can be
+ * signalled after that too: its leader stays a zombie until the last unref. */
 EDO_API int edo_child_signal(edo_child *child, int number);
 EDO_API pid_t edo_child_id(const edo_child *child); /* 0 for NULL */
 EDO_API edo_child *edo_child_ref(edo_child *child);

@@ -21,7 +21,9 @@ typedef struct {
 
 /* Waits. Copies from a to b and from b to a, and passes the end of each on with a shutdown. Gives 0
  * once both have ended, or the first error. It fills in *copied (may be NULL) even when it fails.
- * It spawns no task, closes neither stream, and holds a buffer only for bytes on their way. */
+ * It spawns no task, closes neither stream, and holds a buffer only for bytes on their way. While
+ * it has one, it takes the other direction's whatever the pool's limit.
+ * -ENOTSOCK for a pipe or a terminal, which cannot end one direction. */
 EDO_API int edo_copy_both(edo_stream *a, edo_stream *b, const edo_copy_options *options,
                           edo_copied *copied);
 

@@ -5,9 +5,7 @@
 #include <edo/base.h>
 
 typedef enum {
-    /* What EDO_DRIVER says ("uring", "epoll" or "auto"). Without it, io_uring, and epoll wherever
-     * that cannot be set up. */
-    EDO_DRIVER_AUTO,
+    EDO_DRIVER_AUTO,      /* io_uring, and epoll wherever that cannot be set up */
     EDO_DRIVER_URING,     /* or edo_run fails with the kernel's error */
     EDO_DRIVER_EPOLL,     /* makes no io_uring call, not even to try */
     EDO_DRIVER_SIMULATOR, /* under -DSIM, whichever was asked for; it cannot be asked for */

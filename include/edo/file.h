@@ -11,7 +11,8 @@
 
 typedef struct edo_file edo_file;
 
-/* Takes open(2)'s O_* flags, and adds O_CLOEXEC. */
+/* Takes open(2)'s O_* flags, and adds O_CLOEXEC. A FIFO gives -ESPIPE, or -ENXIO if it is to be
+ * written and has no reader: open one yourself, for edo_stream_adopt. */
 EDO_API int edo_file_open(edo_file **out, const char *path, int flags, mode_t mode);
 
 /* ---- Reading and writing ---- */

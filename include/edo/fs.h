@@ -10,6 +10,9 @@
 EDO_API int edo_fs_stat(const char *path, edo_stat *out);
 EDO_API int edo_fs_lstat(const char *path, edo_stat *out); /* of a symbolic link itself */
 
+EDO_API int edo_fs_chmod(const char *path,
+                         mode_t mode); /* of a Unix socket too, which no open takes */
+
 EDO_API int edo_fs_rename(const char *from, const char *to);
 EDO_API int edo_fs_remove(const char *path); /* -EISDIR for a directory */
 EDO_API int edo_fs_mkdir(const char *path, mode_t mode);
@@ -33,6 +36,7 @@ typedef struct {
     uint64_t inode;
     uint32_t type; /* for S_ISDIR and its kin; a symbolic link is not followed */
     char name[256];
+    uint64_t reserved[2];
 } edo_dir_entry;
 
 /* A listing takes 16 KiB, however large the directory. */
@@ -52,7 +56,7 @@ EDO_DEFINE_AUTO(edo_dir, edo_dir_unref)
 /* Reads a file into a block that the caller frees with free(). A NUL follows the data and is not
  * counted in *size, which may be NULL. -EFBIG if the file has more than limit bytes, and -ESPIPE
  * for a FIFO. Since it changes nothing, it also obeys abort and deadline between its reads. */
-EDO_API int edo_fs_read(const char *path, size_t limit, char **data, size_t *size);
+EDO_API int edo_fs_read(char **data, size_t *size, const char *path, size_t limit);
 
 /* Makes or replaces a file, atomically and durably: readers, and the disk after any crash, have
  * all of one version, and once it returns 0 none older than this. Any number of tasks and processes

@@ -5,7 +5,8 @@
 #include <edo/base.h>
 
 /* Writes one line of up to 1 KiB to stderr, stamped with the time in UTC and the calling task. It
- * never waits, keeps errno, and works on any thread. Control characters become '?'.
+ * lets no other task run, so a stderr that is full holds the worker up. It keeps errno, raises no
+ * SIGPIPE, and works on any thread. Control characters become '?'.
  *
  * In a simulated run the stamp is the virtual time, the node and the task, and the line goes into
  * the timeline and a failure's last events. It is printed only when a seed runs alone or is traced,

@@ -18,10 +18,10 @@ typedef struct {
     void *wrap_arg;
     uint64_t blocking_threads;        /* the most that run blocking jobs at once; default: 512 */
     edo_duration blocking_keep_alive; /* how long an idle one stays; default: 10 s */
-    edo_driver driver;
-    /* A variable in the environment overrides each of these three; see insight.h. Off by default.
-     */
-    int dump_signal; /* EDO_DUMP_SIGNAL: writes a dump to stderr whenever it comes */
+    /* A variable in the environment overrides each of these four. The last three are off by
+     * default. */
+    edo_driver driver; /* EDO_DRIVER: uring, epoll or auto */
+    int dump_signal;   /* EDO_DUMP_SIGNAL: writes a dump to stderr whenever it comes */
     /* EDO_STALL_WARNING: names on stderr a task that has held its worker this long, at least 1 ms.
      * Under -DSIM this is virtual time, which passes in a step only if that reads the clock. */
     edo_duration stall_warning;

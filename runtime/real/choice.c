@@ -7,11 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { UNSET = EDO_DRIVER_SIMULATOR + 1 };
+
 static int driver_named(const char *value) {
     char word[16];
     char extra = 0;
     int fields = value ? sscanf(value, "%15s %c", word, &extra) : EOF;
-    if (fields == EOF) return EDO_DRIVER_AUTO;
+    if (fields == EOF) return UNSET;
     if (fields != 1) return -EINVAL;
     if (strcasecmp(word, "uring") == 0 || strcasecmp(word, "io_uring") == 0)
         return EDO_DRIVER_URING;
@@ -25,9 +27,10 @@ static void choose(edo_driver_info *info, bool epoll) {
 }
 
 int edo__choice_make(struct edo__choice *choice, const edo_options *options) {
-    bool by_option = options && options->driver != EDO_DRIVER_AUTO;
     const char *value = getenv("EDO_DRIVER");
-    int wanted = by_option ? (int)options->driver : driver_named(value);
+    int wanted = driver_named(value);
+    bool by_option = wanted == UNSET;
+    if (by_option) wanted = options ? (int)options->driver : EDO_DRIVER_AUTO;
     if (wanted < 0) {
         edo__log("EDO_DRIVER=\"%s\" is not a driver: use uring, epoll or auto", value);
         return wanted;

@@ -8,12 +8,33 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+int edo__refuse_fifo(int descriptor) {
+    struct stat status;
+    if (descriptor < 0 || fstat(descriptor, &status) < 0 || !S_ISFIFO(status.st_mode))
+        return descriptor;
+    close(descriptor);
+    return -ESPIPE;
+}
+
+/* As the ring does it: only another process's lease is waited for. */
+ssize_t edo__open_without_waiting(const struct edo__request *request) {
+    int flags = request->flags;
+    int file = open(request->data, flags | O_NONBLOCK, request->mode);
+    if (file >= 0)
+        (void)fcntl(file, F_SETFL, flags);
+    else if (errno == EAGAIN)
+        file = open(request->data, flags, request->mode);
+    file = edo__refuse_fifo(edo__errno_result(file));
+    errno = -file;
+    return file;
+}
+
 static ssize_t perform(const struct edo__request *request) {
     int fd = request->descriptor;
     void *data = (void *)request->data;
     off_t offset = (off_t)request->offset;
     switch (request->kind) {
-    case EDO__OPEN: return openat(fd, data, request->flags, request->mode);
+    case EDO__OPEN: return edo__open_without_waiting(request);
     /* Unlike pread, and like the ring, this gives 0 for no bytes of a directory. */
     case EDO__READ: return preadv(fd, &(struct iovec){data, request->size}, 1, offset);
     case EDO__WRITE: return pwrite(fd, data, request->size, offset);

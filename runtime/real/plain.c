@@ -3,11 +3,11 @@
 #include "runtime/real/plain.h"
 
 #include "runtime/base.h"
+#include "runtime/descriptors.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
-#include <signal.h>
 #include <unistd.h>
 
 int edo__plain_poll(int descriptor, short events) {
@@ -31,24 +31,8 @@ ssize_t edo__plain_read(int descriptor, void *buffer, size_t size) {
     return result < 0 ? -errno : result;
 }
 
-/* write(2) has no MSG_NOSIGNAL. */
-static ssize_t write_quietly(int descriptor, const void *data, size_t size) {
-    sigset_t broken_pipe;
-    sigset_t before;
-    sigemptyset(&broken_pipe);
-    sigaddset(&broken_pipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
-    ssize_t result = TEMP_FAILURE_RETRY(write(descriptor, data, size));
-    if (result < 0) result = -errno;
-    /* A reader that leaves in the middle of a write raises it too. */
-    if (result == -EPIPE || (result > 0 && (size_t)result < size))
-        (void)sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return result;
-}
-
 ssize_t edo__plain_write(int descriptor, const void *data, size_t size) {
     int rc = clearance(descriptor, POLLOUT);
     if (rc < 0) return rc;
-    return write_quietly(descriptor, data, rc == 0 ? size : EDO__MIN(size, PIPE_BUF));
+    return edo__write_quietly(descriptor, data, rc == 0 ? size : EDO__MIN(size, PIPE_BUF));
 }

@@ -85,6 +85,12 @@ ssize_t edo__request_delegate(struct edo__request *request, struct edo__pool *po
 /* In file_call.c: has a pool thread serve a file request. Gives its result or EDO_PENDING. */
 ssize_t edo__file_call_start(struct edo__request *request);
 
+/* The perform for an open, which refuses a FIFO as the next does. */
+ssize_t edo__open_without_waiting(const struct edo__request *request);
+/* Gives an open's result, but closes a FIFO and gives -ESPIPE: a call on one could wait for ever.
+ */
+int edo__refuse_fifo(int descriptor);
+
 /* Completes it: directly on its task's worker between tasks, or by post from any thread. */
 void edo__request_complete(struct edo__request *request, ssize_t result);
 void edo__request_post(struct edo__request *request, ssize_t result);

@@ -12,6 +12,10 @@ static ssize_t disk_open(void *context, edo_op *op, const char *path, int flags,
     struct edo__request *request = edo__request_begin(op, EDO__OPEN, AT_FDCWD, path, 0);
     request->flags = flags;
     request->mode = mode;
+    if (flags & (O_CREAT | O_TRUNC)) { /* the ring would use a thread too, and block it on a FIFO */
+        request->kind = EDO__BLOCKING;
+        request->perform = edo__open_without_waiting;
+    }
     return edo__request_submit(request);
 }
 
@@ -135,6 +139,14 @@ static ssize_t disk_chmod(void *context, edo_op *op, int file, mode_t mode) {
     return on_file(op, perform_chmod, file, NULL, mode, 0);
 }
 
+static ssize_t perform_chmod_path(const struct edo__request *request) {
+    return chmod(request->data, (mode_t)request->size);
+}
+
+static ssize_t disk_chmod_path(void *context, edo_op *op, const char *path, mode_t mode) {
+    return on_path(op, perform_chmod_path, AT_FDCWD, path, NULL, mode);
+}
+
 static ssize_t perform_chown(const struct edo__request *request) {
     return fchown(request->descriptor, (uid_t)request->size, (gid_t)request->offset);
 }
@@ -224,4 +236,5 @@ const edo_storage_provider edo__real_storage = {
     .link = disk_link,
     .symlink = disk_symlink,
     .readlink = disk_readlink,
+    .chmod_path = disk_chmod_path,
 };

@@ -144,7 +144,8 @@ static void uring_wait(struct edo__driver *driver, edo_duration timeout) {
 static void take_completion(struct edo__driver *driver, const struct io_uring_cqe *done) {
     struct edo__request *request = io_uring_cqe_get_data(done);
     if (EDO__LIKELY(request->kind != EDO__POLL)) {
-        edo__request_complete(request, done->res);
+        edo__request_complete(request,
+                              request->kind == EDO__OPEN ? edo__refuse_fifo(done->res) : done->res);
     } else if (!(done->flags & IORING_CQE_F_MORE)) {
         edo__request_complete(request, request->events.seen ? request->events.seen : done->res);
     } else if (!request->events.seen) {

@@ -146,3 +146,25 @@ TEST(bad_arguments_are_refused, .seeds = 1) {
     CHECK_EQ(edo_copy_both(relay.a, relay.a, NULL, NULL), -EINVAL);
     CHECK_EQ(edo_block_in_place(copy, (relay.options.idle_timeout = 0, &relay)), -EPERM);
 }
+
+/* The reply used to wait for the buffer that the stuck request held. */
+TEST(a_stuck_request_does_not_keep_its_reply_from_a_pool_at_its_limit, .workers = 2, .seeds = 3) {
+    EDO_AUTO(edo_buffer_pool) pool = new_pool(0, 1);
+    RELAY(.pool = pool);
+    EDO_AUTO(edo_task) task = spawn(copy, &relay);
+    fill(relay.left);
+    SEND(relay.right, "back");
+    expect_text(relay.left, "back");
+    CHECK_EQ(edo_abort_and_join(task), -ECANCELED);
+    CHECK_EQ(edo_buffer_pool_in_use(pool), 0);
+}
+
+TEST(a_pipe_is_refused_before_any_byte_moves, .seeds = 1) {
+    CONNECTED(near, far);
+    EDO_AUTO(edo_stream) reader = NULL;
+    EDO_AUTO(edo_stream) writer = NULL;
+    CHECK_OK(edo_pipe(&reader, &writer));
+    SEND(writer, "kept");
+    CHECK_EQ(edo_copy_both(reader, near, NULL, NULL), -ENOTSOCK);
+    expect_text(reader, "kept");
+}

@@ -114,9 +114,11 @@ TEST(a_select_waits_for_the_pool_and_does_not_spin) {
     edo_case input = edo_on_input(reader);
     CHECK_OK(edo_select(&input, 1));
     CHECK_EQ(edo_reader_try_line(reader, &view, 80), -EAGAIN);
+    CHECK_EQ(edo_reader_try_peek(reader, &view, 1), -EAGAIN);
     CHECK_EQ(BRIEFLY(edo_select(&input, 1)), -ETIME);
     edo_buffer_unref(only);
     CHECK_OK(edo_select(&input, 1));
+    CHECK(edo_reader_try_peek(reader, &view, 1) == 1 && view.data[0] == '\n');
     CHECK_ITEM(edo_reader_try_line(reader, &view, 80), view, "");
     CHECK_EQ(BRIEFLY(edo_select(&input, 1)), -ETIME);
     CHECK_EQ(edo_buffer_pool_in_use(pool), 0);

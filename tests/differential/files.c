@@ -370,7 +370,7 @@ static void read_whole(const struct path *path) {
     char *data = NULL;
     size_t size = 0;
     size_t limit = draw_size();
-    NOTE(edo_fs_read(path->text, limit, &data, &size), "read_whole", "\"%s\" up to %zu: %zu, %08x",
+    NOTE(edo_fs_read(&data, &size, path->text, limit), "read_whole", "\"%s\" up to %zu: %zu, %08x",
          path->shown, limit, size, digest(data, size));
     free(data);
 }

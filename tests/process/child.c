@@ -11,7 +11,7 @@ static edo_child *shell(const char *script, edo_child_options options) {
 }
 
 static edo_child_status status_of(edo_child *child) {
-    edo_child_status status = {-1, -1};
+    edo_child_status status = {.code = -1, .signal = -1};
     CHECK_OK(edo_child_wait(child, &status));
     return status;
 }
@@ -134,6 +134,19 @@ TEST(a_dropped_child_runs_on_unless_told_otherwise_and_is_reaped) {
     edo_stream_close(input);
     await_reaping(ids[0]);
     CHECK_OK(strcmp(read_file("left"), "alive"));
+}
+
+TEST(dropping_a_group_kills_what_its_leader_left_behind) {
+    EDO_AUTO(edo_stream) output = NULL;
+    edo_child *child = shell(
+        "sleep 100 &",
+        (edo_child_options){.output.pipe = &output, .own_group = true, .kill_on_unref = true});
+    pid_t id = edo_child_id(child);
+    CHECK_OK(status_of(child).code);
+    edo_child_unref(child);
+    await_reaping(id);
+    EDO_TIMEOUT(EDO_SEC(50));
+    CHECK_OK(strcmp(rest_of(output), ""));
 }
 
 TEST(a_child_inherits_neither_sockets_nor_an_ignored_sigpipe) {

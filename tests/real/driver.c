@@ -26,12 +26,13 @@ static void need_io_uring(void) {
     if (driver_with((edo_options){0}).driver != EDO_DRIVER_URING) skip_test("io_uring is refused");
 }
 
-PLAIN_TEST(the_option_goes_before_the_variable) {
+PLAIN_TEST(the_variable_overrides_the_option) {
     need_io_uring();
     CHECK_OK(setenv("EDO_DRIVER", " EPoll\r\n", 1));
-    edo_driver_info info = driver_with((edo_options){0});
+    edo_driver_info info = driver_with((edo_options){.driver = EDO_DRIVER_URING});
     CHECK(info.driver == EDO_DRIVER_EPOLL && info.error == 0 && strcmp(info.name, "epoll") == 0);
     CHECK_HAS(info.reason, "EDO_DRIVER");
+    CHECK_OK(setenv("EDO_DRIVER", "", 1));
     info = driver_with((edo_options){.driver = EDO_DRIVER_URING});
     CHECK(info.driver == EDO_DRIVER_URING && strcmp(info.name, "uring") == 0);
     CHECK_HAS(info.reason, "edo_options");
@@ -71,6 +72,7 @@ PLAIN_TEST(epoll_takes_over_where_a_ring_can_be_made_but_not_entered) {
 }
 
 PLAIN_TEST(forced_epoll_makes_no_io_uring_call) {
+    CHECK_OK(unsetenv("EDO_DRIVER"));
     CHECK(filter_io_uring(SECCOMP_RET_KILL_PROCESS));
     CHECK_EQ(driver_with((edo_options){.driver = EDO_DRIVER_EPOLL}).driver, EDO_DRIVER_EPOLL);
     CHECK_OK(capture(run_with_variable, (void *)"epoll").status);

@@ -81,6 +81,21 @@ PLAIN_TEST(no_socket_becomes_a_standard_descriptor) {
     CHECK_OK(capture(run_without_standard_descriptors, NULL).status);
 }
 
+static int log_and_dump(void *arg) {
+    edo_log("nobody reads this");
+    return -edo_dump(STDERR_FILENO);
+}
+
+static int run_with_broken_stderr(void *arg) {
+    int ends[2];
+    CHECK(pipe(ends) == 0 && close(ends[0]) == 0 && dup2(ends[1], STDERR_FILENO) >= 0);
+    return edo_run(log_and_dump, NULL, NULL);
+}
+
+PLAIN_TEST(a_log_or_dump_without_a_reader_raises_no_sigpipe) {
+    CHECK_EQ(capture(run_with_broken_stderr, NULL).status, EPIPE);
+}
+
 static int lowest_free_descriptor(void) {
     int descriptor = dup(STDERR_FILENO);
     close(descriptor);

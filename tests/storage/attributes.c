@@ -25,6 +25,17 @@ TEST(a_stat_that_fails_leaves_its_result_alone, .seeds = 1) {
     CHECK_EQ(status.size, 77);
 }
 
+TEST(a_socket_cannot_be_opened_but_its_mode_can_be_set_through_a_link, .seeds = 2) {
+    EDO_AUTO(edo_listener) listener = NULL;
+    CHECK_OK(edo_unix_listen(&listener, "socket", NULL));
+    CHECK_EQ(edo_file_open(&(edo_file *){NULL}, "socket", O_RDONLY, 0), -ENXIO);
+    CHECK_OK(edo_fs_symlink("socket", "link"));
+    CHECK_OK(edo_fs_chmod("link", 0660));
+    CHECK_EQ(stat_of("socket").mode, S_IFSOCK | 0660);
+    CHECK_EQ(edo_fs_chmod("none", 0660), -ENOENT);
+    CHECK_EQ(edo_fs_chmod(NULL, 0660), -EINVAL);
+}
+
 TEST(writes_move_the_modified_time_and_chmod_only_the_changed_one, .seeds = 2, .workers = 1) {
     const edo_duration tick = EDO_MS(25); /* the kernel stamps files with a coarse clock */
     int64_t before = edo_wall_clock();
@@ -75,7 +86,7 @@ static int count_results_other_than(int expected, edo_file *file, edo_dir *dir) 
         edo_fs_readlink("file", text, sizeof text),
         edo_dir_open(&dir, "."),
         edo_dir_next(dir, &(edo_dir_entry){0}),
-        edo_fs_read("file", 100, &data, NULL),
+        edo_fs_read(&data, NULL, "file", 100),
         edo_fs_replace("file", "new", 3, 0600),
     };
     int others = 0;
@@ -148,8 +159,8 @@ TEST(bad_arguments_are_refused, .seeds = 1) {
         edo_dir_open(&dir, NULL),
         edo_dir_next(dir, NULL),
         edo_dir_next(NULL, &(edo_dir_entry){0}),
-        edo_fs_read(NULL, 1, &data, NULL),
-        edo_fs_read("file", 1, NULL, NULL),
+        edo_fs_read(&data, NULL, NULL, 1),
+        edo_fs_read(NULL, NULL, "file", 1),
         edo_fs_replace(NULL, "x", 1, 0600),
         edo_fs_replace("file", NULL, 1, 0600),
         edo_fs_replace("file", "x", SIZE_MAX, 0600),

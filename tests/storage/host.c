@@ -44,17 +44,22 @@ TEST(locks_are_those_that_other_programs_take_with_flock, .workers = 1) {
 TEST(a_file_that_does_not_know_its_size_is_read_to_its_end_or_the_limit, .workers = 1) {
     char *data = NULL;
     size_t size = 0;
-    CHECK_OK(edo_fs_read("/proc/self/smaps", 64 << 20, &data, &size));
+    CHECK_OK(edo_fs_read(&data, &size, "/proc/self/smaps", 64 << 20));
     CHECK_GE(size, 2 * PAGE);
     CHECK(strlen(data) == size && data[size - 1] == '\n');
     free(data);
-    CHECK_EQ(edo_fs_read("/dev/zero", 1 << 20, &data, &size), -EFBIG);
+    CHECK_EQ(edo_fs_read(&data, &size, "/dev/zero", 1 << 20), -EFBIG);
 }
 
-TEST(a_fifo_is_neither_read_whole_nor_replaced, .workers = 1) {
+TEST(a_fifo_is_neither_opened_nor_read_whole_nor_replaced, .workers = 1) {
     CHECK_OK(mkfifo("fifo", 0600));
+    edo_file *file = NULL;
+    for (int creating = 0; creating <= O_CREAT; creating += O_CREAT) {
+        CHECK_EQ(edo_file_open(&file, "fifo", O_RDONLY | creating, 0), -ESPIPE);
+        CHECK_EQ(edo_file_open(&file, "fifo", O_WRONLY | creating, 0), -ENXIO);
+    }
     char *data = NULL;
-    CHECK_EQ(edo_fs_read("fifo", 100, &data, NULL), -ESPIPE);
+    CHECK_EQ(edo_fs_read(&data, NULL, "fifo", 100), -ESPIPE);
     CHECK_EQ(edo_fs_replace("fifo", "x", 1, 0600), -EINVAL);
     CHECK(S_ISFIFO(stat_of("fifo").mode));
 }

@@ -8,7 +8,7 @@ static int replace_file(void) {
 
 static int read_whole(void) {
     char *data = NULL;
-    int rc = edo_fs_read("file", 100, &data, NULL);
+    int rc = edo_fs_read(&data, NULL, "file", 100);
     free(data);
     return rc;
 }

@@ -25,7 +25,7 @@ static inline void create(const char *path, const char *text) {
 static inline bool holds(const char *path, const char *text) {
     char *data = NULL;
     size_t size = 0;
-    CHECK_OK(edo_fs_read(path, SIZE_MAX, &data, &size));
+    CHECK_OK(edo_fs_read(&data, &size, path, SIZE_MAX));
     bool same = size == strlen(text) && strcmp(data, text) == 0;
     free(data);
     return same;

@@ -7,15 +7,15 @@ TEST(a_file_is_read_up_to_the_limit_and_no_further, .seeds = 2) {
     create("file", "hello");
     char *data = NULL;
     size_t size = 77;
-    CHECK_EQ(edo_fs_read("file", 4, &data, &size), -EFBIG);
-    CHECK_EQ(edo_fs_read("none", 4, &data, &size), -ENOENT);
-    CHECK_EQ(edo_fs_read(".", 4, &data, &size), -EISDIR);
+    CHECK_EQ(edo_fs_read(&data, &size, "file", 4), -EFBIG);
+    CHECK_EQ(edo_fs_read(&data, &size, "none", 4), -ENOENT);
+    CHECK_EQ(edo_fs_read(&data, &size, ".", 4), -EISDIR);
     CHECK(!data && size == 77);
-    CHECK_OK(edo_fs_read("file", 5, &data, &size));
+    CHECK_OK(edo_fs_read(&data, &size, "file", 5));
     CHECK(size == 5 && strcmp(data, "hello") == 0);
     free(data);
     create("empty", "");
-    CHECK_OK(edo_fs_read("empty", 0, &data, NULL));
+    CHECK_OK(edo_fs_read(&data, NULL, "empty", 0));
     CHECK_EQ(*data, '\0');
     free(data);
 }
@@ -24,7 +24,7 @@ TEST(a_huge_file_is_refused_unread, .seeds = 1) {
     EDO_AUTO(edo_file) file = opened("file", O_WRONLY | O_CREAT);
     CHECK_OK(edo_file_truncate(file, UINT64_C(1) << 38));
     char *data = NULL;
-    CHECK_EQ(edo_fs_read("file", (size_t)1 << 37, &data, NULL), -EFBIG);
+    CHECK_EQ(edo_fs_read(&data, NULL, "file", (size_t)1 << 37), -EFBIG);
 }
 
 TEST(replace_makes_a_file_and_then_keeps_its_permissions, .seeds = 2) {
@@ -97,7 +97,7 @@ TEST(readers_see_whole_versions_while_several_tasks_replace_and_are_aborted, .se
     for (int changes = 0; changes < 8;) {
         char *data = NULL;
         size_t size = 0;
-        CHECK_OK(edo_fs_read("file", PAGE, &data, &size));
+        CHECK_OK(edo_fs_read(&data, &size, "file", PAGE));
         CHECK_EQ(size, (*data - 'a' + 1) * 100);
         CHECK_OK(memcmp(data, data + 1, size - 1));
         changes += *data != last;

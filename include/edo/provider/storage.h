@@ -42,6 +42,7 @@ typedef struct {
     ssize_t (*link)(void *context, edo_op *op, const char *existing, const char *path);
     ssize_t (*symlink)(void *context, edo_op *op, const char *target, const char *path);
     ssize_t (*readlink)(void *context, edo_op *op, const char *path, char *buffer, size_t size);
+    ssize_t (*chmod_path)(void *context, edo_op *op, const char *path, mode_t mode);
 } edo_storage_provider;
 
 #endif

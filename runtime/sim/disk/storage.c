@@ -353,6 +353,15 @@ static ssize_t disk_chmod(void *context, edo_op *op, int number, mode_t mode) {
                      (struct call){chmod_file, .access.permissions = mode});
 }
 
+static ssize_t chmod_path(struct call *call) {
+    return edo__disk_chmod(disk_of(call), call->path, call->access.permissions);
+}
+
+static ssize_t disk_chmod_path(void *context, edo_op *op, const char *path, mode_t mode) {
+    return submit(op, EDO_AT_TRUNCATE, false,
+                  (struct call){chmod_path, .path = path, .access.permissions = mode});
+}
+
 static ssize_t chown_file(struct call *call) {
     edo__opened_chown(call->file, call->access.user, call->access.group);
     return 0;
@@ -480,4 +489,5 @@ const edo_storage_provider edo__sim_storage = {
     .link = disk_link,
     .symlink = disk_symlink,
     .readlink = disk_readlink,
+    .chmod_path = disk_chmod_path,
 };

@@ -141,6 +141,15 @@ int edo__disk_stat(struct edo__disk *disk, const char *path, bool follow, edo_st
     return rc;
 }
 
+int edo__disk_chmod(struct edo__disk *disk, const char *path, mode_t mode) {
+    struct edo__inode *inode = NULL;
+    int rc = edo__disk_find_inode(disk, path, 0, &inode);
+    if (rc < 0) return rc;
+    inode->access.permissions = mode & ALLPERMS;
+    edo__inode_touch(disk, inode, false);
+    return 0;
+}
+
 /* ---- Removing and renaming ---- */
 
 int edo__disk_remove(struct edo__disk *disk, const char *path) {

@@ -96,6 +96,7 @@ int edo__disk_rmdir(struct edo__disk *disk, const char *path);
 int edo__disk_rename(struct edo__disk *disk, const char *from, const char *to);
 ssize_t edo__disk_readlink(struct edo__disk *disk, const char *path, char *buffer, size_t size);
 int edo__disk_stat(struct edo__disk *disk, const char *path, bool follow, edo_stat *out);
+int edo__disk_chmod(struct edo__disk *disk, const char *path, mode_t mode);
 void edo__inode_stat(const struct edo__disk *disk, const struct edo__inode *inode, edo_stat *out);
 
 /* ---- journal.c ---- */
