@@ -1,8 +1,12 @@
 /* Writes to the host's descriptors. */
 #include "runtime/descriptors.h"
 
+#include "runtime/forks.h"
+
 #include <errno.h>
 #include <signal.h>
+
+_Atomic uint32_t edo__forks;
 
 /* write(2) has no MSG_NOSIGNAL. */
 ssize_t edo__write_quietly(int descriptor, const void *data, size_t size) {

@@ -21,23 +21,33 @@
 
 /* ---- Output ---- */
 
-enum { LONGEST_LINE = 4096 };
+enum { LONGEST_LINE = 4096 }; /* what a pipe with any room takes at once */
 
 struct output {
+    edo_runtime *runtime;
     int descriptor, error;
     size_t used;
     char text[16 * LONGEST_LINE];
 };
 
+/* Writes only whole lines that there is room for, and gives up on a reader that has stood still for
+ * a second once the root has returned. */
+static ssize_t write_some(const struct output *output, const char *text, size_t size) {
+    struct pollfd room = {output->descriptor, POLLOUT, 0};
+    /* Not poll(), which would fail a simulated run. */
+    long ready = syscall(SYS_ppoll, &room, 1, &(struct timespec){.tv_sec = 1}, NULL, 0);
+    if (ready == 0 && atomic_load(&output->runtime->ending)) return -ESHUTDOWN;
+    if (ready == 0 || (ready < 0 && errno == EINTR)) return -EAGAIN;
+    const char *end = memrchr(text, '\n', EDO__MIN(size, LONGEST_LINE));
+    return edo__write_quietly(output->descriptor, text, end ? (size_t)(end - text) + 1 : size);
+}
+
 static void flush(struct output *output) {
     for (size_t done = 0; done < output->used && !output->error;) {
-        ssize_t size =
-            edo__write_quietly(output->descriptor, output->text + done, output->used - done);
+        ssize_t size = write_some(output, output->text + done, output->used - done);
         if (size >= 0)
             done += (size_t)size;
-        else if (size == -EAGAIN) /* not poll(), which would fail a simulated run */
-            syscall(SYS_ppoll, &(struct pollfd){output->descriptor, POLLOUT, 0}, 1, NULL, NULL, 0);
-        else
+        else if (size != -EAGAIN)
             output->error = (int)size;
     }
     output->used = 0;
@@ -316,6 +326,7 @@ static struct edo__fiber *work(void *arg) {
     struct workshop *workshop = arg;
     struct report *report = workshop->report;
     workshop->census.context = report->caller.sp;
+    workshop->output.runtime = report->runtime;
     workshop->output.descriptor = report->descriptor;
     report->result = report->write(report, &workshop->census, &workshop->output);
     flush(&workshop->output);

@@ -1,5 +1,6 @@
 /* Open files. */
 #include "runtime/alloc.h"
+#include "runtime/forks.h"
 #include "runtime/storage.h"
 #include "runtime/trace.h"
 
@@ -14,14 +15,17 @@ int edo_file_open(edo_file **out, const char *path, int flags, mode_t mode) {
     edo_file *file = edo__alloc(sizeof *file); /* first, since the open may create or truncate */
     if (!file) return -ENOMEM;
 
+    uint32_t forks = edo__fork_count();
     int descriptor = (int)EDO__STORAGE(self, open, path, flags | O_CLOEXEC, mode);
     EDO__TRACE(self->runtime, EDO__DEBUG, "opens %s: %s", path, EDO__RESULT(descriptor));
     if (descriptor < 0) {
         edo__free(file);
         return descriptor;
     }
-    *file =
-        (edo_file){.refs = 1, .descriptor = descriptor, .runtime = edo_runtime_ref(self->runtime)};
+    *file = (edo_file){.refs = 1,
+                       .descriptor = descriptor,
+                       .forks = forks,
+                       .runtime = edo_runtime_ref(self->runtime)};
     edo__list_init(&file->closer);
     *out = file;
     return 0;
@@ -203,9 +207,10 @@ int edo_file_unlock(edo_file *file) {
 /* ---- Closing ---- */
 
 /* A close alone may be too little. A thread of the ring can hold the file for a moment after its
- * last completion, and so can a child that has yet to exec. */
+ * last completion, and so can a child that has yet to exec. A fork, though, may rely on the lock.
+ */
 static void unlock_for_close(const edo_file *file) {
-    if (file->was_locked) unlock(file);
+    if (file->was_locked && file->forks == edo__fork_count()) unlock(file);
 }
 
 int edo_file_close(edo_file *file) {

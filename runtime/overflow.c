@@ -1,6 +1,7 @@
 /* The SIGSEGV handler that recognises a stack overflow. */
 #include "runtime/overflow.h"
 
+#include "runtime/forks.h"
 #include "runtime/trace.h"
 
 #include <stdlib.h>
@@ -22,18 +23,7 @@ static unsigned watchers;
 static struct sigaction previous, before_that;
 static EDO__THREAD_LOCAL uintptr_t passing_from;
 
-static void lock_watchers(void) {
-    pthread_mutex_lock(&lock);
-}
-
-static void unlock_watchers(void) {
-    pthread_mutex_unlock(&lock);
-}
-
-/* Or a child could inherit the lock from a thread that it does not have. */
-__attribute__((constructor(101))) static void watch_forks(void) {
-    pthread_atfork(lock_watchers, unlock_watchers, unlock_watchers);
-}
+EDO__HOLD_ACROSS_FORKS(lock)
 
 static uintptr_t faulting_address(const siginfo_t *info, const ucontext_t *context) {
     if (info->si_code != SI_KERNEL) return (uintptr_t)info->si_addr;

@@ -16,6 +16,7 @@ struct edo_file {
     struct edo__lock lock;
     bool closed;
     bool was_locked;
+    uint32_t forks; /* when it was opened */
     uint32_t users;
     struct edo__list closer; /* waits for the users to leave */
 };

@@ -1,12 +1,16 @@
 /* Looks addresses up with libbacktrace. */
 #include "runtime/symbols.h"
 
+#include "runtime/forks.h"
+
 #include <backtrace.h>
 #include <link.h>
 #include <pthread.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct backtrace_state *symbols;
+
+EDO__HOLD_ACROSS_FORKS(lock)
 
 struct lookup {
     uintptr_t address;

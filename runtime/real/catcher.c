@@ -15,6 +15,8 @@ static pthread_mutex_t handles_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct edo__list handles = {&handles, &handles};
 static uint64_t caught;
+static uint64_t unblocked; /* by the courier */
+static pthread_cond_t courier_looked = PTHREAD_COND_INITIALIZER;
 static struct sigaction before[EDO__LAST_SIGNAL + 1];
 static pthread_t courier;
 static sem_t bell;
@@ -27,25 +29,32 @@ static void mark(int number) {
     errno = saved;
 }
 
-/* The courier takes the caught signals even if every other thread blocks them, and no others. */
+static uint64_t wanted_by_any(void) {
+    uint64_t wanted = 0;
+    EDO__LIST_EACH (link, &handles) wanted |= EDO__CONTAINER(link, edo_signals, link)->wanted;
+    return wanted;
+}
+
+/* The courier takes the wanted signals even if every other thread blocks them, and no others. */
 static void deliver_marked(void) {
     uint64_t arrived = atomic_exchange(&marked, 0);
     sigset_t blocked;
     sigfillset(&blocked);
+    unblocked = wanted_by_any();
     for (int number = 1; number <= EDO__LAST_SIGNAL; number++) {
-        if (caught & edo__signal_bit(number)) sigdelset(&blocked, number);
+        if (unblocked & edo__signal_bit(number)) sigdelset(&blocked, number);
         if (!(arrived & edo__signal_bit(number))) continue;
         EDO__LIST_EACH (link, &handles)
             edo__signals_deliver(EDO__CONTAINER(link, edo_signals, link), number);
     }
     pthread_sigmask(SIG_SETMASK, &blocked, NULL);
+    pthread_cond_signal(&courier_looked);
 }
 
 static void *courier_main(void *arg) {
     pthread_setname_np(pthread_self(), "edo-signal");
     pthread_mutex_lock(&handles_lock);
-    while (!edo__list_empty(&handles)) {
-        deliver_marked();
+    for (deliver_marked(); !edo__list_empty(&handles); deliver_marked()) {
         pthread_mutex_unlock(&handles_lock);
         (void)sem_wait(&bell);
         pthread_mutex_lock(&handles_lock);
@@ -58,8 +67,7 @@ static void *courier_main(void *arg) {
 static void match_handles(void) {
     /* A task's stack may be too small for a signal's frame, so it goes on the worker's own. */
     struct sigaction ours = {.sa_handler = mark, .sa_flags = SA_RESTART | SA_ONSTACK};
-    uint64_t wanted = 0;
-    EDO__LIST_EACH (link, &handles) wanted |= EDO__CONTAINER(link, edo_signals, link)->wanted;
+    uint64_t wanted = wanted_by_any();
     atomic_fetch_and(&marked, caught); /* what came for an earlier handle is not for a new one */
     for (int number = 1; number <= EDO__LAST_SIGNAL; number++) {
         uint64_t bit = edo__signal_bit(number);
@@ -95,24 +103,43 @@ void edo__catcher_remove(edo_signals *signals) {
     lock_both();
     bool listed = edo__list_linked(&signals->link); /* not in the child of a fork */
     if (listed) edo__list_remove(&signals->link);
+    sem_post(&bell);
+    /* Or a signal that the program blocks everywhere could have its action on the courier. */
+    while (unblocked & ~wanted_by_any()) pthread_cond_wait(&courier_looked, &handles_lock);
     match_handles();
     bool last = listed && edo__list_empty(&handles);
     pthread_mutex_unlock(&handles_lock);
-    sem_post(&bell);
     if (last) pthread_join(courier, NULL);
     pthread_mutex_unlock(&change_lock);
 }
 
-/* The child has no courier, and SIGTERM must end it as it would any other. */
+/* ---- Forks. A child has no courier, and SIGTERM must end it as it would any other. ---- */
+
+static sigset_t mask_before_fork;
+
+/* A signal that comes to the child at once must wait until our handler is gone. */
+static void begin_fork(void) {
+    sigset_t all;
+    sigfillset(&all);
+    lock_both();
+    pthread_sigmask(SIG_BLOCK, &all, &mask_before_fork);
+}
+
+static void end_fork(void) {
+    pthread_sigmask(SIG_SETMASK, &mask_before_fork, NULL);
+    unlock_both();
+}
+
 static void enter_child(void) {
     while (edo__list_pop(&handles)) {
     }
     match_handles();
+    unblocked = 0;
     sem_init(&bell, 0, 0);
-    unlock_both();
+    end_fork();
 }
 
 __attribute__((constructor(101))) static void prepare(void) {
     sem_init(&bell, 0, 0);
-    pthread_atfork(lock_both, unlock_both, enter_child);
+    pthread_atfork(begin_fork, end_fork, enter_child);
 }

@@ -3,6 +3,7 @@
  * The child has one thread and shares the parent's rings, epoll sets and sockets. That thread
  * becomes a plain one, and the runs count as over, so that nothing it does is felt in the parent.
  */
+#include "runtime/forks.h"
 #include "runtime/real/worker.h"
 #include "runtime/trace.h"
 
@@ -14,6 +15,11 @@ static struct edo__list teams = {&teams, &teams};
 
 static void lock_teams(void) {
     pthread_mutex_lock(&lock);
+}
+
+static void prepare(void) {
+    lock_teams();
+    atomic_fetch_add(&edo__forks, 1);
 }
 
 static void unlock_teams(void) {
@@ -40,7 +46,7 @@ static void enter_child(void) {
 }
 
 __attribute__((constructor(101))) static void watch_forks(void) {
-    pthread_atfork(lock_teams, unlock_teams, enter_child);
+    pthread_atfork(prepare, unlock_teams, enter_child);
 }
 
 void edo__team_register(struct edo__team *team) {

@@ -5,6 +5,8 @@
  * pointers, which take an unwinder as far as the first function that keeps a frame pointer. */
 #include "runtime/real/probe.h"
 
+#include "runtime/forks.h"
+
 #include "runtime/thread.h"
 #include "runtime/unwind.h"
 
@@ -68,6 +70,8 @@ static struct {
     struct edo__registers registers;
     struct sigaction displaced;
 } request;
+
+EDO__HOLD_ACROSS_FORKS(lock)
 
 /* Waits for as long as the state is this, or until the deadline. */
 static void outwait(pid_t state, edo_instant deadline) {

@@ -85,7 +85,37 @@ PLAIN_TEST(a_listener_of_one_run_serves_the_next_ones_and_a_forked_child) {
     }
 }
 
+static int open_and_lock(void *out) {
+    CHECK_OK(edo_file_open(out, "lock", O_RDWR | O_CREAT, 0600));
+    return edo_file_try_lock(*(edo_file **)out, EDO_LOCK_EXCLUSIVE);
+}
+
+static int drop_file(void *file) {
+    edo_file_unref(file);
+    return 0;
+}
+
+PLAIN_TEST(a_child_that_drops_a_locked_file_leaves_its_parent_the_lock) {
+    EDO_AUTO(edo_file) file = NULL;
+    EDO_AUTO(edo_file) rival = NULL;
+    CHECK_OK(edo_run(open_and_lock, (void *)&file, NULL));
+    CHECK_OK(capture(drop_file, file).status);
+    CHECK_EQ(edo_run(open_and_lock, (void *)&rival, NULL), -EAGAIN);
+}
+
 /* ---- A fork inside a run ---- */
+
+TEST(a_signal_for_a_child_that_was_just_forked_is_not_caught, .workers = 1) {
+    EDO_AUTO(edo_signals) signals = NULL;
+    CHECK_OK(edo_signals_new(&signals, &(int){SIGTERM}, 1));
+    for (int i = 0; i < 20; i++) {
+        pid_t child = fork();
+        if (child == 0) _exit((int)sleep(5));
+        int status = 0;
+        CHECK(child > 0 && kill(child, SIGTERM) == 0 && waitpid(child, &status, 0) == child);
+        CHECK_EQ(WTERMSIG(status), SIGTERM);
+    }
+}
 
 struct inherited {
     edo_stream *stream;

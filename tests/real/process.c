@@ -96,6 +96,25 @@ PLAIN_TEST(a_log_or_dump_without_a_reader_raises_no_sigpipe) {
     CHECK_EQ(capture(run_with_broken_stderr, NULL).status, EPIPE);
 }
 
+static int stall(void *arg) {
+    usleep(50000);
+    return 7;
+}
+
+static int stall_with_full_stderr(void *arg) {
+    static const char page[4096];
+    int ends[2];
+    CHECK(pipe(ends) == 0 && fcntl(ends[1], F_SETPIPE_SZ, 4096) >= 0);
+    for (int size = fcntl(ends[1], F_GETPIPE_SZ); size > 0; size -= 4096)
+        CHECK_EQ(write(ends[1], page, sizeof page), sizeof page);
+    CHECK_GE(dup2(ends[1], STDERR_FILENO), 0);
+    return edo_run(stall, NULL, &(edo_options){.stall_warning = EDO_MS(1)});
+}
+
+PLAIN_TEST(a_warning_that_nobody_reads_does_not_keep_the_run_from_ending) {
+    CHECK_EQ(capture(stall_with_full_stderr, NULL).status, 7);
+}
+
 static int lowest_free_descriptor(void) {
     int descriptor = dup(STDERR_FILENO);
     close(descriptor);
