@@ -80,11 +80,9 @@ int edo__endpoint_bind(edo_task *self, const char *text, const struct edo__binde
     struct edo__endpoint endpoint = {0};
     int error = edo__endpoint_find(&endpoint, self, text);
     if (error < 0) return error;
-    error = EDO__NO_ERROR_YET;
-    for (size_t i = 0; i < endpoint.count; i++) {
-        int socket = bind_to(&self->runtime->providers.network, &endpoint.addresses[i], binder);
-        if (socket >= 0) return socket;
-        error = edo__more_telling(error, socket);
-    }
-    return error;
+    /* Going on after any other error would let two servers have the same name and port. */
+    int result = EDO__NO_ERROR_YET;
+    for (size_t i = 0; i < endpoint.count && is_unusable_family(result); i++)
+        result = bind_to(&self->runtime->providers.network, &endpoint.addresses[i], binder);
+    return result;
 }

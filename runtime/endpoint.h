@@ -34,7 +34,7 @@ struct edo__binder {
     const void *options;
 };
 
-/* As edo__endpoint_find, and returns a socket bound to the first of the addresses that works. */
+/* As edo__endpoint_find, and returns a socket bound to the first address that this machine has. */
 int edo__endpoint_bind(edo_task *self, const char *text, const struct edo__binder *binder);
 
 #endif
