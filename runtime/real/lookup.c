@@ -40,17 +40,20 @@ static void answer(struct edo__lookup *lookup, ssize_t error, const struct addri
     pthread_mutex_unlock(&lookup->lock);
 }
 
-static int error_of(int code) {
+/* When glibc cannot open its configuration it says EAI_NONAME, and only errno tells why. */
+static int error_of(int code, int cause) {
     if (code == EAI_MEMORY) return -ENOMEM;
-    return code == EAI_SYSTEM && errno ? -errno : -ENXIO;
+    if (cause == EMFILE || cause == ENFILE || cause == ENOMEM) return -cause;
+    return code == EAI_SYSTEM && cause && cause != EAGAIN && cause != EINTR ? -cause : -ENXIO;
 }
 
 static void run_lookup(struct edo__job *job) {
     struct edo__lookup *lookup = EDO__CONTAINER(job, struct edo__lookup, job);
     struct addrinfo *found = NULL;
+    errno = 0;
     int code =
         getaddrinfo(lookup->host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
-    answer(lookup, code ? error_of(code) : 0, found);
+    answer(lookup, code ? error_of(code, errno) : 0, found);
     if (code == 0) freeaddrinfo(found);
     lookup_unref(lookup);
 }

@@ -7,12 +7,18 @@
 
 static atomic_int stuck;
 
-/* "stuck" never answers, "dual" names ::1 and then 127.0.0.1, and nothing else exists. */
+/* "stuck" never answers, "outage" and "busy" fail for now, "dual" names ::1 and then 127.0.0.1, and
+ * nothing else exists. */
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int getaddrinfo(const char *host, const char *port, const struct addrinfo *hints,
                 struct addrinfo **out) {
     if (strcmp(host, "stuck") == 0) {
         for (stuck++;;) pause();
+    }
+    if (strcmp(host, "outage") == 0) return EAI_AGAIN;
+    if (strcmp(host, "busy") == 0) {
+        errno = EAGAIN;
+        return EAI_SYSTEM;
     }
     if (strcmp(host, "dual") != 0) return EAI_NONAME;
     static struct sockaddr_in6 v6 = {.sin6_family = AF_INET6, .sin6_addr = IN6ADDR_LOOPBACK_INIT};
@@ -38,6 +44,19 @@ static int connect_to(void *address) {
 
 TEST(an_unknown_name_gives_enxio) {
     CHECK_EQ(connect_to((void *)"nowhere:1"), -ENXIO);
+}
+
+TEST(a_passing_failure_gives_enxio_and_never_eagain) {
+    CHECK_EQ(connect_to((void *)"outage:1"), -ENXIO);
+    CHECK_EQ(connect_to((void *)"busy:1"), -ENXIO);
+}
+
+TEST(a_second_listener_does_not_go_on_to_the_next_address) {
+    EDO_AUTO(edo_listener) listener = NULL;
+    CHECK_OK(edo_tcp_listen(&listener, "dual:0", NULL));
+    char address[20];
+    snprintf(address, sizeof address, "dual:%d", edo_listener_port(listener));
+    CHECK_EQ(edo_tcp_listen(&(edo_listener *){NULL}, address, NULL), -EADDRINUSE);
 }
 
 TEST(each_address_of_a_name_is_tried) {
