@@ -1,7 +1,8 @@
-/* Takes over descriptors that edo did not open. */
+/* Takes over descriptors that edo did not open, and lends out its own. */
 #include "runtime/alloc.h"
 #include "runtime/host.h"
 #include "runtime/listener.h"
+#include "runtime/tuning.h"
 #include "runtime/udp.h"
 
 #include <edo/adopt.h>
@@ -90,4 +91,26 @@ int edo_stdout(edo_stream **out) {
 
 int edo_stderr(edo_stream **out) {
     return adopt_standard(out, STDERR_FILENO, __func__);
+}
+
+static int lend(struct edo__socket *socket, const char *call) {
+    int rc = socket ? edo__host_enter(edo__self(), call) : -EINVAL;
+    if (rc == 0) rc = edo__socket_borrow(socket);
+    if (rc != 0) return rc;
+    edo__lock(&socket->lock);
+    socket->shared = true;
+    edo__unlock(&socket->lock);
+    return edo__socket_give_back(socket, socket->descriptor);
+}
+
+int edo_stream_descriptor(edo_stream *stream) {
+    return lend(EDO__SOCKET_OF(stream), __func__);
+}
+
+int edo_listener_descriptor(edo_listener *listener) {
+    return lend(EDO__SOCKET_OF(listener), __func__);
+}
+
+int edo_udp_descriptor(edo_udp *udp) {
+    return lend(EDO__SOCKET_OF(udp), __func__);
 }

@@ -6,6 +6,7 @@
 #include "runtime/tuning.h"
 
 #include <poll.h>
+#include <unistd.h>
 
 /* ---- The handle ---- */
 
@@ -14,6 +15,7 @@ int edo__listener_init(edo_listener *listener, edo_runtime *runtime, int socket)
     int rc = EDO__CALL(runtime->providers.network, local_address, socket, &local.any, &local.size);
     if (rc < 0) return rc;
     edo__socket_init(&listener->socket, runtime, socket);
+    listener->socket.listening_in = getpid();
     listener->port = edo_address_port(&local);
     return 0;
 }
@@ -34,6 +36,16 @@ int edo_listener_address(edo_listener *listener, edo_address *out) {
 
 uint16_t edo_listener_port(const edo_listener *listener) {
     return listener ? listener->port : 0;
+}
+
+int edo_listener_set_option(edo_listener *listener, int level, int name, const void *value,
+                            socklen_t size) {
+    return edo__socket_set_option(EDO__SOCKET_OF(listener), level, name, value, size);
+}
+
+int edo_listener_get_option(edo_listener *listener, int level, int name, void *value,
+                            socklen_t *size) {
+    return edo__socket_get_option(EDO__SOCKET_OF(listener), level, name, value, size);
 }
 
 void edo_listener_close(edo_listener *listener) {

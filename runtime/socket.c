@@ -4,6 +4,7 @@
 #include "runtime/trace.h"
 
 #include <poll.h>
+#include <unistd.h>
 
 void edo__socket_init(struct edo__socket *socket, edo_runtime *runtime, int descriptor) {
     *socket = (struct edo__socket){
@@ -47,13 +48,15 @@ void edo__socket_close(struct edo__socket *socket) {
         return;
     }
     socket->closed = true;
-    bool in_use = socket->users++ > 0;
+    socket->users++;
+    bool own_listener = socket->listening_in && !socket->shared;
     edo__claim_all(&socket->waiters, -EBADF, &woken);
     edo__unlock(&socket->lock);
 
     EDO__TRACE(edo__self()->runtime, EDO__DEBUG, "closes socket %d", socket->descriptor);
-    /* The close itself must wait for the users, but the peer and the port need not. */
-    if (in_use && !socket->plain && !socket->shared)
+    /* The port need not wait for the users, nor for a new child that has a copy until its exec. A
+     * connection must: a shutdown would send FIN where the close may have to send a reset. */
+    if (own_listener && socket->listening_in == getpid())
         EDO__CALL(socket->runtime->providers.network, shutdown, socket->descriptor, SHUT_RDWR);
     edo__socket_release(socket, EDO__ANY_USE);
     edo__wake_all(&woken);

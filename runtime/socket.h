@@ -19,10 +19,11 @@ struct edo__socket {
     edo_runtime *runtime; /* referenced */
     struct edo__lock lock;
     bool closed, sending_ended;
-    /* These three are set before anyone else knows of it. */
-    bool plain;  /* it is no socket: transfers are made with the provider's try_ entries and poll */
     bool shared; /* another process may have it open, and would feel a shutdown */
-    bool borrowed; /* its owner closes it */
+    /* These three are set before anyone else knows of it. */
+    bool plain; /* it is no socket: transfers are made with the provider's try_ entries and poll */
+    bool borrowed;      /* its owner closes it */
+    pid_t listening_in; /* the process that made this listener; 0 for other handles */
     uint8_t roles;
     uint32_t users;
     struct edo__list waiters;

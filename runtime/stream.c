@@ -101,6 +101,11 @@ static ssize_t transfer_some(edo_stream *stream, enum edo__role role, const void
     return result;
 }
 
+/* Before each further transfer of one call. One that need not wait would not notice a close. */
+static int carry_on(edo_task *self, struct edo__socket *socket) {
+    return edo__socket_closed(socket) ? -EBADF : edo__enter(self);
+}
+
 /* Keeps the role throughout, so that no other task's bytes get in between. */
 static int transfer_all(edo_stream *stream, enum edo__role role, const char *bytes, size_t size,
                         size_t *progress) {
@@ -115,7 +120,7 @@ static int transfer_all(edo_stream *stream, enum edo__role role, const char *byt
                 break;
             }
             done += (size_t)moved;
-            if (done < size) rc = edo__enter(self);
+            if (done < size) rc = carry_on(self, &stream->socket);
         }
         edo__socket_release(&stream->socket, role);
     }
@@ -226,7 +231,7 @@ ssize_t edo_try_writev(edo_stream *stream, const struct iovec *parts, size_t cou
 static int write_vector(edo_task *self, struct edo__socket *socket, struct vector *vector,
                         size_t *done) {
     while (vector->parts < vector->end) {
-        ssize_t moved = *done > 0 ? edo__enter(self) : 0;
+        ssize_t moved = *done > 0 ? carry_on(self, socket) : 0;
         if (moved == 0) moved = transfer_vector(self, socket, EDO__WRITER, vector, true);
         if (moved <= 0) return moved < 0 ? (int)moved : -ENODATA;
         *done += (size_t)moved;

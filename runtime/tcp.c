@@ -9,7 +9,7 @@
 
 #define HEAD_START EDO_MS(250) /* as RFC 8305 recommends */
 
-static_assert(sizeof(edo_listen_options) == 72 && sizeof(edo_connect_options) == 72,
+static_assert(sizeof(edo_listen_options) == 112 && sizeof(edo_connect_options) == 120,
               "options grow out of their reserved words");
 
 /* ---- Listening ---- */

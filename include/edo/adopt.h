@@ -1,5 +1,4 @@
-/* Making edo's handles from descriptors that came from elsewhere. Under -DSIM these fail the run.
- */
+/* From descriptors to edo's handles, and back. Under -DSIM these fail the run. */
 #ifndef EDO_ADOPT_H
 #define EDO_ADOPT_H
 
@@ -22,5 +21,13 @@ EDO_API int edo_udp_adopt(edo_udp **out, int descriptor);
 EDO_API int edo_stdin(edo_stream **out);
 EDO_API int edo_stdout(edo_stream **out);
 EDO_API int edo_stderr(edo_stream **out);
+
+/* These return the handle's descriptor, or -EBADF once it is closed. It is borrowed: do not close
+ * it, change its O_NONBLOCK, or use it after the handle's close. */
+EDO_API int edo_stream_descriptor(edo_stream *stream);
+/* From then on the listener closes as an adopted one does, so a copy can be handed to another
+ * process. */
+EDO_API int edo_listener_descriptor(edo_listener *listener);
+EDO_API int edo_udp_descriptor(edo_udp *udp);
 
 #endif

@@ -19,7 +19,7 @@ typedef struct {
     bool nagle;
     bool reuse_port; /* listeners that all set it share a port, and each gets connections */
     bool v6_only; /* a listener on [::] otherwise takes IPv4 too, whatever the system's default */
-    uint64_t reserved[3];
+    uint64_t reserved[8];
 } edo_listen_options;
 
 typedef struct {
@@ -29,14 +29,14 @@ typedef struct {
     bool reuse_port; /* lets local_address be that of a listener that has set it too */
     /* To connect from; its port may be 0. Addresses of the other family are then passed over. */
     const edo_address *local_address;
-    uint64_t reserved[2];
+    uint64_t reserved[8];
 } edo_connect_options;
 
 #define EDO_MAX_ADDRESSES 16
 
 /* An address is "host:port" or "[v6]:port"; blanks around it are ignored. Port 0 picks a free one.
- * A name that does not resolve gives -ENXIO. A listener takes the first of its addresses that it
- * can, and sets SO_REUSEADDR.
+ * A name that does not resolve gives -ENXIO, also when no name server answers. A listener takes the
+ * first of its addresses that this machine has, or fails if that is in use. It sets SO_REUSEADDR.
  *
  * A connect tries up to EDO_MAX_ADDRESSES, IPv4 and IPv6 by turns. It begins the next when one
  * fails or has been silent for 250 ms (less under a near deadline), and keeps the first to answer.
@@ -55,7 +55,13 @@ EDO_API int edo_try_accept(edo_stream **out, edo_listener *listener); /* or -EAG
 EDO_API edo_case edo_on_accept(edo_stream **out, edo_listener *listener);
 EDO_API uint16_t edo_listener_port(const edo_listener *listener); /* 0 for NULL or Unix */
 EDO_API int edo_listener_address(edo_listener *listener, edo_address *out);
-/* Frees the port at once. Waiting and later calls get -EBADF. */
+/* As edo_stream_set_option and edo_stream_get_option. Later TCP connections inherit options. */
+EDO_API int edo_listener_set_option(edo_listener *listener, int level, int name, const void *value,
+                                    socklen_t size);
+EDO_API int edo_listener_get_option(edo_listener *listener, int level, int name, void *value,
+                                    socklen_t *size);
+/* Frees the port at once, and ends the copies that forks have inherited; a fork's own close drops
+ * only its copy. Waiting and later calls get -EBADF. adopt.h has the exceptions. */
 EDO_API void edo_listener_close(edo_listener *listener);
 EDO_API edo_listener *edo_listener_ref(edo_listener *listener);
 EDO_API void edo_listener_unref(edo_listener *listener);
@@ -114,8 +120,8 @@ EDO_API int edo_stream_get_option(edo_stream *stream, int level, int name, void 
                                   socklen_t *size);
 
 EDO_API int edo_stream_shutdown(edo_stream *stream); /* ends the sending side */
-/* Ends the connection at once: with a reset if bytes are unread, else with FIN. Waiting and later
- * calls get -EBADF. */
+/* Waiting and later calls get -EBADF. The connection ends as soon as those that waited have
+ * returned: with a reset if bytes are unread or SO_LINGER is 0, else with FIN. */
 EDO_API void edo_stream_close(edo_stream *stream);
 EDO_API edo_stream *edo_stream_ref(edo_stream *stream);
 EDO_API void edo_stream_unref(edo_stream *stream);

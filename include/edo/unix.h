@@ -20,6 +20,7 @@ typedef struct {
     pid_t pid;
     uid_t uid;
     gid_t gid;
+    uint64_t reserved[8]; /* set to 0 */
 } edo_credentials;
 
 /* Of the process that connected, listened or made the pair. -EOPNOTSUPP for TCP. */

@@ -58,10 +58,10 @@ static inline void post(edo_udp *udp, const char *text, edo_address to) {
 /* Checks the next datagram, and gives its sender. */
 static inline edo_address expect(edo_udp *udp, const char *text) {
     char got[64] = "";
-    edo_datagram about;
+    edo_datagram about = {.reserved = {1}};
     CHECK_EQ(edo_udp_recv(udp, got, sizeof got - 1, &about), strlen(text));
     CHECK_HAS(got, text);
-    CHECK(about.size == strlen(text) && !about.truncated);
+    CHECK(about.size == strlen(text) && !about.truncated && !about.reserved[0]);
     return about.from;
 }
 

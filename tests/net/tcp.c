@@ -73,6 +73,77 @@ TEST(a_reset_wakes_a_waiting_read_or_select, .seeds = 3) {
     }
 }
 
+/* The close used to send FIN ahead of the reset. */
+TEST(a_close_without_lingering_resets_though_a_read_waits, .seeds = 5) {
+    CONNECTED(client, server);
+    CHECK_OK(edo_stream_set_option(server, SOL_SOCKET, SO_LINGER, &(struct linger){true, 0},
+                                   sizeof(struct linger)));
+    edo_task *reader = spawn(read_a_byte, server);
+    CHECK_OK(edo_sleep(EDO_MS(1)));
+    edo_stream_close(server);
+    CHECK_EQ(read_a_byte(client), -ECONNRESET);
+    CHECK_EQ(finish(reader), -EBADF);
+}
+
+static int write_a_lot(void *stream) {
+    static char zeros[16 << 20];
+    return edo_write_all(stream, zeros, sizeof zeros, NULL);
+}
+
+static void check_reset_past_a_writer(edo_stream *client, edo_stream *server) {
+    CHECK_EQ(edo_write(client, "x", 1), 1);
+    CHECK_OK(edo_select((edo_case[]){edo_on_readable(server)}, 1));
+    edo_task *writer = spawn(write_a_lot, server);
+    CHECK_OK(edo_sleep(EDO_MS(5)));
+    edo_stream_close(server);
+    static char bytes[64 << 10];
+    ssize_t result = 1;
+    while (result > 0) result = edo_read(client, bytes, sizeof bytes);
+    CHECK_EQ(result, -ECONNRESET);
+    CHECK_EQ(finish(writer), -EBADF);
+}
+
+TEST(a_close_with_bytes_unread_resets_though_a_write_waits, .seeds = 20) {
+    CONNECTED(client, server);
+    check_reset_past_a_writer(client, server);
+    EDO_AUTO(edo_stream) a = NULL;
+    EDO_AUTO(edo_stream) b = NULL;
+    CHECK_OK(edo_unix_pair(&a, &b));
+    check_reset_past_a_writer(a, b);
+}
+
+#ifdef SIM /* the kernel may give both bytes to the first read */
+static int read_two_bytes(void *stream) {
+    return edo_read_exact(stream, (char[2]){0}, 2, NULL);
+}
+
+TEST(a_close_ends_a_read_of_several_steps, .seeds = 20, .workers = 1) {
+    EDO_AUTO(edo_stream) a = NULL;
+    EDO_AUTO(edo_stream) b = NULL;
+    CHECK_OK(edo_unix_pair(&a, &b));
+    edo_task *reader = spawn(read_two_bytes, b);
+    CHECK_OK(edo_sleep(EDO_MS(1)));
+    CHECK_EQ(edo_try_write(a, "x", 1), 1);
+    edo_stream_close(b);
+    ssize_t late = edo_try_write(a, "y", 1);
+    CHECK(late == 1 || late == -EPIPE);
+    CHECK_EQ(finish(reader), -EBADF);
+}
+
+#endif
+
+/* The second used to go on to the name's other address. */
+TEST(a_name_and_port_take_one_listener_and_one_udp_socket, .seeds = 2) {
+    char address[32];
+    EDO_AUTO(edo_listener) listener = listening("localhost:0", (edo_listen_options){0});
+    snprintf(address, sizeof address, "localhost:%d", edo_listener_port(listener));
+    CHECK_EQ(edo_tcp_listen(&(edo_listener *){NULL}, address, NULL), -EADDRINUSE);
+    EDO_AUTO(edo_udp) udp = bound("localhost:0", NULL);
+    edo_address taken = where(udp);
+    snprintf(address, sizeof address, "localhost:%d", edo_address_port(&taken));
+    CHECK_EQ(edo_udp_bind(&(edo_udp *){NULL}, address, NULL), -EADDRINUSE);
+}
+
 TEST(a_listener_on_the_ipv6_wildcard_takes_ipv4_and_reports_it_as_such, .seeds = 3) {
     need_ipv6();
     EDO_AUTO(edo_listener) listener = listening("[::]:0", (edo_listen_options){0});
@@ -212,6 +283,34 @@ TEST(the_options_of_a_listen_and_a_connect_reach_their_streams, .seeds = 2) {
     check_tuned(server);
 }
 
+TEST(an_option_set_on_a_listener_reads_back_and_reaches_its_streams, .seeds = 2) {
+    EDO_AUTO(edo_listener) listener = listen_on_loopback();
+    int value = 0;
+    socklen_t size = sizeof value;
+    CHECK_OK(edo_listener_set_option(listener, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){9000}, size));
+    CHECK_OK(edo_listener_get_option(listener, IPPROTO_TCP, TCP_USER_TIMEOUT, &value, &size));
+    CHECK_EQ(value, 9000);
+    EDO_AUTO(edo_stream) client = dial(listener);
+    EDO_AUTO(edo_stream) server = NULL;
+    CHECK_OK(edo_accept(&server, listener));
+    CHECK_EQ(option_of(server, IPPROTO_TCP, TCP_USER_TIMEOUT), 9000);
+    edo_listener_close(listener);
+    CHECK_EQ(edo_listener_set_option(listener, SOL_SOCKET, SO_KEEPALIVE, &value, size), -EBADF);
+    CHECK_EQ(edo_listener_get_option(NULL, SOL_SOCKET, SO_KEEPALIVE, &value, &size), -EINVAL);
+}
+
+TEST(linger_reads_back, .seeds = 1) {
+    CONNECTED(client, server);
+    const struct linger wanted[] = {{false, 0}, {true, 7}, {true, 0}};
+    for (size_t i = 0; i < COUNT(wanted); i++) {
+        struct linger got = {-1, -1};
+        socklen_t size = sizeof got;
+        if (i > 0) CHECK_OK(edo_stream_set_option(client, SOL_SOCKET, SO_LINGER, &wanted[i], size));
+        CHECK_OK(edo_stream_get_option(client, SOL_SOCKET, SO_LINGER, &got, &size));
+        CHECK(got.l_onoff == wanted[i].l_onoff && got.l_linger == wanted[i].l_linger);
+    }
+}
+
 TEST(an_accepted_stream_can_be_tuned, .seeds = 2) {
     CONNECTED(client, server);
     CHECK_EQ(option_of(server, IPPROTO_TCP, TCP_NODELAY), true);
@@ -290,6 +389,8 @@ TEST(bad_options_are_refused, .seeds = 1) {
     const int results[] = {
         edo_tcp_listen(&listener, "127.0.0.1:0", &(edo_listen_options){.keepalive = -1}),
         edo_tcp_listen(&listener, "127.0.0.1:0", &(edo_listen_options){.keepalive_probes = 1}),
+        edo_tcp_listen(&listener, "127.0.0.1:0", &(edo_listen_options){.reserved[7] = 1}),
+        try_connect(text, &(edo_connect_options){.reserved[7] = 1}),
         try_connect(text, &(edo_connect_options){.send_buffer = -1}),
         try_connect(text, &(edo_connect_options){.local_address = PARSED("/a")}),
         edo_tcp_connect_to(&stream, &address, 0, NULL),

@@ -44,9 +44,10 @@ static void converse_at(const char *name) {
     CHECK_OK(edo_address_compare(&address, &other));
     CHECK_OK(edo_stream_peer_address(server, &other));
     CHECK_ADDRESS(&other, "unix:");
-    edo_credentials peer;
+    edo_credentials peer = {.reserved = {1}};
     CHECK_OK(edo_stream_peer_credentials(server, &peer));
     CHECK(peer.pid == getpid() && peer.uid == geteuid() && peer.gid == getegid());
+    CHECK_EQ(peer.reserved[0], 0);
     CHECK_EQ(edo_stream_set_nagle(server, false), -EOPNOTSUPP);
 }
 

@@ -1,7 +1,9 @@
-/* Descriptors that edo did not open. */
+/* Descriptors that edo did not open, lends out, shares with a child or lacks. */
 #include "tests/support/fixtures.h"
 
 #include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static edo_stream *adopt(int descriptor) {
@@ -160,6 +162,93 @@ PLAIN_TEST(the_standard_streams_work_on_files_and_stay_open) {
     write_file("input", "text;");
     struct captured run = capture(run_with_a_file_as_input, NULL);
     CHECK_OK(strcmp(run.text, "text;text;open"));
+}
+
+/* ---- edo's own descriptors ---- */
+
+TEST(a_handle_lends_its_descriptor_until_it_is_closed) {
+    CONNECTED(client, server);
+    CHECK_EQ(write(edo_stream_descriptor(client), "x", 1), 1);
+    CHECK_EQ(read_a_byte(server), 1);
+    edo_stream_close(client);
+    CHECK_EQ(edo_stream_descriptor(client), -EBADF);
+    CHECK_EQ(edo_stream_descriptor(NULL), -EINVAL);
+
+    EDO_AUTO(edo_udp) udp = NULL;
+    int descriptor = bound_socket(SOCK_DGRAM);
+    CHECK_OK(edo_udp_adopt(&udp, descriptor));
+    CHECK_EQ(edo_udp_descriptor(udp), descriptor);
+    edo_udp_close(udp);
+    CHECK_EQ(edo_udp_descriptor(udp), -EBADF);
+}
+
+TEST(a_copy_of_a_listeners_descriptor_outlasts_it) {
+    EDO_AUTO(edo_listener) first = listen_on_loopback();
+    EDO_AUTO(edo_listener) second = NULL;
+    CHECK_OK(edo_listener_adopt(&second, dup(edo_listener_descriptor(first))));
+    edo_listener_close(first);
+    CHECK_EQ(edo_listener_descriptor(first), -EBADF);
+    EDO_AUTO(edo_stream) client = dial(second);
+    CHECK_OK(accept_one(second));
+}
+
+/* The child stands for one that edo_child_spawn has made and that has yet to exec. */
+TEST(a_close_frees_the_port_though_a_child_has_a_copy) {
+    EDO_AUTO(edo_listener) first = listen_on_loopback();
+    EDO_AUTO(edo_listener) second = NULL;
+    pid_t child = fork();
+    while (child == 0) pause();
+    CHECK_GE(child, 1);
+    edo_listener_close(first);
+    int rc = edo_tcp_listen(&second, address_of(first).text, NULL);
+    CHECK(kill(child, SIGKILL) == 0 && waitpid(child, NULL, 0) == child);
+    CHECK_OK(rc);
+}
+
+static int make_listener(void *out) {
+    *(edo_listener **)out = listen_on_loopback();
+    return 0;
+}
+
+static int close_under_an_accept(void *listener) {
+    edo_task *waiter = spawn(accept_one, listener);
+    CHECK_OK(edo_sleep(EDO_MS(1)));
+    edo_listener_close(listener);
+    return finish(waiter) != -EBADF;
+}
+
+static int run_and_close(void *listener) {
+    return edo_run(close_under_an_accept, listener, NULL);
+}
+
+static int drop(void *listener) {
+    edo_listener_unref(listener);
+    return 0;
+}
+
+static int serve_one(void *listener) {
+    EDO_AUTO(edo_stream) client = dial(listener);
+    return accept_one(listener);
+}
+
+PLAIN_TEST(a_fork_that_closes_an_inherited_listener_leaves_the_parents_alone) {
+    EDO_AUTO(edo_listener) listener = NULL;
+    CHECK_OK(edo_run(make_listener, (void *)&listener, NULL));
+    CHECK_OK(capture(drop, listener).status);
+    CHECK_OK(capture(run_and_close, listener).status);
+    CHECK_OK(edo_run(serve_one, listener, NULL));
+}
+
+/* glibc calls the name unknown when it cannot read its configuration. */
+TEST(a_first_lookup_without_a_free_descriptor_says_so, .workers = 1) {
+    struct rlimit limit;
+    edo_address address;
+    CHECK_OK(getrlimit(RLIMIT_NOFILE, &limit));
+    CHECK_OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max}));
+    int rc = edo_resolve(&address, 1, "localhost");
+    CHECK_OK(setrlimit(RLIMIT_NOFILE, &limit));
+    CHECK_EQ(rc, -EMFILE);
+    CHECK_EQ(edo_resolve(&address, 1, "localhost"), 1);
 }
 
 /* ---- Pollers ---- */

@@ -217,7 +217,8 @@ int edo__end_shutdown(struct edo__end *end, int how) {
 
 void edo__end_close(struct edo__end *end) {
     end->socket = NULL;
-    bool rude = end->inbox.arrived > end->inbox.read || end->settings.resets_on_close;
+    struct linger linger = end->settings.linger;
+    bool rude = end->inbox.arrived > end->inbox.read || (linger.l_onoff && linger.l_linger == 0);
     if (end->state == EDO__OPENING) {
         fail(end, 0);
     } else if (end->state == EDO__OPEN && !rude) {

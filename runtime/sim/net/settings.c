@@ -67,7 +67,8 @@ static int set_linger(struct edo__socket_settings *settings, const void *value, 
     struct linger linger;
     if (size < sizeof linger) return -EINVAL;
     memcpy(&linger, value, sizeof linger);
-    settings->resets_on_close = linger.l_onoff && linger.l_linger == 0;
+    settings->linger.l_onoff = linger.l_onoff != 0;
+    if (linger.l_onoff) settings->linger.l_linger = linger.l_linger; /* Linux keeps the old time */
     return 0;
 }
 
@@ -115,6 +116,8 @@ int edo__settings_get(const struct edo__sim_socket *socket, int level, int name,
     if (rc < 0) return rc;
     if (level == SOL_SOCKET && name == SO_PEERCRED)
         return give((struct ucred[]){credentials(socket)}, sizeof(struct ucred), value, size);
+    if (level == SOL_SOCKET && name == SO_LINGER)
+        return give(&socket->settings.linger, sizeof(struct linger), value, size);
     const struct option *option = find(level, name);
     int number = 0;
     if (option) {

@@ -14,7 +14,7 @@ struct edo__socket_settings {
     int reuse_address, reuse_port, v6_only, broadcast, nodelay;
     int keepalive, idle, interval, probes, user_timeout;
     int send_buffer, receive_buffer; /* 0 until they are set */
-    bool resets_on_close;
+    struct linger linger;            /* only a time of 0 has an effect */
 };
 
 /* The first member of each protocol's own struct. */
