@@ -3,6 +3,7 @@
 
 #include "runtime/alloc.h"
 #include "runtime/trace.h"
+#include "runtime/words.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -41,37 +42,13 @@ static bool is_valid_signal(int number) {
     return (number >= 0 && number <= SIGSYS) || (number >= SIGRTMIN && number <= SIGRTMAX);
 }
 
-/* Takes up to nine digits. */
-static int64_t take_digits(const char **text, int64_t *scale) {
-    int64_t number = 0;
-    for (*scale = 1; isdigit((unsigned char)**text) && *scale < EDO_SEC(1); *scale *= 10)
-        number = 10 * number + (*(*text)++ - '0');
-    return number;
-}
-
 /* A bare number is refused: people mean milliseconds by it as often as seconds. */
 static bool read_stall(const char *text, struct edo__insight *insight) {
-    static const struct {
-        const char *name;
-        edo_duration size;
-    } units[] = {{"us", EDO_US(1)}, {"ms", EDO_MS(1)}, {"s", EDO_SEC(1)}, {"min", EDO_SEC(60)}};
     insight->stall_warning = 0;
     if (is_off(text)) return true;
-    int64_t scale = 1, fraction = 0;
-    int64_t whole = take_digits(&text, &scale);
-    if (*text == '.') {
-        text++;
-        fraction = take_digits(&text, &scale);
-    }
-    text += strspn(text, " \t");
-    for (size_t i = 0; i < EDO__COUNT(units); i++) {
-        edo_duration size = units[i].size, *total = &insight->stall_warning;
-        if (strcasecmp(text, units[i].name) != 0 || __builtin_mul_overflow(whole, size, total))
-            continue;
-        *total = edo__add_saturating(*total, size / scale * fraction);
-        return *total >= LEAST_STALL;
-    }
-    return false;
+    return text[strspn(text, "0123456789.")] &&
+           edo__parse_duration(text, &insight->stall_warning) &&
+           insight->stall_warning >= LEAST_STALL;
 }
 
 static bool read_signal(const char *text, struct edo__insight *insight) {

@@ -2,6 +2,7 @@
 #include "runtime/real/choice.h"
 
 #include "runtime/trace.h"
+#include "runtime/words.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,15 +11,10 @@
 enum { UNSET = EDO_DRIVER_SIMULATOR + 1 };
 
 static int driver_named(const char *value) {
-    char word[16];
-    char extra = 0;
-    int fields = value ? sscanf(value, "%15s %c", word, &extra) : EOF;
-    if (fields == EOF) return UNSET;
-    if (fields != 1) return -EINVAL;
-    if (strcasecmp(word, "uring") == 0 || strcasecmp(word, "io_uring") == 0)
-        return EDO_DRIVER_URING;
-    if (strcasecmp(word, "epoll") == 0) return EDO_DRIVER_EPOLL;
-    return strcasecmp(word, "auto") == 0 ? EDO_DRIVER_AUTO : -EINVAL;
+    if (!value || edo__is_word(value, "")) return UNSET;
+    if (edo__is_word(value, "uring") || edo__is_word(value, "io_uring")) return EDO_DRIVER_URING;
+    if (edo__is_word(value, "epoll")) return EDO_DRIVER_EPOLL;
+    return edo__is_word(value, "auto") ? EDO_DRIVER_AUTO : -EINVAL;
 }
 
 static void choose(edo_driver_info *info, bool epoll) {

@@ -10,15 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *edo__skip_blanks(const char *text) {
-    return text + strspn(text, " \t\r\n");
-}
-
-bool edo__is_word(const char *text, const char *word) {
-    text = edo__skip_blanks(text);
-    return strncasecmp(text, word, strlen(word)) == 0 && !*edo__skip_blanks(text + strlen(word));
-}
-
 bool edo__take_number(const char **text, uint64_t *out) {
     const char *start = edo__skip_blanks(*text);
     if (!isdigit((unsigned char)*start)) return false; /* strtoull would take a sign */
@@ -46,36 +37,6 @@ bool edo__parse_signed(const char *text, int64_t *out) {
         return false;
     *out = (int64_t)(negative ? -size : size);
     return true;
-}
-
-/* In integers, since a story's times must come back to the nanosecond. */
-bool edo__parse_duration(const char *text, edo_duration *out) {
-    static const struct {
-        const char *name;
-        edo_duration size;
-    } units[] = {{"", EDO_SEC(1)},     {"s", EDO_SEC(1)},    {"ns", 1},
-                 {"us", EDO_US(1)},    {"ms", EDO_MS(1)},    {"m", EDO_SEC(60)},
-                 {"min", EDO_SEC(60)}, {"h", EDO_SEC(3600)}, {"d", EDO_SEC(86400)}};
-    enum { MAX_DIGITS = 24 };
-    __extension__ __int128 number = 0, divisor = 0;
-    int digits = 0;
-    for (text = edo__skip_blanks(text); digits < MAX_DIGITS; text++) {
-        if (*text == '.' && !divisor) {
-            divisor = 1;
-            continue;
-        }
-        if (!isdigit((unsigned char)*text)) break;
-        number = 10 * number + (*text - '0');
-        divisor *= 10;
-        digits++;
-    }
-    for (size_t i = 0; digits > 0 && i < EDO__COUNT(units); i++) {
-        if (!edo__is_word(text, units[i].name)) continue;
-        number = number * units[i].size / (divisor ? divisor : 1);
-        *out = (edo_duration)number;
-        return number <= INT64_MAX;
-    }
-    return false;
 }
 
 const char *edo__parse_recipe(const char *text, struct edo__recipe *recipe, uint64_t *seed,

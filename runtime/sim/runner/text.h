@@ -1,22 +1,15 @@
-/* Numbers, durations and recipes as people type them. */
+/* Numbers and recipes as people type them. */
 #ifndef EDO_RUNTIME_SIM_RUNNER_TEXT_H
 #define EDO_RUNTIME_SIM_RUNNER_TEXT_H
 
 #include "runtime/sim/plan.h"
-
-const char *edo__skip_blanks(const char *text);
-
-/* Whether the text is that word, in any case and with any blanks around it. */
-bool edo__is_word(const char *text, const char *word);
+#include "runtime/words.h"
 
 /* Reads a decimal or 0x number and the blanks around it, and moves *text past them. */
 bool edo__take_number(const char **text, uint64_t *out);
 /* The same, where nothing else may follow. */
 bool edo__parse_number(const char *text, uint64_t *out);
 bool edo__parse_signed(const char *text, int64_t *out);
-
-/* Such as "1.5" or "1.5s"; also ns, us, ms, m or min, h and d. */
-bool edo__parse_duration(const char *text, edo_duration *out);
 
 /* Returns NULL, or what is wrong. A breakpoint at 0 goes into *seed, and sets *has_seed. */
 const char *edo__parse_recipe(const char *text, struct edo__recipe *recipe, uint64_t *seed,

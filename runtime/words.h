@@ -1,0 +1,15 @@
+/* Words and durations as people type them. */
+#ifndef EDO_RUNTIME_WORDS_H
+#define EDO_RUNTIME_WORDS_H
+
+#include "runtime/base.h"
+
+const char *edo__skip_blanks(const char *text);
+
+/* Whether the text is that word, in any case and with any blanks around it. */
+bool edo__is_word(const char *text, const char *word);
+
+/* Such as "1.5" or "1.5s"; also ns, us, ms, m or min, h and d. */
+bool edo__parse_duration(const char *text, edo_duration *out);
+
+#endif
