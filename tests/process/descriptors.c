@@ -197,7 +197,7 @@ TEST(a_close_frees_the_port_though_a_child_has_a_copy) {
     EDO_AUTO(edo_listener) first = listen_on_loopback();
     EDO_AUTO(edo_listener) second = NULL;
     pid_t child = fork();
-    while (child == 0) pause();
+    if (child == 0) _exit(pause());
     CHECK_GE(child, 1);
     edo_listener_close(first);
     int rc = edo_tcp_listen(&second, address_of(first).text, NULL);
