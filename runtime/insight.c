@@ -5,7 +5,6 @@
 #include "runtime/trace.h"
 #include "runtime/words.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -55,9 +54,8 @@ static bool read_signal(const char *text, struct edo__insight *insight) {
     insight->dump_signal = 0;
     if (is_off(text)) return true;
     const char *name = text + (strncasecmp(text, "SIG", 3) == 0 ? 3 : 0);
-    int64_t scale = 1;
-    int number = (int)take_digits(&text, &scale);
-    if (*text) number = 0;
+    size_t digits = strspn(text, "0123456789");
+    int number = digits <= 2 && !text[digits] ? (int)strtol(text, NULL, 10) : 0;
     for (int i = 1; i < NSIG; i++) {
         if (sigabbrev_np(i) && strcasecmp(name, sigabbrev_np(i)) == 0) number = i;
     }
