@@ -8,6 +8,8 @@
 #include <edo/adopt.h>
 
 #include <fcntl.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 /* A socket option's value, or an error. */
@@ -22,6 +24,20 @@ static void take_over(struct edo__socket *socket) {
     (void)fcntl(socket->descriptor, F_SETFD, FD_CLOEXEC);
 }
 
+/* A terminal's POLLOUT does not say how much it takes, so a write needs O_NONBLOCK. Opening it anew
+ * gives us a mode of our own. To open a master anew would make another terminal. */
+static void reopen_terminal(int descriptor) {
+    char path[32];
+    int flags = fcntl(descriptor, F_GETFL);
+    if (flags & O_NONBLOCK || !isatty(descriptor) || ioctl(descriptor, TIOCGPTN, &(int){0}) == 0)
+        return;
+    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+    int own = open(path, (flags & O_ACCMODE) | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (own < 0) return;
+    dup3(own, descriptor, O_CLOEXEC);
+    close(own);
+}
+
 static int adopt_stream(edo_stream **out, const edo_task *self, int descriptor) {
     int type = option_of(descriptor, SO_TYPE);
     if (type < 0 && type != -ENOTSOCK) return type;
@@ -30,6 +46,7 @@ static int adopt_stream(edo_stream **out, const edo_task *self, int descriptor) 
     if (!stream) return -ENOMEM;
     edo__socket_init(&stream->socket, self->runtime, descriptor);
     stream->socket.plain = type < 0;
+    if (type < 0) reopen_terminal(descriptor);
     take_over(&stream->socket);
     *out = stream;
     return 0;

@@ -5,6 +5,7 @@
 #include "runtime/trace.h"
 #include "runtime/words.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>

@@ -2,11 +2,11 @@
 #include "runtime/listener.h"
 
 #include "runtime/alloc.h"
+#include "runtime/forks.h"
 #include "runtime/trace.h"
 #include "runtime/tuning.h"
 
 #include <poll.h>
-#include <unistd.h>
 
 /* ---- The handle ---- */
 
@@ -15,7 +15,8 @@ int edo__listener_init(edo_listener *listener, edo_runtime *runtime, int socket)
     int rc = EDO__CALL(runtime->providers.network, local_address, socket, &local.any, &local.size);
     if (rc < 0) return rc;
     edo__socket_init(&listener->socket, runtime, socket);
-    listener->socket.listening_in = getpid();
+    listener->socket.listening = true;
+    listener->socket.forks = edo__fork_count();
     listener->port = edo_address_port(&local);
     return 0;
 }

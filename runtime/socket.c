@@ -1,10 +1,10 @@
 /* Counts a socket's users, and closes it around them. */
 #include "runtime/socket.h"
 
+#include "runtime/forks.h"
 #include "runtime/trace.h"
 
 #include <poll.h>
-#include <unistd.h>
 
 void edo__socket_init(struct edo__socket *socket, edo_runtime *runtime, int descriptor) {
     *socket = (struct edo__socket){
@@ -49,14 +49,14 @@ void edo__socket_close(struct edo__socket *socket) {
     }
     socket->closed = true;
     socket->users++;
-    bool own_listener = socket->listening_in && !socket->shared;
+    bool own_listener = socket->listening && !socket->shared && socket->forks == edo__fork_count();
     edo__claim_all(&socket->waiters, -EBADF, &woken);
     edo__unlock(&socket->lock);
 
     EDO__TRACE(edo__self()->runtime, EDO__DEBUG, "closes socket %d", socket->descriptor);
     /* The port need not wait for the users, nor for a new child that has a copy until its exec. A
      * connection must: a shutdown would send FIN where the close may have to send a reset. */
-    if (own_listener && socket->listening_in == getpid())
+    if (own_listener)
         EDO__CALL(socket->runtime->providers.network, shutdown, socket->descriptor, SHUT_RDWR);
     edo__socket_release(socket, EDO__ANY_USE);
     edo__wake_all(&woken);

@@ -81,8 +81,16 @@ int edo__tune(const edo_network_provider *network, int socket, const struct edo_
 
 /* ---- Any handle ---- */
 
+/* Until that queue is read the socket has POLLERR, and every wait on it would end at once. */
+static bool fills_error_queue(int level, int name) {
+    if (level == SOL_SOCKET) return name == SO_TIMESTAMPING_OLD || name == SO_TIMESTAMPING_NEW;
+    return (level == IPPROTO_IP && name == IP_RECVERR) ||
+           (level == IPPROTO_IPV6 && name == IPV6_RECVERR);
+}
+
 int edo__socket_set_option(struct edo__socket *socket, int level, int name, const void *value,
                            socklen_t size) {
+    if (fills_error_queue(level, name)) return -EOPNOTSUPP;
     int rc = value ? edo__socket_borrow(socket) : -EINVAL;
     if (rc < 0) return rc;
     rc = EDO__CALL(*edo__network_of(socket), set_option, socket->descriptor, level, name, value,

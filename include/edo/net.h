@@ -60,8 +60,8 @@ EDO_API int edo_listener_set_option(edo_listener *listener, int level, int name,
                                     socklen_t size);
 EDO_API int edo_listener_get_option(edo_listener *listener, int level, int name, void *value,
                                     socklen_t *size);
-/* Frees the port at once, and ends the copies that forks have inherited; a fork's own close drops
- * only its copy. Waiting and later calls get -EBADF. adopt.h has the exceptions. */
+/* Frees the port at once, unless the process has forked since: each copy then lasts until its own
+ * close. adopt.h has two more such cases. Waiting and later calls get -EBADF. */
 EDO_API void edo_listener_close(edo_listener *listener);
 EDO_API edo_listener *edo_listener_ref(edo_listener *listener);
 EDO_API void edo_listener_unref(edo_listener *listener);
@@ -113,7 +113,8 @@ EDO_API int edo_stream_set_user_timeout(edo_stream *stream, edo_duration timeout
 /* In bytes, which Linux caps and then doubles for its own overhead. 0 leaves that buffer alone. */
 EDO_API int edo_stream_set_buffers(edo_stream *stream, int send, int receive);
 /* setsockopt(2) and getsockopt(2), for the rest. The simulator accepts options that it does not
- * act out, and gives -ENOPROTOOPT when asked for them. */
+ * act out, and gives -ENOPROTOOPT when asked for them. Those that fill the socket's error queue,
+ * such as IP_RECVERR, give -EOPNOTSUPP. */
 EDO_API int edo_stream_set_option(edo_stream *stream, int level, int name, const void *value,
                                   socklen_t size);
 EDO_API int edo_stream_get_option(edo_stream *stream, int level, int name, void *value,

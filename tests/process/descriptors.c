@@ -66,12 +66,15 @@ TEST(a_pipe_goes_one_way_and_is_no_socket) {
 TEST(a_terminal_is_a_stream) {
     int master = posix_openpt(O_RDWR | O_NOCTTY);
     CHECK(master >= 0 && unlockpt(master) == 0);
-    EDO_AUTO(edo_stream) terminal = adopt(open(ptsname(master), O_RDWR | O_NOCTTY));
+    int shells = open(ptsname(master), O_RDWR | O_NOCTTY);
+    EDO_AUTO(edo_stream) terminal = adopt(dup(shells));
     EDO_AUTO(edo_stream) keyboard = adopt(master);
     edo_task *waiter = spawn(read_a_byte, terminal);
     CHECK_OK(edo_sleep(EDO_MS(1)));
     CHECK_OK(edo_write_all(keyboard, "x\n", 2, NULL));
     CHECK_EQ(finish(waiter), 1);
+    CHECK_GE(fill(terminal), 1); /* ends by its deadline, so the worker was never blocked */
+    CHECK_EQ(fcntl(shells, F_GETFL) & O_NONBLOCK, 0);
 }
 
 TEST(closing_an_adopted_socket_leaves_its_other_holders_alone) {
@@ -124,6 +127,7 @@ TEST(a_blocking_udp_socket_can_be_adopted, .workers = 1) {
     CHECK_OK(edo_udp_adopt(&udp, bound_socket(SOCK_DGRAM)));
     CHECK_OK(edo_udp_local_address(udp, &self));
     CHECK_EQ(edo_udp_try_recv(udp, &byte, 1, NULL), -EAGAIN);
+    CHECK_EQ(edo_udp_set_option(udp, IPPROTO_IP, IP_RECVERR, &(int){1}, sizeof(int)), -EOPNOTSUPP);
     CHECK_EQ(edo_udp_send(udp, "x", 1, &self), 1);
     CHECK_EQ(edo_udp_recv(udp, &byte, 1, NULL), 1);
     EDO_TIMEOUT(EDO_MS(1));
@@ -196,7 +200,7 @@ TEST(a_copy_of_a_listeners_descriptor_outlasts_it) {
 TEST(a_close_frees_the_port_though_a_child_has_a_copy) {
     EDO_AUTO(edo_listener) first = listen_on_loopback();
     EDO_AUTO(edo_listener) second = NULL;
-    pid_t child = fork();
+    pid_t child = _Fork(); /* as posix_spawn does it, with no fork handlers */
     if (child == 0) _exit(pause());
     CHECK_GE(child, 1);
     edo_listener_close(first);

@@ -85,6 +85,37 @@ PLAIN_TEST(a_listener_of_one_run_serves_the_next_ones_and_a_forked_child) {
     }
 }
 
+static int accept_one(void *listener) {
+    return edo_accept(&(edo_stream *){NULL}, listener);
+}
+
+static int close_under_an_accept(void *listener) {
+    edo_task *waiter = spawn(accept_one, listener);
+    CHECK_OK(edo_sleep(EDO_MS(1)));
+    edo_listener_close(listener);
+    return finish(waiter);
+}
+
+PLAIN_TEST(a_listener_that_one_side_of_a_fork_closes_still_serves_the_other) {
+    for (int parent_closes = 0; parent_closes < 2; parent_closes++) {
+        EDO_AUTO(edo_listener) listener = NULL;
+        int closed[2];
+        CHECK_OK(edo_run(make_listener, (void *)&listener, NULL));
+        CHECK_OK(pipe(closed));
+        pid_t child = fork();
+        if ((child > 0) == parent_closes) {
+            CHECK_EQ(edo_run(close_under_an_accept, listener, NULL), -EBADF);
+            CHECK_EQ(write(closed[1], "", 1), 1);
+        } else {
+            CHECK_EQ(read(closed[0], &(char){0}, 1), 1);
+            CHECK_OK(edo_run(use_listener, listener, NULL));
+        }
+        if (child == 0) _exit(0);
+        int status = -1;
+        CHECK(waitpid(child, &status, 0) == child && status == 0);
+    }
+}
+
 static int open_and_lock(void *out) {
     CHECK_OK(edo_file_open(out, "lock", O_RDWR | O_CREAT, 0600));
     return edo_file_try_lock(*(edo_file **)out, EDO_LOCK_EXCLUSIVE);
