@@ -1,6 +1,6 @@
 """Plays the same sequences of calls on the kernel and in the simulator, and compares the results.
 
-Prints TAP: one test for the socket sequences (odd numbers) and one for the file sequences (even).
+Prints TAP: one test for each of KINDS, which take turns by the sequence's number.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from itertools import zip_longest
 
 BATCH = 500
 MOST_SHOWN = 5
-KINDS = ("files", "sockets")
+KINDS = ("files", "sockets", "buffers, signals and addresses")
 
 
 def file_features(directory: str) -> list[str]:
@@ -94,7 +94,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("real", help="the player for the kernel")
     parser.add_argument("sim", help="the player for the simulator")
     parser.add_argument("--first", type=int, default=1, help="the first sequence's number")
-    parser.add_argument("--count", type=int, default=600, help="how many sequences")
+    parser.add_argument("--count", type=int, default=900, help="how many sequences")
     parser.add_argument("--scratch", default="/var/tmp", help="where to make the files")
     arguments = parser.parse_args()
     if arguments.first < 0 or arguments.count < 1:
@@ -117,7 +117,7 @@ def main() -> int:
             runs = [pool.submit(play, [os.path.abspath(player), *batch], directory)
                     for player in (arguments.real, arguments.sim)]
             for real, simulated in zip(runs[0].result(), runs[1].result()):
-                kind = KINDS[int(real[0]) % 2]
+                kind = KINDS[int(real[0]) % len(KINDS)]
                 played[kind] += 1
                 outcomes.update(outcomes_of(real))
                 if real != simulated:

@@ -56,8 +56,7 @@ static int receive_job(void *arg) {
 }
 
 static void finish_job(struct socket *socket) {
-    EDO_AUTO(edo_task) task = EDO_STEAL(socket->task);
-    if (task) report_receive(socket, "udp_recv", edo_abort_and_join(task));
+    if (socket->task) report_receive(socket, "udp_recv", end_job(&socket->task));
 }
 
 static void report_jobs(void) {

@@ -430,7 +430,7 @@ int play_files(void *arg) {
         {open_file, 7},      {read_file, 8},   {write_file, 8},      {measure_file, 3},
         {truncate_file, 3},  {sync_file, 1},   {close_file, 1},      {rename_path, 8},
         {make_directory, 4}, {remove_path, 4}, {sync_or_replace, 2}, {change_content, 7},
-        {lock_file, 5},      {make_link, 7},   {look_at_path, 9}};
+        {lock_file, 5},      {make_link, 7},   {look_at_path, 9},    {wait_for_lock, 1}};
     static const char *const paths[] = {"a",   "b",   "c",   "a/a", "a/b", "a/c",
                                         "b/a", "b/b", "b/c", "c/a", "c/b", "c/c"};
     match_permissions();

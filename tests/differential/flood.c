@@ -59,27 +59,13 @@ static void end_while_writing(struct flow *flow) {
     if (ending > 0) drain(flow);
 }
 
-static void connect_on(struct flow *flow, const char *host) {
-    char address[32];
-    (void)snprintf(address, sizeof address, "%s:0", host);
-    EDO_AUTO(edo_listener) listener = NULL;
-    REQUIRE(edo_tcp_listen(&listener, address, NULL) == 0);
-    (void)snprintf(address, sizeof address, "%s:%u", host, edo_listener_port(listener));
-    REQUIRE(edo_tcp_connect(&flow->from, address, NULL) == 0 &&
-            edo_accept(&flow->to, listener) == 0);
-}
-
 void flood(const char *host) {
     static struct flow flow;
     flow.written = 0;
     memcpy(flow.pattern, random_bytes(LARGEST_TRANSFER), LARGEST_TRANSFER);
     memcpy(flow.pattern + LARGEST_TRANSFER, flow.pattern, LARGEST_TRANSFER);
 
-    if (host)
-        connect_on(&flow, host);
-    else
-        REQUIRE(edo_unix_pair(&flow.from, &flow.to) == 0);
-
+    connect_on(host, &flow.from, &flow.to);
     NOTE(write_until_error(&flow, edo_try_write), "flood", "%s", host ? host : "a pair");
     end_while_writing(&flow);
     edo_stream_unref(EDO_STEAL(flow.from));

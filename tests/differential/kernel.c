@@ -4,6 +4,7 @@
 #include <arpa/inet.h>
 #include <ftw.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -81,6 +82,10 @@ static uint16_t try_to_reserve(struct reservation *reservation) {
 }
 
 /* ---- Running ---- */
+
+void signal_self(int number) {
+    REQUIRE(kill(getpid(), number) == 0);
+}
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
     return remove(path);

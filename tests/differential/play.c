@@ -55,6 +55,11 @@ void take_steps(const struct step *steps, size_t count, void (*after_each)(void)
     }
 }
 
+int end_job(edo_task **job) {
+    EDO_AUTO(edo_task) task = EDO_STEAL(*job);
+    return edo_abort_and_join(task);
+}
+
 void give_up(const char *file, int line, const char *condition) {
     int error = errno;
     fflush(stdout);
@@ -62,7 +67,20 @@ void give_up(const char *file, int line, const char *condition) {
     abort();
 }
 
+static int play_the_rest(void *ports) {
+    switch (below(8)) {
+    case 0: play_pooled(); break;
+    case 1: play_proxy(); break;
+    case 2: play_signals(); break;
+    case 3: play_addresses(ports); break;
+    case 4: play_groups(ports); break;
+    default: play_buffered();
+    }
+    return 0;
+}
+
 int main(int argc, char **argv) {
+    static const edo_fn kinds[] = {play_files, play_sockets, play_the_rest}; /* as in compare.py */
     if (argc < 3) {
         fprintf(stderr, "usage: %s FIRST COUNT [FEATURE...]\n", argv[0]);
         return 2;
@@ -80,7 +98,7 @@ int main(int argc, char **argv) {
         state = number;
         state = below(UINT64_MAX);
         printf("sequence %" PRIu64 "\n", number);
-        run_sequence(number % 2 ? play_sockets : play_files, number);
+        run_sequence(kinds[number % COUNT(kinds)], number);
     }
     return 0;
 }

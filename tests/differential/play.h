@@ -1,4 +1,4 @@
-/* Plays seeded sequences of socket and file calls, and prints a line for each call. The program is
+/* Plays seeded sequences of calls, and prints a line for each call. The program is
  * built once for each backend, and compare.py compares what the two print.
  *
  * What Linux leaves open is never printed, so the transcripts must be equal to the letter. */
@@ -46,6 +46,9 @@ int64_t print_result(int64_t result);
 /* Takes some dozens of steps, of a mix that the sequence draws, and calls after_each. */
 void take_steps(const struct step *steps, size_t count, void (*after_each)(void));
 
+/* Aborts the task if it still runs, drops it, and gives its result. */
+int end_job(edo_task **job);
+
 /* For the machinery of the test, as opposed to the calls that it compares. */
 __attribute__((noreturn)) void give_up(const char *file, int line, const char *condition);
 
@@ -61,6 +64,28 @@ const char *draw_host(void); /* a loopback address */
 int try_case(edo_case wanted);
 void play_datagrams(void);
 
+/* ---- Whole sequences, each in a file of its name ---- */
+
+void play_addresses(const uint16_t *held);
+void play_buffered(void);
+void play_groups(const uint16_t *ports);
+void play_pooled(void);
+void play_proxy(void);
+void play_signals(void);
+
+/* ---- locks.c ---- */
+
+void wait_for_lock(void);
+
+/* ---- connection.c ---- */
+
+void connect_on(const char *host, edo_stream **one, edo_stream **other); /* NULL: a Unix pair */
+void connect_somehow(edo_stream **one, edo_stream **other);
+/* As settle, for a task that makes a dozen calls in a row, and for any number of writes. */
+void settle_between(edo_stream *one, edo_stream *other);
+void end_somehow(edo_stream *stream, const char *name); /* a shutdown, a close or a reset */
+void discard(edo_stream **stream); /* with a reset, which leaves no port in TIME_WAIT */
+
 /* ---- flood.c ---- */
 
 /* Fills the buffers of a new connection on host, or with NULL of a Unix pair, and ends it in one of
@@ -74,5 +99,6 @@ void flood(const char *host);
 void run_sequence(edo_fn root, uint64_t number);
 /* Returns when every segment has arrived and been answered, and no other task can run. */
 void settle(void);
+void signal_self(int number); /* which must be caught */
 
 #endif

@@ -25,6 +25,7 @@ struct job {
     edo_connect_options options;
     char buffer[LARGEST_WRITE];
     size_t size, done;
+    uint64_t cuts; /* 0 for a plain read */
 };
 
 static struct listener {
@@ -98,21 +99,28 @@ static int read_job(void *arg) {
     return edo_read_exact(job->stream, job->buffer, job->size, &job->done);
 }
 
-static void start(struct job *job, edo_fn fn) {
-    REQUIRE(edo_spawn(&job->task, fn, job, NULL) == 0);
+/* Gives the last read's result, or 1 once it has enough. */
+static int readv_job(void *arg) {
+    struct job *job = arg;
+    ssize_t count = 0;
+    do {
+        struct iovec parts[3];
+        cut(parts, job->buffer + job->done, job->size - job->done, job->cuts);
+        count = edo_readv(job->stream, parts, 3);
+    } while (count > 0 && (job->done += (size_t)count) < job->size);
+    return count > 0 ? 1 : (int)count;
 }
 
-static int finish(struct job *job) {
-    EDO_AUTO(edo_task) task = EDO_STEAL(job->task);
-    return edo_abort_and_join(task);
+static void start(struct job *job, edo_fn fn) {
+    REQUIRE(edo_spawn(&job->task, fn, job, NULL) == 0);
 }
 
 static void finish_read(size_t slot) {
     struct job *job = &streams[slot].job;
     if (!job->task) return;
-    int rc = finish(job);
-    NOTE(rc, "read_exact", "%zu: %zu of %zu, %08x", slot, job->done, job->size,
-         digest(job->buffer, job->done));
+    int rc = end_job(&job->task);
+    NOTE(rc, job->cuts ? "readv" : "read_exact", "%zu: %zu of %zu, %08x", slot, job->done,
+         job->size, digest(job->buffer, job->done));
 }
 
 /* Takes a stream that may be NULL. Without a free slot it is dropped. */
@@ -130,7 +138,7 @@ static void keep(edo_stream *stream) {
 static void finish_accept(size_t slot) {
     struct job *job = &listeners[slot].job;
     if (!job->task) return;
-    NOTE(finish(job), "accept", "%zu", slot);
+    NOTE(end_job(&job->task), "accept", "%zu", slot);
     keep(EDO_STEAL(job->stream));
     settle();
 }
@@ -243,7 +251,7 @@ static void accept_somehow(void) {
 static void run_connect(struct job *job, const char *host, char which) {
     start(job, connect_job);
     settle();
-    NOTE(finish(job), local ? "unix_connect" : "connect", "%s:%c", host, which);
+    NOTE(end_job(&job->task), local ? "unix_connect" : "connect", "%s:%c", host, which);
     keep(job->stream);
     report_jobs();
 }
@@ -349,7 +357,8 @@ static void start_or_cancel_read(void) {
     }
     *job = (struct job){.stream = streams[slot].handle, .size = draw_size()};
     printf("# waiting to read %zu from %zu\n", job->size, slot);
-    start(job, read_job);
+    job->cuts = below(2) ? below(UINT32_MAX) : 0;
+    start(job, job->cuts ? readv_job : read_job);
 }
 
 static void poll_stream(void) {
