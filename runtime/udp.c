@@ -20,6 +20,9 @@ int edo__udp_new(edo_udp **out, edo_runtime *runtime, int socket) {
 
 static int prepare(const edo_network_provider *network, int socket, const void *arg) {
     const edo_udp_options *options = arg;
+    /* Or Linux gives it the groups that other sockets have joined. Only one family may apply. */
+    (void)edo__set_int(network, socket, IPPROTO_IP, IP_MULTICAST_ALL, false);
+    (void)edo__set_int(network, socket, IPPROTO_IPV6, IPV6_MULTICAST_ALL, false);
     int rc = edo__set_buffers(network, socket, options->send_buffer, options->receive_buffer);
     if (rc == 0 && options->reuse_port)
         rc = edo__set_int(network, socket, SOL_SOCKET, SO_REUSEPORT, true);
@@ -175,7 +178,10 @@ int edo_udp_get_option(edo_udp *udp, int level, int name, void *value, socklen_t
 static int change_membership(edo_udp *udp, int change, const edo_address *group,
                              const char *interface) {
     int family = edo__address_family(group);
-    if (!udp || (family != AF_INET && family != AF_INET6)) return -EINVAL;
+    bool is_group = family == AF_INET
+                        ? IN_MULTICAST(ntohl(group->v4.sin_addr.s_addr))
+                        : family == AF_INET6 && IN6_IS_ADDR_MULTICAST(&group->v6.sin6_addr);
+    if (!udp || !is_group) return -EINVAL;
     struct group_req request = {.gr_interface = family == AF_INET6 ? group->v6.sin6_scope_id : 0};
     if (interface) request.gr_interface = edo__interface_index(interface);
     if (interface && !request.gr_interface) return -ENXIO;

@@ -49,7 +49,8 @@ EDO_API int edo_udp_local_address(edo_udp *udp, edo_address *out);
 EDO_API int edo_udp_peer_address(edo_udp *udp, edo_address *out); /* or -ENOTCONN */
 
 /* A multicast group, whose port is ignored, on the interface of that name (else -ENXIO). With
- * NULL, the group's zone or else the system chooses. */
+ * NULL, the group's zone or else the system chooses. A socket gets only the groups that it has
+ * joined itself. */
 EDO_API int edo_udp_join(edo_udp *udp, const edo_address *group, const char *interface);
 EDO_API int edo_udp_leave(edo_udp *udp, const edo_address *group, const char *interface);
 

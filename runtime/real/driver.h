@@ -12,6 +12,7 @@ struct edo__driver {
     struct edo__epoll *epoll; /* NULL under io_uring, which has the rest */
     struct io_uring ring;
     unsigned enter_flags;
+    struct edo__list cancelled; /* requests that have yet to complete, linked by their jobs */
 };
 
 /* All calls come from the thread that opened the driver. Only poll completes anything. */

@@ -59,7 +59,7 @@ struct edo__request {
     /* For EDO__BLOCKING: gives a result, or -1 and sets errno. */
     ssize_t (*perform)(const struct edo__request *request);
 
-    /* For one that a pool thread serves. The epoll driver uses the job's link and the result. */
+    /* For one that a pool thread serves. A driver uses the job's link and the result. */
     struct edo__job job;
     struct edo__letter letter;
     ssize_t result;

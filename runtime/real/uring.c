@@ -74,6 +74,7 @@ static int uring_open(struct edo__driver *driver) {
     driver->enter_flags = driver->ring.features & FEATURE_NO_IOWAIT ? ENTER_NO_IOWAIT : 0;
     if (io_uring_register_ring_fd(&driver->ring) == 1)
         driver->enter_flags |= IORING_ENTER_REGISTERED_RING;
+    edo__list_init(&driver->cancelled);
     watch_doorbell(driver);
     rc = try_enter(driver, 0, 0, NULL); /* a filter may allow the setup and refuse this */
     if (rc < 0) uring_close(driver);
@@ -121,6 +122,7 @@ static void prepare(struct io_uring_sqe *entry, const struct edo__request *reque
 
 static ssize_t uring_submit(struct edo__driver *driver, struct edo__request *request) {
     struct io_uring_sqe *entry = next_entry(driver);
+    request->job.link.next = NULL;
     prepare(entry, request);
     io_uring_sqe_set_data(entry, request);
     return EDO_PENDING;
@@ -129,10 +131,19 @@ static ssize_t uring_submit(struct edo__driver *driver, struct edo__request *req
 /* The request may finish first and its address be used again, but then the cancel is ahead of that
  * later request in the queue and misses it. */
 static void uring_cancel(struct edo__driver *driver, struct edo__request *request) {
+    if (!edo__list_linked(&request->job.link))
+        edo__list_push(&driver->cancelled, &request->job.link);
     struct io_uring_sqe *entry = next_entry(driver);
     io_uring_prep_cancel(entry, request, 0);
     entry->flags |= IOSQE_CQE_SKIP_SUCCESS;
     io_uring_sqe_set_data64(entry, CANCEL_DATA);
+}
+
+/* A cancel also misses a request that the kernel is about to try again, and that may then go back
+ * to waiting. */
+static void cancel_again(struct edo__driver *driver) {
+    EDO__LIST_EACH (link, &driver->cancelled)
+        uring_cancel(driver, EDO__CONTAINER(link, struct edo__request, job.link));
 }
 
 static void uring_wait(struct edo__driver *driver, edo_duration timeout) {
@@ -143,6 +154,8 @@ static void uring_wait(struct edo__driver *driver, edo_duration timeout) {
 
 static void take_completion(struct edo__driver *driver, const struct io_uring_cqe *done) {
     struct edo__request *request = io_uring_cqe_get_data(done);
+    if (edo__list_linked(&request->job.link) && !(done->flags & IORING_CQE_F_MORE))
+        edo__list_remove(&request->job.link);
     if (EDO__LIKELY(request->kind != EDO__POLL)) {
         edo__request_complete(request,
                               request->kind == EDO__OPEN ? edo__refuse_fifo(done->res) : done->res);
@@ -162,17 +175,21 @@ static void uring_poll(struct edo__driver *driver) {
         enter(driver, IORING_ENTER_GETEVENTS, 0, NULL);
     }
     bool doorbell_unwatched = false;
+    bool cancel_missed = false;
     unsigned count = io_uring_cq_ready(ring);
     for (unsigned i = 0; i < count; i++) {
         const struct io_uring_cqe *done =
             &ring->cq.cqes[(*ring->cq.khead + i) & ring->cq.ring_mask];
         if (done->user_data > DOORBELL_DATA)
             take_completion(driver, done);
-        else if (done->user_data == DOORBELL_DATA && !(done->flags & IORING_CQE_F_MORE))
+        else if (done->user_data == CANCEL_DATA)
+            cancel_missed = true;
+        else if (!(done->flags & IORING_CQE_F_MORE))
             doorbell_unwatched = true; /* the kernel ends the poll when completions overflow */
     }
     io_uring_cq_advance(ring, count);
     if (doorbell_unwatched) watch_doorbell(driver);
+    if (cancel_missed) cancel_again(driver);
 }
 
 const struct edo__driver_calls edo__uring_calls = {

@@ -333,8 +333,17 @@ static void make_directory(void) {
     call_on_path("mkdir", make_with_some_mode);
 }
 
-static void remove_path(void) {
-    if (below(2))
+/* Not of a directory, which might lie above the scratch one. */
+static int chmod_unless_directory(const char *path) {
+    edo_stat status;
+    mode_t mode = draw_mode();
+    return edo_fs_stat(path, &status) == 0 && S_ISDIR(status.mode) ? 0 : edo_fs_chmod(path, mode);
+}
+
+static void alter_path(void) {
+    if (below(4) == 0)
+        call_on_path("chmod_path", chmod_unless_directory);
+    else if (below(2))
         call_on_path("remove", edo_fs_remove);
     else
         call_on_path("rmdir", edo_fs_rmdir);
@@ -427,10 +436,10 @@ static void match_permissions(void) {
 
 int play_files(void *arg) {
     static const struct step steps[] = {
-        {open_file, 7},      {read_file, 8},   {write_file, 8},      {measure_file, 3},
-        {truncate_file, 3},  {sync_file, 1},   {close_file, 1},      {rename_path, 8},
-        {make_directory, 4}, {remove_path, 4}, {sync_or_replace, 2}, {change_content, 7},
-        {lock_file, 5},      {make_link, 7},   {look_at_path, 9},    {wait_for_lock, 1}};
+        {open_file, 7},      {read_file, 8},  {write_file, 8},      {measure_file, 3},
+        {truncate_file, 3},  {sync_file, 1},  {close_file, 1},      {rename_path, 8},
+        {make_directory, 4}, {alter_path, 4}, {sync_or_replace, 2}, {change_content, 7},
+        {lock_file, 5},      {make_link, 7},  {look_at_path, 9},    {wait_for_lock, 1}};
     static const char *const paths[] = {"a",   "b",   "c",   "a/a", "a/b", "a/c",
                                         "b/a", "b/b", "b/c", "c/a", "c/b", "c/c"};
     match_permissions();

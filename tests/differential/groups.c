@@ -17,8 +17,7 @@ static void change_membership(void) {
     size_t group = below(2) ? SENT_TO : below(member_v6 ? GROUPS : OF_V6);
     size_t slot = below(MEMBERS);
     const char *interface = below(10) ? "lo" : "no-such";
-    /* Leaving what is no group is -EADDRNOTAVAIL on Linux, but -EINVAL in the simulator. */
-    bool joins = below(2) || group == NO_GROUP;
+    bool joins = below(2);
     NOTE((joins ? edo_udp_join : edo_udp_leave)(group == OF_V6 ? member_v6 : members[slot],
                                                 &groups[group], interface),
          joins ? "udp_join" : "udp_leave", "%zu: group %zu on %s", slot, group, interface);
@@ -50,11 +49,7 @@ static void begin(uint16_t port) {
     (void)snprintf(own, sizeof own, "239.254.%u.%u:0", port / 256U, port % 256U);
     const char *texts[GROUPS] = {own, "239.253.0.1", "127.0.0.1", "[ff11::ed0]"};
     for (size_t i = 0; i < GROUPS; i++) REQUIRE(edo_address_parse(&groups[i], texts[i]) == 0);
-    for (size_t i = 0; i < MEMBERS; i++) {
-        REQUIRE(edo_udp_bind(&members[i], own, NULL) == 0);
-        /* Otherwise Linux, unlike the simulator, gives it the groups that other sockets joined. */
-        set_ip_option(members[i], IP_MULTICAST_ALL, 0);
-    }
+    for (size_t i = 0; i < MEMBERS; i++) REQUIRE(edo_udp_bind(&members[i], own, NULL) == 0);
     if (has_ipv6) REQUIRE(edo_udp_bind(&member_v6, "[::1]:0", NULL) == 0);
     REQUIRE(edo_udp_bind(&sender, "127.0.0.1:0", NULL) == 0);
     set_ip_option(sender, IP_MULTICAST_IF, htonl(INADDR_LOOPBACK));

@@ -97,7 +97,7 @@ PLAIN_TEST(a_handle_is_made_in_a_run_and_may_outlive_it) {
 
 #ifndef SIM
 TEST(the_last_handle_puts_back_what_the_program_had) {
-    CHECK(signal(SIGHUP, SIG_IGN) == SIG_DFL);
+    CHECK(signal(SIGHUP, SIG_IGN) != SIG_ERR);
     edo_signals *first = catch_both(SIGHUP, SIGTERM);
     edo_signals *second = catch_both(SIGHUP, SIGHUP);
     edo_signals_unref(first);

@@ -192,3 +192,28 @@ TEST(a_cancelled_accept_does_not_leave_a_client_waiting_beside_another, .workers
     CHECK(edo_abort_and_join(first) == 0 || edo_join(second, NULL) == 0);
     edo_abort_and_join(second);
 }
+
+static int write_a_page(void *stream) {
+    static const char page[4096];
+    return (int)edo_write(stream, page, sizeof page);
+}
+
+/* Once the peer has stopped sending, the ring tries a waiting write again and again. A cancel that
+ * came between two tries found nothing, and the write went on waiting. */
+TEST(a_write_is_cancelled_while_the_ring_is_trying_it_again, .workers = 1) {
+    static const char page[4096];
+    for (int turns = 0; turns < 40; turns++) {
+        EDO_AUTO(edo_stream) near = NULL;
+        EDO_AUTO(edo_stream) far = NULL;
+        CHECK_OK(edo_unix_pair(&near, &far));
+        while (edo_try_write(near, page, sizeof page) > 0) {
+        }
+        edo_task *writer = spawn(write_a_page, near);
+        CHECK_OK(edo_sleep(EDO_US(100)));
+        CHECK_OK(edo_stream_shutdown(far));
+        for (int i = 0; i < turns; i++) CHECK_OK(edo_yield());
+        edo_abort(writer);
+        EDO_TIMEOUT(EDO_SEC(20));
+        CHECK_EQ(finish(writer), -ECANCELED);
+    }
+}
