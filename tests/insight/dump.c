@@ -118,6 +118,7 @@ TEST(odd_frames_are_crossed_and_deep_stacks_are_cut_short, .workers = 1, .seeds 
 
 TEST(a_crowd_is_listed_in_full_and_shares_its_backtrace, .workers = 2, .seeds = 1) {
     size_t crowd = SLOW ? 1000 : SIMULATED ? 20000 : 100000;
+    dump_with("1 running"); /* reads the symbols, which takes mappings that the crowd may use up */
     for (size_t i = 0; i < crowd; i++) {
         int rc = edo_spawn(NULL, doze, NULL, &(edo_spawn_options){"one of many", .stack_size = 1});
         if (rc == -ENOMEM && i > 20000) crowd = i; /* an older kernel's limit on mappings */
