@@ -58,7 +58,7 @@ static int take_buffer(const struct copy *copy, struct direction *direction) {
 static int receive(struct copy *copy, struct direction *direction) {
     int rc = direction->buffer ? 0 : take_buffer(copy, direction);
     direction->lacks_buffer = rc == -EAGAIN;
-    if (rc < 0) return rc;
+    if (!direction->buffer) return rc;
     ssize_t size = edo_try_read(direction->from, direction->buffer->data, copy->pool->buffer_size);
     if (size > 0)
         direction->buffer->size = (size_t)size;

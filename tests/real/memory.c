@@ -30,12 +30,14 @@ static void await_empty_heap(void) {
 
 /* Each fails alone, and then with the three after it, which hits the paths that clean up. */
 static void fail_in_turn(edo_fn workload) {
+    const edo_options options = {
+        .workers = 2, .dump_signal = SIGQUIT, .stall_warning = EDO_SEC(100), .stack_marks = true};
     int descriptors = count_descriptors();
     for (long outage = 0; outage <= 3; outage += 3) {
         for (long nth = 1; heap_countdown <= 0; nth++) {
             heap_countdown = nth;
             heap_outage = outage;
-            MUST(edo_run(workload, NULL, &(edo_options){.workers = 2}));
+            MUST(edo_run(workload, NULL, &options));
             await_empty_heap();
             CHECK_EQ(count_descriptors(), descriptors);
         }
@@ -191,4 +193,13 @@ WORKLOAD(the_process) {
          &(edo_child_options){.output.pipe = &output});
     CHECK_EQ(INSIST(edo_read(output, &(char){0}, 1)), 1);
     MUST(edo_child_wait(child, NULL));
+}
+
+WORKLOAD(a_dump) {
+    MAKE(edo_joinset, set, edo_joinset_new);
+    for (int i = 0; i < 3; i++) MUST(edo_joinset_spawn(set, NULL, sleep_forever, NULL, NULL));
+    int file = open("dump", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    MUST(edo_dump(file));
+    CHECK_OK(close(file));
+    CHECK_HAS(read_file("dump"), "end of dump");
 }
