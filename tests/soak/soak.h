@@ -28,8 +28,8 @@ extern struct soak {
     atomic_long open, most_open, whole, cut, bytes, timeouts, aborts, closes, signals;
 } soak;
 
-int keep_connecting(void *slot);
-int serve_connection(void *stream);
+int keep_connecting(void *arg);  /* a slot */
+int serve_connection(void *arg); /* a stream, which it takes over */
 
 /* Aborts a party of the slot's connection, or closes its stream. */
 void disturb(struct slot *slot);
