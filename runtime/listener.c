@@ -49,18 +49,7 @@ int edo_listener_get_option(edo_listener *listener, int level, int name, void *v
     return edo__socket_get_option(EDO__SOCKET_OF(listener), level, name, value, size);
 }
 
-void edo_listener_close(edo_listener *listener) {
-    if (listener) edo__socket_close(&listener->socket);
-}
-
-edo_listener *edo_listener_ref(edo_listener *listener) {
-    if (listener) edo__ref(&listener->socket.refs);
-    return listener;
-}
-
-void edo_listener_unref(edo_listener *listener) {
-    if (listener && edo__socket_unref(&listener->socket)) edo__free(listener);
-}
+EDO__DEFINE_SOCKET_HANDLE(edo_listener)
 
 /* ---- Accepting ---- */
 

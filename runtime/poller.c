@@ -47,15 +47,4 @@ int edo_poller_wait(edo_poller *poller, int events) {
     return rc < 0 ? rc : only.result;
 }
 
-void edo_poller_close(edo_poller *poller) {
-    if (poller) edo__socket_close(&poller->socket);
-}
-
-edo_poller *edo_poller_ref(edo_poller *poller) {
-    if (poller) edo__ref(&poller->socket.refs);
-    return poller;
-}
-
-void edo_poller_unref(edo_poller *poller) {
-    if (poller && edo__socket_unref(&poller->socket)) edo__free(poller);
-}
+EDO__DEFINE_SOCKET_HANDLE(edo_poller)

@@ -39,6 +39,19 @@ void edo__socket_close(struct edo__socket *socket);
 /* True if that was the last reference; the socket is then closed, and the caller frees it. */
 bool edo__socket_unref(struct edo__socket *socket);
 
+/* Defines type_close(), type_ref() and type_unref() for a handle that owns only its `socket`. */
+#define EDO__DEFINE_SOCKET_HANDLE(type)                                      \
+    void type##_close(__typeof__(type *) handle) {                           \
+        if (handle) edo__socket_close(&handle->socket);                      \
+    }                                                                        \
+    __typeof__(type *) type##_ref(__typeof__(type *) handle) {               \
+        if (handle) edo__ref(&handle->socket.refs);                          \
+        return handle;                                                       \
+    }                                                                        \
+    void type##_unref(__typeof__(type *) handle) {                           \
+        if (handle && edo__socket_unref(&handle->socket)) edo__free(handle); \
+    }
+
 /* Begins a waiting network call: -EPERM off a worker, else as edo__enter(). */
 static inline int edo__network_enter(edo_task *self) {
     return self->blocking ? -EPERM : edo__enter(self);

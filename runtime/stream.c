@@ -273,15 +273,4 @@ int edo_stream_shutdown(edo_stream *stream) {
     return rc;
 }
 
-void edo_stream_close(edo_stream *stream) {
-    if (stream) edo__socket_close(&stream->socket);
-}
-
-edo_stream *edo_stream_ref(edo_stream *stream) {
-    if (stream) edo__ref(&stream->socket.refs);
-    return stream;
-}
-
-void edo_stream_unref(edo_stream *stream) {
-    if (stream && edo__socket_unref(&stream->socket)) edo__free(stream);
-}
+EDO__DEFINE_SOCKET_HANDLE(edo_stream)

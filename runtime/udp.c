@@ -69,18 +69,7 @@ int edo_udp_connect(edo_udp *udp, const char *address) {
     return edo__socket_give_back(socket, rc);
 }
 
-void edo_udp_close(edo_udp *udp) {
-    if (udp) edo__socket_close(&udp->socket);
-}
-
-edo_udp *edo_udp_ref(edo_udp *udp) {
-    if (udp) edo__ref(&udp->socket.refs);
-    return udp;
-}
-
-void edo_udp_unref(edo_udp *udp) {
-    if (udp && edo__socket_unref(&udp->socket)) edo__free(udp);
-}
+EDO__DEFINE_SOCKET_HANDLE(edo_udp)
 
 /* ---- Datagrams ---- */
 

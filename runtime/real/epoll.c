@@ -6,6 +6,7 @@
  * left, or for an earlier holder of the number, only causes an attempt that fails. */
 #include "runtime/alloc.h"
 #include "runtime/real/driver.h"
+#include "runtime/real/plain.h"
 #include "runtime/thread.h"
 #include "runtime/trace.h"
 
@@ -59,10 +60,8 @@ static ssize_t attempt_connect(const struct edo__request *request) {
 }
 
 static ssize_t attempt_poll(const struct edo__request *request) {
-    struct pollfd asked = {request->descriptor, request->events.wanted, 0};
-    if (TEMP_FAILURE_RETRY(poll(&asked, 1, 0)) < 0) return -errno;
-    if (asked.revents & POLLNVAL) return -EBADF;
-    return asked.revents ? asked.revents : EDO_PENDING;
+    int events = edo__plain_poll(request->descriptor, request->events.wanted);
+    return events == -EAGAIN ? EDO_PENDING : events;
 }
 
 /* Gives the result, or EDO_PENDING. */
