@@ -4,7 +4,9 @@
 
 #include <edo/edo.h>
 #include <edo/sim/fault.h>
+#include <edo/sim/history.h>
 #include <edo/sim/main.h>
+#include <edo/sim/model.h>
 #include <edo/sim/node.h>
 #include <edo/sim/run.h>
 #include <edo/sim/scenario.h>
