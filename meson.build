@@ -69,6 +69,7 @@ endif
 cmocka = dependency('cmocka', required: get_option('tests'))
 if cmocka.found()
   subdir('tests')
+  subdir('zoo')
 endif
 if cmocka.found() or get_option('fuzz')
   subdir('tests/fuzz')

@@ -1,0 +1,14 @@
+zoo_services = executable('services',
+  'services.c', 'catalog.c', 'feed.c', 'lease.c', 'ledger.c', 'primary.c', 'rpc.c', 'stable.c',
+  'tickets.c',
+  dependencies: edo_sim_dep)
+
+# What `./dev zoo` builds: every program that bugs.py names.
+alias_target('zoo-programs', zoo_services)
+
+test('zoo', find_program('python3'),
+  args: ['-B', files('test_zoo.py')],
+  env: {'ZOO_PROGRAMS': meson.current_build_dir()},
+  depends: zoo_services,
+  suite: 'sim',
+  timeout: test_timeout)

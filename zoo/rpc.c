@@ -1,0 +1,79 @@
+/* Both ends of rpc.h. */
+#include "rpc.h"
+
+#include "checksum.h"
+
+struct packet {
+    struct message message;
+    uint64_t sum;
+};
+
+static int send_message(edo_stream *stream, const struct message *message) {
+    struct packet packet = {*message, checksum(message, sizeof *message)};
+    return edo_write_all(stream, &packet, sizeof packet, NULL);
+}
+
+static int receive_message(edo_stream *stream, struct message *out) {
+    struct packet packet;
+    int rc = edo_read_exact(stream, &packet, sizeof packet, NULL);
+    if (rc < 0) return rc;
+    if (packet.sum != checksum(&packet.message, sizeof packet.message)) return -EBADMSG;
+    *out = packet.message;
+    return 0;
+}
+
+/* ---- The server ---- */
+
+static EDO_NODE_LOCAL struct {
+    rpc_handler handler;
+    edo_mutex *turn;
+} server;
+
+static int handle_in_turn(struct message *message) {
+    EDO_AUTO(edo_mutex_guard) guard = NULL;
+    int rc = edo_mutex_hold(&guard, server.turn);
+    return rc < 0 ? rc : server.handler(message);
+}
+
+static int serve_connection(void *arg) {
+    EDO_AUTO(edo_stream) stream = arg;
+    int rc = 0;
+    while (rc == 0) {
+        struct message message;
+        rc = receive_message(stream, &message);
+        if (rc == 0) rc = handle_in_turn(&message);
+        if (rc == 0) rc = send_message(stream, &message);
+    }
+    return rc;
+}
+
+int rpc_serve(rpc_handler handler) {
+    EDO_AUTO(edo_mutex) turn = NULL;
+    EDO_AUTO(edo_listener) listener = NULL;
+    EDO_AUTO(edo_joinset) connections = NULL;
+    int rc = edo_mutex_new(&turn);
+    server.handler = handler;
+    server.turn = turn;
+    if (rc == 0) rc = edo_joinset_new(&connections);
+    if (rc == 0) rc = edo_tcp_listen(&listener, "0.0.0.0:7000", NULL);
+    while (rc == 0) {
+        edo_stream *stream = NULL;
+        rc = edo_accept(&stream, listener);
+        if (rc == 0) rc = edo_joinset_spawn(connections, NULL, serve_connection, stream, NULL);
+        if (rc < 0) edo_stream_unref(stream);
+        while (edo_joinset_try_next(connections, NULL) == 0) continue;
+    }
+    return edo_cancelled() ? 0 : rc;
+}
+
+/* ---- The client ---- */
+
+int rpc_call(edo_stream **link, const char *address, struct message *message) {
+    EDO_TIMEOUT(EDO_MS(250));
+    int rc = *link ? 0 : edo_tcp_connect(link, address, NULL);
+    if (rc == 0) rc = send_message(*link, message);
+    if (rc == 0) rc = receive_message(*link, message);
+    /* A late reply must not be taken for the next one. */
+    if (rc < 0) edo_stream_unref(EDO_STEAL(*link));
+    return rc;
+}

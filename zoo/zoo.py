@@ -1,0 +1,179 @@
+"""Plants each bug in turn and measures how well a sweep finds it. Then sweeps without any."""
+
+import argparse
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bugs import BUGS, Bug
+
+
+class ZooError(Exception):
+    """A program could not be run, or gave no report."""
+
+
+class Sweep(NamedTuple):
+    runs: int
+    failed: int
+    seconds: float
+    failure: dict[str, Any] | None  # the earliest, as in the runner's report
+
+
+def sweep(program: Path, test: str, bug: str, *flags: object) -> Sweep:
+    """Runs one test with that bug planted, or with none for ""."""
+    # The runner's own variables would narrow a sweep to one run, or slow it down.
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("EDO_")}
+    command = [str(program), "--quiet", "--json", "-", *map(str, flags), test]
+    start = time.monotonic()
+    try:
+        done = subprocess.run(command, env=environment | {"ZOO_BUG": bug}, capture_output=True,
+                              encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise ZooError(f"cannot run {program}: {error.strerror}") from error
+    seconds = time.monotonic() - start
+    if done.returncode not in (0, 1) or not done.stdout:
+        raise ZooError(f"{shlex.join(command)} ended with {done.returncode}\n{done.stderr.strip()}")
+    report, = json.loads(done.stdout)["tests"]
+    failure = min(report["failures"], key=lambda one: int(one["runs"][0]["position"]), default=None)
+    return Sweep(report["runs"], report["failed"], seconds, failure)
+
+
+def check_of(failure: dict[str, Any]) -> str:
+    """The name of the check that failed, or else the kind of failure."""
+    named = re.search(r'"(.*)"', failure["cause"]) if failure["outcome"] == "check" else None
+    if named:
+        return named[1]
+    return str(failure["outcome" if failure["outcome"] == "deadlock" else "cause"]).split("\n")[0]
+
+
+def shrink(program: Path, bug: Bug, seed: str) -> tuple[str, str | None]:
+    """Gives the number of faults that are left, and the command that replays them."""
+    story = program.parent / f"{bug.name}.story"
+    story.unlink(missing_ok=True)
+    failure = sweep(program, bug.test, bug.name, "--seed", seed, "--shrink", story).failure
+    if not failure or not story.exists():
+        return "-", None
+    faults = sum(line.startswith("fault ") for line in story.read_text().splitlines())
+    return str(faults), failure["story_replay"]
+
+
+class Zoo:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.options = options
+        self.width = max(len(bug.name) for bug in options.bugs)
+        self.seeds_used: dict[tuple[str, str], int] = {}  # by program and test
+        self.replays: list[str] = []
+
+    def row(self, name: str, share: str, seeds: object, first: str, faults: str, by: str) -> None:
+        print(f"{name:{self.width}}  {share:>7}  {seeds:>6}  {first:>10}  {faults:>6}  {by}",
+              flush=True)
+
+    def hunt(self, bug: Bug) -> bool:
+        options = self.options
+        program = options.programs / bug.program
+        first = sweep(program, bug.test, bug.name, "--seed", options.seed,
+                      "--time-budget", f"{options.limit:f}")
+        sample = first
+        if first.failure and first.runs < options.sample and first.seconds < options.sample_time:
+            more = sweep(program, bug.test, bug.name, "--seed", options.seed, "--keep-going",
+                         "--seeds", options.sample, "--time-budget", f"{options.sample_time:f}")
+            sample = max(first, more, key=lambda one: one.runs)
+        key = bug.program, bug.test
+        self.seeds_used[key] = max(self.seeds_used.get(key, 1), sample.runs)
+        if not first.failure:
+            self.row(bug.name, "0%", first.runs, "-", "-", f"NOT FOUND in {options.limit:g} s")
+            return False
+
+        faults, story = shrink(program, bug, first.failure["runs"][0]["seed"])
+        self.row(bug.name, f"{100 * sample.failed / sample.runs:.3g}%", sample.runs,
+                 f"{first.seconds:.2f} s", faults, check_of(first.failure))
+        self.replays.append(f"# {bug.description}")
+        self.replays += [f"ZOO_BUG={bug.name} {command}"
+                         for command in (first.failure["replay"], story) if command]
+        return True
+
+    def sweep_clean(self, program: str, test: str, seeds: int) -> bool:
+        """Takes all seeds that the test's bugs took, so that each find is shown to be the bug's."""
+        clean = sweep(self.options.programs / program, test, "", "--seed", self.options.seed,
+                      "--seeds", seeds)
+        if clean.failure:
+            print(f"{test}: FAILED: {check_of(clean.failure)}\n  {clean.failure['replay']}")
+        else:
+            print(f"{test}: {clean.runs} seeds passed", flush=True)
+        return not clean.failure
+
+    def run(self) -> bool:
+        print(f"From seed {self.options.seed}, with every fault group on:\n")
+        self.row("bug", "share", "seeds", "first find", "faults", "caught by")
+        found = [self.hunt(bug) for bug in self.options.bugs]
+        if self.replays:
+            print("\nTo replay each find, as it was and shrunk:\n", *self.replays, sep="\n")
+        print("\nWith the switches off:\n", flush=True)
+        clean = [self.sweep_clean(*key, seeds) for key, seeds in self.seeds_used.items()]
+        print(f"\nfound {sum(found)} of {len(found)}; "
+              f"with the switches off, {sum(clean)} of {len(clean)} tests passed")
+        return all(found + clean)
+
+
+def bug_named(name: str) -> Bug:
+    for bug in BUGS:
+        if bug.name == name:
+            return bug
+    raise argparse.ArgumentTypeError(
+        f'there is no bug "{name}"; there are {", ".join(bug.name for bug in BUGS)}')
+
+
+def number(text: str, least: int) -> int:
+    if re.fullmatch(r"[0-9]{1,20}|0x[0-9a-f]{1,16}", text.lower()):
+        value = int(text, 16 if "x" in text.lower() else 10)
+        if least <= value < 2**64:
+            return value
+    raise argparse.ArgumentTypeError(f'"{text}" is not a whole number from {least} to 2^64 - 1')
+
+
+def duration(text: str) -> float:
+    if re.fullmatch(r"([0-9]+\.?[0-9]*|\.[0-9]+)s?", text):
+        value = float(text.removesuffix("s"))
+        if 0.001 <= value <= 1e6:
+            return value
+    raise argparse.ArgumentTypeError(f'"{text}" is not a number of seconds from 0.001 to a million')
+
+
+def parse_arguments() -> argparse.Namespace:
+    width = max(len(bug.name) for bug in BUGS)
+    parser = argparse.ArgumentParser(
+        prog="./dev zoo", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog="bugs:\n" + "\n".join(f"  {bug.name:{width}}  {bug.description}" for bug in BUGS))
+    parser.add_argument("bugs", nargs="*", type=bug_named, metavar="BUG", help="default: all")
+    parser.add_argument("--seed", type=lambda text: number(text, 0), default=1, metavar="N",
+                        help="the first seed (1)")
+    parser.add_argument("--limit", type=duration, default=60, metavar="SECONDS",
+                        help="a bug that takes longer is not found (60)")
+    parser.add_argument("--sample", type=lambda text: number(text, 1), default=1000, metavar="N",
+                        help="take a share from at most so many seeds (1000)")
+    parser.add_argument("--sample-time", type=duration, default=5, metavar="SECONDS",
+                        help="and in at most so long (5)")
+    parser.add_argument("--programs", type=Path, required=True, help=argparse.SUPPRESS)
+    options = parser.parse_intermixed_args()
+    options.bugs = list(dict.fromkeys(options.bugs)) or BUGS
+    return options
+
+
+def main() -> int:
+    try:
+        return 0 if Zoo(parse_arguments()).run() else 1
+    except ZooError as error:
+        print(f"zoo: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())
