@@ -19,8 +19,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* How long either side waits for the other. */
-#define PATIENCE EDO_MS(250)
+/* Either side waits 250 ms for the other. The naps are counted, so that a pause of the whole
+ * process or machine uses up only one. */
+#define NAP EDO_MS(10)
+enum { MOST_NAPS = 25 };
 
 /* ---- A thread that is asleep ---- */
 
@@ -60,8 +62,10 @@ static bool bears_a_signal(const struct sleeper *sleeper) {
 /* ---- A thread that is interrupted ---- */
 
 /* One request at a time. The handler copies its registers and then stands still until the asker has
- * walked its stack, which it could not safely do itself. Sequentially consistent throughout. */
-enum { ANSWERING = -1, ANSWERED = -2 };
+ * walked its stack, which it could not safely do itself. If that takes too long it withdraws the
+ * answer and goes on, since the asker may need a lock that it holds. Sequentially consistent
+ * throughout. */
+enum { ANSWERING = -1, ANSWERED = -2, WITHDRAWN = -3 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
@@ -73,17 +77,29 @@ static struct {
 
 EDO__HOLD_ACROSS_FORKS(lock)
 
-/* Waits for as long as the state is this, or until the deadline. */
-static void outwait(pid_t state, edo_instant deadline) {
-    struct timespec at = edo__timespec_of(deadline);
-    while (atomic_load(&request.state) == state && edo__host_now(NULL) < deadline)
-        syscall(SYS_futex, &request.state, FUTEX_WAIT_BITSET_PRIVATE, state, &at, NULL,
-                FUTEX_BITSET_MATCH_ANY);
+/* Waits for as long as the state is this, or until patience runs out. */
+static void outwait(pid_t state) {
+    for (int naps = 0; naps < MOST_NAPS && atomic_load(&request.state) == state; naps++) {
+        edo_instant end = edo__host_now(NULL) + NAP;
+        struct timespec at = edo__timespec_of(end);
+        while (atomic_load(&request.state) == state && edo__host_now(NULL) < end)
+            syscall(SYS_futex, &request.state, FUTEX_WAIT_BITSET_PRIVATE, state, &at, NULL,
+                    FUTEX_BITSET_MATCH_ANY);
+    }
 }
 
-static void announce(pid_t state) {
-    atomic_store(&request.state, state);
+/* Returns the state before. */
+static pid_t announce(pid_t state) {
+    pid_t before = atomic_exchange(&request.state, state);
     syscall(SYS_futex, &request.state, FUTEX_WAKE_PRIVATE, INT32_MAX);
+    return before;
+}
+
+/* /proc shows a thread in its call from its wake-up until a processor takes it up, which on a busy
+ * machine can outlast a whole dump. That call is ours, and says nothing about the task. */
+static bool is_leaving_the_handler(const struct sleeper *sleeper) {
+    return sleeper->count == MOST_FIELDS && sleeper->fields[0] == SYS_futex &&
+           sleeper->fields[1] == (uintptr_t)&request.state;
 }
 
 static void on_signal(int number, siginfo_t *info, void *context) {
@@ -93,7 +109,8 @@ static void on_signal(int number, siginfo_t *info, void *context) {
         request.task = edo__current;
         edo__registers_of_signal(&request.registers, context);
         announce(ANSWERED);
-        outwait(ANSWERED, edo__host_now(NULL) + PATIENCE);
+        outwait(ANSWERED);
+        atomic_compare_exchange_strong(&request.state, &(pid_t){ANSWERED}, WITHDRAWN);
     } else if (info->si_code != SI_TKILL || info->si_pid != getpid()) { /* the program's own */
         __auto_type handler = (__typeof__(&on_signal))edo__peek_pointer(&request.displaced);
         if ((void *)handler != (void *)SIG_DFL && (void *)handler != (void *)SIG_IGN)
@@ -104,31 +121,28 @@ static void on_signal(int number, siginfo_t *info, void *context) {
 
 static int interrupt(pid_t thread, const edo_task *task, const struct edo__stack *stack,
                      struct edo__unwinder *unwinder, struct edo__backtrace *out) {
-    pthread_mutex_lock(&lock);
     struct sigaction ours = {.sa_sigaction = on_signal,
                              .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
     sigaction(SIGURG, &ours, &request.displaced);
     atomic_store(&request.state, thread);
-    if (tgkill(getpid(), thread, SIGURG) == 0) outwait(thread, edo__host_now(NULL) + PATIENCE);
+    if (tgkill(getpid(), thread, SIGURG) == 0) outwait(thread);
     int rc = -ETIME;
     if (!atomic_compare_exchange_strong(&request.state, &thread, 0)) {
-        while (atomic_load(&request.state) == ANSWERING)
-            outwait(ANSWERING, edo__host_now(NULL) + PATIENCE);
+        while (atomic_load(&request.state) == ANSWERING) outwait(ANSWERING);
         rc = request.task == task ? 0 : -EAGAIN;
         if (rc == 0) edo__unwind(unwinder, &request.registers, stack, out);
-        announce(0);
+        if (announce(0) == WITHDRAWN) rc = -EAGAIN;
     }
     /* A signal that is still pending is ignored by default. */
     sigaction(SIGURG, &request.displaced, &ours);
     if (ours.sa_sigaction != on_signal) sigaction(SIGURG, &ours, NULL); /* installed meanwhile */
-    pthread_mutex_unlock(&lock);
     return rc;
 }
 
-int edo__probe(const struct edo__host *host, const edo_task *task, const struct edo__stack *stack,
-               bool insistent, struct edo__unwinder *unwinder, struct edo__backtrace *out) {
+static int probe(const struct edo__host *host, const edo_task *task, const struct edo__stack *stack,
+                 bool insistent, struct edo__unwinder *unwinder, struct edo__backtrace *out) {
     struct sleeper sleeper, again;
-    if (find_asleep(host->id, &sleeper)) {
+    if (find_asleep(host->id, &sleeper) && !is_leaving_the_handler(&sleeper)) {
         struct edo__registers registers = {.pc = sleeper.fields[sleeper.count - 1],
                                            .after_call = sleeper.count == MOST_FIELDS};
         edo__register_set(&registers, EDO__SP, sleeper.fields[sleeper.count - 2]);
@@ -139,4 +153,13 @@ int edo__probe(const struct edo__host *host, const edo_task *task, const struct 
         if (out->whole || !bears_a_signal(&sleeper) || !insistent) return 0;
     }
     return insistent ? interrupt(host->id, task, stack, unwinder, out) : -ETIME;
+}
+
+/* The lock covers the look at /proc too, which would be stale after a wait for another asker. */
+int edo__probe(const struct edo__host *host, const edo_task *task, const struct edo__stack *stack,
+               bool insistent, struct edo__unwinder *unwinder, struct edo__backtrace *out) {
+    pthread_mutex_lock(&lock);
+    int rc = probe(host, task, stack, insistent, unwinder, out);
+    pthread_mutex_unlock(&lock);
+    return rc;
 }

@@ -2,6 +2,12 @@ foreach name : ['counters', 'dump', 'marks', 'operator']
   programs += {'insight' / name: {'on': both}}
 endforeach
 programs += {'insight/threads': {'on': ['real']}}
+programs += {'insight/delays': {
+  'on': ['real'],
+  'edo': declare_dependency(
+    link_args: '-Wl,--wrap=syscall,--wrap=tgkill,--wrap=edo__unwind',
+    dependencies: edo_static_dep),
+}}
 
 # A sanitizer's shadow memory would go into the core file, and gdb cannot run an emulated program.
 if get_option('b_sanitize') == 'none' and not meson.is_cross_build()

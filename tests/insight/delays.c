@@ -1,0 +1,111 @@
+/* A dump of a running task, while a busy machine holds up either thread at the worst moment. */
+#include "runtime/unwind.h"
+#include "tests/insight/support.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/syscall.h>
+
+static edo_runtime *runtime;
+static atomic_bool spinning, released, moved;
+/* Each delay happens once, when it is asked for. */
+static atomic_bool delay_waking, delay_unwinding;
+static atomic_bool lingering, may_leave;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+__attribute__((weak)) void __tsan_init(void);
+long __real_syscall(long number, long a, long b, long c, long d, long e, long f);
+__typeof__(__real_syscall) __wrap_syscall;
+__typeof__(tgkill) __real_tgkill, __wrap_tgkill;
+__typeof__(edo__unwind) __real_edo__unwind, __wrap_edo__unwind;
+
+/* To /proc, a thread that has been woken is still in its call until a processor takes it up. This
+ * one stays in a wait on the same word, and with a timeout too, until the next signal is sent. */
+long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f) {
+    long result = __real_syscall(number, a, b, c, d, e, f);
+    if (number != SYS_futex || gettid() != getpid() || !atomic_exchange(&delay_waking, false))
+        return result;
+    while (!may_leave) {
+        int value = atomic_load((atomic_int *)a); /* NOLINT(performance-no-int-to-ptr) */
+        struct timespec timeout = {.tv_nsec = EDO_MS(10)};
+        lingering = value == 0;
+        __real_syscall(SYS_futex, a, FUTEX_WAIT_PRIVATE, value, (long)&timeout, 0, 0);
+    }
+    return result;
+}
+
+int __wrap_tgkill(pid_t process, pid_t thread, int number) {
+    int result = __real_tgkill(process, thread, number);
+    if (lingering) may_leave = true;
+    return result;
+}
+
+/* The thread that is being looked at tires of standing still, and goes elsewhere. */
+void __wrap_edo__unwind(struct edo__unwinder *unwinder, struct edo__registers *registers,
+                        const struct edo__stack *stack, struct edo__backtrace *out) {
+    if (registers->signal_stack.ss_sp && atomic_exchange(&delay_unwinding, false)) {
+        spinning = false;
+        AWAIT(moved);
+    }
+    __real_edo__unwind(unwinder, registers, stack, out);
+}
+
+static void need_prompt_signals(void) {
+    if (__tsan_init) skip_test("TSan holds signals back, and then gives stale registers");
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+FRAME int spin_here(void) {
+    spinning = true;
+    while (spinning && !released) {
+    }
+    return 0;
+}
+
+FRAME int spin_there(void) {
+    moved = true;
+    while (!released) {
+    }
+    return 0;
+}
+
+static void spin_beside(void *(*look)(void *)) {
+    pthread_t looker;
+    need_prompt_signals();
+    runtime = this_run();
+    CHECK_OK(pthread_create(&looker, NULL, look, NULL));
+    AFTER(spin_here());
+    AFTER(spin_there());
+    CHECK_OK(pthread_join(looker, NULL));
+}
+
+static void *look_twice(void *arg) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/task/%d/stat", getpid());
+    AWAIT(spinning);
+    delay_waking = true;
+    CHECK_HAS(dump_of(runtime), "in spin_here (");
+    AWAIT(lingering && strstr(read_file(path), ") S "));
+    CHECK_HAS(dump_of(runtime), "in spin_here (");
+    released = true;
+    return NULL;
+}
+
+/* It was taken for a thread that must not be interrupted, and traced on its signal stack. */
+TEST(a_thread_that_has_yet_to_wake_from_one_dump_is_traced_by_the_next, .workers = 1) {
+    spin_beside(look_twice);
+}
+
+static void *look_slowly(void *arg) {
+    AWAIT(spinning);
+    delay_unwinding = true;
+    CHECK_HAS(dump_of(runtime), "in spin_there (");
+    released = true;
+    return NULL;
+}
+
+/* The old registers were used on the new stack. */
+TEST(a_thread_that_goes_on_before_it_is_traced_is_asked_again, .workers = 1) {
+    spin_beside(look_slowly);
+}
