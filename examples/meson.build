@@ -22,3 +22,5 @@ test('proxy', python,
   depends: proxy,
   suite: 'real',
   timeout: 120)
+
+subdir('kv')

@@ -27,6 +27,7 @@
 #include <edo/buffered.h>
 #include <edo/chan.h>
 #include <edo/check.h>
+#include <edo/checksum.h>
 #include <edo/child.h>
 #include <edo/copy.h>
 #include <edo/driver.h>

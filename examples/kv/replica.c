@@ -1,0 +1,125 @@
+/* A replica's turns. Whatever comes while one turn waits for the disk is saved together by the
+ * next, which is all there is to group commit. */
+#include "replica.h"
+
+#include "requests.h"
+
+enum { INBOX_SIZE = 1024, EVENTS_PER_TURN = 512 };
+
+static void take_message(struct replica *replica, edo_view bytes) {
+    struct message message;
+    uint64_t cluster = replica->raft.log.cluster;
+    if (!message_parse(&message, bytes)) return;
+    if (cluster != 0 && message.cluster != cluster) {
+        if (edo_now() < replica->next_complaint) return;
+        replica->next_complaint = edo_after(EDO_SEC(10));
+        edo_log("ignores %s, which is of another cluster: founders need the same --peers, and a "
+                "later node an empty directory and --join",
+                message.from.text);
+    } else if (message.type == REQUEST || message.type == ANSWER) {
+        requests_receive(replica, &message);
+    } else {
+        raft_receive(&replica->raft, &message);
+    }
+}
+
+static void free_event(void *item) {
+    struct event *event = item;
+    edo_chan_unref(event->answer_to);
+    free(event->data.data);
+}
+
+static int take_events(struct replica *replica) {
+    EDO_DEADLINE(replica->raft.deadline);
+    struct event events[EVENTS_PER_TURN];
+    ssize_t count = edo_chan_recv_many(replica->inbox, events, EVENTS_PER_TURN);
+    for (ssize_t i = 0; i < count; i++) {
+        if (events[i].answer_to) {
+            requests_add(replica, events[i]);
+        } else {
+            take_message(replica, view_of(&events[i].data));
+            free_event(&events[i]);
+        }
+    }
+    return count >= 0 || count == -ETIME ? 0 : (int)count;
+}
+
+static void apply(struct replica *replica) {
+    const struct log *log = &replica->raft.log;
+    if (replica->applied < log->snapshot.index) {
+        struct cursor snapshot = {view_of(&log->snapshot.data), false};
+        take_field(&snapshot);
+        store_load(&replica->store, snapshot.rest);
+        replica->applied = log->snapshot.index;
+    }
+    while (replica->applied < replica->raft.commit) {
+        const struct entry *entry = log_entry(log, ++replica->applied);
+        struct buffer reply = {0};
+        if (entry->kind == ENTRY_COMMANDS)
+            store_execute(&replica->store, view_of(&entry->data), &reply);
+        requests_applied(replica, reply);
+    }
+}
+
+/* The file doubles first, so the work for each byte that is written stays the same at any size. */
+static void compact(struct replica *replica) {
+    struct log *log = &replica->raft.log;
+    if (log->disk.size < 2 * log->snapshot.data.size + replica->options.compact_after) return;
+    if (2 * replica->applied <= log->snapshot.index + log->last) return; /* it would free little */
+    EDO_REACHABLE("the log is compacted");
+    struct snapshot snapshot = {replica->applied, log_term_at(log, replica->applied), {0}};
+    struct members members;
+    log_members_at(log, snapshot.index, &members);
+    struct buffer text = members_text(&members);
+    put_field(&snapshot.data, view_of(&text));
+    free(text.data);
+    store_save(&replica->store, &snapshot.data);
+    log_set_snapshot(log, snapshot);
+}
+
+static int finish_turn(struct replica *replica) {
+    int rc = disk_save(&replica->raft.log.disk);
+    if (rc < 0) return rc;
+    raft_replicate(&replica->raft);
+    apply(replica);
+    requests_settle(replica);
+    if (replica->options.observe) replica->options.observe(replica);
+    outbox_release(&replica->raft.outbox);
+    return 0;
+}
+
+int replica_run(struct replica *replica) {
+    for (;;) {
+        int rc = take_events(replica);
+        if (rc < 0) return rc;
+        raft_tick(&replica->raft);
+        requests_route(replica);
+        rc = finish_turn(replica);
+        if (rc < 0) return rc;
+        compact(replica);
+    }
+}
+
+int replica_open(struct replica *replica, const struct replica_options *options) {
+    *replica = (struct replica){
+        .options = *options,
+        .raft = {.heartbeat = options->heartbeat, .batch_size = options->batch_size}};
+    struct raft *raft = &replica->raft;
+    requests_open(replica);
+    int rc = edo_chan_new(&replica->inbox, sizeof(struct event), INBOX_SIZE);
+    if (rc < 0) return rc;
+    edo_chan_set_destructor(replica->inbox, free_event);
+    rc = outbox_open(&raft->outbox, 2 * ELECTION_TIMEOUT * options->heartbeat);
+    if (rc == 0) rc = log_open(&raft->log, options->directory, options->compact_after / 16);
+    if (rc == 0) rc = raft_start(raft, &options->name, &options->founders);
+    return rc < 0 ? rc : finish_turn(replica);
+}
+
+void replica_close(struct replica *replica) {
+    requests_close(replica);
+    edo_chan_unref(replica->inbox);
+    outbox_close(&replica->raft.outbox);
+    log_close(&replica->raft.log);
+    free(replica->raft.incoming.data.data);
+    store_clear(&replica->store);
+}

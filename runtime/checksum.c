@@ -1,0 +1,36 @@
+/* CRC-32C, eight bytes at a time. */
+#include <edo/checksum.h>
+
+#include <endian.h>
+#include <string.h>
+
+#define POLYNOMIAL 0x82f63b78U /* with its bits reversed */
+
+/* What a byte adds to the remainder when so many others follow it. */
+static uint32_t table[8][256];
+
+/* Ahead of the program's own constructors, and of any seed's fork. */
+__attribute__((constructor(101))) static void fill_table(void) {
+    for (uint32_t byte = 0; byte < 256; byte++) {
+        uint32_t crc = byte;
+        for (int followers = 0; followers < 8; followers++) {
+            for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1 ? POLYNOMIAL : 0);
+            table[followers][byte] = crc;
+        }
+    }
+}
+
+uint32_t edo_crc32c(uint32_t crc, const void *data, size_t size) {
+    const unsigned char *bytes = data;
+    crc = ~crc;
+    for (; size >= 8; bytes += 8, size -= 8) {
+        uint64_t word = 0;
+        memcpy(&word, bytes, 8);
+        word = le64toh(word) ^ crc;
+        crc = 0;
+#pragma GCC unroll 8
+        for (int i = 0; i < 8; i++) crc ^= table[7 - i][word >> 8 * i & 255];
+    }
+    for (; size > 0; bytes++, size--) crc = crc >> 8 ^ table[0][(crc ^ *bytes) & 255];
+    return ~crc;
+}
