@@ -92,6 +92,22 @@ TEST(an_aim_confines_disk_faults_and_crashes_to_its_paths) {
     EACH_FAULT(fault) CHECK(is(fault->path, "data"));
 }
 
+TEST(a_clog_that_lies_in_wait_holds_up_the_send_that_springs_it, .seeds = 5) {
+    START("a", echo);
+    EDO_AUTO(edo_stream) stream = dial("a");
+    CHECK_OK(edo_sim_set_rate(EDO_INJECT_CLOG, 0.1));
+    int held_up = 0;
+    for (size_t seen = 0; seen < 60; pass_time(A_WHILE)) {
+        CHECK_OK(ping(stream));
+        for (const edo_fault *fault; (fault = edo_sim_fault_at(seen)); seen++) {
+            if (fault->moment != EDO_AT_SEND) continue;
+            CHECK_GE(edo_now(), fault->at + fault->duration);
+            held_up++;
+        }
+    }
+    CHECK_BETWEEN(held_up, 8, 48);
+}
+
 static size_t names_in(const char *list) {
     return (strlen(list) + 1) / 2;
 }

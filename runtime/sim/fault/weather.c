@@ -5,7 +5,8 @@
  * burst up to a few seconds: a short test meets faults early, and a long one gets time to recover.
  *
  * In a burst a timed kind comes due a few times. It then strikes at once, or lies in wait for a
- * call such as a sync or a rename, around which the interesting windows are. */
+ * call such as a sync or a rename, around which the interesting windows are. A clog that waits for
+ * a send holds up a link that is in use, and with it a message that its sender has decided on. */
 #include "runtime/sim/draw.h"
 #include "runtime/sim/fault/kind.h"
 #include "runtime/sim/memory.h"
@@ -58,12 +59,15 @@ static void schedule(struct source *source) {
 }
 
 static edo_fault_moment choose_ambush(edo_fault_kind kind) {
-    if (!edo__is_crash(kind) && kind != EDO_INJECT_RESET) return EDO_AT_ONCE;
+    unsigned moments = edo__fault_kinds[kind].moments;
+    if (kind == EDO_INJECT_CLOG)
+        moments = EDO__MOMENT(EDO_AT_SEND);
+    else if (!edo__is_crash(kind) && kind != EDO_INJECT_RESET)
+        return EDO_AT_ONCE;
     edo_fault_moment seen[EDO__COUNT(ambushes)];
     size_t count = 0;
     for (size_t i = 0; i < EDO__COUNT(ambushes); i++) {
-        if (weather.moments_seen & edo__fault_kinds[kind].moments & EDO__MOMENT(ambushes[i]))
-            seen[count++] = ambushes[i];
+        if (weather.moments_seen & moments & EDO__MOMENT(ambushes[i])) seen[count++] = ambushes[i];
     }
     uint64_t choice = edo__choose("fault moment", 2 * count + (count == 0));
     return choice < count ? seen[choice] : EDO_AT_ONCE;
@@ -206,6 +210,10 @@ bool edo__weather_meet(const struct edo__call *call, edo_fault *fault) {
     if (call->moment == EDO_AT_DATAGRAM && !weather.datagrams_drawn) draw_families(true);
     fault->kind = kind_for(call);
     fault->moment = call->moment;
+    if (fault->kind == EDO_INJECT_CLOG) {
+        fault->node = call->node->name;
+        fault->peer = call->peer->name;
+    }
     if (fault->kind) edo__shape_measures(fault, weather.pace);
     return fault->kind != EDO_INJECT_ANY;
 }
