@@ -61,8 +61,9 @@ static int add_and_look_up(void *catalog) {
     int rc = 0;
     for (int next = 0; rc == 0 && next < ENTRIES && rest(EDO_MS(20));) {
         int first = next;
-        for (uint64_t n = edo_random_range(1, 17); rc == 0 && n > 0 && next < ENTRIES; n--)
-            rc = add(catalog, next++);
+        uint64_t more = edo_random_range(0, 2 * BATCH);
+        do rc = add(catalog, next++);
+        while (rc == 0 && more-- > 0 && next < ENTRIES);
         if (rc == 0) rc = refresh(catalog, next - 1);
         for (int entry = first; rc == 0 && entry < next; entry++)
             EDO_ALWAYS(is_visible(catalog, entry), "a refresh makes every earlier entry visible");

@@ -6,9 +6,12 @@ zoo_services = executable('services',
 # What `./dev zoo` builds: every program that bugs.py names.
 alias_target('zoo-programs', zoo_services)
 
-test('zoo', find_program('python3'),
-  args: ['-B', files('test_zoo.py')],
-  env: {'ZOO_PROGRAMS': meson.current_build_dir()},
-  depends: zoo_services,
-  suite: 'sim',
-  timeout: test_timeout)
+# A sanitizer makes shrinking slow, and has nothing to say about the command.
+if not meson.is_cross_build()
+  test('zoo', find_program('python3'),
+    args: ['-B', files('test_zoo.py'), get_option('b_sanitize') == 'none' ? [] : 'Services'],
+    env: {'ZOO_PROGRAMS': meson.current_build_dir()},
+    depends: zoo_services,
+    suite: 'sim',
+    timeout: test_timeout)
+endif

@@ -85,7 +85,8 @@ class Zoo:
                          "--seeds", options.sample, "--time-budget", f"{options.sample_time:f}")
             sample = max(first, more, key=lambda one: one.runs)
         key = bug.program, bug.test
-        self.seeds_used[key] = max(self.seeds_used.get(key, 1), sample.runs)
+        used = sample.runs if first.failure else min(sample.runs, options.sample)
+        self.seeds_used[key] = max(self.seeds_used.get(key, 1), used)
         if not first.failure:
             self.row(bug.name, "0%", first.runs, "-", "-", f"NOT FOUND in {options.limit:g} s")
             return False
@@ -99,7 +100,7 @@ class Zoo:
         return True
 
     def sweep_clean(self, program: str, test: str, seeds: int) -> bool:
-        """Takes all seeds that the test's bugs took, so that each find is shown to be the bug's."""
+        """Covers every seed that found one of the test's bugs, to show that the bug was why."""
         clean = sweep(self.options.programs / program, test, "", "--seed", self.options.seed,
                       "--seeds", seeds)
         if clean.failure:
