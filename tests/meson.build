@@ -51,6 +51,9 @@ subdir('faults')
 subdir('differential')
 subdir('package')
 subdir('soak')
+if get_option('examples')
+  subdir('kv')
+endif
 
 foreach name, program : programs
   foreach backend : program['on']

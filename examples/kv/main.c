@@ -2,6 +2,7 @@
 #include "server.h"
 
 #include <getopt.h>
+#include <signal.h>
 #include <stdarg.h>
 
 static const char usage[] =
@@ -53,21 +54,13 @@ static int explain(const struct replica *replica, int rc) {
     }
 }
 
-static int abort_on_signal(void *root) {
-    EDO_AUTO(edo_task) task = root;
-    EDO_AUTO(edo_signals) signals = NULL;
-    if (edo_signals_new(&signals, (int[]){SIGINT, SIGTERM}, 2) == 0 &&
-        edo_signals_wait(signals) > 0)
-        edo_abort(task);
-    return 0;
-}
-
-static int run(void *arg) {
+static int serve(void *arg) {
     struct settings *settings = arg;
     struct replica_options *options = &settings->options;
     EDO_AUTO(edo_listener) listener = NULL;
     int rc = server_listen(&listener, settings->address);
     const char *reason = rc == -EINVAL ? "expected HOST:PORT" : strerror(-rc);
+    if (rc == -ECANCELED) return 0;
     if (rc < 0)
         return fail(rc == -EINVAL ? 2 : 1, "cannot listen on %s: %s", settings->address,
                     rc == -ENXIO ? "no such host" : reason);
@@ -82,8 +75,6 @@ static int run(void *arg) {
         return fail(2, "--peers must have this node's own name, %s", options->name.text);
     if (!settings->join) members_add(&options->founders, &options->name);
 
-    edo_task *self = edo_task_ref(edo_task_current());
-    if (edo_spawn(NULL, abort_on_signal, self, NULL) < 0) edo_task_unref(self);
     struct replica replica;
     rc = replica_open(&replica, options);
     if (rc == 0) {
@@ -94,6 +85,16 @@ static int run(void *arg) {
     rc = explain(&replica, rc);
     replica_close(&replica);
     return rc;
+}
+
+static int serve_until_signal(void *settings) {
+    EDO_AUTO(edo_signals) signals = NULL;
+    EDO_AUTO(edo_task) server = NULL;
+    int rc = edo_signals_new(&signals, (int[]){SIGINT, SIGTERM}, 2);
+    if (rc == 0) rc = edo_spawn(&server, serve, settings, &(edo_spawn_options){.name = "replica"});
+    if (rc < 0) return rc;
+    edo_select((edo_case[]){edo_on_signal(signals), edo_on_finished(server)}, 2);
+    return edo_abort_and_join(server);
 }
 
 /* ---- Flags ---- */
@@ -159,6 +160,8 @@ int main(int argc, char **argv) {
     if (!settings.options.directory) return fail(2, "--dir is needed; see --help");
     if (settings.join && settings.options.founders.count > 0)
         return fail(2, "give --peers or --join, not both");
-    int rc = edo_run(run, &settings, NULL);
+    signal(SIGXFSZ,
+           SIG_IGN); /* so that a limit on the log's size is explained, as a full disk is */
+    int rc = edo_run(serve_until_signal, &settings, NULL);
     return rc < 0 ? fail(1, "cannot start: %s", strerror(-rc)) : rc;
 }

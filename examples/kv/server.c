@@ -1,4 +1,4 @@
-/* A node's connections. The first byte tells another node from a client. */
+/* A node's connections. Their first bytes tell another node from a client. */
 #include "server.h"
 
 #include "session.h"
@@ -13,13 +13,19 @@ struct connection {
     edo_chan *inbox;
 };
 
+/* Byte by byte, since a client's whole request may be shorter. */
+static bool take_greeting(edo_reader *reader) {
+    edo_view seen;
+    for (size_t i = 0; i < sizeof PEER_GREETING - 1; i++)
+        if (edo_reader_peek(reader, &seen, i + 1) <= 0 || seen.data[i] != PEER_GREETING[i])
+            return false;
+    return edo_reader_consume(reader, sizeof PEER_GREETING - 1) == 0;
+}
+
 static int serve_peer(edo_reader *reader, edo_chan *inbox) {
-    edo_view greeting;
-    int rc = edo_reader_exact(reader, &greeting, sizeof PEER_GREETING - 1);
-    if (rc <= 0 || memcmp(greeting.data, PEER_GREETING, greeting.size) != 0) return -EPROTO;
     for (;;) {
         struct event event = {0};
-        rc = message_receive(reader, &event.data);
+        int rc = message_receive(reader, &event.data);
         EDO_SOMETIMES(rc == -EBADMSG, "a damaged message is refused");
         if (rc == 0) rc = edo_chan_send(inbox, &event);
         if (rc == 0) continue;
@@ -33,11 +39,9 @@ static int serve_connection(void *arg) {
     free(arg);
     EDO_AUTO(edo_stream) stream = connection.stream;
     EDO_AUTO(edo_reader) reader = NULL;
-    edo_view first;
     int rc = edo_reader_new(&reader, stream, NULL);
-    if (rc == 0) rc = edo_reader_peek(reader, &first, 1);
-    if (rc <= 0) return rc;
-    if (first.data[0] == PEER_GREETING[0]) return serve_peer(reader, connection.inbox);
+    if (rc < 0) return rc;
+    if (take_greeting(reader)) return serve_peer(reader, connection.inbox);
     return session_run(stream, reader, connection.inbox);
 }
 

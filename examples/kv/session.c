@@ -85,6 +85,8 @@ static int execute_here(struct session *session, edo_view name, struct cursor wo
         resp_array(reply, 2); /* redis-benchmark asks how the server saves */
         resp_string(reply, word[1]);
         resp_string(reply, text_view(is_word(word[1], "appendonly") ? "yes" : ""));
+    } else if (is_word(name, "config")) {
+        resp_error(reply, "ERR expected CONFIG GET NAME; settings are flags of edo-kv");
     } else if (is_word(name, "quit")) {
         resp_status(reply, "OK");
         return -ESHUTDOWN;
@@ -170,7 +172,7 @@ int session_run(edo_stream *stream, edo_reader *reader, edo_chan *inbox) {
         rc = answer_what_has_come(&session);
         if (rc == 0) rc = wait_for_input(&session);
     }
-    if (rc == -EPROTO) resp_error(&session.output, session.parser.error);
+    if (session.parser.error) resp_error(&session.output, session.parser.error);
     take_leave(&session);
     free(session.parser.command.data);
     free(session.output.data);

@@ -52,8 +52,9 @@ static void get(struct store *store, struct cursor *words, struct buffer *reply)
 static void set(struct store *store, struct cursor *words, struct buffer *reply) {
     edo_view key = take_field(words);
     edo_view value = take_field(words);
-    bool only_new = words->rest.size > 0;
-    if (only_new && (!is_word(take_field(words), "nx") || words->rest.size > 0)) {
+    bool only_new = words->rest.size > 0, known = true;
+    while (known && words->rest.size > 0) known = is_word(take_field(words), "nx");
+    if (!known) {
         resp_error(reply, "ERR syntax error: SET takes no option but NX");
     } else if (only_new && find(store, key)) {
         resp_null(reply);

@@ -1,3 +1,4 @@
-foreach name : ['check', 'file', 'listener', 'log', 'provider', 'random', 'run', 'stream', 'task', 'time']
+foreach name : ['check', 'checksum', 'file', 'listener', 'log', 'provider', 'random', 'run',
+                'stream', 'task', 'time']
   programs += {'core' / name: {'on': both}}
 endforeach
