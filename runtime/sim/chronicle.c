@@ -74,6 +74,11 @@ void edo__chronicle_message(const edo_node *from, const edo_node *to, edo_instan
                TEXTS(kind));
 }
 
+void edo__chronicle_interval(const struct edo__interval *interval, const char *text,
+                             const char *key) {
+    write_note((struct edo__note){EDO__INTERVAL, .interval = *interval}, TEXTS(text, key));
+}
+
 void edo__chronicle_fault(const edo_fault *fault) {
     char sentence[EDO__SENTENCE_SIZE];
     EDO__SIM_TRACE(EDO__INFO, "fault: %s", edo__fault_tell(fault, sentence));

@@ -15,6 +15,15 @@ enum edo__note_kind {
     EDO__STRUCK,  /* one for each of the last fault's nodes */
     EDO__FAULT_OVER,
     EDO__SWITCH,
+    EDO__INTERVAL, /* texts: the operation and its key */
+};
+
+/* An operation of a history that is not linearizable. */
+struct edo__interval {
+    uint32_t client;
+    bool offends;
+    uint64_t begins, ends; /* positions in the history; the second is 0 if there was no reply */
+    edo_duration begins_at, ends_at;
 };
 
 enum { EDO__NOTE_TEXTS = 3 };
@@ -30,6 +39,7 @@ struct edo__note {
         edo_duration sent;
         edo_fault fault;
         struct edo__switch order;
+        struct edo__interval interval;
     };
     uint32_t sizes[EDO__NOTE_TEXTS]; /* 0 for NULL */
 };
@@ -44,6 +54,8 @@ void edo__chronicle_node(enum edo__note_kind kind, const edo_node *node);
 /* As it arrives. */
 void edo__chronicle_message(const edo_node *from, const edo_node *to, edo_instant sent,
                             const char *kind, size_t size);
+void edo__chronicle_interval(const struct edo__interval *interval, const char *text,
+                             const char *key);
 /* These two take the run's own record, and trace it too. */
 void edo__chronicle_fault(const edo_fault *fault);
 void edo__chronicle_fault_over(const edo_fault *fault);

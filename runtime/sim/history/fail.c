@@ -1,0 +1,42 @@
+/* Fails a run over its history. */
+#include "runtime/sim/chronicle.h"
+#include "runtime/sim/failure.h"
+#include "runtime/sim/history/history.h"
+
+enum { MOST_DRAWN = 60 };
+
+static void note_exhibits(const edo_history *history) {
+    const struct edo__findings *findings = &history->findings;
+    size_t count = findings->exhibit_count;
+    for (size_t i = count - EDO__MIN(count, (size_t)MOST_DRAWN); i < count; i++) {
+        const struct edo__recorded *operation = findings->exhibits[i].operation;
+        bool replied = operation->fate == EDO__REPLIED;
+        char text[EDO__DESCRIPTION_SIZE];
+        edo__chronicle_interval(
+            &(struct edo__interval){operation->client, findings->exhibits[i].offends,
+                                    operation->begins, replied ? operation->ends : 0,
+                                    operation->begins_at, operation->ends_at},
+            edo__history_describe(history, operation, text), EDO__QUOTED(operation->call.key));
+    }
+}
+
+int edo_sim_check_history(edo_history *history) {
+    if (!history) return -EINVAL;
+    if (!edo__simulating) return -EPERM;
+    char *details = edo__world.verdict->failure.details;
+    size_t room = sizeof edo__world.verdict->failure.details;
+    pthread_mutex_lock(&history->lock);
+    int verdict = edo__history_judge(history);
+    if (verdict > 0 && edo__history_tell(history, verdict, room) < 0) verdict = -ENOMEM;
+    pthread_mutex_unlock(&history->lock);
+    if (verdict == EDO_LINEARIZABLE) return 0;
+    if (verdict < 0) EDO__FAIL(EDO_SIM_LIMIT, "there is no memory to record or check a history in");
+    stpcpy(details, history->findings.report.text);
+    note_exhibits(history);
+    /* The cause names no key or value, so that seeds are grouped and shrinking keeps to it. */
+    bool named = history->name[0] != '\0';
+    EDO__FAIL(verdict == EDO_UNDECIDED ? EDO_SIM_LIMIT : EDO_SIM_CHECK, "the history%s%s%s %s",
+              named ? " \"" : "", history->name, named ? "\"" : "",
+              verdict == EDO_UNDECIDED ? "could not be checked within its limits"
+                                       : "is not linearizable");
+}

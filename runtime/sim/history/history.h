@@ -1,0 +1,78 @@
+/* A history, and what its last check found. */
+#ifndef EDO_RUNTIME_SIM_HISTORY_HISTORY_H
+#define EDO_RUNTIME_SIM_HISTORY_HISTORY_H
+
+#include "runtime/sim/history/search.h"
+
+#include <edo/task.h>
+
+#include <pthread.h>
+
+struct edo__recorded {
+    edo_call call;
+    edo_reply reply;
+    enum edo__fate { EDO__STILL_OPEN, EDO__REPLIED, EDO__UNKNOWN, EDO__NO_EFFECT } fate;
+    uint32_t client;
+    int64_t number;
+    uint64_t begins, ends;           /* positions among the history's events, from 1 */
+    edo_duration begins_at, ends_at; /* in the run */
+};
+
+/* The operations on one key that may have taken effect, in the order of their invocations. */
+struct edo__key {
+    const struct edo__recorded **operations;
+    size_t count;
+};
+
+/* An operation that a report shows: one of the offending part, or one that helps to read it. */
+struct edo__exhibit {
+    const struct edo__recorded *operation;
+    bool offends;
+};
+
+struct edo__findings {
+    struct edo__pile pile;
+    edo_history_report report;
+    struct edo__key key;           /* that offends, or is undecided */
+    struct edo__exhibit *exhibits; /* in the order of their invocations */
+    size_t exhibit_count;
+    bool out_of_memory; /* as in the budget */
+};
+
+struct edo_history {
+    edo__refs refs;
+    pthread_mutex_t lock;
+    edo_model model;
+    char name[EDO_MAX_NAME + 1];
+    struct edo__budget limits;
+
+    struct edo__pile pile; /* of the operations and their bytes */
+    struct edo__recorded **operations;
+    size_t count, capacity;
+    uint64_t events;
+    bool has_gap;
+    bool untimed; /* an event was recorded outside a run */
+
+    struct edo__findings findings;
+};
+
+/* In check.c. The caller holds the lock. Fills in the findings, and returns as edo_history_check.
+ */
+int edo__history_judge(edo_history *history);
+
+static inline struct edo__demand edo__demand_of(const struct edo__recorded *operation) {
+    bool replied = operation->fate == EDO__REPLIED;
+    return (struct edo__demand){&operation->call, replied ? &operation->reply : NULL,
+                                operation->begins, .ends = replied ? operation->ends : EDO__NEVER};
+}
+
+/* In part.c: finds the part and the exhibits in the findings' key. 0 or -ENOMEM. */
+int edo__history_find_part(edo_history *history, uint64_t stuck_at);
+
+/* In tell.c. The first writes the report's text in at most `most` bytes; 0 or -ENOMEM. */
+enum { EDO__DESCRIPTION_SIZE = 640 };
+int edo__history_tell(edo_history *history, int verdict, size_t most);
+const char *edo__history_describe(const edo_history *history, const struct edo__recorded *operation,
+                                  char text[EDO__DESCRIPTION_SIZE]);
+
+#endif

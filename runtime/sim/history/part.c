@@ -1,0 +1,168 @@
+/* Narrows a violation down to a few operations.
+ *
+ * To delete an operation could make a violation where there was none, as when it is the write that
+ * a read saw. So an operation is loosened instead: it keeps its time, but may give any reply or not
+ * take effect. That only adds orders, so what is left still proves the violation. */
+#include "runtime/sim/history/history.h"
+
+#include <stdlib.h>
+
+enum { MOST_SOURCES = 3, MOST_BYSTANDERS = 8 };
+
+struct suspect {
+    size_t index;      /* in the key */
+    uint64_t distance; /* from where the search got stuck */
+};
+
+struct narrowing {
+    edo_history *history;
+    struct edo__key key;
+    struct suspect *suspects; /* nearest first */
+    bool *guilty, *held;      /* by index: in the part, and in the trial at hand */
+    struct edo__demand *demands;
+    uint64_t work_left;
+    int error;
+};
+
+/* Whether the guilty and so many suspects are surely a violation. */
+static bool suffice(struct narrowing *narrowing, size_t suspects) {
+    struct edo__key key = narrowing->key;
+    edo_history *history = narrowing->history;
+    if (narrowing->work_left < key.count || narrowing->error) {
+        history->findings.report.minimal = false;
+        return false;
+    }
+    memcpy(narrowing->held, narrowing->guilty, key.count);
+    for (size_t i = 0; i < suspects; i++) narrowing->held[narrowing->suspects[i].index] = true;
+    uint64_t last = 0;
+    for (size_t i = 0; i < key.count; i++) {
+        if (narrowing->held[i]) last = EDO__MAX(last, key.operations[i]->ends);
+    }
+    struct edo__problem problem = {history->model, .demands = narrowing->demands};
+    for (size_t i = 0; i < key.count && key.operations[i]->begins < last; i++) {
+        struct edo__demand demand = edo__demand_of(key.operations[i]);
+        if (!narrowing->held[i]) demand.reply = NULL;
+        if (demand.ends > last) demand.ends = EDO__NEVER;
+        problem.demands[problem.count++] = demand;
+    }
+    struct edo__budget budget = {narrowing->work_left / 8, history->limits.memory, false};
+    narrowing->work_left -= EDO__MAX(budget.work, key.count);
+    int verdict = edo__search(&problem, &budget);
+    narrowing->work_left += budget.work - EDO__MIN(budget.work, key.count);
+    if (verdict < 0) narrowing->error = verdict;
+    if (verdict == EDO_UNDECIDED) history->findings.report.minimal = false;
+    return verdict == EDO_NOT_LINEARIZABLE;
+}
+
+/* The last of the fewest suspects that suffice is needed, and all after it are not. */
+static void convict(struct narrowing *narrowing, size_t count) {
+    while (count > 0) {
+        size_t low = 0, enough = count;
+        for (size_t tried = 0; tried < enough; tried = 2 * tried + 1) {
+            if (suffice(narrowing, tried))
+                enough = tried;
+            else
+                low = tried + 1;
+        }
+        while (low < enough) {
+            size_t middle = (low + enough) / 2;
+            if (suffice(narrowing, middle))
+                enough = middle;
+            else
+                low = middle + 1;
+        }
+        if (enough == 0) return;
+        count = enough - 1;
+        narrowing->guilty[narrowing->suspects[count].index] = true;
+    }
+}
+
+static int compare_distances(const void *first, const void *second) {
+    const struct suspect *a = first, *b = second;
+    if (a->distance != b->distance) return a->distance < b->distance ? -1 : 1;
+    return (a->index < b->index) - (a->index > b->index);
+}
+
+static size_t list_suspects(struct narrowing *narrowing, uint64_t stuck_at) {
+    size_t count = 0;
+    for (size_t i = 0; i < narrowing->key.count; i++) {
+        const struct edo__recorded *operation = narrowing->key.operations[i];
+        if (operation->fate != EDO__REPLIED || operation->begins > stuck_at) continue;
+        /* One that was still open may be needed, but would make the part last longer. */
+        narrowing->suspects[count++] = (struct suspect){
+            i, operation->ends > stuck_at ? EDO__NEVER : stuck_at - operation->ends};
+    }
+    qsort(narrowing->suspects, count, sizeof *narrowing->suspects, compare_distances);
+    return count;
+}
+
+/* ---- What else to show ---- */
+
+static bool may_write(const edo_model *model, const struct edo__recorded *operation) {
+    const edo_reply *reply = edo__demand_of(operation).reply;
+    return !model->effect || model->effect(&operation->call, reply, model->arg) != EDO_EFFECT_READS;
+}
+
+/* The last operation before a reply whose value is the one in that reply, or else ends it. */
+static size_t find_source(const struct narrowing *narrowing, const struct edo__recorded *reader) {
+    edo_bytes seen = reader->reply.value;
+    for (size_t i = narrowing->key.count; reader->reply.kind == EDO_REPLY_VALUE && i-- > 0;) {
+        const struct edo__recorded *operation = narrowing->key.operations[i];
+        edo_bytes value = operation->call.value;
+        if (operation->begins < reader->ends && value.size > 0 && value.size <= seen.size &&
+            memcmp((const char *)seen.data + seen.size - value.size, value.data, value.size) == 0 &&
+            may_write(&narrowing->history->model, operation))
+            return i;
+    }
+    return SIZE_MAX;
+}
+
+/* Marks, in `held`, the part, where its values came from, and the writes that were under way. */
+static void choose_exhibits(struct narrowing *narrowing) {
+    struct edo__key key = narrowing->key;
+    uint64_t first = EDO__NEVER, last = 0;
+    size_t readers = 0, bystanders = 0;
+    memcpy(narrowing->held, narrowing->guilty, key.count);
+    for (size_t i = key.count; i-- > 0;) {
+        if (!narrowing->guilty[i]) continue;
+        first = key.operations[i]->begins;
+        last = EDO__MAX(last, key.operations[i]->ends);
+        if (key.operations[i]->reply.kind != EDO_REPLY_VALUE || readers++ >= MOST_SOURCES) continue;
+        size_t source = find_source(narrowing, key.operations[i]);
+        if (source != SIZE_MAX) narrowing->held[source] = true;
+    }
+    for (size_t i = key.count; i-- > 0 && bystanders < MOST_BYSTANDERS;) {
+        const struct edo__recorded *operation = key.operations[i];
+        if (narrowing->held[i] || operation->begins > last ||
+            (operation->fate != EDO__STILL_OPEN && operation->ends < first) ||
+            !may_write(&narrowing->history->model, operation))
+            continue;
+        narrowing->held[i] = true;
+        bystanders++;
+    }
+}
+
+int edo__history_find_part(edo_history *history, uint64_t stuck_at) {
+    struct edo__findings *findings = &history->findings;
+    struct edo__pile *pile = &findings->pile;
+    struct narrowing narrowing = {history, findings->key, .work_left = history->limits.work};
+    size_t count = findings->key.count;
+    int64_t *part = NULL;
+    if (!EDO__PILE_ARRAY(pile, narrowing.suspects, count) ||
+        !EDO__PILE_ARRAY(pile, narrowing.guilty, count) ||
+        !EDO__PILE_ARRAY(pile, narrowing.held, count) ||
+        !EDO__PILE_ARRAY(pile, narrowing.demands, count) || !EDO__PILE_ARRAY(pile, part, count) ||
+        !EDO__PILE_ARRAY(pile, findings->exhibits, count))
+        return -ENOMEM;
+    memset(narrowing.guilty, false, count);
+    findings->report.minimal = true;
+    findings->report.part = part;
+    convict(&narrowing, list_suspects(&narrowing, stuck_at));
+    choose_exhibits(&narrowing);
+    for (size_t i = 0; i < count; i++) {
+        struct edo__exhibit exhibit = {findings->key.operations[i], narrowing.guilty[i]};
+        if (exhibit.offends) part[findings->report.part_size++] = exhibit.operation->number;
+        if (narrowing.held[i]) findings->exhibits[findings->exhibit_count++] = exhibit;
+    }
+    return narrowing.error;
+}

@@ -1,0 +1,118 @@
+/* The model of a queue. */
+#include "runtime/sim/history/search.h"
+
+#include <stdlib.h>
+
+/* A state is the values from the oldest on, each after its size. */
+static bool plain_step(edo_step *step) {
+    const char *state = step->state.data;
+    edo_bytes value = step->call->value;
+    if (step->call->kind == EDO_QUEUE_PUSH) {
+        if (!edo__reply_is(step->reply, EDO_REPLY_OK)) return false;
+        char *next = edo_step_next(step, step->state.size + sizeof value.size + value.size);
+        if (!next) return false;
+        next = mempcpy(edo__bytes_put(next, step->state), &value.size, sizeof value.size);
+        edo__bytes_put(next, value);
+        return true;
+    }
+    if (step->state.size == 0) return edo__reply_is(step->reply, EDO_REPLY_NIL);
+    memcpy(&value.size, state, sizeof value.size);
+    value.data = state + sizeof value.size;
+    if (!edo__reply_is_value(step->reply, value)) return false;
+    size_t gone = sizeof value.size + value.size;
+    char *next = edo_step_next(step, step->state.size - gone);
+    return next && edo__bytes_put(next, (edo_bytes){state + gone, step->state.size - gone});
+}
+
+static edo_effect effect(const edo_call *call, const edo_reply *reply, void *arg) {
+    return reply && reply->kind == EDO_REPLY_NIL ? EDO_EFFECT_READS : EDO_EFFECT_ANY;
+}
+
+static bool accepts(const edo_call *call, void *arg) {
+    return call->kind == EDO_QUEUE_PUSH || call->kind == EDO_QUEUE_POP;
+}
+
+static void describe(char *text, size_t size, const edo_call *call, const edo_reply *reply,
+                     void *arg) {
+    bool pushes = call->kind == EDO_QUEUE_PUSH;
+    edo__describe_call(text, size, pushes ? "PUSH" : "POP", pushes ? &call->value : NULL, NULL,
+                       reply);
+}
+
+const edo_model edo_queue_model = {
+    .step = plain_step, .describe = describe, .accepts = accepts, .effect = effect};
+
+/* ---- The study ----
+ *
+ * Each pair of pushes that overlap would double the states for as long as both are queued. So their
+ * order is left open: a state is a set of pushes, and a pop may take any that did not begin after
+ * another of them ended. The order of the pops is then one that the pushes can have had. A push is
+ * its index in a list by rising ends, and a state has rising indexes. */
+
+static bool join(edo_step *step, const uint32_t *queued, size_t count) {
+    uint32_t push = (uint32_t)step->call->number;
+    uint32_t *next = edo_step_next(step, (count + 1) * sizeof *next);
+    if (!next) return false;
+    for (; count > 0 && queued[count - 1] > push; count--) next[count] = queued[count - 1];
+    next[count] = push;
+    edo__bytes_put(next, (edo_bytes){queued, count * sizeof *next});
+    return true;
+}
+
+static bool studied_step(edo_step *step) {
+    const struct edo__demand *pushes = step->arg;
+    const uint32_t *queued = step->state.data;
+    size_t count = step->state.size / sizeof *queued;
+    if (step->call->kind == EDO_QUEUE_PUSH)
+        return edo__reply_is(step->reply, EDO_REPLY_OK) && join(step, queued, count);
+    if (count == 0) return edo__reply_is(step->reply, EDO_REPLY_NIL);
+    bool possible = false, took_unseen = false;
+    for (size_t i = 0; i < count; i++) {
+        const struct edo__demand *push = &pushes[queued[i]];
+        if (push->begins > pushes[queued[0]].ends || (took_unseen && !push->precious) ||
+            !edo__reply_is_value(step->reply, push->call->value))
+            continue;
+        uint32_t *next = edo_step_next(step, (count - 1) * sizeof *next);
+        if (!next) return false;
+        memcpy(mempcpy(next, queued, i * sizeof *next), queued + i + 1,
+               (count - i - 1) * sizeof *next);
+        /* Of pushes that are alike, the one that ended first is most in the others' way. */
+        if (step->reply) return true;
+        took_unseen |= !push->precious;
+        possible = true;
+    }
+    return possible;
+}
+
+static int compare_ends(const void *first, const void *second) {
+    const struct edo__demand *a = first, *b = second;
+    if (a->ends != b->ends) return a->ends < b->ends ? -1 : 1;
+    return (a->begins > b->begins) - (a->begins < b->begins);
+}
+
+bool edo__queue_study(struct edo__problem *problem) {
+    size_t seen_count = 0, push_count = 0, kept = 0;
+    edo_bytes *seen = edo__problem_values(problem, &seen_count);
+    struct edo__demand *pushes = NULL;
+    if (!seen || !EDO__PILE_ARRAY(&problem->pile, pushes, problem->count)) return false;
+    for (size_t i = 0; i < problem->count; i++) {
+        struct edo__demand demand = problem->demands[i];
+        if (demand.call->kind == EDO_QUEUE_PUSH) {
+            const edo_bytes *next = edo__bytes_from(seen, seen_count, demand.call->value);
+            demand.precious = next && edo__bytes_equal(*next, demand.call->value);
+            if (!demand.reply && !demand.precious) continue; /* it could only be in the way */
+            demand.slot = kept;
+            pushes[push_count++] = demand;
+        }
+        problem->demands[kept++] = demand;
+    }
+    problem->count = kept;
+    qsort(pushes, push_count, sizeof *pushes, compare_ends);
+    for (size_t i = 0; i < push_count; i++) {
+        edo_call *call = edo__demand_rewrite(problem, &problem->demands[pushes[i].slot]);
+        if (!call) return false;
+        call->number = (int64_t)i;
+    }
+    problem->model = (edo_model){.step = studied_step, .arg = pushes, .effect = effect};
+    return true;
+}
