@@ -1,6 +1,5 @@
 /* A feed of numbered events. A subscriber names the first that it wants, and is sent a frame for
  * each: a length, and then that many bytes with a checksum in front. */
-#include "checksum.h"
 #include "services.h"
 #include "switch.h"
 
@@ -22,14 +21,14 @@ struct frame {
 static struct frame frame_of(uint64_t number) {
     struct frame frame = {.body.number = number};
     int size = snprintf(frame.body.text, MOST_TEXT, "event %0*" PRIu64,
-                        (int)(checksum(&number, sizeof number) % 150), number);
+                        (int)(edo_crc32c(0, &number, sizeof number) % 150), number);
     frame.length = (uint32_t)(2 * sizeof(uint64_t)) + (uint32_t)size;
     return frame;
 }
 
 static uint64_t sum_of(const struct frame *frame) {
-    return checksum((const char *)&frame->body + sizeof(uint64_t),
-                    frame->length - sizeof(uint64_t));
+    return edo_crc32c(0, (const char *)&frame->body + sizeof(uint64_t),
+                      frame->length - sizeof(uint64_t));
 }
 
 /* ---- The publisher ---- */

@@ -1,15 +1,13 @@
 /* Both ends of rpc.h. */
 #include "rpc.h"
 
-#include "checksum.h"
-
 struct packet {
     struct message message;
     uint64_t sum;
 };
 
 static int send_message(edo_stream *stream, const struct message *message) {
-    struct packet packet = {*message, checksum(message, sizeof *message)};
+    struct packet packet = {*message, edo_crc32c(0, message, sizeof *message)};
     return edo_write_all(stream, &packet, sizeof packet, NULL);
 }
 
@@ -17,7 +15,7 @@ static int receive_message(edo_stream *stream, struct message *out) {
     struct packet packet;
     int rc = edo_read_exact(stream, &packet, sizeof packet, NULL);
     if (rc < 0) return rc;
-    if (packet.sum != checksum(&packet.message, sizeof packet.message)) return -EBADMSG;
+    if (packet.sum != edo_crc32c(0, &packet.message, sizeof packet.message)) return -EBADMSG;
     *out = packet.message;
     return 0;
 }

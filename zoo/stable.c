@@ -1,8 +1,6 @@
 /* The record and its checksum are written aside, read back, and renamed into place. */
 #include "stable.h"
 
-#include "checksum.h"
-
 #include <edo/sim.h>
 
 #include <stdlib.h>
@@ -15,7 +13,7 @@ static int read_record(const char *path, void *out, size_t size) {
     int rc = edo_fs_read(&data, &length, path, size + sizeof(uint64_t));
     if (rc < 0) return rc;
     bool whole = length == size + sizeof(uint64_t) &&
-                 memcmp(data + size, &(uint64_t){checksum(data, size)}, sizeof(uint64_t)) == 0;
+                 memcmp(data + size, &(uint64_t){edo_crc32c(0, data, size)}, sizeof(uint64_t)) == 0;
     if (whole && out) memcpy(out, data, size);
     free(data);
     return whole ? 0 : -EBADMSG;
@@ -23,7 +21,7 @@ static int read_record(const char *path, void *out, size_t size) {
 
 static int write_record(const char *path, const void *record, size_t size) {
     EDO_AUTO(edo_file) file = NULL;
-    uint64_t sum = checksum(record, size);
+    uint64_t sum = edo_crc32c(0, record, size);
     struct iovec parts[] = {{(void *)record, size}, {&sum, sizeof sum}};
     int rc = edo_file_open(&file, path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
     if (rc == 0) rc = edo_file_writev_all_at(file, parts, 2, 0);
