@@ -3,6 +3,9 @@ fuzz_targets = {
   'address': 'sim',
   'flags': 'sim',
   'frames': 'real',
+  'kv_log': 'real',
+  'kv_message': 'real',
+  'kv_resp': 'real',
   'recipe': 'sim',
   'report': 'sim',
   'seed_list': 'sim',
@@ -21,10 +24,20 @@ foreach name : ['flags', 'json', 'lines', 'merge', 'origin', 'quote', 'settings'
   parsers += {'sim': parsers['sim'] + files('../../runtime/sim/runner' / name + '.c')}
 endforeach
 
+coverage = ['-O1', '-fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp']
+kv_parsers = []
+foreach name : ['bytes', 'disk', 'log', 'members', 'message', 'resp', 'store']
+  kv_parsers += files('../../examples/kv' / name + '.c')
+endforeach
+kv_parts = static_library('parsers-kv', kv_parsers, 'wire.c',
+  c_args: get_option('fuzz') ? coverage : [],
+  include_directories: all_includes,
+  implicit_include_directories: false,
+  dependencies: edo_static_dep.partial_dependency(compile_args: true))
+
 drivers = {}
 foreach backend, library : fuzz_backends
   if get_option('fuzz')
-    coverage = ['-O1', '-fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp']
     libfuzzer = run_command(cc.cmd_array(),
       '-print-file-name=libclang_rt.fuzzer_no_main-' + cpu + '.a', check: true).stdout().strip()
     # These copies come first in the link. libFuzzer and edo-sim both define coverage callbacks.
@@ -47,6 +60,7 @@ foreach name, backend : fuzz_targets
   fuzzers += executable('fuzz-' + name, name + '.c',
     include_directories: all_includes,
     implicit_include_directories: false,
+    link_with: name.startswith('kv_') ? kv_parts : [],
     dependencies: [drivers[backend], fuzz_backends[backend]])
   if not get_option('fuzz')
     test('fuzz' / name, fuzzers[-1], args: meson.current_source_dir() / 'seeds' / name,
