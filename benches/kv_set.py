@@ -61,7 +61,7 @@ def sample(name: str, arguments: argparse.Namespace) -> tuple[float, float]:
         cpu = (cpu_nanoseconds(server.pid) - before) / 1000 / arguments.requests
         if int(output_of("redis-cli", "-p", str(port), "dbsize")) == 0:
             raise Failure(f"{name} has stored nothing")
-        return float(next(csv.DictReader(table.splitlines()))["rps"]), cpu
+    return float(next(csv.DictReader(table.splitlines()))["rps"]), cpu
 
 
 def benchmark(arguments: argparse.Namespace) -> str:

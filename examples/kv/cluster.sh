@@ -16,8 +16,9 @@ mkdir -p "$data"
 
 stop() {
     trap '' INT TERM HUP
-    # shellcheck disable=SC2046 # a word for each node that still runs
-    kill $(jobs -p) 2>/dev/null && kill -CONT $(jobs -p) 2>/dev/null || true
+    for process in $(jobs -p); do
+        { kill -CONT "$process" && kill "$process"; } 2>/dev/null || continue
+    done
     wait
     rm -f "$data/ready.$$"
 }

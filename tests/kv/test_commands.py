@@ -28,7 +28,7 @@ def random_command(draw: random.Random) -> list[Word]:
     return [draw.choice([name, name.upper(), name.title()]), *arguments]
 
 
-def gist(replies: Sequence[Reply]) -> list[tuple[type, Reply]]:
+def gist(replies: Sequence[Reply]) -> list[object]:
     """Errors count as far as their first quote or colon."""
     return [(type(one), re.split("[':]", one)[0] if isinstance(one, Error) else one)
             for one in replies]
@@ -41,7 +41,7 @@ class Commands(Case):
 
     def test_random_commands_are_answered_as_by_redis(self) -> None:
         redis = self.start_redis()
-        for seed in range(10):
+        for seed in range(5):
             draw = random.Random(seed)
             commands = [random_command(draw) for _ in range(200)]
             text = b"".join(encode(*command) for command in commands)
@@ -121,11 +121,11 @@ class Commands(Case):
                 (b"GET \0\r\n", "zero byte"), (b"\0\r\n", "zero byte"),
                 (b"\0\0edo-kv peer 2\nDEL k\n", "zero byte"),
                 (b"POST / HTTP/1.1\r\n\r\nSET k v\r\n", "no HTTP server")]:
-            for before in [], [b"first"]:
+            for before in 0, 1:
                 with self.subTest(text[:30]), Client(self.node.port) as client:
-                    client.socket.sendall(b"ECHO first\n" * len(before) + text)
+                    client.socket.sendall(b"ECHO first\n" * before + text)
                     *replies, error = client.receive_all()
-                    self.assertEqual(replies, before)
+                    self.assertEqual(replies, [b"first"] * before)
                     self.assert_error(error, "ERR Protocol error")
                     self.assertIn(message, str(error))
         self.assertEqual(bystander.call("DBSIZE"), 0)

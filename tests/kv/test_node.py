@@ -1,6 +1,7 @@
 """A node's command line, its directory, and its starts and stops."""
 
 import os
+import re
 import resource
 import signal
 import socket
@@ -41,7 +42,7 @@ class Lone(Case):
         self.assert_refused(2, "--dir is needed")
         taken = self.enterContext(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
         ten = ",".join(f"127.0.0.1:{port}" for port in range(1, 11))
-        for status, message, *flags in [
+        for status, message, flags in [
                 (2, "usage:", "--fast"), (2, "usage:", "--peers"), (2, "is no flag", "extra"),
                 (2, "--dir takes a directory", "--dir="),
                 (2, "expected HOST:PORT", "--listen=127.0.0.1"),
@@ -52,13 +53,14 @@ class Lone(Case):
                 (2, "--peers takes 1 to 9", "--peers=7001,7002"),
                 (2, "--peers takes 1 to 9", f"--peers={ten}"),
                 (2, "this node's own name", f"--peers=127.0.0.1:{taken}"),
-                (2, "not both", "--join", f"--peers=127.0.0.1:{taken}"),
+                (2, "not both", f"--join --peers=127.0.0.1:{taken}"),
                 (2, "--heartbeat takes 1 to", "--heartbeat=0"),
                 (2, "--compact-after takes 8192 to", "--compact-after=1M"),
                 (1, "No such file or directory", f"--dir={self.directory}/a/b"),
                 (1, "Not a directory", f"--dir={__file__}")]:
             with self.subTest(flags):
-                self.assert_refused(status, message, f"--dir={self.directory}/new", *flags)
+                self.assert_refused(status, message, f"--dir={self.directory}/new",
+                                    *re.split(" (?=--)", flags))
         self.assertEqual(list(self.directory.iterdir()), [])
 
     def test_help_is_no_error(self) -> None:
