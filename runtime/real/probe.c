@@ -53,9 +53,13 @@ static bool find_asleep(pid_t thread, struct sleeper *out) {
 /* Whether a signal goes unnoticed: these are restarted, or their callers look again. */
 static bool bears_a_signal(const struct sleeper *sleeper) {
     if (sleeper->count < MOST_FIELDS) return true; /* as in a page fault */
-    /* With a timeout a semaphore would give EINTR. A mutex, and edo's own wait, expect a 2. */
     uintptr_t call = sleeper->fields[0], expected = sleeper->fields[3],
               timeout = sleeper->fields[4];
+    /* Only a fatal signal ends a wait for the lock on mappings, which a dump takes too. */
+    if (call == SYS_mmap || call == SYS_munmap || call == SYS_mremap || call == SYS_mprotect ||
+        call == SYS_madvise || call == SYS_brk)
+        return true;
+    /* With a timeout a semaphore would give EINTR. A mutex, and edo's own wait, expect a 2. */
     return call == SYS_futex && (!timeout || expected == 2);
 }
 

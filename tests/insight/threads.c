@@ -102,6 +102,41 @@ TEST(a_running_task_is_traced_from_whichever_instruction_it_is_at, .workers = 1)
     CHECK_OK(pthread_join(looker, NULL));
 }
 
+static void map_and_unmap(size_t size) {
+    void *pages =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    CHECK(pages != MAP_FAILED && munmap(pages, size) == 0);
+}
+
+/* Keeps a frame pointer, which /proc does not give. */
+FRAME int map_around(void *arg) {
+    void *sized = __builtin_alloca(edo_task_id(edo_task_current()));
+    __asm__ volatile("" : : "r"(sized));
+    stuck++;
+    while (!released) map_and_unmap(1);
+    return 0;
+}
+
+static void *hold_the_mappings(void *arg) {
+    while (!released) map_and_unmap(4 << 20);
+    return NULL;
+}
+
+static void *sample_the_mapper(void *arg) {
+    AWAIT(stuck);
+    for (int i = 0; i < 50; i++) CHECK_HAS(dump_of(runtime), "in a_task_that_waits_for_");
+    released = true;
+    return NULL;
+}
+
+/* A dump maps memory itself, and so used to cut short the backtrace of a task that does. */
+TEST(a_task_that_waits_for_the_kernels_lock_on_mappings_is_traced_in_full, .workers = 1) {
+    need_prompt_signals();
+    pthread_t threads[] = {beside(hold_the_mappings), beside(sample_the_mapper)};
+    map_around(NULL);
+    for (size_t i = 0; i < COUNT(threads); i++) CHECK_OK(pthread_join(threads[i], NULL));
+}
+
 static int ends[2];
 
 FRAME int block_in_poll(void *arg) {
