@@ -1,4 +1,6 @@
 /* A program for gdb to look at: it stops in look_here() with tasks in every state. */
+#include "runtime/task.h"
+
 #include <edo/edo.h>
 
 #include <stdatomic.h>
@@ -29,14 +31,15 @@ static int choose(void *arg) {
 }
 
 static int root(void *arg) {
-    edo_task *self = edo_task_current();
+    edo_task *self = edo_task_current(), *job = NULL;
     if (edo_mutex_new(&mutex) || edo_notify_new(&notify) || edo_mutex_lock(mutex) ||
         edo_spawn(NULL, contend, NULL, &(edo_spawn_options){.name = "locker"}) ||
         edo_spawn(NULL, choose, self, &(edo_spawn_options){"a\"\n\xff", .migratable = true}) ||
-        edo_spawn_blocking(NULL, contend, NULL))
+        edo_spawn_blocking(&job, contend, NULL))
         return 1;
-    while (arrived < 3) edo_sleep(EDO_MS(1));
-    edo_sleep(EDO_MS(20));
+    /* The job has a thread of its own, which may be held up on its way into the wait. */
+    while (arrived < 3 || !(atomic_load(&job->state) & EDO__WAITING)) edo_sleep(EDO_MS(1));
+    edo_task_unref(job);
     edo_spawn(NULL, contend, NULL, &(edo_spawn_options){.name = "new"});
     look_here();
     return puts("the run goes on") < 0;
