@@ -13,7 +13,8 @@
 
 enum { VERSION = 1, FIRST_RECORD = 4096 };
 
-/* Within one sector, so a power cut leaves the old one or the new one. Little-endian. */
+/* Little-endian. The file begins with two copies, in one sector so that a power cut cannot tear
+ * them. A write that stops short can, but only one. */
 struct seal {
     char magic[12];
     uint32_t version;
@@ -25,10 +26,10 @@ static uint32_t checksum_of(const struct seal *seal) {
     return htole32(edo_crc32c(0, seal, offsetof(struct seal, own_checksum)));
 }
 
-static struct seal seal_for(uint64_t size, uint32_t checksum) {
+static void make_seals(struct seal copies[2], uint64_t size, uint32_t checksum) {
     struct seal seal = {"edo-kv log\n", htole32(VERSION), htole64(size), htole32(checksum), 0};
     seal.own_checksum = checksum_of(&seal);
-    return seal;
+    copies[0] = copies[1] = seal;
 }
 
 /* ---- Writing ---- */
@@ -57,10 +58,11 @@ static int write_durably(struct disk *disk, const void *data, size_t size, uint6
 /* The seal vouches for the records, and nothing for the seal: if its write went astray, the old one
  * would pass for the latest. */
 static int move_seal(struct disk *disk, uint64_t size) {
-    struct seal seal = seal_for(size, disk->checksum), found;
-    int rc = write_durably(disk, &seal, sizeof seal, 0);
-    if (rc == 0) rc = edo_file_read_exact_at(disk->file, &found, sizeof found, 0);
-    return rc == 0 && memcmp(&seal, &found, sizeof seal) != 0 ? -EIO : rc;
+    struct seal seals[2], found[2];
+    make_seals(seals, size, disk->checksum);
+    int rc = write_durably(disk, seals, sizeof seals, 0);
+    if (rc == 0) rc = edo_file_read_exact_at(disk->file, found, sizeof found, 0);
+    return rc == 0 && memcmp(seals, found, sizeof seals) != 0 ? -EIO : rc;
 }
 
 static int extend_file(struct disk *disk, uint64_t size) {
@@ -69,8 +71,7 @@ static int extend_file(struct disk *disk, uint64_t size) {
 }
 
 static int replace_file(struct disk *disk, uint64_t size) {
-    struct seal seal = seal_for(size, disk->checksum);
-    memcpy(disk->unsaved.data, &seal, sizeof seal);
+    make_seals((struct seal *)disk->unsaved.data, size, disk->checksum);
     edo_file_unref(EDO_STEAL(disk->file));
     int rc = edo_fs_replace(disk->path, disk->unsaved.data, disk->unsaved.size, 0600);
     return rc < 0 ? rc : edo_file_open(&disk->file, disk->path, O_RDWR, 0);
@@ -96,6 +97,8 @@ static int read_records(struct disk *disk, edo_view file, bool (*replay)(void *,
     struct seal seal;
     if (file.size < FIRST_RECORD) return -EBADMSG;
     memcpy(&seal, file.data, sizeof seal);
+    if (seal.own_checksum != checksum_of(&seal))
+        memcpy(&seal, file.data + sizeof seal, sizeof seal);
     if (seal.own_checksum != checksum_of(&seal)) return -EBADMSG;
     if (le32toh(seal.version) != VERSION) return -EPROTONOSUPPORT;
     disk->size = le64toh(seal.size);
