@@ -122,13 +122,14 @@ static char *path_in(const char *directory, const char *name) {
     return path;
 }
 
+/* One that exists may be from a start that ended before the sync. */
 static int make_directory(const char *directory) {
-    int rc = edo_fs_mkdir(directory, 0700);
-    if (rc < 0) return rc == -EEXIST ? 0 : rc;
+    int made = edo_fs_mkdir(directory, 0700);
+    if (made < 0 && made != -EEXIST) return made;
     char *parent = path_in(directory, "..");
-    rc = edo_fs_sync_dir(parent);
+    int rc = edo_fs_sync_dir(parent);
     free(parent);
-    return rc;
+    return rc == -EACCES && made < 0 ? 0 : rc; /* someone else's, who made this one for us */
 }
 
 /* A crash in edo_fs_replace leaves these, and they can be large. */
