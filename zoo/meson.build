@@ -3,8 +3,13 @@ zoo_services = executable('services',
   'tickets.c',
   dependencies: edo_sim_dep)
 
+subdir('patches')
+zoo_kv = executable('kv', zoo_kv_sources,
+  include_directories: [all_includes, include_directories('../examples/kv')],
+  dependencies: edo_sim_dep)
+
 # What `./dev zoo` builds: every program that bugs.py names.
-alias_target('zoo-programs', zoo_services)
+alias_target('zoo-programs', zoo_services, zoo_kv)
 
 # A sanitizer makes shrinking slow, and has nothing to say about the command.
 if not meson.is_cross_build()

@@ -1,4 +1,5 @@
-/* Clients that speak RESP to any server and record what they see, and one that changes members. */
+/* Clients that speak RESP to any server and record what they see, and operators who change members.
+ */
 #include "cluster.h"
 
 #include "../resp.h"
@@ -130,14 +131,17 @@ static int use_the_store(struct client *client) {
     return exchange(client, kinds, keys, count);
 }
 
+/* Each server has an operator, who goes by that server's list of members. */
 static int change_members(struct client *client) {
     EDO_TIMEOUT(cluster.shape.timeout);
     edo_reply reply;
     int rc = stay_connected(client);
     if (rc < 0) return rc;
+    unsigned members = cluster.servers[__builtin_ctz(client->servers)].members;
     const struct server *server = &cluster.servers[edo_random_range(0, cluster.shape.servers)];
-    put_text(&client->output, "MEMBER %s %s\r\n", edo_random_bool(0.7) ? "ADD" : "REMOVE",
-             server->name.text);
+    bool remove = members & bit_of(server);
+    if (remove && (size_t)__builtin_popcount(members) + 2 <= cluster.shape.servers) return 0;
+    put_text(&client->output, "MEMBER %s %s\r\n", remove ? "REMOVE" : "ADD", server->name.text);
     rc = send_output(client);
     return rc < 0 ? rc : read_reply(client, &reply);
 }
@@ -146,6 +150,7 @@ static int change_members(struct client *client) {
 static int run_client(void *arg) {
     struct client client = {(uint32_t)(uintptr_t)arg, .servers = UINT_MAX};
     bool is_operator = client.id > cluster.shape.clients;
+    if (is_operator) client.servers = 1U << (client.id - cluster.shape.clients - 1);
     edo_duration pace = is_operator ? cluster.shape.change_pace : cluster.shape.pace;
     for (edo_instant due = edo_now(); edo_now() < end && !edo_cancelled();) {
         due += (edo_duration)edo_random_range(0, 2 * (uint64_t)pace);
@@ -169,7 +174,8 @@ int clients_set_up(void *arg) {
 int clients_run(void *arg) {
     EDO_AUTO(edo_joinset) tasks = NULL;
     end = edo_after(UNDER_FAULTS + UNDER_FAULTS / 16); /* this node's clock may run fast */
-    uintptr_t count = cluster.shape.clients + (cluster.shape.change_pace > 0 ? 2 : 0);
+    uintptr_t count =
+        cluster.shape.clients + (cluster.shape.change_pace ? cluster.shape.servers : 0);
     int rc = edo_joinset_new(&tasks);
     for (uintptr_t id = 1; id <= count && rc == 0; id++) {
         edo_spawn_options options = {.name = id > cluster.shape.clients ? "operator" : "client"};

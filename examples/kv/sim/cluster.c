@@ -86,7 +86,7 @@ static int any_cluster(void *arg) {
     struct shape shape = {.servers = edo_random_bool(0.5) ? 3 : 5};
     bool changes = edo_random_bool(0.5);
     shape.founders = shape.servers - (changes ? edo_random_range(0, 3) : 0);
-    shape.change_pace = changes ? EDO_MS(power_between(125, 2000)) : 0;
+    shape.change_pace = changes ? EDO_MS(power_between(250, 2000)) : 0;
     shape.batch_size = power_between(8, 256);
     shape.compact_after = 4096 + power_between(256, 16384);
     shape.clients = (unsigned)edo_random_range(2, 6);
