@@ -20,7 +20,7 @@ enum edo__note_kind {
 
 /* An operation of a history that is not linearizable. */
 struct edo__interval {
-    uint32_t client;
+    uint32_t node, client;
     bool offends;
     uint64_t begins, ends; /* positions in the history; the second is 0 if there was no reply */
     edo_duration begins_at, ends_at;

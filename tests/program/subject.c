@@ -111,6 +111,86 @@ static int counts_never_repeat(void *arg) {
     return rc;
 }
 
+/* ---- A register whose writes are never synced ---- */
+
+static int serve_register(void *arg) {
+    EDO_AUTO(edo_listener) listener = NULL;
+    EDO_AUTO(edo_file) file = NULL;
+    int rc = edo_file_open(&file, "value", O_RDWR | O_CREAT, 0600);
+    if (rc == 0) rc = edo_tcp_listen(&listener, "0.0.0.0:1", NULL);
+    while (rc == 0) {
+        EDO_AUTO(edo_stream) stream = NULL;
+        char value[4] = "";
+        rc = edo_accept(&stream, listener);
+        EDO_TIMEOUT(EDO_MS(50));
+        if (rc < 0 || edo_read_exact(stream, value, sizeof value, NULL) < 0) continue;
+        if (*value ? edo_file_write_all_at(file, value, sizeof value, 0) == 0
+                   : edo_file_read_at(file, value, sizeof value, 0) >= 0)
+            edo_write_all(stream, value, sizeof value, NULL);
+    }
+    return 0;
+}
+
+static int use_register(void *history) {
+    static uint32_t clients, writes;
+    uint32_t client = ++clients;
+    for (int round = 0; round < 12 && edo_sleep(EDO_MS(edo_random_range(1, 300))) == 0; round++) {
+        EDO_TIMEOUT(EDO_MS(50));
+        EDO_AUTO(edo_stream) stream = NULL;
+        if (edo_tcp_connect(&stream, "store:1", NULL) < 0) continue;
+        char value[4] = "";
+        if (edo_random_bool(0.5)) (void)snprintf(value, sizeof value, "v%02u", ++writes % 100);
+        edo_call call = {
+            *value ? EDO_REGISTER_WRITE : EDO_REGISTER_READ, {"x", 1}, .value = {value, 3}};
+        int64_t operation = edo_history_invoke(history, client, &call);
+        if (edo_write_all(stream, value, sizeof value, NULL) < 0 ||
+            edo_read_exact(stream, value, sizeof value, NULL) < 0) {
+            edo_history_unknown(history, operation);
+            continue;
+        }
+        edo_reply reply = {*value ? EDO_REPLY_VALUE : EDO_REPLY_NIL, .value = {value, 3}};
+        if (call.kind == EDO_REGISTER_WRITE) reply.kind = EDO_REPLY_OK;
+        edo_history_reply(history, operation, &reply);
+    }
+    return 0;
+}
+
+static int register_is_linearizable(void *arg) {
+    EDO_AUTO(edo_history) history = NULL;
+    edo_task *clients[3] = {0};
+    edo_node_options store = {.name = "store", .main = serve_register, .restart_on_exit = true};
+    int rc = edo_history_new(&history, &edo_register_model, NULL);
+    if (rc == 0) rc = edo_sim_node_start(NULL, &store);
+    for (int i = 0; i < 3 && rc == 0; i++) rc = edo_spawn(&clients[i], use_register, history, NULL);
+    for (int i = 0; i < 3; i++) {
+        if (clients[i]) edo_join(clients[i], NULL);
+        edo_task_unref(clients[i]);
+    }
+    return rc < 0 ? rc : edo_sim_check_history(history);
+}
+
+static void describe_with_hostile_text(char *text, size_t size, const edo_call *call,
+                                       const edo_reply *reply, void *arg) {
+    (void)snprintf(text, size, "%s", HOSTILE);
+}
+
+/* The offence lies in the middle of more lines than a page takes. */
+static int offends_long_before_the_check(void *arg) {
+    EDO_AUTO(edo_history) history = NULL;
+    edo_model model = edo_map_model;
+    model.describe = describe_with_hostile_text;
+    int rc = edo_history_new(&history, &model, NULL);
+    for (int line = 0; rc == 0 && line < 60000; line++) {
+        edo_log("line %d", line);
+        if (line % 100 == 0) edo_sleep(EDO_MS(1));
+        if (line != 30000) continue;
+        edo_call call = {EDO_MAP_GET, .key = {HOSTILE, 20}};
+        rc = edo_history_reply(history, edo_history_invoke(history, 0, &call),
+                               &(edo_reply){EDO_REPLY_VALUE, .value = {"x", 1}});
+    }
+    return rc < 0 ? rc : edo_sim_check_history(history);
+}
+
 int main(int argc, char **argv) {
     static const edo_sim_test tests[] = {
         {"passes", passes, .options.seed = 1},
@@ -121,6 +201,9 @@ int main(int argc, char **argv) {
         {"addresses", tells_its_addresses, .options.seed = 1},
         {"hashes", hashes_a_global, .options.seed = 1},
         {"hangs", hangs_after_seed_5, .options = {.seed = 1, .seeds = 100}},
+        {"register", register_is_linearizable,
+         .options = {.seed = 1, .seeds = 200, .faults = EDO_FAULT_CRASH | EDO_FAULT_NETWORK}},
+        {"offends", offends_long_before_the_check, .options.seed = 1},
         {"unseeded", passes, .options.seeds = 2},
         {"store", counts_never_repeat,
          .options = {.seed = 1, .seeds = 200, .faults = EDO_FAULT_CRASH | EDO_FAULT_NETWORK}},

@@ -53,6 +53,28 @@ class Timeline(SubjectTest):
         self.assertNotIn("<img", page)
         self.assertIn(HOSTILE_TEXT, html.unescape(page))
 
+    def test_a_history_fails_alike_in_all_seeds_and_is_shrunk_and_drawn(self) -> None:
+        result = self.result("register", "--keep-going", status=1)
+        (failure,) = result["failures"]
+        self.assertEqual(failure["cause"], "the history is not linearizable")
+        self.assertRegex(failure["details"], r"(?m)^\* events .* s  client \d: READ -> ")
+        page = self.render("register", "--shrink=story")
+        self.assertRegex(page, r'class="band"[^>]*><title>power cut on node store')
+        told = re.findall(r"(?m)^ *\* events .* client \d: (.*)",
+                          self.output("register", "--story=story", status=1))
+        drawn = re.findall(r'class="interval history offends">.*?<text[^>]*>([^<]*)', page)
+        self.assertTrue(told)
+        self.assertEqual([html.unescape(one) for one in drawn], told)
+        self.assertRegex(page, r'class="client"[^>]*>client \d')
+        self.assertNotIn("NaN", page)
+
+    def test_a_long_runs_page_has_the_lines_round_the_offence_and_keeps_it_text(self) -> None:
+        page = self.render("offends")
+        self.assertIn("line 29999<", page)
+        self.assertRegex(page, r"The first \d+ and the last \d+ lines")
+        self.assertNotIn("<img", page)
+        self.assertIn(HOSTILE_TEXT, html.unescape(page))
+
     def test_a_run_that_passes_has_a_page_too(self) -> None:
         self.assertIn(">Passed<", self.render("passes", status=0))
 

@@ -2,6 +2,7 @@
 #include "runtime/sim/chronicle.h"
 #include "runtime/sim/failure.h"
 #include "runtime/sim/history/history.h"
+#include "runtime/sim/node.h"
 
 enum { MOST_DRAWN = 60 };
 
@@ -10,13 +11,20 @@ static void note_exhibits(const edo_history *history) {
     size_t count = findings->exhibit_count;
     for (size_t i = count - EDO__MIN(count, (size_t)MOST_DRAWN); i < count; i++) {
         const struct edo__recorded *operation = findings->exhibits[i].operation;
-        bool replied = operation->fate == EDO__REPLIED;
+        struct edo__interval interval = {
+            .node = operation->node < edo__node_count() ? operation->node : 0,
+            .client = operation->client,
+            .offends = findings->exhibits[i].offends,
+            .begins = operation->begins,
+            .ends = operation->fate == EDO__REPLIED ? operation->ends : 0,
+            .begins_at = operation->begins_at,
+            .ends_at = operation->ends ? operation->ends_at : edo__world.now - EDO_SIM_BOOT,
+        };
+        interval.ends_at =
+            EDO__MAX(interval.begins_at, interval.ends_at); /* if it outlived a run */
         char text[EDO__DESCRIPTION_SIZE];
-        edo__chronicle_interval(
-            &(struct edo__interval){operation->client, findings->exhibits[i].offends,
-                                    operation->begins, replied ? operation->ends : 0,
-                                    operation->begins_at, operation->ends_at},
-            edo__history_describe(history, operation, text), EDO__QUOTED(operation->call.key));
+        edo__chronicle_interval(&interval, edo__history_describe(history, operation, text),
+                                EDO__QUOTED(operation->call.key));
     }
 }
 

@@ -12,7 +12,7 @@ struct edo__recorded {
     edo_call call;
     edo_reply reply;
     enum edo__fate { EDO__STILL_OPEN, EDO__REPLIED, EDO__UNKNOWN, EDO__NO_EFFECT } fate;
-    uint32_t client;
+    uint32_t client, node;
     int64_t number;
     uint64_t begins, ends;           /* positions among the history's events, from 1 */
     edo_duration begins_at, ends_at; /* in the run */

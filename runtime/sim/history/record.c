@@ -1,7 +1,7 @@
 /* Makes histories and records their events. */
 #include "runtime/alloc.h"
 #include "runtime/sim/history/history.h"
-#include "runtime/sim/world.h"
+#include "runtime/sim/node.h"
 
 #define DEFAULT_WORK UINT64_C(100000000)
 #define DEFAULT_MEMORY (UINT64_C(256) << 20)
@@ -73,6 +73,7 @@ static int64_t add(edo_history *history, uint32_t client, edo_call call) {
     *operation =
         (struct edo__recorded){call, .client = client, .number = (int64_t)history->count,
                                .begins = ++history->events, .begins_at = time_of_event(history)};
+    if (edo__simulating) operation->node = edo__world.node->index;
     history->operations[history->count++] = operation;
     return operation->number;
 }

@@ -35,7 +35,8 @@ struct writer {
     size_t task_capacity;
     struct band *bands;
     size_t band_count, band_capacity;
-    uint64_t last_id, to_skip;
+    uint64_t last_id;
+    uint64_t to_skip, to_show; /* of the lines and messages */
 };
 
 /* Leaves the event open. Each node has two threads that are no task: one for the network, and one
@@ -95,6 +96,22 @@ static void add_message(struct writer *writer, const struct edo__note *note) {
                 writer->last_id, arrives ? "in" : "out");
     }
     edo__sim_free(name);
+}
+
+static void add_interval(struct writer *writer, const struct edo__interval *interval) {
+    FILE *out = writer->out;
+    writer->last_id++;
+    for (int ends = 0; ends < 2; ends++) {
+        begin(writer, ends ? "e" : "b", "history", interval->node, EVENTS_THREAD,
+              ends ? interval->ends_at : interval->begins_at, writer->notes.texts[0]);
+        fprintf(out,
+                ",\"id2\":{\"local\":\"0x%" PRIx64 "\"},\"args\":{\"client\":%" PRIu32
+                ",\"offends\":%s,\"event\":%" PRIu64 ",\"key\":",
+                writer->last_id, interval->client, interval->offends ? "true" : "false",
+                ends ? interval->ends : interval->begins);
+        edo__print_json(out, writer->notes.texts[1]);
+        fputs("}},\n", out);
+    }
 }
 
 /* ---- Faults ---- */
@@ -157,6 +174,9 @@ static void add_note(struct writer *writer, const struct edo__timeline *timeline
         writer->to_skip--;
         return;
     }
+    if (is_common(note) && writer->to_show == 0) return;
+    writer->to_show -= is_common(note);
+    if (note->kind == EDO__INTERVAL) add_interval(writer, &note->interval);
     if (note->kind == EDO__NODE_MADE) add_node(writer, note->node, writer->notes.texts[0]);
     if (note->kind == EDO__LINE) add_line(writer, note);
     if (note->kind == EDO__MESSAGE) add_message(writer, note);
@@ -181,17 +201,36 @@ static void add_ending(struct writer *writer, const struct edo__failure *failure
     fputs(",\"s\":\"g\"}\n", writer->out);
 }
 
+/* Keeps the last lines and messages, or those that lead up to a history's offending part, which
+ * may lie long before the failure. Returns how many come after them. */
+static uint64_t choose_lines(struct writer *writer, int chronicle, uint64_t most) {
+    const struct edo__note *note = &writer->notes.note;
+    uint64_t all = 0, later = 0;
+    edo_duration offence = -1;
+    for (edo__notes_begin(&writer->notes, chronicle); edo__notes_next(&writer->notes);) {
+        all += is_common(note);
+        if (note->kind == EDO__INTERVAL && note->interval.offends)
+            offence = EDO__MAX(offence, note->interval.ends_at);
+    }
+    for (edo__notes_begin(&writer->notes, chronicle);
+         offence >= 0 && edo__notes_next(&writer->notes);)
+        later += is_common(note) && note->at > offence;
+    writer->to_show = EDO__MIN(all, most);
+    later -= EDO__MIN(later, most / 20);
+    later = EDO__MIN(later, all - writer->to_show);
+    writer->to_skip = all - writer->to_show - later;
+    return later;
+}
+
 static void write_events(FILE *out, const struct edo__timeline *timeline, uint64_t most) {
     struct writer writer = {.out = out};
-    for (edo__notes_begin(&writer.notes, timeline->plan->chronicle);
-         edo__notes_next(&writer.notes);)
-        writer.to_skip += is_common(&writer.notes.note);
-    writer.to_skip -= EDO__MIN(writer.to_skip, most);
+    uint64_t later = choose_lines(&writer, timeline->plan->chronicle, most);
     char run[EDO__RUN_NAME_SIZE];
     fprintf(out,
             "{\"displayTimeUnit\":\"ms\",\"otherData\":{\"version\":1,\"left_out\":%" PRIu64
-            ",\"seed\":\"%s\",\"test\":",
-            writer.to_skip, edo__name_run(run, timeline->plan->seed, timeline->plan->recipe));
+            ",\"left_out_after\":%" PRIu64 ",\"seed\":\"%s\",\"test\":",
+            writer.to_skip, later,
+            edo__name_run(run, timeline->plan->seed, timeline->plan->recipe));
     edo__print_json(out, timeline->name);
     fputs("},\n\"traceEvents\":[\n", out);
     for (edo__notes_begin(&writer.notes, timeline->plan->chronicle);
