@@ -174,16 +174,16 @@ static void describe_with_hostile_text(char *text, size_t size, const edo_call *
     (void)snprintf(text, size, "%s", HOSTILE);
 }
 
-/* The offence lies in the middle of more lines than a page takes. */
-static int offends_long_before_the_check(void *arg) {
+static int offends_amid_lines(void *arg) {
+    int lines = *(const int *)arg;
     EDO_AUTO(edo_history) history = NULL;
     edo_model model = edo_map_model;
     model.describe = describe_with_hostile_text;
     int rc = edo_history_new(&history, &model, NULL);
-    for (int line = 0; rc == 0 && line < 60000; line++) {
+    for (int line = 0; rc == 0 && line < lines; line++) {
         edo_log("line %d", line);
         if (line % 100 == 0) edo_sleep(EDO_MS(1));
-        if (line != 30000) continue;
+        if (line != lines / 2) continue;
         edo_call call = {EDO_MAP_GET, .key = {HOSTILE, 20}};
         rc = edo_history_reply(history, edo_history_invoke(history, 0, &call),
                                &(edo_reply){EDO_REPLY_VALUE, .value = {"x", 1}});
@@ -192,6 +192,7 @@ static int offends_long_before_the_check(void *arg) {
 }
 
 int main(int argc, char **argv) {
+    static int few = 2, more_than_a_page_takes = 60000;
     static const edo_sim_test tests[] = {
         {"passes", passes, .options.seed = 1},
         {"misses", misses_a_goal, .options.seed = 1},
@@ -203,7 +204,8 @@ int main(int argc, char **argv) {
         {"hangs", hangs_after_seed_5, .options = {.seed = 1, .seeds = 100}},
         {"register", register_is_linearizable,
          .options = {.seed = 1, .seeds = 200, .faults = EDO_FAULT_CRASH | EDO_FAULT_NETWORK}},
-        {"offends", offends_long_before_the_check, .options.seed = 1},
+        {"offends", offends_amid_lines, &few, .options.seed = 1},
+        {"rambles", offends_amid_lines, &more_than_a_page_takes, .options.seed = 1},
         {"unseeded", passes, .options.seeds = 2},
         {"store", counts_never_repeat,
          .options = {.seed = 1, .seeds = 200, .faults = EDO_FAULT_CRASH | EDO_FAULT_NETWORK}},

@@ -68,10 +68,14 @@ class Timeline(SubjectTest):
         self.assertRegex(page, r'class="client"[^>]*>client \d')
         self.assertNotIn("NaN", page)
 
-    def test_a_long_runs_page_has_the_lines_round_the_offence_and_keeps_it_text(self) -> None:
+    def test_a_long_runs_page_has_the_lines_round_the_offence(self) -> None:
+        self.output("rambles", "--html=page.html", status=1)
+        page = (self.folder / "page.html").read_text()
+        self.assertTrue('"line 29999"' in page and '"line 30100"' in page)
+        self.assertFalse('"line 1"' in page or '"line 59999"' in page)
+
+    def test_the_page_keeps_a_history_as_text(self) -> None:
         page = self.render("offends")
-        self.assertIn("line 29999<", page)
-        self.assertRegex(page, r"The first \d+ and the last \d+ lines")
         self.assertNotIn("<img", page)
         self.assertIn(HOSTILE_TEXT, html.unescape(page))
 

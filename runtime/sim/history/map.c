@@ -5,16 +5,14 @@
  * that make them are one family. */
 #include "runtime/sim/history/search.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum tag { ABSENT, PLAIN, HIDDEN_TEXT, HIDDEN_NUMBER };
 
-/* Calls that a study makes, with the length in `number`. */
-enum { SET_HIDDEN_TEXT = -1, SET_HIDDEN_NUMBER = -2, APPEND_HIDDEN = -3 };
+/* Calls that no user makes. The first three have a length in `number`. */
+enum { SET_HIDDEN_TEXT = -1, SET_HIDDEN_NUMBER = -2, APPEND_HIDDEN = -3, CLEAR = -4 };
 
-enum { MOST_DIGITS = 19, NUMBER_SIZE = MOST_DIGITS + 2, MOST_BYTES_SEARCHED = 1 << 28 };
+enum { MOST_DIGITS = 19, MOST_BYTES_SEARCHED = 1 << 28 };
 
 struct value {
     enum tag tag;
@@ -73,6 +71,15 @@ static bool parse(edo_bytes text, int64_t *out) {
     return true;
 }
 
+/* snprintf would take longer than the rest of the step. */
+static edo_bytes print(int64_t number, char room[EDO__DIGITS_SIZE]) {
+    char *end = room + EDO__DIGITS_SIZE, *start = end;
+    for (int64_t rest = number; rest != 0 || start == end; rest /= 10)
+        *--start = (char)('0' + abs((int)(rest % 10)));
+    if (number < 0) *--start = '-';
+    return (edo_bytes){start, (size_t)(end - start)};
+}
+
 static bool may_become_number(edo_bytes text) {
     int64_t number = 0;
     return text.size == 0 || (text.size == 1 && byte_at(text, 0) == '-') || parse(text, &number);
@@ -82,9 +89,11 @@ static bool may_become_number(edo_bytes text) {
 
 static bool may_show_number(const struct study *study, int64_t number) {
     int64_t power = 10;
+    size_t length = 1;
     if (study->appends_digits || number < 0 || number >= INT64_MAX / 10) return true;
-    while (power <= number) power *= 10;
-    if (number + study->loose_incrs >= power) return true; /* its length may change */
+    for (; power <= number; power *= 10) length++;
+    /* An APPEND could show that it has grown longer. */
+    if (number + study->loose_incrs >= power && length < study->too_long) return true;
     size_t low = 0;
     for (size_t high = study->number_count; low < high;) {
         size_t middle = (low + high) / 2;
@@ -143,9 +152,8 @@ static bool increment(edo_step *step, const struct study *study, struct value va
         (value.tag == PLAIN && (!parse(value.bytes, &number) || number == INT64_MAX)))
         return edo__reply_is(step->reply, EDO_REPLY_ERROR);
     if (!edo__reply_is_number(step->reply, number + 1)) return false;
-    char text[NUMBER_SIZE];
-    int length = snprintf(text, sizeof text, "%" PRId64, number + 1);
-    return store(step, study, (edo_bytes){0}, (edo_bytes){text, (size_t)length});
+    char room[EDO__DIGITS_SIZE];
+    return store(step, study, (edo_bytes){0}, print(number + 1, room));
 }
 
 static bool append(edo_step *step, const struct study *study, struct value value) {
@@ -174,6 +182,7 @@ static bool apply(edo_step *step, const struct study *study) {
                store(step, study, (edo_bytes){0}, call->value);
     case SET_HIDDEN_TEXT: return study && hide(step, study, HIDDEN_TEXT, (size_t)call->number);
     case SET_HIDDEN_NUMBER: return study && hide(step, study, HIDDEN_NUMBER, (size_t)call->number);
+    case CLEAR: return edo_step_next(step, 0) != NULL;
     case EDO_MAP_DEL: return edo__reply_is_number(reply, exists) && edo_step_next(step, 0);
     case EDO_MAP_EXISTS: return edo__reply_is_number(reply, exists);
     case EDO_MAP_INCR: return increment(step, study, value);
@@ -196,6 +205,7 @@ static edo_effect effect(const edo_call *call, const edo_reply *reply, void *arg
     case EDO_MAP_SET:
     case SET_HIDDEN_TEXT:
     case SET_HIDDEN_NUMBER:
+    case CLEAR:
         return edo__reply_is(reply, EDO_REPLY_OK) ? EDO_EFFECT_OVERWRITES : EDO_EFFECT_READS;
     case EDO_MAP_SET_NX:
         if (!reply) return EDO_EFFECT_ANY;
@@ -260,6 +270,20 @@ const edo_model edo_map_model = {.step = plain_step,
                                  .accepts = accepts,
                                  .effect = effect,
                                  .within_reach = within_reach};
+
+bool edo__map_write_like(const struct edo__demand *demand, edo_call *write,
+                         char room[EDO__DIGITS_SIZE]) {
+    int kind = demand->call->kind;
+    const edo_reply *reply = demand->reply;
+    *write = (edo_call){EDO_MAP_SET, .value = reply->value};
+    if (kind == EDO_MAP_INCR && reply->kind == EDO_REPLY_NUMBER)
+        write->value = print(reply->number, room);
+    else if (kind == EDO_MAP_DEL || (kind == EDO_MAP_GET && reply->kind == EDO_REPLY_NIL))
+        write->kind = CLEAR;
+    else
+        return kind == EDO_MAP_GET && reply->kind == EDO_REPLY_VALUE;
+    return true;
+}
 
 /* ---- The study ---- */
 

@@ -2,12 +2,16 @@
  *
  * To delete an operation could make a violation where there was none, as when it is the write that
  * a read saw. So an operation is loosened instead: it keeps its time, but may give any reply or not
- * take effect. That only adds orders, so what is left still proves the violation. */
+ * take effect. That only adds orders, so what is left still proves the violation.
+ *
+ * A long loose past is slow to search. A first round therefore starts from an anchor, an operation
+ * that fixes the state, and leaves out what ended before it. Its few suspects get the full trial.
+ */
 #include "runtime/sim/history/history.h"
 
 #include <stdlib.h>
 
-enum { MOST_SOURCES = 3, MOST_BYSTANDERS = 8 };
+enum { MOST_SOURCES = 3, MOST_BYSTANDERS = 8, MOST_ABANDONED = 2 };
 
 struct suspect {
     size_t index;      /* in the key */
@@ -22,10 +26,15 @@ struct narrowing {
     struct edo__demand *demands;
     uint64_t work_left;
     int error;
+
+    const struct edo__recorded *anchor; /* or NULL; every suspect begins after it has ended */
+    edo_call anchor_write;
+    char digits[EDO__DIGITS_SIZE];
 };
 
 /* Whether the guilty and so many suspects are surely a violation. */
 static bool suffice(struct narrowing *narrowing, size_t suspects) {
+    static const edo_reply ok = {.kind = EDO_REPLY_OK};
     struct edo__key key = narrowing->key;
     edo_history *history = narrowing->history;
     if (narrowing->work_left < key.count || narrowing->error) {
@@ -42,6 +51,11 @@ static bool suffice(struct narrowing *narrowing, size_t suspects) {
     for (size_t i = 0; i < key.count && key.operations[i]->begins < last; i++) {
         struct edo__demand demand = edo__demand_of(key.operations[i]);
         if (!narrowing->held[i]) demand.reply = NULL;
+        if (key.operations[i] == narrowing->anchor && narrowing->anchor_write.kind) {
+            demand.call = &narrowing->anchor_write;
+            demand.reply = &ok;
+        }
+        if (narrowing->anchor && demand.ends < narrowing->anchor->begins) continue;
         if (demand.ends > last) demand.ends = EDO__NEVER;
         problem.demands[problem.count++] = demand;
     }
@@ -87,13 +101,61 @@ static size_t list_suspects(struct narrowing *narrowing, uint64_t stuck_at) {
     size_t count = 0;
     for (size_t i = 0; i < narrowing->key.count; i++) {
         const struct edo__recorded *operation = narrowing->key.operations[i];
-        if (operation->fate != EDO__REPLIED || operation->begins > stuck_at) continue;
+        if (operation->fate != EDO__REPLIED || operation->begins > stuck_at ||
+            (narrowing->anchor && operation->begins < narrowing->anchor->ends))
+            continue;
         /* One that was still open may be needed, but would make the part last longer. */
         narrowing->suspects[count++] = (struct suspect){
             i, operation->ends > stuck_at ? EDO__NEVER : stuck_at - operation->ends};
     }
     qsort(narrowing->suspects, count, sizeof *narrowing->suspects, compare_distances);
     return count;
+}
+
+/* ---- The first round ---- */
+
+static bool can_anchor(struct narrowing *narrowing, const struct edo__recorded *operation) {
+    const edo_model *model = &narrowing->history->model;
+    struct edo__demand demand = edo__demand_of(operation);
+    if (!demand.reply || !model->effect) return false;
+    narrowing->anchor_write.kind = 0;
+    return model->effect(demand.call, demand.reply, model->arg) == EDO_EFFECT_OVERWRITES ||
+           (model->step == edo_map_model.step && model->effect == edo_map_model.effect &&
+            edo__map_write_like(&demand, &narrowing->anchor_write, narrowing->digits));
+}
+
+/* Tries anchors ever further back. True if it has found a part, which may not be minimal. */
+static bool convict_from_an_anchor(struct narrowing *narrowing, uint64_t stuck_at) {
+    size_t passed = 0;
+    for (size_t i = narrowing->key.count; i-- > 0;) {
+        const struct edo__recorded *operation = narrowing->key.operations[i];
+        if (operation->ends >= stuck_at || !can_anchor(narrowing, operation)) continue;
+        passed++;
+        if (passed > 4 && passed & (passed - 1)) continue;
+        narrowing->anchor = operation;
+        narrowing->guilty[i] = true;
+        size_t count = list_suspects(narrowing, stuck_at);
+        if (suffice(narrowing, count)) {
+            convict(narrowing, count);
+            return true;
+        }
+        narrowing->guilty[i] = false;
+    }
+    return false;
+}
+
+static void narrow(struct narrowing *narrowing, uint64_t stuck_at) {
+    bool found = convict_from_an_anchor(narrowing, stuck_at);
+    narrowing->anchor = NULL;
+    size_t listed = list_suspects(narrowing, stuck_at), count = 0;
+    for (size_t i = 0; i < listed; i++) {
+        if (!found || narrowing->guilty[narrowing->suspects[i].index])
+            narrowing->suspects[count++] = narrowing->suspects[i];
+    }
+    memset(narrowing->guilty, false, narrowing->key.count);
+    if (found) narrowing->work_left /= 8; /* there is little left to gain */
+    narrowing->history->findings.report.minimal = true;
+    convict(narrowing, count);
 }
 
 /* ---- What else to show ---- */
@@ -134,7 +196,7 @@ static void choose_exhibits(struct narrowing *narrowing) {
     for (size_t i = key.count; i-- > 0 && bystanders < MOST_BYSTANDERS;) {
         const struct edo__recorded *operation = key.operations[i];
         if (narrowing->held[i] || operation->begins > last ||
-            (operation->fate != EDO__STILL_OPEN && operation->ends < first) ||
+            (operation->ends < first && (operation->ends > 0 || bystanders >= MOST_ABANDONED)) ||
             !may_write(&narrowing->history->model, operation))
             continue;
         narrowing->held[i] = true;
@@ -155,9 +217,8 @@ int edo__history_find_part(edo_history *history, uint64_t stuck_at) {
         !EDO__PILE_ARRAY(pile, findings->exhibits, count))
         return -ENOMEM;
     memset(narrowing.guilty, false, count);
-    findings->report.minimal = true;
     findings->report.part = part;
-    convict(&narrowing, list_suspects(&narrowing, stuck_at));
+    narrow(&narrowing, stuck_at);
     choose_exhibits(&narrowing);
     for (size_t i = 0; i < count; i++) {
         struct edo__exhibit exhibit = {findings->key.operations[i], narrowing.guilty[i]};

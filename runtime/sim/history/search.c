@@ -109,9 +109,11 @@ static bool lay_out(struct edo__problem *problem, struct edo__course *course) {
     course->endings = (const struct edo__demand **)sorted;
     course->ending_count = problem->count - course->unknown_count;
     if (!EDO__PILE_ARRAY(&problem->pile, spare, course->ending_count) ||
+        !EDO__PILE_ARRAY(&problem->pile, course->crucial, course->ending_count) ||
         !EDO__PILE_ARRAY(&problem->pile, course->families, course->unknown_count))
         return false;
     qsort((void *)sorted, problem->count, sizeof(void *), compare_endings);
+    memset(course->crucial, false, course->ending_count);
     give_slots(problem, course, spare);
     found_families(problem, course, sorted + course->ending_count);
     return true;
@@ -134,9 +136,26 @@ static struct edo__walk_result walk_merging(const struct edo__course *course, si
     return result;
 }
 
+/* Where a frugal walk gets stuck, it has mostly spared an operation just before. */
+static struct edo__walk_result walk_frugally(const struct edo__course *course,
+                                             struct edo__budget *budget) {
+    enum { MOST_WALKS = 100, FIRST_REACH = 4, LAST_REACH = 64 };
+    size_t furthest = 0, reach = 0;
+    for (int walks = 1;; walks++) {
+        struct edo__walk_result result = edo__walk(course, EDO__FRUGAL, 1, budget);
+        reach = result.stuck > furthest || walks == 1 ? FIRST_REACH : 4 * reach;
+        if (result.verdict != EDO_NOT_LINEARIZABLE || result.exact || reach > LAST_REACH ||
+            walks == MOST_WALKS)
+            return result;
+        furthest = EDO__MAX(furthest, result.stuck);
+        size_t count = EDO__MIN(reach, result.stuck + 1);
+        memset(course->crucial + result.stuck + 1 - count, true, count);
+    }
+}
+
 static struct edo__walk_result decide(const struct edo__course *course,
                                       struct edo__budget *budget) {
-    struct edo__walk_result result = edo__walk(course, EDO__FRUGAL, 1, budget);
+    struct edo__walk_result result = walk_frugally(course, budget);
     for (size_t width = 1; !proves(result, EDO_LINEARIZABLE) && result.verdict != EDO_UNDECIDED;
          width *= 4) {
         result = edo__walk(course, EDO__DROPPING, width, budget);
@@ -154,8 +173,9 @@ int edo__search(struct edo__problem *problem, struct edo__budget *budget) {
     if (study(problem) && lay_out(problem, &course)) {
         budget->work -= EDO__MIN(problem->work, budget->work);
         result = decide(&course, budget);
+        if (result.verdict == EDO_NOT_LINEARIZABLE)
+            problem->stuck_at = course.endings[result.stuck]->ends;
     }
-    problem->stuck_at = result.stuck_at;
     edo__pile_free(&problem->pile);
     return result.verdict;
 }

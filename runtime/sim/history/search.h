@@ -45,7 +45,12 @@ bool edo__map_study(struct edo__problem *problem);
 bool edo__register_study(struct edo__problem *problem);
 bool edo__queue_study(struct edo__problem *problem);
 
-/* For those: gives a demand a call of its own to change, or NULL. */
+/* If the map's reply shows the whole value, gives a call that just writes it, with the reply OK. */
+enum { EDO__DIGITS_SIZE = 21 };
+bool edo__map_write_like(const struct edo__demand *demand, edo_call *write,
+                         char room[EDO__DIGITS_SIZE]);
+
+/* For the studies: gives a demand a call of its own to change, or NULL. */
 edo_call *edo__demand_rewrite(struct edo__problem *problem, struct edo__demand *demand);
 /* In walk.c: memory that lasts as long as the step, or NULL. */
 void *edo__step_scratch(edo_step *step, size_t size);

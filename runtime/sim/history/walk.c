@@ -424,7 +424,8 @@ static void close_slot(struct walk *walk) {
     walk->loose_open -= !walk->ending->reply;
 }
 
-static void end(struct walk *walk, const struct edo__demand *demand) {
+static void end(struct walk *walk, size_t index) {
+    const struct edo__demand *demand = walk->course->endings[index];
     struct way *before = walk->ways;
     walk->ending = demand;
     walk->ways = NULL;
@@ -439,14 +440,15 @@ static void end(struct walk *walk, const struct edo__demand *demand) {
         add(walk, way);
     }
     bool has_loose = walk->unknowns_begun > 0 || walk->loose_open > !demand->reply;
-    if (has_loose && walk->manner == EDO__FRUGAL && extend(walk, false))
+    if (has_loose && walk->manner == EDO__FRUGAL && !walk->course->crucial[index] &&
+        extend(walk, false))
         walk->result.exact = false;
     else
         extend(walk, has_loose);
     if (walk->stopped) return;
     close_slot(walk);
     if (!walk->ways) {
-        walk->result.stuck_at = demand->ends;
+        walk->result.stuck = index;
         stop(walk, EDO_NOT_LINEARIZABLE);
     } else if (walk->pile.size - walk->pile.room > walk->tidy_at) {
         tidy(walk);
@@ -494,7 +496,7 @@ struct edo__walk_result edo__walk(const struct edo__course *course, enum edo__ma
         if (begun < course->count && course->demands[begun].begins < course->endings[ended]->ends)
             begin(&walk, &course->demands[begun++]);
         else
-            end(&walk, course->endings[ended++]);
+            end(&walk, ended++);
     }
     budget->work -= EDO__MIN(walk.work, budget->work);
     edo__pile_free(&walk.pile);

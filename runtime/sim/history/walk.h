@@ -17,6 +17,7 @@ struct edo__course {
     const struct edo__demand *demands;
     size_t count;
     const struct edo__demand **endings; /* in order */
+    bool *crucial; /* by ending: even a frugal walk takes loose operations there */
     size_t ending_count, slot_count;
     struct edo__family *families; /* in the order in which they begin */
     size_t family_count, unknown_count;
@@ -32,9 +33,9 @@ enum edo__manner {
 };
 
 struct edo__walk_result {
-    int verdict; /* or -ENOMEM */
-    bool exact;  /* nothing was left out or merged */
-    uint64_t stuck_at;
+    int verdict;  /* or -ENOMEM */
+    bool exact;   /* nothing was left out or merged */
+    size_t stuck; /* the ending that no way got past */
 };
 
 struct edo__walk_result edo__walk(const struct edo__course *course, enum edo__manner manner,
