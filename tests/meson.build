@@ -56,10 +56,36 @@ if get_option('examples')
   subdir('kv')
 endif
 
+# The tests' own code gains nothing from more, except where they unwind through it.
+quick_to_build = get_option('optimization') == '2' ? ['optimization=1'] : []
+
+# A source that several programs list is compiled once for each backend, unless a program's own
+# dependencies may change its flags.
+compiled = {}
 foreach name, program : programs
   foreach backend : program['on']
+    sources = [name + '.c']
+    objects = []
+    foreach source : program.get('with', [])
+      if 'dependencies' in program
+        sources += source
+        continue
+      endif
+      key = '@0@-@1@'.format(source, backend).underscorify()
+      if key not in compiled
+        compiled += {key: static_library(key, source,
+          pic: false,
+          override_options: quick_to_build,
+          build_by_default: false,
+          implicit_include_directories: false,
+          dependencies: harness[backend].partial_dependency(compile_args: true, includes: true))}
+      endif
+      objects += compiled[key].extract_all_objects(recursive: false)
+    endforeach
     test(name,
-      executable(name.replace('/', '-') + '-' + backend, name + '.c', program.get('with', []),
+      executable(name.replace('/', '-') + '-' + backend, sources,
+        objects: objects,
+        override_options: name.startswith('insight/') ? [] : quick_to_build,
         implicit_include_directories: false,
         dependencies: [harness[backend], program.get('edo', backends[backend]),
                        program.get('dependencies', [])]),

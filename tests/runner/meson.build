@@ -1,6 +1,6 @@
-foreach name : ['canary', 'cmocka', 'failure', 'replay', 'search', 'shrink', 'stream', 'sweep']
-  programs += {'runner' / name: {'on': ['sim'], 'with': files('race.c'),
-                                  'dependencies': name == 'cmocka' ? cmocka : []}}
+foreach name : ['canary', 'failure', 'replay', 'search', 'shrink', 'stream', 'sweep']
+  programs += {'runner' / name: {'on': ['sim'], 'with': files('race.c')}}
 endforeach
+programs += {'runner/cmocka': {'on': ['sim'], 'with': files('race.c'), 'dependencies': cmocka}}
 
 executable('race', 'race.c', 'race_main.c', dependencies: edo_sim_dep)

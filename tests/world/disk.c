@@ -247,7 +247,7 @@ TEST(putting_a_file_makes_its_own_name_durable_and_no_other, .seeds = 4) {
     for (int i = 0; i < 40; i++) {
         put_text(node, "/tmp/moved", "old");
         CHECK_OK(rename_on(node, "/tmp/moved", "moved"));
-        char other[16];
+        char other[24];
         (void)snprintf(other, sizeof other, "other%d", i);
         create_synced(node, other, "o");
         put_text(node, "moved", "put");
