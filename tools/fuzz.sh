@@ -38,8 +38,7 @@ fuzz() {
         echo "dev: there is no fuzz target \"$name\"; tests/fuzz/seeds has a folder for each" >&2
         return 2
     done
-    need_clang
-    need libstdc++-12-dev
+    need_for build clang fuzz
     # Only the parsers are optimised, which halves the time to build.
     CC=clang configure fuzz -Dfuzz=true -Dexamples=false -Doptimization=0 -Db_lundef=false \
         -Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all

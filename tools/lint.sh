@@ -11,30 +11,31 @@ sources() {
 
 format() {
     need clang-format
-    need_rust
+    need_for rust
     sources '*.[ch]' '*.cpp' | xargs -0 clang-format -i
     cargo fmt --manifest-path benches/peers/Cargo.toml --all
 }
 
-# In the tests' own builds, which spares CI two more.
-build_strictly() {
-    configure_tests "$1"
+# In the tests' own build, which spares CI another.
+lint_gcc() {
+    configure_tests test -Dwerror=true -Dbenches=true
     meson configure "$build" -Dwerror=true -Dbenches=true >&2
     meson compile -C "$build"
 }
 
-lint_c() {
-    need clang-format clang-tidy
+# .clang-tidy includes clang's warnings and its static analyser, so nothing needs to be built.
+lint_clang() {
+    local files
+    need_for clang tidy tests
     sources '*.[ch]' '*.cpp' | xargs -0 clang-format --dry-run --Werror
-    build_strictly test
-    build_strictly clang
-    # .clang-tidy includes clang's static analyser.
-    sources '*.c' '*.cpp' | xargs -0 -P "$(nproc)" -n 1 clang-tidy --quiet -p "$build" 2>&1 |
-        sed '/ generated\.$/d'
+    CC=clang CXX=clang++ configure lint -Dtests=enabled -Dwerror=true -Dbenches=true
+    ninja -C "$build" runtime/backtrace.h >&2
+    mapfile -d '' files < <(sources '*.c' '*.cpp')
+    python3 tools/tidy.py "$build" "${files[@]}"
 }
 
 lint_scripts() {
-    need shellcheck flake8 mypy eslint
+    need_for scripts
     sources '*.js' | NODE_PATH=/usr/share/nodejs xargs -0 /usr/bin/eslint -f unix
     sources '*.sh' | xargs -0 shellcheck -x dev .ci/run tools/edo-node-local
     sources '*.py' | xargs -0 flake8 --max-line-length 100
@@ -42,14 +43,20 @@ lint_scripts() {
 }
 
 lint_rust() {
-    need_rust
+    need_for rust
     cargo fmt --manifest-path benches/peers/Cargo.toml --all --check
     (cd benches/peers && cargo clippy --quiet --workspace -- -D warnings)
 }
 
+# lint [PART...]
 lint() {
-    lint_scripts
-    lint_rust
-    lint_c
+    local part
+    (($# > 0)) || set -- scripts rust gcc clang
+    for part; do
+        [[ $(type -t "lint_$part") == function ]] && continue
+        echo "dev: lint has no part \"$part\"; it has scripts, rust, gcc and clang" >&2
+        return 2
+    done
+    for part; do "lint_$part"; done
     echo "lint: no findings"
 }

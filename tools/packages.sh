@@ -26,7 +26,28 @@ need() {
         apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# Debian 12's plain rustc is too old for the peers; its -web packages are not.
-need_rust() {
-    command -v cargo >/dev/null || need ca-certificates cargo-web rustfmt-web rust-web-clippy
+other=aarch64 other_debian=arm64
+[[ $(uname -m) != aarch64 ]] || other=x86_64 other_debian=amd64
+
+declare -A packages_for=(
+    [build]="gcc libc6-dev meson ninja-build pkg-config liburing-dev libmimalloc-dev"
+    [tests]="g++ binutils libcmocka-dev libssl-dev uuid-dev"
+    [running]="chromium gdb parallel redis-tools" # which has Redis's server, but starts no service
+    [clang]="clang libclang-rt-14-dev llvm-14"
+    [tidy]="clang-format clang-tidy"
+    [scripts]="shellcheck flake8 mypy eslint"
+    [fuzz]="libstdc++-12-dev"
+    [cross]="qemu-user gcc-${other/_/-}-linux-gnu libc6-dev-$other_debian-cross
+        liburing-dev:$other_debian libmimalloc-dev:$other_debian libcmocka-dev:$other_debian"
+    # Debian 12's plain rustc is too old for the peers; its -web packages are not.
+    [rust]="ca-certificates cargo-web rustfmt-web rust-web-clippy"
+)
+! command -v cargo >/dev/null || packages_for[rust]=
+
+# need_for PURPOSE...: in one run of apt.
+need_for() {
+    local purpose all=
+    for purpose; do all+=" ${packages_for[$purpose]}"; done
+    # shellcheck disable=SC2086 # it is a list
+    [[ $all == ' ' ]] || need $all
 }
