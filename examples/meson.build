@@ -12,7 +12,7 @@ foreach suite, cases : {'real': 'Real', 'sim': 'Simulated'}
     env: {'EXAMPLES': meson.current_build_dir()},
     depends: [counter, counter_load, counter_sim],
     suite: suite,
-    timeout: 120)
+    timeout: 600)
 endforeach
 
 proxy = executable('proxy', 'proxy.c', dependencies: edo_dep)

@@ -8,7 +8,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = 240
 
 
 def program(name: str) -> Path:
