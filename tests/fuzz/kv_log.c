@@ -6,7 +6,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-static char directory[] = "/tmp/edo-fuzz-XXXXXX", path[64];
+static char directory[] = "/dev/shm/edo-fuzz-XXXXXX", path[64]; /* a disk is much slower */
 
 static void remove_directory(void) {
     unlink(path);

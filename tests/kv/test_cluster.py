@@ -13,6 +13,9 @@ from kv import (MIB, PATIENCE_SECONDS, Case, Client, Node, Server, encode, leade
                 wait_until)
 
 SCRIPT = Path(__file__).parents[2] / "examples/kv/cluster.sh"
+# A lone founder leads at once, and with this no election or timeout follows, however long a slow
+# machine takes over large values.
+STEADY = "--heartbeat=60000"
 
 
 def names(*nodes: Node) -> str:
@@ -21,22 +24,21 @@ def names(*nodes: Node) -> str:
 
 class Cluster(Case):
     def test_strings_of_1_mib_pass_through_any_node_and_longer_ones_do_not(self) -> None:
-        nodes = self.start_cluster()
-        leader = leader_of(nodes)
-        follower = next(node for node in nodes if node is not leader)
+        leader, follower = self.start(STEADY), self.start(STEADY, "--join")
+        self.assertEqual(leader.call("MEMBER", "ADD", follower.name), "OK")
         draw = random.Random(1)
         for writer, reader in (leader, follower), (follower, leader):
             key, value = draw.randbytes(MIB), draw.randbytes(MIB)
-            self.assertEqual(writer.insist("SET", key, value), "OK")
-            self.assert_error(writer.insist("APPEND", key, "x"), "ERR the value would have over")
+            self.assertEqual(writer.call("SET", key, value), "OK")
+            self.assert_error(writer.call("APPEND", key, "x"), "ERR the value would have over")
             for words in (key + b"x", b""), (key, value + b"x"):
                 with Client(writer.port) as client:
                     with contextlib.suppress(ConnectionError):  # it need not listen to the end
                         client.socket.sendall(encode("SET", *words))
                     self.assertEqual(client.receive_all(),
                                      ["ERR Protocol error: a string of over 1 MiB"])
-            self.assertTrue(reader.insist("GET", key) == value)
-        self.assertEqual(follower.insist("DBSIZE"), 2)
+            self.assertTrue(reader.call("GET", key) == value)
+        self.assertEqual(follower.call("DBSIZE"), 2)
 
     def test_a_majority_serves_and_a_minority_does_not(self) -> None:
         nodes = self.start_cluster("--heartbeat=20")
@@ -57,7 +59,7 @@ class Cluster(Case):
         self.assertEqual(third.insist("GET", "k"), b"v")
 
     def test_a_store_moves_to_new_members_by_a_snapshot_of_several_mib(self) -> None:
-        first = self.start("--compact-after=8192")
+        first = self.start(STEADY, "--compact-after=8192")
         values = [random.Random(n).randbytes(MIB) for n in range(4)]
         # The leader keeps the entries since the snapshot before its last.
         snapshots = {"0"}
@@ -66,14 +68,18 @@ class Cluster(Case):
                 self.assertEqual(first.call("SET", str(key), value), "OK")
                 snapshots.add(first.info()["snapshot_index"])
 
-        second, third = self.start("--join"), self.start("--join")
+        second, third = self.start(STEADY, "--join"), self.start(STEADY, "--join")
         self.assertEqual(second.info()["members"], "")
-        self.assertEqual(first.insist("MEMBER", "ADD", second.name), "OK")
+        self.assertEqual(first.call("MEMBER", "ADD", second.name), "OK")
         self.assertNotEqual(second.info()["snapshot_index"], "0")
-        self.assertEqual(second.insist("member", "add", third.name), "OK")
-        self.assertEqual(first.insist("MEMBER", "ADD", third.name), "OK")
-        self.assertEqual(leader_of([first, second, third]).info()["members"],
-                         names(first, second, third))
+        self.assertEqual(second.call("member", "add", third.name), "OK")
+        self.assertEqual(first.call("MEMBER", "ADD", third.name), "OK")
+        self.assertEqual(first.info()["members"], names(first, second, third))
+
+        for node in first, second, third:
+            node.stop()
+            node.flags = ["--heartbeat=50"]
+            node.start()
         self.assertEqual(first.insist("MEMBER", "REMOVE", first.name), "OK")
         first.stop()
         self.assertEqual(third.insist("MEMBER", "REMOVE", second.name), "OK")
