@@ -69,6 +69,8 @@ endif
 cmocka = dependency('cmocka', required: get_option('tests'))
 if cmocka.found()
   subdir('tests')
+endif
+if get_option('examples') and not meson.is_cross_build()
   subdir('zoo')
 endif
 if cmocka.found() or get_option('fuzz')

@@ -30,7 +30,7 @@ other=aarch64 other_debian=arm64
 [[ $(uname -m) != aarch64 ]] || other=x86_64 other_debian=amd64
 
 declare -A packages_for=(
-    [build]="gcc libc6-dev meson ninja-build pkg-config liburing-dev libmimalloc-dev"
+    [build]="gcc libc6-dev patch meson ninja-build pkg-config liburing-dev libmimalloc-dev"
     [tests]="g++ binutils libcmocka-dev libssl-dev uuid-dev"
     [running]="chromium gdb parallel redis-tools" # which has Redis's server, but starts no service
     [clang]="clang libclang-rt-14-dev llvm-14"

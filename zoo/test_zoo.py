@@ -1,4 +1,4 @@
-"""From fixed seeds: each small service's bug is found, and nothing else. And the command works."""
+"""From fixed seeds: all but the rarest bugs are found, and nothing else. And the command works."""
 
 import os
 import subprocess
@@ -12,6 +12,8 @@ from zoo import check_of, sweep
 
 SERVICES = Path(os.environ["ZOO_PROGRAMS"]) / "services"
 SMALL_BUGS = [bug for bug in BUGS if bug.program == SERVICES.name]
+
+RARE = {"commit-by-count", "early-member-change"}  # these can take seconds, and are for ./dev zoo
 
 PROMISES = {
     "ledger": "the balance is the sum of the deposits",
@@ -37,6 +39,19 @@ class Services(unittest.TestCase):
             with self.subTest(test):
                 clean = sweep(SERVICES, test, "", "--seed", 1, "--seeds", 100)
                 self.assertEqual((clean.failure, clean.runs), (None, 100))
+
+
+class Store(unittest.TestCase):
+    def test_each_common_bug_is_found_in_a_seed_that_passes_without_it(self) -> None:
+        store = SERVICES.with_name("kv")
+        for bug in BUGS:
+            if bug.program != store.name or bug.name in RARE:
+                continue
+            with self.subTest(bug.name):
+                found = sweep(store, bug.test, bug.name, "--seed", 1, "--seeds", 1000).failure
+                assert found, "not found"
+                clean = sweep(store, bug.test, "", "--seed", found["runs"][0]["seed"])
+                self.assertIsNone(clean.failure)
 
 
 class Command(unittest.TestCase):

@@ -96,6 +96,7 @@ int raft_change_members(struct raft *raft, const struct name *name, bool add) {
     edo_log("proposes the members %.*s", (int)text.size, text.data);
     raft_propose(raft, ENTRY_MEMBERS, view_of(&text));
     free(text.data);
+    EDO_REACHABLE("the members change");
     EDO_SOMETIMES(!raft->voter, "a leader removes itself");
     return 0;
 }

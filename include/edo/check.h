@@ -30,8 +30,8 @@ typedef struct {
 #define EDO_UNREACHABLE(name) edo_check_failed(EDO__SITE(UNREACHABLE, name))
 
 /* EDO_SOMETIMES and EDO_REACHABLE are coverage goals for a sweep; in production only the condition
- * is evaluated. EDO_MAXIMIZE and EDO_MINIMIZE take an int64_t, whose best value a sweep reports and
- * an exploration tries to beat.
+ * is evaluated. Under faults, some seeds strike a node just after it has met one. EDO_MAXIMIZE and
+ * EDO_MINIMIZE take an int64_t, whose best value a sweep reports and an exploration tries to beat.
  *
  * EDO_BUGGIFY is a seeded coin per call site, and in production the constant false. A site is
  * active in a quarter of the seeds that enable the family, and then fires a quarter of the time, or

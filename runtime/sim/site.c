@@ -2,6 +2,7 @@
 #include "runtime/sim/site.h"
 
 #include "runtime/sim/coverage.h"
+#include "runtime/sim/fault/fault.h"
 #include "runtime/sim/memory.h"
 
 static struct edo__table sites;
@@ -28,6 +29,7 @@ void edo_sim_goal(const edo_check_site *site, int64_t value) {
     edo__cover_site(site, numeric || value);
     struct edo__verdict *verdict = edo__world.verdict;
     struct edo__site *state = edo__site_of(site);
+    if (!numeric && value && edo__faults_watching) edo__weather_goal_met(state);
     if (!state->goal) {
         if (verdict->goal_count == EDO__MAX_GOALS) return;
         state->goal = &verdict->goals[verdict->goal_count++];

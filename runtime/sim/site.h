@@ -8,7 +8,8 @@
 struct edo__site {
     struct edo__entry entry;
     bool known;  /* its module has seen it before */
-    bool active; /* for buggify and knobs */
+    bool active; /* a buggify or a knob that is on, or a goal that draws faults */
+    uint64_t times_met;
     char *place; /* "file:line" */
     struct edo__goal *goal;
 };

@@ -3,7 +3,8 @@ cluster = declare_dependency(
     implicit_include_directories: false,
     dependencies: harness['sim'].partial_dependency(compile_args: true, includes: true)))
 
-foreach name : ['correct', 'crash', 'inject', 'leaks', 'locals', 'node', 'scenario', 'steer', 'swarm']
+foreach name : ['correct', 'crash', 'goals', 'inject', 'leaks', 'locals', 'node', 'scenario',
+                'steer', 'swarm']
   programs += {'faults' / name: {'on': ['sim'], 'dependencies': cluster}}
 endforeach
 programs += {'faults/families': {

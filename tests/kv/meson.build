@@ -8,3 +8,20 @@ foreach name : ['cluster', 'commands', 'kills', 'node']
     suite: 'real',
     timeout: test_timeout)
 endforeach
+
+programs += {'kv/disk': {
+  'on': ['sim'],
+  'with': files('../../examples/kv/bytes.c', '../../examples/kv/disk.c'),
+  'dependencies': cluster,
+}}
+
+foreach name, flags : {
+  'seeds': ['--seeds', get_option('b_sanitize') == 'none' ? '300' : '40'],
+  'canary': ['--seeds', '4', '--check-determinism', '--strict'],
+}
+  test('kv' / name, kv_sim,
+    args: ['--quiet', '--seed', '1', flags, 'cluster'],
+    suite: 'sim',
+    priority: 1,
+    timeout: test_timeout)
+endforeach

@@ -1,5 +1,4 @@
 # edo-kv and its own test, with the switches patched into a copy of each file that has some.
-patch = find_program('patch')
 zoo_kv_sources = []
 foreach name : kv_names + kv_test_names
   source = files('../../examples/kv' / name)

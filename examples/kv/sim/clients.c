@@ -155,9 +155,9 @@ static int run_client(void *arg) {
     for (edo_instant due = edo_now(); edo_now() < end && !edo_cancelled();) {
         due += (edo_duration)edo_random_range(0, 2 * (uint64_t)pace);
         edo_sleep_until(MIN(due, end));
-        if ((is_operator ? change_members : use_the_store)(&client) == 0) continue;
-        hang_up(&client);
-        edo_sleep(pace / 4);
+        int rc = is_operator ? change_members(&client) : use_the_store(&client);
+        if (rc < 0) hang_up(&client);
+        if (rc < 0 && rc != -EAGAIN && rc != -EINPROGRESS) edo_sleep(pace / 4); /* no answer */
     }
     hang_up(&client);
     free(client.output.data);

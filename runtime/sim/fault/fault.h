@@ -12,6 +12,10 @@ void edo__faults_begin(void);
 /* Calls off a crash that has not landed yet, whose comeback would run a finished main again. */
 void edo__faults_node_exits(edo_node *node);
 
+/* The node whose step this is has met a goal, which may draw a fault to it. */
+struct edo__site;
+void edo__weather_goal_met(struct edo__site *goal);
+
 /* Whether any fault could strike a call. */
 extern bool edo__faults_watching;
 

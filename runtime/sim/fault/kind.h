@@ -83,9 +83,9 @@ bool edo__weather_aims_at(edo_fault_kind kind, const struct edo__call *call);
 
 /* Fills in duration and size. `pace` is the time scale of the present burst. */
 void edo__shape_measures(edo_fault *fault, edo_duration pace);
-/* Fills in node and peer within the aim, and gives false if there is no target. The texts last
- * until the next call. */
-bool edo__shape_targets(edo_fault *fault, const edo_fault *aim, size_t most_down);
+/* Fills in node and peer within the aim, and gives false if there is no target. `victim` must be
+ * among them, or is NULL. The texts last until the next call. */
+bool edo__shape_targets(edo_fault *fault, const edo_fault *aim, edo_node *victim, size_t most_down);
 bool edo__can_strike_down(edo_fault_kind kind, const edo_node *node, size_t most_down);
 void edo__shapes_begin(void);
 

@@ -125,6 +125,12 @@ static edo_node *take_any(void) {
     return node;
 }
 
+static bool was_gathered(const edo_node *node) {
+    for (size_t i = 0; i < targets.count; i++)
+        if (targets.nodes[i] == node) return true;
+    return false;
+}
+
 /* One node cut off, two sides, or two sides and a bridge that is on neither. */
 static void choose_sides(const edo_node *first) {
     enum { ALONE, SIDES, BRIDGE };
@@ -155,10 +161,12 @@ static void choose_links(edo_fault *fault, const edo_fault *aim, const edo_node 
     fault->peer = targets.sides[!turned].bytes;
 }
 
-bool edo__shape_targets(edo_fault *fault, const edo_fault *aim, size_t most_down) {
+bool edo__shape_targets(edo_fault *fault, const edo_fault *aim, edo_node *victim,
+                        size_t most_down) {
     targets.sides[0].length = targets.sides[1].length = 0;
     gather(fault->kind, aim->node, NULL);
-    edo_node *node = take_any();
+    if (victim && !was_gathered(victim)) return false;
+    edo_node *node = victim ? victim : take_any();
     if (!node || aim->path) return false;
     fault->node = node->name;
     if (edo__cuts_links(fault->kind)) {
@@ -174,7 +182,8 @@ bool edo__shape_targets(edo_fault *fault, const edo_fault *aim, size_t most_down
     if (!edo__can_strike_down(fault->kind, node, most_down)) return false;
 
     /* A rack, or a whole site, loses power at once. */
-    if (fault->kind == EDO_INJECT_POWER_CUT && edo__choose("outage", ALL_AT_ONCE_ONE_IN) == 0) {
+    if (fault->kind == EDO_INJECT_POWER_CUT && !victim &&
+        edo__choose("outage", ALL_AT_ONCE_ONE_IN) == 0) {
         size_t down = edo__nodes_struck_down();
         do add_name(&targets.sides[0], node);
         while (++down < most_down && (node = take_any()));

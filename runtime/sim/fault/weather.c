@@ -6,10 +6,14 @@
  *
  * In a burst a timed kind comes due a few times. It then strikes at once, or lies in wait for a
  * call such as a sync or a rename, around which the interesting windows are. A clog that waits for
- * a send holds up a link that is in use, and with it a message that its sender has decided on. */
+ * a send holds up a link that is in use, and with it a message that its sender has decided on.
+ *
+ * The program's goals mark its other rare moments, such as an election. In each seed some of them
+ * draw a crash or a partition to the node that has just met them. */
 #include "runtime/sim/draw.h"
 #include "runtime/sim/fault/kind.h"
 #include "runtime/sim/memory.h"
+#include "runtime/sim/site.h"
 
 enum { LEVELS = 4, MAX_RATE = 1000000, LONGEST_AMBUSH = 4 };
 
@@ -32,6 +36,12 @@ static struct weather {
     size_t most_down;
     unsigned moments_seen;
     bool datagrams_drawn;
+    uint32_t kinds_at[EDO_AT_DATAGRAM + 1]; /* a bit for each kind that fits such a call */
+    struct {
+        struct edo__event event;
+        const struct source *source;
+        edo_node *node; /* NULL if none is due */
+    } after_goal;
 } weather;
 
 /* Those at which a crash may lie in wait, once the run has shown that it makes such calls. */
@@ -73,10 +83,10 @@ static edo_fault_moment choose_ambush(edo_fault_kind kind) {
     return choice < count ? seen[choice] : EDO_AT_ONCE;
 }
 
-static void strike_at_once(const struct source *source) {
+static void strike_at_once(const struct source *source, edo_node *victim) {
     edo_fault fault = {.kind = kind_of(source)};
     edo__shape_measures(&fault, weather.pace);
-    if (!edo__shape_targets(&fault, &source->aim, weather.most_down)) return;
+    if (!edo__shape_targets(&fault, &source->aim, victim, weather.most_down)) return;
     if (edo__world.plan->script)
         edo__script_strike(fault.kind);
     else
@@ -88,10 +98,38 @@ static void come_due(struct edo__event *event) {
     schedule(source);
     edo_fault_moment ambush = choose_ambush(kind_of(source));
     /* One whose call has not come gives up waiting, or the kind would fall short of its rate. */
-    if (!ambush || source->ambush) strike_at_once(source);
+    if (!ambush || source->ambush) strike_at_once(source, NULL);
     if (!ambush) return;
     source->ambush = ambush;
     source->calls_to_pass = (unsigned)edo__choose("calls to pass", LONGEST_AMBUSH);
+}
+
+/* ---- Goals ---- */
+
+static void strike_after_goal(struct edo__event *event) {
+    strike_at_once(weather.after_goal.source, EDO_STEAL(weather.after_goal.node));
+}
+
+void edo__weather_goal_met(struct edo__site *goal) {
+    static const edo_fault_kind kinds[] = {EDO_INJECT_PARTITION, EDO_INJECT_ONE_WAY,
+                                           EDO_INJECT_KILL, EDO_INJECT_POWER_CUT, EDO_INJECT_PAUSE};
+    edo_node *node = edo__world.node;
+    if (!weather.sources || edo__faults_stopped || node->options.spared) return;
+    const struct source *on[EDO__COUNT(kinds)];
+    size_t count = 0;
+    for (size_t i = 0; i < EDO__COUNT(kinds); i++) {
+        const struct source *source = &weather.sources[kinds[i]];
+        if (source->on && source->rate < 0) on[count++] = source;
+    }
+    if (count == 0 || weather.after_goal.node) return;
+
+    /* The odds fall, so a goal that is met all the time draws only a few more than a rare one. */
+    if (goal->times_met++ == 0) goal->active = edo__choose("goal draws faults", 3) == 0;
+    if (!goal->active || edo__choose("fault after goal", goal->times_met + 7) >= 4) return;
+    weather.after_goal.source = on[edo__choose("fault kind", count)];
+    weather.after_goal.node = node;
+    edo__event_after(&weather.after_goal.event,
+                     edo__choose_magnitude("fault delay", EDO_US(32), EDO_MS(32)));
 }
 
 /* ---- Bursts and calm ---- */
@@ -123,6 +161,8 @@ void edo__weather_start(void) {
 void edo__weather_stop(void) {
     weather.bursting = false;
     edo__event_cancel(&weather.change);
+    edo__event_cancel(&weather.after_goal.event);
+    weather.after_goal.node = NULL;
     for (int kind = 1; weather.sources && kind < EDO__FAULT_KINDS; kind++) {
         edo__event_cancel(&weather.sources[kind].event);
         weather.sources[kind].ambush = EDO_AT_ONCE;
@@ -135,6 +175,11 @@ static void make_sources(void) {
     for (int kind = 0; kind < EDO__FAULT_KINDS; kind++)
         weather.sources[kind] = (struct source){
             .event = {come_due, .background = true}, .rate = -1, .aim.kind = (edo_fault_kind)kind};
+    static_assert(EDO__FAULT_KINDS <= 32, "each has a bit");
+    for (int kind = 1; kind < EDO__FAULT_KINDS; kind++) {
+        for (unsigned left = edo__fault_kinds[kind].moments; left; left &= left - 1)
+            weather.kinds_at[__builtin_ctz(left)] |= 1U << kind;
+    }
     edo__faults_watching = true;
 }
 
@@ -155,8 +200,10 @@ static void draw_families(bool of_datagrams) {
 }
 
 void edo__weather_begin(void) {
-    weather = (struct weather){
-        .change = {change, .background = true}, .pace = EDO_SEC(1), .most_down = SIZE_MAX};
+    weather = (struct weather){.change = {change, .background = true},
+                               .after_goal.event = {strike_after_goal, .background = true},
+                               .pace = EDO_SEC(1),
+                               .most_down = SIZE_MAX};
     edo__shapes_begin();
     if (!edo__world.plan->faults) return;
     make_sources();
@@ -187,9 +234,9 @@ static uint64_t odds_of(const struct source *source) {
 static edo_fault_kind kind_for(const struct edo__call *call) {
     uint64_t odds = 0;
     uint64_t luck = 0;
-    for (int kind = 1; kind < EDO__FAULT_KINDS; kind++) {
+    for (uint32_t left = weather.kinds_at[call->moment]; left; left &= left - 1) {
+        int kind = __builtin_ctz(left);
         struct source *source = &weather.sources[kind];
-        if (!(edo__fault_kinds[kind].moments & EDO__MOMENT(call->moment))) continue;
         if (edo__fault_kinds[kind].timed) {
             if (springs(source, call)) return (edo_fault_kind)kind;
             continue;
