@@ -9,3 +9,6 @@ workload_sources = files(
 executable('bench-edo', workload_sources, dependencies: edo_static_dep)
 executable('bench-edo-sim', workload_sources, 'workloads/cluster.c', dependencies: edo_sim_dep)
 executable('bench-runner', 'runner.c', dependencies: edo_sim_dep)
+executable('bench-history', 'history.c', '../tests/history/script.c', '../tests/history/service.c',
+  include_directories: all_includes,
+  dependencies: edo_sim_dep)

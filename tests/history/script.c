@@ -1,7 +1,6 @@
 /* Feeds a script to a history. */
 #include "tests/history/service.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

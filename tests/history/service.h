@@ -4,8 +4,7 @@
 
 #include <edo/sim.h>
 
-enum { TEXT_SIZE = 200, MOST_QUEUED = 12 };
-#define NEVER UINT32_MAX
+enum { TEXT_SIZE = 200 };
 
 /* A queue has a line for each value. */
 struct object {

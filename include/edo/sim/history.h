@@ -16,7 +16,8 @@ typedef struct edo_history edo_history;
 typedef struct {
     const char *name; /* for reports; up to EDO_MAX_NAME bytes */
     /* A check that needs more is undecided. Work is counted in steps of the search, and so is the
-     * same on every machine. Default: 100 million, which take a few seconds, and 256 MiB. */
+     * same on every machine. Default: 100 million, which take a few seconds, and 256 MiB.
+     * Narrowing a violation down may take a quarter as much work again. */
     uint64_t work_limit, memory_limit;
     uint64_t reserved[8];
 } edo_history_options;

@@ -37,7 +37,7 @@ typedef struct {
 
 /* ---- Writing a model ---- */
 
-/* An operation that is being tried on a state. */
+/* An operation that is being tried on a state. Pass it on by pointer, and never copy it. */
 typedef struct {
     edo_bytes state; /* aligned to 8 bytes */
     const edo_call *call;

@@ -59,7 +59,7 @@ static bool suffice(struct narrowing *narrowing, size_t suspects) {
         if (demand.ends > last) demand.ends = EDO__NEVER;
         problem.demands[problem.count++] = demand;
     }
-    struct edo__budget budget = {narrowing->work_left / 8, history->limits.memory, false};
+    struct edo__budget budget = {narrowing->work_left / 4, history->limits.memory, false};
     narrowing->work_left -= EDO__MAX(budget.work, key.count);
     int verdict = edo__search(&problem, &budget);
     narrowing->work_left += budget.work - EDO__MIN(budget.work, key.count);
@@ -153,7 +153,7 @@ static void narrow(struct narrowing *narrowing, uint64_t stuck_at) {
             narrowing->suspects[count++] = narrowing->suspects[i];
     }
     memset(narrowing->guilty, false, narrowing->key.count);
-    if (found) narrowing->work_left /= 8; /* there is little left to gain */
+    if (found) narrowing->work_left /= 4; /* there is little left to gain */
     narrowing->history->findings.report.minimal = true;
     convict(narrowing, count);
 }
@@ -207,7 +207,7 @@ static void choose_exhibits(struct narrowing *narrowing) {
 int edo__history_find_part(edo_history *history, uint64_t stuck_at) {
     struct edo__findings *findings = &history->findings;
     struct edo__pile *pile = &findings->pile;
-    struct narrowing narrowing = {history, findings->key, .work_left = history->limits.work};
+    struct narrowing narrowing = {history, findings->key, .work_left = history->limits.work / 4};
     size_t count = findings->key.count;
     int64_t *part = NULL;
     if (!EDO__PILE_ARRAY(pile, narrowing.suspects, count) ||

@@ -90,6 +90,23 @@ static int compare_ends(const void *first, const void *second) {
     return (a->begins > b->begins) - (a->begins < b->begins);
 }
 
+/* A loose push doubles the states while it is queued, unless a pop shows that it took effect. */
+static bool insist_on_popped(struct edo__problem *problem, const struct edo__demand *pushes,
+                             size_t count) {
+    static const edo_reply ok = {.kind = EDO_REPLY_OK};
+    edo_bytes *values = NULL;
+    if (!EDO__PILE_ARRAY(&problem->pile, values, count)) return false;
+    for (size_t i = 0; i < count; i++) values[i] = pushes[i].call->value;
+    edo__bytes_sort(values, count);
+    for (size_t i = 0; i < count; i++) {
+        if (pushes[i].reply || pushes[i].ends == EDO__NEVER) continue;
+        const edo_bytes *first = edo__bytes_from(values, count, pushes[i].call->value);
+        if (first + 1 == values + count || !edo__bytes_equal(first[0], first[1]))
+            problem->demands[pushes[i].slot].reply = &ok;
+    }
+    return true;
+}
+
 bool edo__queue_study(struct edo__problem *problem) {
     size_t seen_count = 0, push_count = 0, kept = 0;
     edo_bytes *seen = edo__problem_values(problem, &seen_count);
@@ -114,5 +131,5 @@ bool edo__queue_study(struct edo__problem *problem) {
         call->number = (int64_t)i;
     }
     problem->model = (edo_model){.step = studied_step, .arg = pushes, .effect = effect};
-    return true;
+    return insist_on_popped(problem, pushes, push_count);
 }
