@@ -17,7 +17,7 @@ static inline bool edo__bytes_equal(edo_bytes a, edo_bytes b) {
 
 /* Returns the end of the copy. */
 static inline char *edo__bytes_put(void *to, edo_bytes bytes) {
-    return bytes.size ? mempcpy(to, bytes.data, bytes.size) : to;
+    return bytes.data ? mempcpy(to, bytes.data, bytes.size) : to;
 }
 
 int edo__bytes_compare(edo_bytes a, edo_bytes b);

@@ -43,7 +43,8 @@ static struct value value_of(edo_bytes state) {
 /* ---- Numbers ---- */
 
 static char byte_at(edo_bytes bytes, size_t at) {
-    return at < bytes.size ? ((const char *)bytes.data)[at] : '\0';
+    if (at >= bytes.size) return '\0';
+    return ((const char *)bytes.data)[at];
 }
 
 static bool is_digit(char byte) {
@@ -119,7 +120,7 @@ static enum tag tag_for(const struct study *study, edo_bytes text) {
 static bool hide(edo_step *step, const struct study *study, enum tag tag, size_t length) {
     char *next = edo_step_next(step, 1 + sizeof length);
     if (!next) return false;
-    length = EDO__MIN(length, study->too_long);
+    if (study) length = EDO__MIN(length, study->too_long);
     next[0] = (char)tag;
     memcpy(next + 1, &length, sizeof length);
     return true;
@@ -162,7 +163,7 @@ static bool append(edo_step *step, const struct study *study, struct value value
     size_t length = value.bytes.size + (hidden ? (size_t)call->number : call->value.size);
     if (!edo__reply_is_number(step->reply, (int64_t)length)) return false;
     if (value.tag != ABSENT && !hidden && call->value.size == 0) return true;
-    if (study && (hidden || !value.bytes.data)) return hide(step, study, HIDDEN_TEXT, length);
+    if (hidden || !value.bytes.data) return hide(step, study, HIDDEN_TEXT, length);
     return store(step, study, value.bytes, call->value);
 }
 
@@ -180,8 +181,8 @@ static bool apply(edo_step *step, const struct study *study) {
         if (exists && call->kind == EDO_MAP_SET_NX) return edo__reply_is(reply, EDO_REPLY_NIL);
         return edo__reply_is(reply, EDO_REPLY_OK) &&
                store(step, study, (edo_bytes){0}, call->value);
-    case SET_HIDDEN_TEXT: return study && hide(step, study, HIDDEN_TEXT, (size_t)call->number);
-    case SET_HIDDEN_NUMBER: return study && hide(step, study, HIDDEN_NUMBER, (size_t)call->number);
+    case SET_HIDDEN_TEXT: return hide(step, study, HIDDEN_TEXT, (size_t)call->number);
+    case SET_HIDDEN_NUMBER: return hide(step, study, HIDDEN_NUMBER, (size_t)call->number);
     case CLEAR: return edo_step_next(step, 0) != NULL;
     case EDO_MAP_DEL: return edo__reply_is_number(reply, exists) && edo_step_next(step, 0);
     case EDO_MAP_EXISTS: return edo__reply_is_number(reply, exists);

@@ -125,12 +125,15 @@ function faultsBetween(from, to) {
   return [...new Map(faults.map((one) => [`${one.ts} ${one.name}`, one])).values()].slice(-MOST_FAULTS);
 }
 
+// A fault's bar shows its times already.
+const labelOf = (event) => event.cat === "fault" ? event.name.split(/, (?:after|for) \d/)[0] : event.name;
+
 // Gives a lane's bars their places. Those that would collide get rows of their own. Returns its bottom.
 function placeLane(lane, xOf, right) {
   const rows = [];
   for (const event of lane.events) {
-    const x = xOf(event) ?? CLIENTS, end = event.end ? xOf(event.end) ?? right : x + 4;
-    const length = event.name.length * BAR_CHARACTER + 16;
+    const x = xOf(event) || CLIENTS, end = event.end ? xOf(event.end) || right : x + 4;
+    const length = labelOf(event).length * BAR_CHARACTER + 16;
     const textX = length <= end - x ? x : end + length <= right ? end : x - length >= CLIENTS ? x - length : x;
     const free = rows.findIndex((taken) => taken < Math.min(x, textX));
     const row = free < 0 ? rows.length : free;
@@ -144,8 +147,8 @@ function drawBar(svg, event) {
   const { x, end, textX, y } = event.bar, unknown = event.cat === "history" && !event.end.args.event;
   const bar = add(svg, "g", { class: `interval ${classOf(event)}${unknown ? " unknown" : ""}` });
   add(bar, "rect", { x, y: y - BAR / 2, width: end - x, height: BAR, rx: 4 });
-  add(bar, "text", { x: textX + 8, y: y + 1 }, event.name);
-  add(bar, "title", {}, `from ${seconds(event)} ${unknown ? "on" : "to " + seconds(event.end || event)}`);
+  add(bar, "text", { x: textX + 8, y: y + 1 }, labelOf(event));
+  add(bar, "title", {}, `${event.name}\nfrom ${seconds(event)} ${unknown ? "on" : "to " + seconds(event.end || event)}`);
 }
 
 function drawIntervals() {
