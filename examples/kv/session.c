@@ -148,6 +148,11 @@ static int wait_for_input(struct session *session) {
     }
     clear(output);
     session->sent = 0;
+    /* A waiting read is one trip to the kernel, where a select and a try make three. */
+    if (edo_reader_buffered(session->reader) == 0) {
+        int rc = edo_reader_peek(session->reader, &(edo_view){0}, 1);
+        return MIN(rc, 0);
+    }
     edo_case input = edo_on_input(session->reader);
     return edo_select(&input, 1);
 }
