@@ -58,6 +58,7 @@ void put_text(struct buffer *buffer, const char *format, ...) {
     char text[2048];
     va_list arguments;
     va_start(arguments, format);
+    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): wrong, in a file that is built twice */
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     put_bytes(buffer, text_view(text));

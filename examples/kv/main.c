@@ -54,11 +54,22 @@ static int explain(const struct replica *replica, int rc) {
     }
 }
 
+/* The kernel takes down a killed process's io_uring after the process is gone, and its port stays
+ * taken until then. */
+static int listen_patiently(edo_listener **out, const char *address) {
+    int rc = server_listen(out, address);
+    for (int tries = 0; rc == -EADDRINUSE && tries < 100; tries++) {
+        rc = edo_sleep(EDO_MS(20));
+        if (rc == 0) rc = server_listen(out, address);
+    }
+    return rc;
+}
+
 static int serve(void *arg) {
     struct settings *settings = arg;
     struct replica_options *options = &settings->options;
     EDO_AUTO(edo_listener) listener = NULL;
-    int rc = server_listen(&listener, settings->address);
+    int rc = listen_patiently(&listener, settings->address);
     const char *reason = rc == -EINVAL ? "expected HOST:PORT" : strerror(-rc);
     if (rc == -ECANCELED) return 0;
     if (rc < 0)

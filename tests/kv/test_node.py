@@ -90,6 +90,14 @@ class Lone(Case):
         self.assertEqual(node.call("INCR", "n"), 2)
         self.assertEqual(node.info()["members"], node.name)
 
+    def test_it_restarts_on_its_port_straight_after_a_kill(self) -> None:
+        # The dead process's ring still held the port, and the start failed.
+        node = self.start()
+        for count in range(1, 6):
+            self.assertEqual(node.call("INCR", "n"), count)
+            node.kill()
+            node.start()
+
     def test_a_signal_ends_it_cleanly_at_once_or_amid_requests(self) -> None:
         node = self.start()
         node.end(signal.SIGINT, 0)
