@@ -77,12 +77,14 @@ static int read_reply(struct client *client, edo_reply *reply) {
 
 /* ---- Operations ---- */
 
-/* Every value is new, and a number so that INCR has work. */
+/* Every value is new, so that a reply shows which writes it has seen. That keeps the checker fast.
+ */
 static int64_t begin(struct client *client, int kind, uint64_t key_number) {
     char key[24], value[24] = "";
     snprintf(key, sizeof key, "k%" PRIu64, key_number);
-    if (kind == EDO_MAP_SET || kind == EDO_MAP_SET_NX || kind == EDO_MAP_APPEND)
-        snprintf(value, sizeof value, "%" PRIu64 "00", ++values_made);
+    if (kind == EDO_MAP_SET || kind == EDO_MAP_SET_NX)
+        snprintf(value, sizeof value, "%" PRIu64 "000", ++values_made); /* with room for INCR */
+    if (kind == EDO_MAP_APPEND) snprintf(value, sizeof value, "+%04" PRIu64, ++values_made);
     const char *words[] = {command_names[kind], key, value, "NX"};
     size_t count = 2U + (value[0] != '\0') + (kind == EDO_MAP_SET_NX);
 
