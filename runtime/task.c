@@ -13,7 +13,9 @@
 
 static edo_task *task_new(edo_runtime *runtime, const struct edo__spawning *spawning,
                           const edo_spawn_options *options, size_t name_length) {
-    edo_task *task = edo__alloc(sizeof *task + name_length + 1);
+    enum { ALIGNMENT = _Alignof(max_align_t) };
+    size_t arg_room = options->arg_size ? options->arg_size + ALIGNMENT : 0;
+    edo_task *task = edo__alloc(sizeof *task + name_length + 1 + arg_room);
     if (!task) return NULL;
     /* Copying a template is several times faster than the `rep stos` that an initialiser gets. */
     static const edo_task blank = {.deadline = EDO_FOREVER, .refs = 1};
@@ -30,6 +32,10 @@ static edo_task *task_new(edo_runtime *runtime, const struct edo__spawning *spaw
     edo__list_init(&task->joiners);
     if (name_length) memcpy(task->name, options->name, name_length);
     task->name[name_length] = '\0';
+    if (arg_room) {
+        char *copy = task->name + name_length + 1;
+        task->arg = memcpy(copy + -(uintptr_t)copy % ALIGNMENT, spawning->arg, options->arg_size);
+    }
     return task;
 }
 
@@ -63,17 +69,18 @@ static int task_start(edo_runtime *runtime, edo_task *task) {
     return rc;
 }
 
-static bool are_valid(const edo_spawn_options *options, size_t *name_length) {
+static bool are_valid(const edo_spawn_options *options, const void *arg, size_t *name_length) {
     if (options->name) *name_length = strnlen(options->name, EDO_MAX_NAME + 1);
     return *name_length <= EDO_MAX_NAME && options->stack_size <= EDO_MAX_STACK_SIZE &&
-           EDO__RESERVED_IS_ZERO(options);
+           options->arg_size <= (arg ? EDO_MAX_ARG_SIZE : 0) && EDO__RESERVED_IS_ZERO(options);
 }
 
 int edo__spawn(edo_runtime *runtime, const struct edo__spawning *spawning) {
     static const edo_spawn_options defaults;
     const edo_spawn_options *options = spawning->options ? spawning->options : &defaults;
     size_t name_length = 0;
-    if (!runtime || !spawning->fn || (spawning->options && !are_valid(options, &name_length)))
+    if (!runtime || !spawning->fn ||
+        (spawning->options && !are_valid(options, spawning->arg, &name_length)))
         return -EINVAL;
     if (!runtime->backend) return -EPERM;
 

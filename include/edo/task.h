@@ -8,6 +8,7 @@
 typedef struct edo_task edo_task;
 
 #define EDO_MAX_NAME 255
+#define EDO_MAX_ARG_SIZE 65536
 
 typedef struct {
     const char *name;  /* copied; at most EDO_MAX_NAME bytes */
@@ -15,7 +16,10 @@ typedef struct {
     /* May move to another worker after it has started. Such a task must not use errno, any other
      * thread-local or a pthread mutex on both sides of a waiting call. */
     bool migratable;
-    uint64_t reserved[4];
+    /* If not 0, fn gets a copy of so many bytes at arg, aligned for any type, which lasts until it
+     * returns. At most EDO_MAX_ARG_SIZE. */
+    size_t arg_size;
+    uint64_t reserved[3];
 } edo_spawn_options;
 
 /* Never switches task. A NULL out detaches. After a successful spawn fn runs exactly once, even if

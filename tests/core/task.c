@@ -206,3 +206,29 @@ PLAIN_TEST(outside_a_run_there_is_no_task) {
     CHECK_EQ(edo_spawn(NULL, do_nothing, NULL, NULL), -EPERM);
     CHECK(!edo_cancelled());
 }
+
+struct sample {
+    long double wide;
+    int number;
+};
+
+static int read_sample(void *arg) {
+    CHECK_EQ((uintptr_t)arg % _Alignof(max_align_t), 0);
+    CHECK_OK(edo_yield());
+    return ((struct sample *)arg)->number;
+}
+
+TEST(a_task_can_be_given_a_copy_of_its_argument) {
+    edo_task *tasks[17];
+    struct sample sample = {0};
+    for (size_t i = 0; i < COUNT(tasks); i++) {
+        sample.number = (int)i;
+        edo_spawn_options options = {&"any length of name"[i], .arg_size = sizeof sample};
+        CHECK_OK(edo_spawn(&tasks[i], read_sample, &sample, &options));
+    }
+    for (size_t i = 0; i < COUNT(tasks); i++) CHECK_EQ(finish(tasks[i]), i);
+
+    edo_spawn_options too_large = {.arg_size = EDO_MAX_ARG_SIZE + 1};
+    CHECK_EQ(edo_spawn(NULL, read_sample, &sample, &too_large), -EINVAL);
+    CHECK_EQ(edo_spawn(NULL, read_sample, NULL, &(edo_spawn_options){.arg_size = 1}), -EINVAL);
+}
