@@ -37,9 +37,9 @@ static void canvass(struct raft *raft, enum role role) {
 }
 
 static void count_support(struct raft *raft) {
-    if (raft->role == PRE_CANDIDATE && raft_majority_has(raft, supports, 1))
+    if (raft->role == PRE_CANDIDATE && raft_quorum_value(raft, supports, 1))
         canvass(raft, CANDIDATE);
-    if (raft->role == CANDIDATE && raft_majority_has(raft, supports, 1)) lead(raft);
+    if (raft->role == CANDIDATE && raft_quorum_value(raft, supports, 1)) lead(raft);
 }
 
 void election_begin(struct raft *raft) {
@@ -61,13 +61,13 @@ static bool is_up_to_date(const struct log *log, const struct message *candidate
 
 static bool has_working_leader(const struct raft *raft) {
     if (raft->role == LEADER) return true;
-    return raft->leader.text[0] &&
+    return raft->leader.address[0] &&
            edo_now() - raft->leader_heard_at < ELECTION_TIMEOUT * raft->heartbeat;
 }
 
 static void consider_vote(struct raft *raft, const struct message *message) {
     struct log *log = &raft->log;
-    if (log->vote.text[0] && !same_name(&log->vote, &message->from)) return;
+    if (log->vote.address[0] && !same_name(&log->vote, &message->from)) return;
     if (!is_up_to_date(log, message)) return;
     log_set_vote(log, log->term, message->from);
     election_postpone(raft);

@@ -16,8 +16,8 @@ uint64_t log_term_at(const struct log *log, uint64_t index) {
 uint64_t log_members_at(const struct log *log, uint64_t index, struct members *out) {
     while (index > log->snapshot.index && log_entry(log, index)->kind != ENTRY_MEMBERS) index--;
     struct cursor snapshot = {view_of(&log->snapshot.data), false};
-    members_parse(out, index > log->snapshot.index ? view_of(&log_entry(log, index)->data)
-                                                   : take_field(&snapshot));
+    members_decode(out, index > log->snapshot.index ? view_of(&log_entry(log, index)->data)
+                                                    : take_field(&snapshot));
     return index;
 }
 
@@ -69,8 +69,8 @@ static struct buffer *begin_record(struct log *log, enum record type, uint64_t t
 static void record_vote(struct log *log) {
     struct buffer *head = begin_record(log, RECORD_VOTE, log->term);
     put_number(head, log->cluster);
-    put_field(head, text_view(log->self.text));
-    put_field(head, text_view(log->vote.text));
+    put_name(head, &log->self);
+    put_name(head, &log->vote);
     disk_add(&log->disk, view_of(head), text_view(""));
 }
 
@@ -96,8 +96,8 @@ static bool replay(void *context, edo_view bytes) {
     if (type == RECORD_VOTE) {
         log->term = term;
         log->cluster = take_number(&record);
-        take_text(&record, log->self.text, NAME_SIZE);
-        take_text(&record, log->vote.text, NAME_SIZE);
+        take_name(&record, &log->self);
+        take_name(&record, &log->vote);
         return !record.failed;
     }
     uint64_t index = take_number(&record);

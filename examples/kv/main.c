@@ -4,6 +4,8 @@
 #include <getopt.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <sys/resource.h>
+#include <sys/sysinfo.h>
 
 static const char usage[] =
     "usage: edo-kv --dir DIR [--listen HOST:PORT] [--peers LIST | --join] [OPTIONS]\n"
@@ -43,7 +45,7 @@ static int explain(const struct replica *replica, int rc) {
     case -EPROTONOSUPPORT: return fail(1, "%s was written by a later edo-kv", directory);
     case -EADDRNOTAVAIL:
         return fail(1, "%s belongs to the member %s: give that as --listen or --name", directory,
-                    replica->raft.log.self.text);
+                    replica->raft.log.self.address);
     case -EBADMSG:
         return fail(1,
                     "%s/" DISK_FILE
@@ -65,6 +67,14 @@ static int listen_patiently(edo_listener **out, const char *address) {
     return rc;
 }
 
+/* Clients must not take the descriptors that the log, the links and edo's workers need. */
+static size_t max_connections(void) {
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    rlim_t kept = 32 + MAX_LINKS + 4 * (rlim_t)get_nprocs();
+    return limit.rlim_cur - MIN(kept, limit.rlim_cur * 3 / 4);
+}
+
 static int serve(void *arg) {
     struct settings *settings = arg;
     struct replica_options *options = &settings->options;
@@ -80,10 +90,10 @@ static int serve(void *arg) {
     snprintf(address, sizeof address, "%.*s:%d",
              (int)(strrchr(settings->address, ':') - settings->address), settings->address,
              edo_listener_port(listener));
-    if (!options->name.text[0] && !name_parse(&options->name, text_view(address)))
+    if (!options->name.address[0] && !name_parse(&options->name, text_view(address)))
         return fail(2, "%s is no name for a node: give --name", address);
     if (options->founders.count > 0 && !members_have(&options->founders, &options->name))
-        return fail(2, "--peers must have this node's own name, %s", options->name.text);
+        return fail(2, "--peers must have this node's own name, %s", options->name.address);
     if (!settings->join) members_add(&options->founders, &options->name);
 
     struct replica replica;
@@ -91,7 +101,7 @@ static int serve(void *arg) {
     if (rc == 0) {
         printf("listening on %s\n", address);
         fflush(stdout);
-        rc = server_run(&replica, listener);
+        rc = server_run(&replica, listener, max_connections());
     }
     rc = explain(&replica, rc);
     replica_close(&replica);
@@ -171,8 +181,8 @@ int main(int argc, char **argv) {
     if (!settings.options.directory) return fail(2, "--dir is needed; see --help");
     if (settings.join && settings.options.founders.count > 0)
         return fail(2, "give --peers or --join, not both");
-    signal(SIGXFSZ,
-           SIG_IGN); /* so that a limit on the log's size is explained, as a full disk is */
+    /* So that a limit on the log's size is explained, as a full disk is. */
+    signal(SIGXFSZ, SIG_IGN);
     int rc = edo_run(serve_until_signal, &settings, NULL);
     return rc < 0 ? fail(1, "cannot start: %s", strerror(-rc)) : rc;
 }

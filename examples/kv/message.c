@@ -20,7 +20,7 @@ void message_put(struct buffer *out, const struct message *message) {
     size_t start = out->size;
     put_number(out, message->type);
     for (size_t i = 0; numbers[i]; i++) put_number(out, *numbers[i]);
-    put_field(out, text_view(message->from.text));
+    put_name(out, &message->from);
     put_bytes(out, message->data);
 
     uint32_t size = (uint32_t)(out->size - start);
@@ -50,7 +50,7 @@ bool message_parse(struct message *out, edo_view bytes) {
     uint64_t type = take_number(&cursor);
     out->type = (enum message_type)type;
     for (size_t i = 0; numbers[i]; i++) *numbers[i] = take_number(&cursor);
-    take_text(&cursor, out->from.text, NAME_SIZE);
+    take_name(&cursor, &out->from);
     out->data = cursor.rest;
     return !cursor.failed && type <= ANSWER;
 }

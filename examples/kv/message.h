@@ -4,9 +4,9 @@
 
 #include "members.h"
 
-/* Begins a connection between nodes, on the port that clients use. The zeros make it a protocol
- * error in RESP even with a bit flipped, so what follows is never run as commands. */
-#define PEER_GREETING "\0\0edo-kv peer 1\n"
+/* Begins a connection between nodes, on the port that clients use. With a bit flipped it is taken
+ * for RESP, where one of the two first lines then ends the connection at once. */
+#define PEER_GREETING "\0\n\0\nedo-kv peer 1\n"
 #define MAX_MESSAGE_SIZE (32 << 20)
 
 /* With the fields that each uses, besides cluster, from and term. */

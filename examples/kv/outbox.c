@@ -17,22 +17,21 @@ static int dial(edo_stream **out, const struct carrier *carrier) {
     EDO_TIMEOUT(carrier->patience);
     EDO_AUTO(edo_stream) stream = NULL;
     edo_connect_options options = {.user_timeout = 5 * carrier->patience};
-    int rc = edo_tcp_connect(&stream, carrier->to.text, &options);
+    int rc = edo_tcp_connect(&stream, carrier->to.address, &options);
     if (rc == 0) rc = edo_write_all(stream, PEER_GREETING, sizeof PEER_GREETING - 1, NULL);
     if (rc == 0) *out = EDO_STEAL(stream);
     return rc;
 }
 
 static int carry(void *arg) {
-    struct carrier carrier = *(struct carrier *)arg;
-    free(arg);
-    EDO_AUTO(edo_chan) queue = carrier.queue;
+    const struct carrier *carrier = arg;
+    EDO_AUTO(edo_chan) queue = carrier->queue;
     EDO_AUTO(edo_stream) stream = NULL;
     for (struct buffer bytes; edo_chan_recv(queue, &bytes) == 0; free(bytes.data)) {
         /* The other side never writes, so anything but "not yet" means that it has gone. */
         if (stream && edo_try_read(stream, &(char){0}, 1) != -EAGAIN)
             edo_stream_unref(EDO_STEAL(stream));
-        int rc = stream ? 0 : dial(&stream, &carrier);
+        int rc = stream ? 0 : dial(&stream, carrier);
         if (rc == 0) rc = edo_write_all(stream, bytes.data, bytes.size, NULL);
         if (rc == 0) continue;
         edo_stream_unref(EDO_STEAL(stream));
@@ -53,22 +52,19 @@ static void start_carrier(struct outbox *outbox, struct link *link) {
     if (edo_chan_new(&queue, sizeof(struct buffer), QUEUE_LENGTH) < 0) return;
     edo_chan_set_destructor(queue, free_buffer);
     while (edo_joinset_try_next(outbox->tasks, NULL) == 0) continue;
-    struct carrier *carrier = allocate(NULL, sizeof *carrier);
-    *carrier = (struct carrier){link->to, edo_chan_ref(queue), outbox->patience};
-    edo_spawn_options options = {.name = link->to.text};
-    if (edo_joinset_spawn(outbox->tasks, NULL, carry, carrier, &options) == 0) {
+    struct carrier carrier = {link->to, edo_chan_ref(queue), outbox->patience};
+    edo_spawn_options options = {.name = link->to.address, .arg_size = sizeof carrier};
+    if (edo_joinset_spawn(outbox->tasks, NULL, carry, &carrier, &options) == 0)
         link->queue = EDO_STEAL(queue);
-    } else {
-        edo_chan_unref(carrier->queue);
-        free(carrier);
-    }
+    else
+        edo_chan_unref(carrier.queue);
 }
 
 /* When all are taken, the link that has been idle longest makes way. */
 static struct link *link_to(struct outbox *outbox, const struct name *to) {
     struct link *link = outbox->links;
     for (size_t i = 0; i < outbox->count; i++) {
-        if (same_name(&outbox->links[i].to, to)) return &outbox->links[i];
+        if (same_address(&outbox->links[i].to, to)) return &outbox->links[i];
         if (outbox->links[i].last_used < link->last_used) link = &outbox->links[i];
     }
     if (outbox->count < MAX_LINKS) link = &outbox->links[outbox->count++];

@@ -55,47 +55,61 @@ static bool is_recent(const struct raft *raft, uint64_t heard_at) {
     return edo_now() - (edo_instant)heard_at < 2 * ELECTION_TIMEOUT * raft->heartbeat;
 }
 
-static struct peer *recruit_of(struct raft *raft) {
+struct peer *raft_recruit(struct raft *raft) {
     struct peer *last = &raft->peers[MAX(raft->peer_count, 1) - 1];
     return raft->peer_count > 0 && !last->voter ? last : NULL;
 }
 
 /* One that could not keep up, or does not exist, might leave the cluster without a majority. */
-static bool has_caught_up(struct raft *raft, const struct name *name) {
-    const struct peer *peer = raft_peer(raft, name);
-    if (peer) return peer->match >= raft->recruit_goal;
+static const struct name *once_caught_up(struct raft *raft, const struct name *address) {
+    const struct peer *recruit = raft_recruit(raft);
+    if (recruit && same_address(&recruit->name, address))
+        return recruit->match >= raft->recruit_goal ? &recruit->name : NULL;
+    if (recruit) raft->peer_count--;
+    raft->peers[raft->peer_count++] = raft_new_peer(raft, address, false);
     raft->recruit_goal = raft->commit;
-    if (recruit_of(raft)) raft->peer_count--;
-    raft->peers[raft->peer_count++] = raft_new_peer(raft, name, false);
     raft->heartbeat_due = true;
-    return false;
+    return NULL;
+}
+
+static bool is_up(struct raft *raft, const struct name *member) {
+    const struct peer *peer = raft_peer(raft, member);
+    return !peer || is_recent(raft, peer->heard_at); /* the leader is no peer of its own */
 }
 
 static bool majority_is_up(struct raft *raft, const struct members *members) {
     size_t up = 0;
-    for (size_t i = 0; i < members->count; i++) {
-        const struct peer *peer = raft_peer(raft, &members->names[i]);
-        up += !peer || is_recent(raft, peer->heard_at); /* the leader is no peer of its own */
-    }
+    for (size_t i = 0; i < members->count; i++) up += is_up(raft, &members->names[i]);
     return up > members->count / 2;
 }
 
-int raft_change_members(struct raft *raft, const struct name *name, bool add) {
+static void propose_members(struct raft *raft, const struct members *members) {
+    struct buffer text = members_text(members), encoded = members_encode(members);
+    edo_log("proposes the members %.*s", (int)text.size, text.data);
+    raft_propose(raft, ENTRY_MEMBERS, view_of(&encoded));
+    free(text.data);
+    free(encoded.data);
+}
+
+int raft_change_members(struct raft *raft, const struct name *address, bool add) {
     /* Majorities before and after one change overlap. After two they need not, and an earlier
      * leader's change may be under way unseen until this one has committed an entry. */
     if (raft->commit < raft->members_index || !raft->voter) return -EAGAIN;
     if (raft->commit < raft->term_start) return -EAGAIN;
 
     struct members members = raft->members;
-    if (!add) members_remove(&members, name);
-    if (add ? !members_add(&members, name) : members.count == 0) return -ERANGE;
-    if (members.count > raft->members.count && !has_caught_up(raft, name)) return -EAGAIN;
+    const struct name *name = member_at(&raft->members, address);
+    if (add) {
+        if (!name && members.count == MAX_MEMBERS) return -ERANGE;
+        if (!name) name = once_caught_up(raft, address);
+        if (!name || !is_up(raft, name)) return -EAGAIN;
+        members_add(&members, name);
+    } else {
+        members_remove(&members, address);
+        if (members.count == 0) return -ERANGE;
+    }
     if (!majority_is_up(raft, &members)) return -EAGAIN;
-
-    struct buffer text = members_text(&members);
-    edo_log("proposes the members %.*s", (int)text.size, text.data);
-    raft_propose(raft, ENTRY_MEMBERS, view_of(&text));
-    free(text.data);
+    propose_members(raft, &members);
     EDO_REACHABLE("the members change");
     EDO_SOMETIMES(!raft->voter, "a leader removes itself");
     return 0;
@@ -106,7 +120,7 @@ int raft_change_members(struct raft *raft, const struct name *name, bool add) {
 void raft_follow(struct raft *raft, const struct name *leader) {
     if (raft->role == LEADER) edo_log("no longer leads");
     if (raft->role == LEADER || leader) election_postpone(raft);
-    if (recruit_of(raft)) raft->peer_count--;
+    if (raft_recruit(raft)) raft->peer_count--;
     raft->role = FOLLOWER;
     raft->leader = leader ? *leader : (struct name){0};
     raft->leader_heard_at = edo_now();
@@ -138,11 +152,11 @@ void raft_tick(struct raft *raft) {
     }
     raft->deadline = now + raft->heartbeat;
     raft->heartbeat_due = true;
-    const struct peer *recruit = recruit_of(raft);
+    const struct peer *recruit = raft_recruit(raft);
     if (recruit && !is_recent(raft, recruit->heard_at)) raft->peer_count--;
 
     /* A leader that can speak but not hear would keep the others from electing one that can. */
-    bool cut_off = !is_recent(raft, raft_majority_has(raft, heard_at, (uint64_t)now));
+    bool cut_off = !is_recent(raft, raft_quorum_value(raft, heard_at, (uint64_t)now));
     bool removed = !raft->voter && raft->commit >= raft->members_index;
     if (cut_off || removed) raft_follow(raft, NULL);
 }
@@ -150,21 +164,22 @@ void raft_tick(struct raft *raft) {
 /* Every founder writes the same first entry, as if a leader had. */
 static void put_members(struct raft *raft, const struct members *members) {
     struct log *log = &raft->log;
-    struct buffer text = members_text(members);
+    struct buffer encoded = members_encode(members);
     if (log->cluster == 0)
-        log->cluster = 1 + (members->count > 1 ? edo_crc32c(0, text.data, text.size)
+        log->cluster = 1 + (members->count > 1 ? edo_crc32c(0, encoded.data, encoded.size)
                                                : edo_random_range(0, UINT32_MAX));
     log_set_vote(log, log->term + 1, log->self);
-    raft_propose(raft, ENTRY_MEMBERS, view_of(&text));
-    free(text.data);
+    raft_propose(raft, ENTRY_MEMBERS, view_of(&encoded));
+    free(encoded.data);
 }
 
 int raft_start(struct raft *raft, const struct name *self, const struct members *founders) {
     struct log *log = &raft->log;
     raft_read_members(raft);
-    bool is_new = log->cluster == 0, has_moved = !is_new && !same_name(&log->self, self);
+    bool is_new = log->cluster == 0, has_moved = !is_new && !same_address(&log->self, self);
     if (has_moved && (!raft->voter || raft->members.count > 1)) return -EADDRNOTAVAIL;
-    log->self = *self;
+    if (is_new || has_moved) log->self = *self;
+    if (is_new && founders->count == 0) log->self.id = edo_random_range(1, UINT64_MAX);
     if (has_moved) put_members(raft, &(struct members){1, {*self}});
     if (is_new && founders->count > 0) put_members(raft, founders);
     raft->commit = log->snapshot.index;

@@ -68,14 +68,15 @@ uint64_t raft_begin_read(struct raft *raft);
 bool raft_confirmed(const struct raft *raft, uint64_t round);
 /* Proposes the change as the last entry. -EAGAIN if that is not safe yet, and -ERANGE if it would
  * leave no members or too many. */
-int raft_change_members(struct raft *raft, const struct name *name, bool add);
+int raft_change_members(struct raft *raft, const struct name *address, bool add);
 
 /* ---- Between raft.c and its two halves, election.c and replication.c ---- */
 
-#define raft_majority_has(raft, field, own) raft_majority(raft, offsetof(struct peer, field), own)
+#define raft_quorum_value(raft, field, own) raft_majority(raft, offsetof(struct peer, field), own)
 /* The greatest value that a majority of the voters has reached in a field. */
 uint64_t raft_majority(const struct raft *raft, size_t field, uint64_t own);
 struct peer *raft_peer(struct raft *raft, const struct name *name); /* or NULL */
+struct peer *raft_recruit(struct raft *raft);                       /* or NULL */
 struct peer raft_new_peer(const struct raft *raft, const struct name *name, bool voter);
 void raft_read_members(struct raft *raft);
 void raft_follow(struct raft *raft, const struct name *leader); /* leader may be NULL */

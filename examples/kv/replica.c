@@ -10,12 +10,13 @@ static void take_message(struct replica *replica, edo_view bytes) {
     struct message message;
     uint64_t cluster = replica->raft.log.cluster;
     if (!message_parse(&message, bytes)) return;
+    if (same_address(&message.from, &replica->raft.log.self)) return; /* sent to an alias */
     if (cluster != 0 && message.cluster != cluster) {
         if (edo_now() < replica->next_complaint) return;
         replica->next_complaint = edo_after(EDO_SEC(10));
         edo_log("ignores %s, which is of another cluster: founders need the same --peers, and a "
                 "later node an empty directory and --join",
-                message.from.text);
+                message.from.address);
     } else if (message.type == REQUEST || message.type == ANSWER) {
         requests_receive(replica, &message);
     } else {
@@ -70,9 +71,9 @@ static void compact(struct replica *replica) {
     struct snapshot snapshot = {replica->applied, log_term_at(log, replica->applied), {0}};
     struct members members;
     log_members_at(log, snapshot.index, &members);
-    struct buffer text = members_text(&members);
-    put_field(&snapshot.data, view_of(&text));
-    free(text.data);
+    struct buffer encoded = members_encode(&members);
+    put_field(&snapshot.data, view_of(&encoded));
+    free(encoded.data);
     store_save(&replica->store, &snapshot.data);
     log_set_snapshot(log, snapshot);
 }

@@ -16,7 +16,7 @@ uint64_t raft_begin_read(struct raft *raft) {
 }
 
 bool raft_confirmed(const struct raft *raft, uint64_t round) {
-    return raft->commit >= raft->term_start && raft_majority_has(raft, answered, round) >= round;
+    return raft->commit >= raft->term_start && raft_quorum_value(raft, answered, round) >= round;
 }
 
 static void send_entries(struct raft *raft, const struct peer *peer, size_t size) {
@@ -48,7 +48,7 @@ static void send_snapshot(struct raft *raft, const struct peer *peer, size_t siz
 void raft_replicate(struct raft *raft) {
     if (raft->role != LEADER) return;
     /* An earlier term's entry can be on a majority and still be overwritten. */
-    uint64_t stored = raft_majority_has(raft, match, raft->log.last);
+    uint64_t stored = raft_quorum_value(raft, match, raft->log.last);
     if (stored >= raft->term_start) raft->commit = MAX(raft->commit, stored);
 
     raft->round++;
@@ -65,7 +65,10 @@ void raft_replicate(struct raft *raft) {
 }
 
 static void take_reply(struct raft *raft, const struct message *reply) {
-    struct peer *peer = raft_peer(raft, &reply->from);
+    struct peer *peer = raft_recruit(raft);
+    if (peer && same_address(&peer->name, &reply->from) && peer->name.id != reply->from.id)
+        *peer = raft_new_peer(raft, &reply->from, false); /* it was known by its address alone */
+    peer = raft_peer(raft, &reply->from);
     if (raft->role != LEADER || !peer || reply->index > raft->log.last) return;
     peer->heard_at = (uint64_t)edo_now();
     if (reply->round < peer->answered) return; /* from a connection that has been replaced */

@@ -58,13 +58,13 @@ static struct buffer describe(const struct replica *replica) {
     const struct raft *raft = &replica->raft;
     struct buffer members = members_text(&raft->members), text = {0}, reply = {0};
     put_text(&text, "# Raft\r\nname:%s\r\nrole:%s\r\nleader:%s\r\nmembers:%.*s\r\n",
-             raft->log.self.text, roles[raft->role], raft->leader.text, (int)members.size,
+             raft->log.self.address, roles[raft->role], raft->leader.address, (int)members.size,
              members.data);
     put_text(&text,
              "term:%" PRIu64 "\r\nlast_index:%" PRIu64 "\r\napplied_index:%" PRIu64
              "\r\nsnapshot_index:%" PRIu64 "\r\nlog_bytes:%" PRIu64 "\r\n",
              raft->log.term, raft->log.last, replica->applied, raft->log.snapshot.index,
-             raft->log.disk.size);
+             raft->log.disk.size + raft->log.disk.unsaved.size);
     put_text(&text, "\r\n# Keyspace\r\ndb0:keys=%zu,expires=0,avg_ttl=0\r\n", replica->store.count);
     resp_string(&reply, view_of(&text));
     free(members.data);
@@ -94,8 +94,8 @@ void requests_receive(struct replica *replica, const struct message *message) {
         request->origin = message->from;
         request->id = message->id;
     } else if (message->type == ANSWER && message->code <= UNKNOWN) {
-        TAILQ_FOREACH(request, &replica->forwarded, link)
-        if (request->id == message->id) break;
+        TAILQ_FOREACH (request, &replica->forwarded, link)
+            if (request->id == message->id) break;
         if (!request) return;
         finish(replica, request,
                (struct answer){(enum outcome)message->code, copy_of(message->data)});
@@ -147,7 +147,7 @@ void requests_route(struct replica *replica) {
         recall(replica, &replica->reads);
         recall(replica, &replica->writes);
     }
-    if (!raft->leader.text[0]) return;
+    if (!raft->leader.address[0]) return;
 
     bool changing = false; /* only the oldest change of members has a try */
     for (struct request *request = TAILQ_FIRST(&replica->unrouted), *next; request;

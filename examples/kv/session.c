@@ -49,7 +49,8 @@ static int ask(struct session *session, enum request_kind kind, struct buffer da
         error = "TRYAGAIN nothing was done: this needs a leader, a majority that is up, and a new "
                 "node that was started with --join and has caught up";
     if (answer.outcome == UNKNOWN)
-        error = "UNKNOWN the leader was lost, and the command may or may not take effect";
+        error =
+            "UNKNOWN no answer came from the leader, and the command may or may not take effect";
     while (answer.outcome != DONE && commands-- > 0) resp_error(&session->output, error);
     return 0;
 }

@@ -46,13 +46,20 @@ static void flip_bit(uint64_t bit) {
 }
 
 static void check(char *input, size_t size) {
-    enum { SEAL_SIZE = 32, FIRST_RECORD = 4096 };
+    enum { SEAL_BITS = 8 * 32, FIRST_RECORD = 4096 };
     uint64_t end = store_records((edo_view){input, size});
     int rc = open_and_read();
     REQUIRE(rc == 0 || rc == -EBADMSG);
     if (rc < 0) return;
-    uint64_t bit = edo_crc32c(0, input, size) % (8 * (SEAL_SIZE + end - FIRST_RECORD));
-    flip_bit(bit < 8 * SEAL_SIZE ? bit : bit + 8 * (FIRST_RECORD - SEAL_SIZE));
+    uint64_t bit = edo_crc32c(0, input, size) % (SEAL_BITS + 8 * (end - FIRST_RECORD));
+    if (bit < SEAL_BITS) { /* the second copy stands in for the first, and then mends it */
+        flip_bit(bit);
+        REQUIRE(open_and_read() == 0);
+        flip_bit(bit);
+        flip_bit(bit + SEAL_BITS);
+    } else {
+        flip_bit(bit - SEAL_BITS + 8 * FIRST_RECORD);
+    }
     REQUIRE(open_and_read() == -EBADMSG);
 }
 

@@ -9,8 +9,8 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from kv import (MIB, PATIENCE_SECONDS, Case, Client, Node, Server, encode, leader_of, run,
-                wait_until)
+from kv import (MIB, PATIENCE_SECONDS, Case, Client, Node, Server, encode, is_error, leader_of,
+                run, wait_until)
 
 SCRIPT = Path(__file__).parents[2] / "examples/kv/cluster.sh"
 # A lone founder leads at once, and with this no election or timeout follows, however long a slow
@@ -89,6 +89,27 @@ class Cluster(Case):
         third.start()
         self.assertTrue([third.insist("GET", str(key)) for key in range(4)] == values)
 
+    def test_a_node_with_a_new_disk_is_not_the_member_that_it_was(self) -> None:
+        first, second = self.start("--heartbeat=10"), self.start("--heartbeat=10", "--join")
+        self.assertEqual(first.insist("MEMBER", "ADD", second.name), "OK")
+        second.stop()
+        second.log.unlink()
+        second.start()
+        for _ in range(3):
+            self.assertTrue(is_error(first.call("SET", "k", "v"), "TRYAGAIN", "UNKNOWN"))
+
+    def test_a_founder_with_a_new_disk_joins_again(self) -> None:
+        first, second = self.start("--heartbeat=20"), self.start("--heartbeat=20", "--join")
+        self.assertEqual(first.insist("SET", "k", "v"), "OK")
+        self.assertEqual(first.insist("MEMBER", "ADD", second.name), "OK")
+        self.assertEqual(second.insist("MEMBER", "REMOVE", first.name), "OK")
+        first.stop()
+        first.log.unlink()
+        first.flags.append("--join")
+        first.start()
+        self.assertEqual(second.insist("MEMBER", "ADD", first.name), "OK")
+        self.assertEqual(first.insist("GET", "k"), b"v")
+
     def test_a_wrong_name_changes_nothing(self) -> None:
         node, stranger = self.start("--heartbeat=5"), self.start()
         self.assertEqual([node.call("SET", "k", "ours"), stranger.call("SET", "k", "theirs")],
@@ -97,6 +118,10 @@ class Cluster(Case):
         self.assert_error(node.call("MEMBER", "ADD", "127.0.0.1"), "ERR a member's name is")
         self.assert_error(node.call("MEMBER", "REMOVE", node.name), "ERR a cluster has 1 to 9")
         self.assert_error(node.call("MEMBER", "ADD", nobody), "TRYAGAIN")
+
+        term = node.info()["term"]
+        self.assert_error(node.call("MEMBER", "ADD", f"localhost:{node.port}"), "TRYAGAIN")
+        self.assertEqual(node.info()["term"], term)
 
         def stranger_complains() -> bool:
             self.assert_error(node.call("MEMBER", "ADD", stranger.name), "TRYAGAIN")

@@ -133,7 +133,7 @@ class Commands(Case):
     def test_a_damaged_message_ends_a_peer_s_connection(self) -> None:
         for header in bytes(12), b"\0\0\0\xff\xff\xff\xff\0crc!", b"\1\0\0\0\xfe\xff\xff\xffcrc!":
             with Client(self.node.port) as client:
-                client.socket.sendall(b"\0\0edo-kv peer 1\n" + header + b"?")
+                client.socket.sendall(b"\0\n\0\nedo-kv peer 1\n" + header + b"?")
                 self.assertEqual(client.receive_all(), [])
         self.assertEqual(self.node.call("INCR", "n"), 1)
 

@@ -26,6 +26,10 @@ def crc32c(data: bytes) -> int:
     return crc ^ 0xffffffff
 
 
+def flipped(data: bytes, at: int, bit: int = 0) -> bytes:
+    return data[:at] + bytes([data[at] ^ 1 << bit]) + data[at + 1:]
+
+
 class Lone(Case):
     def assert_refused(self, status: int, message: str, *flags: str) -> None:
         result = run(os.environ["EDO_KV"], "--listen=0", *flags)
@@ -133,6 +137,27 @@ class Lone(Case):
         node.start()
         self.assertEqual(node.call("GET", "k"), b"0039" * 500)
 
+    def test_a_damaged_greeting_ends_its_connection_at_once(self) -> None:
+        # Without its last newline, it was read as one endless line that swallowed the messages.
+        node, greeting = self.start(), b"\0\n\0\nedo-kv peer 1\n"
+        for bit in range(8 * len(greeting)):
+            with Client(node.port) as client:
+                client.socket.sendall(flipped(greeting, bit // 8, bit % 8) + b"messages")
+                self.assert_error(client.receive_all()[-1], "ERR Protocol error")
+
+    def test_clients_leave_the_log_its_descriptors(self) -> None:
+        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+        room = 128 + 4 * (os.cpu_count() or 1)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (room, limits[1]))
+        try:
+            node = self.start("--compact-after=8192")
+        finally:
+            resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+        clients = [self.enterContext(Client(node.port)) for _ in range(room)]
+        self.assertEqual(clients[-1].receive_all(), ["ERR max number of clients reached"])
+        for _ in range(4):
+            self.assertEqual(clients[0].call("SET", "k", bytes(8192)), "OK")
+
     def test_a_log_of_version_1_opens(self) -> None:
         # What lies beyond the seal is a save that was cut short.
         node = self.start(directory=self.store_log(VERSION_1.read_bytes() + b"torn"))
@@ -143,9 +168,9 @@ class Lone(Case):
     def test_a_damaged_or_later_log_is_refused_and_left_alone(self) -> None:
         good = VERSION_1.read_bytes()
         later = good[:12] + struct.pack("<I", 2) + good[16:28]
-        flips = [0, 12, 16, 24, 28, *range(FIRST_RECORD, len(good), 23), len(good) - 1]
         damaged = [b"", good[:-1], good[:FIRST_RECORD], bytes(len(good)),
-                   *(good[:at] + bytes([good[at] ^ 1]) + good[at + 1:] for at in flips)]
+                   *(flipped(flipped(good, at), at + 32) for at in (0, 12, 16, 24, 28)),
+                   *(flipped(good, at) for at in range(len(good) - 1, FIRST_RECORD, -23))]
         for message, data in [("a later edo-kv", later + struct.pack("<I", crc32c(later))
                                + good[32:]), *(("is damaged", data) for data in damaged)]:
             directory = self.store_log(data)

@@ -41,7 +41,7 @@ static int stay_connected(struct client *client) {
     const struct server *server = NULL;
     do server = &cluster.servers[edo_random_range(0, cluster.shape.servers)];
     while (!(client->servers & bit_of(server)));
-    int rc = edo_tcp_connect(&client->stream, server->name.text, NULL);
+    int rc = edo_tcp_connect(&client->stream, server->name.address, NULL);
     return rc < 0 ? rc : edo_reader_new(&client->reader, client->stream, NULL);
 }
 
@@ -139,11 +139,12 @@ static int change_members(struct client *client) {
     edo_reply reply;
     int rc = stay_connected(client);
     if (rc < 0) return rc;
-    unsigned members = cluster.servers[__builtin_ctz(client->servers)].members;
+    const struct server *own = &cluster.servers[__builtin_ctz(client->servers)];
     const struct server *server = &cluster.servers[edo_random_range(0, cluster.shape.servers)];
-    bool remove = members & bit_of(server);
-    if (remove && (size_t)__builtin_popcount(members) + 2 <= cluster.shape.servers) return 0;
-    put_text(&client->output, "MEMBER %s %s\r\n", remove ? "REMOVE" : "ADD", server->name.text);
+    bool remove = own->addresses & bit_of(server);
+    bool few = (size_t)__builtin_popcount(own->members) + 2 <= cluster.shape.servers;
+    if (few && own->members & bit_of(server)) return 0;
+    put_text(&client->output, "MEMBER %s %s\r\n", remove ? "REMOVE" : "ADD", server->name.address);
     rc = send_output(client);
     return rc < 0 ? rc : read_reply(client, &reply);
 }
@@ -190,11 +191,12 @@ int clients_run(void *arg) {
     return rc == -ECHILD ? 0 : rc;
 }
 
-void clients_read_all(unsigned servers) {
+void clients_use_all_keys(unsigned servers) {
     struct client client = {.servers = servers};
     edo_instant deadline = edo_after(EDO_SEC(30));
-    for (uint64_t key = 0; key < cluster.shape.keys; key++) {
-        while (exchange(&client, &(int){EDO_MAP_GET}, &key, 1) < 0) {
+    for (uint64_t key = 0; key <= cluster.shape.keys; key++) {
+        int kind = key < cluster.shape.keys ? EDO_MAP_GET : EDO_MAP_SET;
+        while (exchange(&client, &kind, &key, 1) < 0) {
             EDO_ALWAYS(edo_now() < deadline, "a healed cluster answers");
             hang_up(&client);
             edo_sleep(HEARTBEAT);

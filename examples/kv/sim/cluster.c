@@ -22,19 +22,35 @@ static bool disk_was_corrupted(const edo_node *node) {
     return false;
 }
 
+/* What an operator does with a damaged or a removed server: it starts empty, and waits to join. */
+static void throw_disk_away(struct server *server) {
+    EDO_REACHABLE("a server gets a new disk");
+    struct name address = server->name;
+    address.id = UINT64_MAX; /* none yet */
+    *server = (struct server){server->node, address, .disks = server->disks + 1};
+    EACH_SERVER (other) other->members &= ~bit_of(server);
+}
+
 /* A server's main, as main.c is for a real one. */
 static int serve(void *arg) {
     struct server *server = arg;
     const struct shape *shape = &cluster.shape;
     server->node = edo_sim_self();
-    struct replica_options options = {"data",
+    bool removed = server->addresses && !(server->addresses & bit_of(server));
+    if (shape->change_pace && edo_now() < EDO_SIM_BOOT + UNDER_FAULTS &&
+        (server->refuses || removed))
+        throw_disk_away(server);
+    char directory[32];
+    snprintf(directory, sizeof directory, "data%u", server->disks);
+    struct replica_options options = {directory,
                                       server->name,
                                       .heartbeat = HEARTBEAT,
                                       .batch_size = shape->batch_size,
                                       .compact_after = shape->compact_after,
                                       .observe = safety_observe};
-    for (size_t i = 0; i < shape->founders && server < cluster.servers + shape->founders; i++)
-        members_add(&options.founders, &cluster.servers[i].name);
+    if (server < cluster.servers + shape->founders && server->disks == 0)
+        members_parse(&options.founders, (edo_view){"s1:6379,s2:6379,s3:6379,s4:6379,s5:6379",
+                                                    8 * shape->founders - 1});
 
     EDO_AUTO(edo_listener) listener = NULL;
     int rc = server_listen(&listener, "0.0.0.0:6379");
@@ -47,7 +63,7 @@ static int serve(void *arg) {
         EDO_ALWAYS(disk_was_corrupted(server->node),
                    "only corruption keeps a server from starting");
     }
-    if (rc == 0) rc = server_run(&replica, listener);
+    if (rc == 0) rc = server_run(&replica, listener, SIZE_MAX);
     replica_close(&replica);
     return rc == -EBADMSG || rc == -EIO || rc == -ENOSPC ? 0 : rc;
 }
@@ -69,7 +85,7 @@ static int run_shape(struct shape shape) {
     edo_node_options processes[MAX_SERVERS + 1] = {0};
     cluster.shape = shape;
     for (size_t i = 0; i < shape.servers; i++) {
-        snprintf(cluster.servers[i].name.text, NAME_SIZE, "%s:6379", names[i]);
+        snprintf(cluster.servers[i].name.address, NAME_SIZE, "%s:6379", names[i]);
         processes[i] =
             (edo_node_options){names[i], serve, &cluster.servers[i], .restart_on_exit = true};
     }

@@ -29,7 +29,10 @@ struct server {
     bool refuses;                  /* to start */
     uint64_t boot, term, last, last_term, commit, members_index;
     struct name vote;
-    unsigned members; /* a bit for each server */
+    unsigned disks; /* that it has thrown away */
+    /* Its list of members, with a bit for each server. One whose disk has been thrown away since is
+     * still among the addresses. */
+    unsigned members, addresses;
     bool leads;
 };
 
@@ -38,6 +41,7 @@ extern struct cluster {
     struct server servers[MAX_SERVERS];
     uint64_t term; /* of the latest leader */
     const struct server *leader;
+    uint64_t members_index; /* of the last change that is committed */
 } cluster;
 
 #define EACH_SERVER(one)                                                                           \
@@ -48,8 +52,9 @@ static inline unsigned bit_of(const struct server *server) {
     return 1U << (server - cluster.servers);
 }
 
-static inline bool is_majority(unsigned servers, unsigned members) {
-    return 2 * __builtin_popcount(servers & members) > __builtin_popcount(members);
+static inline bool is_majority(unsigned servers, const struct server *for_whom) {
+    return 2 * __builtin_popcount(servers & for_whom->members) >
+           __builtin_popcount(for_whom->addresses);
 }
 
 struct server *this_server(void);
@@ -60,7 +65,7 @@ void safety_observe(const struct replica *replica);
 /* clients.c */
 int clients_set_up(void *arg);
 int clients_run(void *arg);
-void clients_read_all(unsigned servers); /* through these, which must answer */
+void clients_use_all_keys(unsigned servers); /* through these, which must answer */
 int clients_judge(void);
 
 /* liveness.c */

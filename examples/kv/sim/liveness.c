@@ -9,13 +9,14 @@ static unsigned able_servers(void) {
     return able;
 }
 
-/* Nothing is owed if corruption has stopped a majority. */
+/* Nothing is owed if corruption and lost disks have left no majority. */
 static bool is_crippled(void) {
     unsigned able = able_servers();
     bool has_members = false;
     EACH_SERVER (server) {
-        if (server->refuses || !server->members) continue;
-        if (!is_majority(able, server->members)) return true;
+        if (server->refuses || server->members_index < cluster.members_index || !server->addresses)
+            continue;
+        if (!is_majority(able, server)) return true;
         has_members = true;
     }
     return !has_members;
@@ -52,10 +53,10 @@ static void compare_stores(void) {
 }
 
 /* Keeps a majority connected, and cuts any of the other servers' links for good. */
-static void cut_all_but_a_core(unsigned members) {
+static void cut_all_but_a_core(const struct server *leader) {
     unsigned core = 0;
-    while (!is_majority(core, members))
-        core |= members & able_servers() & 1U << edo_random_range(0, cluster.shape.servers);
+    while (!is_majority(core, leader))
+        core |= leader->members & able_servers() & 1U << edo_random_range(0, cluster.shape.servers);
     EACH_SERVER (from) {
         EACH_SERVER (to) {
             if (from != to && ((bit_of(from) | bit_of(to)) & ~core) && edo_random_bool(0.4))
@@ -84,8 +85,8 @@ int liveness_check(void) {
     if (rc < 0 || is_crippled()) return rc;
     EDO_REACHABLE("the cluster recovers");
     compare_stores();
-    clients_read_all(cluster.leader->members & able_servers());
-    cut_all_but_a_core(cluster.leader->members);
+    clients_use_all_keys(cluster.leader->members & able_servers());
+    cut_all_but_a_core(cluster.leader);
     await_lasting_leader();
     return 0;
 }

@@ -7,7 +7,7 @@ static uint64_t *cell(struct buffer *table, uint64_t index) {
     return (uint64_t *)table->data + index;
 }
 
-static struct buffer leaders;               /* by term: the server's bit */
+static struct buffer leaders;               /* by term */
 static struct buffer digests;               /* by index: of the committed entry */
 static struct buffer terms_at[MAX_SERVERS]; /* by index: the term in that server's log */
 static uint64_t committed, committed_term;  /* the last entry that any server took for committed */
@@ -19,7 +19,7 @@ static uint64_t *term_at(const struct server *server, uint64_t index) {
 /* A last turn may have been saved unseen, so a server may come back with more, but never less. */
 static void check_memory(const struct server *before, const struct log *log) {
     EDO_ALWAYS(log->term >= before->term, "a server remembers its term");
-    EDO_ALWAYS(log->term > before->term || !before->vote.text[0] ||
+    EDO_ALWAYS(log->term > before->term || !before->vote.address[0] ||
                    same_name(&log->vote, &before->vote),
                "a server remembers its vote");
     EDO_ALWAYS(log->last >= before->last ||
@@ -35,6 +35,7 @@ static void check_commits(const struct server *before, const struct raft *raft) 
         if (index > committed) {
             committed = index;
             committed_term = entry->term;
+            if (entry->kind == ENTRY_MEMBERS) cluster.members_index = index;
             *cell(&digests, index) = digest;
         }
         EDO_ALWAYS(*cell(&digests, index) == digest, "all servers commit the same entries");
@@ -45,8 +46,9 @@ static void check_commits(const struct server *before, const struct raft *raft) 
 
 static void check_leader(const struct server *server) {
     uint64_t *leader = cell(&leaders, server->term);
-    EDO_ALWAYS(!*leader || *leader == bit_of(server), "a term has at most one leader");
-    *leader = bit_of(server);
+    uint64_t who = server->disks << MAX_SERVERS | bit_of(server);
+    EDO_ALWAYS(!*leader || *leader == who, "a term has at most one leader");
+    *leader = who;
     if (server->term <= cluster.term) return;
     cluster.term = server->term;
     cluster.leader = server;
@@ -64,7 +66,7 @@ static void check_next_election(void) {
                                                          : voter->last <= candidate->last)
                 votes |= bit_of(voter);
         }
-        EDO_ALWAYS(!is_majority(votes, candidate->members),
+        EDO_ALWAYS(!is_majority(votes, candidate),
                    "no server that lacks a committed entry could be elected");
     }
 }
@@ -76,11 +78,14 @@ static void remember(struct server *server, const struct raft *raft) {
         uint64_t term = index < log->base ? *cell(&digests, index) >> 32 : log_term_at(log, index);
         if (index <= server->last && *term_at(server, index) == term) break;
         *term_at(server, index) = term;
-        if (index <= MAX(raft->members_index, server->members_index)) server->members = 0;
+        if (index <= MAX(raft->members_index, server->members_index)) server->addresses = 0;
     }
-    if (server->members == 0) {
-        EACH_SERVER (member)
-            if (members_have(&raft->members, &member->name)) server->members |= bit_of(member);
+    if (server->addresses == 0) {
+        server->members = 0;
+        EACH_SERVER (other) {
+            if (member_at(&raft->members, &other->name)) server->addresses |= bit_of(other);
+            if (members_have(&raft->members, &other->name)) server->members |= bit_of(other);
+        }
     }
     server->members_index = raft->members_index;
     server->term = log->term;
@@ -97,6 +102,7 @@ void safety_observe(const struct replica *replica) {
     if (server->boot != edo_sim_node_boots(server->node)) {
         server->boot = edo_sim_node_boots(server->node);
         server->replica = replica;
+        server->name = raft->log.self;
         server->commit = 0;
         check_memory(server, &raft->log);
     }
