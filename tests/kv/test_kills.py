@@ -101,10 +101,16 @@ def load(nodes: list[Node], history: History) -> Iterator[None]:
         clients = [pool.submit(be_client, n, nodes, history, done) for n in range(CLIENTS)]
         try:
             yield
+        except TimeoutError as error:
+            for node in nodes:
+                error.add_note(f"{node.name}:\n{node.messages.read_text()[-1000:]}")
+                with contextlib.suppress(OSError), Client(node.port, timeout=1) as client:
+                    error.add_note(repr(client.call("INFO")))
+            raise
         finally:
             done.set()
-    for client in clients:
-        client.result()
+            for result in clients:
+                result.result()
 
 
 def kill(victims: list[Node], history: History) -> None:
