@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
-# Shows one source file, counter.c, serving real clients and running in the simulator.
+# Shows one source file, counter.c, serving real clients and running in the simulator. Then finds,
+# shrinks and draws a bug in edo-kv.
 set -euo pipefail
 
-if [[ $# -ne 1 || ! -x $1/examples/counter-sim ]]; then
-    echo "usage: $0 BUILD_DIR (a finished build of edo with its examples)" >&2
+if [[ $# -ne 1 || ! -x $1/examples/counter-sim || ! -x $1/zoo/kv ]]; then
+    echo "usage: $0 BUILD_DIR (a finished build of edo with its examples, and zoo/kv)" >&2
     exit 2
 fi
-examples=$1/examples
-unset EDO_SEED EDO_TRACE
+build=$1 examples=$1/examples
+unset EDO_SEED EDO_TRACE ZOO_BUG
 
 # Beside the build, since /tmp is often in memory, where a sync costs nothing.
 scratch=$(mktemp -d "$examples/demo.XXXXXX")
@@ -83,6 +84,21 @@ find_and_replay_race() {
     printf '\nThe two traces, of %d lines, are byte-identical.\n' "$lines"
 }
 
+find_bug_in_store() {
+    printf '\n4. edo-kv, a store on Raft: 3 or 5 nodes under every fault, 20 virtual seconds a seed\n'
+    show "$examples/kv/edo-kv-sim" --quiet --seed 1 --seeds 100 cluster || fail "a seed failed"
+
+    printf '\n5. The same with one sync left out: the bug is found, shrunk and drawn\n'
+    local story=$build/kv.story page=$build/kv.html status=0
+    rm -f "$story" "$page"
+    show env ZOO_BUG=ack-before-durable "$build/zoo/kv" --quiet --seed 1 --seeds 1000 \
+        --shrink "$story" --html "$page" cluster 2>&1 || status=$?
+    [[ $status -eq 1 && -s $story && -s $page ]] || fail "the planted bug did not show"
+    printf '\nTo replay it, put ZOO_BUG=ack-before-durable before one of those commands.\n'
+    printf 'Its timeline: file://%s\n' "$(realpath "$page")"
+}
+
 serve_real_clients
 sweep
 find_and_replay_race
+find_bug_in_store

@@ -75,8 +75,10 @@ static int set_up(void *arg) {
     return rc < 0 ? rc : clients_set_up(arg);
 }
 
+/* What clients have seen comes first, since it explains a failure best. */
 static int check(void *arg) {
-    int rc = liveness_check();
+    int rc = clients_judge();
+    if (rc == 0) rc = liveness_check();
     return rc < 0 ? rc : clients_judge();
 }
 
