@@ -26,6 +26,7 @@ static edo_task *task_new(edo_runtime *runtime, const struct edo__spawning *spaw
     task->in_set = spawning->member;
     task->blocking = task->job = spawning->blocking;
     task->migratable = options->migratable;
+    task->inline_files = options->inline_files;
     size_t stack_size = task->blocking ? runtime->backend->job_stack_size : options->stack_size;
     task->on_thread = task->blocking && stack_size == 0;
     task->stack_class = stack_size ? edo__stack_class_of(stack_size) : runtime->stacks.usual_class;

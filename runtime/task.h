@@ -36,6 +36,7 @@ struct edo_task {
     bool mortal;    /* it is in a domain: see crash.h */
     bool killed;
     bool migratable;
+    bool inline_files;
     uint8_t stack_class;
     bool job;              /* it was spawned as a blocking job */
     bool marked;           /* it has finished, and its stack has been measured */

@@ -16,6 +16,10 @@ typedef struct {
     /* May move to another worker after it has started. Such a task must not use errno, any other
      * thread-local or a pthread mutex on both sides of a waiting call. */
     bool migratable;
+    /* Reads, writes and syncs files with plain system calls, during which its worker runs nothing
+     * else. That spares each two hand-overs between threads, which pays for a log on a fast disk.
+     * The simulator lets other tasks run meanwhile, as other workers' would. */
+    bool inline_files;
     /* If not 0, fn gets a copy of so many bytes at arg, aligned for any type, which lasts until it
      * returns. At most EDO_MAX_ARG_SIZE. */
     size_t arg_size;

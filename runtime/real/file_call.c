@@ -51,19 +51,19 @@ static ssize_t perform(const struct edo__request *request) {
     }
 }
 
-static ssize_t result_of(const struct edo__request *request) {
+ssize_t edo__file_call(const struct edo__request *request) {
     ssize_t result = perform(request);
     return result < 0 ? -errno : result;
 }
 
 static void run(struct edo__job *job) {
     struct edo__request *request = EDO__CONTAINER(job, struct edo__request, job);
-    edo__request_post(request, result_of(request));
+    edo__request_post(request, edo__file_call(request));
 }
 
 ssize_t edo__file_call_start(struct edo__request *request) {
     request->job.run = run;
     if (edo__pool_submit(edo__this_worker->team->file_pool, &request->job) == 0) return EDO_PENDING;
     /* Without a thread, holding the worker up is better than failing a sync or losing a close. */
-    return result_of(request);
+    return edo__file_call(request);
 }

@@ -30,6 +30,12 @@ ssize_t edo__request_submit(struct edo__request *request) {
     return result;
 }
 
+ssize_t edo__request_perform(struct edo__request *request) {
+    ssize_t result = edo__file_call(request);
+    request_end(request->task);
+    return result;
+}
+
 ssize_t edo__request_delegate(struct edo__request *request, struct edo__pool *pool,
                               struct edo__job *job) {
     int rc = edo__pool_submit(pool, job);

@@ -78,11 +78,16 @@ struct edo__request *edo__request_begin(edo_op *op, enum edo__request_kind kind,
  * EDO_PENDING. */
 ssize_t edo__request_submit(struct edo__request *request);
 
+/* Serves a file request on the calling thread, and gives its result. */
+ssize_t edo__request_perform(struct edo__request *request);
+
 /* Hands job to a pool, which must lead to edo__request_post(). Returns EDO_PENDING or an error. */
 ssize_t edo__request_delegate(struct edo__request *request, struct edo__pool *pool,
                               struct edo__job *job);
 
-/* In file_call.c: has a pool thread serve a file request. Gives its result or EDO_PENDING. */
+/* In file_call.c: makes a file request's system call. */
+ssize_t edo__file_call(const struct edo__request *request);
+/* Has a pool thread do that. Gives its result or EDO_PENDING. */
 ssize_t edo__file_call_start(struct edo__request *request);
 
 /* The perform for an open, which refuses a FIFO as the next does. */

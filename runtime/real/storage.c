@@ -19,11 +19,16 @@ static ssize_t disk_open(void *context, edo_op *op, const char *path, int flags,
     return edo__request_submit(request);
 }
 
+static ssize_t submit_io(struct edo__request *request) {
+    return request->task->inline_files ? edo__request_perform(request)
+                                       : edo__request_submit(request);
+}
+
 static ssize_t transfer(edo_op *op, enum edo__request_kind kind, int file, const void *data,
                         size_t size, uint64_t offset) {
     struct edo__request *request = edo__request_begin(op, kind, file, data, size);
     request->offset = offset;
-    return edo__request_submit(request);
+    return submit_io(request);
 }
 
 static ssize_t disk_read(void *context, edo_op *op, int file, void *buffer, size_t size,
@@ -47,8 +52,7 @@ static ssize_t disk_writev(void *context, edo_op *op, int file, const struct iov
 }
 
 static ssize_t disk_sync(void *context, edo_op *op, int file, bool data_only) {
-    return edo__request_submit(
-        edo__request_begin(op, data_only ? EDO__SYNC_DATA : EDO__SYNC, file, NULL, 0));
+    return submit_io(edo__request_begin(op, data_only ? EDO__SYNC_DATA : EDO__SYNC, file, NULL, 0));
 }
 
 /* An open file's inode is in memory, whereas the ring would send a statx to a kernel thread. */

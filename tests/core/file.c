@@ -161,3 +161,36 @@ TEST(bad_arguments_are_refused, .seeds = 1) {
     for (size_t i = 0; i < COUNT(results); i++) CHECK_EQ(results[i], -EINVAL);
     check_holds("a", "x");
 }
+
+static int count_turns(void *turns) {
+    while (edo_yield() == 0) ++*(int *)turns;
+    return 0;
+}
+
+static int use_a_file(void *turns) {
+    EDO_AUTO(edo_file) file = NULL;
+    char found[4] = "";
+    CHECK_OK(edo_file_open(&file, "file", O_RDWR | O_CREAT, 0600));
+    CHECK_OK(edo_yield());
+    int before = *(int *)turns;
+    CHECK_OK(edo_file_write_all_at(file, "abc", 3, 0));
+    CHECK_OK(edo_file_sync_data(file));
+    CHECK_EQ(edo_file_readv_at(file, &(struct iovec){found, 4}, 1, 1), 2);
+    CHECK(strcmp(found, "bc") == 0);
+    CHECK(SIMULATED || *(int *)turns == before);
+
+    EDO_AUTO(edo_file) unwritable = NULL;
+    CHECK_OK(edo_file_open(&unwritable, "file", O_RDONLY, 0));
+    CHECK_EQ(edo_file_write_at(unwritable, "x", 1, 0), -EBADF);
+    return 0;
+}
+
+TEST(a_task_with_inline_files_keeps_its_worker, .workers = 1, .seeds = 2) {
+    int turns = 0;
+    edo_task *other = spawn(count_turns, &turns);
+    edo_task *task = NULL;
+    CHECK_OK(edo_spawn(&task, use_a_file, &turns, &(edo_spawn_options){.inline_files = true}));
+    CHECK_OK(finish(task));
+    CHECK_OK(edo_abort_and_join(other));
+    edo_task_unref(other);
+}
