@@ -17,7 +17,7 @@
 #define TIME_FOR_FAULTS EDO_SEC(17)
 #define TIME_FOR_ALL EDO_SEC(27)
 
-enum { MOST_LUCKS = 64, MORE_LUCKS = 8, SPARE_STEPS = 100000 };
+enum { MOST_LUCKS = 64, MORE_LUCKS = 8, MOST_SWITCHES = 24, SPARE_STEPS = 100000 };
 
 struct shrinking {
     struct edo__batch batch;
@@ -152,6 +152,11 @@ struct edo__story *edo__shrink(const struct edo__plan *failing, const struct edo
     reduce(&shrinking, start + TIME_FOR_FAULTS);
     struct edo__plan plan = shrinking.base;
     edo__story_enact(shrinking.story, 0, 0, &plan);
-    if (!plan.switches && adopt(&shrinking, plan, true)) reduce(&shrinking, start + TIME_FOR_ALL);
-    return shrinking.story;
+    struct edo__story *faults_alone = shrinking.story;
+    if (plan.switches || !adopt(&shrinking, plan, true)) return faults_alone;
+    shrinking.spare = edo__sim_new(sizeof(struct edo__story));
+    reduce(&shrinking, start + TIME_FOR_ALL);
+    /* Hundreds of switches that there was no time to rule out would only bury the faults. */
+    return shrinking.story->count > faults_alone->count + MOST_SWITCHES ? faults_alone
+                                                                        : shrinking.story;
 }
