@@ -4,8 +4,14 @@
 
 #include <inttypes.h>
 
+/* An election takes three saves in a row, and a leader is silent during each of its own. On a disk
+ * that is slower than the heartbeat allows for, every term would otherwise be cut short. */
+edo_duration election_timeout(const struct raft *raft) {
+    return ELECTION_TIMEOUT * MAX(raft->heartbeat, MIN(raft->save_time, EDO_SEC(1)));
+}
+
 void election_postpone(struct raft *raft) {
-    uint64_t timeout = (uint64_t)(ELECTION_TIMEOUT * raft->heartbeat);
+    uint64_t timeout = (uint64_t)election_timeout(raft);
     raft->deadline = edo_after((edo_duration)edo_random_range(timeout, 2 * timeout));
 }
 
@@ -61,8 +67,7 @@ static bool is_up_to_date(const struct log *log, const struct message *candidate
 
 static bool has_working_leader(const struct raft *raft) {
     if (raft->role == LEADER) return true;
-    return raft->leader.address[0] &&
-           edo_now() - raft->leader_heard_at < ELECTION_TIMEOUT * raft->heartbeat;
+    return raft->leader.address[0] && edo_now() - raft->leader_heard_at < election_timeout(raft);
 }
 
 static void consider_vote(struct raft *raft, const struct message *message) {

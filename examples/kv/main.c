@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <sys/resource.h>
-#include <sys/sysinfo.h>
 
 static const char usage[] =
     "usage: edo-kv --dir DIR [--listen HOST:PORT] [--peers LIST | --join] [OPTIONS]\n"
@@ -17,11 +16,13 @@ static const char usage[] =
     "  --peers LIST           at the first start, the founders' names with commas between\n"
     "  --join                 at the first start, wait for MEMBER ADD on an existing cluster\n"
     "  --heartbeat MS         default 100; an election follows 4 to 8 silent ones\n"
+    "  --workers N            threads that serve connections; default 1\n"
     "  --compact-after BYTES  of log, on top of twice the last snapshot; default 16777216\n";
 
 struct settings {
     char address[NAME_SIZE];
     bool join;
+    edo_options runtime;
     struct replica_options options;
 };
 
@@ -68,10 +69,10 @@ static int listen_patiently(edo_listener **out, const char *address) {
 }
 
 /* Clients must not take the descriptors that the log, the links and edo's workers need. */
-static size_t max_connections(void) {
+static size_t max_connections(unsigned workers) {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
-    rlim_t kept = 32 + MAX_LINKS + 4 * (rlim_t)get_nprocs();
+    rlim_t kept = 32 + MAX_LINKS + 4 * workers;
     return limit.rlim_cur - MIN(kept, limit.rlim_cur * 3 / 4);
 }
 
@@ -101,7 +102,7 @@ static int serve(void *arg) {
     if (rc == 0) {
         printf("listening on %s\n", address);
         fflush(stdout);
-        rc = server_run(&replica, listener, max_connections());
+        rc = server_run(&replica, listener, max_connections(settings->runtime.workers));
     }
     rc = explain(&replica, rc);
     replica_close(&replica);
@@ -112,7 +113,8 @@ static int serve_until_signal(void *settings) {
     EDO_AUTO(edo_signals) signals = NULL;
     EDO_AUTO(edo_task) server = NULL;
     int rc = edo_signals_new(&signals, (int[]){SIGINT, SIGTERM}, 2);
-    if (rc == 0) rc = edo_spawn(&server, serve, settings, &(edo_spawn_options){.name = "replica"});
+    edo_spawn_options options = {.name = "replica", .inline_files = true};
+    if (rc == 0) rc = edo_spawn(&server, serve, settings, &options);
     if (rc < 0) return rc;
     edo_select((edo_case[]){edo_on_signal(signals), edo_on_finished(server)}, 2);
     return edo_abort_and_join(server);
@@ -145,6 +147,10 @@ static const char *set_flag(struct settings *settings, int flag, const char *val
         if (!parse_between(value, 1, 60000, &number)) return "1 to 60000 milliseconds";
         options->heartbeat = EDO_MS(number);
         return NULL;
+    case 'w':
+        if (!parse_between(value, 1, EDO_MAX_WORKERS, &number)) return "1 to 1024";
+        settings->runtime.workers = (unsigned)number;
+        return NULL;
     default:
         if (!parse_between(value, 8192, 1 << 30, &number)) return "8192 to 1073741824 bytes";
         options->compact_after = (size_t)number;
@@ -161,11 +167,14 @@ int main(int argc, char **argv) {
         {"join", no_argument, NULL, 'j'},
         {"heartbeat", required_argument, NULL, 'b'},
         {"compact-after", required_argument, NULL, 'c'},
+        {"workers", required_argument, NULL, 'w'},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
     struct settings settings = {
         .address = "127.0.0.1:6379",
+        .runtime = {.workers =
+                        1}, /* small requests cost more to hand between threads than to serve */
         .options = {.heartbeat = EDO_MS(100), .batch_size = 1 << 20, .compact_after = 16 << 20},
     };
     for (int flag, index = 0; (flag = getopt_long(argc, argv, "h", flags, &index)) != -1;) {
@@ -183,6 +192,6 @@ int main(int argc, char **argv) {
         return fail(2, "give --peers or --join, not both");
     /* So that a limit on the log's size is explained, as a full disk is. */
     signal(SIGXFSZ, SIG_IGN);
-    int rc = edo_run(serve_until_signal, &settings, NULL);
+    int rc = edo_run(serve_until_signal, &settings, &settings.runtime);
     return rc < 0 ? fail(1, "cannot start: %s", strerror(-rc)) : rc;
 }

@@ -52,7 +52,7 @@ uint64_t raft_majority(const struct raft *raft, size_t field, uint64_t own) {
 }
 
 static bool is_recent(const struct raft *raft, uint64_t heard_at) {
-    return edo_now() - (edo_instant)heard_at < 2 * ELECTION_TIMEOUT * raft->heartbeat;
+    return edo_now() - (edo_instant)heard_at < 2 * election_timeout(raft);
 }
 
 struct peer *raft_recruit(struct raft *raft) {

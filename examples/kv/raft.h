@@ -29,7 +29,8 @@ struct raft {
     struct log log;
     struct outbox outbox;
     edo_duration heartbeat;
-    size_t batch_size; /* of entries or of a snapshot in one message; one entry always fits */
+    edo_duration save_time; /* how long the slower of the latest saves took; its owner keeps this */
+    size_t batch_size;      /* of entries or of a snapshot in one message; one entry always fits */
 
     enum role role;
     struct name leader;
@@ -59,6 +60,8 @@ void raft_tick(struct raft *raft); /* at the deadline, or any time before */
 void raft_send(struct raft *raft, const struct name *to, struct message *message);
 /* Call once the log is saved. Advances the commit index, and sends what followers lack. */
 void raft_replicate(struct raft *raft);
+
+edo_duration election_timeout(const struct raft *raft);
 
 /* ---- For a leader ---- */
 

@@ -78,8 +78,16 @@ static void compact(struct replica *replica) {
     log_set_snapshot(log, snapshot);
 }
 
+static int save(struct raft *raft) {
+    if (raft->log.disk.unsaved.size == 0) return 0;
+    edo_instant start = edo_now();
+    int rc = disk_save(&raft->log.disk);
+    raft->save_time = MAX(edo_now() - start, raft->save_time - raft->save_time / 4);
+    return rc;
+}
+
 static int finish_turn(struct replica *replica) {
-    int rc = disk_save(&replica->raft.log.disk);
+    int rc = save(&replica->raft);
     if (rc < 0) return rc;
     raft_replicate(&replica->raft);
     apply(replica);
@@ -110,8 +118,8 @@ int replica_open(struct replica *replica, const struct replica_options *options)
     int rc = edo_chan_new(&replica->inbox, sizeof(struct event), INBOX_SIZE);
     if (rc < 0) return rc;
     edo_chan_set_destructor(replica->inbox, free_event);
-    rc = outbox_open(&raft->outbox, 2 * ELECTION_TIMEOUT * options->heartbeat);
-    if (rc == 0) rc = log_open(&raft->log, options->directory, options->compact_after / 16);
+    rc = outbox_open(&raft->outbox, MAX(EDO_SEC(1), 10 * options->heartbeat));
+    if (rc == 0) rc = log_open(&raft->log, options->directory, options->compact_after / 64);
     if (rc == 0) rc = raft_start(raft, &options->name, &options->founders);
     return rc < 0 ? rc : finish_turn(replica);
 }

@@ -74,8 +74,8 @@ static struct buffer describe(const struct replica *replica) {
 
 static struct request *add(struct replica *replica, struct event event, int heartbeats) {
     struct request *request = allocate(NULL, sizeof *request);
-    *request = (struct request){.event = event,
-                                .deadline = edo_after(heartbeats * replica->options.heartbeat)};
+    edo_duration patience = heartbeats * election_timeout(&replica->raft) / ELECTION_TIMEOUT;
+    *request = (struct request){.event = event, .deadline = edo_after(patience)};
     move(request, &replica->unrouted);
     return request;
 }

@@ -17,13 +17,17 @@ static int compare(const void *left, const void *right) {
     return memcmp(a->data, b->data, a->size);
 }
 
-static struct item *find(const struct store *store, edo_view key) {
-    struct item **place = tfind(&key, &store->tree, compare);
+static void **tree_for(struct store *store, edo_view key) {
+    return &store->trees[edo_crc32c(0, key.data, key.size) % STORE_TREES];
+}
+
+static struct item *find(struct store *store, edo_view key) {
+    struct item **place = tfind(&key, tree_for(store, key), compare);
     return place ? *place : NULL;
 }
 
 static struct item *find_or_add(struct store *store, edo_view key) {
-    void **place = tsearch(&key, &store->tree, compare);
+    void **place = tsearch(&key, tree_for(store, key), compare);
     if (!place) abort();
     if (*place != &key) return *place;
     struct item *item = allocate(NULL, sizeof *item + key.size);
@@ -69,7 +73,7 @@ static void del(struct store *store, struct cursor *words, struct buffer *reply)
     while (words->rest.size > 0) {
         struct item *item = find(store, take_field(words));
         if (!item) continue;
-        tdelete(item, &store->tree, compare);
+        tdelete(item, tree_for(store, item->key), compare);
         free_item(item);
         store->count--;
     }
@@ -159,7 +163,7 @@ static void save_item(const void *place, VISIT visit, void *image) {
 }
 
 void store_save(const struct store *store, struct buffer *image) {
-    twalk_r(store->tree, save_item, image);
+    for (size_t i = 0; i < STORE_TREES; i++) twalk_r(store->trees[i], save_item, image);
 }
 
 void store_load(struct store *store, edo_view image) {
@@ -171,6 +175,6 @@ void store_load(struct store *store, edo_view image) {
 }
 
 void store_clear(struct store *store) {
-    tdestroy(store->tree, free_item);
+    for (size_t i = 0; i < STORE_TREES; i++) tdestroy(store->trees[i], free_item);
     *store = (struct store){0};
 }

@@ -4,9 +4,12 @@
 
 #include "bytes.h"
 
-/* Starts as all zeros. */
+enum { STORE_TREES = 1024 };
+
+/* Starts as all zeros. A key's hash picks a tree, which keeps them low, and fast even if it
+ * collides. */
 struct store {
-    void *tree; /* of tsearch(3) */
+    void *trees[STORE_TREES]; /* of tsearch(3) */
     size_t count;
 };
 

@@ -9,11 +9,11 @@ foreach name : ['cluster', 'commands', 'kills', 'node']
     timeout: test_timeout)
 endforeach
 
-programs += {'kv/disk': {
-  'on': ['sim'],
-  'with': files('../../examples/kv/bytes.c', '../../examples/kv/disk.c'),
-  'dependencies': cluster,
-}}
+kv_objects = declare_dependency(
+  link_with: static_library('kv', objects: kv_sim.extract_objects(kv_names)))
+foreach name : ['disk', 'slow']
+  programs += {'kv' / name: {'on': ['sim'], 'dependencies': [cluster, kv_objects]}}
+endforeach
 
 foreach name, flags : {
   'seeds': ['--seeds', get_option('b_sanitize') == 'none' ? '300' : '40'],

@@ -20,7 +20,7 @@ CLIENTS = 6
 # Keys go out of use, so that a later write cannot hide a lost one from the final reads.
 OPERATIONS_FOR_EACH_KEY = 25
 KINDS = ["GET", "INCR", "APPEND"] * 3 + ["SET", "SETNX", "DEL", "EXISTS"]
-FLAGS = "--heartbeat=20", "--compact-after=8192"
+FLAGS = "--heartbeat=20", "--compact-after=8192", "--workers=3"
 LINEARIZABLE, NOT_LINEARIZABLE = 0, 1
 
 seconds = 0

@@ -147,7 +147,7 @@ class Lone(Case):
 
     def test_clients_leave_the_log_its_descriptors(self) -> None:
         limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-        room = 128 + 4 * (os.cpu_count() or 1)
+        room = 128
         resource.setrlimit(resource.RLIMIT_NOFILE, (room, limits[1]))
         try:
             node = self.start("--compact-after=8192")

@@ -1,8 +1,6 @@
 /* What a cluster owes once the faults have stopped. */
 #include "cluster.h"
 
-#include "../requests.h"
-
 static unsigned able_servers(void) {
     unsigned able = 0;
     EACH_SERVER (server) able |= server->refuses ? 0 : bit_of(server);
@@ -30,6 +28,7 @@ static bool has_converged(void *arg) {
     const struct server *leader = cluster.leader;
     if (!leader || !leader->leads || !(leader->members & bit_of(leader))) return is_crippled();
     EACH_SERVER (server) {
+        if (is_running(server) && !TAILQ_EMPTY(&server->replica->unrouted)) return is_crippled();
         if (!(leader->members & bit_of(server)) || server->refuses) continue;
         if (!is_running(server) || server->term != leader->term || server->commit != leader->last)
             return is_crippled();
@@ -66,7 +65,7 @@ static void cut_all_but_a_core(const struct server *leader) {
 }
 
 static void await_lasting_leader(void) {
-    edo_instant deadline = edo_after(300 * HEARTBEAT);
+    edo_instant deadline = edo_after(EDO_SEC(60));
     for (int steady = 0; steady < 5 * ELECTION_TIMEOUT;) {
         uint64_t term = cluster.term;
         edo_sleep(HEARTBEAT);
@@ -76,10 +75,10 @@ static void await_lasting_leader(void) {
 }
 
 int liveness_check(void) {
-    /* Until then a server may still be about to boot, or to change the members. */
+    /* A server may still be about to boot, and a change of members on its way. */
     bool unsettled = cluster.shape.change_pace > 0;
     EACH_SERVER (server) unsettled |= !is_running(server);
-    int rc = edo_sleep(unsettled ? (REQUEST_TIMEOUT + 10) * HEARTBEAT : 0);
+    int rc = edo_sleep(unsettled ? EDO_SEC(3) : 0);
     if (rc == 0)
         rc = edo_sim_liveness("all members follow one leader", has_converged, NULL, EDO_SEC(60));
     if (rc < 0 || is_crippled()) return rc;
