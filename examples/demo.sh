@@ -91,7 +91,7 @@ find_bug_in_store() {
     printf '\n5. The same with one sync left out: the bug is found, shrunk and drawn\n'
     local story=$build/kv.story page=$build/kv.html status=0
     rm -f "$story" "$page"
-    show env ZOO_BUG=ack-before-durable "$build/zoo/kv" --quiet --seed 1 --seeds 1000 \
+    show env ZOO_BUG=ack-before-durable "$build/zoo/kv" --quiet --seed 3 --seeds 1000 \
         --shrink "$story" --html "$page" cluster 2>&1 || status=$?
     [[ $status -eq 1 && -s $story && -s $page ]] || fail "the planted bug did not show"
     printf '\nTo replay it, put ZOO_BUG=ack-before-durable before one of those commands.\n'

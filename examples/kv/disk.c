@@ -16,8 +16,8 @@ enum { VERSION = 1, FIRST_RECORD = 4096 };
 /* Little-endian. The file begins with two copies, in one sector so that a power cut cannot tear
  * them. A write that stops short can, but only one. */
 struct seal {
-    char magic[12];
-    uint32_t version;
+    char magic[8];
+    uint32_t starts, version;
     uint64_t size;
     uint32_t records_checksum, own_checksum;
 };
@@ -26,8 +26,9 @@ static uint32_t checksum_of(const struct seal *seal) {
     return htole32(edo_crc32c(0, seal, offsetof(struct seal, own_checksum)));
 }
 
-static void make_seals(struct seal copies[2], uint64_t size, uint32_t checksum) {
-    struct seal seal = {"edo-kv log\n", htole32(VERSION), htole64(size), htole32(checksum), 0};
+static void make_seals(struct seal copies[2], const struct disk *disk, uint64_t size) {
+    struct seal seal = {"edo-kv\n",    htole32(disk->starts),   htole32(VERSION),
+                        htole64(size), htole32(disk->checksum), 0};
     seal.own_checksum = checksum_of(&seal);
     copies[0] = copies[1] = seal;
 }
@@ -59,7 +60,7 @@ static int write_durably(struct disk *disk, const void *data, size_t size, uint6
  * would pass for the latest. */
 static int move_seal(struct disk *disk, uint64_t size) {
     struct seal seals[2], found[2];
-    make_seals(seals, size, disk->checksum);
+    make_seals(seals, disk, size);
     int rc = write_durably(disk, seals, sizeof seals, 0);
     if (rc == 0) rc = edo_file_read_exact_at(disk->file, found, sizeof found, 0);
     return rc == 0 && memcmp(seals, found, sizeof seals) != 0 ? -EIO : rc;
@@ -71,7 +72,7 @@ static int extend_file(struct disk *disk, uint64_t size) {
 }
 
 static int replace_file(struct disk *disk, uint64_t size) {
-    make_seals((struct seal *)disk->unsaved.data, size, disk->checksum);
+    make_seals((struct seal *)disk->unsaved.data, disk, size);
     edo_file_unref(EDO_STEAL(disk->file));
     int rc = edo_fs_replace(disk->path, disk->unsaved.data, disk->unsaved.size, 0600);
     return rc < 0 ? rc : edo_file_open(&disk->file, disk->path, O_RDWR, 0);
@@ -101,6 +102,7 @@ static int read_records(struct disk *disk, edo_view file, bool (*replay)(void *,
         memcpy(&seal, file.data + sizeof seal, sizeof seal);
     if (seal.own_checksum != checksum_of(&seal)) return -EBADMSG;
     if (le32toh(seal.version) != VERSION) return -EPROTONOSUPPORT;
+    disk->starts = le32toh(seal.starts);
     disk->size = le64toh(seal.size);
     disk->room = file.size;
     if (disk->size < FIRST_RECORD || disk->size > file.size) return -EBADMSG;
@@ -160,9 +162,13 @@ int disk_open(struct disk *disk, const char *directory, size_t growth,
     rc = read_records(disk, view_of(&file), replay, context);
     free(file.data);
 
-    /* After a kill or a failed sync, the name and the seal may be in the kernel's cache alone. */
+    /* After a kill or a failed sync, the name and the seal may be in the kernel's cache alone. The
+     * first write mends a torn copy. The second differs, so reading it back shows that it landed.
+     */
     if (rc == 0) rc = edo_file_sync(disk->lock);
     if (rc == 0) rc = edo_file_open(&disk->file, disk->path, O_RDWR, 0);
+    if (rc == 0) rc = move_seal(disk, disk->size);
+    disk->starts++;
     return rc < 0 ? rc : move_seal(disk, disk->size);
 }
 

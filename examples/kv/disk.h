@@ -12,6 +12,7 @@ struct disk {
     edo_file *lock, *file;
     uint64_t size, room;   /* where the saved records end, and the zeros after them */
     size_t growth;         /* of the room, each time that it runs out */
+    uint32_t starts;       /* how often the file has been opened */
     uint32_t checksum;     /* of all records, saved or not */
     struct buffer unsaved; /* bytes for the file, from `size` on */
 };

@@ -57,3 +57,29 @@ TEST(a_directory_that_was_never_synced_survives_with_its_records) {
     edo_sim_restart(node);
     CHECK_EQ(run_on(node, count_records, NULL), 1);
 }
+
+static int open_only(void *arg) {
+    struct disk disk;
+    int rc = disk_open(&disk, "data", 512, count_record, &(int){0});
+    disk_close(&disk);
+    return rc;
+}
+
+/* A start rewrote the seal unchanged, so a cache that alone had it hid that the write was lost. */
+TEST(a_start_notices_that_its_seal_went_astray, .seeds = 1) {
+    edo_node *node = START("a", idle);
+    CHECK_OK(run_on(node, add_record, NULL));
+    INJECT(PHANTOM_WRITE, .node = "a");
+    INJECT(PHANTOM_WRITE, .node = "a");
+    CHECK_EQ(run_on(node, open_only, NULL), -EIO);
+}
+
+TEST(a_start_may_tear_one_copy_of_the_seal_while_the_other_is_torn, .seeds = 1) {
+    edo_node *node = START("a", idle);
+    CHECK_OK(run_on(node, add_record, NULL));
+    CHECK_EQ(run_on(node, add_record, &(int){50}), -ENOSPC);
+    INJECT(DISK_SHORT_WRITE, .size = 10);
+    INJECT(DISK_FULL, .node = "a");
+    CHECK_EQ(run_on(node, open_only, NULL), -ENOSPC);
+    CHECK_EQ(run_on(node, count_records, NULL), 2);
+}
