@@ -79,7 +79,7 @@ TEST(a_start_may_tear_one_copy_of_the_seal_while_the_other_is_torn, .seeds = 1) 
     CHECK_OK(run_on(node, add_record, NULL));
     CHECK_EQ(run_on(node, add_record, &(int){50}), -ENOSPC);
     INJECT(DISK_SHORT_WRITE, .size = 10);
-    INJECT(DISK_FULL, .node = "a");
+    INJECT(DISK_FULL, .moment = EDO_AT_WRITE);
     CHECK_EQ(run_on(node, open_only, NULL), -ENOSPC);
     CHECK_EQ(run_on(node, count_records, NULL), 2);
 }
