@@ -5,7 +5,6 @@ import argparse
 import contextlib
 import csv
 import shutil
-import signal
 import socket
 import subprocess
 import sys
@@ -13,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 import machine
-from processes import PATIENCE_SECONDS, Failure, cpu_nanoseconds, started
+from processes import PATIENCE_SECONDS, Failure, cpu_nanoseconds, print_figures, started
 from results import Series
 
 TARGET = 0.8
@@ -96,16 +95,7 @@ def main() -> int:
     for name in counts:
         if getattr(arguments, name) < 1:
             parser.error(f"--{name} must be at least 1")
-    for number in signal.SIGTERM, signal.SIGHUP:
-        signal.signal(number, signal.default_int_handler)
-    try:
-        print(benchmark(arguments))
-    except (Failure, OSError, subprocess.SubprocessError) as error:
-        print(f"bench: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
-    return 0
+    return print_figures(lambda: benchmark(arguments))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import machine
+from processes import print_figures
 
 TARGET = 300
 SECONDS_UNDER_FAULTS = 20  # of each seed, at least; its recovery and checks count as nothing
@@ -24,20 +25,22 @@ def sample(build: Path, seeds: int) -> float:
     return runs * SECONDS_UNDER_FAULTS / seconds
 
 
-def main() -> None:
+def benchmark(build: Path) -> str:
+    rounds, seeds = 5, 100
+    speeds = [sample(build, seeds) for _ in range(rounds)]
+    median = statistics.median(speeds)
+    return (f"{median:.0f} times real time, from {min(speeds):.0f} to {max(speeds):.0f} in "
+            f"{rounds} rounds of {seeds} seeds.\n"
+            f"Target: ≥ {TARGET}, {'met' if median >= TARGET else 'missed'}.\n"
+            f"Hardware: {machine.describe()}.")
+
+
+def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench kv-sim", description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    rounds, seeds = 5, 100
-    try:
-        speeds = [sample(arguments.build, seeds) for _ in range(rounds)]
-    except subprocess.CalledProcessError as error:
-        sys.exit(f"bench: a seed failed\n{error.stderr}")
-    median = statistics.median(speeds)
-    print(f"{median:.0f} times real time, from {min(speeds):.0f} to {max(speeds):.0f} in {rounds} "
-          f"rounds of {seeds} seeds. Target: ≥ {TARGET}, {'met' if median >= TARGET else 'missed'}.")
-    print(f"Hardware: {machine.describe()}.")
+    return print_figures(lambda: benchmark(arguments.build))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -6,15 +6,32 @@ import json
 import os
 import select
 import shlex
+import signal
 import subprocess
+import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 PATIENCE_SECONDS = 120
 
 
 class Failure(Exception):
     """The benchmark cannot give a figure that can be trusted."""
+
+
+def print_figures(benchmark: Callable[[], str]) -> int:
+    """Prints what the benchmark returns, and gives the exit status."""
+    # Unwind as on Ctrl-C, which stops whatever is running.
+    for number in signal.SIGTERM, signal.SIGHUP:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        print(benchmark())
+    except (Failure, OSError, subprocess.SubprocessError) as error:
+        print(f"bench: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
 
 
 def pinned(command: Sequence[str], cpus: Sequence[int]) -> list[str]:

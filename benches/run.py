@@ -1,13 +1,12 @@
 """Measures edo beside its peers, and its two backends beside each other."""
 
 import argparse
-import signal
 import sys
 from pathlib import Path
 
 import report
 from cases import CASES
-from processes import Failure
+from processes import print_figures
 from results import run_case
 from runtimes import RUNTIMES
 
@@ -45,17 +44,7 @@ def benchmark(arguments: argparse.Namespace) -> str:
 
 def main() -> int:
     arguments = parse_arguments()
-    # Unwind as on Ctrl-C, which stops whatever is running.
-    for number in signal.SIGTERM, signal.SIGHUP:
-        signal.signal(number, signal.default_int_handler)
-    try:
-        print(benchmark(arguments))
-    except (Failure, OSError) as error:
-        print(f"bench: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
-    return 0
+    return print_figures(lambda: benchmark(arguments))
 
 
 if __name__ == "__main__":
