@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import measure
 
@@ -14,16 +15,18 @@ class Target:
     peers: tuple[str, ...] = ("tokio",)
     workers: tuple[int, ...] = (1, 2)
     subject: str = "edo"
+    peer_workers: int | None = None  # if not as many as the subject's
 
 
 @dataclass(frozen=True)
 class Case:
-    workload: str  # its name in the programs, and on the command line
+    name: str
     title: str
     count: int  # the programs' COUNT
     targets: tuple[Target, ...] = ()
-    both_backends: bool = False  # has a row in the table of edo's two backends
-    idle_nodes: int | None = None  # has a row in the table of the simulator's scaling
+    workload: str = ""  # its name in the programs, if that is another
+    backends: tuple[str, ...] = ()  # its columns in the table of edo's backends and drivers
+    headline: bool = True  # is in the chart
     limit: float | None = None  # for a cost that is no ratio: the most, on one worker
     sample: Callable[[measure.Trial], float] = measure.time_per_operation
     unit: str = "ns"
@@ -32,45 +35,88 @@ class Case:
 
     def entrants(self) -> list[tuple[str, int]]:
         """The runtimes to measure, each with a number of workers."""
-        wanted = [(name, workers) for target in self.targets for workers in target.workers
-                  for name in (target.subject, *target.peers)]
-        if self.both_backends:
-            wanted += BACKENDS.values()
-        if self.idle_nodes is not None:
-            wanted.append(("edo-sim", 1))
+        wanted = [BACKENDS[column] for column in self.backends]
+        for target in self.targets:
+            for workers in target.workers:
+                wanted.append((target.subject, workers))
+                wanted += [(peer, target.peer_workers or workers) for peer in target.peers]
         if self.limit is not None:
             wanted.append(("edo", 1))
         return list(dict.fromkeys(wanted))
 
 
 BACKENDS = {
-    "real, 1 worker": ("edo", 1),
-    "real, 2 workers": ("edo", 2),
+    "io_uring, 1 worker": ("edo", 1),
+    "io_uring, 2 workers": ("edo", 2),
+    "epoll, 1 worker": ("edo-epoll", 1),
+    "epoll, 2 workers": ("edo-epoll", 2),
     "simulator": ("edo-sim", 1),
 }
+ALL = tuple(BACKENDS)
+REAL, SIMULATOR = ALL[:-1], ALL[-1:]
+NO_IO = ALL[:2] + SIMULATOR  # the driver has no part in these
 
 
-def channel_cases(workload: str, title: str, count: int, alone: float) -> tuple[Case, Case]:
-    on_two = Target(2.0, workers=(2,))
-    return (Case(workload, title, count, (Target(alone, workers=(1,)), on_two), both_backends=True),
-            Case(f"{workload}-apart", "the same, tasks kept apart", count, (on_two,)))
+def talking(name: str, title: str, count: int, *alone: Target) -> tuple[Case, Case]:
+    return (Case(name, title, count, (*alone, Target(1.5, workers=(2,))), backends=NO_IO),
+            Case(f"{name}-groups", "the same in 64 groups", count, (Target(1.0, workers=(2,)),),
+                 headline=False))
 
+
+def on_one(ratio: float, peer: str = "tokio", subject: str = "edo") -> Target:
+    return Target(ratio, (peer,), (1,), subject)
+
+
+def serving(name: str, title: str, workload: str, mode: str) -> list[Case]:
+    targets = Target(1.0, ("tokio", "monoio", "libuv")), Target(1.05, ("liburing",))
+    return [Case(f"{name}-{clients}", f"{title}, {clients:,} connections", clients, targets,
+                 workload, REAL, clients == 64, sample=partial(measure.cpu_per_request, mode))
+            for clients in (64, 5000)]
+
+
+def latency(name: str, title: str, workload: str, mode: str) -> Case:
+    return Case(name, title, 60, (Target(1.0),), workload, REAL, unit="µs",
+                sample=partial(measure.p99_at_half_load, mode))
+
+
+def speed_up(subject: str) -> tuple[Target]:
+    return (Target(0.55, (subject,), (2,), subject, peer_workers=1),)
+
+
+MILLION = 1_024_000  # about, and divisible among 64 groups of 64 tasks
 
 CASES = (
-    Case("spawn", "spawn and join, batches of 1,000", 2_000_000, (Target(0.7),),
-         both_backends=True),
-    Case("yield", "two tasks yielding", 4_000_000, (Target(0.3),), both_backends=True),
-    *channel_cases("ping", "round trip over two channels of 1", 1_000_000, 0.5),
-    *channel_cases("timed-ping", "round trip, a timeout on each receive", 1_000_000, 0.5),
-    *channel_cases("fan-in", "four senders into a channel of 1,024", 4_000_000, 0.6),
-    Case("sim-tcp", "simulated TCP round trip", 300_000,
-         (Target(0.25, peers=("turmoil", "madsim"), workers=(1,), subject="edo-sim"),)),
-    *(Case(f"sim-tcp-{nodes}", "simulated TCP round trip", 2_000_000, idle_nodes=nodes)
-      for nodes in (10, 100, 1000)),
-    Case("http-server", "HTTP hello under wrk, server CPU per request", 64, (Target(1.1),),
-         sample=measure.server_cpu_per_request),
-    Case("http-in-process", "HTTP hello, 64 clients in the same process", 50_000,
-         both_backends=True),
-    Case("idle", "memory of an idle task", 1_000_000, limit=5, sample=measure.kib_per_operation,
+    Case("spawn", "spawn and join, batches of 1,000", 2_000_000, (Target(0.5),), backends=NO_IO),
+    Case("sleepers", "100,000 tasks that each sleep once", 100_000, (Target(1.0, ("go",)),),
+         backends=NO_IO),
+    Case("sleepers-10x", "ten times as many", 1_000_000, workload="sleepers", backends=NO_IO[:2]),
+    Case("yield", "two tasks yielding", 4_000_000, (Target(0.15),), backends=NO_IO),
+    Case("yield-many", "1,000 tasks yielding", 4_000_000, (Target(0.6),), backends=NO_IO),
+    Case("yield-mixed", "1,000 tasks yielding from mixed call chains", 4_000_000, (Target(1.0),)),
+    *talking("ping", "round trip over two channels of 1", MILLION, on_one(0.35)),
+    *talking("timed-ping", "round trip, a timeout on each receive", MILLION, on_one(0.35)),
+    *talking("fan-in", "four senders into a channel of 1,024", 4 * MILLION, on_one(0.4),
+             on_one(1.0, "go")),
+    *talking("mutex", "contended mutex, 64 tasks", MILLION, on_one(0.5)),
+    *serving("hello", "HTTP hello", "http-server", "hello"),
+    *serving("echo", "1 KiB echo", "echo-server", "echo"),
+    Case("connect", "connect, one request, close", 16, (Target(1.0),), "http-server", REAL,
+         sample=partial(measure.cpu_per_request, "connect")),
+    latency("latency", "99th percentile at half load", "http-server", "hello"),
+    latency("latency-heavy", "99th percentile, a tenth CPU-heavy", "heavy-server", "heavy"),
+    Case("http-in-process", "HTTP hello, 64 clients in the same process", 50_000, backends=ALL),
+    Case("cached-read", "cached 4 KiB file read", 30_000, (Target(0.2),), backends=ALL),
+    Case("append", "4 KiB append and sync, 16 writers", 8000, (Target(1.0),), backends=ALL),
+    Case("compute", "CPU-bound tasks, on 2 workers and on 1", 6400, speed_up("edo")),
+    Case("idle", "memory of an idle task", 1_000_000, limit=4.7, sample=measure.kib_per_operation,
          unit="KiB", once=True, fit=measure.tasks_that_fit),
+    Case("idle-connection", "memory of an idle connection", 5000, workload="http-server", limit=6,
+         sample=measure.kib_per_connection, unit="KiB", once=True),
+    Case("sim-sleep", "simulated sleep and wake-up", 1_000_000,
+         (on_one(0.4, "paused tokio", "edo-sim"),)),
+    Case("sim-tcp", "simulated TCP round trip", 300_000,
+         (on_one(0.1, "turmoil", "edo-sim"), on_one(0.5, "madsim", "edo-sim"))),
+    *(Case(f"sim-tcp-{nodes}", f"TCP round trip beside {nodes:,} idle nodes", 1_000_000,
+           backends=SIMULATOR) for nodes in (10, 100, 1000)),
+    Case("sweep", "a sweep, on 2 cores and on 1", 200, speed_up("edo-sim")),
 )

@@ -23,6 +23,11 @@ def available_bytes() -> int:
     return int(_field("/proc/meminfo", "MemAvailable").removesuffix(" kB")) * 1024
 
 
+def kib_held(pid: int) -> int:
+    """Resident memory and page tables."""
+    return sum(int(_field(f"/proc/{pid}/status", name).split()[0]) for name in ("VmRSS", "VmPTE"))
+
+
 def describe() -> str:
     model = _field("/proc/cpuinfo", "model name") or "unnamed CPU"
     gib = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE / 2**30

@@ -1,10 +1,10 @@
 """The ways to take one sample of a cost. Each checks that the work was done."""
 
+import contextlib
 import mmap
 import socket
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import machine
 import processes
@@ -12,8 +12,9 @@ from processes import Failure
 
 HTTP_REQUEST = b"GET / HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n"
 HTTP_RESPONSE = b"HTTP/1.1 200 OK\r\nContent-Length: 13\r\n\r\nHello, world!"
-WRK_SCRIPT = Path(__file__).resolve().parent / "wrk.lua"
-WRK_SECONDS = 2
+LOAD_MS = 1000
+
+_full_rates: dict[tuple[str, int], int] = {}
 
 # Guards made with mprotect take two of a process's 65,530 mappings for each stack.
 TASKS_WITHOUT_GUARD_REGIONS = 30_000
@@ -39,19 +40,31 @@ def kib_per_operation(trial: Trial) -> float:
     return _finish(trial)["bytes"] / 1024 / trial.count
 
 
-def server_cpu_per_request(trial: Trial) -> float:
-    """Nanoseconds, under wrk with trial.count connections."""
-    with processes.server(trial.command()) as (pid, port):
+def cpu_per_request(mode: str, trial: Trial) -> float:
+    """The server's nanoseconds, under trial.count clients that ask as fast as they can."""
+    totals = _load(mode, trial, rate=0)
+    return totals["cpu"] / totals["requests"]
+
+
+def p99_at_half_load(mode: str, trial: Trial) -> float:
+    """Microseconds. All servers get one rate: half of what the first to be measured can take."""
+    if (mode, trial.workers) not in _full_rates:
+        _full_rates[mode, trial.workers] = _load(mode, trial, 0)["requests"] * 1000 // LOAD_MS
+    return _load(mode, trial, _full_rates[mode, trial.workers] // 2)["p99"] / 1000
+
+
+def kib_per_connection(trial: Trial) -> float:
+    """Of connections that have had one request."""
+    with processes.server(trial.command()) as (pid, port), contextlib.ExitStack() as clients:
         _check_hello(port)
-        wrk = ["wrk", "--threads=1", f"--connections={trial.count}", f"--duration={WRK_SECONDS}s",
-               f"--script={WRK_SCRIPT}", f"http://127.0.0.1:{port}/"]
-        before = processes.cpu_nanoseconds(pid)
-        totals = processes.last_record(processes.pinned(wrk, machine.CPUS[-1:]))
-        spent = processes.cpu_nanoseconds(pid) - before
-    requests = totals["requests"]
-    if totals["errors"] or not requests or totals["bytes"] != requests * len(HTTP_RESPONSE):
-        raise Failure(f"wrk did not get a hello for every request to {trial.program[0]}: {totals}")
-    return spent / requests
+        before = machine.kib_held(pid)
+        for _ in range(trial.count):
+            client = clients.enter_context(socket.create_connection(("127.0.0.1", port)))
+            client.sendall(HTTP_REQUEST)
+            if client.recv(len(HTTP_RESPONSE), socket.MSG_WAITALL) != HTTP_RESPONSE:
+                raise Failure(f"{trial.program[-1]} did not say hello")
+        after = machine.kib_held(pid)
+    return (after - before) / trial.count
 
 
 def tasks_that_fit(wanted: int) -> tuple[int, str]:
@@ -64,10 +77,21 @@ def tasks_that_fit(wanted: int) -> tuple[int, str]:
     return wanted, ""
 
 
+def _load(mode: str, trial: Trial, rate: int) -> dict[str, int]:
+    with processes.server(trial.command()) as (pid, port):
+        if mode != "echo":
+            _check_hello(port)
+        command = ["benches/bench-load", mode, *map(str, (pid, port, trial.count, LOAD_MS, rate))]
+        totals = processes.last_record(processes.pinned(command, machine.CPUS[-1:]))
+    if not totals["requests"]:
+        raise Failure(f"{trial.program[-1]} answered no request")
+    return totals
+
+
 def _finish(trial: Trial) -> dict[str, int]:
     record = processes.last_record(trial.command())
     if record["done"] != trial.count:
-        raise Failure(f"{trial.program[0]} did {record['done']} of {trial.count} operations "
+        raise Failure(f"{trial.program[-1]} did {record['done']} of {trial.count} operations "
                       f"of {trial.workload}")
     return record
 

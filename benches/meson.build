@@ -1,5 +1,6 @@
 workload_sources = files(
   'workloads/channels.c',
+  'workloads/files.c',
   'workloads/http.c',
   'workloads/main.c',
   'workloads/memory.c',
@@ -8,6 +9,9 @@ workload_sources = files(
 # Static, as the peers are.
 executable('bench-edo', workload_sources, dependencies: edo_static_dep)
 executable('bench-edo-sim', workload_sources, 'workloads/cluster.c', dependencies: edo_sim_dep)
+executable('bench-load', 'load.c')
+executable('bench-liburing', 'peers/liburing.c', dependencies: [liburing, threads])
+executable('bench-libuv', 'peers/libuv.c', dependencies: [dependency('libuv'), threads])
 executable('bench-runner', 'runner.c', dependencies: edo_sim_dep)
 executable('bench-history', 'history.c', '../tests/history/script.c', '../tests/history/service.c',
   include_directories: all_includes,

@@ -8,15 +8,14 @@ import machine
 from cases import BACKENDS
 from results import Result, Series
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def as_markdown(results: Sequence[Result], versions: Mapping[str, str], rounds: int) -> str:
     software = ", ".join(f"{name} {version}" for name, version in versions.items())
     setting = (f"Hardware: {machine.describe()}.\nSoftware: {software}.\n"
                f"Rounds: {rounds}. Each figure is the median ± half the range.")
-    parts = [_against_peers(results), _against_limits(results), _both_backends(results),
-             _scaling(results), setting]
+    parts = [_against_peers(results), _against_limits(results), _backends(results), setting]
     return "\n\n".join(part for part in parts if part)
 
 
@@ -32,7 +31,8 @@ def as_json(results: Sequence[Result], versions: Mapping[str, str], rounds: int)
 
 def _case_record(result: Result) -> dict[str, object]:
     return {
-        "name": result.case.workload,
+        "name": result.case.name,
+        "headline": result.case.headline,
         "title": result.case.title,
         "unit": result.case.unit,
         "count": result.count,
@@ -41,7 +41,7 @@ def _case_record(result: Result) -> dict[str, object]:
                    for one in result.series],
         "comparisons": [{"workers": one.subject.workers, "subject": one.subject.variant,
                          "peer": one.peer.variant, "ratio": one.ratio, "target": one.target,
-                         "met": one.met} for one in result.comparisons()],
+                         "against": one.against, "met": one.met} for one in result.comparisons()],
         "limit": result.case.limit,
         "within_limit": result.within_limit(),
     }
@@ -67,18 +67,12 @@ def _against_limits(results: Sequence[Result]) -> str:
                         *notes])
 
 
-def _both_backends(results: Sequence[Result]) -> str:
-    rows = [[result.case.title, *(_figure(result.best(workers, name), result)
-                                  for name, workers in BACKENDS.values())]
-            for result in results if result.case.both_backends]
-    return _table(["real time per operation", *BACKENDS], rows)
-
-
-def _scaling(results: Sequence[Result]) -> str:
-    rows = [[result.case.title, f"{result.case.idle_nodes:,}",
-             _figure(result.best(1, "edo-sim"), result)]
-            for result in results if result.case.idle_nodes is not None]
-    return _table(["case", "idle nodes", "simulator"], rows)
+def _backends(results: Sequence[Result]) -> str:
+    rows = [[result.case.title,
+             *(_figure(result.best(workers, name), result) if column in result.case.backends else ""
+               for column, (name, workers) in BACKENDS.items())]
+            for result in results if result.case.backends]
+    return _table(["for each operation", *BACKENDS], rows)
 
 
 def _figure(series: Series, result: Result) -> str:

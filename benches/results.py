@@ -34,6 +34,7 @@ class Comparison:
     subject: Series
     peer: Series
     target: float
+    against: str  # the peers of which that one was the best
 
     @property
     def ratio(self) -> float:
@@ -57,8 +58,9 @@ class Result:
                    key=lambda one: one.median)
 
     def comparisons(self) -> list[Comparison]:
-        return [Comparison(self.best(workers, target.subject), self.best(workers, *target.peers),
-                           target.ratio)
+        return [Comparison(self.best(workers, target.subject),
+                           self.best(target.peer_workers or workers, *target.peers), target.ratio,
+                           "the best runtime" if len(target.peers) > 1 else target.peers[0])
                 for target in self.case.targets for workers in target.workers]
 
     def within_limit(self) -> bool | None:
@@ -70,12 +72,12 @@ class Result:
 def run_case(case: Case, runtimes: Mapping[str, Runtime], rounds: int) -> Result:
     count, why_fewer = case.fit(case.count) if case.fit else (case.count, "")
     turns = [(Series(name, variant.name, workers, []),
-              Trial(variant.command, case.workload, workers, count))
+              Trial(variant.command, case.workload or case.name, workers, count))
              for name, workers in case.entrants() for variant in runtimes[name].variants
              if workers == 1 or not variant.single_threaded]
     rounds = 1 if case.once else rounds
     for number in range(rounds):
-        print(f"{case.workload}: round {number + 1} of {rounds}", file=sys.stderr)
+        print(f"{case.name}: round {number + 1} of {rounds}", file=sys.stderr)
         # Back and forth, so that a machine that speeds up or slows down favours no one.
         for series, trial in reversed(turns) if number % 2 else turns:
             series.samples.append(case.sample(trial))

@@ -1,6 +1,8 @@
 """Measures edo beside its peers, and its two backends beside each other."""
 
 import argparse
+import os
+import resource
 import sys
 from pathlib import Path
 
@@ -12,7 +14,7 @@ from runtimes import RUNTIMES
 
 
 def parse_arguments() -> argparse.Namespace:
-    names = [case.workload for case in CASES]
+    names = [case.name for case in CASES]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE",
                         help=f"any of {', '.join(names)} (default: all)")
@@ -32,14 +34,18 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def benchmark(arguments: argparse.Namespace) -> str:
-    cases = [case for case in CASES if not arguments.cases or case.workload in arguments.cases]
+    cases = [case for case in CASES if not arguments.cases or case.name in arguments.cases]
+    build = arguments.build.resolve()
+    os.chdir(build)  # where the load generator is, and a disk for the files
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     needed = {name for case in cases for name, _ in case.entrants()}
-    runtimes = {name: prepare(arguments.build.resolve())
-                for name, prepare in RUNTIMES.items() if name in needed}
+    runtimes = {name: prepare(build) for name, prepare in RUNTIMES.items() if name in needed}
     results = [run_case(case, runtimes, arguments.rounds) for case in cases]
     versions = {name: runtime.version for name, runtime in runtimes.items()}
-    write = report.as_json if arguments.json else report.as_markdown
-    return write(results, versions, arguments.rounds)
+    as_json = report.as_json(results, versions, arguments.rounds)
+    (build / "figures.json").write_text(as_json + "\n")
+    return as_json if arguments.json else report.as_markdown(results, versions, arguments.rounds)
 
 
 def main() -> int:

@@ -30,11 +30,26 @@ class Runtime:
 
 
 def edo(build: Path) -> Runtime:
-    return _from_meson(build, "bench-edo", "edo", single_threaded=False)
+    return _from_meson(build, "bench-edo", "edo", "EDO_DRIVER=uring")
 
 
-def edo_sim(build: Path) -> Runtime:
-    return _from_meson(build, "bench-edo-sim", "edo-sim", single_threaded=True)
+def edo_epoll(build: Path) -> Runtime:
+    return _from_meson(build, "bench-edo", "edo-epoll", "EDO_DRIVER=epoll")
+
+
+def in_c(program: str, name: str, package: str = "") -> Callable[[Path], Runtime]:
+    def prepare(build: Path) -> Runtime:
+        runtime = _from_meson(build, program, name)
+        version = _output("pkg-config", "--modversion", package) if package else runtime.version
+        return Runtime(version, runtime.variants)
+    return prepare
+
+
+def go(build: Path) -> Runtime:
+    program = str(build / "benches" / "bench-go")
+    _output("go", "build", "-o", program, "go/main.go")
+    return Runtime(_output("go", "env", "GOVERSION").removeprefix("go"),
+                   (Variant("Go", (program,)),))
 
 
 def tokio(build: Path) -> Runtime:
@@ -45,23 +60,29 @@ def tokio(build: Path) -> Runtime:
     ))
 
 
-def simulator(crate: str) -> Callable[[Path], Runtime]:
+def in_rust(name: str, package: str = "", crate: str = "") -> Callable[[Path], Runtime]:
     def prepare(build: Path) -> Runtime:
-        program = _cargo_build(build, f"bench-{crate}")
-        return Runtime(_crate_version(crate), (Variant(crate, (program,), single_threaded=True),))
+        program = _cargo_build(build, f"bench-{package or name}")
+        return Runtime(_crate_version(crate or name), (Variant(name, (program,)),))
     return prepare
 
 
 RUNTIMES: dict[str, Callable[[Path], Runtime]] = {
     "edo": edo,
-    "edo-sim": edo_sim,
+    "edo-epoll": edo_epoll,
+    "edo-sim": in_c("bench-edo-sim", "edo-sim"),
     "tokio": tokio,
-    "turmoil": simulator("turmoil"),
-    "madsim": simulator("madsim"),
+    "monoio": in_rust("monoio"),
+    "go": go,
+    "libuv": in_c("bench-libuv", "libuv", "libuv"),
+    "liburing": in_c("bench-liburing", "liburing", "liburing"),
+    "paused tokio": in_rust("paused tokio", "paused", "tokio"),
+    "turmoil": in_rust("turmoil"),
+    "madsim": in_rust("madsim"),
 }
 
 
-def _from_meson(build: Path, program: str, name: str, single_threaded: bool) -> Runtime:
+def _from_meson(build: Path, program: str, name: str, *environment: str) -> Runtime:
     path = build / "benches" / program
     if not path.is_file():
         raise Failure(f"{path} is missing: build with --buildtype=release -Dbenches=true")
@@ -72,7 +93,7 @@ def _from_meson(build: Path, program: str, name: str, single_threaded: bool) -> 
     sources = next(target["target_sources"] for target in targets if target["name"] == program)
     compiler = _output(*sources[0]["compiler"], "--version").splitlines()[0]
     return Runtime(f"{project['version']} ({buildtype}, {compiler})",
-                   (Variant(name, (str(path),), single_threaded),))
+                   (Variant(name, ("env", *environment, str(path))),))
 
 
 def _cargo_build(build: Path, program: str) -> str:

@@ -11,13 +11,15 @@ sources() {
 
 format() {
     need clang-format
-    need_for rust
+    need_for rust go
+    gofmt -w benches/peers/go
     sources '*.[ch]' '*.cpp' | xargs -0 clang-format -i
     cargo fmt --manifest-path benches/peers/Cargo.toml --all
 }
 
 # In the tests' own build, which spares CI another.
 lint_gcc() {
+    need_for peers
     configure_tests test -Dwerror=true -Dbenches=true
     meson configure "$build" -Dwerror=true -Dbenches=true >&2
     meson compile -C "$build"
@@ -26,7 +28,7 @@ lint_gcc() {
 # .clang-tidy includes clang's warnings and its static analyser, so nothing needs to be built.
 lint_clang() {
     local files
-    need_for clang tidy tests
+    need_for clang tidy tests peers
     sources '*.[ch]' '*.cpp' | xargs -0 clang-format --dry-run --Werror
     CC=clang CXX=clang++ configure lint -Dtests=enabled -Dwerror=true -Dbenches=true
     ninja -C "$build" runtime/backtrace.h >&2
@@ -48,13 +50,19 @@ lint_rust() {
     (cd benches/peers && cargo clippy --quiet --workspace -- -D warnings)
 }
 
+lint_go() {
+    need_for go
+    gofmt -d benches/peers/go | (! grep .)
+    (cd benches/peers/go && go vet)
+}
+
 # lint [PART...]
 lint() {
     local part
-    (($# > 0)) || set -- scripts rust gcc clang
+    (($# > 0)) || set -- scripts rust go gcc clang
     for part; do
         [[ $(type -t "lint_$part") == function ]] && continue
-        echo "dev: lint has no part \"$part\"; it has scripts, rust, gcc and clang" >&2
+        echo "dev: lint has no part \"$part\"; it has scripts, rust, go, gcc and clang" >&2
         return 2
     done
     for part; do "lint_$part"; done

@@ -36,12 +36,15 @@ declare -A packages_for=(
     [clang]="clang libclang-rt-14-dev llvm-14"
     [tidy]="clang-format clang-tidy"
     [scripts]="shellcheck flake8 mypy eslint"
+    [peers]="libuv1-dev"
+    [go]="golang-go"
     [fuzz]="libstdc++-12-dev"
     [cross]="qemu-user gcc-${other/_/-}-linux-gnu libc6-dev-$other_debian-cross
         liburing-dev:$other_debian libmimalloc-dev:$other_debian libcmocka-dev:$other_debian"
     # Debian 12's plain rustc is too old for the peers; its -web packages are not.
     [rust]="ca-certificates cargo-web rustfmt-web rust-web-clippy"
 )
+! command -v go >/dev/null || packages_for[go]=
 ! command -v cargo >/dev/null || packages_for[rust]=
 
 # need_for PURPOSE...: in one run of apt.

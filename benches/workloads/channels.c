@@ -1,7 +1,5 @@
-/* Workloads that pass numbers through channels. */
+/* Workloads whose tasks talk, through channels or a mutex. */
 #include "workload.h"
-
-#include <stdatomic.h>
 
 enum { SENDERS = 4 };
 
@@ -9,15 +7,10 @@ struct party {
     const struct job *job;
     edo_chan *in, *out;
     uint64_t first;
-    atomic_bool started;
 };
 
-/* For a job whose tasks are to be apart, holds this worker until another has taken the task. */
 static void start(edo_joinset *tasks, edo_fn fn, struct party *party) {
-    bool apart = party->job->apart && party->job->workers > 1;
     EDO_ALWAYS(edo_joinset_spawn(tasks, NULL, fn, party, NULL) == 0, "task is spawned");
-    while (apart && !party->started) {
-    }
 }
 
 static int receive(const struct job *job, edo_chan *chan, uint64_t *number) {
@@ -30,7 +23,6 @@ static int answer(void *arg) {
     struct party *self = arg;
     const struct job job = *self->job; /* or it would share a cache line with the count */
     edo_chan *in = self->in, *out = self->out;
-    self->started = true;
     for (uint64_t number; receive(&job, in, &number) == 0 && edo_chan_send(out, &number) == 0;) {
     }
     return 0;
@@ -62,7 +54,6 @@ int ping(void *arg) {
 static int send_share(void *arg) {
     struct party *self = arg;
     edo_chan *out = self->out;
-    self->started = true;
     for (uint64_t number = self->first, end = self->job->count; number < end; number += SENDERS)
         EDO_ALWAYS(edo_chan_send(out, &number) == 0, "the number is sent");
     return 0;
@@ -85,4 +76,35 @@ int fan_in(void *arg) {
     EDO_ALWAYS(sum == job->count * (job->count - 1) / 2, "each number arrives once");
     job->done = done;
     return 0;
+}
+
+struct guarded {
+    edo_mutex *mutex;
+    uint64_t count;
+};
+
+/* Without the yield, a task would never find the mutex held on one worker. */
+static int take_turns(void *arg) {
+    struct job *job = arg;
+    struct guarded *guarded = job->shared;
+    for (; job->done < job->count; job->done++) {
+        EDO_ALWAYS(edo_mutex_lock(guarded->mutex) == 0, "the mutex is locked");
+        uint64_t before = guarded->count;
+        edo_yield();
+        guarded->count = before + 1;
+        edo_mutex_unlock(guarded->mutex);
+    }
+    return 0;
+}
+
+int contend(void *arg) {
+    struct job *job = arg;
+    EDO_AUTO(edo_mutex) mutex = NULL;
+    int rc = edo_mutex_new(&mutex);
+    struct guarded guarded = {mutex, 0};
+    job->shared = &guarded;
+    if (rc == 0) rc = share_out(job, 64, take_turns);
+    job->shared = NULL;
+    job->done = guarded.count;
+    return rc;
 }

@@ -4,6 +4,7 @@
 #include <edo/sim.h>
 
 #include <stdio.h>
+#include <stdlib.h>
 
 static int echo(void *arg) {
     EDO_AUTO(edo_stream) stream = arg;
@@ -55,4 +56,17 @@ int simulated_round_trips(void *arg) {
         EDO_ALWAYS(echoed == job->done, "the number comes back");
     }
     return rc;
+}
+
+static int one_seed(void *arg) {
+    return simulated_round_trips(&(struct job){.count = 5000});
+}
+
+int sweep(struct job *job) {
+    edo_sim_options options = {.seed = 1, .seeds = job->count, .jobs = job->workers, .quiet = true};
+    edo_sim_report report = {0};
+    unsetenv("EDO_SEED"); /* it would run that seed alone */
+    int rc = edo_sim_run(one_seed, NULL, &options, &report);
+    job->done = report.seeds_run - report.seeds_failed;
+    return rc < 0 ? rc : 0;
 }

@@ -1,30 +1,34 @@
-/* A keep-alive HTTP hello server, for clients in another process or in this one. */
+/* A keep-alive HTTP hello or an echo, for clients in another process or in this one. */
 #include "workload.h"
+
+#include "../hello.h"
 
 #include <stdio.h>
 #include <string.h>
 
 enum { CLIENTS = 64 };
 
-static const char end_of_head[] = "\r\n\r\n";
-static const char request[] = "GET / HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n";
-static const char response[] = "HTTP/1.1 200 OK\r\nContent-Length: 13\r\n\r\nHello, world!";
+static const char request[] = HELLO_REQUEST;
+static const char response[] = HELLO_RESPONSE;
+static unsigned service;
 
-/* Parses no more than it takes to find where each request ends, however it was split. */
+static int answer(edo_stream *stream, const char *bytes, size_t size, size_t *matched) {
+    if (service == ECHO) return edo_write_all(stream, bytes, size, NULL);
+    if (service == HEAVY && memchr(bytes, '!', size)) __asm__ volatile("" ::"r"(compute(size)));
+    int rc = 0;
+    for (unsigned left = requests_in(bytes, size, matched); left > 0 && rc == 0; left--)
+        rc = edo_write_all(stream, response, sizeof response - 1, NULL);
+    return rc;
+}
+
 static int serve(void *arg) {
     EDO_AUTO(edo_stream) stream = arg;
-    char buffer[1024];
-    size_t matched = 0;
-    for (;;) {
+    char buffer[ECHO_SIZE];
+    for (size_t matched = 0;;) {
         ssize_t size = edo_read(stream, buffer, sizeof buffer);
         if (size <= 0) return (int)size;
-        for (ssize_t i = 0; i < size; i++) {
-            matched = buffer[i] == end_of_head[matched] ? matched + 1 : buffer[i] == '\r';
-            if (matched < sizeof end_of_head - 1) continue;
-            matched = 0;
-            int rc = edo_write_all(stream, response, sizeof response - 1, NULL);
-            if (rc < 0) return rc;
-        }
+        int rc = answer(stream, buffer, (size_t)size, &matched);
+        if (rc < 0) return rc;
     }
 }
 
@@ -38,6 +42,7 @@ static int accept_clients(void *listener) {
 }
 
 int http_server(void *arg) {
+    service = ((const struct job *)arg)->service;
     EDO_AUTO(edo_listener) listener = NULL;
     int rc = edo_tcp_listen(&listener, "127.0.0.1:0", NULL);
     if (rc < 0) return rc;

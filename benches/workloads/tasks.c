@@ -1,6 +1,10 @@
 /* Workloads that use nothing but the scheduler. */
 #include "workload.h"
 
+#include "../hello.h"
+
+#include <stdatomic.h>
+
 enum { BATCH = 1000 };
 
 static int give_back(void *number) {
@@ -69,4 +73,80 @@ int yield_in_pair(void *arg) {
                "the tasks take turns");
 #endif
     return 0;
+}
+
+#define LINK(name, next)                              \
+    __attribute__((noinline)) static int name(void) { \
+        int rc = next();                              \
+        __asm__ volatile(""); /* keeps it a call */   \
+        return rc;                                    \
+    }
+LINK(one_deep, edo_yield)
+LINK(two_deep, one_deep)
+LINK(three_deep, two_deep)
+LINK(other_one_deep, edo_yield)
+LINK(other_two_deep, other_one_deep)
+LINK(other_three_deep, other_two_deep)
+
+static int yield_share(void *arg) {
+    static int (*const chains[])(void) = {edo_yield,      one_deep,   other_three_deep, two_deep,
+                                          other_one_deep, three_deep, other_two_deep};
+    struct job *job = arg;
+    int (*yield)(void) = chains[job->mixed ? job->index % 7 : 0];
+    uint64_t done = 0, count = job->count;
+    while (done < count && yield() == 0) done++;
+    job->done = done;
+    return 0;
+}
+
+int yield_in_crowd(void *arg) {
+    return share_out(arg, BATCH, yield_share);
+}
+
+struct dormitory {
+    _Atomic uint64_t woken;
+    uint64_t count;
+    edo_notify *all_woken;
+};
+
+static int sleep_once(void *arg) {
+    struct dormitory *dormitory = arg;
+    EDO_ALWAYS(edo_sleep(EDO_MS(10)) == 0, "task sleeps");
+    uint64_t count = dormitory->count;
+    if (++dormitory->woken < count) return 0;
+    EDO_AUTO(edo_notify) all_woken = edo_notify_ref(dormitory->all_woken);
+    edo_notify_one(all_woken);
+    return 0;
+}
+
+int sleep_once_each(void *arg) {
+    struct job *job = arg;
+    EDO_AUTO(edo_notify) all_woken = NULL;
+    EDO_ALWAYS(edo_notify_new(&all_woken) == 0, "a notify is made");
+    struct dormitory dormitory = {.count = job->count, .all_woken = all_woken};
+    for (uint64_t i = 0; i < job->count; i++)
+        EDO_ALWAYS(edo_spawn(NULL, sleep_once, &dormitory, NULL) == 0, "task is spawned");
+    int rc = edo_notify_wait(all_woken);
+    job->done = dormitory.woken;
+    return rc;
+}
+
+int sleep_in_turn(void *arg) {
+    struct job *job = arg;
+    edo_instant start = edo_now();
+    while (job->done < job->count && edo_sleep(EDO_MS(1)) == 0) job->done++;
+    EDO_ALWAYS(edo_now() - start >= EDO_MS((int64_t)job->count), "the time has passed");
+    return 0;
+}
+
+static int compute_share(void *arg) {
+    struct job *job = arg;
+    for (volatile uint64_t state = job->index; job->done < job->count && edo_yield() == 0;
+         job->done++)
+        state = compute(state);
+    return 0;
+}
+
+int compute_in_slices(void *arg) {
+    return share_out(arg, 64, compute_share);
 }

@@ -48,3 +48,23 @@ pub async fn fan_in(count: u64) -> u64 {
     assert_eq!(sum, count * (count - 1) / 2);
     done
 }
+
+pub async fn contend(count: u64) -> u64 {
+    const TASKS: u64 = 64;
+    let total = std::sync::Arc::new(tokio::sync::Mutex::new(0));
+    let take_turns = |index: u64| {
+        let total = total.clone();
+        async move {
+            for _ in 0..(count + index) / TASKS {
+                let mut guard = total.lock().await;
+                let before = *guard;
+                tokio::task::yield_now().await;
+                *guard = before + 1;
+            }
+            0
+        }
+    };
+    crate::sum_of_tasks(TASKS, take_turns).await;
+    let done = *total.lock().await;
+    done
+}

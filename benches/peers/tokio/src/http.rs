@@ -1,42 +1,57 @@
-//! The twin of the server in workloads/http.c.
+//! The twins of the servers in workloads/http.c.
 
+use crate::hello::{requests_in, RESPONSE};
 use std::io;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpSocket, TcpStream};
 
-const END_OF_HEAD: &[u8] = b"\r\n\r\n";
-const RESPONSE: &[u8] = b"HTTP/1.1 200 OK\r\nContent-Length: 13\r\n\r\nHello, world!";
+#[derive(Clone, Copy, PartialEq)]
+pub enum Service {
+    Hello,
+    Heavy,
+    Echo,
+}
 
-async fn serve(mut stream: TcpStream) -> io::Result<()> {
+fn compute(mut state: u64) -> u64 {
+    for _ in 0..50_000 {
+        let mixed = (state ^ (state >> 29)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        state = mixed.wrapping_add(1);
+    }
+    state
+}
+
+async fn serve(mut stream: TcpStream, service: Service) -> io::Result<()> {
     stream.set_nodelay(true)?;
-    let mut buffer = [0; 1024];
+    let mut buffer = [0; 2048]; // a read that fills it costs another
     let mut matched = 0;
     loop {
         let size = stream.read(&mut buffer).await?;
+        let bytes = &buffer[..size];
         if size == 0 {
             return Ok(());
         }
-        for &byte in &buffer[..size] {
-            matched = if byte == END_OF_HEAD[matched] {
-                matched + 1
-            } else {
-                usize::from(byte == b'\r')
-            };
-            if matched == END_OF_HEAD.len() {
-                matched = 0;
-                stream.write_all(RESPONSE).await?;
-            }
+        if service == Service::Echo {
+            stream.write_all(bytes).await?;
+            continue;
+        }
+        if service == Service::Heavy && bytes.contains(&b'!') {
+            std::hint::black_box(compute(size as u64));
+        }
+        for _ in 0..requests_in(bytes, &mut matched) {
+            stream.write_all(RESPONSE).await?;
         }
     }
 }
 
 /// Prints its port, then serves until the process is killed.
-pub async fn server() -> u64 {
-    let listener = TcpListener::bind("127.0.0.1:0").await.expect("listening");
+pub async fn server(service: Service) -> u64 {
+    let socket = TcpSocket::new_v4().expect("a socket is made");
+    socket.bind(([127, 0, 0, 1], 0).into()).expect("it binds");
+    let listener = socket.listen(4096).expect("listening");
     let port = listener.local_addr().expect("the port is known").port();
     println!("{{\"port\": {port}}}");
     loop {
         let (stream, _) = listener.accept().await.expect("a client is accepted");
-        tokio::spawn(serve(stream));
+        tokio::spawn(serve(stream, service));
     }
 }

@@ -2,6 +2,9 @@
 //! after the scheduler's name.
 
 mod channels;
+mod files;
+#[path = "../../hello.rs"]
+mod hello;
 mod http;
 mod tasks;
 
@@ -25,6 +28,26 @@ fn run(builder: &mut Builder, body: impl Future<Output = u64> + Send + 'static) 
     println!("{{\"done\": {done}, \"nanoseconds\": {nanoseconds}}}");
 }
 
+/// The twin of share_out in workloads/main.c.
+async fn sum_of_tasks<F>(count: u64, task: impl Fn(u64) -> F) -> u64
+where
+    F: Future<Output = u64> + Send + 'static,
+{
+    let tasks: Vec<_> = (0..count).map(|i| tokio::spawn(task(i))).collect();
+    let mut sum = 0;
+    for task in tasks {
+        sum += task.await.expect("the task is joined");
+    }
+    sum
+}
+
+fn run_groups<F>(builder: &mut Builder, groups: u64, count: u64, body: fn(u64) -> F)
+where
+    F: Future<Output = u64> + Send + 'static,
+{
+    run(builder, sum_of_tasks(groups, move |_| body(count / groups)));
+}
+
 fn dispatch(args: &[String]) -> Option<()> {
     let [scheduler, workload, workers, count] = args else {
         return None;
@@ -38,14 +61,21 @@ fn dispatch(args: &[String]) -> Option<()> {
     };
     let builder = builder.worker_threads(workers);
     // A workload enables only the drivers that it needs: with I/O on, a yield costs an epoll_wait.
-    // tokio moves tasks as it likes, so it cannot be made to keep them apart.
-    match workload.trim_end_matches("-apart") {
-        "ping" => run(builder, channels::ping::<false>(count)),
-        "timed-ping" => run(builder.enable_time(), channels::ping::<true>(count)),
-        "fan-in" => run(builder, channels::fan_in(count)),
+    let groups = if workload.ends_with("-groups") { 64 } else { 1 };
+    match workload.trim_end_matches("-groups") {
+        "ping" => run_groups(builder, groups, count, channels::ping::<false>),
+        "timed-ping" => run_groups(builder.enable_time(), groups, count, channels::ping::<true>),
+        "fan-in" => run_groups(builder, groups, count, channels::fan_in),
+        "mutex" => run_groups(builder, groups, count, channels::contend),
+        "yield-many" => run(builder, tasks::yield_in_crowd(count, false)),
+        "yield-mixed" => run(builder, tasks::yield_in_crowd(count, true)),
+        "cached-read" => run(builder, files::cached_reads(count)),
+        "append" => run(builder, files::appends(count)),
         "spawn" => run(builder, tasks::spawn_and_join(count)),
         "yield" => run(builder, tasks::yield_in_pair(count, workers)),
-        "http-server" => run(builder.enable_io(), http::server()),
+        "http-server" => run(builder.enable_io(), http::server(http::Service::Hello)),
+        "heavy-server" => run(builder.enable_io(), http::server(http::Service::Heavy)),
+        "echo-server" => run(builder.enable_io(), http::server(http::Service::Echo)),
         _ => return None,
     }
     Some(())

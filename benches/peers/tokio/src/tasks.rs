@@ -45,3 +45,36 @@ pub async fn yield_in_pair(count: u64, workers: usize) -> u64 {
     );
     first.0 + second.0
 }
+
+macro_rules! link {
+    ($name:ident, $next:path) => {
+        async fn $name() {
+            $next().await;
+        }
+    };
+}
+link!(one_deep, tokio::task::yield_now);
+link!(two_deep, one_deep);
+link!(three_deep, two_deep);
+link!(other_one_deep, tokio::task::yield_now);
+link!(other_two_deep, other_one_deep);
+link!(other_three_deep, other_two_deep);
+
+pub async fn yield_in_crowd(count: u64, mixed: bool) -> u64 {
+    let yield_share = move |index: u64| async move {
+        let share = (count + index) / BATCH;
+        for _ in 0..share {
+            match if mixed { index % 7 } else { 0 } {
+                0 => tokio::task::yield_now().await,
+                1 => one_deep().await,
+                2 => other_three_deep().await,
+                3 => two_deep().await,
+                4 => other_one_deep().await,
+                5 => three_deep().await,
+                _ => other_two_deep().await,
+            }
+        }
+        share
+    };
+    crate::sum_of_tasks(BATCH, yield_share).await
+}
