@@ -10,6 +10,8 @@
 
 enum { SUBMISSIONS = 256, FEWEST_SUBMISSIONS = 4, COMPLETIONS_PER_SUBMISSION = 8 };
 
+enum { DISK_THREADS = 256 }; /* the most that the kernel starts for one ring's file calls */
+
 /* Linux 6.15: without this flag an idle worker counts as waiting for I/O. */
 enum { FEATURE_NO_IOWAIT = 1U << 17, ENTER_NO_IOWAIT = 1U << 7 };
 
@@ -74,6 +76,8 @@ static int uring_open(struct edo__driver *driver) {
     driver->enter_flags = driver->ring.features & FEATURE_NO_IOWAIT ? ENTER_NO_IOWAIT : 0;
     if (io_uring_register_ring_fd(&driver->ring) == 1)
         driver->enter_flags |= IORING_ENTER_REGISTERED_RING;
+    /* The default of four for each CPU would keep further syncs waiting, though they use no CPU. */
+    io_uring_register_iowq_max_workers(&driver->ring, (unsigned[]){DISK_THREADS, 0});
     edo__list_init(&driver->cancelled);
     watch_doorbell(driver);
     rc = try_enter(driver, 0, 0, NULL); /* a filter may allow the setup and refuse this */
