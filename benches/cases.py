@@ -70,12 +70,13 @@ def on_one(ratio: float, peer: str = "tokio", subject: str = "edo") -> Target:
 def serving(name: str, title: str, workload: str, mode: str) -> list[Case]:
     targets = Target(1.0, ("tokio", "monoio", "libuv")), Target(1.05, ("liburing",))
     return [Case(f"{name}-{clients}", f"{title}, {clients:,} connections", clients, targets,
-                 workload, REAL, clients == 64, sample=partial(measure.cpu_per_request, mode))
+                 workload, REAL, sample=partial(measure.cpu_per_request, mode))
             for clients in (64, 5000)]
 
 
 def latency(name: str, title: str, workload: str, mode: str) -> Case:
-    return Case(name, title, 60, (Target(1.0),), workload, REAL, unit="µs",
+    """These vary too much from round to round to be shown without their spread."""
+    return Case(name, title, 60, (Target(1.0),), workload, REAL, headline=False, unit="µs",
                 sample=partial(measure.p99_at_half_load, mode))
 
 
