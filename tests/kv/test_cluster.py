@@ -121,7 +121,8 @@ class Cluster(Case):
 
         term = node.info()["term"]
         self.assert_error(node.call("MEMBER", "ADD", f"localhost:{node.port}"), "TRYAGAIN")
-        self.assertEqual(node.info()["term"], term)
+        after = node.info()
+        self.assertEqual((after["role"], after["term"]), ("leader", term))
 
         def stranger_complains() -> bool:
             self.assert_error(node.call("MEMBER", "ADD", stranger.name), "TRYAGAIN")
