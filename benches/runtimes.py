@@ -29,17 +29,10 @@ class Runtime:
     variants: tuple[Variant, ...]
 
 
-def edo(build: Path) -> Runtime:
-    return _from_meson(build, "bench-edo", "edo", "EDO_DRIVER=uring")
-
-
-def edo_epoll(build: Path) -> Runtime:
-    return _from_meson(build, "bench-edo", "edo-epoll", "EDO_DRIVER=epoll")
-
-
-def in_c(program: str, name: str, package: str = "") -> Callable[[Path], Runtime]:
+def in_c(program: str, name: str, *environment: str,
+         package: str = "") -> Callable[[Path], Runtime]:
     def prepare(build: Path) -> Runtime:
-        runtime = _from_meson(build, program, name)
+        runtime = _from_meson(build, program, name, *environment)
         version = _output("pkg-config", "--modversion", package) if package else runtime.version
         return Runtime(version, runtime.variants)
     return prepare
@@ -68,14 +61,14 @@ def in_rust(name: str, package: str = "", crate: str = "") -> Callable[[Path], R
 
 
 RUNTIMES: dict[str, Callable[[Path], Runtime]] = {
-    "edo": edo,
-    "edo-epoll": edo_epoll,
+    "edo": in_c("bench-edo", "edo", "EDO_DRIVER=uring"),
+    "edo-epoll": in_c("bench-edo", "edo-epoll", "EDO_DRIVER=epoll"),
     "edo-sim": in_c("bench-edo-sim", "edo-sim"),
     "tokio": tokio,
     "monoio": in_rust("monoio"),
     "go": go,
-    "libuv": in_c("bench-libuv", "libuv", "libuv"),
-    "liburing": in_c("bench-liburing", "liburing", "liburing"),
+    "libuv": in_c("bench-libuv", "libuv", package="libuv"),
+    "liburing": in_c("bench-liburing", "liburing", package="liburing"),
     "paused tokio": in_rust("paused tokio", "paused", "tokio"),
     "turmoil": in_rust("turmoil"),
     "madsim": in_rust("madsim"),

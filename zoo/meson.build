@@ -5,7 +5,7 @@ endif
 
 zoo_services = executable('services',
   'services.c', 'catalog.c', 'feed.c', 'lease.c', 'ledger.c', 'primary.c', 'rpc.c', 'stable.c',
-  'tickets.c',
+  'tickets.c', 'watch.c',
   build_by_default: cmocka.found(),
   dependencies: edo_sim_dep)
 

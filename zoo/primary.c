@@ -1,7 +1,7 @@
 /* Two replicas, of which only the one that holds the lease serves. */
 #include "lease.h"
 #include "services.h"
-#include "stable.h"
+#include "watch.h"
 
 /* ---- The service ---- */
 
@@ -36,24 +36,10 @@ static void serve_request(uint64_t reign) {
     served++;
 }
 
-static int let_them_serve(void *arg) {
-    return edo_sleep(EDO_SEC(20));
-}
-
-static bool served_since(void *before) {
-    return served > *(const uint64_t *)before || stable_has_rotted();
-}
-
-static int service_resumes(void *arg) {
-    return edo_sim_liveness("a primary serves", served_since, &(uint64_t){served}, EDO_SEC(10));
-}
-
 int primary_test(void *arg) {
-    return edo_sim_scenario(&(edo_scenario){
-        .processes = (edo_node_options[]){{"locks", .main = lease_serve},
+    const edo_node_options processes[] = {{"locks", .main = lease_serve},
                                           {"replica-a", .main = run_replica},
                                           {"replica-b", .main = run_replica},
-                                          {0}},
-        .workloads =
-            (edo_workload[]){{"watch", .run = let_them_serve, .check = service_resumes}, {0}}});
+                                          {0}};
+    return watch_progress(processes, "a primary serves", &served);
 }

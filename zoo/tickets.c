@@ -4,6 +4,7 @@
 #include "services.h"
 #include "stable.h"
 #include "switch.h"
+#include "watch.h"
 
 /* ---- The register. A request's id is the seller's token. ---- */
 
@@ -59,25 +60,11 @@ static void hand_out(uint64_t ticket) {
     sold++;
 }
 
-static int let_them_sell(void *arg) {
-    return edo_sleep(EDO_SEC(20));
-}
-
-static bool sold_since(void *before) {
-    return sold > *(const uint64_t *)before || stable_has_rotted();
-}
-
-static int sales_resume(void *arg) {
-    return edo_sim_liveness("a ticket is sold", sold_since, &(uint64_t){sold}, EDO_SEC(10));
-}
-
 int tickets_test(void *arg) {
-    return edo_sim_scenario(&(edo_scenario){
-        .processes = (edo_node_options[]){{"locks", .main = lease_serve},
+    const edo_node_options processes[] = {{"locks", .main = lease_serve},
                                           {"register", .main = run_register},
                                           {"seller-a", .main = run_seller},
                                           {"seller-b", .main = run_seller},
-                                          {0}},
-        .workloads =
-            (edo_workload[]){{"watch", .run = let_them_sell, .check = sales_resume}, {0}}});
+                                          {0}};
+    return watch_progress(processes, "a ticket is sold", &sold);
 }

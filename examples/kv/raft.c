@@ -1,8 +1,6 @@
 /* Raft's terms, time and members. */
 #include "raft.h"
 
-#include <inttypes.h>
-
 void raft_send(struct raft *raft, const struct name *to, struct message *message) {
     message->cluster = raft->log.cluster;
     message->term = raft->log.term;
