@@ -18,6 +18,9 @@
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 #define EDO__PRINTF(string, first) __attribute__((format(printf, string, first)))
 #define EDO__CACHE_LINE 64
+#define EDO__INLINE __attribute__((always_inline)) static inline
+/* For the rare part of a hot function, which then need save no registers for it. */
+#define EDO__OUTLINED __attribute__((noinline)) static
 
 /* The initial-exec model makes an access one load, also in the shared library. */
 #define EDO__THREAD_LOCAL __attribute__((tls_model("initial-exec"))) _Thread_local

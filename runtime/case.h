@@ -10,10 +10,8 @@
 
 #include <string.h>
 
-/* Inlined, so that a constant kind's attempt becomes a direct call. */
-#define EDO__INLINE __attribute__((always_inline)) static inline
-
-/* Performs the operation for the waiter's task if it can go ahead now, else gives -EAGAIN. */
+/* Performs the operation for the waiter's task if it can go ahead now, else gives -EAGAIN. This and
+ * the next two are inlined, so that a constant kind's attempt becomes a direct call. */
 EDO__INLINE int edo__attempt(struct edo__waiter *waiter) {
     const struct edo__kind *kind = waiter->kind;
     struct edo__lock *lock = waiter->lock;

@@ -125,7 +125,7 @@ void edo_sender_unref(edo_sender *sender) {
 
 /* ---- Moving one item, with the lock held ---- */
 
-static inline int put(edo_chan *chan, const void *item, struct edo__list *woken) {
+EDO__INLINE int put(edo_chan *chan, const void *item, struct edo__list *woken) {
     if (chan->closed) return -EPIPE;
     const struct edo__waiter *receiver = edo__claim_next(&chan->receivers, 0, woken);
     if (receiver)
@@ -138,7 +138,7 @@ static inline int put(edo_chan *chan, const void *item, struct edo__list *woken)
     return 0;
 }
 
-static inline int take(edo_chan *chan, void *item, struct edo__list *woken) {
+EDO__INLINE int take(edo_chan *chan, void *item, struct edo__list *woken) {
     const struct edo__waiter *sender = edo__claim_next(&chan->senders, 0, woken);
     if (chan->items.count > 0) {
         edo__fifo_pop(&chan->items, item);
@@ -187,12 +187,32 @@ static bool valid(const edo_chan *chan, const void *item) {
     return chan && (item || chan->items.item_size == 0);
 }
 
+/* EDO__PERFORM, but only a call that has to wait fills a waiter in. Whoever claims that one has
+ * also moved its item, so there is no second attempt. */
+EDO__INLINE int move_one(edo_chan *chan, bool send, void *item) {
+    if (!valid(chan, item)) return -EINVAL;
+    edo_task *self = edo__self();
+    int rc = edo__enter(self);
+    if (rc < 0) return rc;
+    EDO__WOKEN(woken);
+    edo__lock(&chan->lock);
+    rc = send ? put(chan, item, &woken) : take(chan, item, &woken);
+    if (rc == -EAGAIN) {
+        struct edo__waiter waiter = send ? sending(chan, item) : receiving(chan, item);
+        waiter.task = self;
+        return edo__wait_in_line(&waiter);
+    }
+    edo__unlock(&chan->lock);
+    edo__wake_all(&woken);
+    return rc;
+}
+
 int edo_chan_send(edo_chan *chan, const void *item) {
-    return valid(chan, item) ? EDO__PERFORM(sending(chan, item)) : -EINVAL;
+    return move_one(chan, true, (void *)item);
 }
 
 int edo_chan_recv(edo_chan *chan, void *item) {
-    return valid(chan, item) ? EDO__PERFORM(receiving(chan, item)) : -EINVAL;
+    return move_one(chan, false, item);
 }
 
 int edo_chan_try_send(edo_chan *chan, const void *item) {

@@ -340,7 +340,7 @@ __attribute__((noinline)) static int make_report(struct report *report) {
         mmap(NULL, sizeof *workshop, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (workshop == MAP_FAILED) return -ENOMEM;
     workshop->description =
-        (struct edo__stack){workshop->stack, sizeof workshop->stack, NULL, NULL};
+        (struct edo__stack){.bottom = workshop->stack, .size = sizeof workshop->stack};
     workshop->report = report;
     struct edo__stack own;
     if (edo__current && edo__task_started(edo__current))

@@ -65,12 +65,7 @@ struct launch {
     void *arg;
 };
 
-static void *fiber_main(void *arg) {
-    const struct launch *launch = arg;
-    return launch->body(launch->arg)->sp;
-}
-
-static void *fiber_main_sanitized(void *arg) {
+static struct edo__fiber *fiber_main_sanitized(void *arg) {
     announce_arrival(NULL);
     const struct launch *launch = arg;
     struct edo__fiber *fiber = launch->fiber;
@@ -81,14 +76,10 @@ static void *fiber_main_sanitized(void *arg) {
     __builtin_unreachable();
 }
 
-void edo__fiber_start(struct edo__fiber *from, struct edo__fiber *fiber, edo__fiber_body body,
-                      void *arg) {
+void edo__fiber_start_sanitized(struct edo__fiber *from, struct edo__fiber *fiber,
+                                edo__fiber_body body, void *arg) {
     struct launch launch = {fiber, body, arg};
     struct edo__stack *stack = fiber->stack;
-    if (EDO__LIKELY(!edo__sanitized)) {
-        edo__context_start(&from->sp, stack, fiber_main, &launch);
-        return;
-    }
     void *fake_stack = NULL;
     if (__tsan_create_fiber) stack->tsan_fiber = __tsan_create_fiber(0);
     announce_switch(stack, &fake_stack);
@@ -96,8 +87,7 @@ void edo__fiber_start(struct edo__fiber *from, struct edo__fiber *fiber, edo__fi
     announce_arrival(fake_stack);
 }
 
-void edo__fiber_end(struct edo__fiber *fiber) {
-    if (EDO__LIKELY(!edo__sanitized)) return;
+void edo__fiber_end_sanitized(struct edo__fiber *fiber) {
     if (__tsan_destroy_fiber) __tsan_destroy_fiber(fiber->stack->tsan_fiber);
     /* The frames that never returned still have their red zones. */
     if (__asan_unpoison_memory_region)

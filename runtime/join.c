@@ -16,11 +16,16 @@ static struct edo__waiter joining(edo_task *task) {
     return EDO__WAITER(&kind, task, joiners);
 }
 
+EDO__OUTLINED int await_end(edo_task *task) {
+    return EDO__PERFORM(joining(task));
+}
+
 int edo_join(edo_task *task, int *result) {
     if (!task) return -EINVAL;
     edo_task *self = edo__self();
-    if (task == edo__principal(self)) return -EDEADLK;
-    int rc = edo_task_finished(task) ? edo__enter(self) : EDO__PERFORM(joining(task));
+    bool finished = edo__task_finished(task);
+    if (!finished && task == edo__principal(self)) return -EDEADLK;
+    int rc = finished ? edo__enter(self) : await_end(task);
     if (rc < 0) return rc;
     if (EDO__UNLIKELY(task->killed)) return -EOWNERDEAD;
     if (result) *result = task->result;

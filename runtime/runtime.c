@@ -6,8 +6,6 @@
 
 #define DEFAULT_STACK_SIZE ((size_t)256 << 10)
 
-enum { ROOT_ID = 1 };
-
 EDO__THREAD_LOCAL struct edo__lane *edo__lane;
 
 bool edo__options_valid(const edo_options *options) {
@@ -46,6 +44,7 @@ int edo__runtime_new(edo_runtime **out, const struct edo__backend *backend, unsi
     runtime->lane_count = workers;
     runtime->lanes = (struct edo__lane *)(void *)(runtime + 1);
     for (unsigned i = 0; i < workers; i++) {
+        runtime->lanes[i].index = (uint16_t)i;
         runtime->lanes[i].runtime = runtime;
         edo__list_init(&runtime->lanes[i].tasks);
     }
@@ -93,25 +92,6 @@ void edo_runtime_unref(edo_runtime *runtime) {
     if (runtime && edo__unref(&runtime->refs)) edo__free(runtime);
 }
 
-/* Relaxed: the root sets ending and then takes every lane's lock, so under one of those locks
- * either ending is visible or the root has yet to look at that lane. */
-static bool is_ending(edo_runtime *runtime) {
-    return atomic_load_explicit(&runtime->ending, memory_order_relaxed);
-}
-
-int edo__runtime_enrol(edo_runtime *runtime, edo_task *task, struct edo__lane *lane) {
-    /* Relaxed: ids need only the counter's own order. */
-    task->id = EDO__FETCH(add, +, &runtime->last_id, 1, memory_order_relaxed) + 1;
-    task->lane = (uint16_t)(lane - runtime->lanes);
-    edo__lock(&lane->lock);
-    bool ended = runtime->ended;
-    /* Relaxed: nobody else knows the task yet. */
-    if (is_ending(runtime)) atomic_store_explicit(&task->state, EDO__ABORTED, memory_order_relaxed);
-    if (!ended) edo__list_push(&lane->tasks, &task->member);
-    edo__unlock(&lane->lock);
-    return ended ? -ESHUTDOWN : 0;
-}
-
 static void abort_all(edo_runtime *runtime) {
     atomic_store_explicit(&runtime->ending, true, memory_order_relaxed);
     for (unsigned i = 0; i < runtime->lane_count; i++) {
@@ -140,17 +120,10 @@ static void end_if_empty(edo_runtime *runtime) {
     runtime->backend->ended(runtime);
 }
 
-void edo__runtime_retire(edo_runtime *runtime, edo_task *task) {
-    struct edo__lane *lane = &runtime->lanes[task->lane];
-    edo__lock(&lane->lock);
-    edo__list_remove(&task->member);
-    bool maybe_last = is_ending(runtime) && edo__list_empty(&lane->tasks);
-    edo__unlock(&lane->lock);
-
-    if (EDO__UNLIKELY(task->id == ROOT_ID)) {
-        runtime->result = task->result;
+void edo__runtime_wind_down(edo_runtime *runtime, const edo_task *retired) {
+    if (retired->id == EDO__ROOT_ID) {
+        runtime->result = retired->result;
         abort_all(runtime);
-        maybe_last = true;
     }
-    if (EDO__UNLIKELY(maybe_last)) end_if_empty(runtime);
+    end_if_empty(runtime);
 }

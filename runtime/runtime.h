@@ -47,7 +47,8 @@ struct edo__backend {
 /* The part of a run that belongs to one worker, so that workers do not contend to spawn. */
 struct edo__lane {
     alignas(EDO__CACHE_LINE) struct edo__lock lock; /* for tasks */
-    struct edo__list tasks;                         /* spawned here and not finished */
+    uint16_t index;
+    struct edo__list tasks; /* spawned here and not finished */
     edo_runtime *runtime;
     struct edo__host host; /* the backend sets it before the root starts */
     alignas(EDO__CACHE_LINE) struct edo__stack_cache stacks;
@@ -91,9 +92,43 @@ void edo__runtime_close(edo_runtime *runtime);
 /* The lane of the worker that this thread is, or NULL. Its backend sets it. */
 extern EDO__THREAD_LOCAL struct edo__lane *edo__lane;
 
+enum { EDO__ROOT_ID = 1 };
+
+/* Relaxed: the root sets ending and then takes every lane's lock, so under one of those locks
+ * either ending is visible or the root has yet to look at that lane. */
+static inline bool edo__is_ending(edo_runtime *runtime) {
+    return EDO__UNLIKELY(atomic_load_explicit(&runtime->ending, memory_order_relaxed));
+}
+
 /* Adds a new task to the living, or gives -ESHUTDOWN if the run is over. */
-int edo__runtime_enrol(edo_runtime *runtime, edo_task *task, struct edo__lane *lane);
+EDO__INLINE int edo__runtime_enrol(edo_runtime *runtime, edo_task *task, struct edo__lane *lane) {
+    /* Relaxed: ids need only the counter's own order. */
+    task->id = EDO__FETCH(add, +, &runtime->last_id, 1, memory_order_relaxed) + 1;
+    task->lane = lane->index;
+    edo__lock(&lane->lock);
+    bool ended = false;
+    if (edo__is_ending(runtime)) {
+        /* Relaxed: nobody else knows the task yet. */
+        atomic_store_explicit(&task->state, EDO__ABORTED, memory_order_relaxed);
+        ended = runtime->ended;
+    }
+    if (!ended) edo__list_push(&lane->tasks, &task->member);
+    edo__unlock(&lane->lock);
+    return ended ? -ESHUTDOWN : 0;
+}
+
+/* After the root has retired, or a lane's last task has since. */
+void edo__runtime_wind_down(edo_runtime *runtime, const edo_task *retired);
+
 /* Removes it again, which may begin or complete the end of the run. */
-void edo__runtime_retire(edo_runtime *runtime, edo_task *task);
+EDO__INLINE void edo__runtime_retire(edo_runtime *runtime, edo_task *task) {
+    struct edo__lane *lane = &runtime->lanes[task->lane];
+    edo__lock(&lane->lock);
+    edo__list_remove(&task->member);
+    bool maybe_last = edo__is_ending(runtime) && edo__list_empty(&lane->tasks);
+    edo__unlock(&lane->lock);
+    if (EDO__UNLIKELY(maybe_last || task->id == EDO__ROOT_ID))
+        edo__runtime_wind_down(runtime, task);
+}
 
 #endif

@@ -11,8 +11,8 @@
 
 #include <string.h>
 
-static edo_task *task_new(edo_runtime *runtime, const struct edo__spawning *spawning,
-                          const edo_spawn_options *options, size_t name_length) {
+EDO__INLINE edo_task *task_new(edo_runtime *runtime, const struct edo__spawning *spawning,
+                               const edo_spawn_options *options, size_t name_length) {
     enum { ALIGNMENT = _Alignof(max_align_t) };
     size_t arg_room = options->arg_size ? options->arg_size + ALIGNMENT : 0;
     edo_task *task = edo__alloc(sizeof *task + name_length + 1 + arg_room);
@@ -45,7 +45,7 @@ __attribute__((cold, noinline)) static void trace_spawn(const edo_task *task) {
     edo__trace(task->runtime, EDO__DEBUG, "spawns %s", edo__task_label(task, label));
 }
 
-static int hand_to_provider(edo_runtime *runtime, edo_task *task) {
+EDO__INLINE int hand_to_provider(edo_runtime *runtime, edo_task *task) {
     if (EDO__TRACING(runtime, EDO__DEBUG)) trace_spawn(task);
     if (task->in_set) edo__member_join(task);
     int rc = EDO__CALL(runtime->providers.task, start, task);
@@ -59,7 +59,7 @@ static int hand_to_provider(edo_runtime *runtime, edo_task *task) {
 }
 
 /* Enrolling comes first: it is what keeps the run, and so its stacks, from ending meanwhile. */
-static int task_start(edo_runtime *runtime, edo_task *task) {
+EDO__INLINE int task_start(edo_runtime *runtime, edo_task *task) {
     struct edo__lane *lane = edo__lane && edo__lane->runtime == runtime ? edo__lane : NULL;
     int rc = edo__runtime_enrol(runtime, task, lane ? lane : runtime->lanes);
     if (rc < 0) return rc;
@@ -76,7 +76,7 @@ static bool are_valid(const edo_spawn_options *options, const void *arg, size_t 
            options->arg_size <= (arg ? EDO_MAX_ARG_SIZE : 0) && EDO__RESERVED_IS_ZERO(options);
 }
 
-int edo__spawn(edo_runtime *runtime, const struct edo__spawning *spawning) {
+EDO__INLINE int spawn(edo_runtime *runtime, const struct edo__spawning *spawning) {
     static const edo_spawn_options defaults;
     const edo_spawn_options *options = spawning->options ? spawning->options : &defaults;
     size_t name_length = 0;
@@ -98,13 +98,19 @@ int edo__spawn(edo_runtime *runtime, const struct edo__spawning *spawning) {
     return 0;
 }
 
+int edo__spawn(edo_runtime *runtime, const struct edo__spawning *spawning) {
+    return spawn(runtime, spawning);
+}
+
 int edo_runtime_spawn(edo_runtime *runtime, edo_task **out, edo_fn fn, void *arg,
                       const edo_spawn_options *options) {
     return edo__spawn(runtime, &(struct edo__spawning){out, fn, arg, .options = options});
 }
 
 int edo_spawn(edo_task **out, edo_fn fn, void *arg, const edo_spawn_options *options) {
-    return edo_runtime_spawn(edo__self()->runtime, out, fn, arg, options);
+    edo_runtime *runtime = edo__self()->runtime;
+    if (options) return edo_runtime_spawn(runtime, out, fn, arg, options);
+    return spawn(runtime, &(struct edo__spawning){.out = out, .fn = fn, .arg = arg});
 }
 
 void edo__task_launch(edo_task *task, struct edo__fiber *from, edo__fiber_body body) {
@@ -142,10 +148,9 @@ static void give_stack_back(edo_task *task) {
     }
 }
 
-void edo__task_finish(edo_task *task) {
-    give_stack_back(task);
+/* With the task's lock held, which it releases. */
+EDO__OUTLINED void tell_of_finish(edo_task *task) {
     EDO__WOKEN(woken);
-    edo__lock(&task->lock);
     if (task->in_set)
         edo__member_leave(task, true, &woken);
     else
@@ -153,13 +158,23 @@ void edo__task_finish(edo_task *task) {
     edo__claim_all(&task->joiners, 0, &woken);
     edo__unlock(&task->lock);
     edo__wake_all(&woken);
+}
 
+void edo__task_finish(edo_task *task) {
+    give_stack_back(task);
+    edo__lock(&task->lock);
+    if (task->in_set || !edo__list_empty(&task->joiners)) {
+        tell_of_finish(task);
+    } else {
+        edo__task_mark_finished(task);
+        edo__unlock(&task->lock);
+    }
     edo__runtime_retire(task->runtime, task);
     edo_task_unref(task);
 }
 
 bool edo_task_finished(const edo_task *task) {
-    return task && atomic_load_explicit(&task->finished, memory_order_acquire);
+    return task && edo__task_finished(task);
 }
 
 edo_task *edo_task_current(void) {

@@ -63,8 +63,20 @@ struct edo_task {
  * migratable task is on another thread. */
 extern EDO__THREAD_LOCAL edo_task *edo__current;
 
+edo_task *edo__look_up_self(void);
+
 /* The calling task, or on a plain thread that thread's stand-in. Never NULL. */
-edo_task *edo__self(void);
+static inline edo_task *edo__self(void) {
+#ifdef __x86_64__
+    edo_task *task = NULL;
+    __asm__ volatile("movq edo__current@gottpoff(%%rip), %0; movq %%fs:(%0), %0"
+                     : "=r"(task)
+                     :
+                     : "memory");
+    if (EDO__LIKELY(task)) return task;
+#endif
+    return edo__look_up_self();
+}
 
 /* ---- A task's life, as its backend drives it ---- */
 
@@ -97,8 +109,12 @@ void edo__task_run(edo_task *task);
 void edo__task_finish(edo_task *task);
 
 static inline void edo__task_mark_finished(edo_task *task) {
-    /* Release: publishes the result and all that the task wrote. Pairs with edo_task_finished(). */
+    /* Release: publishes the result and all that the task wrote. Pairs with the next. */
     atomic_store_explicit(&task->finished, true, memory_order_release);
+}
+
+static inline bool edo__task_finished(const edo_task *task) {
+    return atomic_load_explicit(&task->finished, memory_order_acquire);
 }
 
 /* Writes `task 3 "name"`, with no call that is unsafe in a signal handler, and returns buffer. */

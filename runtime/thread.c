@@ -128,9 +128,9 @@ static edo_runtime no_run = {
 static EDO__THREAD_LOCAL edo_task stand_in = {
     .runtime = &no_run, .deadline = EDO_FOREVER, .blocking = true, .on_thread = true};
 
-EDO__THREAD_LOCAL edo_task *edo__current;
+__attribute__((used)) EDO__THREAD_LOCAL edo_task *edo__current; /* also from assembly */
 
-__attribute__((noinline)) edo_task *edo__self(void) {
+__attribute__((noinline)) edo_task *edo__look_up_self(void) {
     __asm__ volatile(""); /* keeps a link-time optimiser from taking this for a pure function */
     edo_task *task = edo__current;
     return EDO__LIKELY(task) ? task : &stand_in;

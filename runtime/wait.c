@@ -29,8 +29,8 @@ static void give_way(edo_task *self) {
     self->streak = 0;
 }
 
-static int verdict(edo_task *self) {
-    if (edo__is_cancelled(self)) return -ECANCELED;
+EDO__INLINE int verdict(edo_task *self) {
+    if (EDO__UNLIKELY(edo__is_cancelled(self))) return -ECANCELED;
     return self->deadline != EDO_FOREVER && out_of_grace(self) ? -ETIME : 0;
 }
 
@@ -64,51 +64,22 @@ __attribute__((cold, noinline)) static uint32_t state_once_unpinned(edo_task *ta
     }
 }
 
-/* Acquire: pairs with the release in begin_waiting(), after which the task leaves its outcome
- * alone, and with that in edo__wait_unpin(). What the claimer writes is published by the wake. */
-static inline bool try_claim(edo_task *task, int outcome) {
-    uint32_t state =
-        EDO__FETCH(and, &, &task->state, ~(uint32_t)EDO__WAITING, memory_order_acquire) &
-        EDO__WAITING;
-    if (state) task->outcome = outcome;
-    return state;
-}
-
-static bool claim(edo_task *task, int outcome) {
+bool edo__claim_patiently(edo_task *task, int outcome) {
     while (state_once_unpinned(task) & EDO__WAITING) {
-        if (try_claim(task, outcome)) return true;
+        if (edo__try_claim(task, outcome)) return true;
     }
     return false;
 }
 
-/* The second tries are functions of their own, so that the first need save no registers. */
-__attribute__((noinline)) static void interrupt_again(edo_task *task, int outcome) {
-    if (claim(task, outcome)) edo__wake(task);
+EDO__OUTLINED void interrupt_again(edo_task *task, int outcome) {
+    if (edo__claim_patiently(task, outcome)) edo__wake(task);
 }
 
 void edo__interrupt(edo_task *task, int outcome) {
-    if (try_claim(task, outcome))
+    if (edo__try_claim(task, outcome))
         edo__wake(task);
     else
         interrupt_again(task, outcome);
-}
-
-static inline bool serve(struct edo__waiter *waiter, int result, struct edo__list *woken) {
-    waiter->result = result;
-    edo__list_push(woken, &waiter->link);
-    return true;
-}
-
-__attribute__((noinline)) static bool claim_again(struct edo__waiter *waiter, int result,
-                                                  struct edo__list *woken) {
-    return claim(waiter->task, waiter->index) && serve(waiter, result, woken);
-}
-
-bool edo__claim(struct edo__waiter *waiter, int result, struct edo__list *woken) {
-    edo__list_remove(&waiter->link);
-    /* One that is claimed already stays valid: its task takes our lock before it leaves. */
-    if (!try_claim(waiter->task, waiter->index)) return claim_again(waiter, result, woken);
-    return serve(waiter, result, woken);
 }
 
 void edo_abort(edo_task *task) {
@@ -117,7 +88,7 @@ void edo_abort(edo_task *task) {
     uint32_t state = atomic_load_explicit(&task->state, memory_order_relaxed);
     uint32_t next = 0;
     /* One step, or the task could see the abort, begin a shielded wait and have that one claimed.
-     * Release: pairs with edo__is_cancelled(). Acquire: as in claim(). */
+     * Release: pairs with edo__is_cancelled(). Acquire: as in edo__try_claim(). */
     do {
         if (EDO__UNLIKELY(state & EDO__PINNED)) state = state_once_unpinned(task);
         if (state & EDO__ABORTED) return;
@@ -134,10 +105,10 @@ void edo_abort(edo_task *task) {
 /* ---- Waiting ---- */
 
 /* False if an abort came first. */
-static bool begin_waiting(edo_task *self) {
+EDO__INLINE bool begin_waiting(edo_task *self) {
     uint32_t waiting = self->shielded ? EDO__WAITING : EDO__WAITING | EDO__CANCELLABLE;
     uint32_t state = atomic_load_explicit(&self->state, memory_order_acquire);
-    /* Release: pairs with claim(). Acquire: pairs with edo_abort(). */
+    /* Release: pairs with edo__try_claim(). Acquire: pairs with edo_abort(). */
     do {
         if ((state & EDO__ABORTED) && !self->shielded) return false;
     } while (!EDO__REPLACE(&self->state, &state, (state & EDO__ABORTED) | waiting,
@@ -156,15 +127,9 @@ static void ring(edo_timer *timer) {
     edo__interrupt(alarm->task, alarm->outcome);
 }
 
-/* Returns the outcome. */
-static inline int park(edo_task *self, edo_instant until) {
+EDO__OUTLINED void park_with_alarm(edo_task *self, edo_instant until) {
     const struct edo__providers *providers = &self->runtime->providers;
     edo_instant at = EDO__MIN(until, self->deadline);
-    self->streak = 0;
-    if (at == EDO_FOREVER) {
-        EDO__CALL(providers->task, park, self);
-        return self->outcome;
-    }
     struct alarm alarm;
     alarm.timer.at = at;
     alarm.timer.fire = ring;
@@ -173,10 +138,19 @@ static inline int park(edo_task *self, edo_instant until) {
     EDO__CALL(providers->time, arm, &alarm.timer);
     EDO__CALL(providers->task, park, self);
     EDO__CALL(providers->time, disarm, &alarm.timer);
+}
+
+/* Returns the outcome. */
+static inline int park(edo_task *self, edo_instant until) {
+    self->streak = 0;
+    if (until == EDO_FOREVER && self->deadline == EDO_FOREVER)
+        EDO__CALL(self->runtime->providers.task, park, self);
+    else
+        park_with_alarm(self, until);
     return self->outcome;
 }
 
-static void withdraw(struct edo__waiter *waiter) {
+EDO__OUTLINED void withdraw(struct edo__waiter *waiter) {
     EDO__WOKEN(woken);
     edo__lock(waiter->lock);
     if (edo__list_linked(&waiter->link)) edo__list_remove(&waiter->link);
@@ -218,7 +192,7 @@ int edo__wait(edo_task *self, const char *what, edo_instant until) {
 }
 
 static edo_instant due(const struct edo__waiter *waiter) {
-    return waiter->kind->due ? waiter->kind->due(waiter) : EDO_FOREVER;
+    return EDO__UNLIKELY(waiter->kind->due) ? waiter->kind->due(waiter) : EDO_FOREVER;
 }
 
 int edo__wait_in_line(struct edo__waiter *waiter) {
@@ -251,12 +225,12 @@ int edo__wait_for_any(edo_task *self, edo_case *cases, int count) {
     if (!begin_waiting(self)) return conclude(self, &wait, 0, -ECANCELED);
     int linked = 0;
     while (linked < count && line_up(nth_waiter(&wait, linked), &wait)) linked++;
-    bool needless = linked < count && claim(self, EDO__WAIT_NEEDLESS);
+    bool needless = linked < count && edo__claim_patiently(self, EDO__WAIT_NEEDLESS);
     return conclude(self, &wait, linked, needless ? EDO__WAIT_NEEDLESS : park(self, wait.until));
 }
 
 void edo__wait_forfeit(edo_task *task) {
-    claim(task, -EOWNERDEAD);
+    edo__claim_patiently(task, -EOWNERDEAD);
 }
 
 void edo__wait_abandon(edo_task *task) {
@@ -278,7 +252,7 @@ bool edo__wait_pin(edo_task *task) {
 }
 
 void edo__wait_unpin(edo_task *task) {
-    /* Release: we are done with the wait. Pairs with try_claim() and edo_abort(). */
+    /* Release: we are done with the wait. Pairs with edo__try_claim() and edo_abort(). */
     atomic_fetch_xor_explicit(&task->state, EDO__WAITING | EDO__PINNED, memory_order_release);
 }
 

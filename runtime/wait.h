@@ -87,7 +87,7 @@ enum { EDO__STREAK_LIMIT = 128 };
 
 static inline bool edo__is_cancelled(edo_task *task) {
     /* Acquire: the task sees what its aborter wrote before. Pairs with edo_abort(). */
-    return (atomic_load_explicit(&task->state, memory_order_acquire) & EDO__ABORTED) &&
+    return EDO__UNLIKELY(atomic_load_explicit(&task->state, memory_order_acquire) & EDO__ABORTED) &&
            !task->shielded;
 }
 
@@ -123,15 +123,38 @@ static inline struct edo__waiter *edo__first_waiter(const struct edo__list *list
     return edo__list_empty(list) ? NULL : EDO__CONTAINER(list->next, struct edo__waiter, link);
 }
 
+/* Acquire: pairs with the release in begin_waiting(), after which the task leaves its outcome
+ * alone, and with that in edo__wait_unpin(). What the claimer writes is published by the wake. */
+static inline bool edo__try_claim(edo_task *task, int outcome) {
+    uint32_t state =
+        EDO__FETCH(and, &, &task->state, ~(uint32_t)EDO__WAITING, memory_order_acquire) &
+        EDO__WAITING;
+    if (state) task->outcome = outcome;
+    return state;
+}
+
+/* The same, but it outlasts a pin. */
+__attribute__((cold)) bool edo__claim_patiently(edo_task *task, int outcome);
+
 /* Unlinks the waiter. If it can still be claimed, gives it result and moves it to woken. Its lock
  * is held. */
-bool edo__claim(struct edo__waiter *waiter, int result, struct edo__list *woken);
+static inline bool edo__claim(struct edo__waiter *waiter, int result, struct edo__list *woken) {
+    edo__list_remove(&waiter->link);
+    /* One that is claimed already stays valid: its task takes our lock before it leaves. */
+    if (!edo__try_claim(waiter->task, waiter->index) &&
+        !edo__claim_patiently(waiter->task, waiter->index))
+        return false;
+    waiter->result = result;
+    edo__list_push(woken, &waiter->link);
+    return true;
+}
 
 /* Claims the longest waiter that can still be claimed, or gives NULL. */
 static inline struct edo__waiter *edo__claim_next(struct edo__list *list, int result,
                                                   struct edo__list *woken) {
-    for (struct edo__waiter *waiter; (waiter = edo__first_waiter(list));) {
-        if (edo__claim(waiter, result, woken)) return waiter;
+    while (!edo__list_empty(list)) {
+        struct edo__waiter *waiter = EDO__CONTAINER(list->next, struct edo__waiter, link);
+        if (EDO__LIKELY(edo__claim(waiter, result, woken))) return waiter;
     }
     return NULL;
 }

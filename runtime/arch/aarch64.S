@@ -64,7 +64,7 @@ edo__context_switch:
     .cfi_endproc
     .size edo__context_switch, . - edo__context_switch
 
-/* void edo__context_start(void **save, void *top, void *(*entry)(void *), void *arg) */
+/* void edo__context_start(void **save, void *top, edo__fiber_body body, void *arg) */
     .globl edo__context_start
     .hidden edo__context_start
     .type edo__context_start, %function
@@ -77,7 +77,7 @@ edo__context_start:
     mov x29, #0
     mov x0, x3
     blr x2
-    mov x1, x0
+    ldr x1, [x0]
     mrs x9, fpcr
     b .Lresume
     .cfi_endproc

@@ -54,7 +54,7 @@ edo__context_switch:
     .cfi_endproc
     .size edo__context_switch, . - edo__context_switch
 
-/* void edo__context_start(void **save, void *top, void *(*entry)(void *), void *arg) */
+/* void edo__context_start(void **save, void *top, edo__fiber_body body, void *arg) */
     .globl edo__context_start
     .hidden edo__context_start
     .type edo__context_start, @function
@@ -67,7 +67,7 @@ edo__context_start:
     xor %ebp, %ebp
     mov %rcx, %rdi
     call *%rdx
-    mov %rax, %rsi
+    mov (%rax), %rsi
     stmxcsr (%rsp)
     fnstcw 4(%rsp)
     jmp .Lresume

@@ -35,7 +35,7 @@ bool edo__worker_pass_on(struct edo__worker *worker, edo_task *task) {
     /* The slack keeps a task beside its spawner when moving it would gain little. */
     size_t slack = 1 + ours / 16;
     struct edo__seat *seat = edo__seat_of(task);
-    if (ours <= slack || seat->placed || worker->team->size == 1) return false;
+    if (ours <= slack || seat->placed) return false;
     struct edo__worker *peer = next_peer(worker);
     if (ours <= load_of(peer) + slack) return false;
     seat->placed = true;

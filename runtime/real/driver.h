@@ -43,7 +43,7 @@ static inline void edo__driver_poll(struct edo__driver *driver) {
 bool edo__epoll_has_work(struct edo__epoll *epoll);
 
 static inline bool edo__ring_has_work(const struct io_uring *ring) {
-    return io_uring_sq_ready(ring) || io_uring_cq_ready(ring) ||
+    return ring->sq.sqe_tail != *ring->sq.khead || io_uring_cq_ready(ring) ||
            (IO_URING_READ_ONCE(*ring->sq.kflags) & (IORING_SQ_TASKRUN | IORING_SQ_CQ_OVERFLOW));
 }
 

@@ -29,6 +29,7 @@ static void unlock_teams(void) {
 static void cut_off(struct edo__team *team) {
     edo_runtime *runtime = team->runtime;
     team->forked = true;
+    atomic_store(&runtime->ending, true);
     runtime->ended = true;
     runtime->descriptors_gone = true;
     /* Their holders are gone, and a spawn takes one to learn that the run is over. */

@@ -23,10 +23,6 @@ struct edo__queue {
 int edo__queue_init(struct edo__queue *queue);
 void edo__queue_destroy(struct edo__queue *queue);
 
-/* By the owner. A push fails only if the queue must grow and cannot. */
-bool edo__queue_push(struct edo__queue *queue, void *item);
-void *edo__queue_pop(struct edo__queue *queue);
-
 /* By the owner of `to`, which is empty: moves the older half of `from` there. Returns how many. */
 size_t edo__queue_steal(struct edo__queue *to, struct edo__queue *from);
 
@@ -43,6 +39,50 @@ static inline uint64_t edo__queue_pushed(struct edo__queue *queue) {
 
 static inline uint64_t edo__queue_taken(struct edo__queue *queue) {
     return atomic_load_explicit(&queue->head, memory_order_relaxed);
+}
+
+/* ---- For the owner. Cells are read and written relaxed: the tail publishes them, and the head
+ * says when they may be reused. ---- */
+
+static inline _Atomic(void *) *edo__queue_cell(struct edo__queue_cells *cells, uint64_t index) {
+    return &cells->items[index & (cells->size - 1)];
+}
+
+/* Relaxed: only the owner changes the pointer. */
+static inline struct edo__queue_cells *edo__queue_own_cells(struct edo__queue *queue) {
+    return atomic_load_explicit(&queue->cells, memory_order_relaxed);
+}
+
+bool edo__queue_grow(struct edo__queue *queue, uint64_t head);
+
+/* Fails only if the queue must grow and cannot. */
+static inline bool edo__queue_push(struct edo__queue *queue, void *item) {
+    /* Acquire: a taker has read a cell before we reuse it. Pairs with edo__queue_take(). */
+    uint64_t head = atomic_load_explicit(&queue->head, memory_order_acquire);
+    uint64_t tail = edo__queue_pushed(queue);
+    if (EDO__UNLIKELY(tail - head == edo__queue_own_cells(queue)->size) &&
+        !edo__queue_grow(queue, head))
+        return false;
+    atomic_store_explicit(edo__queue_cell(edo__queue_own_cells(queue), tail), item,
+                          memory_order_relaxed);
+    /* Release: publishes the item. Pairs with the acquire in edo__queue_steal(). */
+    atomic_store_explicit(&queue->tail, tail + 1, memory_order_release);
+    return true;
+}
+
+static inline bool edo__queue_take(struct edo__queue *queue, uint64_t head, uint64_t count) {
+    return EDO__REPLACE(&queue->head, &head, head + count, memory_order_acq_rel,
+                        memory_order_relaxed);
+}
+
+static inline void *edo__queue_pop(struct edo__queue *queue) {
+    for (;;) {
+        uint64_t head = edo__queue_taken(queue);
+        if (head == edo__queue_pushed(queue)) return NULL;
+        void *item = atomic_load_explicit(edo__queue_cell(edo__queue_own_cells(queue), head),
+                                          memory_order_relaxed);
+        if (edo__queue_take(queue, head, 1)) return item;
+    }
 }
 
 #endif

@@ -9,6 +9,10 @@
 
 enum { STEPS_PER_TURN = 64 };
 
+/* A woken task waits for at most so many in `open`. After a burst of spawns the early ones thus
+ * finish, and pass their stacks on, before all the others have begun. */
+enum { MOST_TO_WAIT_FOR = 256 };
+
 /* A migratable task's `parking`. Its worker and its waker each exchange in their state, and the
  * second of them queues the task. Acquire and release hand over the saved registers one way and
  * the outcome of the wait the other. */
@@ -39,16 +43,22 @@ static void move_guest(edo_task *task, struct edo__worker *to) {
 
 /* ---- The queues ---- */
 
-static void push_ready(struct edo__worker *worker, edo_task *task) {
+static inline void line_up(struct edo__worker *worker, edo_task *task, uint64_t ticket) {
     struct edo__seat *seat = edo__seat_of(task);
-    seat->ticket = edo__queue_pushed(&worker->open);
+    seat->ticket = ticket;
     seat->letter.next = NULL;
     *worker->ready_end = &seat->letter;
     worker->ready_end = &seat->letter.next;
     EDO__BUMP(&worker->counters.ready, 1);
 }
 
-static edo_task *pop_ready(struct edo__worker *worker) {
+static inline void push_ready(struct edo__worker *worker, edo_task *task) {
+    uint64_t last = edo__queue_pushed(&worker->open);
+    uint64_t most = edo__queue_taken(&worker->open) + MOST_TO_WAIT_FOR;
+    line_up(worker, task, EDO__MIN(last, most));
+}
+
+static inline edo_task *pop_ready(struct edo__worker *worker) {
     struct edo__letter *first = worker->ready;
     worker->ready = first->next;
     if (!first->next) worker->ready_end = &worker->ready;
@@ -61,7 +71,7 @@ static bool ready_goes_first(struct edo__worker *worker) {
            edo__seat_of(edo__task_of(worker->ready))->ticket <= edo__queue_taken(&worker->open);
 }
 
-static void push_open(struct edo__worker *worker, edo_task *task) {
+EDO__INLINE void push_open(struct edo__worker *worker, edo_task *task) {
     /* A thief is no use for a task that the scheduler is about to run itself. */
     bool must_wait = edo__current || worker->ready || !edo__queue_empty(&worker->open);
     if (EDO__UNLIKELY(!edo__queue_push(&worker->open, task))) {
@@ -92,13 +102,15 @@ static void begin_turn(struct edo__worker *worker) {
     EDO__BUMP(&worker->counters.turns, 1);
 }
 
-static inline bool has_news(struct edo__worker *worker) {
+bool edo__worker_has_news(struct edo__worker *worker) {
     return edo__worker_has_mail(worker) || edo__driver_has_work(&worker->driver) ||
            (worker->timers.count > 0 && edo__wheel_next(&worker->timers) <= edo__host_now(NULL));
 }
 
-bool edo__worker_has_news(struct edo__worker *worker) {
-    return has_news(worker);
+/* Whether memory alone shows that there is no news. */
+static inline bool is_plainly_quiet(struct edo__worker *worker) {
+    return worker->timers.count == 0 && !worker->driver.epoll && !edo__worker_has_mail(worker) &&
+           !edo__ring_has_work(&worker->driver.ring);
 }
 
 void edo__worker_take_arrivals(struct edo__worker *worker, struct edo__worker *from) {
@@ -165,7 +177,7 @@ static void run_task(struct edo__worker *worker, edo_task *task) {
         edo__current = task;
         edo__fiber_switch(&worker->home, &task->fiber);
     } else {
-        if (edo__worker_pass_on(worker, task)) return;
+        if (worker->team->size > 1 && edo__worker_pass_on(worker, task)) return;
         edo__seat_of(task)->worker = worker;
         if (EDO__UNLIKELY(task->migratable))
             move_guest(task, worker);
@@ -199,22 +211,40 @@ void edo__worker_run(struct edo__worker *worker) {
 
 /* ---- The task provider ---- */
 
-/* The task to switch to without going home, if there is one. */
-static inline edo_task *successor(struct edo__worker *worker) {
-    if (!ready_goes_first(worker) || !edo__task_started(edo__task_of(worker->ready))) return NULL;
-    if (turn_is_over(worker)) {
-        if (has_news(worker)) return NULL;
-        begin_turn(worker);
-    }
+EDO__INLINE void switch_to_next(struct edo__worker *worker, edo_task *self) {
     worker->steps_left--;
-    return pop_ready(worker);
+    edo_task *next = pop_ready(worker);
+    if (next == self) return;
+    if (worker->ready) {
+        const char *sp = edo__task_of(worker->ready)->fiber.sp;
+        __builtin_prefetch(sp);
+        __builtin_prefetch(sp + EDO__CACHE_LINE);
+    }
+    edo__current = next;
+    edo__fiber_switch(&self->fiber, &next->fiber);
 }
 
-static inline void switch_away(struct edo__worker *worker, edo_task *self) {
-    edo_task *next = successor(worker);
-    if (next == self) return;
-    if (next) edo__current = next;
-    edo__fiber_switch(&self->fiber, next ? &next->fiber : &worker->home);
+EDO__OUTLINED void switch_between_turns(struct edo__worker *worker, edo_task *self) {
+    if (edo__worker_has_news(worker)) {
+        edo__fiber_switch(&self->fiber, &worker->home);
+        return;
+    }
+    begin_turn(worker);
+    switch_to_next(worker, self);
+}
+
+/* Makes only tail calls, and so saves no registers. */
+EDO__INLINE void switch_away(struct edo__worker *worker, edo_task *self) {
+    if (!ready_goes_first(worker) || !edo__task_started(edo__task_of(worker->ready))) {
+        edo__fiber_switch(&self->fiber, &worker->home);
+    } else if (!turn_is_over(worker)) {
+        switch_to_next(worker, self);
+    } else if (is_plainly_quiet(worker)) {
+        begin_turn(worker);
+        switch_to_next(worker, self);
+    } else {
+        switch_between_turns(worker, self);
+    }
 }
 
 static void go_home(struct edo__worker *worker, edo_task *self, enum edo__leaving leaving) {
@@ -243,7 +273,7 @@ static void yield(void *context, edo_task *self) {
         go_home(worker, self, EDO__YIELDED);
         return;
     }
-    push_ready(worker, self);
+    line_up(worker, self, edo__queue_pushed(&worker->open));
     if (!worker->first_yielder) worker->first_yielder = &edo__seat_of(self)->letter;
     switch_away(worker, self);
 }
@@ -253,23 +283,25 @@ static struct edo__worker *teammate(const edo_task *task) {
     return worker && worker->team == task->runtime->state ? worker : NULL;
 }
 
-static void wake(void *context, edo_task *task) {
-    if (EDO__UNLIKELY(task->on_thread)) {
-        edo__thread_wake(context, task);
-        return;
-    }
+EDO__OUTLINED void wake_migratable(edo_task *task) {
     struct edo__seat *seat = edo__seat_of(task);
-    if (EDO__UNLIKELY(task->migratable)) {
-        if (!is_second(task, WOKEN)) return;
-        if (may_move(task) && teammate(task)) {
-            push_open(edo__this_worker, task);
-            return;
-        }
-    } else if (EDO__LIKELY(seat->worker == edo__this_worker)) {
+    if (!is_second(task, WOKEN)) return;
+    if (may_move(task) && teammate(task))
+        push_open(edo__this_worker, task);
+    else
+        edo__worker_post(seat->worker, &seat->worker->wakes, &seat->letter);
+}
+
+static void wake(void *context, edo_task *task) {
+    struct edo__seat *seat = edo__seat_of(task);
+    if (EDO__UNLIKELY(task->on_thread))
+        edo__thread_wake(context, task);
+    else if (EDO__UNLIKELY(task->migratable))
+        wake_migratable(task);
+    else if (EDO__LIKELY(seat->worker == edo__this_worker))
         push_ready(seat->worker, task);
-        return;
-    }
-    edo__worker_post(seat->worker, &seat->worker->wakes, &seat->letter);
+    else
+        edo__worker_post(seat->worker, &seat->worker->wakes, &seat->letter);
 }
 
 static int start(void *context, edo_task *task) {

@@ -3,7 +3,7 @@
  * A worker has two queues. Tasks that have not started, and migratable ones, wait in `open`, where
  * idle workers steal them. All others wait in `ready`, which only the worker touches; other threads
  * reach it through the mailboxes. Each task in `ready` notes how many had entered `open` before it,
- * which merges the two into one first-in, first-out order.
+ * which merges the two into one first-in, first-out order, but for a long backlog in `open`.
  *
  * Tasks run in turns. Between two turns the worker submits I/O, and takes in completions, timers
  * and mail. */
@@ -217,7 +217,8 @@ void edo__team_stop(struct edo__team *team);
 
 /* ---- balance.c ---- */
 
-/* Called before a task's first step. True if the task was sent to a less loaded peer instead. */
+/* Called before a task's first step, if there are peers. True if the task was sent to a less loaded
+ * one instead. */
 bool edo__worker_pass_on(struct edo__worker *worker, edo_task *task);
 
 /* Sends a new task from a thread that is not one of the team's workers. */

@@ -39,12 +39,13 @@ void edo__disguise_memory(void) {
         if (size <= 512) stir(edo__alloc, edo__free, size);
     }
     edo__sim_heap_reuse_freed();
-    /* The pool hands out the newest of these first, which is the reverse of how it grows. */
+    /* The pool hands out the last of these first, which is the reverse of how it grows. */
     struct edo__stacks *stacks = &edo__world.runtime->stacks;
-    int reserved = 0;
-    while (reserved < STACKS && edo__stack_reserve(stacks, NULL, stacks->usual_class) == 0)
-        reserved++;
-    while (reserved-- > 0) edo__stack_unreserve(stacks, stacks->usual_class);
+    struct edo__stack *bound[STACKS];
+    int count = 0;
+    while (count < STACKS && edo__stack_reserve(stacks, NULL, stacks->usual_class) == 0)
+        bound[count++] = edo__stack_bind(stacks, NULL, stacks->usual_class);
+    for (int i = 0; i < count; i++) edo__stack_release(stacks, NULL, bound[i], stacks->usual_class);
 }
 
 __attribute__((noinline, no_sanitize_address)) void edo__disguise_stack(void) {

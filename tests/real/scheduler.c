@@ -46,6 +46,29 @@ TEST(long_lived_tasks_that_come_one_at_a_time_are_spread, .workers = 2) {
     CHECK(here >= 100 && here <= 300);
 }
 
+struct burst {
+    int begun;
+    edo_notify *bell;
+};
+
+static int begin_and_ring(void *arg) {
+    struct burst *burst = arg;
+    if (++burst->begun == 1) edo_notify_one(burst->bell);
+    return 0;
+}
+
+TEST(a_woken_task_overtakes_a_long_backlog_and_a_yield_does_not, .workers = 1) {
+    enum { TASKS = 5000 };
+    EDO_AUTO(edo_notify) bell = NULL;
+    CHECK_OK(edo_notify_new(&bell));
+    struct burst burst = {.bell = bell};
+    for (int i = 0; i < TASKS; i++) CHECK_OK(edo_spawn(NULL, begin_and_ring, &burst, NULL));
+    CHECK_OK(edo_notify_wait(bell));
+    CHECK_EQ(burst.begun, 1 + 256);
+    CHECK_OK(edo_yield());
+    CHECK_EQ(burst.begun, TASKS);
+}
+
 static atomic_bool has_moved;
 
 static int hold_the_worker(void *arg) {

@@ -3,6 +3,8 @@
 #include "tests/unit/unit.h"
 
 #include <signal.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -59,13 +61,23 @@ static void mprotect_guards_work_alike(void **state) {
     check_guards(&stacks);
 }
 
+static void stacks_reserved_before_memory_is_locked_get_guards_too(void **state) {
+    struct edo__stacks stacks;
+    edo__stacks_init(&stacks, 1);
+    assert_int_equal(edo__stack_reserve(&stacks, NULL, 0), 0);
+    char *first = edo__stack_bind(&stacks, NULL, 0)->bottom;
+    size_t slot = stacks.guard_size + edo__stack_size(stacks.page_size, 0);
+    assert_int_equal(syscall(SYS_mlock2, first, 2 * slot, MLOCK_ONFAULT), 0);
+    check_guards(&stacks);
+}
+
 /* Spawns, first runs and ends happen on any worker, in any order. */
 static void no_stack_is_bound_twice_and_the_pool_stays_small(void **state) {
     enum { WORKERS = 3, MOST_ALIVE = 300, STEPS = 200000, PHASE = 5000 };
     struct edo__stacks stacks;
     struct edo__stack_cache caches[WORKERS] = {0};
     struct edo__stack *bound[MOST_ALIVE];
-    size_t bound_count = 0, reserved = 0;
+    size_t bound_count = 0, reserved = 0, touched = 0;
     struct edo__chacha random = seeded(1);
     edo__stacks_init(&stacks, 1);
 
@@ -81,7 +93,8 @@ static void no_stack_is_bound_twice_and_the_pool_stays_small(void **state) {
         } else if (action == 1 && reserved > 0) {
             struct edo__stack *stack = edo__stack_bind(&stacks, cache, 0);
             assert_int_equal(stack->bottom[0], 0);
-            stack->bottom[0] = 1;
+            touched += !stack->bottom[1];
+            stack->bottom[0] = stack->bottom[1] = 1;
             bound[bound_count++] = stack;
             reserved--;
         } else if (action == 2 && bound_count > 0) {
@@ -90,8 +103,9 @@ static void no_stack_is_bound_twice_and_the_pool_stays_small(void **state) {
             edo__stack_release(&stacks, cache, stack, 0);
         }
     }
-    assert_in_range(stacks.classes[0].total, MOST_ALIVE,
-                    MOST_ALIVE + WORKERS * 3 * EDO__STACK_CACHED);
+    assert_in_range(touched, 1, MOST_ALIVE + WORKERS * EDO__STACK_CACHED);
+    size_t most_claimed = MOST_ALIVE + WORKERS * (EDO__STACK_CACHED + EDO__STACK_MOST_CREDIT);
+    assert_in_range(stacks.classes[0].total, MOST_ALIVE, 2 * most_claimed); /* it doubles */
     edo__stacks_destroy(&stacks);
 }
 
@@ -100,6 +114,7 @@ int main(void) {
         cmocka_unit_test(sizes_round_up_to_a_power_of_two),
         cmocka_unit_test(every_stack_has_a_guard),
         cmocka_unit_test(mprotect_guards_work_alike),
+        cmocka_unit_test(stacks_reserved_before_memory_is_locked_get_guards_too),
         cmocka_unit_test(no_stack_is_bound_twice_and_the_pool_stays_small),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
