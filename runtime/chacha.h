@@ -2,6 +2,7 @@
 #ifndef EDO_RUNTIME_CHACHA_H
 #define EDO_RUNTIME_CHACHA_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -18,12 +19,14 @@ void edo__chacha_init(struct edo__chacha *chacha, const uint8_t key[EDO__CHACHA_
                       uint64_t stream);
 void edo__chacha_refill(struct edo__chacha *chacha);
 
+static inline bool edo__chacha_spent(const struct edo__chacha *chacha) {
+    return chacha->position % EDO__CHACHA_BATCH_WORDS == 0;
+}
+
 /* The next 8 bytes of the key stream, read as a little-endian number. */
 static inline uint64_t edo__chacha_next(struct edo__chacha *chacha) {
-    size_t index = chacha->position % EDO__CHACHA_BATCH_WORDS;
-    if (index == 0) edo__chacha_refill(chacha);
-    chacha->position++;
-    return chacha->block[index];
+    if (edo__chacha_spent(chacha)) edo__chacha_refill(chacha);
+    return chacha->block[chacha->position++ % EDO__CHACHA_BATCH_WORDS];
 }
 
 /* Uses whole words: what is left of the last one is dropped. */

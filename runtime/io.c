@@ -2,19 +2,12 @@
  * running, so the fields of an edo__io need no lock. */
 #include "runtime/io.h"
 
-static void complete(edo_op *op, ssize_t result) {
+void edo__io_complete(edo_op *op, ssize_t result) {
     struct edo__io *io = EDO__CONTAINER(op, struct edo__io, op);
     assert(io->pending);
     io->pending = false;
     io->result = result;
     edo__interrupt(io->task, EDO__WAIT_COMPLETED);
-}
-
-edo_op *edo__io_begin(struct edo__io *io, edo_task *self) {
-    io->op.complete = complete;
-    io->task = self;
-    io->pending = true;
-    return &io->op;
 }
 
 ssize_t edo__io_await(struct edo__io *io, const char *what) {

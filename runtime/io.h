@@ -14,8 +14,15 @@ struct edo__io {
     bool pending;
 };
 
+void edo__io_complete(edo_op *op, ssize_t result);
+
 /* Readies io for one submission, and gives the op to pass to the provider. */
-edo_op *edo__io_begin(struct edo__io *io, edo_task *self);
+static inline edo_op *edo__io_begin(struct edo__io *io, edo_task *self) {
+    io->op.complete = edo__io_complete;
+    io->task = self;
+    io->pending = true;
+    return &io->op;
+}
 
 /* Waits, shielded, for a pending operation's result. */
 ssize_t edo__io_await(struct edo__io *io, const char *what);

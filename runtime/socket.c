@@ -12,27 +12,6 @@ void edo__socket_init(struct edo__socket *socket, edo_runtime *runtime, int desc
     edo__list_init(&socket->waiters);
 }
 
-int edo__socket_acquire(struct edo__socket *socket, enum edo__role role) {
-    edo__lock(&socket->lock);
-    bool gone = socket->closed || socket->runtime->descriptors_gone;
-    int rc = gone ? -EBADF : socket->roles & role ? -EBUSY : 0;
-    if (rc == 0) {
-        socket->roles |= (uint8_t)role;
-        socket->users++;
-    }
-    edo__unlock(&socket->lock);
-    return rc;
-}
-
-void edo__socket_release(struct edo__socket *socket, enum edo__role role) {
-    edo__lock(&socket->lock);
-    socket->roles &= (uint8_t)~role;
-    bool last = --socket->users == 0 && socket->closed;
-    edo__unlock(&socket->lock);
-    if (last && !socket->borrowed)
-        EDO__CALL(socket->runtime->providers.network, close, socket->descriptor);
-}
-
 bool edo__socket_closed(struct edo__socket *socket) {
     edo__lock(&socket->lock);
     bool closed = socket->closed;

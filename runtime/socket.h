@@ -58,8 +58,26 @@ static inline int edo__network_enter(edo_task *self) {
 }
 
 /* Makes the caller a user: 0, -EBADF or -EBUSY. */
-int edo__socket_acquire(struct edo__socket *socket, enum edo__role role);
-void edo__socket_release(struct edo__socket *socket, enum edo__role role);
+static inline int edo__socket_acquire(struct edo__socket *socket, enum edo__role role) {
+    edo__lock(&socket->lock);
+    bool gone = socket->closed || socket->runtime->descriptors_gone;
+    int rc = gone ? -EBADF : socket->roles & role ? -EBUSY : 0;
+    if (EDO__LIKELY(rc == 0)) {
+        socket->roles |= (uint8_t)role;
+        socket->users++;
+    }
+    edo__unlock(&socket->lock);
+    return rc;
+}
+
+static inline void edo__socket_release(struct edo__socket *socket, enum edo__role role) {
+    edo__lock(&socket->lock);
+    socket->roles &= (uint8_t)~role;
+    bool last = --socket->users == 0 && socket->closed;
+    edo__unlock(&socket->lock);
+    if (EDO__UNLIKELY(last) && !socket->borrowed)
+        EDO__CALL(socket->runtime->providers.network, close, socket->descriptor);
+}
 
 /* After a shutdown: the waits of this kind, and later ones for room, end in -EPIPE. A Unix socket
  * that is full has no event to tell them. */

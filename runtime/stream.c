@@ -23,8 +23,8 @@ edo_case edo_on_writable(edo_stream *stream) {
     return stream ? edo__case(EDO__WAITER(&writable, &stream->socket, waiters)) : EDO__BAD_CASE;
 }
 
-static ssize_t report(const edo_task *self, struct edo__socket *socket, enum edo__role role,
-                      ssize_t result) {
+EDO__INLINE ssize_t report(const edo_task *self, struct edo__socket *socket, enum edo__role role,
+                           ssize_t result) {
     if (result <= 0 && edo__socket_closed(socket)) result = -EBADF;
     EDO__TRACE(self->runtime, EDO__DEBUG, "%s socket %d: %s",
                role == EDO__READER ? "reads" : "writes", socket->descriptor, EDO__RESULT(result));
@@ -39,9 +39,8 @@ static ssize_t attempt_transfer(const edo_task *self, const struct edo__socket *
                : EDO__CALL(*network, try_write, socket->descriptor, bytes, size);
 }
 
-__attribute__((noinline)) static ssize_t transfer_plain(edo_task *self, struct edo__socket *socket,
-                                                        enum edo__role role, const char *bytes,
-                                                        size_t size) {
+EDO__OUTLINED ssize_t transfer_plain(edo_task *self, struct edo__socket *socket,
+                                     enum edo__role role, const char *bytes, size_t size) {
     for (;;) {
         ssize_t result = attempt_transfer(self, socket, role, bytes, size);
         if (result != -EAGAIN) return result;
@@ -52,8 +51,8 @@ __attribute__((noinline)) static ssize_t transfer_plain(edo_task *self, struct e
 }
 
 /* One read or write, by the task that holds that role. A writer's bytes are never written to. */
-static ssize_t transfer(edo_task *self, struct edo__socket *socket, enum edo__role role,
-                        const char *bytes, size_t size) {
+EDO__INLINE ssize_t transfer(edo_task *self, struct edo__socket *socket, enum edo__role role,
+                             const char *bytes, size_t size) {
     const edo_network_provider *network = &self->runtime->providers.network;
     bool reading = role == EDO__READER;
     size = EDO__MIN(size, EDO__MAX_TRANSFER);
@@ -85,14 +84,14 @@ static ssize_t try_transfer(edo_stream *stream, enum edo__role role, const char 
     return result;
 }
 
-static int begin(edo_task *self, edo_stream *stream, enum edo__role role, const void *bytes) {
+EDO__INLINE int begin(edo_task *self, edo_stream *stream, enum edo__role role, const void *bytes) {
     if (!stream || !bytes) return -EINVAL;
     int rc = edo__network_enter(self);
     return rc < 0 ? rc : edo__socket_acquire(&stream->socket, role);
 }
 
-static ssize_t transfer_some(edo_stream *stream, enum edo__role role, const void *bytes,
-                             size_t size) {
+EDO__INLINE ssize_t transfer_some(edo_stream *stream, enum edo__role role, const void *bytes,
+                                  size_t size) {
     edo_task *self = edo__self();
     int rc = begin(self, stream, role, bytes);
     if (rc < 0) return rc;
@@ -107,8 +106,8 @@ static int carry_on(edo_task *self, struct edo__socket *socket) {
 }
 
 /* Keeps the role throughout, so that no other task's bytes get in between. */
-static int transfer_all(edo_stream *stream, enum edo__role role, const char *bytes, size_t size,
-                        size_t *progress) {
+EDO__INLINE int transfer_all(edo_stream *stream, enum edo__role role, const char *bytes,
+                             size_t size, size_t *progress) {
     edo_task *self = edo__self();
     size_t done = 0;
     int rc = begin(self, stream, role, bytes);

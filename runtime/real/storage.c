@@ -6,9 +6,17 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
+/* A task may make 128 in a row, which should not hold its worker for more than a millisecond. */
+enum { LARGEST_INLINE_READ = 64 << 10 };
+
+/* Spares most programs a system call for each read. Relaxed: it is set before the file exists. */
+static atomic_bool any_direct;
+
 static ssize_t disk_open(void *context, edo_op *op, const char *path, int flags, mode_t mode) {
+    if (flags & O_DIRECT) atomic_store_explicit(&any_direct, true, memory_order_relaxed);
     struct edo__request *request = edo__request_begin(op, EDO__OPEN, AT_FDCWD, path, 0);
     request->flags = flags;
     request->mode = mode;
@@ -31,8 +39,23 @@ static ssize_t transfer(edo_op *op, enum edo__request_kind kind, int file, const
     return submit_io(request);
 }
 
+static bool is_direct(int file) {
+    return atomic_load_explicit(&any_direct, memory_order_relaxed) &&
+           (fcntl(file, F_GETFL) & O_DIRECT);
+}
+
+/* Whether the page cache had all of it. Under O_DIRECT, RWF_NOWAIT would still wait for the disk.
+ */
+static bool read_from_cache(int file, void *buffer, size_t size, uint64_t offset) {
+    return size <= LARGEST_INLINE_READ && !is_direct(file) &&
+           preadv2(file, &(struct iovec){buffer, size}, 1, (off_t)offset, RWF_NOWAIT) ==
+               (ssize_t)size;
+}
+
 static ssize_t disk_read(void *context, edo_op *op, int file, void *buffer, size_t size,
                          uint64_t offset) {
+    if (!edo__current->inline_files && read_from_cache(file, buffer, size, offset))
+        return (ssize_t)size;
     return transfer(op, EDO__READ, file, buffer, size, offset);
 }
 

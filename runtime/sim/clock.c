@@ -30,7 +30,10 @@ static struct queue {
     unsigned ticks;
 } queue;
 
+edo_instant edo__next_event_at;
+
 void edo__clock_begin(void) {
+    edo__next_event_at = EDO_FOREVER;
     queue = (struct queue){0};
     edo__world.now = EDO_SIM_BOOT;
 }
@@ -56,13 +59,20 @@ static void settle(struct heap *heap, size_t place, struct slot slot) {
     put(heap, place, slot);
 }
 
-void edo__event_cancel(struct edo__event *event) {
-    if (!event->place) return;
+static const struct slot *earliest(void) {
+    const struct slot *near = queue.heaps[NEAR].count ? &queue.heaps[NEAR].slots[1] : NULL;
+    const struct slot *far = queue.heaps[FAR].count ? &queue.heaps[FAR].slots[1] : NULL;
+    return !far || (near && before(near, far)) ? near : far;
+}
+
+void edo__event_remove(struct edo__event *event) {
     struct heap *heap = &queue.heaps[event->heap];
     struct slot last = heap->slots[heap->count--];
     if (last.event != event) settle(heap, event->place, last);
     event->place = 0;
     queue.foreground -= !event->background;
+    const struct slot *first = earliest();
+    edo__next_event_at = first ? first->at : EDO_FOREVER;
 }
 
 void edo__event_at(struct edo__event *event, edo_instant at) {
@@ -74,22 +84,12 @@ void edo__event_at(struct edo__event *event, edo_instant at) {
     EDO__MAKE_ROOM(heap->slots, heap->capacity, heap->count + 1);
     settle(heap, ++heap->count, (struct slot){at, queue.scheduled++, event});
     queue.foreground += !event->background;
-}
-
-static const struct slot *earliest(void) {
-    const struct slot *near = queue.heaps[NEAR].count ? &queue.heaps[NEAR].slots[1] : NULL;
-    const struct slot *far = queue.heaps[FAR].count ? &queue.heaps[FAR].slots[1] : NULL;
-    return !far || (near && before(near, far)) ? near : far;
-}
-
-bool edo__events_due(void) {
-    const struct slot *first = earliest();
-    return first && first->at <= edo__world.now;
+    edo__next_event_at = EDO__MIN(edo__next_event_at, at);
 }
 
 void edo__events_fire(void) {
-    for (const struct slot *first; (first = earliest()) && first->at <= edo__world.now;) {
-        struct edo__event *event = first->event;
+    while (edo__events_due()) {
+        struct edo__event *event = earliest()->event;
         edo__event_cancel(event);
         event->fire(event);
     }
@@ -107,7 +107,7 @@ static void move_to(edo_instant at) {
 
 bool edo__clock_advance(void) {
     if (queue.foreground == 0) return false;
-    move_to(earliest()->at);
+    move_to(edo__next_event_at);
     return true;
 }
 

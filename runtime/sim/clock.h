@@ -16,13 +16,22 @@ void edo__clock_begin(void);
 
 /* Moves the event if it is scheduled already. One for EDO_FOREVER is not scheduled. */
 void edo__event_at(struct edo__event *event, edo_instant at);
-void edo__event_cancel(struct edo__event *event);
+void edo__event_remove(struct edo__event *event); /* which is scheduled */
+
+static inline void edo__event_cancel(struct edo__event *event) {
+    if (event->place) edo__event_remove(event);
+}
 
 static inline void edo__event_after(struct edo__event *event, edo_duration delay) {
     edo__event_at(event, edo__add_saturating(edo__world.now, delay));
 }
 
-bool edo__events_due(void);
+extern edo_instant edo__next_event_at; /* or EDO_FOREVER */
+
+static inline bool edo__events_due(void) {
+    return edo__next_event_at <= edo__world.now && edo__next_event_at != EDO_FOREVER;
+}
+
 void edo__events_fire(void); /* all that are due */
 
 /* Jumps to the next event. False if none is left but background ones. */

@@ -182,9 +182,14 @@ __attribute__((noinline)) static uint64_t draw_with_care(const char *label, uint
     return account(draw.bits);
 }
 
+EDO__OUTLINED uint64_t draw_from_next_batch(void) {
+    return account(edo__chacha_next(&stream.choices));
+}
+
 uint64_t edo__draw(const char *label, uint64_t outcomes) {
     if (EDO__UNLIKELY(stream.count >= stream.plain_until)) return draw_with_care(label, outcomes);
     stream.count++;
+    if (EDO__UNLIKELY(edo__chacha_spent(&stream.choices))) return draw_from_next_batch();
     return account(edo__chacha_next(&stream.choices));
 }
 

@@ -131,7 +131,9 @@ static void report_deadlock(void) {
 }
 
 void edo__scheduler_run(void) {
-    while (edo__events_fire(), !edo__world.ended) {
+    for (;;) {
+        if (edo__events_due()) edo__events_fire();
+        if (edo__world.ended) return;
         if (!edo__ready_any()) {
             edo_instant idle_since = edo__world.now;
             if (!edo__clock_advance()) report_deadlock();

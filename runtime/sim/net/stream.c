@@ -18,11 +18,8 @@ bool edo__end_readable(const struct edo__end *end) {
            end->state == EDO__GONE;
 }
 
-ssize_t edo__end_read(struct edo__end *end, const struct edo__buffers *into) {
+EDO__OUTLINED ssize_t take_bytes(struct edo__end *end, const struct edo__buffers *into) {
     struct edo__inbox *inbox = &end->inbox;
-    if (!edo__end_readable(end)) return -EAGAIN;
-    if (inbox->arrived == inbox->read) return end->got_fin ? 0 : take_error(end);
-
     size_t size = EDO__MIN(into->size, inbox->arrived - inbox->read);
     if (size > 1) {
         uint64_t bits = edo__draw("read size", 0);
@@ -33,6 +30,12 @@ ssize_t edo__end_read(struct edo__end *end, const struct edo__buffers *into) {
     edo__watch_note(end->peer, EDO__PEER_READ);
     if (EDO__UNLIKELY(!peer_had_room)) edo__socket_serve(end->peer->socket);
     return (ssize_t)size;
+}
+
+ssize_t edo__end_read(struct edo__end *end, const struct edo__buffers *into) {
+    if (end->inbox.arrived > end->inbox.read) return take_bytes(end, into);
+    if (!edo__end_readable(end)) return -EAGAIN;
+    return end->got_fin ? 0 : take_error(end);
 }
 
 /* ---- Writing ---- */
