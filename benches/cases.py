@@ -32,17 +32,24 @@ class Case:
     unit: str = "ns"
     once: bool = False  # the figure does not vary, so one round is enough
     fit: Callable[[int], tuple[int, str]] | None = None  # lowers count, and says why
+    tenfold: tuple[str, int] | None = None  # the workload and the count of edo-10x
+
+    def work_of(self, runtime: str, count: int) -> tuple[str, int]:
+        if self.tenfold and runtime == "edo-10x":
+            return self.tenfold
+        return self.workload or self.name, count
 
     def entrants(self) -> list[tuple[str, int]]:
-        """The runtimes to measure, each with a number of workers."""
-        wanted = [BACKENDS[column] for column in self.backends]
+        """The runtimes to measure, each with a number of workers. Rivals are close together."""
+        wanted = []
         for target in self.targets:
             for workers in target.workers:
                 wanted.append((target.subject, workers))
                 wanted += [(peer, target.peer_workers or workers) for peer in target.peers]
         if self.limit is not None:
             wanted.append(("edo", 1))
-        return list(dict.fromkeys(wanted))
+        by_workers = sorted(wanted, key=lambda entrant: entrant[1])
+        return list(dict.fromkeys(by_workers + [BACKENDS[column] for column in self.backends]))
 
 
 BACKENDS = {
@@ -59,8 +66,8 @@ NO_IO = ALL[:2] + SIMULATOR  # the driver has no part in these
 
 def talking(name: str, title: str, count: int, *alone: Target) -> tuple[Case, Case]:
     return (Case(name, title, count, (*alone, Target(1.5, workers=(2,))), backends=NO_IO),
-            Case(f"{name}-groups", "the same in 64 groups", count, (Target(1.0, workers=(2,)),),
-                 headline=False))
+            Case(f"{name}-groups", "the same in 64 groups", 4 * MILLION,
+                 (Target(1.0, workers=(2,)),), headline=False))
 
 
 def on_one(ratio: float, peer: str = "tokio", subject: str = "edo") -> Target:
@@ -84,13 +91,13 @@ def speed_up(subject: str) -> tuple[Target]:
     return (Target(0.55, (subject,), (2,), subject, peer_workers=1),)
 
 
+FLAT = (Target(1.25, ("edo",), subject="edo-10x"),)
 MILLION = 1_024_000  # about, and divisible among 64 groups of 64 tasks
 
 CASES = (
     Case("spawn", "spawn and join, batches of 1,000", 2_000_000, (Target(0.5),), backends=NO_IO),
     Case("sleepers", "100,000 tasks that each sleep once", 100_000, (Target(1.0, ("go",)),),
          backends=NO_IO),
-    Case("sleepers-10x", "ten times as many", 1_000_000, workload="sleepers", backends=NO_IO[:2]),
     Case("yield", "two tasks yielding", 4_000_000, (Target(0.15),), backends=NO_IO),
     Case("yield-many", "1,000 tasks yielding", 4_000_000, (Target(0.6),), backends=NO_IO),
     Case("yield-mixed", "1,000 tasks yielding from mixed call chains", 4_000_000, (Target(1.0),)),
@@ -107,12 +114,20 @@ CASES = (
     latency("latency-heavy", "99th percentile, a tenth CPU-heavy", "heavy-server", "heavy"),
     Case("http-in-process", "HTTP hello, 64 clients in the same process", 50_000, backends=ALL),
     Case("cached-read", "cached 4 KiB file read", 30_000, (Target(0.2),), backends=ALL),
-    Case("append", "4 KiB append and sync, 16 writers", 8000, (Target(1.0),), backends=ALL),
+    Case("append", "4 KiB append and sync, 16 writers", 2400, (Target(1.0),), backends=ALL),
     Case("compute", "CPU-bound tasks, on 2 workers and on 1", 6400, speed_up("edo")),
     Case("idle", "memory of an idle task", 1_000_000, limit=4.7, sample=measure.kib_per_operation,
          unit="KiB", once=True, fit=measure.tasks_that_fit),
     Case("idle-connection", "memory of an idle connection", 5000, workload="http-server", limit=6,
          sample=measure.kib_per_connection, unit="KiB", once=True),
+    Case("more-spawns", "task, in batches of 1,000", 2_000_000, FLAT, "spawn",
+         tenfold=("spawn-10000", 2_000_000)),
+    Case("more-sleepers", "task and timer, of 100,000 sleepers", 100_000, FLAT, "sleepers",
+         tenfold=("sleepers", 1_000_000)),
+    Case("more-timers", "round trip with timeouts, beside 1,000 timers", 2 * MILLION, FLAT,
+         "timed-ping-1000", tenfold=("timed-ping-10000", 2 * MILLION)),
+    Case("more-connections", "HTTP hello, on 500 connections", 500, FLAT, "http-server",
+         sample=partial(measure.cpu_per_request, "hello"), tenfold=("http-server", 5000)),
     Case("sim-sleep", "simulated sleep and wake-up", 1_000_000,
          (on_one(0.4, "paused tokio", "edo-sim"),)),
     Case("sim-tcp", "simulated TCP round trip", 300_000,

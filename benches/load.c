@@ -17,6 +17,8 @@
 
 #define SECOND INT64_C(1000000000)
 
+enum { PARTS = 9 };
+
 struct client {
     int socket;
     bool heavy, waiting;
@@ -121,6 +123,20 @@ static int by_size(const void *a, const void *b) {
            (*(const int64_t *)a < *(const int64_t *)b);
 }
 
+/* A virtual machine can stand still for a tenth of a second, which would be all that one percentile
+ * of the whole run showed. So each of several equal parts gets its own, and the median counts. */
+static int64_t typical_p99(void) {
+    int64_t of_parts[PARTS];
+    size_t size = load.measured / PARTS;
+    for (size_t i = 0; i < PARTS; i++) {
+        int64_t *part = load.latencies + i * size;
+        qsort(part, size, sizeof *part, by_size);
+        of_parts[i] = part[size * 99 / 100];
+    }
+    qsort(of_parts, PARTS, sizeof *of_parts, by_size);
+    return of_parts[PARTS / 2];
+}
+
 static int64_t number(const char *text, int64_t low) {
     char *end = NULL;
     int64_t value = strtoll(text, &end, 10);
@@ -159,8 +175,7 @@ int main(int argc, char **argv) {
     int64_t cpu = read_clock(server_cpu);
     (rate ? run_at_a_rate : run_at_full_speed)(duration);
     cpu = read_clock(server_cpu) - cpu;
-    qsort(load.latencies, load.measured, sizeof *load.latencies, by_size);
     printf("{\"requests\": %zu, \"cpu\": %" PRId64 ", \"p99\": %" PRId64 "}\n", load.requests, cpu,
-           load.latencies[load.measured * 99 / 100]);
+           typical_p99());
     return 0;
 }

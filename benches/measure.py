@@ -12,7 +12,7 @@ from processes import Failure
 
 HTTP_REQUEST = b"GET / HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n"
 HTTP_RESPONSE = b"HTTP/1.1 200 OK\r\nContent-Length: 13\r\n\r\nHello, world!"
-LOAD_MS = 1000
+LOAD_MS = 400
 
 _full_rates: dict[tuple[str, int], int] = {}
 

@@ -14,8 +14,9 @@ FORMAT_VERSION = 2
 def as_markdown(results: Sequence[Result], versions: Mapping[str, str], rounds: int) -> str:
     software = ", ".join(f"{name} {version}" for name, version in versions.items())
     setting = (f"Hardware: {machine.describe()}.\nSoftware: {software}.\n"
-               f"Rounds: {rounds}. Each figure is the median ± half the range.")
-    parts = [_against_peers(results), _against_limits(results), _backends(results), setting]
+               f"Rounds: {rounds}. Each figure is the median ± half the interquartile range.")
+    parts = [_against_peers([result for result in results if not result.case.tenfold]),
+             _against_limits(results), _growth(results), _backends(results), setting]
     return "\n\n".join(part for part in parts if part)
 
 
@@ -65,6 +66,14 @@ def _against_limits(results: Sequence[Result]) -> str:
              f"{result.case.title}: {result.why_fewer}." for result in limited if result.why_fewer]
     return "\n\n".join([_table(["case", "in one process", "edo", "target", "result"], rows),
                         *notes])
+
+
+def _growth(results: Sequence[Result]) -> str:
+    rows = [[result.case.title, str(one.subject.workers), _figure(one.peer, result),
+             _figure(one.subject, result), f"{one.ratio:.2f}", f"≤ {one.target}", _verdict(one.met)]
+            for result in results if result.case.tenfold for one in result.comparisons()]
+    return _table(["cost of each", "workers", "so many", "ten times as many", "ratio", "target",
+                   "result"], rows)
 
 
 def _backends(results: Sequence[Result]) -> str:

@@ -25,8 +25,11 @@ class Series:
 
     @property
     def spread(self) -> float:
-        """Half the range, as a share of the median."""
-        return (max(self.samples) - min(self.samples)) / 2 / self.median
+        """Half the interquartile range, as a share of the median."""
+        if len(self.samples) < 2:
+            return 0
+        low, _, high = statistics.quantiles(self.samples, method="inclusive")
+        return (high - low) / 2 / self.median
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,9 @@ class Comparison:
 
     @property
     def ratio(self) -> float:
-        return self.subject.median / self.peer.median
+        """Taken round by round, since a machine's speed changes less within one."""
+        return statistics.median(ours / theirs for ours, theirs
+                                 in zip(self.subject.samples, self.peer.samples))
 
     @property
     def met(self) -> bool:
@@ -72,8 +77,10 @@ class Result:
 def run_case(case: Case, runtimes: Mapping[str, Runtime], rounds: int) -> Result:
     count, why_fewer = case.fit(case.count) if case.fit else (case.count, "")
     turns = [(Series(name, variant.name, workers, []),
-              Trial(variant.command, case.workload or case.name, workers, count))
-             for name, workers in case.entrants() for variant in runtimes[name].variants
+              Trial(variant.command, workload, workers, size))
+             for name, workers in case.entrants()
+             for workload, size in [case.work_of(name, count)]
+             for variant in runtimes[name].variants
              if workers == 1 or not variant.single_threaded]
     rounds = 1 if case.once else rounds
     for number in range(rounds):

@@ -20,7 +20,7 @@ def parse_arguments() -> argparse.Namespace:
                         help=f"any of {', '.join(names)} (default: all)")
     parser.add_argument("--build", type=Path, required=True, metavar="DIR",
                         help="a release build made with -Dbenches=true")
-    parser.add_argument("--rounds", type=int, default=5, metavar="N",
+    parser.add_argument("--rounds", type=int, default=11, metavar="N",
                         help="samples of each figure (default: %(default)s)")
     parser.add_argument("--json", action="store_true",
                         help="print JSON, with every sample, in place of Markdown")

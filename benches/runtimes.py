@@ -62,6 +62,7 @@ def in_rust(name: str, package: str = "", crate: str = "") -> Callable[[Path], R
 
 RUNTIMES: dict[str, Callable[[Path], Runtime]] = {
     "edo": in_c("bench-edo", "edo", "EDO_DRIVER=uring"),
+    "edo-10x": in_c("bench-edo", "edo, ten times as many", "EDO_DRIVER=uring"),
     "edo-epoll": in_c("bench-edo", "edo-epoll", "EDO_DRIVER=epoll"),
     "edo-sim": in_c("bench-edo-sim", "edo-sim"),
     "tokio": tokio,

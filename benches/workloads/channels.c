@@ -28,8 +28,14 @@ static int answer(void *arg) {
     return 0;
 }
 
+static int sleep_long(void *arg) {
+    return edo_sleep((edo_duration)edo_random_range(EDO_SEC(10), EDO_SEC(100)));
+}
+
 int ping(void *arg) {
     struct job *job = arg;
+    for (unsigned i = 0; i < job->idle_timers; i++)
+        EDO_ALWAYS(edo_spawn(NULL, sleep_long, NULL, NULL) == 0, "task is spawned");
     EDO_AUTO(edo_chan) questions = NULL;
     EDO_AUTO(edo_chan) answers = NULL;
     struct party partner = {.job = job};

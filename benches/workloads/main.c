@@ -12,7 +12,8 @@ static const struct workload {
     edo_fn root;
     struct job job;
 } workloads[] = {
-    {"spawn", spawn_and_join, {0}},
+    {"spawn", spawn_and_join, {.batch = 1000}},
+    {"spawn-10000", spawn_and_join, {.batch = 10000}},
     {"yield", yield_in_pair, {0}},
     {"http-server", http_server, {0}},
     {"heavy-server", http_server, {.service = HEAVY}},
@@ -30,6 +31,8 @@ static const struct workload {
     {"ping", ping, {0}},
     {"ping-groups", ping, {.groups = 64}},
     {"timed-ping", ping, {.timed = true}},
+    {"timed-ping-1000", ping, {.timed = true, .idle_timers = 1000}},
+    {"timed-ping-10000", ping, {.timed = true, .idle_timers = 10000}},
     {"timed-ping-groups", ping, {.timed = true, .groups = 64}},
     {"fan-in", fan_in, {0}},
     {"fan-in-groups", fan_in, {.groups = 64}},

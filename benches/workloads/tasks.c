@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 
-enum { BATCH = 1000 };
+enum { LARGEST_BATCH = 10000, CROWD = 1000 };
 
 static int give_back(void *number) {
     return *(const int *)number;
@@ -13,13 +13,13 @@ static int give_back(void *number) {
 
 int spawn_and_join(void *arg) {
     struct job *job = arg;
-    edo_task *tasks[BATCH];
-    int numbers[BATCH];
-    for (int i = 0; i < BATCH; i++) numbers[i] = i;
+    static edo_task *tasks[LARGEST_BATCH];
+    static int numbers[LARGEST_BATCH];
+    for (int i = 0; i < LARGEST_BATCH; i++) numbers[i] = i;
 
     while (job->done < job->count) {
         uint64_t left = job->count - job->done;
-        int batch = left < BATCH ? (int)left : BATCH;
+        int batch = (int)(left < job->batch ? left : job->batch);
         for (int i = 0; i < batch; i++)
             EDO_ALWAYS(edo_spawn(&tasks[i], give_back, &numbers[i], NULL) == 0, "task is spawned");
         for (int i = 0; i < batch; i++) {
@@ -100,7 +100,7 @@ static int yield_share(void *arg) {
 }
 
 int yield_in_crowd(void *arg) {
-    return share_out(arg, BATCH, yield_share);
+    return share_out(arg, CROWD, yield_share);
 }
 
 struct dormitory {

@@ -11,7 +11,7 @@ struct job {
     unsigned groups; /* if not 0, so many copies share the count */
     unsigned index;  /* of the copy */
     void *shared;
-    unsigned idle_nodes;
+    unsigned idle_nodes, idle_timers, batch;
     unsigned workers;
     uint64_t count; /* operations to do */
     uint64_t done;  /* out: operations that were seen to be done */
