@@ -16,6 +16,27 @@ static edo_worker_stats totals(void) {
     return sum;
 }
 
+static int read_for_an_hour(void *stream) {
+    EDO_TIMEOUT(EDO_SEC(3600));
+    return (int)edo_read(stream, &(char){0}, 1);
+}
+
+/* Workers settle at their own pace, but any timer of the run's own would spoil every look. */
+TEST(an_idle_run_with_timers_and_connections_makes_no_wake_up) {
+    CONNECTED(client, server);
+    edo_task *readers[] = {spawn(read_for_an_hour, client), spawn(read_for_an_hour, server)};
+    for (int i = 0; i < 1000; i++) CHECK_OK(edo_spawn(NULL, sleep_forever, NULL, NULL));
+    uint64_t parks = 0;
+    for (int look = 0; look < 20 && parks != 1; look++) {
+        parks = totals().parks;
+        CHECK_OK(edo_sleep(EDO_MS(250)));
+        parks = totals().parks - parks;
+    }
+    CHECK_EQ(parks, 1); /* for that sleep */
+    for (size_t i = 0; i < COUNT(readers); i++) edo_abort(readers[i]);
+    for (size_t i = 0; i < COUNT(readers); i++) CHECK_EQ(finish(readers[i]), -ECANCELED);
+}
+
 static atomic_size_t settled;
 
 static int wander(void *arg) {

@@ -1,4 +1,4 @@
-foreach name : ['driver', 'limits', 'lookup', 'process', 'scheduler']
+foreach name : ['driver', 'files', 'limits', 'lookup', 'process', 'scheduler']
   programs += {'real' / name: {'on': ['real']}}
 endforeach
 programs += {'real/memory': {'on': ['real'], 'edo': heap}}
