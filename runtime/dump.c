@@ -77,7 +77,7 @@ static size_t count_machinery(const struct edo__backtrace *backtrace) {
     for (size_t i = 0; i < backtrace->count && i < DEEPEST_MACHINERY; i++) {
         struct edo__place places[EDO__MOST_INLINED];
         const char *function = places[edo__places_of(backtrace->frames[i], places) - 1].function;
-        if (begins_with(function, "edo__wait") || begins_with(function, "edo__fiber_start"))
+        if (begins_with(function, "edo__wait") || begins_with(function, "make_report"))
             count = i + 1;
     }
     return count;

@@ -122,7 +122,8 @@ static void grow(struct edo__stacks *stacks, uint8_t size_class) {
     if (!chunk) return;
 
     char *guard = chunk->base + chunk->offered * slot;
-    if (stacks->guards == EDO__GUARDS_UNTRIED) {
+    if (stacks->guards !=
+        EDO__GUARDS_MPROTECT) { /* for each mapping: memory may be locked by now */
         bool works = guard_regions_work(guard, stacks->guard_size);
         stacks->guards = works ? EDO__GUARDS_MADVISE : EDO__GUARDS_MPROTECT;
         chunk->guarded += works;

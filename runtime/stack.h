@@ -29,7 +29,7 @@ struct edo__stack_class {
 struct edo__stacks {
     pthread_mutex_t lock;
     size_t page_size, guard_size;
-    enum { EDO__GUARDS_UNTRIED, EDO__GUARDS_MADVISE, EDO__GUARDS_MPROTECT } guards;
+    enum { EDO__GUARDS_MADVISE, EDO__GUARDS_MPROTECT } guards;
     uint8_t usual_class; /* the only one that workers cache */
     atomic_bool locked;  /* their pages cannot be given back: see marks.c */
     struct edo__stack_class classes[EDO__STACK_CLASSES];

@@ -9,8 +9,8 @@
 
 enum { STEPS_PER_TURN = 64 };
 
-/* A woken task waits for at most so many in `open`. After a burst of spawns the early ones thus
- * finish, and pass their stacks on, before all the others have begun. */
+/* A woken task lets at most so many in `open` go first. After a burst of spawns the early ones thus
+ * finish, and pass their stacks on, before all the others have begun. A yield lets them all. */
 enum { MOST_TO_WAIT_FOR = 256 };
 
 /* A migratable task's `parking`. Its worker and its waker each exchange in their state, and the
@@ -215,8 +215,8 @@ EDO__INLINE void switch_to_next(struct edo__worker *worker, edo_task *self) {
     worker->steps_left--;
     edo_task *next = pop_ready(worker);
     if (next == self) return;
-    if (worker->ready) {
-        const char *sp = edo__task_of(worker->ready)->fiber.sp;
+    const char *sp = worker->ready ? edo__task_of(worker->ready)->fiber.sp : NULL;
+    if (sp) { /* with many tasks, the stack of the one after has left the cache */
         __builtin_prefetch(sp);
         __builtin_prefetch(sp + EDO__CACHE_LINE);
     }

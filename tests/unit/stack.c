@@ -1,5 +1,6 @@
 /* The stack pool: guards of both kinds, and reservations that always hold. */
 #include "runtime/stack.h"
+#include "tests/support/filter.h"
 #include "tests/unit/unit.h"
 
 #include <signal.h>
@@ -71,6 +72,22 @@ static void stacks_reserved_before_memory_is_locked_get_guards_too(void **state)
     check_guards(&stacks);
 }
 
+static void once_regions_are_refused_stacks_are_guarded_before_they_are_offered(void **state) {
+    struct edo__stacks stacks;
+    edo__stacks_init(&stacks, 1);
+    assert_int_equal(edo__stack_reserve(&stacks, NULL, 0), 0);
+    pid_t child = fork();
+    if (child == 0) {
+        if (!filter_guard_advice()) stacks.guards = EDO__GUARDS_MPROTECT; /* as under an emulator */
+        for (int i = 0; i < 5; i++) (void)edo__stack_reserve(&stacks, NULL, 0);
+        _exit(stacks.classes[0].total != 6);
+    }
+    int status = -1;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    edo__stacks_destroy(&stacks);
+}
+
 /* Spawns, first runs and ends happen on any worker, in any order. */
 static void no_stack_is_bound_twice_and_the_pool_stays_small(void **state) {
     enum { WORKERS = 3, MOST_ALIVE = 300, STEPS = 200000, PHASE = 5000 };
@@ -114,6 +131,7 @@ int main(void) {
         cmocka_unit_test(sizes_round_up_to_a_power_of_two),
         cmocka_unit_test(every_stack_has_a_guard),
         cmocka_unit_test(mprotect_guards_work_alike),
+        cmocka_unit_test(once_regions_are_refused_stacks_are_guarded_before_they_are_offered),
         cmocka_unit_test(stacks_reserved_before_memory_is_locked_get_guards_too),
         cmocka_unit_test(no_stack_is_bound_twice_and_the_pool_stays_small),
     };
