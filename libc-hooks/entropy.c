@@ -67,33 +67,12 @@ static bool is_random_device(const struct stat *status) {
 }
 
 /* Asking at each read also catches a descriptor that was opened before the run, or duplicated. */
-static bool is_simulated(int descriptor) {
+bool edo__is_random_device(int descriptor) {
     struct stat status;
-    return edo__hooks && fstat(descriptor, &status) == 0 && is_random_device(&status);
+    return fstat(descriptor, &status) == 0 && is_random_device(&status);
 }
 
-HOOK(ssize_t, read, int descriptor, void *buffer, size_t size) {
-    return is_simulated(descriptor) ? give(device_call, buffer, size)
-                                    : REAL(read)(descriptor, buffer, size);
-}
-
-HOOK(ssize_t, __read_chk, int descriptor, void *buffer, size_t size, size_t room) {
-    return size <= room && is_simulated(descriptor)
-               ? give(device_call, buffer, size)
-               : REAL(__read_chk)(descriptor, buffer, size, room);
-}
-
-HOOK(ssize_t, pread, int descriptor, void *buffer, size_t size, off_t offset) {
-    return is_simulated(descriptor) ? give(device_call, buffer, size)
-                                    : REAL(pread)(descriptor, buffer, size, offset);
-}
-
-HOOK(ssize_t, pread64, int descriptor, void *buffer, size_t size, off_t offset) {
-    return edo__hook_pread(descriptor, buffer, size, offset);
-}
-
-HOOK(ssize_t, readv, int descriptor, const struct iovec *parts, int count) {
-    if (!is_simulated(descriptor)) return REAL(readv)(descriptor, parts, count);
+ssize_t edo__read_random_device(const struct iovec *parts, int count) {
     ssize_t total = 0;
     for (int i = 0; i < count; i++) {
         ssize_t size = give(device_call, parts[i].iov_base, parts[i].iov_len);
@@ -107,7 +86,7 @@ HOOK(ssize_t, readv, int descriptor, const struct iovec *parts, int count) {
 /* glibc's streams read without passing the hooks, so these get functions of ours to read with. */
 
 static ssize_t stream_read(void *descriptor, char *buffer, size_t size) {
-    return edo__hook_read((int)(intptr_t)descriptor, buffer, size);
+    return read((int)(intptr_t)descriptor, buffer, size);
 }
 
 static int stream_close(void *descriptor) {

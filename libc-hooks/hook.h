@@ -6,13 +6,18 @@
 
 #include <errno.h>
 #include <stdatomic.h>
-#include <sys/types.h>
+#include <sys/uio.h>
 
 /* Only the symbol has libc's name. That keeps it clear of the headers' fortified inlines, their
  * 64-bit aliases, and promises such as nonnull that the kernel does not hold callers to. */
 #define HOOK(type, name, ...)                                                                 \
     __attribute__((visibility("default"))) type edo__hook_##name(__VA_ARGS__) __asm__(#name); \
     type edo__hook_##name(__VA_ARGS__)
+
+/* A second name for a hook in the same file. */
+#define HOOK_ALIAS(name, of)              \
+    __attribute__((visibility("default"), \
+                   alias(#of))) __typeof__(edo__hook_##of) edo__hook_##name __asm__(#name)
 
 #define REAL(name)                                                        \
     __extension__({                                                       \
@@ -33,11 +38,32 @@ static inline int edo__hook_fails(int error) {
     return -1;
 }
 
-/* One from each file. The check of the link names them all, which also pulls the files in. */
-extern const void *const edo__clock_hook,
-    *const edo__entropy_hook, *const edo__escape_hook, *const edo__process_hook,
-                                                           *const edo__signal_hook,
-                                                               *const edo__syscall_hook;
+/* What libc returns for the simulator's result or negative errno. */
+#define RESULT(call)                                                        \
+    __extension__({                                                         \
+        __auto_type hook_result = (call);                                   \
+        hook_result < 0 ? edo__hook_fails((int)-hook_result) : hook_result; \
+    })
+
+/* One hook from each file, as const void *const edo__FILE_hook. The check of the link names them
+ * all, which also pulls the files in. */
+/* clang-format off */
+#define EDO__EACH_HOOK_FILE(action) \
+    action(clock, clock_gettime)    \
+    action(descriptors, close)      \
+    action(entropy, getrandom)      \
+    action(escape, fork)            \
+    action(process, getpid)         \
+    action(signal, sigaction)       \
+    action(syscall, syscall)        \
+    action(transfers, read)
+/* clang-format on */
+#define EDO__DECLARE_HOOK(file, name) extern const void *const edo__##file##_hook;
+EDO__EACH_HOOK_FILE(EDO__DECLARE_HOOK)
+
+/* In entropy.c: /dev/urandom and /dev/random, which a run reads from its seed. */
+bool edo__is_random_device(int descriptor);
+ssize_t edo__read_random_device(const struct iovec *parts, int count);
 
 /* Beyond any real one, so that a signal sent to it can hit no other process. */
 enum { EDO__SIMULATED_PID = (1 << 22) + 2 };

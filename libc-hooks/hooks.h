@@ -1,4 +1,4 @@
-/* Takes over libc's clocks, entropy and ways out, for one thread at a time.
+/* Takes over libc's clocks, entropy, files, sockets and threads, for one thread at a time.
  *
  * The hooks see calls from the program and its shared libraries, never those inside glibc. They
  * allocate nothing, since mimalloc makes some of these calls before main. */
@@ -19,6 +19,9 @@ struct edo__hooks {
     const char *(*host_name)(void);
     uint64_t (*task)(void);                               /* the caller's id */
     void (*escape)(const char *call, const char *advice); /* does not return */
+    void (*not_simulated)(const char *what);              /* nor does this */
+    bool (*on_host)(void); /* whether the caller's files and sockets are the host's for now */
+    const struct edo__descriptor_hooks *descriptors;
 };
 
 /* The calling thread's hooks. While it is NULL, as in a signal handler, calls reach libc. */

@@ -29,14 +29,11 @@ static const char *find_trouble(void) {
     if (dlsym(RTLD_NEXT, marker) || (first && first != &edo_libc_hooks_are_here))
         return "there are two copies of the libc hooks: link edo-sim into the program only, and "
                "into none of its shared libraries";
+#define NAME_AND_HOOK(file, name) {#name, edo__##file##_hook},
     const struct {
         const char *name;
         const void *ours;
-    } hooks[] = {
-        {"clock_gettime", edo__clock_hook}, {"getrandom", edo__entropy_hook},
-        {"fork", edo__escape_hook},         {"getpid", edo__process_hook},
-        {"sigaction", edo__signal_hook},    {"syscall", edo__syscall_hook},
-    };
+    } hooks[] = {EDO__EACH_HOOK_FILE(NAME_AND_HOOK)};
     for (size_t i = 0; i < sizeof hooks / sizeof *hooks; i++) {
         if (dlsym(RTLD_DEFAULT, hooks[i].name) != hooks[i].ours)
             return "the libc hooks were lost in the link, so libraries would read the real clock: "

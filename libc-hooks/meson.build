@@ -1,5 +1,6 @@
 hook_sources = files(
   'clock.c',
+  'descriptors.c',
   'entropy.c',
   'escape.c',
   'link.c',
@@ -7,4 +8,5 @@ hook_sources = files(
   'process.c',
   'signal.c',
   'syscall.c',
+  'transfers.c',
 )

@@ -6,12 +6,17 @@
 
 #include "runtime/task.h"
 
+/* Variables that lie together, and where they lie in a stored copy. */
+struct edo__span {
+    char *start;
+    size_t size, offset;
+};
+
 struct edo__domain {
     struct edo__list tasks; /* of residents */
     struct edo__list holds;
     /* Variables of which each domain has a copy, and where this one's is while it is not there. */
-    char *locals;
-    size_t locals_size;
+    const struct edo__span *locals; /* NULL, or up to one without a size */
     char *stored_locals;
 };
 
@@ -32,11 +37,19 @@ static inline struct edo__domain *edo__domain_of(const edo_task *mortal) {
     return ((const struct edo__resident *)mortal->backend[0])->domain;
 }
 
+/* NULL unless each domain has its own bytes at this address. */
+static inline const struct edo__span *edo__domain_span(const struct edo__domain *domain,
+                                                       const void *address) {
+    for (const struct edo__span *span = domain->locals; span && span->size; span++) {
+        if ((uintptr_t)address - (uintptr_t)span->start < span->size) return span;
+    }
+    return NULL;
+}
+
 /* Where the bytes that the domain knows by this address are at the moment. */
 static inline void *edo__domain_locate(const struct edo__domain *domain, void *address) {
-    size_t offset = (uintptr_t)address - (uintptr_t)domain->locals;
-    return domain->stored_locals && offset < domain->locals_size ? domain->stored_locals + offset
-                                                                 : address;
+    const struct edo__span *span = domain->stored_locals ? edo__domain_span(domain, address) : NULL;
+    return span ? domain->stored_locals + span->offset + ((char *)address - span->start) : address;
 }
 
 static inline void edo__hold_end(struct edo__hold *hold) {

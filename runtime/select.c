@@ -130,9 +130,7 @@ static int select_in_place(edo_task *self, edo_case *cases, size_t size, bool bi
 
 /* Waiters in a domain's own variables would be out of reach while another domain runs. */
 static bool are_domain_locals(const edo_task *self, const edo_case *cases) {
-    if (EDO__LIKELY(!self->mortal)) return false;
-    const struct edo__domain *domain = edo__domain_of(self);
-    return (uintptr_t)cases - (uintptr_t)domain->locals < domain->locals_size;
+    return EDO__UNLIKELY(self->mortal) && edo__domain_span(edo__domain_of(self), cases);
 }
 
 static int select_from(edo_case *cases, size_t size, bool biased) {

@@ -5,6 +5,7 @@
 #include <edo/edo.h>
 #include <edo/sim/fault.h>
 #include <edo/sim/history.h>
+#include <edo/sim/libc.h>
 #include <edo/sim/main.h>
 #include <edo/sim/model.h>
 #include <edo/sim/node.h>

@@ -96,8 +96,10 @@ __attribute__((no_sanitize_address)) static void bury(const void *start, const v
 }
 
 static void bury_variables(const struct edo__domain *domain) {
-    const char *locals = edo__domain_locate(domain, domain->locals);
-    if (locals) bury(locals, locals + domain->locals_size);
+    for (const struct edo__span *span = domain->locals; span && span->size; span++) {
+        const char *start = edo__domain_locate(domain, span->start);
+        bury(start, start + span->size);
+    }
 }
 
 void edo__leaks_node_exits(edo_node *node) {

@@ -3,7 +3,9 @@
 
 #include "runtime/sim/draw.h"
 #include "runtime/sim/failure.h"
-#include "runtime/sim/node.h"
+#include "runtime/sim/posix/process.h"
+
+#include <edo/sim/libc.h>
 
 static void mind_strict(const void *caller, const char *call, const char *instead) {
     const struct edo__actor *actor = edo__world.actor;
@@ -46,6 +48,14 @@ static void escape(const char *call, const char *advice) {
     EDO__FAIL(EDO_SIM_ESCAPE, "%s would leave the simulation: %s", call, advice);
 }
 
+static bool *host_switch(void) {
+    return edo__world.actor ? &edo__world.actor->on_host : &edo__world.stage_on_host;
+}
+
+static bool on_host(void) {
+    return *host_switch();
+}
+
 const struct edo__hooks edo__sim_hooks = {
     .clock = read_clock,
     .entropy = read_entropy,
@@ -53,6 +63,9 @@ const struct edo__hooks edo__sim_hooks = {
     .host_name = host_name,
     .task = task_id,
     .escape = escape,
+    .not_simulated = edo__not_simulated,
+    .on_host = on_host,
+    .descriptors = &edo__sim_descriptor_hooks,
 };
 
 bool edo_sim_set_strict(bool strict) {
@@ -60,6 +73,17 @@ bool edo_sim_set_strict(bool strict) {
     bool before = edo__world.strict;
     edo__world.strict = strict;
     return before;
+}
+
+bool edo_sim_on_host(void) {
+    if (!edo__simulating) return false;
+    bool before = on_host();
+    *host_switch() = true;
+    return before;
+}
+
+void edo_sim_on_host_end(const bool *was_on_host) {
+    if (edo__simulating && was_on_host) *host_switch() = *was_on_host;
 }
 
 bool edo_sim_allow_libc(void) {

@@ -1,5 +1,6 @@
-/* Gives each node its own copy of the variables in the section edo_node_local, by swapping them
- * when the turn passes from one node to another. */
+/* Gives each node its own copy of the variables in the section edo_node_local and in shared
+ * libraries, by swapping them when the turn passes from one node to another. */
+#include "runtime/sim/libraries.h"
 #include "runtime/sim/memory.h"
 #include "runtime/sim/node.h"
 
@@ -13,43 +14,69 @@ __attribute__((weak, visibility("default"))) void
 __asan_unpoison_memory_region(const volatile void *start, size_t size);
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
-#define LOCALS __start_edo_node_local
-#define SIZE ((size_t)((uintptr_t)__stop_edo_node_local - (uintptr_t)LOCALS))
+static struct locals {
+    struct edo__span *spans; /* up to one without a size */
+    size_t count, capacity;
+    size_t size; /* of a copy of them all */
+    char *initial;
+} locals;
 
-static char *initial;
+/* A copy lies as the original does within a cache line, which keeps its variables aligned. */
+static void add_span(char *start, size_t size) {
+    if (size == 0) return;
+    /* A library that was built with ASan brings red zones between its variables. */
+    if (__asan_unpoison_memory_region) __asan_unpoison_memory_region(start, size);
+    size_t offset = locals.size + ((uintptr_t)start - locals.size) % EDO__CACHE_LINE;
+    EDO__MAKE_ROOM(locals.spans, locals.capacity, locals.count + 1);
+    locals.spans[locals.count++] = (struct edo__span){start, size, offset};
+    locals.size = offset + size;
+}
 
-/* The copy lies as the original does within a cache line, which keeps its variables aligned. */
 static char *room_for_copy(void) {
-    char *room = edo__sim_alloc(SIZE + EDO__CACHE_LINE);
-    return room + ((uintptr_t)LOCALS - (uintptr_t)room) % EDO__CACHE_LINE;
+    char *room = edo__sim_new(locals.size + EDO__CACHE_LINE);
+    return room + -(uintptr_t)room % EDO__CACHE_LINE;
+}
+
+static char *store(char *copy) {
+    for (const struct edo__span *span = locals.spans; span->size; span++)
+        memcpy(copy + span->offset, span->start, span->size);
+    return copy;
+}
+
+static void load(const char *copy) {
+    for (const struct edo__span *span = locals.spans; span->size; span++)
+        memcpy(span->start, copy + span->offset, span->size);
 }
 
 void edo__locals_begin(edo_node *first) {
-    if (SIZE == 0) return;
-    /* A library that was built with ASan brings red zones between its variables. */
-    if (__asan_unpoison_memory_region) __asan_unpoison_memory_region(LOCALS, SIZE);
-    initial = memcpy(room_for_copy(), LOCALS, SIZE);
-    edo__locals_add(first);
-    first->domain.stored_locals = NULL;
+    locals = (struct locals){0};
+    add_span(__start_edo_node_local,
+             (uintptr_t)__stop_edo_node_local - (uintptr_t)__start_edo_node_local);
+    edo__find_library_variables(add_span);
+    first->domain.locals = locals.spans;
+    if (locals.spans) locals.initial = store(room_for_copy());
 }
 
 void edo__locals_add(edo_node *node) {
-    if (SIZE == 0) return;
-    node->domain.locals = LOCALS;
-    node->domain.locals_size = SIZE;
+    if (!locals.spans) return;
+    node->domain.locals = locals.spans;
     node->domain.stored_locals = node->own_locals = room_for_copy();
     edo__locals_reset(node);
 }
 
 void edo__locals_swap(edo_node *node) {
     edo_node *leaving = edo__world.node;
-    leaving->domain.stored_locals = memcpy(leaving->own_locals, LOCALS, SIZE);
-    memcpy(LOCALS, node->own_locals, SIZE);
+    if (!leaving->own_locals) leaving->own_locals = room_for_copy();
+    leaving->domain.stored_locals = store(leaving->own_locals);
+    load(node->own_locals);
     node->domain.stored_locals = NULL;
 }
 
 void edo__locals_reset(edo_node *node) {
-    if (SIZE > 0) memcpy(edo__domain_locate(&node->domain, LOCALS), initial, SIZE);
+    if (node->domain.stored_locals)
+        memcpy(node->domain.stored_locals, locals.initial, locals.size);
+    else if (locals.spans)
+        load(locals.initial);
 }
 
 void *edo_sim_node_local(edo_node *node, const void *variable) {

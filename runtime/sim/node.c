@@ -11,11 +11,10 @@
 #include "runtime/sim/memory.h"
 #include "runtime/sim/net/net.h"
 #include "runtime/sim/operation.h"
+#include "runtime/sim/posix/process.h"
 
 #include <stdio.h>
 #include <string.h>
-
-enum { ROOT_ID = 1 };
 
 static struct nodes {
     edo_node **all;
@@ -70,7 +69,7 @@ void edo__nodes_begin(void) {
     edo_node *test = node_new(&(edo_node_options){.name = "test", .spared = true});
     test->state = EDO__UP;
     test->boots = 1;
-    test->main_id = ROOT_ID;
+    test->main_id = EDO__ROOT_ID;
     edo__world.node = test;
     edo__locals_begin(test);
     edo__leaks_begin();
@@ -164,6 +163,7 @@ static void tell_mourners(edo_node *node) {
 static void go_down(edo_node *node) {
     node->state = EDO__DOWN;
     edo__domain_crash(&node->domain, edo__actor_forget);
+    edo__process_end(node);
     edo__descriptors_close_all(node);
     edo__node_resume(node);
     tell_mourners(node);

@@ -11,6 +11,7 @@ struct edo_node {
     bool powered, paused, busy;
     struct edo__list held; /* actors */
     struct edo__list descriptors;
+    struct edo__process *process; /* once it has used a descriptor through libc */
 
     const char *name;
     uint32_t index;

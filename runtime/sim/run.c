@@ -83,6 +83,9 @@ int edo__sim_prepare(void) {
     /* A hook looks libc's function up at its first call, and every fork makes these. */
     sigaction(SIGSEGV, NULL, &(struct sigaction){0});
     getppid();
+    close(-1);
+    /* A signal handler may be the first to write, and cannot look anything up. */
+    (void)!write(-1, "", 0);
     return trouble ? -ENOEXEC : edo__sim_heap_prepare();
 }
 

@@ -24,6 +24,7 @@ struct edo__actor {
     bool timer_due;
     struct edo__list operations; /* that are pending */
     bool libc_allowed;
+    bool on_host; /* inside EDO_ON_HOST() */
 };
 
 extern const edo_task_provider edo__sim_task;

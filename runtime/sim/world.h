@@ -13,6 +13,7 @@ struct edo__world {
     edo_node *node;           /* whose variables are in place */
     struct edo__actor *actor; /* that is running; NULL between steps */
     edo_task *stage;          /* stands for the simulator itself between steps */
+    bool stage_on_host;       /* as an actor's on_host */
     bool strict;
     bool ending; /* the test has returned */
     bool ended;

@@ -1,0 +1,38 @@
+/* The calls that any kind of descriptor takes. Each gives a result or a negative errno. */
+#ifndef EDO_LIBC_HOOKS_DESCRIPTORS_H
+#define EDO_LIBC_HOOKS_DESCRIPTORS_H
+
+#include "libc-hooks/hooks.h"
+
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+/* Lower numbers are the host's, such as the standard streams. There is room above for select(2). */
+enum { EDO__FIRST_SIMULATED = 256 };
+
+/* In place of an offset: the descriptor's own position. */
+enum { EDO__AT_POSITION = -1 };
+
+struct edo__descriptor_hooks {
+    int (*close)(int descriptor);
+    int (*close_range)(unsigned first, unsigned last);
+    /* dup3(2), whose numbers differ. `to` is not a standard stream. */
+    int (*duplicate_onto)(int descriptor, int to, int flags);
+    ssize_t (*read)(int descriptor, const struct iovec *parts, int count, off_t offset);
+    ssize_t (*write)(int descriptor, const struct iovec *parts, int count, off_t offset);
+    int (*fcntl)(int descriptor, int command, void *argument);
+    int (*ioctl)(int descriptor, unsigned long request, void *argument);
+    int (*fstat)(int descriptor, struct stat *out);
+};
+
+/* Whether a call that names a path or makes a descriptor goes to the simulation. */
+static inline bool edo__in_world(void) {
+    return edo__hooks && !edo__hooks->on_host();
+}
+
+/* The same for a call on a descriptor. */
+static inline bool edo__is_simulated(int descriptor) {
+    return descriptor >= EDO__FIRST_SIMULATED && edo__in_world();
+}
+
+#endif

@@ -1,0 +1,10 @@
+/* Finds the variables of the program's shared libraries, of which each node gets a copy. */
+#ifndef EDO_RUNTIME_SIM_LIBRARIES_H
+#define EDO_RUNTIME_SIM_LIBRARIES_H
+
+#include <stddef.h>
+
+/* Calls found for each stretch of them, this thread's thread-locals included. */
+void edo__find_library_variables(void (*found)(char *start, size_t size));
+
+#endif

@@ -1,0 +1,76 @@
+/* What the kernel keeps for a node's process, for code that calls libc: its descriptors.
+ *
+ * A number names a description, which several numbers may share. A description in turn holds one of
+ * the providers' sockets or files, or is a thing of its own such as an epoll set. */
+#ifndef EDO_RUNTIME_SIM_POSIX_PROCESS_H
+#define EDO_RUNTIME_SIM_POSIX_PROCESS_H
+
+#include "libc-hooks/descriptors.h"
+#include "runtime/sim/node.h"
+
+/* The start of a block from edo__sim_new(), which is freed after its kind's close. */
+struct edo__description {
+    const struct edo__description_kind *kind;
+    struct edo__list link; /* in its process's list */
+    unsigned refs;         /* its numbers, and the calls under way */
+    int flags;             /* as F_GETFL gives them */
+};
+
+/* Each gives a result or a negative errno. All but close and stat are optional. */
+struct edo__description_kind {
+    /* Never waits. After a crash it is called between steps and in no particular order, so it must
+     * not use another description; `crashed` of its process is then set. */
+    void (*close)(struct edo__description *description);
+    int (*stat)(struct edo__description *description, struct stat *out); /* out is zeroed */
+    /* The parts and the access mode have been checked. The offset may be EDO__AT_POSITION. */
+    ssize_t (*read)(struct edo__description *description, const struct iovec *parts, size_t count,
+                    off_t offset);
+    ssize_t (*write)(struct edo__description *description, const struct iovec *parts, size_t count,
+                     off_t offset);
+    /* For what is particular to the kind. -ENOSYS fails the run, as not simulated. */
+    int (*fcntl)(struct edo__description *description, int command, void *argument);
+    int (*ioctl)(struct edo__description *description, unsigned long request, void *argument);
+    /* One of its numbers has been closed. */
+    void (*number_closed)(struct edo__description *description);
+};
+
+/* From its first use until its node goes down. */
+struct edo__process {
+    struct edo__number {
+        struct edo__description *description;
+        bool closes_on_exec;
+    } * numbers;                  /* from EDO__FIRST_SIMULATED */
+    size_t capacity, lowest_free; /* no free index is lower */
+    struct edo__list descriptions;
+    bool crashed;
+};
+
+extern const struct edo__descriptor_hooks edo__sim_descriptor_hooks;
+
+struct edo__process *edo__process_of(edo_node *node);
+
+/* None of the node's tasks is left. */
+void edo__process_end(edo_node *node);
+
+/* Gives the lowest free number of the running node to a new description, whose kind is set. Of the
+ * flags it takes the access mode, the status flags and O_CLOEXEC. On -EMFILE it closes and frees
+ * it.
+ */
+int edo__description_open(struct edo__description *description, int flags);
+
+/* A reference to what the running node knows by that number, or NULL. */
+struct edo__description *edo__description_get(int descriptor);
+void edo__description_put(struct edo__description **description); /* accepts a NULL in it */
+
+/* Declares such a reference for the rest of the block. A call holds one while it waits. */
+#define EDO__DESCRIPTION(name, descriptor)                                         \
+    __attribute__((cleanup(edo__description_put))) struct edo__description *name = \
+        edo__description_get(descriptor)
+
+/* The running task, for a call that may wait. Between steps it fails the run. */
+edo_task *edo__caller(void);
+
+/* Fails the run. `what` reads like "mmap of a simulated file". */
+__attribute__((noreturn)) void edo__not_simulated(const char *what);
+
+#endif

@@ -1,0 +1,6 @@
+# Code that calls libc directly, inside a run.
+guestbook = shared_library('guestbook', 'guestbook/guestbook.c')
+programs += {'posix/variables': {
+  'on': ['sim'],
+  'dependencies': [cluster, declare_dependency(link_with: guestbook)],
+}}
