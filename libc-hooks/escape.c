@@ -3,17 +3,14 @@
 
 #include <poll.h>
 #include <pthread.h>
-#include <semaphore.h>
 #include <stdio.h>
 #include <sys/time.h>
 
-#define UNWRAP(...) __VA_ARGS__
-
 /* A hook that fails the run if the condition holds, and else passes the call on. */
 #define ESCAPE_IF(condition, advice, type, name, parameters, arguments)   \
-    HOOK(type, name, UNWRAP parameters) {                                 \
+    HOOK(type, name, EDO__UNWRAP parameters) {                            \
         if (edo__hooks && (condition)) edo__hooks->escape(#name, advice); \
-        return REAL(name)(UNWRAP arguments);                              \
+        return REAL(name)(EDO__UNWRAP arguments);                         \
     }
 #define ESCAPE(...) ESCAPE_IF(true, __VA_ARGS__)
 
@@ -61,61 +58,6 @@ ESCAPE_IF(d != 0, WAIT, int, epoll_pwait, (int a, void *b, int c, int d, void *e
 ESCAPE(WAIT, int, pause, (void), ())
 ESCAPE(WAIT, int, sigwait, (void *a, void *b), (a, b))
 
-#define CONDITION "use edo_cond_wait"
-ESCAPE(CONDITION, int, pthread_cond_wait, (void *a, void *b), (a, b))
-ESCAPE(CONDITION, int, pthread_cond_timedwait, (void *a, void *b, void *c), (a, b, c))
-ESCAPE(CONDITION, int, pthread_cond_clockwait, (void *a, void *b, int c, void *d), (a, b, c, d))
-ESCAPE(CONDITION, int, cnd_wait, (void *a, void *b), (a, b))
-ESCAPE(CONDITION, int, cnd_timedwait, (void *a, void *b, void *c), (a, b, c))
-ESCAPE("use edo_barrier_wait", int, pthread_barrier_wait, (void *a), (a))
-
 /* clang-format on */
 
 const void *const edo__escape_hook = (const void *)edo__hook_fork;
-
-/* ---- Locks: these escape only where they would wait ---- */
-
-#define LOCK(attempt, advice, name, parameters, arguments)    \
-    HOOK(int, name, UNWRAP parameters) {                      \
-        if (!edo__hooks) return REAL(name)(UNWRAP arguments); \
-        int rc = (attempt);                                   \
-        if (rc == EBUSY) edo__hooks->escape(#name, advice);   \
-        return rc;                                            \
-    }
-
-/* All tasks are one thread, so a recursive mutex would let a second one in. Two such mutexes that
- * are held at once may share an entry, and then one goes unwatched. */
-static int try_mutex(pthread_mutex_t *mutex) {
-    static struct holder {
-        const pthread_mutex_t *mutex;
-        uint64_t task;
-    } holders[61];
-    int rc = pthread_mutex_trylock(mutex);
-    if (rc != 0 || (mutex->__data.__kind & 3) != PTHREAD_MUTEX_RECURSIVE) return rc;
-    struct holder *holder = &holders[(uintptr_t)mutex % (sizeof holders / sizeof *holders)];
-    if (mutex->__data.__count == 1) *holder = (struct holder){mutex, edo__hooks->task()};
-    return holder->mutex == mutex && holder->task != edo__hooks->task() ? EBUSY : 0;
-}
-
-static int try_semaphore(sem_t *semaphore) {
-    return sem_trywait(semaphore) == 0 ? 0 : errno == EAGAIN ? EBUSY : -1;
-}
-
-/* clang-format off */
-
-#define MUTEX "it is held, perhaps by a task that is waiting; use edo_mutex_lock"
-LOCK(try_mutex(a), MUTEX, pthread_mutex_lock, (void *a), (a))
-LOCK(try_mutex(a), MUTEX, pthread_mutex_timedlock, (void *a, void *b), (a, b))
-LOCK(try_mutex(a), MUTEX, pthread_mutex_clocklock, (void *a, int b, void *c), (a, b, c))
-LOCK(try_mutex(a), MUTEX, mtx_lock, (void *a), (a))
-LOCK(pthread_spin_trylock(a), MUTEX, pthread_spin_lock, (void *a), (a))
-
-#define RWLOCK "it is held, perhaps by a task that is waiting; use edo_rwlock"
-LOCK(pthread_rwlock_tryrdlock(a), RWLOCK, pthread_rwlock_rdlock, (void *a), (a))
-LOCK(pthread_rwlock_trywrlock(a), RWLOCK, pthread_rwlock_wrlock, (void *a), (a))
-
-#define SEMAPHORE "use edo_semaphore_acquire"
-LOCK(try_semaphore(a), SEMAPHORE, sem_wait, (void *a), (a))
-LOCK(try_semaphore(a), SEMAPHORE, sem_timedwait, (void *a, void *b), (a, b))
-
-/* clang-format on */

@@ -31,6 +31,9 @@
         (__typeof__(&edo__hook_##name))found;                             \
     })
 
+/* For a macro that takes a list in parentheses. */
+#define EDO__UNWRAP(...) __VA_ARGS__
+
 void *edo__hooks_find_real(const char *interceptor, const char *name);
 
 static inline int edo__hook_fails(int error) {
@@ -53,8 +56,10 @@ static inline int edo__hook_fails(int error) {
     action(descriptors, close)      \
     action(entropy, getrandom)      \
     action(escape, fork)            \
+    action(locks, pthread_mutex_lock) \
     action(process, getpid)         \
     action(signal, sigaction)       \
+    action(waits, pthread_cond_wait) \
     action(syscall, syscall)        \
     action(transfers, read)
 /* clang-format on */

@@ -17,11 +17,11 @@ struct edo__hooks {
     void (*entropy)(const char *call, void *buffer, size_t size);
     void (*sleep)(int64_t nanoseconds); /* with 0, yields */
     const char *(*host_name)(void);
-    uint64_t (*task)(void);                               /* the caller's id */
     void (*escape)(const char *call, const char *advice); /* does not return */
     void (*not_simulated)(const char *what);              /* nor does this */
     bool (*on_host)(void); /* whether the caller's files and sockets are the host's for now */
     const struct edo__descriptor_hooks *descriptors;
+    const struct edo__lock_hooks *locks;
 };
 
 /* The calling thread's hooks. While it is NULL, as in a signal handler, calls reach libc. */

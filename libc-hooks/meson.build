@@ -4,9 +4,11 @@ hook_sources = files(
   'entropy.c',
   'escape.c',
   'link.c',
+  'locks.c',
   'openssl.c',
   'process.c',
   'signal.c',
   'syscall.c',
   'transfers.c',
+  'waits.c',
 )

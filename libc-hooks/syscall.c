@@ -1,6 +1,8 @@
 /* syscall(2), for the calls that have hooks under their own names. */
 #include "libc-hooks/hook.h"
 
+#include "libc-hooks/locks.h"
+
 #include <linux/futex.h>
 #include <stdarg.h>
 #include <sys/random.h>
@@ -19,11 +21,9 @@ static bool simulate(long number, const long *arg, long *result) {
     case SYS_clock_gettime: *result = clock_gettime((int)arg[0], (void *)arg[1]); return true;
     case SYS_getpid:
     case SYS_gettid: *result = EDO__SIMULATED_PID; return true;
-    case SYS_futex:
-        if ((arg[1] & FUTEX_CMD_MASK) == FUTEX_WAIT ||
-            (arg[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET)
-            edo__hooks->escape("a futex wait", "use edo_notify_wait");
-        return false;
+    case SYS_futex: /* a wake that finds no task may be meant for a thread outside the run */
+        *result = RESULT(edo__futex(arg));
+        return *result != 0 || (arg[1] & FUTEX_CMD_MASK) != FUTEX_WAKE;
     default: return false;
     }
 }

@@ -3,6 +3,7 @@
 
 #include "runtime/sim/draw.h"
 #include "runtime/sim/failure.h"
+#include "runtime/sim/posix/locks.h"
 #include "runtime/sim/posix/process.h"
 
 #include <edo/sim/libc.h>
@@ -40,10 +41,6 @@ static const char *host_name(void) {
     return edo__world.node->name;
 }
 
-static uint64_t task_id(void) {
-    return edo_task_id(edo_task_current());
-}
-
 static void escape(const char *call, const char *advice) {
     EDO__FAIL(EDO_SIM_ESCAPE, "%s would leave the simulation: %s", call, advice);
 }
@@ -61,11 +58,11 @@ const struct edo__hooks edo__sim_hooks = {
     .entropy = read_entropy,
     .sleep = pass_time,
     .host_name = host_name,
-    .task = task_id,
     .escape = escape,
     .not_simulated = edo__not_simulated,
     .on_host = on_host,
     .descriptors = &edo__sim_descriptor_hooks,
+    .locks = &edo__sim_lock_hooks,
 };
 
 bool edo_sim_set_strict(bool strict) {

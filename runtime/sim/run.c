@@ -12,6 +12,7 @@
 #include "runtime/sim/net/net.h"
 #include "runtime/sim/node.h"
 #include "runtime/sim/operation.h"
+#include "runtime/sim/posix/locks.h"
 #include "runtime/sim/property.h"
 #include "runtime/sim/signals.h"
 #include "runtime/sim/site.h"
@@ -113,6 +114,7 @@ static void build_world(void) {
     edo__descriptors_begin();
     edo__sites_begin();
     edo__nodes_begin();
+    edo__locks_begin();
     edo__net_begin();
     if (edo__world.plan->mode == EDO__SECOND_RUN) edo__disguise_memory();
     edo__faults_begin();

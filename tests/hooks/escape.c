@@ -3,7 +3,6 @@
 
 #include <poll.h>
 #include <pthread.h>
-#include <semaphore.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
@@ -26,7 +25,6 @@ static int hold_across_a_wait(void *arg) {
 }
 
 static int escape_in_one_way(void *way) {
-    sem_t semaphore;
     switch (*(const int *)way) {
     case 0: return pthread_create(&(pthread_t){0}, NULL, thread_body, NULL);
     case 1: return fork();
@@ -36,10 +34,7 @@ static int escape_in_one_way(void *way) {
     case 5: return setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {1, 0}}, NULL);
     case 6: return poll(NULL, 0, 1);
     case 7: return select(0, NULL, NULL, NULL, NULL);
-    case 8: return epoll_wait(epoll_create1(0), &(struct epoll_event){0}, 1, -1);
-    case 9: return pthread_mutex_lock(&mutex) || pthread_cond_wait(&condition, &mutex);
-    case 10: return sem_init(&semaphore, 0, 0) || sem_wait(&semaphore);
-    default: return edo_spawn(NULL, hold_across_a_wait, NULL, NULL) || hold_across_a_wait(NULL);
+    default: return epoll_wait(epoll_create1(0), &(struct epoll_event){0}, 1, -1);
     }
 }
 
@@ -50,18 +45,11 @@ static int escape_in_a_detached_task(void *way) {
 
 PLAIN_TEST(each_escape_fails_the_run_at_once_and_names_its_replacement) {
     const char *const calls[][2] = {
-        {"pthread_create", "edo_spawn"},
-        {"fork", "edo_sim_node_start"},
-        {"timer_create", "edo_sleep"},
-        {"timerfd_create", "edo_sleep"},
-        {"alarm", "EDO_TIMEOUT"},
-        {"setitimer", "edo_interval_tick"},
-        {"poll", "edo_select"},
-        {"select", "edo_select"},
+        {"pthread_create", "edo_spawn"}, {"fork", "edo_sim_node_start"},
+        {"timer_create", "edo_sleep"},   {"timerfd_create", "edo_sleep"},
+        {"alarm", "EDO_TIMEOUT"},        {"setitimer", "edo_interval_tick"},
+        {"poll", "edo_select"},          {"select", "edo_select"},
         {"epoll_wait", "edo_select"},
-        {"pthread_cond_wait", "edo_cond_wait"},
-        {"sem_wait", "edo_semaphore_acquire"},
-        {"pthread_mutex_lock", "edo_mutex_lock"},
     };
     for (int way = 0; way < (int)COUNT(calls); way++) {
         edo_sim_report report = expect_failure(escape_in_a_detached_task, &way,
@@ -69,17 +57,6 @@ PLAIN_TEST(each_escape_fails_the_run_at_once_and_names_its_replacement) {
         CHECK(strstr(report.failure, calls[way][0]) == report.failure);
         CHECK_HAS(report.failure, "at 0.000000000 s");
     }
-}
-
-static int hold_twice(void *with_a_rival) {
-    mutex = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-    if (with_a_rival) CHECK_OK(edo_spawn(NULL, hold_across_a_wait, NULL, NULL));
-    return pthread_mutex_lock(&mutex) || hold_across_a_wait(NULL) || pthread_mutex_unlock(&mutex);
-}
-
-PLAIN_TEST(a_recursive_mutex_lets_its_holder_in_again_but_no_other_task) {
-    expect_pass(hold_twice, NULL, (edo_sim_options){.seeds = 1});
-    expect_failure(hold_twice, &mutex, (edo_sim_options){0}, EDO_SIM_ESCAPE, "pthread_mutex_lock");
 }
 
 TEST(calls_that_do_not_wait_pass, .seeds = 1) {

@@ -4,3 +4,4 @@ programs += {'posix/variables': {
   'on': ['sim'],
   'dependencies': [cluster, declare_dependency(link_with: guestbook)],
 }}
+programs += {'posix/locks': {'on': both}}

@@ -1,0 +1,118 @@
+/* The hooks for mutexes, spin locks, read-write locks and once-only routines. */
+#include "libc-hooks/hook.h"
+
+#include "libc-hooks/sync.h"
+
+#include <pthread.h>
+
+/* Inside a run the hook gives `simulated`. */
+#define LOCK_HOOK(name, parameters, arguments, simulated)                    \
+    HOOK(int, name, EDO__UNWRAP parameters) {                                \
+        return edo__hooks ? (simulated) : REAL(name)(EDO__UNWRAP arguments); \
+    }
+
+/* A block may be freed while it is locked, and its memory become a new lock. */
+#define INIT_HOOK(name, parameters, arguments)           \
+    HOOK(int, name, EDO__UNWRAP parameters) {            \
+        if (edo__hooks) edo__hooks->locks->forget(lock); \
+        return REAL(name)(EDO__UNWRAP arguments);        \
+    }
+
+enum edo__lock_mode edo__mode_of(const void *mutex) {
+    switch (((const pthread_mutex_t *)mutex)->__data.__kind & 3) {
+    case PTHREAD_MUTEX_RECURSIVE: return EDO__LOCK_RECURSIVE;
+    case PTHREAD_MUTEX_ERRORCHECK: return EDO__LOCK_CHECKED;
+    default: return EDO__LOCK_NORMAL;
+    }
+}
+
+static int take(const void *lock, enum edo__lock_mode mode) {
+    return edo__hooks->locks->lock(lock, mode, EDO__NO_LIMIT);
+}
+
+static int attempt(const void *lock, enum edo__lock_mode mode) {
+    return edo__hooks->locks->lock(lock, mode, EDO__NO_WAIT);
+}
+
+static int take_by(const void *lock, enum edo__lock_mode mode, clockid_t clock,
+                   const struct timespec *time) {
+    int64_t limit = 0;
+    if (edo__limit_of(clock, time, &limit)) return edo__hooks->locks->lock(lock, mode, limit);
+    /* A mutex looks at the time only if it has to wait. */
+    bool is_mutex = mode != EDO__LOCK_READ && mode != EDO__LOCK_WRITE;
+    return is_mutex && attempt(lock, mode) == 0 ? 0 : EINVAL;
+}
+
+static int release(const void *lock, enum edo__lock_mode mode) {
+    return edo__hooks->locks->unlock(lock, mode);
+}
+
+/* clang-format off */
+
+INIT_HOOK(pthread_mutex_init, (void *lock, const void *how), (lock, how))
+LOCK_HOOK(pthread_mutex_lock, (void *lock), (lock), take(lock, edo__mode_of(lock)))
+LOCK_HOOK(pthread_mutex_trylock, (void *lock), (lock), attempt(lock, edo__mode_of(lock)))
+LOCK_HOOK(pthread_mutex_timedlock, (void *lock, const void *time), (lock, time),
+          take_by(lock, edo__mode_of(lock), CLOCK_REALTIME, time))
+LOCK_HOOK(pthread_mutex_clocklock, (void *lock, clockid_t clock, const void *time),
+          (lock, clock, time), take_by(lock, edo__mode_of(lock), clock, time))
+LOCK_HOOK(pthread_mutex_unlock, (void *lock), (lock), release(lock, edo__mode_of(lock)))
+
+INIT_HOOK(mtx_init, (void *lock, int type), (lock, type))
+LOCK_HOOK(mtx_lock, (void *lock), (lock), edo__thrd_result(take(lock, edo__mode_of(lock))))
+LOCK_HOOK(mtx_trylock, (void *lock), (lock), edo__thrd_result(attempt(lock, edo__mode_of(lock))))
+LOCK_HOOK(mtx_timedlock, (void *lock, const void *time), (lock, time),
+          edo__thrd_result(take_by(lock, edo__mode_of(lock), CLOCK_REALTIME, time)))
+LOCK_HOOK(mtx_unlock, (void *lock), (lock), edo__thrd_result(release(lock, edo__mode_of(lock))))
+
+INIT_HOOK(pthread_spin_init, (void *lock, int shared), (lock, shared))
+LOCK_HOOK(pthread_spin_lock, (void *lock), (lock), take(lock, EDO__LOCK_SPIN))
+LOCK_HOOK(pthread_spin_trylock, (void *lock), (lock), attempt(lock, EDO__LOCK_SPIN))
+LOCK_HOOK(pthread_spin_unlock, (void *lock), (lock), release(lock, EDO__LOCK_SPIN))
+
+INIT_HOOK(pthread_rwlock_init, (void *lock, const void *how), (lock, how))
+LOCK_HOOK(pthread_rwlock_rdlock, (void *lock), (lock), take(lock, EDO__LOCK_READ))
+LOCK_HOOK(pthread_rwlock_wrlock, (void *lock), (lock), take(lock, EDO__LOCK_WRITE))
+LOCK_HOOK(pthread_rwlock_tryrdlock, (void *lock), (lock), attempt(lock, EDO__LOCK_READ))
+LOCK_HOOK(pthread_rwlock_trywrlock, (void *lock), (lock), attempt(lock, EDO__LOCK_WRITE))
+LOCK_HOOK(pthread_rwlock_timedrdlock, (void *lock, const void *time), (lock, time),
+          take_by(lock, EDO__LOCK_READ, CLOCK_REALTIME, time))
+LOCK_HOOK(pthread_rwlock_timedwrlock, (void *lock, const void *time), (lock, time),
+          take_by(lock, EDO__LOCK_WRITE, CLOCK_REALTIME, time))
+LOCK_HOOK(pthread_rwlock_clockrdlock, (void *lock, clockid_t clock, const void *time),
+          (lock, clock, time), take_by(lock, EDO__LOCK_READ, clock, time))
+LOCK_HOOK(pthread_rwlock_clockwrlock, (void *lock, clockid_t clock, const void *time),
+          (lock, clock, time), take_by(lock, EDO__LOCK_WRITE, clock, time))
+LOCK_HOOK(pthread_rwlock_unlock, (void *lock), (lock), release(lock, EDO__LOCK_WRITE))
+
+/* clang-format on */
+
+const void *const edo__locks_hook = (const void *)edo__hook_pthread_mutex_lock;
+
+HOOK(int, pthread_mutex_destroy, void *lock) {
+    if (edo__hooks && edo__hooks->locks->is_held(lock)) return EBUSY;
+    return REAL(pthread_mutex_destroy)(lock);
+}
+
+/* ---- Once ---- */
+
+enum { ONCE_DONE = 2 }; /* as glibc writes it, so that this holds outside the run too */
+
+static void leave_once(pthread_once_t *const *once) {
+    release(*once, EDO__LOCK_ONCE);
+}
+
+/* If a crash or an exception cuts the routine short, the next caller runs it again. */
+HOOK(int, pthread_once, pthread_once_t *once, void (*routine)(void)) {
+    if (!edo__hooks) return REAL(pthread_once)(once, routine);
+    if (*once & ONCE_DONE) return 0;
+    take(once, EDO__LOCK_ONCE);
+    __attribute__((cleanup(leave_once))) pthread_once_t *held = once;
+    if (!(*held & ONCE_DONE)) routine();
+    *held = ONCE_DONE;
+    return 0;
+}
+
+HOOK(void, call_once, once_flag *once, void (*routine)(void)) {
+    edo__hook_pthread_once(&once->__data, routine);
+}
