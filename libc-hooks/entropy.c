@@ -72,6 +72,14 @@ bool edo__is_random_device(int descriptor) {
     return fstat(descriptor, &status) == 0 && is_random_device(&status);
 }
 
+bool edo__names_random_device(const char *path) {
+    struct stat status;
+    int saved_errno = errno;
+    bool found = stat(path, &status) == 0;
+    errno = saved_errno;
+    return found && is_random_device(&status);
+}
+
 ssize_t edo__read_random_device(const struct iovec *parts, int count) {
     ssize_t total = 0;
     for (int i = 0; i < count; i++) {
@@ -93,7 +101,7 @@ static int stream_close(void *descriptor) {
     return close((int)(intptr_t)descriptor);
 }
 
-static FILE *device_stream(int descriptor) {
+FILE *edo__random_device_stream(int descriptor) {
     if (descriptor < 0) return NULL;
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     FILE *stream = fopencookie((void *)(intptr_t)descriptor, "r",
@@ -105,23 +113,4 @@ static FILE *device_stream(int descriptor) {
     /* Or a run would begin with real bytes from its buffer. */
     if (stream && !edo__hooks) (void)setvbuf(stream, NULL, _IONBF, 0);
     return stream;
-}
-
-/* Also outside a run, since a library may keep the stream open for good. */
-HOOK(FILE *, fopen, const char *path, const char *mode) {
-    struct stat status;
-    int saved_errno = errno;
-    bool device = mode[0] == 'r' && stat(path, &status) == 0 && is_random_device(&status);
-    errno = saved_errno;
-    return device ? device_stream(open(path, O_RDONLY | O_CLOEXEC)) : REAL(fopen)(path, mode);
-}
-
-HOOK(FILE *, fdopen, int descriptor, const char *mode) {
-    struct stat status;
-    bool device = mode[0] == 'r' && fstat(descriptor, &status) == 0 && is_random_device(&status);
-    return device ? device_stream(descriptor) : REAL(fdopen)(descriptor, mode);
-}
-
-HOOK(FILE *, fopen64, const char *path, const char *mode) {
-    return edo__hook_fopen(path, mode);
 }

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <sys/uio.h>
 
 /* Only the symbol has libc's name. That keeps it clear of the headers' fortified inlines, their
@@ -52,13 +53,19 @@ static inline int edo__hook_fails(int error) {
  * all, which also pulls the files in. */
 /* clang-format off */
 #define EDO__EACH_HOOK_FILE(action) \
+    action(attributes, access)      \
     action(clock, clock_gettime)    \
     action(descriptors, close)      \
+    action(directories, opendir)    \
     action(entropy, getrandom)      \
     action(escape, fork)            \
+    action(file_escapes, mkfifo)    \
+    action(files, lseek)            \
     action(locks, pthread_mutex_lock) \
+    action(paths, open)             \
     action(process, getpid)         \
     action(signal, sigaction)       \
+    action(streams, fopen)          \
     action(waits, pthread_cond_wait) \
     action(syscall, syscall)        \
     action(transfers, read)
@@ -68,6 +75,8 @@ EDO__EACH_HOOK_FILE(EDO__DECLARE_HOOK)
 
 /* In entropy.c: /dev/urandom and /dev/random, which a run reads from its seed. */
 bool edo__is_random_device(int descriptor);
+bool edo__names_random_device(const char *path);
+FILE *edo__random_device_stream(int descriptor); /* owns it; NULL for -1 */
 ssize_t edo__read_random_device(const struct iovec *parts, int count);
 
 /* Beyond any real one, so that a signal sent to it can hit no other process. */

@@ -22,6 +22,7 @@ struct edo__hooks {
     bool (*on_host)(void); /* whether the caller's files and sockets are the host's for now */
     const struct edo__descriptor_hooks *descriptors;
     const struct edo__lock_hooks *locks;
+    const struct edo__file_hooks *files;
 };
 
 /* The calling thread's hooks. While it is NULL, as in a signal handler, calls reach libc. */

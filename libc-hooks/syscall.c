@@ -1,4 +1,5 @@
 /* syscall(2), for the calls that have hooks under their own names. */
+#include "libc-hooks/files.h"
 #include "libc-hooks/hook.h"
 
 #include "libc-hooks/locks.h"
@@ -38,6 +39,7 @@ __attribute__((no_sanitize_address)) HOOK(long, syscall, long number, ...) {
     va_end(arguments);
     long result = 0;
     if (edo__hooks && simulate(number, arg, &result)) return result;
+    if (edo__hooks && edo__simulate_file_syscall(number, arg, &result)) return result;
     return REAL(syscall)(number, arg[0], arg[1], arg[2], arg[3], arg[4], arg[5]);
 }
 

@@ -334,8 +334,10 @@ static struct edo__fiber *work(void *arg) {
     return &report->caller;
 }
 
-__attribute__((noinline)) static int make_report(struct report *report) {
+__attribute__((noinline)) static int make_report_to(void *arg, int descriptor) {
+    struct report *report = arg;
     int saved_errno = errno;
+    report->descriptor = descriptor;
     struct workshop *workshop =
         mmap(NULL, sizeof *workshop, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (workshop == MAP_FAILED) return -ENOMEM;
@@ -354,6 +356,14 @@ __attribute__((noinline)) static int make_report(struct report *report) {
     munmap(workshop, sizeof *workshop);
     errno = saved_errno;
     return report->result;
+}
+
+/* It reads the program's symbols from the host's disk, and cannot wait on its own stack. */
+__attribute__((noinline)) static int make_report(struct report *report) {
+    const struct edo__backend *backend = report->runtime->backend;
+    return backend && backend->on_host
+               ? backend->on_host(make_report_to, report, report->descriptor)
+               : make_report_to(report, report->descriptor);
 }
 
 void edo__dump_to_stderr(edo_runtime *runtime, edo__task_filter wanted, const void *arg) {

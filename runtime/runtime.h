@@ -30,6 +30,9 @@ struct edo__backend {
     void (*release_signals)(edo_signals *signals);
     /* Optional: the running task asks for something of the host's. Ends the run as failed. */
     void (*refuse)(const char *call);
+    /* Optional: calls fn with libc's calls reaching the host, and with the host's descriptor behind
+     * the one given. */
+    int (*on_host)(int (*fn)(void *arg, int descriptor), void *arg, int descriptor);
     /* Optional: the name of the machine that the task runs on, for trace lines, or NULL. */
     const char *(*place)(const edo_task *task);
     /* Optional: takes each trace line, whose text begins after the stamp. Says whether a line from

@@ -3,6 +3,7 @@
 
 #include "runtime/sim/draw.h"
 #include "runtime/sim/failure.h"
+#include "runtime/sim/posix/file.h"
 #include "runtime/sim/posix/locks.h"
 #include "runtime/sim/posix/process.h"
 
@@ -63,6 +64,7 @@ const struct edo__hooks edo__sim_hooks = {
     .on_host = on_host,
     .descriptors = &edo__sim_descriptor_hooks,
     .locks = &edo__sim_lock_hooks,
+    .files = &edo__sim_file_hooks,
 };
 
 bool edo_sim_set_strict(bool strict) {

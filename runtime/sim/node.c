@@ -11,6 +11,7 @@
 #include "runtime/sim/memory.h"
 #include "runtime/sim/net/net.h"
 #include "runtime/sim/operation.h"
+#include "runtime/sim/posix/file.h"
 #include "runtime/sim/posix/process.h"
 
 #include <stdio.h>
@@ -77,6 +78,7 @@ void edo__nodes_begin(void) {
 
 void edo__nodes_end(void) {
     edo__leaks_end();
+    edo__files_run_ends();
     edo__node_enter(nodes.all[0]);
     for (size_t i = 0; i < nodes.count; i++) {
         while (edo__list_pop(&nodes.all[i]->domain.holds)) {
@@ -178,8 +180,9 @@ void edo__node_task_ended(edo_node *node, const edo_task *task) {
         EDO__LIST_EACH (link, &node->domain.tasks)
             edo_abort(EDO__CONTAINER(link, struct edo__resident, link)->task);
     }
-    if (node->state != EDO__EXITING || node->index == 0 || !edo__list_empty(&node->domain.tasks))
-        return;
+    if (node->state != EDO__EXITING || !edo__list_empty(&node->domain.tasks)) return;
+    edo__streams_flush_at_exit(node);
+    if (node->index == 0) return;
     EDO__SIM_TRACE(EDO__INFO, "node %s exits with %d", node->name, node->result);
     edo__leaks_node_exits(node);
     edo__faults_node_exits(node);

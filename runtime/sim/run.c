@@ -12,6 +12,7 @@
 #include "runtime/sim/net/net.h"
 #include "runtime/sim/node.h"
 #include "runtime/sim/operation.h"
+#include "runtime/sim/posix/file.h"
 #include "runtime/sim/posix/locks.h"
 #include "runtime/sim/property.h"
 #include "runtime/sim/signals.h"
@@ -56,6 +57,13 @@ static void refuse(const char *call) {
     EDO__FAIL(EDO_SIM_ESCAPE, "%s cannot be simulated: it reaches outside the run", call);
 }
 
+static int on_host(int (*fn)(void *arg, int descriptor), void *arg, int descriptor) {
+    if (edo__is_simulated(descriptor)) descriptor = edo__file_host_descriptor(descriptor);
+    if (descriptor == -ENODEV) edo__not_simulated("a dump to a simulated file or socket");
+    EDO_ON_HOST();
+    return descriptor < 0 ? descriptor : fn(arg, descriptor);
+}
+
 static const struct edo__backend backend = {
     .time = &edo__sim_time,
     .task = &edo__sim_task,
@@ -70,6 +78,7 @@ static const struct edo__backend backend = {
     .catch_signals = edo__sim_catch_signals,
     .release_signals = edo__sim_release_signals,
     .refuse = refuse,
+    .on_host = on_host,
     .place = place,
     .toss = edo__draws_announce_coin,
     .note = edo__chronicle_line,

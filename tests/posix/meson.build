@@ -5,3 +5,7 @@ programs += {'posix/variables': {
   'dependencies': [cluster, declare_dependency(link_with: guestbook)],
 }}
 programs += {'posix/locks': {'on': both}}
+programs += {
+  'posix/files': {'on': both},
+  'posix/node_files': {'on': ['sim'], 'dependencies': cluster},
+}

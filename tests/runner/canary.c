@@ -92,6 +92,7 @@ PLAIN_TEST(the_cycle_counter_is_caught) {
 
 /* State in a real file. */
 static bool has_run_before(void) {
+    EDO_ON_HOST();
     bool seen = access("seen", F_OK) == 0;
     write_file("seen", "");
     return seen;

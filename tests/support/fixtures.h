@@ -3,6 +3,7 @@
 #define EDO_TESTS_FIXTURES_H
 
 #include "tests/support/harness.h"
+#include "tests/support/libc_files.h"
 
 #include <dirent.h>
 #include <stdio.h>
@@ -74,31 +75,6 @@ static inline size_t fill(edo_stream *stream) {
         CHECK_GE(size, 1);
         total += (size_t)size;
     }
-}
-
-/* Of the process, so not inside a simulated run. */
-static inline int count_descriptors(void) {
-    DIR *directory = opendir("/proc/self/fd");
-    CHECK(directory);
-    int count = 0;
-    while (readdir(directory)) count++;
-    closedir(directory);
-    return count;
-}
-
-static inline void write_file(const char *path, const char *text) {
-    FILE *file = fopen(path, "we");
-    CHECK(file && fputs(text, file) >= 0 && fclose(file) == 0);
-}
-
-/* Of up to 64 KiB; good until the next call. */
-static inline char *read_file(const char *path) {
-    static char text[64 << 10];
-    FILE *file = fopen(path, "re");
-    CHECK(file);
-    text[fread(text, 1, sizeof text - 1, file)] = '\0';
-    CHECK_OK(fclose(file));
-    return text;
 }
 
 #endif

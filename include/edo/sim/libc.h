@@ -15,6 +15,16 @@
 EDO_API bool edo_sim_on_host(void);
 EDO_API void edo_sim_on_host_end(const bool *was_on_host);
 
+typedef enum { EDO_HOST_READ = 1, EDO_HOST_WRITE } edo_host_access;
+
+/* Lets every node reach a file or a whole directory of the host's, unless its own disk has the name
+ * asked for. Time zones, certificates and /dev/null and its kin are listed from the start.
+ * EDO_HOST_WRITE includes reading. Such calls take no virtual time and let no other task run.
+ *
+ * The text must outlive the runs. -EINVAL for "/", and for a path that is relative or has ".", ".."
+ * or "//" within it. -EBUSY inside a run, and -E2BIG beyond 64 paths. */
+EDO_API int edo_sim_allow_host_path(const char *path, edo_host_access access);
+
 /* Each boot of each node has its own copy of a shared library's variables, except for those of the
  * C and C++ runtimes, the allocator, the sanitizers, cmocka and OpenSSL. This adds the libraries
  * whose file names begin with prefix, such as "libprotobuf.so", to the exceptions.

@@ -40,7 +40,7 @@ struct edo__inode *edo__inode_new(struct edo__disk *disk, mode_t mode, const cha
     inode->id = ++disk->inodes_made;
     inode->type = mode & S_IFMT;
     inode->access.permissions = inode->durable_access.permissions = mode & ALLPERMS;
-    inode->made = inode->modified = inode->changed = edo__node_wall_clock(disk->node);
+    inode->accessed = inode->modified = inode->changed = edo__node_wall_clock(disk->node);
     edo__content_init(&inode->content);
     edo__list_init(&inode->names);
     edo__list_push(&disk->inodes, &inode->link);
@@ -311,6 +311,7 @@ void edo__disk_cut_power(edo_node *node) {
 static struct edo__disk *format(edo_node *node, uint64_t inodes_made) {
     struct edo__disk *disk = node->disk = edo__sim_new(sizeof *disk);
     disk->node = node;
+    disk->umask = EDO__UMASK;
     disk->inodes_made = inodes_made;
     uint64_t capacity = node->options.disk_capacity;
     disk->capacity = (capacity ? capacity : DEFAULT_CAPACITY) / EDO__PAGE_SIZE;

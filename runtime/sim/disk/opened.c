@@ -93,13 +93,13 @@ void edo__opened_chmod(struct edo__opened *file, mode_t mode) {
     edo__inode_touch(file->disk, file->inode, false);
 }
 
-void edo__opened_chown(struct edo__opened *file, uid_t user, gid_t group) {
-    struct edo__access *access = &file->inode->access;
+void edo__inode_chown(struct edo__disk *disk, struct edo__inode *inode, uid_t user, gid_t group) {
+    struct edo__access *access = &inode->access;
     if (user != (uid_t)-1) access->user = user;
     if (group != (gid_t)-1) access->group = group;
-    if (!S_ISDIR(file->inode->type))
+    if (!S_ISDIR(inode->type))
         access->permissions &= ~(mode_t)(S_ISUID | (access->permissions & S_IXGRP ? S_ISGID : 0));
-    edo__inode_touch(file->disk, file->inode, false);
+    edo__inode_touch(disk, inode, false);
 }
 
 int edo__opened_try_lock(struct edo__opened *file, bool exclusive) {

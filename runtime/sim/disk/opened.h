@@ -14,6 +14,7 @@ struct edo__opened {
     struct edo__inode *inode;
     int flags;
     bool holds_lock;
+    uint64_t written_to;          /* the end of its last write */
     struct edo__listing *listing; /* from the first call that lists */
     char path[];
 };
@@ -39,7 +40,7 @@ int edo__opened_allocate(struct edo__opened *file, uint64_t offset, uint64_t siz
 /* ---- Attributes and locks ---- */
 
 void edo__opened_chmod(struct edo__opened *file, mode_t mode);
-void edo__opened_chown(struct edo__opened *file, uid_t user, gid_t group);
+void edo__inode_chown(struct edo__disk *disk, struct edo__inode *inode, uid_t user, gid_t group);
 int edo__opened_try_lock(struct edo__opened *file, bool exclusive);
 void edo__opened_unlock(struct edo__opened *file);
 

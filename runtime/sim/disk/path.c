@@ -39,6 +39,7 @@ static int walk_from(struct walk *walk, struct edo__inode *start, const char *pa
     if (*path == '/') start = walk->disk->root;
     *walk->place = (struct edo__place){.directory = start, .inode = start, .special = true};
     int rc = edo__check_path(path);
+    if (start->links == 0) rc = -ENOENT; /* the working directory has been removed */
     for (size_t length = 0; rc == 0 && *(path += strspn(path, "/")); path += length) {
         while (rc == 0 && is_link(walk->place)) rc = follow(walk);
         length = strcspn(path, "/");
@@ -58,7 +59,7 @@ static int follow(struct walk *walk) {
 /* NOLINTEND(misc-no-recursion) */
 
 int edo__disk_walk(struct edo__disk *disk, const char *path, struct edo__place *place) {
-    return walk_from(&(struct walk){disk, place, 0}, disk->home, path);
+    return walk_from(&(struct walk){disk, place, 0}, edo__disk_working(disk), path);
 }
 
 int edo__disk_find(struct edo__disk *disk, const char *path, struct edo__place *place) {
@@ -70,7 +71,7 @@ int edo__disk_resolve(struct edo__disk *disk, const char *path, int flags,
                       struct edo__place *place) {
     bool follows = !(flags & O_NOFOLLOW) && !((flags & O_CREAT) && (flags & O_EXCL));
     struct walk walk = {disk, place, 0};
-    int rc = walk_from(&walk, disk->home, path);
+    int rc = walk_from(&walk, edo__disk_working(disk), path);
     for (; rc == 0; rc = follow(&walk)) {
         if ((flags & O_CREAT) && place->trailing && !place->special) return -EISDIR;
         if (!is_link(place) || !(follows || place->trailing)) return check_length(place);
@@ -86,5 +87,42 @@ int edo__disk_find_inode(struct edo__disk *disk, const char *path, int flags,
     if (!place.inode) return -ENOENT;
     if (place.trailing && !S_ISDIR(place.inode->type)) return -ENOTDIR;
     *out = place.inode;
+    return 0;
+}
+
+struct edo__inode *edo__disk_working(const struct edo__disk *disk) {
+    return disk->working ? disk->working : disk->home;
+}
+
+void edo__disk_set_working(struct edo__disk *disk, struct edo__inode *directory) {
+    struct edo__inode *before = disk->working;
+    disk->working = edo__inode_use(disk, directory);
+    edo__inode_release(disk, before);
+}
+
+struct search {
+    const struct edo__inode *inode;
+    const char *name;
+};
+
+static void note_name(const char *name, const struct edo__inode *inode, void *arg) {
+    struct search *search = arg;
+    if (inode == search->inode) search->name = name;
+}
+
+int edo__directory_path(const struct edo__inode *directory, char out[PATH_MAX]) {
+    if (directory->links == 0) return -ENOENT;
+    char *start = out + PATH_MAX - 1;
+    *start = '\0';
+    for (; directory->parent != directory; directory = directory->parent) {
+        struct search search = {directory, ""};
+        edo__inode_each_name(directory->parent, note_name, &search);
+        size_t length = strlen(search.name);
+        if (length >= (size_t)(start - out)) return -ENAMETOOLONG;
+        start = memcpy(start - length, search.name, length);
+        *--start = '/';
+    }
+    if (!*start) *--start = '/';
+    memmove(out, start, strlen(start) + 1);
     return 0;
 }

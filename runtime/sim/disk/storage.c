@@ -233,6 +233,7 @@ static ssize_t write_file(struct call *call) {
     if (is_refused(call)) return -EINVAL;
     if (admitted < 0) return admitted;
     call->size = (size_t)admitted;
+    call->file->written_to = call->offset + call->size;
     char *gathered = call->parts ? gather(call) : NULL;
     store(call, gathered ? gathered : call->data);
     edo__sim_free(gathered);
@@ -363,7 +364,7 @@ static ssize_t disk_chmod_path(void *context, edo_op *op, const char *path, mode
 }
 
 static ssize_t chown_file(struct call *call) {
-    edo__opened_chown(call->file, call->access.user, call->access.group);
+    edo__inode_chown(call->file->disk, call->file->inode, call->access.user, call->access.group);
     return 0;
 }
 

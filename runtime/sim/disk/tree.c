@@ -19,7 +19,7 @@ static int check_existing(const struct edo__place *place, int flags) {
 }
 
 static struct edo__inode *new_file(struct edo__disk *disk, mode_t mode) {
-    return edo__inode_new(disk, S_IFREG | (mode & ALLPERMS & ~(mode_t)EDO__UMASK), NULL);
+    return edo__inode_new(disk, S_IFREG | (mode & ALLPERMS & ~disk->umask), NULL);
 }
 
 int edo__disk_open(struct edo__disk *disk, const char *path, int flags, mode_t mode,
@@ -63,7 +63,7 @@ static int make(struct edo__disk *disk, const char *path, mode_t mode, const cha
 }
 
 int edo__disk_mkdir(struct edo__disk *disk, const char *path, mode_t mode) {
-    return make(disk, path, S_IFDIR | (mode & (S_ISVTX | (ACCESSPERMS & ~EDO__UMASK))), NULL);
+    return make(disk, path, S_IFDIR | (mode & (S_ISVTX | (ACCESSPERMS & ~disk->umask))), NULL);
 }
 
 int edo__disk_symlink(struct edo__disk *disk, const char *target, const char *path) {
@@ -85,7 +85,7 @@ int edo__disk_link(struct edo__disk *disk, const char *existing, const char *pat
 
 int edo__disk_make_socket(edo_node *node, const char *path, uint64_t *inode) {
     struct edo__disk *disk = edo__disk_of(node);
-    int rc = make(disk, path, S_IFSOCK | (ACCESSPERMS & ~EDO__UMASK), NULL);
+    int rc = make(disk, path, S_IFSOCK | (ACCESSPERMS & ~disk->umask), NULL);
     if (rc == 0) *inode = disk->inodes_made;
     return rc == -EEXIST ? -EADDRINUSE : rc;
 }
@@ -122,7 +122,7 @@ void edo__inode_stat(const struct edo__disk *disk, const struct edo__inode *inod
         .links = (uint32_t)inode->links,
         .user = inode->access.user,
         .group = inode->access.group,
-        .accessed = inode->made,
+        .accessed = inode->accessed,
         .modified = inode->modified,
         .changed = inode->changed,
         .direct_memory_alignment = alignment,

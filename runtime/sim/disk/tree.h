@@ -12,6 +12,8 @@
 
 #include <edo/file.h>
 
+#include <limits.h>
+
 enum { EDO__DIRECT_ALIGNMENT = 512, EDO__UMASK = 022 };
 
 /* Recorded and never enforced, as for root. */
@@ -29,7 +31,7 @@ struct edo__inode {
     size_t links; /* present names */
     mode_t type;
     struct edo__access access, durable_access;
-    int64_t made, modified, changed;
+    int64_t accessed, modified, changed;
     struct edo__content content;
 
     size_t locks; /* open files that hold one */
@@ -49,6 +51,9 @@ struct edo__inode {
 struct edo__disk {
     const edo_node *node;
     struct edo__inode *root, *home;
+    /* These two are the process's. */
+    struct edo__inode *working; /* NULL for home */
+    mode_t umask;
     struct edo__table names;
     struct edo__list inodes, journal;
     uint64_t inodes_made, changes;
@@ -82,6 +87,13 @@ int edo__disk_resolve(struct edo__disk *disk, const char *path, int flags,
 /* The same for something that must exist. The flags are 0 or O_NOFOLLOW. */
 int edo__disk_find_inode(struct edo__disk *disk, const char *path, int flags,
                          struct edo__inode **out);
+
+/* Where relative paths start. NULL sets it back to home. */
+struct edo__inode *edo__disk_working(const struct edo__disk *disk);
+void edo__disk_set_working(struct edo__disk *disk, struct edo__inode *directory);
+
+/* The absolute path that leads to it now. -ENOENT once it has been removed. */
+int edo__directory_path(const struct edo__inode *directory, char out[PATH_MAX]);
 
 /* ---- tree.c: each gives what its system call would ---- */
 

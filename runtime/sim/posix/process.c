@@ -3,6 +3,7 @@
 
 #include "runtime/sim/failure.h"
 #include "runtime/sim/memory.h"
+#include "runtime/sim/posix/file.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -45,6 +46,7 @@ void edo__process_end(edo_node *node) {
     process->crashed = true;
     while (!edo__list_empty(&process->descriptions))
         destroy(EDO__CONTAINER(process->descriptions.next, struct edo__description, link));
+    edo__files_process_ends(node);
     edo__sim_free(process->numbers);
     edo__sim_free(EDO_STEAL(node->process));
 }

@@ -42,6 +42,7 @@ struct edo__process {
     } * numbers;                  /* from EDO__FIRST_SIMULATED */
     size_t capacity, lowest_free; /* no free index is lower */
     struct edo__list descriptions;
+    struct edo__record_locks *record_locks; /* from the first one */
     bool crashed;
 };
 

@@ -1,0 +1,103 @@
+/* syscall(2) for the calls on files: each goes to the hook of its name, or fails the run. */
+#include "libc-hooks/files.h"
+#include "libc-hooks/hook.h"
+
+#include <dirent.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+#include <utime.h>
+
+typedef void any_function(void);
+
+struct route {
+    long number;
+    any_function *hook;
+    enum { INT, LONG } result;
+    const char *name; /* of one that has no hook */
+};
+
+#define AS(name, hook, result) \
+    { SYS_##name, (any_function *)(hook), result, NULL }
+#define SAME(name, result) AS(name, name, result)
+#define REFUSED(name) \
+    { SYS_##name, NULL, INT, "syscall(SYS_" #name ")" }
+
+static long raw_getcwd(char *buffer, size_t size) {
+    return getcwd(buffer, size) ? (long)strlen(buffer) + 1 : -1;
+}
+
+static int raw_faccessat(int at, const char *path, int mode) {
+    return faccessat(at, path, mode, 0);
+}
+
+static int raw_fchmodat(int at, const char *path, mode_t mode) {
+    return fchmodat(at, path, mode, 0);
+}
+
+static int raw_utimensat(int at, const char *path, const struct timespec *times, int flags) {
+    return path ? utimensat(at, path, times, flags) : futimens(at, times);
+}
+
+static long raw_preadv2(int fd, const void *parts, int count, off_t offset, long high, int flags) {
+    return preadv2(fd, parts, count, offset, flags);
+}
+
+static long raw_pwritev2(int fd, const void *parts, int count, off_t offset, long high, int flags) {
+    return pwritev2(fd, parts, count, offset, flags);
+}
+
+/* clang-format off */
+static const struct route routes[] = {
+    SAME(read, LONG), SAME(write, LONG), SAME(readv, LONG), SAME(writev, LONG), SAME(pread64, LONG),
+    SAME(pwrite64, LONG), SAME(preadv, LONG), SAME(pwritev, LONG), AS(preadv2, raw_preadv2, LONG),
+    AS(pwritev2, raw_pwritev2, LONG), SAME(close, INT), SAME(close_range, INT), SAME(dup, INT),
+    SAME(dup3, INT), SAME(fcntl, INT), SAME(ioctl, INT), SAME(fstat, INT), SAME(lseek, LONG),
+    SAME(fsync, INT), SAME(fdatasync, INT), SAME(ftruncate, INT), SAME(fallocate, INT),
+    SAME(flock, INT), SAME(getdents64, LONG), SAME(readahead, LONG), SAME(sync_file_range, INT),
+    SAME(mmap, LONG), SAME(openat, INT), SAME(truncate, INT), SAME(mkdirat, INT),
+    SAME(unlinkat, INT), SAME(renameat, INT), SAME(renameat2, INT), SAME(linkat, INT),
+    SAME(symlinkat, INT), SAME(readlinkat, LONG), SAME(chdir, INT), SAME(fchdir, INT),
+    SAME(umask, INT), AS(getcwd, raw_getcwd, LONG), AS(newfstatat, fstatat, INT), SAME(statx, INT),
+    AS(faccessat, raw_faccessat, INT), AS(faccessat2, faccessat, INT), SAME(statfs, INT),
+    SAME(fstatfs, INT), SAME(fchmod, INT), AS(fchmodat, raw_fchmodat, INT), SAME(fchown, INT),
+    SAME(fchownat, INT), AS(utimensat, raw_utimensat, INT), SAME(sendfile, LONG),
+    SAME(copy_file_range, LONG), SAME(splice, LONG), SAME(tee, LONG), SAME(vmsplice, LONG),
+    REFUSED(openat2), REFUSED(mknodat), REFUSED(fadvise64), REFUSED(sync), REFUSED(syncfs),
+    REFUSED(chroot), REFUSED(mount), REFUSED(umount2), REFUSED(name_to_handle_at),
+    REFUSED(open_by_handle_at), REFUSED(inotify_init1), REFUSED(inotify_add_watch),
+    REFUSED(fanotify_init), REFUSED(io_setup), REFUSED(io_uring_setup), REFUSED(getxattr),
+    REFUSED(lgetxattr), REFUSED(fgetxattr), REFUSED(setxattr), REFUSED(lsetxattr),
+    REFUSED(fsetxattr), REFUSED(listxattr), REFUSED(llistxattr), REFUSED(flistxattr),
+    REFUSED(removexattr), REFUSED(lremovexattr), REFUSED(fremovexattr),
+#ifdef SYS_open /* aarch64 has only the newer forms */
+    SAME(open, INT), SAME(creat, INT), SAME(dup2, INT), SAME(stat, INT), SAME(lstat, INT),
+    SAME(access, INT), SAME(mkdir, INT), SAME(rmdir, INT), SAME(unlink, INT), SAME(rename, INT),
+    SAME(link, INT), SAME(symlink, INT), SAME(readlink, LONG), SAME(chmod, INT), SAME(chown, INT),
+    SAME(lchown, INT), SAME(utime, INT), SAME(utimes, INT), SAME(futimesat, INT),
+    REFUSED(getdents), REFUSED(mknod), REFUSED(inotify_init),
+#endif
+};
+/* clang-format on */
+
+/* Both architectures pass these arguments in registers, and a callee ignores those beyond its own.
+ */
+bool edo__simulate_file_syscall(long number, const long *arg, long *result) {
+    const struct route *end = routes + sizeof routes / sizeof *routes;
+    const struct route *route = routes;
+    while (route < end && route->number != number) route++;
+    if (route == end || !edo__in_world()) return false;
+    if (!route->hook) {
+        edo__hooks->not_simulated(route->name);
+        return false;
+    }
+    long raw = ((long (*)(long, ...))route->hook)(arg[0], arg[1], arg[2], arg[3], arg[4], arg[5]);
+    *result = route->result == INT ? (int)raw : raw;
+    return true;
+}

@@ -1,0 +1,78 @@
+/* The calls on files, paths and stdio streams. Each gives a result or a negative errno. */
+#ifndef EDO_LIBC_HOOKS_FILES_H
+#define EDO_LIBC_HOOKS_FILES_H
+
+#include "libc-hooks/descriptors.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/statfs.h>
+
+/* A path, and where it starts if it is relative, as the *at calls take them. */
+struct edo__path {
+    int directory;
+    const char *text;
+    int flags; /* AT_EMPTY_PATH and AT_SYMLINK_NOFOLLOW count */
+};
+
+struct edo__file_hooks {
+    int (*open)(struct edo__path path, int flags, mode_t mode);
+    int (*stat)(struct edo__path path, struct stat *out);
+    bool (*is_read_only)(struct edo__path path);
+    int (*statfs)(struct edo__path path, struct statfs *out);
+    int (*chmod)(struct edo__path path, mode_t mode);
+    int (*chown)(struct edo__path path, uid_t user, gid_t group);
+    int (*set_times)(struct edo__path path, const struct timespec *times); /* two, or NULL */
+    int (*mkdir)(struct edo__path path, mode_t mode);
+    int (*remove)(struct edo__path path, bool directory);
+    int (*rename)(struct edo__path from, struct edo__path to);
+    int (*link)(struct edo__path existing, struct edo__path path);
+    int (*symlink)(const char *target, struct edo__path path);
+    ssize_t (*readlink)(struct edo__path path, char *buffer, size_t size);
+    int (*realpath)(struct edo__path path, char out[PATH_MAX]);
+    int (*chdir)(struct edo__path path);
+    int (*getcwd)(char out[PATH_MAX]);
+    mode_t (*umask)(mode_t mask);
+
+    off_t (*seek)(int descriptor, off_t offset, int whence);
+    int (*sync)(int descriptor, bool data_only);
+    int (*truncate)(int descriptor, off_t size);
+    int (*allocate)(int descriptor, off_t offset, off_t size);
+    int (*flock)(int descriptor, int operation);
+    ssize_t (*list)(int descriptor, void *buffer, size_t size); /* getdents64(2) */
+    int (*host_descriptor)(int descriptor); /* the real one behind it; -ENODEV if there is none */
+
+    /* Makes a stream that owns the descriptor. The flags are an access mode and O_APPEND. */
+    int (*open_stream)(FILE **out, int descriptor, int flags);
+    /* Has one of those streams begin anew with other flags; with -1, without a descriptor. */
+    void (*reset_stream)(FILE *stream, int flags);
+    /* As flockfile(3). Gives what to pass to unlock_stream: NULL for a stream that is the host's or
+     * a dead boot's, and for one that is in use if `waits` is false. */
+    struct edo__stream *(*lock_stream)(FILE *stream, bool waits);
+    void (*unlock_stream)(struct edo__stream *held);
+    int (*flush_streams)(void); /* the running node's; 0 or EOF */
+};
+
+/* ---- For the hooks ---- */
+
+#define EDO__FILES (edo__hooks->files)
+#define EDO__AT(directory, text, flags) ((struct edo__path){directory, text, flags})
+#define EDO__PATH(text) EDO__AT(AT_FDCWD, text, 0)
+#define EDO__LINK_ITSELF(text) EDO__AT(AT_FDCWD, text, AT_SYMLINK_NOFOLLOW)
+#define EDO__ITSELF(descriptor) EDO__AT(descriptor, "", AT_EMPTY_PATH)
+
+#define EDO__UNWRAP(...) __VA_ARGS__
+
+/* A hook that has the result of `simulated` if the condition holds, and else passes the call on. */
+#define FILE_HOOK(condition, type, name, parameters, arguments, simulated)                \
+    HOOK(type, name, EDO__UNWRAP parameters) {                                            \
+        return (condition) ? (type)RESULT(simulated) : REAL(name)(EDO__UNWRAP arguments); \
+    }
+#define PATH_HOOK(...) FILE_HOOK(edo__in_world(), __VA_ARGS__)
+#define DESCRIPTOR_HOOK(...) FILE_HOOK(edo__is_simulated(fd), __VA_ARGS__)
+
+/* In file_syscalls.c: false if syscall(2) with this number is none of theirs. */
+bool edo__simulate_file_syscall(long number, const long *arg, long *result);
+
+#endif

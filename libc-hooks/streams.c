@@ -1,0 +1,238 @@
+/* The hooks for stdio streams.
+ *
+ * glibc locks a stream for a thread, and all tasks are one thread. So each call that may wait in
+ * the middle of changing a stream takes the run's lock on it first. */
+#include "libc-hooks/files.h"
+#include "libc-hooks/hook.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static struct edo__stream *lock(FILE *stream, bool waits) {
+    bool may_be_ours = edo__hooks && stream && stream->_fileno >= EDO__FIRST_SIMULATED;
+    return may_be_ours ? EDO__FILES->lock_stream(stream, waits) : NULL;
+}
+
+static void unlock(struct edo__stream **held) {
+    if (*held) EDO__FILES->unlock_stream(*held);
+}
+
+#define LOCK(stream) \
+    __attribute__((cleanup(unlock), unused)) struct edo__stream *held = lock(stream, true)
+
+/* ---- Opening and closing ---- */
+
+/* The flags of open(2), or -EINVAL. */
+static int flags_of(const char *mode) {
+    if (!*mode || !strchr("rwa", *mode)) return -EINVAL;
+    int flags = *mode == 'r' ? O_RDONLY : O_WRONLY | O_CREAT;
+    if (*mode != 'r') flags |= *mode == 'w' ? O_TRUNC : O_APPEND;
+    for (mode++; *mode && *mode != ','; mode++) {
+        if (*mode == '+') flags = (flags & ~O_ACCMODE) | O_RDWR;
+        if (*mode == 'x') flags |= O_EXCL;
+        if (*mode == 'e') flags |= O_CLOEXEC;
+    }
+    return flags;
+}
+
+static int open_path(const char *path, int flags, mode_t mode) {
+    int fd = flags < 0 ? flags : EDO__FILES->open(EDO__PATH(path), flags, mode);
+    if (fd >= 0 && (flags & (O_ACCMODE | O_APPEND)) == (O_WRONLY | O_APPEND))
+        EDO__FILES->seek(fd, 0, SEEK_END);
+    return fd;
+}
+
+static FILE *open_stream(const char *path, int flags, mode_t mode) {
+    FILE *stream = NULL;
+    int fd = open_path(path, flags, mode);
+    int rc = fd < 0 ? fd : EDO__FILES->open_stream(&stream, fd, flags);
+    if (rc < 0 && fd >= 0) close(fd);
+    return RESULT(rc) < 0 ? NULL : stream;
+}
+
+/* The random devices also outside a run, since a library may keep the stream open for good. */
+HOOK(FILE *, fopen, const char *path, const char *mode) {
+    if (edo__in_world()) return open_stream(path, flags_of(mode), DEFFILEMODE);
+    return *mode == 'r' && edo__names_random_device(path)
+               ? edo__random_device_stream(open(path, O_RDONLY | O_CLOEXEC))
+               : REAL(fopen)(path, mode);
+}
+
+const void *const edo__streams_hook = (const void *)edo__hook_fopen;
+
+HOOK(FILE *, tmpfile, void) {
+    return edo__in_world() ? open_stream(P_tmpdir, O_RDWR | O_TMPFILE, S_IRUSR | S_IWUSR)
+                           : REAL(tmpfile)();
+}
+
+/* Readies an open descriptor for a stream with these flags. */
+static int adapt(int fd, int flags) {
+    int has = flags < 0 ? flags : edo__hooks->descriptors->fcntl(fd, F_GETFL, NULL);
+    if (has < 0) return has;
+    if ((has & O_ACCMODE) != O_RDWR && (has & O_ACCMODE) != (flags & O_ACCMODE)) return -EINVAL;
+    if (!(flags & ~has & O_APPEND)) return 0;
+    if ((flags & O_ACCMODE) == O_WRONLY) EDO__FILES->seek(fd, 0, SEEK_END);
+    return fcntl(fd, F_SETFL, has | O_APPEND);
+}
+
+HOOK(FILE *, fdopen, int fd, const char *mode) {
+    if (!edo__is_simulated(fd)) {
+        return *mode == 'r' && edo__is_random_device(fd) ? edo__random_device_stream(fd)
+                                                         : REAL(fdopen)(fd, mode);
+    }
+    FILE *stream = NULL;
+    int rc = adapt(fd, flags_of(mode));
+    if (rc == 0) rc = EDO__FILES->open_stream(&stream, fd, flags_of(mode));
+    return RESULT(rc) < 0 ? NULL : stream;
+}
+
+/* A daemon closes or redirects these, but they are the test's too. */
+static bool is_standard(const FILE *stream) {
+    return stream->_fileno >= 0 && stream->_fileno <= STDERR_FILENO && edo__in_world();
+}
+
+HOOK(int, fflush, FILE *stream) {
+    LOCK(stream);
+    int rc = !stream && edo__in_world() ? EDO__FILES->flush_streams() : 0;
+    return REAL(fflush)(stream) | rc;
+}
+
+HOOK(int, fclose, FILE *stream) {
+    LOCK(stream);
+    return is_standard(stream) ? edo__hook_fflush(stream) : REAL(fclose)(stream);
+}
+
+static int reopen(const char *path, int flags, int onto) {
+    if (!path) return adapt(onto, flags);
+    int fd = open_path(path, flags, DEFFILEMODE);
+    if (fd < 0 || fd == onto) return fd;
+    int rc = onto < EDO__FIRST_SIMULATED
+                 ? 0
+                 : edo__hooks->descriptors->duplicate_onto(fd, onto, flags & O_CLOEXEC);
+    edo__hooks->descriptors->close(fd);
+    return rc;
+}
+
+HOOK(FILE *, freopen, const char *path, const char *mode, FILE *stream) {
+    LOCK(stream);
+    if (!held && !edo__in_world()) return REAL(freopen)(path, mode, stream);
+    if (!held && !is_standard(stream))
+        edo__hooks->not_simulated("freopen of a stream that this boot did not open");
+    if (!held && !path) return stream;
+    edo__hook_fflush(stream);
+    int rc = reopen(path, flags_of(mode), stream->_fileno);
+    if (held && rc < 0) edo__hooks->descriptors->close(stream->_fileno);
+    if (held) EDO__FILES->reset_stream(stream, rc < 0 ? -1 : flags_of(mode));
+    return RESULT(rc) < 0 ? NULL : stream;
+}
+
+/* ---- Locking ---- */
+
+HOOK(void, flockfile, FILE *stream) {
+    if (!lock(stream, true)) REAL(flockfile)(stream);
+}
+
+HOOK(int, ftrylockfile, FILE *stream) {
+    if (!edo__is_simulated(stream->_fileno)) return REAL(ftrylockfile)(stream);
+    return lock(stream, false) ? 0 : EBUSY;
+}
+
+HOOK(void, funlockfile, FILE *stream) {
+    LOCK(stream);
+    if (held)
+        unlock(&held);
+    else
+        REAL(funlockfile)(stream);
+}
+
+#define LOCKED(type, name, parameters, arguments) \
+    HOOK(type, name, EDO__UNWRAP parameters) {    \
+        LOCK(s);                                  \
+        return REAL(name)(EDO__UNWRAP arguments); \
+    }
+
+/* A variadic hook, as a call that takes `rest`. */
+#define VARIADIC(name, parameters, call)      \
+    HOOK(int, name, EDO__UNWRAP parameters) { \
+        va_list rest;                         \
+        va_start(rest, format);               \
+        int rc = call;                        \
+        va_end(rest);                         \
+        return rc;                            \
+    }
+
+/* clang-format off */
+LOCKED(size_t, fwrite, (const void *a, size_t b, size_t c, FILE *s), (a, b, c, s))
+LOCKED(int, fputs, (const char *a, FILE *s), (a, s))
+LOCKED(int, fputc, (int a, FILE *s), (a, s))
+LOCKED(int, vfprintf, (FILE *s, const char *a, va_list b), (s, a, b))
+LOCKED(int, __vfprintf_chk, (FILE *s, int a, const char *b, va_list c), (s, a, b, c))
+LOCKED(size_t, fread, (void *a, size_t b, size_t c, FILE *s), (a, b, c, s))
+LOCKED(size_t, __fread_chk, (void *a, size_t b, size_t c, size_t d, FILE *s), (a, b, c, d, s))
+LOCKED(char *, fgets, (char *a, int b, FILE *s), (a, b, s))
+LOCKED(char *, __fgets_chk, (char *a, size_t b, int c, FILE *s), (a, b, c, s))
+LOCKED(int, fgetc, (FILE *s), (s))
+LOCKED(int, ungetc, (int a, FILE *s), (a, s))
+LOCKED(ssize_t, getline, (char **a, size_t *b, FILE *s), (a, b, s))
+LOCKED(ssize_t, getdelim, (char **a, size_t *b, int c, FILE *s), (a, b, c, s))
+LOCKED(int, __isoc99_vfscanf, (FILE *s, const char *a, va_list b), (s, a, b))
+LOCKED(int, fseeko, (FILE *s, off_t a, int b), (s, a, b))
+LOCKED(off_t, ftello, (FILE *s), (s))
+LOCKED(int, fgetpos, (FILE *s, void *a), (s, a))
+LOCKED(int, fsetpos, (FILE *s, const void *a), (s, a))
+LOCKED(int, setvbuf, (FILE *s, char *a, int b, size_t c), (s, a, b, c))
+VARIADIC(fprintf, (FILE *s, const char *format, ...), edo__hook_vfprintf(s, format, rest))
+VARIADIC(__fprintf_chk, (FILE *s, int level, const char *format, ...),
+         edo__hook___vfprintf_chk(s, level, format, rest))
+VARIADIC(__isoc99_fscanf, (FILE *s, const char *format, ...),
+         edo__hook___isoc99_vfscanf(s, format, rest))
+/* clang-format on */
+
+HOOK(void, rewind, FILE *stream) {
+    LOCK(stream);
+    REAL(rewind)(stream);
+}
+
+/* ---- Printing to a descriptor ---- */
+
+__attribute__((format(printf, 2, 0)))
+HOOK(int, vdprintf, int fd, const char *format, va_list rest) {
+    if (!edo__is_simulated(fd)) return REAL(vdprintf)(fd, format, rest);
+    char *text = NULL;
+    int size = vasprintf(&text, format, rest);
+    if (size < 0) return size;
+    ssize_t written = 0;
+    for (ssize_t done = 0; done < size && written >= 0; done += written)
+        written = write(fd, text + done, (size_t)(size - done));
+    free(text);
+    return written < 0 ? -1 : size;
+}
+
+__attribute__((format(printf, 3, 0)))
+HOOK(int, __vdprintf_chk, int fd, int level, const char *format, va_list rest) {
+    return edo__is_simulated(fd) ? edo__hook_vdprintf(fd, format, rest)
+                                 : REAL(__vdprintf_chk)(fd, level, format, rest);
+}
+
+/* clang-format off */
+__attribute__((format(printf, 2, 3)))
+VARIADIC(dprintf, (int fd, const char *format, ...), edo__hook_vdprintf(fd, format, rest))
+__attribute__((format(printf, 3, 4)))
+VARIADIC(__dprintf_chk, (int fd, int level, const char *format, ...),
+         edo__hook___vdprintf_chk(fd, level, format, rest))
+    /* clang-format on */
+
+    HOOK_ALIAS(fopen64, fopen);
+HOOK_ALIAS(freopen64, freopen);
+HOOK_ALIAS(tmpfile64, tmpfile);
+HOOK_ALIAS(putc, fputc);
+HOOK_ALIAS(getc, fgetc);
+HOOK_ALIAS(__getdelim, getdelim);
+HOOK_ALIAS(fseek, fseeko);
+HOOK_ALIAS(fseeko64, fseeko);
+HOOK_ALIAS(ftell, ftello);
+HOOK_ALIAS(ftello64, ftello);
+HOOK_ALIAS(fgetpos64, fgetpos);
+HOOK_ALIAS(fsetpos64, fsetpos);

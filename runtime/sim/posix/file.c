@@ -1,0 +1,299 @@
+/* Open files: a position and flags, on top of the provider's file or a real descriptor. */
+#include "runtime/sim/posix/file.h"
+
+#include "runtime/sim/draw.h"
+#include "runtime/sim/failure.h"
+#include "runtime/sim/memory.h"
+
+#include <dirent.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+static const struct edo__description_kind file_kind;
+static const struct edo__kind position_wait = {.what = "another call on the same open file"};
+
+static struct edo__list host_files = {&host_files, &host_files};
+
+struct edo__file *edo__file_of(struct edo__description *description) {
+    return description && description->kind == &file_kind ? (struct edo__file *)description : NULL;
+}
+
+/* Declares `file` for the rest of the block, or returns an error. */
+#define FILE_OR_RETURN(descriptor, error_for_other_kinds) \
+    EDO__DESCRIPTION(description, descriptor);            \
+    struct edo__file *file = edo__file_of(description);   \
+    if (!file) return description ? (error_for_other_kinds) : -EBADF
+
+/* ---- Opening and closing ---- */
+
+static int open_on_host(const char *path, enum edo__reach reach, int flags, mode_t mode) {
+    static const char *const standard[] = {"/dev/stdin", "/dev/stdout", "/dev/stderr"};
+    bool writes = (flags & O_ACCMODE) != O_RDONLY || (flags & (O_CREAT | O_TRUNC));
+    if (reach == EDO__HOST_READ && writes) return -EROFS;
+    if (reach == EDO__HOST_DEVICE) flags &= ~(O_CREAT | O_TRUNC);
+    for (int i = 0; i < (int)EDO__COUNT(standard); i++) {
+        if (strcmp(path, standard[i]) == 0) return (int)EDO__HOST(fcntl(i, F_DUPFD_CLOEXEC, 0));
+    }
+    mode &= ~edo__disk_of(edo__world.node)->umask;
+    int number = (int)EDO__HOST(open(path, flags | O_CLOEXEC | O_NOCTTY, mode));
+    if (number == -EMFILE || number == -ENFILE)
+        EDO__FAIL(EDO_SIM_LIMIT, "the host has no descriptor left for %s", path);
+    return number;
+}
+
+static void identify(struct edo__file *file) {
+    struct stat status = {0};
+    if (file->reach == EDO__ON_DISK) {
+        file->opened = edo__opened_find(file->number);
+        if (!file->opened) edo__not_simulated("a file from a provider that has its own numbers");
+        status.st_ino = file->opened->inode->id;
+    } else {
+        edo__list_push(&host_files, &file->on_host);
+        edo__host_stat(file->number, "", AT_EMPTY_PATH, &status);
+    }
+    file->device = status.st_dev;
+    file->inode = status.st_ino;
+}
+
+int edo__file_open(const char *path, enum edo__reach reach, int flags, mode_t mode) {
+    int number = reach == EDO__ON_DISK ? (int)EDO__DISK("opens", path, open, path, flags, mode)
+                                       : open_on_host(path, reach, flags, mode);
+    if (number < 0) return number;
+    size_t path_size = strlen(path) + 1;
+    struct edo__file *file = edo__sim_new(sizeof *file + path_size);
+    file->description.kind = &file_kind;
+    file->process = edo__process_of(edo__world.node);
+    file->reach = reach;
+    file->number = number;
+    memcpy(file->path, path, path_size);
+    edo__turn_init(&file->position_turn);
+    identify(file);
+    return edo__description_open(&file->description, flags);
+}
+
+static void close_on_host(struct edo__file *file) {
+    edo__list_remove(&file->on_host);
+    EDO_ON_HOST();
+    close(file->number);
+}
+
+static void close_file(struct edo__description *description) {
+    struct edo__file *file = (struct edo__file *)description;
+    edo__record_locks_release(file, file);
+    if (file->process->crashed) edo__record_locks_release(file, NULL);
+    if (file->opened)
+        EDO__CALL(edo__world.runtime->providers.storage, drop, file->number);
+    else
+        close_on_host(file);
+}
+
+static void number_closed(struct edo__description *description) {
+    if (!(description->flags & O_PATH)) edo__record_locks_release(edo__file_of(description), NULL);
+}
+
+void edo__files_process_ends(edo_node *node) {
+    edo__streams_orphan(node->process);
+    edo__sim_free(node->process->record_locks);
+    if (!node->disk) return;
+    edo__disk_set_working(node->disk, NULL);
+    node->disk->umask = EDO__UMASK;
+}
+
+void edo__files_run_ends(void) {
+    edo__streams_orphan(NULL);
+    while (!edo__list_empty(&host_files))
+        close_on_host(EDO__CONTAINER(host_files.next, struct edo__file, on_host));
+}
+
+/* ---- Reading and writing ---- */
+
+/* F_SETFL changes only the description. */
+static void pass_on_append(const struct edo__file *file) {
+    int append = file->description.flags & O_APPEND;
+    if (file->opened)
+        file->opened->flags = (file->opened->flags & ~O_APPEND) | append;
+    else if (file->reach == EDO__HOST_WRITE)
+        (void)EDO__HOST(fcntl(file->number, F_SETFL, append));
+}
+
+static ssize_t transfer_at(const struct edo__file *file, bool writes, const struct iovec *parts,
+                           size_t count, uint64_t offset) {
+    int number = file->number;
+    if (count == 0) return 0;
+    if (count > 1 && writes)
+        return EDO__DISK("writes", file->path, writev, number, parts, count, offset);
+    if (count > 1) return EDO__DISK("reads", file->path, readv, number, parts, count, offset);
+    size_t size = EDO__MIN(parts->iov_len, EDO__MAX_TRANSFER);
+    if (offset > INT64_MAX - size) return -EINVAL;
+    return writes ? EDO__DISK("writes", file->path, write, number, parts->iov_base, size, offset)
+                  : EDO__DISK("reads", file->path, read, number, parts->iov_base, size, offset);
+}
+
+static void advance(struct edo__file *file, bool writes, ssize_t size) {
+    if (size > 0)
+        file->position = writes ? file->opened->written_to : file->position + (uint64_t)size;
+}
+
+static ssize_t transfer(struct edo__file *file, bool writes, const struct iovec *parts,
+                        size_t count, off_t offset) {
+    if (writes) pass_on_append(file);
+    if (!file->opened)
+        return EDO__HOST((writes ? pwritev2 : preadv2)(file->number, parts, (int)count, offset, 0));
+    if (offset != EDO__AT_POSITION)
+        return transfer_at(file, writes, parts, count, (uint64_t)offset);
+    edo__turn_take(&file->position_turn, &position_wait);
+    ssize_t size = transfer_at(file, writes, parts, count, file->position);
+    advance(file, writes && (file->opened->flags & O_APPEND), size);
+    edo__turn_give_up(&file->position_turn);
+    return size;
+}
+
+static ssize_t read_file(struct edo__description *description, const struct iovec *parts,
+                         size_t count, off_t offset) {
+    return transfer((struct edo__file *)description, false, parts, count, offset);
+}
+
+static ssize_t write_file(struct edo__description *description, const struct iovec *parts,
+                          size_t count, off_t offset) {
+    return transfer((struct edo__file *)description, true, parts, count, offset);
+}
+
+ssize_t edo__file_write_at_once(int descriptor, const void *data, size_t size) {
+    FILE_OR_RETURN(descriptor, -EAGAIN);
+    pass_on_append(file);
+    if (!file->opened) return EDO__HOST(write(file->number, data, size));
+    if (!edo__opened_allows(file->opened, O_WRONLY)) return -EBADF;
+    ssize_t admitted = edo__opened_admit(file->opened, size, &file->position);
+    if (admitted < 0) return admitted;
+    edo__opened_store(file->opened, data, (size_t)admitted, file->position,
+                      edo__draw("write at exit", 0));
+    advance(file, false, admitted);
+    return admitted;
+}
+
+static off_t find_position(const struct edo__file *file, off_t offset, int whence) {
+    off_t size = (off_t)file->opened->inode->content.size;
+    off_t base = 0;
+    switch (whence) {
+    case SEEK_SET: break;
+    case SEEK_CUR: base = (off_t)file->position; break;
+    case SEEK_END: base = size; break;
+    /* A file system may report no holes. */
+    case SEEK_DATA: return offset < 0 || offset >= size ? -ENXIO : offset;
+    case SEEK_HOLE: return offset < 0 || offset >= size ? -ENXIO : size;
+    default: return -EINVAL;
+    }
+    return offset < -base || offset > (off_t)EDO__LARGEST_FILE - base ? -EINVAL : base + offset;
+}
+
+off_t edo__file_seek(int descriptor, off_t offset, int whence) {
+    FILE_OR_RETURN(descriptor, -ESPIPE);
+    if (!file->opened) return EDO__HOST(lseek(file->number, offset, whence));
+    if (description->flags & O_PATH) return -EBADF;
+    edo__turn_take(&file->position_turn, &position_wait);
+    off_t position = find_position(file, offset, whence);
+    if (position >= 0) file->position = (uint64_t)position;
+    if (position == 0 && whence == SEEK_SET) edo__listing_free(EDO_STEAL(file->opened->listing));
+    edo__turn_give_up(&file->position_turn);
+    return position;
+}
+
+ssize_t edo__file_list(int descriptor, void *buffer, size_t size) {
+    FILE_OR_RETURN(descriptor, -ENOTDIR);
+    return file->opened ? EDO__DISK("lists", file->path, list, file->number, buffer, size)
+                        : EDO__HOST(getdents64(file->number, buffer, size));
+}
+
+/* ---- Syncing and sizing ---- */
+
+int edo__file_sync(int descriptor, bool data_only) {
+    FILE_OR_RETURN(descriptor, -EINVAL);
+    return (int)(file->opened ? EDO__DISK("syncs", file->path, sync, file->number, data_only)
+                              : EDO__HOST((data_only ? fdatasync : fsync)(file->number)));
+}
+
+int edo__file_truncate(int descriptor, off_t size) {
+    if (size < 0) return -EINVAL;
+    FILE_OR_RETURN(descriptor, -EINVAL);
+    if (file->reach == EDO__HOST_DEVICE) return -EINVAL;
+    if (!file->opened) return (int)EDO__HOST(ftruncate(file->number, size));
+    return (int)EDO__DISK("truncates", file->path, truncate, file->number, (uint64_t)size);
+}
+
+int edo__file_allocate(int descriptor, off_t offset, off_t size) {
+    FILE_OR_RETURN(descriptor, -ESPIPE);
+    if (offset < 0 || size <= 0) return -EINVAL;
+    if (file->reach == EDO__HOST_DEVICE) return -ENODEV;
+    if (!file->opened) return (int)EDO__HOST(fallocate(file->number, 0, offset, size));
+    return (int)EDO__DISK("allocates in", file->path, allocate, file->number, (uint64_t)offset,
+                          (uint64_t)size);
+}
+
+/* ---- Attributes ---- */
+
+static struct timespec timespec_of(int64_t time) {
+    int64_t fraction = (time % EDO_SEC(1) + EDO_SEC(1)) % EDO_SEC(1);
+    return (struct timespec){(time - fraction) / EDO_SEC(1), fraction};
+}
+
+void edo__stat_from(struct stat *out, const edo_stat *status) {
+    *out = (struct stat){
+        .st_dev = status->device,
+        .st_ino = status->inode,
+        .st_mode = status->mode,
+        .st_nlink = status->links,
+        .st_uid = status->user,
+        .st_gid = status->group,
+        .st_size = (off_t)status->size,
+        .st_blksize = EDO__PAGE_SIZE,
+        .st_blocks = (blkcnt_t)(status->allocated / S_BLKSIZE),
+        .st_atim = timespec_of(status->accessed),
+        .st_mtim = timespec_of(status->modified),
+        .st_ctim = timespec_of(status->changed),
+    };
+}
+
+int edo__host_stat(int at, const char *path, int flags, struct stat *out) {
+    int rc = (int)EDO__HOST(fstatat(at, path, out, flags));
+    if (rc == 0) out->st_atim = out->st_mtim; /* or each run would change it for the next */
+    return rc;
+}
+
+static int stat_file(struct edo__description *description, struct stat *out) {
+    const struct edo__file *file = (struct edo__file *)description;
+    if (!file->opened) return edo__host_stat(file->number, "", AT_EMPTY_PATH, out);
+    edo_stat status;
+    int rc = (int)EDO__DISK("examines", file->path, fstat, file->number, &status);
+    if (rc == 0) edo__stat_from(out, &status);
+    return rc;
+}
+
+static int control_file(struct edo__description *description, int command, void *argument) {
+    return edo__record_lock((struct edo__file *)description, command, argument);
+}
+
+static int control_device(struct edo__description *description, unsigned long request,
+                          void *argument) {
+    const struct edo__file *file = (struct edo__file *)description;
+    if (request != FIONREAD) return -ENOSYS;
+    if (!file->opened) return (int)EDO__HOST(ioctl(file->number, request, argument));
+    if (!S_ISREG(file->opened->inode->type)) return -ENOTTY;
+    if (!argument) return -EFAULT;
+    *(int *)argument = (int)(file->opened->inode->content.size - file->position);
+    return 0;
+}
+
+int edo__file_host_descriptor(int descriptor) {
+    FILE_OR_RETURN(descriptor, -ENODEV);
+    return file->opened ? -ENODEV : file->number;
+}
+
+static const struct edo__description_kind file_kind = {
+    .close = close_file,
+    .stat = stat_file,
+    .read = read_file,
+    .write = write_file,
+    .fcntl = control_file,
+    .ioctl = control_device,
+    .number_closed = number_closed,
+};

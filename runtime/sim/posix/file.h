@@ -1,0 +1,98 @@
+/* Files for code that calls libc: those on the node's disk, and those of the host's that a run may
+ * reach. Each call gives a result or a negative errno. */
+#ifndef EDO_RUNTIME_SIM_POSIX_FILE_H
+#define EDO_RUNTIME_SIM_POSIX_FILE_H
+
+#include "libc-hooks/files.h"
+#include "runtime/sim/disk/opened.h"
+#include "runtime/sim/posix/process.h"
+#include "runtime/sim/posix/turn.h"
+#include "runtime/storage.h"
+
+#include <edo/sim/libc.h>
+
+/* Where a path leads, and on the host what a run may do there. A device can be read and written,
+ * but its name and attributes cannot be changed. */
+enum edo__reach { EDO__ON_DISK, EDO__HOST_READ, EDO__HOST_DEVICE, EDO__HOST_WRITE };
+
+struct edo__file {
+    struct edo__description description;
+    struct edo__process *process;
+    enum edo__reach reach;
+    int number;                 /* the provider's, or the host's */
+    struct edo__opened *opened; /* NULL on the host */
+    uint64_t device, inode;
+    uint64_t position;
+    struct edo__turn position_turn;
+    struct edo__list on_host; /* among all that hold a real descriptor */
+    char path[];              /* as it was opened */
+};
+
+extern const struct edo__file_hooks edo__sim_file_hooks;
+
+/* Runs an entry of the storage provider to its end and traces it. Keeps errno. */
+#define EDO__DISK(verb, path, entry, ...)                                              \
+    __extension__({                                                                    \
+        int saved_errno = errno;                                                       \
+        edo_task *self = edo__caller();                                                \
+        ssize_t result = EDO__STORAGE(self, entry, __VA_ARGS__);                       \
+        EDO__SIM_TRACE(EDO__DEBUG, "libc %s %s: %s", verb, path, EDO__RESULT(result)); \
+        errno = saved_errno;                                                           \
+        result;                                                                        \
+    })
+
+/* Makes a real call, which lets no other task run. */
+#define EDO__HOST(call)                        \
+    __extension__({                            \
+        EDO_ON_HOST();                         \
+        ssize_t result = (call);               \
+        result < 0 ? (ssize_t)-errno : result; \
+    })
+
+/* ---- file.c: open files ---- */
+
+int edo__file_open(const char *path, enum edo__reach reach, int flags, mode_t mode);
+struct edo__file *edo__file_of(struct edo__description *description); /* NULL for another kind */
+void edo__stat_from(struct stat *out, const edo_stat *status);
+int edo__host_stat(int at, const char *path, int flags, struct stat *out);
+
+off_t edo__file_seek(int descriptor, off_t offset, int whence);
+int edo__file_sync(int descriptor, bool data_only);
+int edo__file_truncate(int descriptor, off_t size);
+int edo__file_allocate(int descriptor, off_t offset, off_t size);
+ssize_t edo__file_list(int descriptor, void *buffer, size_t size);
+int edo__file_host_descriptor(int descriptor);
+
+/* A write between steps, which takes no time and meets no fault. */
+ssize_t edo__file_write_at_once(int descriptor, const void *data, size_t size);
+
+void edo__files_process_ends(edo_node *node);
+void edo__files_run_ends(void);
+
+/* ---- host_paths.c ---- */
+
+/* If the path is the host's, also stores it without "." and "..". */
+enum edo__reach edo__reach_of(const char *path, char plain[PATH_MAX]);
+
+/* ---- file_locks.c ---- */
+
+int edo__file_flock(int descriptor, int operation);
+/* The commands of fcntl(2) for record locks; -ENOSYS for any other. */
+int edo__record_lock(struct edo__file *file, int command, struct flock *request);
+/* Releases those that the description holds, or with NULL those of the process, in that file. */
+void edo__record_locks_release(const struct edo__file *file, const struct edo__file *owner);
+
+/* ---- stdio.c: see struct edo__file_hooks ---- */
+
+int edo__stream_open(FILE **out, int descriptor, int flags);
+void edo__stream_reset(FILE *file, int flags);
+struct edo__stream *edo__stream_lock(FILE *file, bool waits);
+void edo__stream_unlock(struct edo__stream *stream);
+int edo__streams_flush(void);
+
+/* As exit(3) would, between steps. The node's variables are in place. */
+void edo__streams_flush_at_exit(const edo_node *node);
+/* Cuts off the streams of a process, or with NULL all. */
+void edo__streams_orphan(const struct edo__process *process);
+
+#endif

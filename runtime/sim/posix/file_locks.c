@@ -1,0 +1,203 @@
+/* flock(2), which is the provider's lock, and the record locks of fcntl(2).
+ *
+ * A node has one process, so its POSIX locks never stand in each other's way. They do conflict with
+ * the locks of open file descriptions, as those do among themselves. */
+#include "runtime/sim/memory.h"
+#include "runtime/sim/posix/file.h"
+
+#include <edo/random.h>
+
+#include <sys/file.h>
+#include <unistd.h>
+
+static void pause_for(edo_duration duration) {
+    int saved_errno = errno;
+    EDO_SHIELD();
+    edo__wait(edo__caller(), "a lock on a file", edo_after(duration));
+    errno = saved_errno;
+}
+
+/* ---- flock ---- */
+
+static int try_flock(const struct edo__file *file, int kind) {
+    if (!file->opened) return (int)EDO__HOST(flock(file->number, kind | LOCK_NB));
+    if (kind == LOCK_UN)
+        return EDO__CALL(edo__world.runtime->providers.storage, unlock, file->number);
+    return (int)EDO__DISK("locks", file->path, try_lock, file->number, kind == LOCK_EX);
+}
+
+/* The provider cannot wait for a lock, so this tries again as edo_file_lock does. */
+int edo__file_flock(int descriptor, int operation) {
+    int kind = operation & ~LOCK_NB;
+    if (kind != LOCK_SH && kind != LOCK_EX && kind != LOCK_UN) return -EINVAL;
+    EDO__DESCRIPTION(description, descriptor);
+    if (!description) return -EBADF;
+    const struct edo__file *file = edo__file_of(description);
+    if (!file) edo__not_simulated("flock of a socket or a pipe");
+    for (uint64_t longest = EDO_US(250);; longest = EDO__MIN(2 * longest, EDO_MS(32))) {
+        int rc = try_flock(file, kind);
+        if (rc != -EAGAIN || (operation & LOCK_NB)) return rc;
+        pause_for((edo_duration)edo_random_range(longest / 2, longest));
+    }
+}
+
+/* ---- Record locks ---- */
+
+/* The ranges of one owner in one file do not overlap, and those of one type do not touch. */
+struct record {
+    struct edo__list link;
+    uint64_t device, inode;
+    const struct edo__file *owner; /* NULL for the process */
+    uint64_t start, end;
+    short type;
+};
+
+#define NO_END ((uint64_t)INT64_MAX + 1)
+
+struct edo__record_locks {
+    struct edo__list records;
+    struct edo__lock lock;
+    struct edo__list waiters;
+};
+
+static struct edo__record_locks *locks_of(struct edo__process *process) {
+    if (process->record_locks) return process->record_locks;
+    struct edo__record_locks *locks = process->record_locks = edo__sim_new(sizeof *locks);
+    edo__list_init(&locks->records);
+    edo__list_init(&locks->waiters);
+    return locks;
+}
+
+static bool in_same_file(const struct record *a, const struct record *b) {
+    return a->device == b->device && a->inode == b->inode;
+}
+
+static const struct record *find_conflict(const struct edo__record_locks *locks,
+                                          const struct record *wanted) {
+    EDO__LIST_EACH (link, &locks->records) {
+        const struct record *held = EDO__CONTAINER(link, struct record, link);
+        if (in_same_file(held, wanted) && held->owner != wanted->owner &&
+            held->start < wanted->end && wanted->start < held->end && wanted->type != F_UNLCK &&
+            (held->type == F_WRLCK || wanted->type == F_WRLCK))
+            return held;
+    }
+    return NULL;
+}
+
+static void add(struct edo__list *records, struct record record, uint64_t start, uint64_t end) {
+    if (start >= end || record.type == F_UNLCK) return;
+    record.start = start;
+    record.end = end;
+    struct record *copy = memcpy(edo__sim_alloc(sizeof record), &record, sizeof record);
+    edo__list_push(records, &copy->link);
+}
+
+/* Puts it in place of whatever its owner holds in that range. */
+static void apply(struct edo__record_locks *locks, struct record wanted) {
+    struct edo__list remains = {&remains, &remains};
+    for (struct edo__list *link = locks->records.next, *next = NULL; link != &locks->records;
+         link = next) {
+        next = link->next;
+        struct record *held = EDO__CONTAINER(link, struct record, link);
+        if (!in_same_file(held, &wanted) || held->owner != wanted.owner ||
+            held->start > wanted.end || wanted.start > held->end)
+            continue;
+        if (held->type == wanted.type) {
+            wanted.start = EDO__MIN(wanted.start, held->start);
+            wanted.end = EDO__MAX(wanted.end, held->end);
+        }
+        add(&remains, *held, held->start, wanted.start);
+        add(&remains, *held, wanted.end, held->end);
+        edo__list_remove(link);
+        edo__sim_free(held);
+    }
+    add(&remains, wanted, wanted.start, wanted.end);
+    for (struct edo__list *link; (link = edo__list_pop(&remains));)
+        edo__list_push(&locks->records, link);
+    EDO__WOKEN(woken);
+    edo__claim_all(&locks->waiters, 0, &woken);
+    edo__wake_all(&woken);
+}
+
+static struct record whole(const struct edo__file *file, const struct edo__file *owner) {
+    return (struct record){.device = file->device,
+                           .inode = file->inode,
+                           .owner = owner,
+                           .end = NO_END,
+                           .type = F_UNLCK};
+}
+
+void edo__record_locks_release(const struct edo__file *file, const struct edo__file *owner) {
+    if (file->process->record_locks) apply(file->process->record_locks, whole(file, owner));
+}
+
+static off_t origin_of(const struct edo__file *file, int whence) {
+    struct stat status = {0};
+    switch (whence) {
+    case SEEK_SET: return 0;
+    case SEEK_CUR:
+        return file->opened ? (off_t)file->position : EDO__HOST(lseek(file->number, 0, SEEK_CUR));
+    case SEEK_END:
+        if (file->opened) return (off_t)file->opened->inode->content.size;
+        edo__host_stat(file->number, "", AT_EMPTY_PATH, &status);
+        return status.st_size;
+    default: return -EINVAL;
+    }
+}
+
+static int read_range(const struct edo__file *file, const struct flock *request,
+                      struct record *out) {
+    off_t start = origin_of(file, request->l_whence);
+    off_t length = request->l_len;
+    if (start < 0) return (int)start;
+    if (request->l_start > INT64_MAX - start) return -EOVERFLOW;
+    start += request->l_start;
+    if (start < 0 || (length < 0 && start + length < 0)) return -EINVAL;
+    if (length > 0 && length - 1 > INT64_MAX - start) return -EOVERFLOW;
+    out->start = (uint64_t)(length < 0 ? start + length : start);
+    out->end = length == 0 ? NO_END : (uint64_t)start + (uint64_t)EDO__MAX(length, 0);
+    out->type = request->l_type;
+    return out->type == F_RDLCK || out->type == F_WRLCK || out->type == F_UNLCK ? 0 : -EINVAL;
+}
+
+static int report(const struct record *held, struct flock *out) {
+    out->l_type = F_UNLCK;
+    if (!held) return 0;
+    *out = (struct flock){.l_type = held->type,
+                          .l_whence = SEEK_SET,
+                          .l_start = (off_t)held->start,
+                          .l_len = held->end == NO_END ? 0 : (off_t)(held->end - held->start),
+                          .l_pid = held->owner ? -1 : getpid()};
+    return 0;
+}
+
+static int acquire(const struct edo__file *file, const struct record *wanted, bool waits) {
+    static const struct edo__kind kind = {.what = "a lock on a part of a file"};
+    struct edo__record_locks *locks = locks_of(file->process);
+    int mode = file->description.flags & O_ACCMODE;
+    if ((wanted->type == F_RDLCK && mode == O_WRONLY) ||
+        (wanted->type == F_WRLCK && mode == O_RDONLY))
+        return -EBADF;
+    while (find_conflict(locks, wanted)) {
+        if (!waits) return -EAGAIN;
+        edo__wait_as_libc(EDO__WAITER(&kind, locks, waiters));
+    }
+    apply(locks, *wanted);
+    return 0;
+}
+
+int edo__record_lock(struct edo__file *file, int command, struct flock *request) {
+    bool own = command == F_OFD_GETLK || command == F_OFD_SETLK || command == F_OFD_SETLKW;
+    if (!own && command != F_GETLK && command != F_SETLK && command != F_SETLKW) return -ENOSYS;
+    if (file->description.flags & O_PATH) return -EBADF;
+    if (!request) return -EFAULT;
+    struct record wanted = whole(file, own ? file : NULL);
+    int rc = read_range(file, request, &wanted);
+    if (rc < 0) return rc;
+    if (own && request->l_pid != 0) return -EINVAL;
+    if (file->opened) pause_for(EDO_US(1)); /* so that a caller who spins lets the holder run */
+    if (command != F_GETLK && command != F_OFD_GETLK)
+        return acquire(file, &wanted, command == F_SETLKW || command == F_OFD_SETLKW);
+    if (wanted.type == F_UNLCK) return -EINVAL;
+    return report(find_conflict(locks_of(file->process), &wanted), request);
+}

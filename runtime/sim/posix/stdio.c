@@ -1,0 +1,218 @@
+/* Streams on a node's descriptors. glibc's own would read and write without passing the hooks, so
+ * these come from fopencookie.
+ *
+ * They are kept out of glibc's list, which fflush(NULL) and exit() walk whichever node calls them.
+ * A FILE can outlive its boot and its run, so its record comes from malloc. */
+#include "runtime/sim/failure.h"
+#include "runtime/sim/posix/file.h"
+
+#include <pthread.h>
+#include <stdio_ext.h>
+#include <stdlib.h>
+
+/* Parts of glibc's ABI that its headers no longer declare. */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+void _IO_un_link(FILE *file);
+void _pthread_cleanup_push(struct _pthread_cleanup_buffer *buffer, void (*fn)(void *), void *arg);
+void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *buffer, int execute);
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+enum { NO_READS = 0x4, NO_WRITES = 0x8, PUTTING = 0x800, APPENDING = 0x1000 };
+
+struct edo__stream {
+    struct edo__list link;
+    FILE *file;                         /* NULL once it is closed */
+    const struct edo__process *process; /* NULL once that has ended */
+    int descriptor;
+    struct edo__turn turn;
+    unsigned users; /* that hold the turn or wait for it */
+};
+
+static struct edo__list streams = {&streams, &streams};
+static bool exiting;
+
+static struct edo__stream *stream_at(struct edo__list *link) {
+    return EDO__CONTAINER(link, struct edo__stream, link);
+}
+
+static void free_if_unused(struct edo__stream *stream) {
+    if (stream->file || stream->users > 0) return;
+    edo__list_remove(&stream->link);
+    free(stream);
+}
+
+/* ---- What glibc calls ---- */
+
+static bool is_live(const struct edo__stream *stream) {
+    if (!edo__hooks || !stream->process) return false;
+    if (stream->process != edo__world.node->process)
+        EDO__FAIL(EDO_SIM_ESCAPE, "a stdio stream was used on another node than the one that "
+                                  "opened it: keep it in an EDO_NODE_LOCAL variable");
+    return stream->descriptor >= 0;
+}
+
+/* fprintf and fscanf link a frame of their stack into a list of the thread's, which longjmp walks.
+ * While the task waits, and may vanish, that list must not lead there. */
+static struct _pthread_cleanup_buffer *swap_cleanups(struct _pthread_cleanup_buffer *next) {
+    struct _pthread_cleanup_buffer top;
+    _pthread_cleanup_push(&top, NULL, NULL);
+    struct _pthread_cleanup_buffer *before = top.__prev;
+    top.__prev = next;
+    _pthread_cleanup_pop(&top, false);
+    return before;
+}
+
+/* Gives libc's result for a call on the stream's descriptor. */
+#define ON_DESCRIPTOR(stream, call)                                     \
+    __extension__({                                                     \
+        struct _pthread_cleanup_buffer *cleanups = swap_cleanups(NULL); \
+        ssize_t result = is_live(stream) ? (call) : -EBADF;             \
+        swap_cleanups(cleanups);                                        \
+        if (result < 0) errno = (int)-result;                           \
+        result < 0 ? -1 : result;                                       \
+    })
+
+static ssize_t read_stream(void *cookie, char *buffer, size_t size) {
+    const struct edo__stream *stream = cookie;
+    struct iovec part = {buffer, size};
+    return ON_DESCRIPTOR(
+        stream, edo__sim_descriptor_hooks.read(stream->descriptor, &part, 1, EDO__AT_POSITION));
+}
+
+static ssize_t write_some(int descriptor, const char *data, size_t size) {
+    if (exiting) return edo__file_write_at_once(descriptor, data, size);
+    struct iovec part = {(void *)data, size};
+    return edo__sim_descriptor_hooks.write(descriptor, &part, 1, EDO__AT_POSITION);
+}
+
+/* glibc takes a short count for an error. */
+static ssize_t write_stream(void *cookie, const char *data, size_t size) {
+    const struct edo__stream *stream = cookie;
+    size_t done = 0;
+    while (done < size) {
+        ssize_t written =
+            ON_DESCRIPTOR(stream, write_some(stream->descriptor, data + done, size - done));
+        if (written < 0) break;
+        done += (size_t)written;
+    }
+    return (ssize_t)done;
+}
+
+static int seek_stream(void *cookie, off64_t *offset, int whence) {
+    const struct edo__stream *stream = cookie;
+    *offset = ON_DESCRIPTOR(stream, edo__file_seek(stream->descriptor, *offset, whence));
+    return *offset < 0 ? -1 : 0;
+}
+
+static int close_stream(void *cookie) {
+    struct edo__stream *stream = cookie;
+    int rc = (int)ON_DESCRIPTOR(stream, edo__sim_descriptor_hooks.close(stream->descriptor));
+    stream->file = NULL;
+    free_if_unused(stream);
+    return rc;
+}
+
+/* ---- Opening ---- */
+
+static void empty(FILE *file, int flags) {
+    __fpurge(file);
+    clearerr_unlocked(file);
+    file->_IO_read_base = file->_IO_read_ptr = file->_IO_read_end = file->_IO_buf_base;
+    file->_IO_write_base = file->_IO_write_ptr = file->_IO_write_end = file->_IO_buf_base;
+    file->_flags &= ~(NO_READS | NO_WRITES | PUTTING | APPENDING);
+    if (flags < 0 || (flags & O_ACCMODE) == O_WRONLY) file->_flags |= NO_READS;
+    if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY) file->_flags |= NO_WRITES;
+    if (flags >= 0 && (flags & O_APPEND)) file->_flags |= APPENDING;
+}
+
+int edo__stream_open(FILE **out, int descriptor, int flags) {
+    struct edo__stream *stream = malloc(sizeof *stream);
+    cookie_io_functions_t functions = {read_stream, write_stream, seek_stream, close_stream};
+    FILE *file = stream ? fopencookie(stream, "r+", functions) : NULL;
+    if (!file) {
+        free(stream);
+        return -ENOMEM;
+    }
+    *stream = (struct edo__stream){
+        .file = file, .process = edo__process_of(edo__world.node), .descriptor = descriptor};
+    edo__turn_init(&stream->turn);
+    edo__list_push(&streams, &stream->link);
+    _IO_un_link(file);
+    __fsetlocking(file, FSETLOCKING_BYCALLER);
+    file->_fileno = descriptor; /* for fileno(), which C++'s fstream reads and writes through */
+    empty(file, flags);
+    *out = file;
+    return 0;
+}
+
+/* The newest first: the oldest are those of dead boots. */
+static struct edo__stream *find(const FILE *file) {
+    for (struct edo__list *link = streams.prev; link != &streams; link = link->prev) {
+        if (stream_at(link)->file == file) return stream_at(link);
+    }
+    return NULL;
+}
+
+void edo__stream_reset(FILE *file, int flags) {
+    struct edo__stream *stream = find(file);
+    if (stream && flags < 0) stream->descriptor = -1;
+    empty(file, flags);
+}
+
+void edo__streams_orphan(const struct edo__process *process) {
+    for (struct edo__list *link = streams.next, *next = NULL; link != &streams; link = next) {
+        next = link->next;
+        struct edo__stream *stream = stream_at(link);
+        if (!stream->process || (process && stream->process != process)) continue;
+        stream->process = NULL;
+        stream->users = 0;
+        if (stream->file) empty(stream->file, -1);
+        free_if_unused(stream);
+    }
+}
+
+/* ---- Locking and flushing ---- */
+
+static void take_turn(struct edo__stream *stream) {
+    static const struct edo__kind kind = {.what = "another call on the same stdio stream"};
+    stream->users++;
+    edo__turn_take(&stream->turn, &kind);
+}
+
+struct edo__stream *edo__stream_lock(FILE *file, bool waits) {
+    struct edo__stream *stream = find(file);
+    if (!stream || !is_live(stream)) return NULL;
+    if (!waits && stream->turn.holder && stream->turn.holder != edo__current) return NULL;
+    take_turn(stream);
+    return stream;
+}
+
+void edo__stream_unlock(struct edo__stream *stream) {
+    edo__turn_give_up(&stream->turn);
+    stream->users--;
+    free_if_unused(stream);
+}
+
+static bool has_output(const struct edo__stream *stream, const struct edo__process *process) {
+    return process && stream->process == process && stream->file && __fpending(stream->file) > 0;
+}
+
+int edo__streams_flush(void) {
+    int rc = 0;
+    for (struct edo__list *link = streams.next; link != &streams;) {
+        struct edo__stream *stream = stream_at(link);
+        bool flushes = has_output(stream, edo__world.node->process);
+        if (flushes) take_turn(stream); /* which keeps it in the list */
+        if (flushes && stream->file) rc |= fflush_unlocked(stream->file);
+        link = link->next;
+        if (flushes) edo__stream_unlock(stream);
+    }
+    return rc;
+}
+
+void edo__streams_flush_at_exit(const edo_node *node) {
+    exiting = true;
+    EDO__LIST_EACH (link, &streams) {
+        if (has_output(stream_at(link), node->process)) fflush_unlocked(stream_at(link)->file);
+    }
+    exiting = false;
+}

@@ -1,0 +1,36 @@
+#include "runtime/sim/posix/turn.h"
+
+#include "runtime/sim/posix/process.h"
+
+void edo__wait_as_libc(struct edo__waiter waiter) {
+    int saved_errno = errno;
+    waiter.task = edo__caller();
+    EDO_SHIELD();
+    edo__lock(waiter.lock);
+    edo__wait_in_line(&waiter);
+    errno = saved_errno;
+}
+
+void edo__turn_init(struct edo__turn *turn) {
+    *turn = (struct edo__turn){0};
+    edo__list_init(&turn->waiters);
+}
+
+bool edo__turn_try_take(struct edo__turn *turn) {
+    if (turn->holder && turn->holder != edo__current) return false;
+    turn->holder = edo__current;
+    turn->depth++;
+    return true;
+}
+
+void edo__turn_take(struct edo__turn *turn, const struct edo__kind *kind) {
+    while (!edo__turn_try_take(turn)) edo__wait_as_libc(EDO__WAITER(kind, turn, waiters));
+}
+
+void edo__turn_give_up(struct edo__turn *turn) {
+    if (--turn->depth > 0) return;
+    EDO__WOKEN(woken);
+    const struct edo__waiter *next = edo__claim_next(&turn->waiters, 0, &woken);
+    turn->holder = next ? next->task : NULL;
+    edo__wake_all(&woken);
+}
