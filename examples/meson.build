@@ -24,3 +24,4 @@ test('proxy', python,
   timeout: 120)
 
 subdir('kv')
+subdir('libraries')
