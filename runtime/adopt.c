@@ -1,6 +1,7 @@
 /* Takes over descriptors that edo did not open, and lends out its own. */
 #include "runtime/alloc.h"
 #include "runtime/host.h"
+#include "runtime/layer.h"
 #include "runtime/listener.h"
 #include "runtime/tuning.h"
 #include "runtime/udp.h"
@@ -121,7 +122,7 @@ static int lend(struct edo__socket *socket, const char *call) {
 }
 
 int edo_stream_descriptor(edo_stream *stream) {
-    return lend(EDO__SOCKET_OF(stream), __func__);
+    return lend(edo__stream_socket(stream), __func__);
 }
 
 int edo_listener_descriptor(edo_listener *listener) {

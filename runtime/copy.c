@@ -1,9 +1,10 @@
 /* The two-way copy. One task serves both directions: it waits only in a select and moves bytes only
  * with calls that never wait, so neither holds the other up, and an abort leaves nothing behind. */
 #include "runtime/buffer.h"
-#include "runtime/socket.h"
+#include "runtime/layer.h"
 
 #include <edo/copy.h>
+#include <edo/layer.h>
 
 enum { DEFAULT_BUFFER_SIZE = 64 << 10, READS_PER_TURN = 8 };
 
@@ -137,11 +138,26 @@ static int run(struct copy *copy) {
     return 0;
 }
 
+/* A layer may still hold the last bytes, and the caller's run may be about to end. */
+static int flush(struct copy *copy, edo_stream *stream) {
+    if (!stream->socket.layered) return 0;
+    edo_instant outer = edo_deadline();
+    EDO_DEADLINE(copy->idle_at);
+    int rc = edo_stream_flush(stream);
+    copy->idle = rc == -ETIME && copy->idle_at < outer;
+    return rc == -ETIME || rc == -ECANCELED ? rc : judge(copy, stream, rc);
+}
+
+static bool is_no_socket(edo_stream *stream) {
+    const struct edo__socket *socket = edo__stream_socket(stream);
+    return socket->plain && !socket->layered;
+}
+
 static int prepare(struct copy *copy, const edo_copy_options *options) {
     const struct direction *forth = &copy->directions[0];
     if (!forth->from || !forth->to || forth->from == forth->to) return -EINVAL;
     if (options && (options->idle_timeout < 0 || !EDO__RESERVED_IS_ZERO(options))) return -EINVAL;
-    if (forth->from->socket.plain || forth->to->socket.plain) return -ENOTSOCK;
+    if (is_no_socket(forth->from) || is_no_socket(forth->to)) return -ENOTSOCK;
     copy->idle_timeout = options ? options->idle_timeout : 0;
     copy->pool = options ? edo_buffer_pool_ref(options->pool) : NULL;
     if (copy->pool) return 0;
@@ -155,6 +171,8 @@ int edo_copy_both(edo_stream *a, edo_stream *b, const edo_copy_options *options,
     struct direction *forth = &copy.directions[0], *back = &copy.directions[1];
     int rc = prepare(&copy, options);
     if (rc == 0) rc = run(&copy);
+    if (rc == 0) rc = flush(&copy, a);
+    if (rc == 0) rc = flush(&copy, b);
     if (copied)
         *copied = (edo_copied){.a_to_b = forth->total,
                                .b_to_a = back->total,

@@ -20,10 +20,11 @@ struct edo__socket {
     struct edo__lock lock;
     bool closed, sending_ended;
     bool shared; /* another process may have it open, and would feel a shutdown */
-    /* These four are set before anyone else knows of it. */
+    /* These five are set before anyone else knows of it. */
     bool plain; /* it is no socket: transfers are made with the provider's try_ entries and poll */
     bool borrowed; /* its owner closes it */
     bool listening;
+    bool layered;   /* see layer.h */
     uint32_t forks; /* when a listener was made */
     uint8_t roles;
     uint32_t users;

@@ -1,6 +1,6 @@
 /* Reading and writing a stream. */
 #include "runtime/alloc.h"
-#include "runtime/socket.h"
+#include "runtime/layer.h"
 #include "runtime/trace.h"
 
 #include <limits.h>
@@ -16,10 +16,12 @@ static const struct edo__kind writing =
     EDO__ON_SOCKET("room to write", edo__socket_attempt_poll, POLLOUT);
 
 edo_case edo_on_readable(edo_stream *stream) {
+    if (stream && stream->socket.layered) return edo__layer_case(stream, EDO__READER);
     return stream ? edo__case(EDO__WAITER(&readable, &stream->socket, waiters)) : EDO__BAD_CASE;
 }
 
 edo_case edo_on_writable(edo_stream *stream) {
+    if (stream && stream->socket.layered) return edo__layer_case(stream, EDO__WRITER);
     return stream ? edo__case(EDO__WAITER(&writable, &stream->socket, waiters)) : EDO__BAD_CASE;
 }
 
@@ -31,8 +33,10 @@ EDO__INLINE ssize_t report(const edo_task *self, struct edo__socket *socket, enu
     return result;
 }
 
-static ssize_t attempt_transfer(const edo_task *self, const struct edo__socket *socket,
+static ssize_t attempt_transfer(const edo_task *self, struct edo__socket *socket,
                                 enum edo__role role, const char *bytes, size_t size) {
+    if (EDO__UNLIKELY(socket->layered))
+        return edo__layer_transfer(socket, role, &(struct iovec){(char *)bytes, size}, 1, false);
     const edo_network_provider *network = &self->runtime->providers.network;
     return role == EDO__READER
                ? EDO__CALL(*network, try_read, socket->descriptor, (char *)bytes, size)
@@ -41,6 +45,8 @@ static ssize_t attempt_transfer(const edo_task *self, const struct edo__socket *
 
 EDO__OUTLINED ssize_t transfer_plain(edo_task *self, struct edo__socket *socket,
                                      enum edo__role role, const char *bytes, size_t size) {
+    if (socket->layered)
+        return edo__layer_transfer(socket, role, &(struct iovec){(char *)bytes, size}, 1, true);
     for (;;) {
         ssize_t result = attempt_transfer(self, socket, role, bytes, size);
         if (result != -EAGAIN) return result;
@@ -192,6 +198,9 @@ static ssize_t transfer_vector(edo_task *self, struct edo__socket *socket, enum 
         const struct edo__kind *kind = role == EDO__READER ? &readable : &writing;
         return report(self, socket, role, edo__socket_message(socket, kind, &message, 0, may_wait));
     }
+    if (socket->layered && vector->skip == 0)
+        return report(self, socket, role,
+                      edo__layer_transfer(socket, role, vector->parts, count, may_wait));
     const char *bytes = (const char *)vector->parts->iov_base + vector->skip;
     size_t size = EDO__MIN(vector->parts->iov_len - vector->skip, EDO__MAX_TRANSFER);
     return may_wait ? transfer(self, socket, role, bytes, size)
@@ -262,7 +271,8 @@ int edo_stream_shutdown(edo_stream *stream) {
     struct edo__socket *socket = &stream->socket;
     int rc = edo__socket_acquire(socket, EDO__ANY_USE);
     if (rc < 0) return rc;
-    rc = socket->plain
+    rc = socket->layered ? edo__layer_shutdown(stream)
+         : socket->plain
              ? -ENOTSOCK
              : EDO__CALL(self->runtime->providers.network, shutdown, socket->descriptor, SHUT_WR);
     if (rc == 0) edo__socket_end_sending(socket, &writing);
@@ -272,4 +282,24 @@ int edo_stream_shutdown(edo_stream *stream) {
     return rc;
 }
 
-EDO__DEFINE_SOCKET_HANDLE(edo_stream)
+void edo_stream_close(edo_stream *stream) {
+    if (!stream) return;
+    if (stream->socket.layered)
+        edo__layer_close(stream);
+    else
+        edo__socket_close(&stream->socket);
+}
+
+edo_stream *edo_stream_ref(edo_stream *stream) {
+    if (stream) edo__ref(&stream->socket.refs);
+    return stream;
+}
+
+void edo_stream_unref(edo_stream *stream) {
+    if (!stream) return;
+    if (!stream->socket.layered) {
+        if (edo__socket_unref(&stream->socket)) edo__free(stream);
+    } else if (edo__unref(&stream->socket.refs)) {
+        edo__layer_release(stream);
+    }
+}

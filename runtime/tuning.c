@@ -2,6 +2,7 @@
 #include "runtime/tuning.h"
 
 #include "runtime/address.h"
+#include "runtime/layer.h"
 
 #include <limits.h>
 #include <netinet/tcp.h>
@@ -122,7 +123,7 @@ int edo__socket_address(struct edo__socket *socket, bool of_peer, edo_address *o
 static int retune(edo_stream *stream, struct edo__tuning tuning,
                   int (*set)(const edo_network_provider *network, int socket,
                              const struct edo__tuning *tuning)) {
-    struct edo__socket *socket = EDO__SOCKET_OF(stream);
+    struct edo__socket *socket = edo__stream_socket(stream);
     int rc = edo__tuning_valid(&tuning) ? edo__socket_borrow(socket) : -EINVAL;
     if (rc < 0) return rc;
     return edo__socket_give_back(socket, set(edo__network_of(socket), socket->descriptor, &tuning));
@@ -149,17 +150,17 @@ int edo_stream_set_buffers(edo_stream *stream, int send, int receive) {
 
 int edo_stream_set_option(edo_stream *stream, int level, int name, const void *value,
                           socklen_t size) {
-    return edo__socket_set_option(EDO__SOCKET_OF(stream), level, name, value, size);
+    return edo__socket_set_option(edo__stream_socket(stream), level, name, value, size);
 }
 
 int edo_stream_get_option(edo_stream *stream, int level, int name, void *value, socklen_t *size) {
-    return edo__socket_get_option(EDO__SOCKET_OF(stream), level, name, value, size);
+    return edo__socket_get_option(edo__stream_socket(stream), level, name, value, size);
 }
 
 int edo_stream_local_address(edo_stream *stream, edo_address *out) {
-    return edo__socket_address(EDO__SOCKET_OF(stream), false, out);
+    return edo__socket_address(edo__stream_socket(stream), false, out);
 }
 
 int edo_stream_peer_address(edo_stream *stream, edo_address *out) {
-    return edo__socket_address(EDO__SOCKET_OF(stream), true, out);
+    return edo__socket_address(edo__stream_socket(stream), true, out);
 }

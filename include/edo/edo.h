@@ -1,4 +1,4 @@
-/* The whole of edo's API but the simulator's, and the conventions that every call follows.
+/* The whole of edo's API but the simulator's and TLS, and the conventions that every call follows.
  *
  * Errors    A call returns 0, a count, or a negative errno. One that fails keeps nothing it was
  *           given and leaves its out-parameters alone. A bad argument, such as a NULL handle or
@@ -37,6 +37,7 @@
 #include <edo/insight.h>
 #include <edo/interval.h>
 #include <edo/joinset.h>
+#include <edo/layer.h>
 #include <edo/local.h>
 #include <edo/log.h>
 #include <edo/mutex.h>

@@ -1,0 +1,41 @@
+/* A stream whose bytes pass through a codec, such as TLS, on their way to and from another stream.
+ *
+ * The codec moves bytes with the edo_try_ calls on its transport, and edo does all the waiting. */
+#ifndef EDO_LAYER_H
+#define EDO_LAYER_H
+
+#include <edo/net.h>
+
+/* edo calls these one at a time, and all but destroy from a task. None may wait or use the layered
+ * stream. Each gives -EAGAIN only if the transport has just done so, or still has bytes to read.
+ * An end or an error must be given again by later calls. */
+typedef struct {
+    ssize_t (*read)(void *codec, void *buffer, size_t size); /* as edo_try_read */
+    bool (*readable)(void *codec); /* whether read would give anything but -EAGAIN */
+    /* As edo_try_write. It may take bytes whose output does not fit the transport yet. */
+    ssize_t (*write)(void *codec, const void *data, size_t size);
+    /* Sends what is held back: 0 once nothing is, -EAGAIN or an error. Follows each other call. */
+    int (*flush)(void *codec);
+    int (*shutdown)(void *codec); /* the codec shuts the transport down once it has flushed */
+    void (*close)(void *codec);   /* its last chance to add output; may be NULL */
+    void (*destroy)(void *codec);
+    uint64_t reserved[4];
+} edo_layer;
+
+/* On success the new stream owns codec and has a reference to transport, which nobody else should
+ * read or write from then on. layer must outlive it. Addresses and options are the transport's.
+ *
+ * Output that a call leaves held back is sent by a task of edo's. A close lets that go on for at
+ * most EDO_LINGER, and then closes the transport. */
+EDO_API int edo_stream_layer(edo_stream **out, edo_stream *transport, const edo_layer *layer,
+                             void *codec);
+#define EDO_LINGER EDO_SEC(60)
+
+/* NULL unless the stream was made with this layer. */
+EDO_API void *edo_stream_codec(edo_stream *stream, const edo_layer *layer);
+
+/* Waits until the system has all that was written, so that the run may end. A stream with no layer
+ * holds nothing back, and nor does a write that waited and was not cancelled. */
+EDO_API int edo_stream_flush(edo_stream *stream);
+
+#endif
