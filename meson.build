@@ -60,6 +60,12 @@ pkgconfig.generate(
   libraries: ['-L${libdir}', '-ledo-sim', '-lbacktrace', threads, mimalloc_args],
   extra_cflags: [user_args, '-DSIM'])
 
+openssl = dependency('openssl', version: '>=3',
+  required: get_option('tls').disable_auto_if(meson.is_cross_build()))
+if openssl.found()
+  subdir('tls')
+endif
+
 if get_option('examples')
   subdir('examples')
 endif

@@ -23,5 +23,16 @@ test('proxy', python,
   suite: 'real',
   timeout: 120)
 
+http_parser = cc.find_library('http_parser', has_headers: 'http_parser.h', required: false)
+if openssl.found() and http_parser.found()
+  https = executable('https', 'https.c', dependencies: [edo_tls_dep, http_parser])
+  test('https', python,
+    args: files('test_https.py'),
+    env: {'HTTPS': https.full_path()},
+    depends: https,
+    suite: 'real',
+    timeout: 120)
+endif
+
 subdir('kv')
 subdir('libraries')

@@ -1,0 +1,181 @@
+/* Settings, and whom a handshake accepts. */
+#include "tests/tls/support.h"
+
+#define PROTOCOLS(...)              \
+    .protocols = (const char *[]) { \
+        __VA_ARGS__, NULL           \
+    }
+
+/* The client's result, with this in its reason if it fails. */
+static int verdict(edo_tls_client *client, edo_tls_server *server, const char *host,
+                   const char *reason) {
+    LINK(link) = shake(edo_tls_client_ref(client), edo_tls_server_ref(server), host);
+    CHECK_HAS(link.client.reason.text, reason);
+    CHECK_EQ(link.server.result, link.client.result < 0 ? -EPROTO : 0);
+    if (link.client.result < 0) CHECK_HAS(link.server.reason.text, "the peer sent an alert");
+    return link.client.result;
+}
+
+TLS_TEST(a_chain_is_verified_up_to_the_trust_and_described) {
+    struct papers root = ISSUE("root"), middle = ISSUE("middle", .issuer = &root);
+    struct papers leaf = ISSUE("leaf", "DNS:a.test", &middle);
+    LINK(link) = shake(CLIENT(&root, 0), SERVER(&leaf, 0), "a.test:443");
+    edo_tls_info client = describe(link.client.stream), server = describe(link.server.stream);
+    CHECK_TEXT(client.version, "TLSv1.3");
+    CHECK_HAS(client.cipher, "TLS_");
+    CHECK_TEXT(client.peer_subject, "CN=leaf");
+    CHECK(*client.peer_certificate);
+    CHECK(strstr(leaf.certificate, client.peer_certificate) == leaf.certificate);
+    CHECK_TEXT(server.server_name, "a.test");
+    CHECK(!*server.peer_subject && !*server.peer_certificate && !*server.protocol &&
+          !*server.failure);
+    CHECK_EQ(edo_tls_describe(link.client.transport, &client), -EINVAL);
+}
+
+TLS_TEST(the_certificate_must_be_for_the_host) {
+    struct papers papers = ISSUE("cn.test", "DNS:*.a.test,IP:127.0.0.1,IP:::1");
+    EDO_AUTO(edo_tls_client) client = CLIENT(&papers, 0);
+    EDO_AUTO(edo_tls_server) server = SERVER(&papers, 0);
+    CHECK_OK(verdict(client, server, "WWW.a.test.", ""));
+    CHECK_OK(verdict(client, server, "127.0.0.1:1", ""));
+    CHECK_OK(verdict(client, server, "[::1]:443", ""));
+    CHECK_EQ(verdict(client, server, "x.y.a.test", "hostname mismatch"), -EKEYREJECTED);
+    CHECK_EQ(verdict(client, server, "cn.test", "hostname mismatch"), -EKEYREJECTED);
+    CHECK_EQ(verdict(client, server, "::2", "IP address mismatch"), -EKEYREJECTED);
+    CONNECTED(a, b);
+    const char *no_hosts[] = {NULL, "", ".a.test", ":443", "[a.test]:1"};
+    for (size_t i = 0; i < COUNT(no_hosts); i++)
+        CHECK_EQ(edo_tls_connect(&(edo_stream *){0}, a, client, no_hosts[i], NULL), -EINVAL);
+}
+
+TLS_TEST(a_stranger_is_refused_unless_the_client_is_insecure) {
+    struct papers root = ISSUE("root"), forger = ISSUE("root");
+    struct papers leaf = ISSUE("leaf", "DNS:a.test", &forger);
+    EDO_AUTO(edo_tls_server) server = SERVER(&leaf, 0);
+    EDO_AUTO(edo_tls_client) wary = CLIENT(&root, 0);
+    EDO_AUTO(edo_tls_client) careless = CLIENT(NULL, .insecure = true);
+    CHECK_EQ(verdict(wary, server, "a.test", "certificate is refused"), -EKEYREJECTED);
+    CHECK_OK(verdict(careless, server, "b.test", ""));
+}
+
+TEST(by_default_only_the_systems_authorities_are_trusted, .seeds = 1, .workers = 1) {
+    struct papers leaf = ISSUE("leaf", "DNS:a.test");
+    EDO_AUTO(edo_tls_server) server = SERVER(&leaf, 0);
+    EDO_AUTO(edo_tls_client) client = NULL;
+    CHECK_OK(edo_tls_client_new(&client, NULL, NULL));
+    CHECK_EQ(verdict(client, server, "a.test", "self-signed"), -EKEYREJECTED);
+}
+
+TLS_TEST(a_certificate_outside_its_time_is_refused) {
+    struct papers root = ISSUE("root");
+    struct papers old = ISSUE("old", "DNS:a.test", &root, .ends_in = -EDO_SEC(5));
+    struct papers early = ISSUE("early", "DNS:a.test", &root, .starts_in = EDO_SEC(3600));
+    EDO_AUTO(edo_tls_client) client = CLIENT(&root, 0);
+    EDO_AUTO(edo_tls_server) first = SERVER(&old, 0);
+    EDO_AUTO(edo_tls_server) second = SERVER(&early, 0);
+    CHECK_EQ(verdict(client, first, "a.test", "has expired"), -EKEYEXPIRED);
+    CHECK_EQ(verdict(client, second, "a.test", "not yet valid"), -EKEYEXPIRED);
+}
+
+TLS_TEST(the_server_chooses_its_certificate_by_name) {
+    struct papers a = ISSUE("a", "DNS:a.test"), b = ISSUE("b", "DNS:*.b.test");
+    edo_tls_identity identities[] = {identity_of(&a), identity_of(&b)};
+    EDO_AUTO(edo_tls_server) server = SERVER(NULL, .identities = identities, COUNT(identities));
+    EDO_AUTO(edo_tls_client) client = CLIENT(NULL, .insecure = true);
+    const char *cases[][3] = {
+        {"x.b.test", "CN=b", "x.b.test"}, {"c.test", "CN=a", "c.test"}, {"127.0.0.1", "CN=a", ""}};
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        LINK(link) = shake(edo_tls_client_ref(client), edo_tls_server_ref(server), cases[i][0]);
+        CHECK_TEXT(describe(link.client.stream).peer_subject, cases[i][1]);
+        CHECK_TEXT(describe(link.server.stream).server_name, cases[i][2]);
+    }
+}
+
+TLS_TEST(alpn_gives_the_servers_favourite_or_fails) {
+    struct papers papers = ISSUE("a", "DNS:a.test");
+    EDO_AUTO(edo_tls_server) server = SERVER(&papers, PROTOCOLS("h2", "http/1.1"));
+    LINK(agreed) = shake(CLIENT(&papers, PROTOCOLS("x", "http/1.1", "h2")),
+                         edo_tls_server_ref(server), "a.test");
+    CHECK_TEXT(describe(agreed.client.stream).protocol, "h2");
+    CHECK_TEXT(describe(agreed.server.stream).protocol, "h2");
+    LINK(refused) = shake(CLIENT(&papers, PROTOCOLS("x")), edo_tls_server_ref(server), "a.test");
+    CHECK_EQ(refused.client.result, -EPROTO);
+    CHECK_HAS(refused.client.reason.text, "no application protocol");
+}
+
+TLS_TEST(a_server_can_demand_or_invite_a_clients_certificate) {
+    struct papers own = ISSUE("a", "DNS:a.test"), alice = ISSUE("alice", "DNS:alice.test");
+    EDO_AUTO(edo_tls_server) strict = SERVER(&own, .client_trust.text = alice.certificate);
+    EDO_AUTO(edo_tls_server) mild =
+        SERVER(&own, .client_trust.text = alice.certificate, .client_optional = true);
+    LINK(known) =
+        shake(CLIENT(&own, .identity = identity_of(&alice)), edo_tls_server_ref(strict), "a.test");
+    CHECK_TEXT(describe(known.server.stream).peer_subject, "CN=alice");
+
+    LINK(nameless) = shake(CLIENT(&own, 0), edo_tls_server_ref(strict), "a.test");
+    CHECK_EQ(nameless.server.result, -EKEYREJECTED);
+    CHECK_EQ(edo_read(nameless.client.stream, (char[1]){0}, 1), -EPROTO);
+    CHECK_HAS(describe(nameless.client.stream).failure, "certificate required");
+
+    LINK(guest) = shake(CLIENT(&own, 0), edo_tls_server_ref(mild), "a.test");
+    CHECK_TEXT(describe(guest.server.stream).peer_subject, "");
+    LINK(impostor) =
+        shake(CLIENT(&own, .identity = identity_of(&own)), edo_tls_server_ref(mild), "a.test");
+    CHECK_EQ(impostor.server.result, -EKEYREJECTED);
+}
+
+TLS_TEST(pem_comes_from_files_too) {
+    struct papers papers = ISSUE("a", "DNS:a.test");
+    char both[sizeof papers];
+    int size = snprintf(both, sizeof both, "%s%s", papers.key, papers.certificate);
+    CHECK_OK(edo_fs_replace("both.pem", both, (size_t)size, 0600));
+    edo_tls_identity identity = {.certificate.path = "both.pem"};
+    LINK(link) = shake(CLIENT(NULL, .trust.path = "both.pem"),
+                       SERVER(NULL, .identities = &identity, 1), "a.test");
+    CHECK_TEXT(describe(link.client.stream).peer_subject, "CN=a");
+}
+
+static void refuse(edo_tls_client_options options, int error, const char *why) {
+    edo_tls_client *client = NULL;
+    edo_tls_reason reason;
+    CHECK_EQ(edo_tls_client_new(&client, &options, &reason), error);
+    CHECK_HAS(reason.text, why);
+    CHECK(!client);
+}
+#define REFUSE(error, why, ...) refuse((edo_tls_client_options){__VA_ARGS__}, error, why)
+
+TLS_TEST(bad_settings_are_explained) {
+    struct papers a = ISSUE("a"), b = ISSUE("b");
+    REFUSE(-ENOENT, "cannot read none.pem", .trust.path = "none.pem");
+    REFUSE(-EINVAL, "holds no certificate", .trust.text = a.key);
+    REFUSE(-EINVAL, "either a text or a path", .trust = {"a", "b"});
+    REFUSE(-EINVAL, "either a text or a path", .identity.key.text = a.key);
+    REFUSE(-EINVAL, "no private key", .identity.certificate.text = a.certificate);
+    REFUSE(-EINVAL, "does not go with", .identity = {{.text = a.certificate}, {.text = b.key}});
+    REFUSE(-EINVAL, "would ignore", .trust.text = a.certificate, .insecure = true);
+    REFUSE(-EINVAL, "1 to 255", PROTOCOLS(""));
+    REFUSE(-EINVAL, "reserved", .reserved[7] = 1);
+    a.certificate[30] = '!';
+    REFUSE(-EINVAL, "damaged certificate", .trust.text = a.certificate);
+    CHECK_EQ(edo_tls_server_new(&(edo_tls_server *){0}, NULL, NULL), -EINVAL);
+}
+
+TLS_TEST(a_handshake_ends_with_its_deadline_its_peer_or_other_bytes) {
+    struct papers papers = ISSUE("a", "DNS:a.test");
+    EDO_AUTO(edo_tls_server) server = SERVER(&papers, 0);
+    edo_stream *stream = NULL;
+    edo_tls_reason reason;
+    CONNECTED(a, b);
+    {
+        EDO_TIMEOUT(EDO_MS(1));
+        CHECK_EQ(edo_tls_accept(&stream, b, server, &reason), -ETIME);
+    }
+    say(a, "GET / HTTP/1.1\r\n\r\n");
+    CHECK_EQ(edo_tls_accept(&stream, b, server, &reason), -EPROTO);
+    CHECK_HAS(reason.text, "http request");
+    CHECK_OK(edo_stream_shutdown(a));
+    CHECK_EQ(edo_tls_accept(&stream, b, server, &reason), -ECONNABORTED);
+    edo_abort(edo_task_current());
+    CHECK_EQ(edo_tls_accept(&stream, b, server, &reason), -ECANCELED);
+    CHECK(!stream);
+}

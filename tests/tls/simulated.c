@@ -1,0 +1,143 @@
+/* What only the simulator can show: replay, the virtual clock, crashes and strict mode. */
+#include "tests/tls/support.h"
+
+#include <sys/mman.h>
+
+/* Every byte that the two sides send. */
+static uint32_t *checksum;
+
+static int relay(void *arg) {
+    edo_stream **ends = arg;
+    char bytes[4096];
+    for (ssize_t size = 0; (size = edo_read(ends[0], bytes, sizeof bytes)) > 0;) {
+        for (ssize_t i = 0; i < size; i++) *checksum = *checksum * 31 + (unsigned char)bytes[i];
+        CHECK_OK(edo_write_all(ends[1], bytes, (size_t)size, NULL));
+    }
+    return 0;
+}
+
+static int overhear(void *arg) {
+    CONNECTED(client, near);
+    CONNECTED(far, server);
+    EDO_AUTO(edo_task) forth = spawn(relay, (edo_stream *[]){near, far});
+    EDO_AUTO(edo_task) back = spawn(relay, (edo_stream *[]){far, near});
+    LINK(link) = secure_over(EDO_STEAL(client), EDO_STEAL(server));
+    say(link.server.stream, "hello");
+    expect(link.client.stream, "hello");
+    return edo_abort_and_join(forth) + edo_abort_and_join(back);
+}
+
+static uint32_t checksum_of(uint64_t seed) {
+    *checksum = 0;
+    edo_sim_report report;
+    CHECK_OK(edo_sim_run(overhear, NULL, &(edo_sim_options){.seed = seed, .seeds = 1}, &report));
+    return *checksum;
+}
+
+PLAIN_TEST(the_seed_decides_every_byte_on_the_wire) {
+    checksum =
+        mmap(NULL, sizeof *checksum, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    uint32_t first = checksum_of(1);
+    CHECK_NE(checksum_of(2), first);
+    (void)ISSUE("moves OpenSSL's heap and its own generator on");
+    CHECK_EQ(checksum_of(1), first);
+}
+
+TLS_TEST(a_certificate_expires_by_the_virtual_clock) {
+    struct papers papers = ISSUE("a", "DNS:a.test", .ends_in = EDO_SEC(100));
+    EDO_AUTO(edo_tls_client) client = CLIENT(&papers, 0);
+    EDO_AUTO(edo_tls_server) server = SERVER(&papers, 0);
+    CHECK_OK(edo_sleep(EDO_SEC(99)));
+    LINK(before) = shake(edo_tls_client_ref(client), edo_tls_server_ref(server), "a.test");
+    CHECK_OK(edo_sleep(EDO_SEC(2)));
+    LINK(after) = shake(edo_tls_client_ref(client), edo_tls_server_ref(server), "a.test");
+    CHECK_EQ(after.client.result, -EKEYEXPIRED);
+    say(before.client.stream, "goes on");
+    expect(before.server.stream, "goes on");
+}
+
+TLS_TEST(strict_mode_lets_it_pass) {
+    struct papers papers = ISSUE("a", "DNS:a.test");
+    edo_sim_set_strict(true);
+    LINK(link) = shake(CLIENT(&papers, 0), SERVER(&papers, 0), "a.test");
+    say(link.client.stream, "hello");
+    expect(link.server.stream, "hello");
+    CHECK(!edo_sim_allow_libc());
+}
+
+TLS_TEST(a_close_gives_up_on_a_peer_that_never_reads) {
+    LINK(link) = secure();
+    fill(link.client.stream);
+    edo_stream_close(link.client.stream);
+    edo_address address;
+    CHECK_OK(edo_sleep(EDO_LINGER - EDO_SEC(1)));
+    CHECK_OK(edo_stream_local_address(link.client.transport, &address));
+    CHECK_OK(edo_sleep(EDO_SEC(2)));
+    CHECK_EQ(edo_stream_local_address(link.client.transport, &address), -EBADF);
+}
+
+/* ---- Crashes ---- */
+
+static struct papers papers;
+static const char story[] = "once upon a time";
+
+static int tell_stories(void *arg) {
+    EDO_AUTO(edo_tls_server) server = SERVER(&papers, 0);
+    EDO_AUTO(edo_listener) listener = NULL;
+    CHECK_OK(edo_tcp_listen(&listener, "0.0.0.0:443", NULL));
+    for (;;) {
+        EDO_AUTO(edo_stream) socket = NULL;
+        EDO_AUTO(edo_stream) stream = NULL;
+        int rc = edo_accept(&socket, listener);
+        if (rc == -ECANCELED) return 0;
+        EDO_TIMEOUT(EDO_SEC(1));
+        if (rc == 0) rc = edo_tls_accept(&stream, socket, server, NULL);
+        for (size_t i = 0; rc == 0 && i < sizeof story; i++) {
+            rc = edo_write_all(stream, &story[i], 1, NULL);
+            if (rc == 0) rc = edo_sleep(EDO_US(100));
+        }
+        if (rc < 0) edo_stream_close(socket);
+    }
+}
+
+/* A clean end comes only after the whole story. */
+static int hear_story(edo_tls_client *client) {
+    EDO_TIMEOUT(EDO_SEC(2));
+    EDO_AUTO(edo_stream) socket = NULL;
+    EDO_AUTO(edo_stream) stream = NULL;
+    char heard[sizeof story + 1];
+    size_t size = 0;
+    int rc = edo_tcp_connect(&socket, "teller:443", NULL);
+    if (rc == 0) rc = edo_tls_connect(&stream, socket, client, "teller:443", NULL);
+    if (rc == 0) rc = edo_read_exact(stream, heard, sizeof heard, &size);
+    CHECK(rc < 0 && rc != -EPROTO && memcmp(heard, story, size) == 0);
+    if (rc == -ENODATA) CHECK_EQ(size, sizeof story);
+    return rc == -ENODATA ? 0 : rc;
+}
+
+static int crash_soon(void *node) {
+    CHECK_OK(edo_sleep(EDO_US(edo_random_u64() % 5000)));
+    (edo_random_bool(0.7) ? edo_sim_kill : edo_sim_power_off)(node);
+    edo_sim_restart(node);
+    return 0;
+}
+
+static int listen_through_crashes(void *arg) {
+    papers = ISSUE("teller", "DNS:teller");
+    EDO_AUTO(edo_tls_client) client = CLIENT(&papers, 0);
+    edo_node *node = NULL;
+    CHECK_OK(
+        edo_sim_node_start(&node, &(edo_node_options){.name = "teller", .main = tell_stories}));
+    for (int i = 0; i < 2; i++) {
+        edo_task *crasher = spawn(crash_soon, node);
+        EDO_SOMETIMES(hear_story(client) == -ECONNABORTED, "a crash cuts a connection");
+        finish(crasher);
+    }
+    while (hear_story(client) < 0) CHECK_OK(edo_sleep(EDO_SEC(1)));
+    return 0;
+}
+
+PLAIN_TEST(a_crash_at_any_moment_never_looks_like_a_clean_end) {
+    expect_pass(listen_through_crashes, NULL,
+                (edo_sim_options){.seeds = 15, .faults = EDO_FAULT_NETWORK});
+}

@@ -1,0 +1,295 @@
+/* The calls of every stream, on one that is TLS. */
+#include "tests/tls/support.h"
+
+enum { BULK = 300000 };
+
+/* Buffers of less than a record, so that output is often held back. */
+static struct link narrow(void) {
+    edo_stream *a = NULL, *b = NULL;
+    CHECK_OK(edo_unix_pair(&a, &b));
+    CHECK_OK(edo_stream_set_buffers(a, 4096, 0));
+    CHECK_OK(edo_stream_set_buffers(b, 4096, 0));
+    return secure_over(a, b);
+}
+
+static char byte_at(size_t offset) {
+    return (char)(offset % 251);
+}
+
+/* Up to 40,000 of the bytes that begin there, and none beyond BULK. */
+static size_t next_bytes(char buffer[static 40000], size_t offset) {
+    size_t size = 1 + edo_random_u64() % 40000;
+    if (size > BULK - offset) size = BULK - offset;
+    for (size_t i = 0; i < size; i++) buffer[i] = byte_at(offset + i);
+    return size;
+}
+
+static bool is_setback(ssize_t result) {
+    return result == -ETIME || result == -EAGAIN;
+}
+
+/* In all the ways to write, many of which are cut short. */
+static int send_bulk(void *stream) {
+    char buffer[40000];
+    for (size_t sent = 0; sent < BULK;) {
+        size_t size = next_bytes(buffer, sent), done = 0, cut = size / 7;
+        struct iovec parts[] = {{buffer, cut}, {NULL, 0}, {buffer + cut, size - cut}};
+        EDO_TIMEOUT(EDO_US(edo_random_u64() % 200));
+        uint64_t way = edo_random_u64() % 4;
+        ssize_t rc = way == 0   ? edo_write_all(stream, buffer, size, &done)
+                     : way == 1 ? edo_writev_all(stream, parts, COUNT(parts), &done)
+                     : way == 2 ? edo_write(stream, buffer, size)
+                                : edo_try_writev(stream, parts, COUNT(parts));
+        CHECK(rc >= 0 || is_setback(rc));
+        sent += rc > 0 ? (size_t)rc : done;
+    }
+    return edo_stream_shutdown(stream);
+}
+
+/* Gives the count of the bytes up to a clean end. */
+static int receive_bulk(void *stream) {
+    char buffer[20000];
+    for (size_t total = 0;;) {
+        size_t size = 2 + edo_random_u64() % (sizeof buffer - 1);
+        struct iovec parts[] = {{buffer, size / 2}, {buffer + size / 2, size - size / 2}};
+        EDO_TIMEOUT(EDO_US(edo_random_u64() % 200));
+        uint64_t way = edo_random_u64() % 3;
+        ssize_t got = way == 0   ? edo_read(stream, buffer, size)
+                      : way == 1 ? edo_readv(stream, parts, COUNT(parts))
+                                 : edo_try_read(stream, buffer, size);
+        if (got == 0) return (int)total;
+        CHECK(got > 0 || is_setback(got));
+        ssize_t same = 0;
+        while (same < got && buffer[same] == byte_at(total++)) same++;
+        CHECK(got < 0 || same == got);
+    }
+}
+
+static void trade_bulk(edo_stream *a, edo_stream *b) {
+    edo_task *tasks[4];
+    for (int i = 0; i < 4; i++)
+        CHECK_OK(edo_spawn(&tasks[i], i < 2 ? send_bulk : receive_bulk, i % 2 ? a : b,
+                           &(edo_spawn_options){.migratable = true}));
+    for (int i = 0; i < 4; i++) CHECK_EQ(finish(tasks[i]), i < 2 ? 0 : BULK);
+}
+
+TEST(bytes_cross_both_ways_at_once_through_deadlines, .seeds = 4) {
+    LINK(over_tcp) = secure();
+    trade_bulk(over_tcp.client.stream, over_tcp.server.stream);
+    LINK(link) = narrow();
+    trade_bulk(link.client.stream, link.server.stream);
+}
+
+TLS_TEST(tls_runs_inside_tls) {
+    LINK(outer) = narrow();
+    LINK(inner) =
+        secure_over(edo_stream_ref(outer.client.stream), edo_stream_ref(outer.server.stream));
+    trade_bulk(inner.client.stream, inner.server.stream);
+    CHECK_EQ(edo_read(outer.server.stream, (char[1]){0}, 1), 0);
+}
+
+struct copying {
+    edo_stream *a, *b;
+    edo_copied copied;
+};
+
+static int copy_both(void *arg) {
+    struct copying *copying = arg;
+    return edo_copy_both(copying->a, copying->b, NULL, &copying->copied);
+}
+
+TLS_TEST(the_two_way_copy_ends_tls_for_a_plain_stream) {
+    LINK(link) = narrow();
+    CONNECTED(a, b);
+    struct copying copying = {.a = link.server.stream, .b = a};
+    edo_task *copier = spawn(copy_both, &copying);
+    trade_bulk(link.client.stream, b);
+    CHECK_OK(finish(copier));
+    CHECK(copying.copied.a_to_b == BULK && copying.copied.b_to_a == BULK);
+}
+
+/* Leaves part of a record held back, and gives the count of the bytes that were taken. */
+static int stuff(edo_stream *stream) {
+    static char bytes[64 << 10];
+    for (size_t i = 0; i < sizeof bytes; i++) bytes[i] = byte_at(i);
+    ssize_t taken = edo_try_write(stream, bytes, sizeof bytes);
+    CHECK(taken > 0 && taken < (ssize_t)sizeof bytes);
+    CHECK_EQ(edo_try_write(stream, bytes, 1), -EAGAIN);
+    return (int)taken;
+}
+
+static int flush(void *stream) {
+    return edo_stream_flush(stream);
+}
+
+TLS_TEST(what_a_write_took_arrives_with_no_further_call) {
+    static char bytes[64 << 10];
+    LINK(link) = narrow();
+    CHECK_OK(edo_read_exact(link.server.stream, bytes, (size_t)stuff(link.client.stream), NULL));
+    int taken = stuff(link.client.stream);
+    {
+        EDO_TIMEOUT(EDO_MS(1));
+        CHECK_EQ(edo_stream_flush(link.client.stream), -ETIME);
+        CHECK_EQ(edo_select((edo_case[]){edo_on_writable(link.client.stream)}, 1), -ETIME);
+    }
+    edo_task *flusher = spawn(flush, link.client.stream);
+    CHECK_OK(edo_read_exact(link.server.stream, bytes, (size_t)taken, NULL));
+    CHECK_OK(finish(flusher));
+    CHECK_OK(edo_select((edo_case[]){edo_on_writable(link.client.stream)}, 1));
+}
+
+static int drop(void *stream) {
+    edo_stream_unref(stream);
+    return 0;
+}
+
+TLS_TEST(a_close_delivers_what_is_held_back_even_from_a_job) {
+    for (int in_job = 0; in_job < 2; in_job++) {
+        LINK(link) = narrow();
+        int taken = stuff(link.client.stream);
+        edo_stream *last = EDO_STEAL(link.client.stream);
+        CHECK_OK(in_job ? edo_block_in_place(drop, last) : drop(last));
+        CHECK_EQ(receive_bulk(link.server.stream), taken);
+        CHECK_EQ(edo_read(link.server.transport, (char[1]){0}, 1), 0);
+    }
+}
+
+static int write_much(void *stream) {
+    static char bytes[BULK];
+    for (size_t i = 0; i < sizeof bytes; i++) bytes[i] = byte_at(i);
+    size_t done = 0;
+    int rc = edo_write_all(stream, bytes, sizeof bytes, &done);
+    return rc == -ECANCELED ? (int)done : rc;
+}
+
+static int read_one(void *stream) {
+    return (int)edo_read(stream, (char[1]){0}, 1);
+}
+
+/* Returns once another task has that role. */
+static void await_busy(edo_stream *stream, bool writer) {
+    char byte = 0;
+    do {
+        CHECK_OK(edo_sleep(EDO_MS(1)));
+    } while ((writer ? edo_try_write(stream, &byte, 0) : edo_try_read(stream, &byte, 0)) != -EBUSY);
+}
+
+/* The probe above has the role for an instant, so these run on one worker. */
+TEST(an_abort_loses_and_repeats_nothing, .seeds = 2, .workers = 1) {
+    LINK(link) = narrow();
+    edo_stream *stream = link.client.stream;
+    EDO_AUTO(edo_task) reader = spawn(read_one, stream);
+    EDO_AUTO(edo_task) writer = spawn(write_much, stream);
+    await_busy(stream, false);
+    await_busy(stream, true);
+    CHECK_EQ(edo_abort_and_join(reader), -ECANCELED);
+    int written = edo_abort_and_join(writer);
+    CHECK_GE(written, 1);
+    CHECK_OK(edo_stream_shutdown(stream));
+    CHECK_EQ(receive_bulk(link.server.stream), written);
+    say(link.server.stream, "still here");
+    expect(stream, "still here");
+}
+
+TEST(a_close_or_a_shutdown_ends_the_waits, .seeds = 2, .workers = 1) {
+    for (int way = 0; way < 3; way++) {
+        LINK(link) = narrow();
+        edo_stream *stream = link.client.stream;
+        stuff(stream);
+        edo_task *reader = spawn(read_one, stream), *writer = spawn(write_much, stream);
+        await_busy(stream, false);
+        await_busy(stream, true);
+        if (way == 0) CHECK_OK(edo_stream_shutdown(stream));
+        if (way > 0) edo_stream_close(way == 1 ? stream : link.client.transport);
+        CHECK_EQ(finish(writer), way == 0 ? -EPIPE : -EBADF);
+        if (way == 0) edo_stream_close(stream);
+        CHECK_EQ(finish(reader), -EBADF);
+        CHECK_EQ(edo_stream_local_address(stream, &(edo_address){0}), -EBADF);
+    }
+}
+
+TLS_TEST(a_clean_end_is_told_from_a_cut) {
+    LINK(link) = secure();
+    say(link.client.stream, "whole");
+    CHECK_OK(edo_stream_shutdown(link.client.stream));
+    CHECK_EQ(edo_write(link.client.stream, "x", 1), -EPIPE);
+    expect(link.server.stream, "whole");
+    for (int i = 0; i < 2; i++) CHECK_EQ(read_one(link.server.stream), 0);
+
+    say(link.server.stream, "part");
+    CHECK_OK(edo_stream_shutdown(link.server.transport));
+    expect(link.client.stream, "part");
+    for (int i = 0; i < 2; i++) CHECK_EQ(read_one(link.client.stream), -ECONNABORTED);
+    CHECK_HAS(describe(link.client.stream).failure, "no close_notify");
+}
+
+TLS_TEST(a_shutdown_after_the_peer_has_closed_succeeds) {
+    LINK(link) = narrow();
+    edo_stream_close(link.client.stream);
+    CHECK_EQ(read_one(link.server.stream), 0);
+    CHECK_OK(edo_stream_shutdown(link.server.stream));
+    CHECK_OK(edo_stream_flush(link.server.stream));
+}
+
+TLS_TEST(a_record_counts_only_when_whole_and_intact) {
+    LINK(link) = narrow();
+    edo_case readable = edo_on_readable(link.server.stream);
+    for (int damage = 0; damage < 2; damage++) {
+        char record[100];
+        say(link.client.stream, "ab");
+        ssize_t size = edo_read(link.server.transport, record, sizeof record);
+        CHECK(size > 2);
+        CHECK_OK(edo_write_all(link.client.transport, record, (size_t)size - 1, NULL));
+        {
+            EDO_TIMEOUT(EDO_MS(2));
+            CHECK_EQ(edo_select(&readable, 1), -ETIME);
+        }
+        CHECK_OK(edo_write_all(link.client.transport, &(char){(char)(record[size - 1] ^ damage)}, 1,
+                               NULL));
+        for (int i = 0; i < 2; i++) { /* the second byte waits in the codec, not in the socket */
+            CHECK(edo_select(&readable, 1) == 0 && readable.result == 0);
+            CHECK_EQ(edo_try_read(link.server.stream, record, 1), damage ? -EPROTO : 1);
+        }
+    }
+    CHECK_EQ(edo_write(link.server.stream, "x", 1), -EPROTO);
+    CHECK_EQ(read_one(link.client.stream), -EPROTO);
+    CHECK_HAS(describe(link.client.stream).failure, "bad record mac");
+}
+
+static int select_readable(void *stream) {
+    return edo_select((edo_case[]){edo_on_readable(stream)}, 1);
+}
+
+TEST(a_select_sees_what_another_task_moved_into_the_codec, .seeds = 4, .workers = 1) {
+    LINK(link) = narrow();
+    edo_task *selector = spawn(select_readable, link.server.stream);
+    CHECK_OK(edo_sleep(EDO_MS(1)));
+    CHECK_EQ(edo_try_write(link.client.stream, "ab", 2), 2);
+    expect(link.server.stream, "a");
+    CHECK_OK(finish(selector));
+}
+
+TLS_TEST(buffers_pools_and_addresses_work) {
+    LINK(link) = secure();
+    EDO_AUTO(edo_buffer_pool) pool = NULL;
+    EDO_AUTO(edo_reader) reader = NULL;
+    EDO_AUTO(edo_writer) writer = NULL;
+    EDO_AUTO(edo_buffer) buffer = NULL;
+    CHECK_OK(edo_buffer_pool_new(&pool, &(edo_buffer_pool_options){.buffer_size = 8}));
+    CHECK_OK(edo_reader_new(&reader, link.server.stream, &(edo_reader_options){.pool = pool}));
+    CHECK_OK(edo_writer_new(&writer, link.client.stream, NULL));
+    CHECK_OK(edo_writer_printf(writer, "12345678a line of %d buffers\n", 3));
+    CHECK_OK(edo_writer_flush(writer));
+    CHECK_EQ(edo_read_pooled(&buffer, link.server.stream, pool), 8);
+    CHECK_OK(memcmp(edo_buffer_data(buffer), "12345678", 8));
+    edo_view line;
+    while (edo_reader_try_line(reader, &line, 100) == -EAGAIN)
+        CHECK_OK(edo_select((edo_case[]){edo_on_input(reader)}, 1));
+    CHECK_TEXT(line.data, "a line of 3 buffers");
+
+    edo_address local, peer;
+    CHECK_OK(edo_stream_local_address(link.client.stream, &local));
+    CHECK_OK(edo_stream_peer_address(link.server.stream, &peer));
+    CHECK_OK(edo_address_compare(&local, &peer));
+    CHECK_OK(edo_stream_set_nagle(link.client.stream, true));
+}

@@ -1,0 +1,45 @@
+# Compiled once for both backends, as the core is.
+tls_options = {
+  'include_directories': all_includes,
+  'implicit_include_directories': false,
+  'gnu_symbol_visibility': 'hidden',
+  'dependencies': openssl}
+tls_objects = static_library('edo-tls-core',
+  'handshake.c',
+  'pem.c',
+  'reason.c',
+  'session.c',
+  'settings.c',
+  'wire.c',
+  c_args: library_args,
+  kwargs: tls_options).extract_all_objects(recursive: false)
+
+libedo_tls = both_libraries('edo-tls', 'real.c',
+  objects: tls_objects,
+  c_args: library_args,
+  link_with: libedo.get_shared_lib(),
+  version: meson.project_version(),
+  install: true,
+  kwargs: tls_options)
+libedo_tls_sim = static_library('edo-tls-sim', 'sim.c',
+  objects: tls_objects,
+  c_args: [library_args, '-DSIM'],
+  install: true,
+  kwargs: tls_options)
+
+edo_tls_dep = declare_dependency(link_with: libedo_tls.get_shared_lib(), dependencies: edo_dep)
+edo_tls_sim_dep = declare_dependency(
+  link_with: [libedo_tls_sim, libedo_sim],
+  dependencies: [edo_sim_dep, openssl])
+
+pkgconfig.generate(
+  name: 'edo-tls',
+  description: 'TLS streams for edo',
+  libraries: ['-L${libdir}', '-ledo-tls'],
+  requires: 'edo',
+  requires_private: 'openssl >= 3')
+pkgconfig.generate(
+  name: 'edo-tls-sim',
+  description: 'TLS streams for edo-sim',
+  libraries: ['-L${libdir}', '-ledo-tls-sim'],
+  requires: ['edo-sim', 'openssl >= 3'])

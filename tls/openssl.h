@@ -1,0 +1,32 @@
+/* What surrounds each use of OpenSSL. */
+#ifndef EDO_TLS_OPENSSL_H
+#define EDO_TLS_OPENSSL_H
+
+#include <edo/tls.h>
+
+#include <openssl/ssl.h>
+
+/* For the rest of a block, which must not wait: the error queue belongs to the thread. The queue is
+ * empty at both ends. In a simulated run, OpenSSL's own files are the host's, so that no task
+ * sleeps or crashes with a lock that all nodes share, and strict mode lets its reads pass. */
+#define EDO__IN_OPENSSL()                                                                \
+    __attribute__((cleanup(edo__tls_leave), unused)) const struct edo__tls_visit visit = \
+        edo__tls_enter()
+
+struct edo__tls_visit {
+    bool was_allowed, was_on_host;
+};
+
+/* Each backend's file defines these. */
+struct edo__tls_visit edo__tls_enter(void);
+void edo__tls_leave(const struct edo__tls_visit *visit);
+
+/* Stores the text, if there is a place for it, and gives error. */
+__attribute__((format(printf, 3, 4))) int edo__tls_explain(edo_tls_reason *reason, int error,
+                                                           const char *format, ...);
+/* The same with the error's own text, for an error; other results just pass. */
+int edo__tls_plainly(edo_tls_reason *reason, int result);
+/* Of the oldest error in the queue. */
+const char *edo__tls_complaint(void);
+
+#endif

@@ -1,0 +1,124 @@
+/* Reads files through edo, so that they are the node's and hold no worker up, and parses them. */
+#include "tls/pem.h"
+
+#include <edo/fs.h>
+#include <edo/task.h>
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LARGEST_FILE = 16 << 20 };
+
+struct source {
+    const char *name; /* for reasons */
+    const char *text;
+    char *content; /* of its file */
+    size_t size;
+};
+
+static void source_close(struct source *source) {
+    if (source->content) explicit_bzero(source->content, source->size);
+    free(source->content);
+}
+
+#define SOURCE(variable) __attribute__((cleanup(source_close))) struct source variable = {0}
+
+static int source_open(struct source *source, edo_pem pem, const char *role,
+                       edo_tls_reason *reason) {
+    *source = (struct source){.name = pem.path ? pem.path : role, .text = pem.text};
+    if (!pem.text == !pem.path)
+        return edo__tls_explain(reason, -EINVAL, "%s needs either a text or a path", role);
+    int rc = pem.path ? edo_fs_read(&source->content, &source->size, pem.path, LARGEST_FILE) : 0;
+    if (rc < 0)
+        return edo__tls_explain(reason, rc, "cannot read %s: %s", pem.path,
+                                rc == -EPERM && !edo_task_current() ? "only a task can"
+                                                                    : strerrordesc_np(-rc));
+    if (pem.path) source->text = source->content;
+    return 0;
+}
+
+/* OpenSSL would otherwise ask at the terminal. */
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static int no_password(char *buffer, int size, int writing, void *asked) {
+    if (asked) *(bool *)asked = true;
+    return -1;
+}
+
+/* Adds at least one to the list. */
+static int parse_certificates(STACK_OF(X509) * list, const struct source *source,
+                              edo_tls_reason *reason) {
+    BIO *input = list ? BIO_new_mem_buf(source->text, -1) : NULL;
+    if (!input) return edo__tls_plainly(reason, -ENOMEM);
+    X509 *next = NULL;
+    do {
+        next = PEM_read_bio_X509(input, NULL, no_password, NULL);
+    } while (next && sk_X509_push(list, next) > 0);
+    X509_free(next);
+    BIO_free(input);
+    if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE)
+        return edo__tls_explain(reason, -EINVAL, "%s has a damaged certificate: %s", source->name,
+                                edo__tls_complaint());
+    ERR_clear_error();
+    if (sk_X509_num(list) > 0) return 0;
+    return edo__tls_explain(reason, -EINVAL, "%s holds no certificate in PEM", source->name);
+}
+
+static int parse_key(EVP_PKEY **out, const struct source *source, edo_tls_reason *reason) {
+    BIO *input = BIO_new_mem_buf(source->text, -1);
+    if (!input) return edo__tls_plainly(reason, -ENOMEM);
+    bool encrypted = false;
+    *out = PEM_read_bio_PrivateKey(input, NULL, no_password, &encrypted);
+    BIO_free(input);
+    if (*out) return 0;
+    return edo__tls_explain(reason, -EINVAL, "%s holds %s", source->name,
+                            encrypted ? "an encrypted key" : "no private key in PEM");
+}
+
+int edo__tls_identity_load(struct edo__tls_identity *out, const edo_tls_identity *given,
+                           SSL_CTX *context, edo_tls_reason *reason) {
+    SOURCE(chain);
+    SOURCE(key);
+    bool apart = edo__pem_given(given->key);
+    int rc = source_open(&chain, given->certificate, "the certificate", reason);
+    if (rc == 0 && apart) rc = source_open(&key, given->key, "the key", reason);
+    if (rc < 0) return rc;
+
+    EDO__IN_OPENSSL();
+    out->intermediates = sk_X509_new_null();
+    rc = parse_certificates(out->intermediates, &chain, reason);
+    if (rc == 0) rc = parse_key(&out->key, apart ? &key : &chain, reason);
+    if (rc < 0) return rc;
+    out->certificate = sk_X509_shift(out->intermediates);
+    ERR_clear_error();
+    if (!X509_check_private_key(out->certificate, out->key))
+        return edo__tls_explain(reason, -EINVAL, "%s does not go with its key", chain.name);
+    if (SSL_CTX_use_cert_and_key(context, out->certificate, out->key, out->intermediates, true))
+        return 0;
+    return edo__tls_explain(reason, -EINVAL, "cannot use %s: %s", chain.name, edo__tls_complaint());
+}
+
+void edo__tls_identity_clear(struct edo__tls_identity *identity) {
+    X509_free(identity->certificate);
+    sk_X509_pop_free(identity->intermediates, X509_free);
+    EVP_PKEY_free(identity->key);
+}
+
+int edo__tls_trust(SSL_CTX *context, edo_pem pem, edo_tls_reason *reason) {
+    SOURCE(source);
+    int rc = source_open(&source, pem, "the trust", reason);
+    if (rc < 0) return rc;
+
+    EDO__IN_OPENSSL();
+    STACK_OF(X509) *list = sk_X509_new_null();
+    X509_STORE *store = SSL_CTX_get_cert_store(context);
+    X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN); /* they need not be roots */
+    rc = parse_certificates(list, &source, reason);
+    for (int i = 0; rc == 0 && i < sk_X509_num(list); i++) {
+        if (!X509_STORE_add_cert(store, sk_X509_value(list, i)))
+            rc = edo__tls_plainly(reason, -ENOMEM);
+    }
+    sk_X509_pop_free(list, X509_free);
+    return rc;
+}

@@ -1,0 +1,26 @@
+/* Puts failures into words. */
+#include "tls/openssl.h"
+
+#include <openssl/err.h>
+#include <stdarg.h>
+#include <string.h>
+
+int edo__tls_explain(edo_tls_reason *reason, int error, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    if (reason) (void)vsnprintf(reason->text, sizeof reason->text, format, arguments);
+    va_end(arguments);
+    return error;
+}
+
+int edo__tls_plainly(edo_tls_reason *reason, int result) {
+    if (result >= 0) return result;
+    const char *text = result == -ECONNABORTED ? "the connection ended with no close_notify"
+                                               : strerrordesc_np(-result);
+    return edo__tls_explain(reason, result, "%s", text ? text : "unknown error");
+}
+
+const char *edo__tls_complaint(void) {
+    const char *text = ERR_reason_error_string(ERR_peek_error());
+    return text ? text : "OpenSSL gave no reason";
+}

@@ -1,0 +1,182 @@
+/* Reads and writes records. edo makes these calls one at a time, and none of them waits. */
+#include "tls/session.h"
+
+#include <openssl/err.h>
+#include <stdlib.h>
+
+/* Bounds how long a write keeps the reader and the worker's other tasks waiting. */
+enum { RECORD_SIZE = SSL3_RT_MAX_PLAIN_LENGTH, LARGEST_WRITE = 4 * RECORD_SIZE };
+
+static void destroy(void *codec) {
+    struct edo__tls_session *session = codec;
+    EDO__IN_OPENSSL();
+    SSL_free(session->ssl);
+    edo__tls_settings_unref(session->settings);
+    edo__wire_drop_backlog(&session->wire);
+    free(session->texts);
+    free(session);
+}
+
+struct edo__tls_session *edo__tls_session_new(struct edo__tls_settings *settings,
+                                              edo_stream *transport) {
+    EDO__IN_OPENSSL();
+    struct edo__tls_session *session = calloc(1, sizeof *session);
+    if (!session) return NULL;
+    session->settings = edo__tls_settings_ref(settings);
+    session->wire.transport = transport;
+    session->ssl = SSL_new(settings->context);
+    BIO *bio = session->ssl ? BIO_new(settings->wire) : NULL;
+    if (!bio) {
+        destroy(session);
+        return NULL;
+    }
+    BIO_set_data(bio, &session->wire);
+    BIO_set_init(bio, true);
+    SSL_set_bio(session->ssl, bio, bio);
+    return session;
+}
+
+/* ---- Failures ---- */
+
+static int remember(struct edo__tls_session *session, int error, const edo_tls_reason *reason) {
+    /* Relaxed: only the codec's calls write it. */
+    if (atomic_load_explicit(&session->has_reason, memory_order_relaxed)) return error;
+    session->reason = *reason;
+    /* Release: publishes the reason. Pairs with edo_tls_describe(). */
+    atomic_store_explicit(&session->has_reason, true, memory_order_release);
+    return error;
+}
+
+/* Passes on a result of the wire's. */
+static int from_wire(struct edo__tls_session *session, int result) {
+    if (result >= 0 || result == -EAGAIN) return result;
+    edo_tls_reason reason;
+    return remember(session, edo__tls_plainly(&reason, result), &reason);
+}
+
+static int explain_rejection(const SSL *ssl, edo_tls_reason *reason) {
+    long verdict = SSL_get_verify_result(ssl);
+    bool by_time =
+        verdict == X509_V_ERR_CERT_HAS_EXPIRED || verdict == X509_V_ERR_CERT_NOT_YET_VALID;
+    return edo__tls_explain(reason, by_time ? -EKEYEXPIRED : -EKEYREJECTED,
+                            "the peer's certificate is refused: %s",
+                            X509_verify_cert_error_string(verdict));
+}
+
+static int explain_failure(const SSL *ssl, edo_tls_reason *reason) {
+    unsigned long last = ERR_peek_last_error();
+    int code = ERR_GET_LIB(last) == ERR_LIB_SSL ? ERR_GET_REASON(last) : 0;
+    if (code == SSL_R_CERTIFICATE_VERIFY_FAILED) return explain_rejection(ssl, reason);
+    if (code == SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE)
+        return edo__tls_explain(reason, -EKEYREJECTED, "the peer showed no certificate");
+    if (code == ERR_R_MALLOC_FAILURE) return edo__tls_plainly(reason, -ENOMEM);
+    if (code >= SSL_AD_REASON_OFFSET && code <= SSL_AD_REASON_OFFSET + UINT8_MAX)
+        return edo__tls_explain(reason, -EPROTO, "the peer sent an alert: %s",
+                                edo__tls_complaint());
+    return edo__tls_explain(reason, -EPROTO, "TLS failed: %s", edo__tls_complaint());
+}
+
+int edo__tls_diagnose(struct edo__tls_session *session) {
+    int kind = SSL_get_error(session->ssl, 0);
+    if (kind == SSL_ERROR_ZERO_RETURN) return 0;
+    int lost = session->wire.receive_error;
+    if (kind == SSL_ERROR_WANT_READ) return lost ? from_wire(session, lost) : -EAGAIN;
+    edo_tls_reason reason;
+    session->error = explain_failure(session->ssl, &reason);
+    return remember(session, session->error, &reason);
+}
+
+/* ---- The codec ---- */
+
+static ssize_t receive(struct edo__tls_session *session, void *buffer, size_t size,
+                       int (*call)(SSL *, void *, size_t, size_t *)) {
+    if (session->error) return session->error;
+    EDO__IN_OPENSSL();
+    size_t got = 0;
+    session->wire.reads = 0;
+    return call(session->ssl, buffer, size, &got) ? (ssize_t)got : edo__tls_diagnose(session);
+}
+
+static ssize_t read_some(void *codec, void *buffer, size_t size) {
+    return receive(codec, buffer, size, SSL_read_ex);
+}
+
+static bool readable(void *codec) {
+    char byte = 0;
+    return receive(codec, &byte, 1, SSL_peek_ex) != -EAGAIN;
+}
+
+/* A peer that has read all and closed would not have noticed TCP's FIN either, so it is no failure
+ * if just the goodbye cannot be sent. */
+static int flush(void *codec) {
+    struct edo__tls_session *session = codec;
+    int rc = edo__wire_flush(&session->wire);
+    if (rc == 0 && session->said_goodbye && !session->transport_shut) {
+        session->transport_shut = true;
+        (void)edo_stream_shutdown(session->wire.transport);
+    }
+    return session->only_goodbye_left && rc != -EAGAIN ? 0 : from_wire(session, rc);
+}
+
+static int write_record(struct edo__tls_session *session, const char *bytes, size_t size) {
+    size_t taken = 0;
+    if (SSL_write_ex(session->ssl, bytes, size, &taken))
+        return from_wire(session, session->wire.send_error);
+    (void)edo__tls_diagnose(session);
+    if (!session->error) session->error = -EPROTO;
+    return session->error;
+}
+
+/* A record is made only when nothing is held back, so at most one ever is. */
+static ssize_t write_some(void *codec, const void *data, size_t size) {
+    struct edo__tls_session *session = codec;
+    int rc = session->error ? session->error : session->said_goodbye ? -EPIPE : flush(session);
+    if (rc < 0) return rc;
+    EDO__IN_OPENSSL();
+    size_t done = 0;
+    while (rc == 0 && done < size && done < LARGEST_WRITE && !session->wire.backlog) {
+        size_t part = size - done < RECORD_SIZE ? size - done : RECORD_SIZE;
+        rc = write_record(session, (const char *)data + done, part);
+        if (rc == 0) done += part;
+    }
+    return done > 0 ? (ssize_t)done : rc;
+}
+
+static int say_goodbye(void *codec) {
+    struct edo__tls_session *session = codec;
+    if (session->error || session->said_goodbye) return session->error;
+    int rc = flush(session);
+    if (rc < 0 && rc != -EAGAIN) return rc;
+    EDO__IN_OPENSSL();
+    session->said_goodbye = true;
+    session->only_goodbye_left = rc == 0;
+    (void)SSL_shutdown(session->ssl);
+    return 0;
+}
+
+/* The peer's goodbye is taken in, since a socket that is closed with unread bytes is reset, and
+ * drops what it has yet to send. */
+static void take_leave(void *codec) {
+    (void)readable(codec);
+    (void)say_goodbye(codec);
+}
+
+const edo_layer edo__tls_layer = {
+    .read = read_some,
+    .readable = readable,
+    .write = write_some,
+    .flush = flush,
+    .shutdown = say_goodbye,
+    .close = take_leave,
+    .destroy = destroy,
+};
+
+int edo_tls_describe(edo_stream *stream, edo_tls_info *out) {
+    struct edo__tls_session *session = edo_stream_codec(stream, &edo__tls_layer);
+    if (!session || !out) return -EINVAL;
+    *out = session->info;
+    /* Acquire: pairs with remember(). */
+    bool failed = atomic_load_explicit(&session->has_reason, memory_order_acquire);
+    out->failure = failed ? session->reason.text : "";
+    return 0;
+}

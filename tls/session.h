@@ -1,0 +1,30 @@
+/* One connection's state, and the codec that makes a stream of it. */
+#ifndef EDO_TLS_SESSION_H
+#define EDO_TLS_SESSION_H
+
+#include "tls/settings.h"
+#include "tls/wire.h"
+
+struct edo__tls_session {
+    SSL *ssl;
+    struct edo__tls_settings *settings; /* referenced */
+    struct edo__wire wire;
+    int error; /* with which OpenSSL gave the connection up, or 0 */
+    bool said_goodbye, only_goodbye_left, transport_shut;
+
+    /* Any thread may read these: the first is written by the handshake, and reason only once. */
+    edo_tls_info info;
+    char *texts; /* that info points into */
+    edo_tls_reason reason;
+    atomic_bool has_reason;
+};
+
+extern const edo_layer edo__tls_layer;
+
+/* NULL without memory. The session takes no reference to transport. */
+struct edo__tls_session *edo__tls_session_new(struct edo__tls_settings *settings,
+                                              edo_stream *transport);
+/* Why the call to OpenSSL just made has failed: 0 for a close_notify, -EAGAIN or an error. */
+int edo__tls_diagnose(struct edo__tls_session *session);
+
+#endif

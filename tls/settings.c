@@ -1,0 +1,203 @@
+/* Turns options into an OpenSSL context. */
+#include "tls/settings.h"
+
+#include "tls/wire.h"
+
+#include <openssl/x509v3.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_IDENTITIES = 1 << 16 };
+
+void *edo__tls_settings_ref(struct edo__tls_settings *settings) {
+    /* Relaxed: the caller has a reference already. */
+    if (settings) atomic_fetch_add_explicit(&settings->refs, 1, memory_order_relaxed);
+    return settings;
+}
+
+void edo__tls_settings_unref(struct edo__tls_settings *settings) {
+    /* Both ways: the last one to leave sees all that the others did. */
+    if (!settings || atomic_fetch_sub_explicit(&settings->refs, 1, memory_order_acq_rel) > 1)
+        return;
+    EDO__IN_OPENSSL();
+    for (size_t i = 0; i < settings->identity_count; i++)
+        edo__tls_identity_clear(&settings->identities[i]);
+    SSL_CTX_free(settings->context);
+    BIO_meth_free(settings->wire);
+    free(settings);
+}
+
+static int check_reserved(const uint64_t reserved[static 8], edo_tls_reason *reason) {
+    static const uint64_t zeros[8];
+    if (memcmp(reserved, zeros, sizeof zeros) == 0) return 0;
+    return edo__tls_explain(reason, -EINVAL, "the reserved words must be zero");
+}
+
+/* Sessions are not resumed, so each handshake verifies its peer and none depends on another. */
+static struct edo__tls_settings *settings_new(const SSL_METHOD *method, size_t identity_count,
+                                              bool only_tls13) {
+    EDO__IN_OPENSSL();
+    struct edo__tls_settings *settings =
+        calloc(1, sizeof *settings + identity_count * sizeof *settings->identities);
+    if (!settings) return NULL;
+    atomic_init(&settings->refs, 1);
+    settings->identity_count = identity_count;
+    settings->wire = edo__wire_method();
+    SSL_CTX *context = settings->context = SSL_CTX_new(method);
+    if (!settings->wire || !context) {
+        edo__tls_settings_unref(settings);
+        return NULL;
+    }
+    int oldest = only_tls13 ? TLS1_3_VERSION : TLS1_2_VERSION;
+    if (SSL_CTX_get_min_proto_version(context) < oldest) /* the system may ask for more */
+        SSL_CTX_set_min_proto_version(context, oldest);
+    SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
+    SSL_CTX_set_num_tickets(context, 0);
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
+    SSL_CTX_set_read_ahead(context, true);
+    return settings;
+}
+
+static int list_protocols(struct edo__tls_settings *settings, const char *const *protocols,
+                          edo_tls_reason *reason) {
+    for (; protocols && *protocols; protocols++) {
+        size_t size = strlen(*protocols);
+        if (size == 0 || size > UINT8_MAX ||
+            size >= sizeof settings->protocols - settings->protocols_size)
+            return edo__tls_explain(reason, -EINVAL,
+                                    "a protocol takes 1 to 255 bytes, and all of them under %d",
+                                    EDO__TLS_PROTOCOLS_SIZE);
+        settings->protocols[settings->protocols_size++] = (unsigned char)size;
+        memcpy(settings->protocols + settings->protocols_size, *protocols, size);
+        settings->protocols_size += (unsigned)size;
+    }
+    return 0;
+}
+
+/* ---- Clients ---- */
+
+static int finish_client(const struct edo__tls_settings *settings,
+                         const edo_tls_client_options *options, edo_tls_reason *reason) {
+    EDO__IN_OPENSSL();
+    SSL_CTX *context = settings->context;
+    SSL_CTX_set_verify(context, options->insecure ? SSL_VERIFY_NONE : SSL_VERIFY_PEER, NULL);
+    bool by_system = !options->insecure && !edo__pem_given(options->trust);
+    if ((by_system && !SSL_CTX_set_default_verify_paths(context)) ||
+        SSL_CTX_set_alpn_protos(context, settings->protocols, settings->protocols_size) != 0)
+        return edo__tls_plainly(reason, -ENOMEM);
+    return 0;
+}
+
+int edo_tls_client_new(edo_tls_client **out, const edo_tls_client_options *options,
+                       edo_tls_reason *reason) {
+    static const edo_tls_client_options defaults;
+    if (!options) options = &defaults;
+    if (!out) return edo__tls_plainly(reason, -EINVAL);
+    if (check_reserved(options->reserved, reason) < 0) return -EINVAL;
+    if (options->insecure && edo__pem_given(options->trust))
+        return edo__tls_explain(reason, -EINVAL, "an insecure client would ignore its trust");
+    const edo_tls_identity *identity = &options->identity;
+    bool has_identity = edo__pem_given(identity->certificate) || edo__pem_given(identity->key);
+    struct edo__tls_settings *settings =
+        settings_new(TLS_client_method(), has_identity, options->only_tls13);
+    if (!settings) return edo__tls_plainly(reason, -ENOMEM);
+
+    int rc = list_protocols(settings, options->protocols, reason);
+    if (rc == 0 && has_identity)
+        rc = edo__tls_identity_load(settings->identities, identity, settings->context, reason);
+    if (rc == 0 && edo__pem_given(options->trust))
+        rc = edo__tls_trust(settings->context, options->trust, reason);
+    if (rc == 0) rc = finish_client(settings, options, reason);
+    if (rc == 0)
+        *out = (edo_tls_client *)settings;
+    else
+        edo__tls_settings_unref(settings);
+    return rc;
+}
+
+edo_tls_client *edo_tls_client_ref(edo_tls_client *client) {
+    return edo__tls_settings_ref(edo__tls_settings_of(client));
+}
+
+void edo_tls_client_unref(edo_tls_client *client) {
+    edo__tls_settings_unref(edo__tls_settings_of(client));
+}
+
+/* ---- Servers ---- */
+
+static const struct edo__tls_identity *identity_for(const struct edo__tls_settings *settings,
+                                                    const char *name) {
+    for (size_t i = 0; name && i < settings->identity_count; i++) {
+        X509 *certificate = settings->identities[i].certificate;
+        if (X509_check_host(certificate, name, 0, EDO__TLS_HOST_RULES, NULL) == 1)
+            return &settings->identities[i];
+    }
+    return settings->identities;
+}
+
+static int choose_identity(SSL *ssl, void *settings) {
+    const struct edo__tls_identity *chosen =
+        identity_for(settings, SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name));
+    SSL_certs_clear(ssl);
+    return SSL_use_cert_and_key(ssl, chosen->certificate, chosen->key, chosen->intermediates, true);
+}
+
+static int choose_protocol(SSL *ssl, const unsigned char **out, unsigned char *size,
+                           const unsigned char *offer, unsigned offer_size, void *arg) {
+    const struct edo__tls_settings *settings = arg;
+    int found = SSL_select_next_proto((unsigned char **)out, size, settings->protocols,
+                                      settings->protocols_size, offer, offer_size);
+    return found == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
+}
+
+static void finish_server(struct edo__tls_settings *settings,
+                          const edo_tls_server_options *options) {
+    SSL_CTX *context = settings->context;
+    if (settings->identity_count > 1) SSL_CTX_set_cert_cb(context, choose_identity, settings);
+    if (settings->protocols_size) SSL_CTX_set_alpn_select_cb(context, choose_protocol, settings);
+    int demand = options->client_optional ? 0 : SSL_VERIFY_FAIL_IF_NO_PEER_CERT;
+    if (edo__pem_given(options->client_trust))
+        SSL_CTX_set_verify(context, SSL_VERIFY_PEER | demand, NULL);
+}
+
+static int check_server(const edo_tls_server_options *options, edo_tls_reason *reason) {
+    if (!options || !options->identities || options->identity_count == 0 ||
+        options->identity_count > MOST_IDENTITIES)
+        return edo__tls_explain(reason, -EINVAL, "a server needs 1 to %d identities",
+                                MOST_IDENTITIES);
+    if (options->client_optional && !edo__pem_given(options->client_trust))
+        return edo__tls_explain(reason, -EINVAL, "client_optional needs client_trust");
+    return check_reserved(options->reserved, reason);
+}
+
+int edo_tls_server_new(edo_tls_server **out, const edo_tls_server_options *options,
+                       edo_tls_reason *reason) {
+    if (!out) return edo__tls_plainly(reason, -EINVAL);
+    if (check_server(options, reason) < 0 || !options) return -EINVAL;
+    struct edo__tls_settings *settings =
+        settings_new(TLS_server_method(), options->identity_count, options->only_tls13);
+    if (!settings) return edo__tls_plainly(reason, -ENOMEM);
+
+    int rc = list_protocols(settings, options->protocols, reason);
+    for (size_t i = 0; rc == 0 && i < options->identity_count; i++)
+        rc = edo__tls_identity_load(&settings->identities[i], &options->identities[i],
+                                    settings->context, reason);
+    if (rc == 0 && edo__pem_given(options->client_trust))
+        rc = edo__tls_trust(settings->context, options->client_trust, reason);
+    if (rc < 0) {
+        edo__tls_settings_unref(settings);
+        return rc;
+    }
+    finish_server(settings, options);
+    *out = (edo_tls_server *)settings;
+    return 0;
+}
+
+edo_tls_server *edo_tls_server_ref(edo_tls_server *server) {
+    return edo__tls_settings_ref(edo__tls_settings_of(server));
+}
+
+void edo_tls_server_unref(edo_tls_server *server) {
+    edo__tls_settings_unref(edo__tls_settings_of(server));
+}
