@@ -1,7 +1,6 @@
 /* The hooks for calls that would leave the simulation: they fail the run instead. */
 #include "libc-hooks/hook.h"
 
-#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/time.h>
@@ -40,21 +39,7 @@ ESCAPE_IF(a > 0, TIMER, unsigned, ualarm, (unsigned a, unsigned b), (a, b))
 ESCAPE_IF(b && timerisset(&b->it_value), TIMER, int, setitimer,
           (int a, const struct itimerval *b, void *c), (a, b, c))
 
-/* With a timeout of zero these do not wait. */
 #define WAIT "use edo_select, or edo_sleep"
-#define WAITS(span) (!(span) || (span)->tv_sec || (span)->tv_nsec)
-ESCAPE_IF(c != 0, WAIT, int, poll, (void *a, nfds_t b, int c), (a, b, c))
-ESCAPE_IF(c != 0, WAIT, int, __poll_chk, (void *a, nfds_t b, int c, size_t d), (a, b, c, d))
-ESCAPE_IF(WAITS(c), WAIT, int, ppoll, (void *a, nfds_t b, const struct timespec *c, void *d),
-          (a, b, c, d))
-ESCAPE_IF(WAITS(c), WAIT, int, __ppoll_chk,
-          (void *a, nfds_t b, const struct timespec *c, void *d, size_t e), (a, b, c, d, e))
-ESCAPE_IF(!e || timerisset(e), WAIT, int, select,
-          (int a, void *b, void *c, void *d, struct timeval *e), (a, b, c, d, e))
-ESCAPE_IF(WAITS(e), WAIT, int, pselect,
-          (int a, void *b, void *c, void *d, const struct timespec *e, void *f), (a, b, c, d, e, f))
-ESCAPE_IF(d != 0, WAIT, int, epoll_wait, (int a, void *b, int c, int d), (a, b, c, d))
-ESCAPE_IF(d != 0, WAIT, int, epoll_pwait, (int a, void *b, int c, int d, void *e), (a, b, c, d, e))
 ESCAPE(WAIT, int, pause, (void), ())
 ESCAPE(WAIT, int, sigwait, (void *a, void *b), (a, b))
 

@@ -63,10 +63,13 @@ static inline int edo__hook_fails(int error) {
     action(files, lseek)            \
     action(locks, pthread_mutex_lock) \
     action(paths, open)             \
+    action(polling, poll)           \
     action(process, getpid)         \
+    action(resolver, getaddrinfo)   \
     action(signal, sigaction)       \
     action(streams, fopen)          \
     action(waits, pthread_cond_wait) \
+    action(sockets, socket)         \
     action(syscall, syscall)        \
     action(transfers, read)
 /* clang-format on */

@@ -23,6 +23,9 @@ struct edo__hooks {
     const struct edo__descriptor_hooks *descriptors;
     const struct edo__lock_hooks *locks;
     const struct edo__file_hooks *files;
+    const struct edo__socket_hooks *sockets;
+    const struct edo__polling_hooks *polling;
+    const struct edo__resolver_hooks *resolver;
 };
 
 /* The calling thread's hooks. While it is NULL, as in a signal handler, calls reach libc. */

@@ -1,6 +1,7 @@
 /* Switches the hooks off while a signal handler runs: a signal comes at a real time, so its handler
  * must neither see the simulation nor move it. */
 #include "libc-hooks/hook.h"
+#include "libc-hooks/sockets.h"
 
 #include <signal.h>
 
@@ -18,6 +19,8 @@ static void call_handler(int number, siginfo_t *info, void *context) {
 
 HOOK(int, sigaction, int number, const struct sigaction *action, struct sigaction *old) {
     if (number <= 0 || number >= NSIG) return edo__hook_fails(EINVAL);
+    if (number == SIGPIPE && edo__in_world())
+        return edo__hooks->sockets->on_broken_pipe(action, old);
     handler before = handlers[number];
     struct sigaction ours;
     if (action && action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN &&

@@ -20,9 +20,9 @@ static int option_of(int descriptor, int name) {
     return rc < 0 ? -errno : value;
 }
 
-static void take_over(struct edo__socket *socket) {
+static void take_over(struct edo__socket *socket, int descriptor) {
     socket->shared = true;
-    (void)fcntl(socket->descriptor, F_SETFD, FD_CLOEXEC);
+    (void)fcntl(descriptor, F_SETFD, FD_CLOEXEC);
 }
 
 /* A terminal's POLLOUT does not say how much it takes, so a write needs O_NONBLOCK. Opening it anew
@@ -39,24 +39,24 @@ static void reopen_terminal(int descriptor) {
     close(own);
 }
 
-static int adopt_stream(edo_stream **out, const edo_task *self, int descriptor) {
+static int adopt_stream(edo_stream **out, const edo_task *self, int descriptor, int number) {
     int type = option_of(descriptor, SO_TYPE);
     if (type < 0 && type != -ENOTSOCK) return type;
     if (type >= 0 && (type != SOCK_STREAM || option_of(descriptor, SO_ACCEPTCONN))) return -EINVAL;
     edo_stream *stream = edo__alloc(sizeof *stream);
     if (!stream) return -ENOMEM;
-    edo__socket_init(&stream->socket, self->runtime, descriptor);
+    edo__socket_init(&stream->socket, self->runtime, number);
     stream->socket.plain = type < 0;
     if (type < 0) reopen_terminal(descriptor);
-    take_over(&stream->socket);
+    take_over(&stream->socket, descriptor);
     *out = stream;
     return 0;
 }
 
 int edo_stream_adopt(edo_stream **out, int descriptor) {
     const edo_task *self = edo__self();
-    int rc = out ? edo__host_enter(self, __func__) : -EINVAL;
-    return rc < 0 ? rc : adopt_stream(out, self, descriptor);
+    int number = out ? edo__descriptor_enter(self, __func__, descriptor, false) : -EINVAL;
+    return number < 0 ? number : adopt_stream(out, self, descriptor, number);
 }
 
 /* 0 if the socket's option has this value. */
@@ -68,23 +68,23 @@ static int expect(int descriptor, int name, int value) {
 
 int edo_listener_adopt(edo_listener **out, int descriptor) {
     const edo_task *self = edo__self();
-    int rc = out ? edo__host_enter(self, __func__) : -EINVAL;
-    if (rc == 0) rc = expect(descriptor, SO_TYPE, SOCK_STREAM);
+    int number = out ? edo__descriptor_enter(self, __func__, descriptor, false) : -EINVAL;
+    int rc = number < 0 ? number : expect(descriptor, SO_TYPE, SOCK_STREAM);
     if (rc == 0) rc = expect(descriptor, SO_ACCEPTCONN, true);
-    if (rc == 0) rc = edo__listener_new(out, self->runtime, descriptor);
+    if (rc == 0) rc = edo__listener_new(out, self->runtime, number);
     if (rc != 0) return rc;
     /* Unlike a transfer, an accept has no flag of its own for this. */
     (void)fcntl(descriptor, F_SETFL, fcntl(descriptor, F_GETFL) | O_NONBLOCK);
-    take_over(&(*out)->socket);
+    take_over(&(*out)->socket, descriptor);
     return 0;
 }
 
 int edo_udp_adopt(edo_udp **out, int descriptor) {
     const edo_task *self = edo__self();
-    int rc = out ? edo__host_enter(self, __func__) : -EINVAL;
-    if (rc == 0) rc = expect(descriptor, SO_PROTOCOL, IPPROTO_UDP);
-    if (rc == 0) rc = edo__udp_new(out, self->runtime, descriptor);
-    if (rc == 0) take_over(&(*out)->socket);
+    int number = out ? edo__descriptor_enter(self, __func__, descriptor, false) : -EINVAL;
+    int rc = number < 0 ? number : expect(descriptor, SO_PROTOCOL, IPPROTO_UDP);
+    if (rc == 0) rc = edo__udp_new(out, self->runtime, number);
+    if (rc == 0) take_over(&(*out)->socket, descriptor);
     return rc;
 }
 
@@ -94,7 +94,7 @@ static int adopt_standard(edo_stream **out, int descriptor, const char *call) {
     if (rc < 0) return rc;
     int duplicate = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     if (duplicate < 0) return -errno;
-    rc = adopt_stream(out, self, duplicate);
+    rc = adopt_stream(out, self, duplicate, duplicate);
     if (rc < 0) close(duplicate);
     return rc;
 }

@@ -11,4 +11,13 @@ static inline int edo__host_enter(const edo_task *self, const char *call) {
     return self->blocking ? -EPERM : 0;
 }
 
+/* Begins a call that is given a descriptor, and gives the network provider's number for it. */
+static inline int edo__descriptor_enter(const edo_task *self, const char *call, int descriptor,
+                                        bool borrowed) {
+    if (self->blocking) return -EPERM;
+    const struct edo__backend *backend = self->runtime->backend;
+    if (descriptor < 0) return -EBADF;
+    return backend->translate ? backend->translate(call, descriptor, borrowed) : descriptor;
+}
+
 #endif

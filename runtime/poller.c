@@ -13,13 +13,18 @@ struct edo_poller {
 
 int edo_poller_new(edo_poller **out, int descriptor) {
     const edo_task *self = edo__self();
-    int rc = out ? edo__host_enter(self, __func__) : -EINVAL;
-    if (rc < 0) return rc;
+    int number = out ? edo__descriptor_enter(self, __func__, descriptor, true) : -EINVAL;
+    if (number < 0) return number;
+    bool stands_in = self->runtime->backend->translate; /* and so is ours to close */
     if (fcntl(descriptor, F_GETFD) < 0) return -EBADF;
     edo_poller *poller = edo__alloc(sizeof *poller);
-    if (!poller) return -ENOMEM;
-    edo__socket_init(&poller->socket, self->runtime, descriptor);
-    poller->socket.plain = poller->socket.borrowed = true;
+    if (!poller) {
+        if (stands_in) EDO__CALL(self->runtime->providers.network, close, number);
+        return -ENOMEM;
+    }
+    edo__socket_init(&poller->socket, self->runtime, number);
+    poller->socket.plain = true;
+    poller->socket.borrowed = !stands_in;
     *out = poller;
     return 0;
 }

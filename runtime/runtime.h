@@ -33,6 +33,9 @@ struct edo__backend {
     /* Optional: calls fn with libc's calls reaching the host, and with the host's descriptor behind
      * the one given. */
     int (*on_host)(int (*fn)(void *arg, int descriptor), void *arg, int descriptor);
+    /* Optional: the network provider's number for a descriptor that the call is given, or an error.
+     * Closing that number closes the descriptor too, unless it is only borrowed. */
+    int (*translate)(const char *call, int descriptor, bool borrowed);
     /* Optional: the name of the machine that the task runs on, for trace lines, or NULL. */
     const char *(*place)(const edo_task *task);
     /* Optional: takes each trace line, whose text begins after the stamp. Says whether a line from

@@ -6,6 +6,8 @@
 #include "runtime/sim/posix/file.h"
 #include "runtime/sim/posix/locks.h"
 #include "runtime/sim/posix/process.h"
+#include "runtime/sim/posix/readiness.h"
+#include "runtime/sim/posix/socket.h"
 
 #include <edo/sim/libc.h>
 
@@ -65,6 +67,9 @@ const struct edo__hooks edo__sim_hooks = {
     .descriptors = &edo__sim_descriptor_hooks,
     .locks = &edo__sim_lock_hooks,
     .files = &edo__sim_file_hooks,
+    .sockets = &edo__sim_socket_hooks,
+    .polling = &edo__sim_polling_hooks,
+    .resolver = &edo__sim_resolver_hooks,
 };
 
 bool edo_sim_set_strict(bool strict) {

@@ -70,6 +70,14 @@ void edo__operation_complete(struct edo__operation *operation, ssize_t result) {
     op->complete(op, result);
 }
 
+void edo__operations_hand_over(struct edo__actor *heir) {
+    struct edo__actor *actor = edo__world.actor;
+    heir->resident.domain = actor->resident.domain;
+    EDO__LIST_EACH (link, &actor->operations)
+        EDO__CONTAINER(link, struct edo__operation, of_actor)->actor = heir;
+    edo__list_splice(&heir->operations, &actor->operations);
+}
+
 void edo__operations_drop(struct edo__actor *actor) {
     while (!edo__list_empty(&actor->operations))
         unlink_operation(EDO__CONTAINER(actor->operations.next, struct edo__operation, of_actor));

@@ -37,6 +37,9 @@ void edo__operation_complete(struct edo__operation *operation, ssize_t result);
 /* Forgets the operations of a task that is about to vanish. */
 void edo__operations_drop(struct edo__actor *actor);
 
+/* Gives the running task's operations to an actor that never runs, so that they can outlast it. */
+void edo__operations_hand_over(struct edo__actor *heir);
+
 /* Where a buffer or a path that the operation was given is now. */
 static inline void *edo__operation_locate(const struct edo__operation *operation,
                                           const void *address) {

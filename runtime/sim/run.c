@@ -14,6 +14,7 @@
 #include "runtime/sim/operation.h"
 #include "runtime/sim/posix/file.h"
 #include "runtime/sim/posix/locks.h"
+#include "runtime/sim/posix/socket.h"
 #include "runtime/sim/property.h"
 #include "runtime/sim/signals.h"
 #include "runtime/sim/site.h"
@@ -79,6 +80,7 @@ static const struct edo__backend backend = {
     .release_signals = edo__sim_release_signals,
     .refuse = refuse,
     .on_host = on_host,
+    .translate = edo__sim_translate,
     .place = place,
     .toss = edo__draws_announce_coin,
     .note = edo__chronicle_line,

@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
-#include <sys/epoll.h>
 #include <sys/select.h>
 #include <sys/time.h>
 #include <sys/timerfd.h>
@@ -31,10 +30,7 @@ static int escape_in_one_way(void *way) {
     case 2: return timer_create(CLOCK_MONOTONIC, NULL, &(timer_t){0});
     case 3: return timerfd_create(CLOCK_MONOTONIC, 0);
     case 4: return (int)alarm(1);
-    case 5: return setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {1, 0}}, NULL);
-    case 6: return poll(NULL, 0, 1);
-    case 7: return select(0, NULL, NULL, NULL, NULL);
-    default: return epoll_wait(epoll_create1(0), &(struct epoll_event){0}, 1, -1);
+    default: return setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {1, 0}}, NULL);
     }
 }
 
@@ -48,8 +44,6 @@ PLAIN_TEST(each_escape_fails_the_run_at_once_and_names_its_replacement) {
         {"pthread_create", "edo_spawn"}, {"fork", "edo_sim_node_start"},
         {"timer_create", "edo_sleep"},   {"timerfd_create", "edo_sleep"},
         {"alarm", "EDO_TIMEOUT"},        {"setitimer", "edo_interval_tick"},
-        {"poll", "edo_select"},          {"select", "edo_select"},
-        {"epoll_wait", "edo_select"},
     };
     for (int way = 0; way < (int)COUNT(calls); way++) {
         edo_sim_report report = expect_failure(escape_in_a_detached_task, &way,

@@ -73,11 +73,13 @@ void edo__inbox_put(struct edo__inbox *inbox, const struct edo__buffers *from, s
 }
 
 void edo__inbox_take(struct edo__inbox *inbox, const struct edo__buffers *into, size_t size) {
+    uint64_t position = inbox->read;
     for (size_t index = 0; size > 0;) {
         struct iovec part = next_part(into, &index, &size);
-        copy_out(inbox, inbox->read, part.iov_base, part.iov_len);
-        inbox->read += part.iov_len;
+        copy_out(inbox, position, part.iov_base, part.iov_len);
+        position += part.iov_len;
     }
+    if (EDO__LIKELY(!(into->flags & MSG_PEEK))) inbox->read = position;
     if (inbox->size <= LARGEST_IDLE_INBOX || edo__inbox_held(inbox) > 0) return;
     edo__sim_free(EDO_STEAL(inbox->bytes));
     inbox->size = 0;

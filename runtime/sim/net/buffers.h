@@ -35,7 +35,8 @@ static inline size_t edo__inbox_room(const struct edo__inbox *inbox, size_t limi
     return limit - EDO__MIN(edo__inbox_held(inbox), limit);
 }
 
-/* These move the first size bytes of the buffers, and advance `written` and `read`. */
+/* These move the first size bytes of the buffers, and advance `written` and, unless the flags have
+ * MSG_PEEK, `read`. */
 void edo__inbox_put(struct edo__inbox *inbox, const struct edo__buffers *from, size_t size);
 void edo__inbox_take(struct edo__inbox *inbox, const struct edo__buffers *into, size_t size);
 

@@ -6,6 +6,8 @@
 #include "runtime/sim/net/net.h"
 #include "runtime/sim/net/tcp.h"
 
+#include <poll.h>
+
 #define FIRST_SYN_BACKOFF EDO_SEC(1)
 
 /* From about what Linux starts with to what it tunes itself up to. */
@@ -20,13 +22,16 @@ static void size_buffers(struct edo__end *writer) {
 
 void edo__end_configure(struct edo__end *end, const struct edo__socket_settings *settings) {
     struct edo__socket_settings old = end->settings;
+    size_t own_limit = end->limit;
+    size_t peer_limit = end->peer->limit;
     end->settings = *settings;
     size_buffers(end);
     size_buffers(end->peer);
     edo__watch_configure(end, &old);
     edo__watch_note(end->peer, EDO__CHANGED);
-    edo__socket_serve(end->socket);
-    edo__socket_serve(end->peer->socket);
+    /* Only an end whose limit has grown can have gained anything. */
+    edo__socket_serve_for(end->socket, end->limit > own_limit ? POLLOUT : 0);
+    edo__socket_serve_for(end->peer->socket, end->peer->limit > peer_limit ? POLLOUT : 0);
 }
 
 struct edo__end *edo__connection_new(edo_node *client, edo_node *server) {
@@ -80,7 +85,7 @@ static void fail(struct edo__end *end, int error) {
     end->error = error;
     edo__wire_drop(end);
     edo__socket_serve(end->socket);
-    edo__socket_serve(end->peer->socket); /* a writer there now has room, and will find out */
+    edo__socket_serve_for(end->peer->socket, POLLOUT); /* a writer has room, and will find out */
     edo__wire_probe(end->peer);
 }
 
@@ -175,7 +180,7 @@ static void receive_data(struct edo__end *end, size_t size) {
     /* Data brings along the acknowledgement that was being delayed. */
     if (end->leaves_at <= edo__world.now) end->acknowledged_at = 0;
     end->inbox.arrived += size;
-    edo__socket_serve(end->socket);
+    edo__socket_serve_for(end->socket, POLLIN);
 }
 
 void edo__end_receive(struct edo__end *end, enum edo__segment_kind kind, size_t size) {

@@ -27,6 +27,18 @@ static bool pipe_ready(const struct edo__sim_socket *socket, size_t events) {
     return (events & POLLOUT) && edo__inbox_room(&end->other->inbox, CAPACITY) >= PIPE_BUF;
 }
 
+static int pipe_events(const struct edo__sim_socket *socket) {
+    const struct end *end = own(socket);
+    if (end->reads) return (edo__inbox_held(&end->inbox) ? POLLIN : 0) | (end->other ? 0 : POLLHUP);
+    if (!end->other) return POLLOUT | POLLERR;
+    return pipe_ready(socket, POLLOUT) ? POLLOUT : 0;
+}
+
+static ssize_t pipe_unread(struct edo__sim_socket *socket) {
+    const struct end *reader = own(socket)->reads ? own(socket) : own(socket)->other;
+    return reader ? (ssize_t)edo__inbox_held(&reader->inbox) : 0;
+}
+
 static ssize_t pipe_receive(struct edo__sim_socket *socket, const struct edo__buffers *into) {
     struct end *end = own(socket);
     if (!end->reads) return -EBADF;
@@ -65,6 +77,8 @@ static void pipe_close(struct edo__sim_socket *socket) {
 static const struct edo__protocol protocol = {
     .size = sizeof(struct end),
     .ready = pipe_ready,
+    .events = pipe_events,
+    .unread = pipe_unread,
     .receive = pipe_receive,
     .send = pipe_send,
     .close = pipe_close,

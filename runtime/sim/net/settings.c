@@ -42,6 +42,17 @@ static const struct option *find(int level, int name) {
     return NULL;
 }
 
+static bool is_membership(int level, int name) {
+    return (level == IPPROTO_IP || level == IPPROTO_IPV6) &&
+           (name == MCAST_JOIN_GROUP || name == MCAST_LEAVE_GROUP);
+}
+
+bool edo__settings_include(int level, int name) {
+    if (find(level, name) || is_membership(level, name)) return true;
+    return level == SOL_SOCKET && (name == SO_LINGER || name == SO_PEERCRED || name == SO_TYPE ||
+                                   name == SO_DOMAIN || name == SO_ERROR);
+}
+
 static int check_level(const struct edo__sim_socket *socket, int level) {
     if (level != SOL_SOCKET && socket->family == AF_UNIX) return -EOPNOTSUPP;
     bool foreign = (level == IPPROTO_TCP && socket->protocol != &edo__tcp) ||
@@ -84,8 +95,7 @@ int edo__settings_set(struct edo__sim_socket *socket, int level, int name, const
                       socklen_t size) {
     int rc = check_level(socket, level);
     if (rc < 0) return rc;
-    if ((level == IPPROTO_IP || level == IPPROTO_IPV6) &&
-        (name == MCAST_JOIN_GROUP || name == MCAST_LEAVE_GROUP))
+    if (is_membership(level, name))
         return change_group(socket, name == MCAST_JOIN_GROUP, value, size);
     const struct option *option = find(level, name);
     if (option)
@@ -98,7 +108,7 @@ int edo__settings_set(struct edo__sim_socket *socket, int level, int name, const
 
 /* ---- Getting ---- */
 
-static int give(const void *answer, socklen_t whole, void *value, socklen_t *size) {
+int edo__option_give(const void *answer, socklen_t whole, void *value, socklen_t *size) {
     *size = EDO__MIN(*size, whole);
     memcpy(value, answer, *size);
     return 0;
@@ -110,14 +120,15 @@ static struct ucred credentials(const struct edo__sim_socket *socket) {
     return (struct ucred){getpid(), geteuid(), getegid()};
 }
 
-int edo__settings_get(const struct edo__sim_socket *socket, int level, int name, void *value,
+int edo__settings_get(struct edo__sim_socket *socket, int level, int name, void *value,
                       socklen_t *size) {
     int rc = check_level(socket, level);
     if (rc < 0) return rc;
     if (level == SOL_SOCKET && name == SO_PEERCRED)
-        return give((struct ucred[]){credentials(socket)}, sizeof(struct ucred), value, size);
+        return edo__option_give((struct ucred[]){credentials(socket)}, sizeof(struct ucred), value,
+                                size);
     if (level == SOL_SOCKET && name == SO_LINGER)
-        return give(&socket->settings.linger, sizeof(struct linger), value, size);
+        return edo__option_give(&socket->settings.linger, sizeof(struct linger), value, size);
     const struct option *option = find(level, name);
     int number = 0;
     if (option) {
@@ -125,8 +136,10 @@ int edo__settings_get(const struct edo__sim_socket *socket, int level, int name,
         if (option->sort == BUFFER && number == 0) number = EDO__DEFAULT_BUFFER;
     } else if (level == SOL_SOCKET && (name == SO_TYPE || name == SO_DOMAIN)) {
         number = name == SO_TYPE ? socket->protocol->type : socket->family;
+    } else if (level == SOL_SOCKET && name == SO_ERROR) {
+        number = -socket->protocol->take_error(socket);
     } else {
         return -ENOPROTOOPT;
     }
-    return give(&number, sizeof number, value, size);
+    return edo__option_give(&number, sizeof number, value, size);
 }

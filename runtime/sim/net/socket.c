@@ -47,6 +47,10 @@ static struct edo__sim_socket *find(int number) {
     return (struct edo__sim_socket *)edo__descriptor_find(number, destroy);
 }
 
+struct edo__sim_socket *edo__sim_socket_find(int number) {
+    return find(number);
+}
+
 /* For the calls that a pipe refuses. */
 static int find_socket(struct edo__sim_socket **out, int number) {
     *out = find(number);
@@ -88,7 +92,10 @@ static int net_pipe(void *context, int ends[2]) {
 
 static void net_close(void *context, int number) {
     struct edo__sim_socket *socket = find(number);
-    if (socket) edo__descriptor_close(&socket->descriptor);
+    if (socket && socket->owner)
+        socket->owner->close(socket->owner);
+    else if (socket)
+        edo__descriptor_close(&socket->descriptor);
 }
 
 /* ---- Calls that never wait ---- */
@@ -171,7 +178,9 @@ static inline ssize_t attempt(struct edo__sim_socket *socket, const struct edo__
         return (call == READ ? protocol->receive : protocol->send)(
             socket, &(struct edo__buffers){&(struct iovec){buffer, size}, size, .domain = domain});
     case ACCEPT: return protocol->accept ? protocol->accept(socket) : -EOPNOTSUPP;
-    case POLL: return protocol->ready(socket, size) ? 0 : -EAGAIN;
+    case POLL:
+        if (!protocol->ready(socket, size)) return -EAGAIN;
+        return protocol->events(socket) & ((int)size | POLLERR | POLLHUP | POLLNVAL);
     case CONNECT: return protocol->connected(socket);
     default:
         return attempt_message(
@@ -218,8 +227,9 @@ static bool can_go_ahead(const struct edo__sim_socket *socket, const struct requ
 
 /* An attempt can serve this socket in turn, so the request is out of the list meanwhile and the
  * walk then starts over. */
-void edo__socket_serve(struct edo__sim_socket *socket) {
+void edo__socket_serve_for(struct edo__sim_socket *socket, int events) {
     if (!socket) return;
+    if (EDO__UNLIKELY(socket->owner)) socket->owner->stir(socket->owner, events);
     for (struct edo__list *link = socket->operations.next; link != &socket->operations;) {
         struct request *request = EDO__CONTAINER(link, struct request, operation.link);
         link = link->next;
@@ -230,6 +240,10 @@ void edo__socket_serve(struct edo__sim_socket *socket) {
                                         request->call, request->buffer, request->size));
         link = socket->operations.next;
     }
+}
+
+void edo__socket_serve(struct edo__sim_socket *socket) {
+    edo__socket_serve_for(socket, POLLIN | POLLOUT | POLLHUP);
 }
 
 static void complete_when_due(struct edo__event *event) {

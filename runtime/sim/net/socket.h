@@ -17,6 +17,13 @@ struct edo__socket_settings {
     struct linger linger;            /* only a time of 0 has an effect */
 };
 
+/* Stands for the descriptor that a socket has in code that calls libc. */
+struct edo__socket_owner {
+    /* One of these poll(2) events may have come about. It must leave the socket alone. */
+    void (*stir)(struct edo__socket_owner *owner, int events);
+    void (*close)(struct edo__socket_owner *owner); /* takes the place of the provider's close */
+};
+
 /* The first member of each protocol's own struct. */
 struct edo__sim_socket {
     struct edo__descriptor descriptor;
@@ -24,6 +31,7 @@ struct edo__sim_socket {
     int family; /* AF_UNSPEC for a pipe */
     struct edo__socket_settings settings;
     struct edo__list operations;
+    struct edo__socket_owner *owner; /* or NULL */
 };
 
 /* An entry gives -EAGAIN where its operation would wait, which it may only while it is not ready.
@@ -32,6 +40,9 @@ struct edo__protocol {
     int type;
     size_t size; /* of its struct, which starts zeroed */
     bool (*ready)(const struct edo__sim_socket *socket, size_t events);
+    int (*events)(const struct edo__sim_socket *socket); /* all that poll(2) would report */
+    /* FIONREAD. No later read is cut short of these bytes. */
+    ssize_t (*unread)(struct edo__sim_socket *socket);
     ssize_t (*receive)(struct edo__sim_socket *socket, const struct edo__buffers *into);
     ssize_t (*send)(struct edo__sim_socket *socket, const struct edo__buffers *from);
     void (*close)(struct edo__sim_socket *socket); /* leaves the freeing to the caller */
@@ -42,10 +53,12 @@ struct edo__protocol {
     ssize_t (*connect)(struct edo__sim_socket *socket, edo_op *op, const edo_address *address);
     int (*address)(const struct edo__sim_socket *socket, bool of_peer, edo_address *out);
     int (*shutdown)(struct edo__sim_socket *socket, int how);
+    int (*take_error)(struct edo__sim_socket *socket); /* negative, or 0 */
 
     /* These are optional. */
     int (*listen)(struct edo__sim_socket *socket, size_t backlog);
     int (*accept)(struct edo__sim_socket *socket);
+    void (*disconnect)(struct edo__sim_socket *socket);     /* so that it may connect again */
     int (*connected)(const struct edo__sim_socket *socket); /* the result of a pending connect */
     void (*retuned)(struct edo__sim_socket *socket);        /* its settings have changed */
     int (*change_group)(struct edo__sim_socket *socket, const struct group_req *group, bool join);
@@ -60,8 +73,12 @@ extern const struct edo__protocol edo__tcp, edo__udp, edo__unix;
 void *edo__sim_socket_new(const struct edo__protocol *protocol, edo_node *node, int family);
 int edo__sim_socket_open(struct edo__sim_socket *socket); /* returns the number */
 
-/* Completes the socket's operations that can now go ahead. Accepts NULL. */
+struct edo__sim_socket *edo__sim_socket_find(int number); /* or NULL */
+
+/* Completes the socket's operations that can now go ahead. Accepts NULL. The second form is for a
+ * change that can only have brought these events, and so is no edge for others. */
 void edo__socket_serve(struct edo__sim_socket *socket);
+void edo__socket_serve_for(struct edo__sim_socket *socket, int events);
 
 /* Makes a connect pending. It gets result after delay, unless socket (may be NULL) has a result
  * sooner. */
@@ -73,10 +90,13 @@ edo_duration edo__round_trip(void); /* one draw */
 
 extern const struct edo__socket_settings edo__default_settings;
 
+bool edo__settings_include(int level, int name); /* whether the option is acted out */
 int edo__settings_set(struct edo__sim_socket *socket, int level, int name, const void *value,
                       socklen_t size);
-int edo__settings_get(const struct edo__sim_socket *socket, int level, int name, void *value,
+int edo__settings_get(struct edo__sim_socket *socket, int level, int name, void *value,
                       socklen_t *size);
+/* Stores as much of an option's value as there is room for, and gives 0. */
+int edo__option_give(const void *answer, socklen_t whole, void *value, socklen_t *size);
 
 /* ---- unix.c and pipe.c ---- */
 

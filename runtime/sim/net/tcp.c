@@ -108,7 +108,37 @@ static int tcp_connected(const struct edo__sim_socket *socket) {
     return end->state == EDO__OPENING ? -EAGAIN : -end->error;
 }
 
+static void tcp_disconnect(struct edo__sim_socket *socket) {
+    if (own(socket)->end) edo__end_close(EDO_STEAL(own(socket)->end));
+    own(socket)->binding.remote.port = 0;
+}
+
 /* ---- Transfers ---- */
+
+/* After Linux's tcp_poll. */
+static int tcp_events(const struct edo__sim_socket *socket) {
+    const struct edo__tcp_socket *tcp = own(socket);
+    const struct edo__end *end = tcp->end;
+    if (tcp->binding.listening) return edo__list_empty(&tcp->established) ? 0 : POLLIN;
+    if (!end) return POLLOUT | POLLHUP;
+    if (end->state == EDO__OPENING) return 0;
+    bool gone = end->state == EDO__GONE;
+    bool at_end = gone || end->got_fin || end->stopped_reading;
+    return (edo__end_readable(end) ? POLLIN : 0) | (edo__end_writable(end) ? POLLOUT : 0) |
+           (at_end ? POLLRDHUP : 0) | (gone || (at_end && end->sent_fin) ? POLLHUP : 0) |
+           (end->error ? POLLERR : 0);
+}
+
+static ssize_t tcp_unread(struct edo__sim_socket *socket) {
+    struct edo__end *end = own(socket)->end;
+    if (!end) return own(socket)->binding.listening ? -EINVAL : 0;
+    end->shown = end->inbox.arrived;
+    return (ssize_t)(end->inbox.arrived - end->inbox.read);
+}
+
+static int tcp_take_error(struct edo__sim_socket *socket) {
+    return own(socket)->end ? edo__end_take_error(own(socket)->end) : 0;
+}
 
 static bool tcp_ready(const struct edo__sim_socket *socket, size_t events) {
     const struct edo__tcp_socket *tcp = own(socket);
@@ -129,6 +159,10 @@ const struct edo__protocol edo__tcp = {
     .type = SOCK_STREAM,
     .size = sizeof(struct edo__tcp_socket),
     .ready = tcp_ready,
+    .events = tcp_events,
+    .unread = tcp_unread,
+    .take_error = tcp_take_error,
+    .disconnect = tcp_disconnect,
     .receive = tcp_receive,
     .send = tcp_send,
     .close = tcp_close,

@@ -31,6 +31,7 @@ struct edo__end {
     struct edo__list queued;          /* in the listener */
 
     struct edo__inbox inbox; /* the peer's stream */
+    uint64_t shown;          /* how far the program knows it to have arrived */
     /* Of what it has written and is unread: how much the peer's kernel holds, and both together. */
     size_t window, limit;
     size_t drawn_limit; /* which holds unless buffer sizes are set */
@@ -95,6 +96,7 @@ struct edo__end *edo__listener_take(struct edo__tcp_socket *listener); /* or NUL
 
 ssize_t edo__end_read(struct edo__end *end, const struct edo__buffers *into);
 ssize_t edo__end_write(struct edo__end *end, const struct edo__buffers *from);
+int edo__end_take_error(struct edo__end *end);
 bool edo__end_readable(const struct edo__end *end);
 bool edo__end_writable(const struct edo__end *end);
 

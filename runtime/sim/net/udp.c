@@ -72,6 +72,10 @@ static ssize_t udp_connect(struct edo__sim_socket *socket, edo_op *op, const edo
     return rc < 0 ? rc : edo__bind_to_reach(socket, binding, &to);
 }
 
+static void udp_disconnect(struct edo__sim_socket *socket) {
+    own(socket)->binding.remote.port = 0;
+}
+
 static int udp_address(const struct edo__sim_socket *socket, bool of_peer, edo_address *out) {
     const struct edo__binding *binding = &own(socket)->binding;
     if (of_peer && !binding->remote.port) return -ENOTCONN;
@@ -135,7 +139,7 @@ static void hold(struct udp *udp, const struct edo__ip *from, const char *bytes,
     *(udp->first ? &udp->last->next : &udp->first) = held;
     udp->last = held;
     udp->charged += size + OVERHEAD;
-    edo__socket_serve(&udp->socket);
+    edo__socket_serve_for(&udp->socket, POLLIN);
 }
 
 void edo__udp_deliver(const struct edo__envelope *envelope, const char *bytes, size_t size) {
@@ -164,6 +168,18 @@ static bool udp_ready(const struct edo__sim_socket *socket, size_t events) {
     return own(socket)->error || (events & POLLOUT) || ((events & POLLIN) && own(socket)->first);
 }
 
+static int udp_events(const struct edo__sim_socket *socket) {
+    return POLLOUT | (own(socket)->first ? POLLIN : 0) | (own(socket)->error ? POLLERR : 0);
+}
+
+static ssize_t udp_unread(struct edo__sim_socket *socket) {
+    return own(socket)->first ? (ssize_t)own(socket)->first->size : 0;
+}
+
+static int udp_take_error(struct edo__sim_socket *socket) {
+    return take_error(own(socket));
+}
+
 static void tell_sender(const struct edo__buffers *into, const edo_address *sender) {
     struct msghdr *message = into->message;
     if (!message || !message->msg_name) return;
@@ -182,7 +198,7 @@ static ssize_t udp_receive(struct edo__sim_socket *socket, const struct edo__buf
     edo_address sender = edo__address_of(&held->from, socket->family);
     edo__buffers_scatter(into, held->bytes, size);
     tell_sender(into, &sender);
-    drop_first(udp);
+    if (!(into->flags & MSG_PEEK)) drop_first(udp);
     return (ssize_t)(into->flags & MSG_TRUNC ? whole : size);
 }
 
@@ -227,6 +243,10 @@ const struct edo__protocol edo__udp = {
     .type = SOCK_DGRAM,
     .size = sizeof(struct udp),
     .ready = udp_ready,
+    .events = udp_events,
+    .unread = udp_unread,
+    .take_error = udp_take_error,
+    .disconnect = udp_disconnect,
     .receive = udp_receive,
     .send = udp_send,
     .close = udp_close,

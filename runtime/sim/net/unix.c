@@ -193,17 +193,35 @@ static bool unix_ready(const struct edo__sim_socket *socket, size_t events) {
     return ((events & POLLIN) && readable) || ((events & POLLOUT) && writable);
 }
 
+/* After Linux's unix_poll. */
+static int unix_events(const struct edo__sim_socket *socket) {
+    const struct local *local = own(socket);
+    int events = (local->stopped_reading ? POLLIN | POLLRDHUP : 0) | (local->error ? POLLERR : 0) |
+                 (local->stopped_reading && local->stopped_writing ? POLLHUP : 0);
+    if (local->listening) return events | (local->queued > 0 ? POLLIN : 0);
+    if (edo__inbox_held(&local->inbox) > 0) events |= POLLIN;
+    if (!local->peer) return events | POLLOUT | POLLHUP;
+    return events | (edo__inbox_held(&local->peer->inbox) <= limit_of(local) / 4 ? POLLOUT : 0);
+}
+
+static ssize_t unix_unread(struct edo__sim_socket *socket) {
+    return own(socket)->listening ? -EINVAL : (ssize_t)edo__inbox_held(&own(socket)->inbox);
+}
+
+static int unix_take_error(struct edo__sim_socket *socket) {
+    int error = own(socket)->error;
+    own(socket)->error = 0;
+    return -error;
+}
+
 static ssize_t unix_receive(struct edo__sim_socket *socket, const struct edo__buffers *into) {
     struct local *local = own(socket);
     if (!local->peer_name.size) return -EINVAL;
-    if (edo__inbox_held(&local->inbox) == 0) {
-        int error = local->error;
-        local->error = 0;
-        return local->stopped_reading ? -error : -EAGAIN;
-    }
+    if (edo__inbox_held(&local->inbox) == 0)
+        return local->stopped_reading ? unix_take_error(socket) : -EAGAIN;
     size_t size = EDO__MIN(into->size, edo__inbox_held(&local->inbox));
     edo__inbox_take(&local->inbox, into, size);
-    if (local->peer) edo__socket_serve(&local->peer->socket);
+    if (local->peer) edo__socket_serve_for(&local->peer->socket, POLLOUT);
     return (ssize_t)size;
 }
 
@@ -218,7 +236,7 @@ static ssize_t unix_send(struct edo__sim_socket *socket, const struct edo__buffe
     if (fault && fault->kind == EDO_INJECT_SHORT_WRITE) size = (size_t)fault->size;
     edo__inbox_put(&local->peer->inbox, from, size);
     edo__draws_witness(size);
-    edo__socket_serve(&local->peer->socket);
+    edo__socket_serve_for(&local->peer->socket, POLLIN);
     return (ssize_t)size;
 }
 
@@ -226,6 +244,9 @@ const struct edo__protocol edo__unix = {
     .type = SOCK_STREAM,
     .size = sizeof(struct local),
     .ready = unix_ready,
+    .events = unix_events,
+    .unread = unix_unread,
+    .take_error = unix_take_error,
     .receive = unix_receive,
     .send = unix_send,
     .close = unix_close,

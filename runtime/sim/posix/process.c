@@ -4,6 +4,7 @@
 #include "runtime/sim/failure.h"
 #include "runtime/sim/memory.h"
 #include "runtime/sim/posix/file.h"
+#include "runtime/sim/posix/readiness.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -36,6 +37,7 @@ struct edo__process *edo__process_of(edo_node *node) {
 
 static void destroy(struct edo__description *description) {
     edo__list_remove(&description->link);
+    edo__observers_dismiss(description);
     description->kind->close(description);
     edo__sim_free(description);
 }
@@ -48,6 +50,8 @@ void edo__process_end(edo_node *node) {
         destroy(EDO__CONTAINER(process->descriptions.next, struct edo__description, link));
     edo__files_process_ends(node);
     edo__sim_free(process->numbers);
+    edo__sim_free(process->on_broken_pipe);
+    edo__sim_free(process->host_entry);
     edo__sim_free(EDO_STEAL(node->process));
 }
 
@@ -85,6 +89,8 @@ static int add_number(struct edo__description *description, int least, bool clos
 
 int edo__description_open(struct edo__description *description, int flags) {
     description->flags = flags & ~(O_CLOEXEC | O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC);
+    edo__list_init(&description->waiters);
+    edo__list_init(&description->observers);
     edo__list_push(&edo__process_of(edo__world.node)->descriptions, &description->link);
     int descriptor = add_number(description, 0, flags & O_CLOEXEC);
     if (descriptor < 0) destroy(description);

@@ -11,9 +11,10 @@
 /* The start of a block from edo__sim_new(), which is freed after its kind's close. */
 struct edo__description {
     const struct edo__description_kind *kind;
-    struct edo__list link; /* in its process's list */
-    unsigned refs;         /* its numbers, and the calls under way */
-    int flags;             /* as F_GETFL gives them */
+    struct edo__list link;               /* in its process's list */
+    unsigned refs;                       /* its numbers, and the calls under way */
+    int flags;                           /* as F_GETFL gives them */
+    struct edo__list waiters, observers; /* see readiness.h */
 };
 
 /* Each gives a result or a negative errno. All but close and stat are optional. */
@@ -30,6 +31,8 @@ struct edo__description_kind {
     /* For what is particular to the kind. -ENOSYS fails the run, as not simulated. */
     int (*fcntl)(struct edo__description *description, int command, void *argument);
     int (*ioctl)(struct edo__description *description, unsigned long request, void *argument);
+    /* All that poll(2) would report. Without it, as for a file, it is always ready. */
+    int (*events)(struct edo__description *description);
     /* One of its numbers has been closed. */
     void (*number_closed)(struct edo__description *description);
 };
@@ -44,6 +47,8 @@ struct edo__process {
     struct edo__list descriptions;
     struct edo__record_locks *record_locks; /* from the first one */
     bool crashed;
+    void *host_entry;                 /* gethostbyname's answer */
+    struct sigaction *on_broken_pipe; /* once it has set its own action for SIGPIPE */
 };
 
 extern const struct edo__descriptor_hooks edo__sim_descriptor_hooks;

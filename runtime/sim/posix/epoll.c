@@ -1,0 +1,185 @@
+/* epoll, after Linux's eventpoll.c. A stir puts an item on its set's list of candidates. A wait
+ * looks at each of those, and puts a level-triggered one that it reports back at the end. */
+#include "runtime/sim/memory.h"
+#include "runtime/sim/posix/readiness.h"
+
+#include <fcntl.h>
+#include <limits.h>
+
+#define MODES (EPOLLET | EPOLLONESHOT | EPOLLEXCLUSIVE | EPOLLWAKEUP)
+
+struct set {
+    struct edo__description description;
+    struct edo__list items, candidates;
+};
+
+/* It belongs to a description and a number together, and lasts until the description is closed. */
+struct item {
+    struct edo__observer observer;
+    struct edo__list in_set, candidate;
+    struct set *set;
+    struct edo__description *target;
+    int descriptor;
+    struct epoll_event event;
+};
+
+static const struct edo__description_kind kind;
+
+static struct set *as_set(struct edo__description *description) {
+    return description->kind == &kind ? (struct set *)description : NULL;
+}
+
+/* ---- Items ---- */
+
+static int wanted_by(const struct item *item) {
+    return (int)(item->event.events & ~(uint32_t)MODES);
+}
+
+static uint32_t events_of(const struct item *item) {
+    return (uint32_t)(edo__events_of(item->target) & wanted_by(item));
+}
+
+static void stirred(struct edo__observer *observer, int events) {
+    struct item *item = EDO__CONTAINER(observer, struct item, observer);
+    if (!wanted_by(item) || !edo__stir_concerns(events, wanted_by(item))) return;
+    if (!edo__list_linked(&item->candidate))
+        edo__list_push(&item->set->candidates, &item->candidate);
+    edo__stir(&item->set->description, POLLIN);
+}
+
+static void remove_item(struct edo__observer *observer) {
+    struct item *item = EDO__CONTAINER(observer, struct item, observer);
+    if (edo__list_linked(&observer->link)) edo__list_remove(&observer->link);
+    if (edo__list_linked(&item->candidate)) edo__list_remove(&item->candidate);
+    edo__list_remove(&item->in_set);
+    edo__sim_free(item);
+}
+
+static struct item *find_item(const struct set *set, struct edo__description *target,
+                              int descriptor) {
+    EDO__LIST_EACH (link, &target->observers) {
+        struct edo__observer *observer = EDO__CONTAINER(link, struct edo__observer, link);
+        if (observer->stirred != stirred) continue;
+        struct item *item = EDO__CONTAINER(observer, struct item, observer);
+        if (item->set == set && item->descriptor == descriptor) return item;
+    }
+    return NULL;
+}
+
+static int arm(struct item *item, const struct epoll_event *event) {
+    item->event = *event;
+    item->event.events |= EPOLLERR | EPOLLHUP;
+    if (events_of(item)) stirred(&item->observer, POLLHUP);
+    return 0;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): sets form no cycle */
+static bool contains(const struct set *outer, const struct set *inner) {
+    if (!outer) return false;
+    EDO__LIST_EACH (link, &outer->items) {
+        if (contains(as_set(EDO__CONTAINER(link, struct item, in_set)->target), inner)) return true;
+    }
+    return outer == inner;
+}
+
+static int add_item(struct set *set, struct edo__description *target, int descriptor,
+                    const struct epoll_event *event) {
+    if (contains(as_set(target), set)) return -ELOOP;
+    struct item *item = edo__sim_new(sizeof *item);
+    *item = (struct item){
+        {.stirred = stirred, .dismissed = remove_item}, .set = set, target, descriptor};
+    edo__list_push(&target->observers, &item->observer.link);
+    edo__list_push(&set->items, &item->in_set);
+    return arm(item, event);
+}
+
+/* ---- Sets ---- */
+
+static void close_set(struct edo__description *description) {
+    struct edo__list *items = &as_set(description)->items;
+    while (!edo__list_empty(items))
+        remove_item(&EDO__CONTAINER(items->next, struct item, in_set)->observer);
+}
+
+static int events_of_set(struct edo__description *description) {
+    EDO__LIST_EACH (link, &as_set(description)->candidates) {
+        if (events_of(EDO__CONTAINER(link, struct item, candidate))) return POLLIN;
+    }
+    return 0;
+}
+
+static const struct edo__description_kind kind = {
+    .close = close_set, .stat = edo__stat_anonymous, .events = events_of_set};
+
+int edo__epoll_create(int flags) {
+    if (flags & ~EPOLL_CLOEXEC) return -EINVAL;
+    struct set *set = edo__sim_new(sizeof *set);
+    set->description.kind = &kind;
+    edo__list_init(&set->items);
+    edo__list_init(&set->candidates);
+    return edo__description_open(&set->description, O_RDWR | flags);
+}
+
+static void refuse_host(int descriptor) {
+    if (descriptor >= 0 && descriptor < EDO__FIRST_SIMULATED)
+        edo__not_simulated("epoll with a descriptor of the host");
+}
+
+int edo__epoll_control(int number, int operation, int descriptor, const struct epoll_event *event) {
+    refuse_host(number);
+    refuse_host(descriptor);
+    if (operation != EPOLL_CTL_DEL && !event) return -EFAULT;
+    EDO__DESCRIPTION(description, number);
+    EDO__DESCRIPTION(target, descriptor);
+    if (!description || !target) return -EBADF;
+    if (!target->kind->events) return -EPERM;
+    struct set *set = as_set(description);
+    if (!set || target == description) return -EINVAL;
+    struct item *item = find_item(set, target, descriptor);
+    switch (operation) {
+    case EPOLL_CTL_ADD: return item ? -EEXIST : add_item(set, target, descriptor, event);
+    case EPOLL_CTL_MOD:
+        if (!item) return -ENOENT;
+        return (item->event.events | event->events) & EPOLLEXCLUSIVE ? -EINVAL : arm(item, event);
+    case EPOLL_CTL_DEL:
+        if (!item) return -ENOENT;
+        remove_item(&item->observer);
+        return 0;
+    default: return -EINVAL;
+    }
+}
+
+static int harvest(struct set *set, struct epoll_event *out, int capacity) {
+    struct edo__list again;
+    edo__list_init(&again);
+    int count = 0;
+    for (struct edo__list *link; count < capacity && (link = edo__list_pop(&set->candidates));) {
+        struct item *item = EDO__CONTAINER(link, struct item, candidate);
+        uint32_t events = events_of(item);
+        if (!events) continue;
+        out[count++] = (struct epoll_event){events, item->event.data};
+        if (item->event.events & EPOLLONESHOT)
+            item->event.events &= MODES;
+        else if (!(item->event.events & EPOLLET))
+            edo__list_push(&again, link);
+    }
+    edo__list_splice(&set->candidates, &again);
+    return count;
+}
+
+int edo__epoll_wait(int number, struct epoll_event *events, int capacity, int64_t timeout) {
+    refuse_host(number);
+    if (capacity <= 0 || (size_t)capacity > INT_MAX / sizeof *events) return -EINVAL;
+    if (!events) return -EFAULT;
+    EDO__DESCRIPTION(description, number);
+    if (!description) return -EBADF;
+    struct set *set = as_set(description);
+    if (!set) return -EINVAL;
+    edo_instant until = edo__timeout_end(timeout);
+    edo__take_turn();
+    for (bool in_time = timeout != 0;;) {
+        int count = harvest(set, events, capacity);
+        if (count > 0 || !in_time) return count;
+        in_time = edo__await_stir("an event in epoll_wait", description, POLLIN, until);
+    }
+}

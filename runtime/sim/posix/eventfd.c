@@ -1,0 +1,77 @@
+/* eventfd: a counter that can be waited for. */
+#include "runtime/sim/memory.h"
+#include "runtime/sim/net/buffers.h"
+#include "runtime/sim/posix/readiness.h"
+
+#include <fcntl.h>
+#include <sys/eventfd.h>
+
+#define LARGEST_COUNT (UINT64_MAX - 1)
+
+struct counter {
+    struct edo__description description;
+    uint64_t count;
+    bool is_semaphore;
+};
+
+static struct counter *own(struct edo__description *description) {
+    return (struct counter *)description;
+}
+
+static ssize_t take(struct edo__description *description, const struct iovec *parts, size_t count,
+                    off_t offset) {
+    if (offset != EDO__AT_POSITION) return -ESPIPE;
+    struct edo__buffers into = {.parts = parts};
+    for (size_t i = 0; i < count; i++) into.size += parts[i].iov_len;
+    if (into.size < sizeof(uint64_t)) return -EINVAL;
+    struct counter *counter = own(description);
+    edo__take_turn();
+    while (counter->count == 0) {
+        if (description->flags & O_NONBLOCK) return -EAGAIN;
+        edo__await_stir("an eventfd to be written", description, POLLIN, EDO_FOREVER);
+    }
+    uint64_t value = counter->is_semaphore ? 1 : counter->count;
+    counter->count -= value;
+    edo__buffers_scatter(&into, (const char *)&value, sizeof value);
+    edo__stir(description, POLLOUT);
+    return sizeof value;
+}
+
+static ssize_t add(struct edo__description *description, const struct iovec *parts, size_t count,
+                   off_t offset) {
+    if (offset != EDO__AT_POSITION) return -ESPIPE;
+    uint64_t value = 0;
+    if (count == 0 || parts->iov_len < sizeof value) return -EINVAL;
+    edo__buffers_gather(&(struct edo__buffers){.parts = parts}, (char *)&value, sizeof value);
+    if (value > LARGEST_COUNT) return -EINVAL;
+    struct counter *counter = own(description);
+    edo__take_turn();
+    while (value > LARGEST_COUNT - counter->count) {
+        if (description->flags & O_NONBLOCK) return -EAGAIN;
+        edo__await_stir("an eventfd to be read", description, POLLOUT, EDO_FOREVER);
+    }
+    counter->count += value;
+    edo__stir(description, POLLIN);
+    return sizeof value;
+}
+
+static int events_of(struct edo__description *description) {
+    uint64_t count = own(description)->count;
+    return (count > 0 ? POLLIN : 0) | (count < LARGEST_COUNT ? POLLOUT : 0);
+}
+
+static void close_counter(struct edo__description *description) {}
+
+int edo__stat_anonymous(struct edo__description *description, struct stat *out) {
+    *out = (struct stat){.st_mode = S_IRUSR | S_IWUSR, .st_nlink = 1, .st_blksize = 4096};
+    return 0;
+}
+
+int edo__eventfd(unsigned count, int flags) {
+    static const struct edo__description_kind kind = {close_counter, edo__stat_anonymous, take, add,
+                                                      .events = events_of};
+    if (flags & ~(EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE)) return -EINVAL;
+    struct counter *counter = edo__sim_new(sizeof *counter);
+    *counter = (struct counter){{.kind = &kind}, count, flags & EFD_SEMAPHORE};
+    return edo__description_open(&counter->description, O_RDWR | (flags & ~EFD_SEMAPHORE));
+}

@@ -1,0 +1,121 @@
+/* poll and select. */
+#include "runtime/sim/memory.h"
+#include "runtime/sim/posix/readiness.h"
+
+#include <edo/sim/libc.h>
+
+enum { MOST_ENTRIES = 1 << 20, SETS = 3 };
+
+/* One of the host's may be looked at, but to wait for it would let real time decide. */
+static int events_of_host(struct pollfd entry) {
+    EDO_ON_HOST();
+    return poll(&entry, 1, 0) > 0 ? entry.revents : 0;
+}
+
+static int events_of(struct pollfd entry) {
+    if (entry.fd < 0) return 0;
+    if (entry.fd < EDO__FIRST_SIMULATED) return events_of_host(entry);
+    EDO__DESCRIPTION(description, entry.fd);
+    return description ? edo__events_of(description) : POLLNVAL;
+}
+
+static int scan(struct pollfd *entries, size_t count, int unasked) {
+    int ready = 0;
+    for (size_t i = 0; i < count; i++) {
+        entries[i].revents = (short)(events_of(entries[i]) & (entries[i].events | unasked));
+        ready += entries[i].revents != 0;
+    }
+    return ready;
+}
+
+static int await_events(const char *what, struct pollfd *entries, size_t count, int unasked,
+                        int64_t timeout) {
+    edo_instant until = edo__timeout_end(timeout);
+    edo__take_turn();
+    for (bool in_time = timeout != 0;;) {
+        int ready = scan(entries, count, unasked);
+        if (ready > 0 || !in_time) return ready;
+        for (size_t i = 0; i < count; i++) {
+            if (entries[i].fd >= 0 && entries[i].fd < EDO__FIRST_SIMULATED)
+                edo__not_simulated("waiting in poll or select for a descriptor of the host");
+        }
+        in_time = edo__await_any_stir(what, entries, count, until);
+    }
+}
+
+static int poll_entries(struct pollfd *entries, nfds_t count, int64_t timeout) {
+    if (count > MOST_ENTRIES) return -EINVAL;
+    if (count > 0 && !entries) return -EFAULT;
+    return await_events("an event in poll", entries, count, POLLERR | POLLHUP | POLLNVAL, timeout);
+}
+
+/* ---- select ---- */
+
+/* What asks for each set, and what else counts for it. */
+static const short asks[SETS] = {POLLIN, POLLOUT, POLLPRI};
+static const short counts[SETS] = {POLLIN | POLLHUP | POLLERR, POLLOUT | POLLERR, POLLPRI};
+
+/* The macros of <sys/select.h> would refuse a set that is larger than FD_SETSIZE. */
+static unsigned long *word_of(fd_set *set, int descriptor) {
+    return (unsigned long *)(void *)set + descriptor / NFDBITS;
+}
+
+static unsigned long bit_of(int descriptor) {
+    return 1UL << descriptor % NFDBITS;
+}
+
+static short wanted_of(fd_set *const sets[SETS], int descriptor) {
+    int events = 0;
+    for (int i = 0; i < SETS; i++) {
+        if (sets[i] && *word_of(sets[i], descriptor) & bit_of(descriptor)) events |= counts[i];
+    }
+    return (short)events;
+}
+
+static int keep_ready(fd_set *const sets[SETS], const struct pollfd *entries, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (entries[i].revents & POLLNVAL) return -EBADF;
+    }
+    int ready = 0;
+    for (const struct pollfd *entry = entries; entry < entries + count; entry++) {
+        for (int i = 0; i < SETS; i++) {
+            if (!(entry->events & asks[i])) continue;
+            if (entry->revents & counts[i])
+                ready++;
+            else
+                *word_of(sets[i], entry->fd) &= ~bit_of(entry->fd);
+        }
+    }
+    return ready;
+}
+
+static int select_sets(int end, fd_set *const sets[SETS], int64_t *timeout) {
+    if (end < 0) return -EINVAL;
+    /* As Linux does, so that a count from the descriptors' limit reads nothing beyond the sets. */
+    size_t known = EDO__FIRST_SIMULATED + edo__process_of(edo__world.node)->capacity;
+    end = EDO__MIN(end, (int)EDO__MAX(known, FD_SETSIZE));
+    struct pollfd *entries = edo__sim_alloc(sizeof *entries);
+    size_t capacity = 1;
+    size_t count = 0;
+    for (int descriptor = 0; descriptor < end; descriptor++) {
+        short events = wanted_of(sets, descriptor);
+        if (!events) continue;
+        EDO__MAKE_ROOM(entries, capacity, count);
+        entries[count++] = (struct pollfd){descriptor, events, 0};
+    }
+    edo_instant start = edo_now();
+    await_events("an event in select", entries, count, POLLNVAL, *timeout);
+    if (*timeout > 0) *timeout -= EDO__MIN(*timeout, edo_now() - start);
+    int ready = keep_ready(sets, entries, count);
+    edo__sim_free(entries);
+    return ready;
+}
+
+const struct edo__polling_hooks edo__sim_polling_hooks = {
+    .poll = poll_entries,
+    .select = select_sets,
+    .epoll_create1 = edo__epoll_create,
+    .epoll_ctl = edo__epoll_control,
+    .epoll_wait = edo__epoll_wait,
+    .eventfd = edo__eventfd,
+};

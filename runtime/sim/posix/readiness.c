@@ -1,0 +1,106 @@
+/* Stirs descriptions, and parks the tasks that wait for that. */
+#include "runtime/sim/posix/readiness.h"
+
+#include "runtime/case.h"
+#include "runtime/sim/memory.h"
+
+enum { CASES_ON_STACK = 4 };
+
+static struct edo__lock lock; /* of every list of waiters */
+
+/* Linux reports these aliases too. */
+static int with_aliases(int events) {
+    return events | (events & POLLIN ? POLLRDNORM : 0) | (events & POLLOUT ? POLLWRNORM : 0);
+}
+
+int edo__events_of(struct edo__description *description) {
+    const struct edo__description_kind *kind = description->kind;
+    return with_aliases(kind->events ? kind->events(description) : POLLIN | POLLOUT);
+}
+
+bool edo__stir_concerns(int stirred, int wanted) {
+    return with_aliases(stirred) & (wanted | POLLERR | POLLHUP);
+}
+
+void edo__stir(struct edo__description *description, int events) {
+    EDO__WOKEN(woken);
+    struct edo__list *waiters = &description->waiters;
+    for (struct edo__list *link = waiters->next; link != waiters;) {
+        struct edo__waiter *waiter = EDO__CONTAINER(link, struct edo__waiter, link);
+        link = link->next;
+        if (edo__stir_concerns(events, (int)waiter->amount)) edo__claim(waiter, 0, &woken);
+    }
+    edo__wake_all(&woken);
+    EDO__LIST_EACH (link, &description->observers) {
+        struct edo__observer *observer = EDO__CONTAINER(link, struct edo__observer, link);
+        observer->stirred(observer, events);
+    }
+}
+
+void edo__observers_dismiss(struct edo__description *description) {
+    for (struct edo__list *link; (link = edo__list_pop(&description->observers));) {
+        struct edo__observer *observer = EDO__CONTAINER(link, struct edo__observer, link);
+        observer->dismissed(observer);
+    }
+}
+
+/* ---- Waiting ---- */
+
+void edo__take_turn(void) {
+    edo__caller();
+    edo__clock_tick();
+    edo__scheduler_step_aside();
+}
+
+edo_instant edo__timeout_end(int64_t timeout) {
+    return timeout < 0 ? EDO_FOREVER : edo_after(timeout);
+}
+
+static edo_instant due(const struct edo__waiter *waiter) {
+    return *(const edo_instant *)waiter->item;
+}
+
+static edo_case on_stir(const struct edo__kind *kind, struct edo__description *description,
+                        int events, size_t index, const edo_instant *until) {
+    return edo__case((struct edo__waiter){.task = edo__caller(),
+                                          .index = (int)index,
+                                          .kind = kind,
+                                          .lock = &lock,
+                                          .list = &description->waiters,
+                                          .object = description,
+                                          .item = (void *)until,
+                                          .amount = (uint16_t)events});
+}
+
+static bool await(const char *what, edo_case *cases, size_t count, edo_instant until) {
+    EDO_SHIELD();
+    int outcome = count > 0 ? edo__wait_for_any(edo__caller(), cases, (int)count)
+                            : edo__wait(edo__caller(), what, until);
+    return outcome != EDO__WAIT_ELAPSED;
+}
+
+bool edo__await_stir(const char *what, struct edo__description *description, int events,
+                     edo_instant until) {
+    const struct edo__kind kind = {what, .due = due};
+    edo_case only = on_stir(&kind, description, events, 0, &until);
+    return await(what, &only, 1, until);
+}
+
+bool edo__await_any_stir(const char *what, const struct pollfd *entries, size_t count,
+                         edo_instant until) {
+    const struct edo__kind kinds[] = {{what, .due = due}, {NULL, .due = due}}; /* named once */
+    edo_case few[CASES_ON_STACK];
+    edo_case *cases = count <= CASES_ON_STACK ? few : edo__sim_alloc(count * sizeof *cases);
+    size_t open = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct edo__description *description = edo__description_get(entries[i].fd);
+        if (!description) continue;
+        cases[open] = on_stir(&kinds[open > 0], description, entries[i].events, open, &until);
+        open++;
+    }
+    bool stirred = await(what, cases, open, until);
+    for (size_t i = 0; i < open; i++)
+        edo__description_put(&(struct edo__description *){edo__waiter_of(&cases[i])->object});
+    if (cases != few) edo__sim_free(cases);
+    return stirred;
+}

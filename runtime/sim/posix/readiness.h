@@ -1,0 +1,51 @@
+/* How a task or an epoll set learns that a description may have become ready.
+ *
+ * Whatever changes a description stirs it, with the poll(2) events that may have come about. That
+ * is only a hint, and an edge for epoll: whoever is told looks again. */
+#ifndef EDO_RUNTIME_SIM_POSIX_READINESS_H
+#define EDO_RUNTIME_SIM_POSIX_READINESS_H
+
+#include "libc-hooks/sockets.h"
+#include "runtime/sim/posix/process.h"
+
+/* A lasting interest in a description, in its list. It holds no reference. */
+struct edo__observer {
+    struct edo__list link;
+    void (*stirred)(struct edo__observer *observer, int events);
+    void (*dismissed)(struct edo__observer *observer); /* the description is about to be closed */
+};
+
+/* ---- readiness.c ---- */
+
+int edo__events_of(struct edo__description *description);
+void edo__stir(struct edo__description *description, int events);
+void edo__observers_dismiss(struct edo__description *description);
+
+/* Whether a stir is news to one who waits for these events. */
+bool edo__stir_concerns(int stirred, int wanted);
+
+/* Begins a call that may wait. Other tasks may run first, and a loop of such calls lets time pass.
+ */
+void edo__take_turn(void);
+
+/* When a wait of that many nanoseconds ends; never, if it is negative. */
+edo_instant edo__timeout_end(int64_t timeout);
+
+/* Parks the task until a stir that concerns it, or gives false at `until`. `what` names the wait in
+ * reports. The second waits for any of the running node's descriptors that are open. */
+bool edo__await_stir(const char *what, struct edo__description *description, int events,
+                     edo_instant until);
+bool edo__await_any_stir(const char *what, const struct pollfd *entries, size_t count,
+                         edo_instant until);
+
+/* ---- poll.c, epoll.c and eventfd.c ---- */
+
+extern const struct edo__polling_hooks edo__sim_polling_hooks;
+
+int edo__epoll_create(int flags);
+int edo__epoll_control(int set, int operation, int descriptor, const struct epoll_event *event);
+int edo__epoll_wait(int set, struct epoll_event *events, int capacity, int64_t timeout);
+int edo__eventfd(unsigned count, int flags);
+int edo__stat_anonymous(struct edo__description *description, struct stat *out); /* of those two */
+
+#endif

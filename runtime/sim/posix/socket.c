@@ -1,0 +1,249 @@
+/* Makes sockets and pipes, and binds, listens and accepts. */
+#include "runtime/sim/posix/socket.h"
+
+#include "runtime/sim/memory.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+
+#define CREATION_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC) /* which are also the O_ flags */
+
+enum { TYPE_BITS = 0xf };
+
+/* ---- The description ---- */
+
+static struct edo__posix_socket *own(struct edo__description *description) {
+    return (struct edo__posix_socket *)description;
+}
+
+static void close_socket(struct edo__description *description) {
+    struct edo__posix_socket *socket = own(description);
+    edo__dial_cancel(socket);
+    socket->inner->owner = NULL;
+    EDO__NETWORK(close, socket->number);
+}
+
+static int examine(struct edo__description *description, struct stat *out) {
+    bool is_pipe = own(description)->inner->family == AF_UNSPEC;
+    *out = (struct stat){.st_mode = is_pipe ? S_IFIFO | S_IRUSR | S_IWUSR : S_IFSOCK | ACCESSPERMS,
+                         .st_ino = (ino_t)own(description)->number,
+                         .st_nlink = 1,
+                         .st_blksize = 4096};
+    return 0;
+}
+
+static int control_device(struct edo__description *description, unsigned long request, void *out) {
+    if (request != FIONREAD) return -ENOSYS;
+    if (!out) return -EFAULT;
+    struct edo__sim_socket *inner = own(description)->inner;
+    ssize_t size = inner->protocol->unread(inner);
+    if (size >= 0) *(int *)out = (int)size;
+    return size < 0 ? (int)size : 0;
+}
+
+static int events_of(struct edo__description *description) {
+    const struct edo__posix_socket *socket = own(description);
+    if (socket->dial) return 0;
+    int events = socket->inner->protocol->events(socket->inner);
+    /* Who has seen the end of the stream may count on one read for all before it. */
+    if (events & POLLRDHUP) socket->inner->protocol->unread(socket->inner);
+    if (socket->failed || socket->stopped_reading) events |= POLLIN | POLLRDHUP;
+    if (socket->stopped_reading && socket->stopped_writing) events |= POLLHUP;
+    return events | (socket->error ? POLLERR : 0);
+}
+
+static const struct edo__description_kind kind = {
+    .close = close_socket,
+    .stat = examine,
+    .read = edo__socket_read,
+    .write = edo__socket_write,
+    .ioctl = control_device,
+    .events = events_of,
+};
+
+struct edo__posix_socket *edo__as_socket_or_pipe(struct edo__description *description) {
+    return description->kind == &kind ? own(description) : NULL;
+}
+
+int edo__check_socket(struct edo__description *description) {
+    if (!description) return -EBADF;
+    return description->kind == &kind && own(description)->inner->family != AF_UNSPEC ? 0
+                                                                                      : -ENOTSOCK;
+}
+
+edo_instant edo__patience(const struct edo__posix_socket *socket, edo_duration timeout, int flags) {
+    if (flags & MSG_DONTWAIT || socket->description.flags & O_NONBLOCK || timeout < 0) return 0;
+    return timeout > 0 ? edo_after(timeout) : EDO_FOREVER;
+}
+
+/* ---- Making them ---- */
+
+static void stir(struct edo__socket_owner *owner, int events) {
+    edo__stir(&EDO__CONTAINER(owner, struct edo__posix_socket, owner)->description, events);
+}
+
+/* A handle of edo's closes what it has adopted. Another node's task cannot. */
+static void close_adopted(struct edo__socket_owner *owner) {
+    struct edo__posix_socket *socket = EDO__CONTAINER(owner, struct edo__posix_socket, owner);
+    int descriptor = socket->adopted;
+    socket->adopted = 0;
+    if (socket->inner->descriptor.node == edo__world.node)
+        edo__sim_descriptor_hooks.close(descriptor);
+}
+
+/* Takes over the provider's socket, or passes its error on. options may be NULL. */
+static int describe(int number, int flags, const struct edo__posix_options *options) {
+    if (number < 0) return number;
+    struct edo__sim_socket *inner = edo__sim_socket_find(number);
+    if (!inner) edo__not_simulated("a socket that a provider's wrapper made up");
+    struct edo__posix_socket *socket = edo__sim_new(sizeof *socket);
+    *socket =
+        (struct edo__posix_socket){{.kind = &kind}, number, inner, .owner = {stir, close_adopted}};
+    if (options) socket->options = *options;
+    inner->owner = &socket->owner;
+    return edo__description_open(&socket->description, flags);
+}
+
+static int describe_both(const int numbers[2], int first_flags, int second_flags, int out[2]) {
+    int first = describe(numbers[0], first_flags, NULL);
+    int second = describe(numbers[1], second_flags, NULL);
+    if (second < 0) {
+        edo__sim_descriptor_hooks.close(first);
+        return second;
+    }
+    out[0] = first;
+    out[1] = second;
+    return 0;
+}
+
+static int check_sort(int family, int type, int protocol) {
+    if (type & ~(TYPE_BITS | CREATION_FLAGS)) return -EINVAL;
+    type &= TYPE_BITS;
+    if (family <= AF_UNSPEC || family >= AF_MAX) return -EAFNOSUPPORT;
+    if (type == 0 || type > SOCK_PACKET) return -EINVAL;
+    bool is_ip =
+        (family == AF_INET || family == AF_INET6) && (type == SOCK_STREAM || type == SOCK_DGRAM);
+    if (is_ip && (protocol == IPPROTO_TCP || protocol == IPPROTO_UDP))
+        return (protocol == IPPROTO_TCP) == (type == SOCK_STREAM) ? 0 : -EPROTONOSUPPORT;
+    if (protocol == 0 && (is_ip || (family == AF_UNIX && type == SOCK_STREAM))) return 0;
+    char what[80];
+    (void)snprintf(what, sizeof what, "a socket of family %d, type %d and protocol %d", family,
+                   type, protocol);
+    edo__not_simulated(what);
+}
+
+static int open_socket(int family, int type, int protocol) {
+    int rc = check_sort(family, type, protocol);
+    if (rc < 0) return rc;
+    return describe(EDO__NETWORK(open, family, type & TYPE_BITS), O_RDWR | (type & CREATION_FLAGS),
+                    NULL);
+}
+
+static int open_pair(int family, int type, int protocol, int out[2]) {
+    int numbers[2];
+    int flags = O_RDWR | (type & CREATION_FLAGS);
+    int rc = out ? check_sort(family, type, protocol) : -EFAULT;
+    if (rc == 0) rc = family == AF_UNIX ? EDO__NETWORK(pair, numbers) : -EOPNOTSUPP;
+    return rc != 0 ? rc : describe_both(numbers, flags, flags, out);
+}
+
+static int open_pipe(int out[2], int flags) {
+    if (flags & O_DIRECT) edo__not_simulated("a pipe with O_DIRECT");
+    if (flags & ~CREATION_FLAGS) return -EINVAL;
+    int numbers[2];
+    int rc = out ? EDO__NETWORK(pipe, numbers) : -EFAULT;
+    return rc != 0 ? rc : describe_both(numbers, O_RDONLY | flags, O_WRONLY | flags, out);
+}
+
+/* ---- Addresses ---- */
+
+static int bind_socket(int descriptor, const struct sockaddr *address, socklen_t size) {
+    EDO__POSIX_SOCKET(socket, descriptor);
+    return address ? EDO__NETWORK(bind, socket->number, address, size) : -EFAULT;
+}
+
+int edo__bind_if_unbound(struct edo__posix_socket *socket) {
+    edo_address address;
+    if (socket->inner->family == AF_UNIX) return 0;
+    int rc = socket->inner->protocol->address(socket->inner, false, &address);
+    if (rc < 0 || edo_address_port(&address) != 0) return rc;
+    return EDO__NETWORK(bind, socket->number, &address.any, address.size);
+}
+
+static int check_room(const struct sockaddr *address, const socklen_t *size) {
+    if (!size || (!address && *size > 0)) return -EFAULT;
+    return (int)*size < 0 ? -EINVAL : 0;
+}
+
+static int tell_address(int descriptor, bool of_peer, struct sockaddr *address, socklen_t *size) {
+    EDO__POSIX_SOCKET(socket, descriptor);
+    int rc = check_room(address, size);
+    if (rc < 0) return rc;
+    struct sockaddr nowhere;
+    if (!address) address = &nowhere;
+    if (!of_peer) return EDO__NETWORK(local_address, socket->number, address, size);
+    if (edo__is_tcp(socket) &&
+        (socket->dial || socket->inner->protocol->events(socket->inner) & POLLHUP))
+        return -ENOTCONN;
+    return EDO__NETWORK(peer_address, socket->number, address, size);
+}
+
+/* ---- Listening ---- */
+
+static int listen_on(int descriptor, int backlog) {
+    EDO__POSIX_SOCKET(socket, descriptor);
+    if (socket->unreported) return -EINVAL;
+    int rc = edo__is_tcp(socket) ? edo__bind_if_unbound(socket) : 0;
+    if (rc == 0) rc = EDO__NETWORK(listen, socket->number, backlog);
+    if (rc == 0) socket->listening = true;
+    return rc;
+}
+
+static int accept_on(int descriptor, struct sockaddr *address, socklen_t *size, int flags) {
+    EDO__POSIX_SOCKET(listener, descriptor);
+    int number = flags & ~CREATION_FLAGS ? -EINVAL : address ? check_room(address, size) : 0;
+    if (number < 0) return number;
+    edo_instant until = edo__patience(listener, listener->options.receive_timeout, 0);
+    edo__take_turn();
+    do number = EDO__NETWORK(try_accept, listener->number);
+    while (number == -EAGAIN && until &&
+           edo__await_stir("a connection in accept", &listener->description, POLLIN, until));
+    if (number >= 0 && address) (void)EDO__NETWORK(peer_address, number, address, size);
+    return describe(number, O_RDWR | flags, &listener->options);
+}
+
+static int shut_down(int descriptor, int how) {
+    EDO__POSIX_SOCKET(socket, descriptor);
+    if (how != SHUT_RD && how != SHUT_WR && how != SHUT_RDWR) return -EINVAL;
+    if (socket->dial) {
+        edo__dial_cancel(socket);
+        socket->error = ECONNRESET;
+        edo__stir(&socket->description, POLLHUP);
+        return 0;
+    }
+    if (edo__is_tcp(socket) && how != SHUT_WR) socket->listening = false;
+    if (edo__is_udp(socket)) { /* Linux does this even where it then gives ENOTCONN */
+        socket->stopped_reading |= how != SHUT_WR;
+        socket->stopped_writing |= how != SHUT_RD;
+        edo__stir(&socket->description, POLLHUP);
+    }
+    return EDO__NETWORK(shutdown, socket->number, how);
+}
+
+const struct edo__socket_hooks edo__sim_socket_hooks = {
+    .socket = open_socket,
+    .socketpair = open_pair,
+    .pipe2 = open_pipe,
+    .bind = bind_socket,
+    .listen = listen_on,
+    .accept4 = accept_on,
+    .connect = edo__connect,
+    .shutdown = shut_down,
+    .address = tell_address,
+    .setsockopt = edo__setsockopt,
+    .getsockopt = edo__getsockopt,
+    .sendmsg = edo__sendmsg,
+    .recvmsg = edo__recvmsg,
+    .on_broken_pipe = edo__on_broken_pipe,
+};

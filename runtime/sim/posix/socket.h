@@ -1,0 +1,99 @@
+/* The description of one of the network provider's sockets or pipes.
+ *
+ * Transfers use the provider's try_ entries, and a blocking call waits for a stir between two
+ * tries. What the provider has no entry for, such as FIONREAD, is asked of the protocol. */
+#ifndef EDO_RUNTIME_SIM_POSIX_SOCKET_H
+#define EDO_RUNTIME_SIM_POSIX_SOCKET_H
+
+#include "runtime/sim/net/socket.h"
+#include "runtime/sim/posix/readiness.h"
+
+#define EDO__NETWORK(entry, ...) \
+    EDO__CALL(edo__world.runtime->providers.network, entry, __VA_ARGS__)
+
+enum { EDO__HINTS = 19 };
+
+/* Those that the provider does not keep. An accepted socket inherits them. */
+struct edo__posix_options {
+    edo_duration receive_timeout, send_timeout; /* 0 for none, and negative for no wait at all */
+    int hints[EDO__HINTS];
+    uint32_t hints_set;
+};
+
+struct edo__posix_socket {
+    struct edo__description description;
+    int number; /* the provider's */
+    struct edo__sim_socket *inner;
+    struct edo__socket_owner owner;
+    int adopted; /* the descriptor that one of edo's handles has taken over, or 0 */
+    struct edo__posix_options options;
+    bool listening;
+    bool stopped_reading, stopped_writing; /* of a UDP socket */
+
+    /* TCP's connect. It stays `unreported` until a call of connect has given its outcome. */
+    struct edo__dial *dial; /* while it is under way */
+    bool unreported, failed;
+    int error; /* of one that failed, for the next call */
+};
+
+static inline bool edo__is_tcp(const struct edo__posix_socket *socket) {
+    return socket->inner->protocol == &edo__tcp;
+}
+
+static inline bool edo__is_udp(const struct edo__posix_socket *socket) {
+    return socket->inner->protocol == &edo__udp;
+}
+
+/* ---- socket.c ---- */
+
+extern const struct edo__socket_hooks edo__sim_socket_hooks;
+
+/* NULL for a description of another kind. */
+struct edo__posix_socket *edo__as_socket_or_pipe(struct edo__description *description);
+int edo__check_socket(struct edo__description *description); /* 0, -EBADF or -ENOTSOCK */
+
+/* Declares the socket of that number for the rest of the block, or returns the error. */
+#define EDO__POSIX_SOCKET(name, descriptor)                   \
+    EDO__DESCRIPTION(name##_description, descriptor);         \
+    int name##_check = edo__check_socket(name##_description); \
+    if (name##_check != 0) return name##_check;               \
+    struct edo__posix_socket *name = (struct edo__posix_socket *)name##_description
+
+/* Gives an IP socket a free port, unless it has one. */
+int edo__bind_if_unbound(struct edo__posix_socket *socket);
+
+/* When a call with this timeout and these MSG_ flags stops waiting; 0 if it must not wait at all.
+ */
+edo_instant edo__patience(const struct edo__posix_socket *socket, edo_duration timeout, int flags);
+
+/* ---- connect.c ---- */
+
+int edo__connect(int descriptor, const struct sockaddr *address, socklen_t size);
+void edo__dial_cancel(struct edo__posix_socket *socket);       /* if there is one */
+int edo__take_connect_error(struct edo__posix_socket *socket); /* negative, or 0 */
+
+/* ---- socket_transfers.c ---- */
+
+ssize_t edo__socket_read(struct edo__description *description, const struct iovec *parts,
+                         size_t count, off_t offset);
+ssize_t edo__socket_write(struct edo__description *description, const struct iovec *parts,
+                          size_t count, off_t offset);
+ssize_t edo__sendmsg(int descriptor, const struct msghdr *message, int flags);
+ssize_t edo__recvmsg(int descriptor, struct msghdr *message, int flags);
+int edo__on_broken_pipe(const struct sigaction *action, struct sigaction *old);
+
+/* ---- socket_options.c ---- */
+
+int edo__setsockopt(int descriptor, int level, int name, const void *value, socklen_t size);
+int edo__getsockopt(int descriptor, int level, int name, void *value, socklen_t *size);
+
+/* ---- resolver.c ---- */
+
+extern const struct edo__resolver_hooks edo__sim_resolver_hooks;
+
+/* ---- adoption.c ---- */
+
+/* The simulator's `translate`; see struct edo__backend. */
+int edo__sim_translate(const char *call, int descriptor, bool borrowed);
+
+#endif

@@ -1,0 +1,250 @@
+/* Sends and receives on sockets and pipes, and raises SIGPIPE. */
+#include "runtime/sim/memory.h"
+#include "runtime/sim/posix/socket.h"
+
+#include <edo/sim/libc.h>
+
+#include <limits.h>
+#include <stdio.h>
+
+/* Linux itself ignores the flags that belong to the other direction. */
+#define KNOWN_FLAGS                                                                              \
+    (MSG_DONTWAIT | MSG_NOSIGNAL | MSG_PEEK | MSG_TRUNC | MSG_WAITALL | MSG_MORE | MSG_CONFIRM | \
+     MSG_EOR | MSG_DONTROUTE | MSG_CMSG_CLOEXEC)
+
+/* ---- SIGPIPE ---- */
+
+int edo__on_broken_pipe(const struct sigaction *action, struct sigaction *old) {
+    struct edo__process *process = edo__process_of(edo__world.node);
+    if (!process->on_broken_pipe) { /* a node inherits the program's */
+        EDO_ON_HOST();
+        process->on_broken_pipe = edo__sim_new(sizeof *process->on_broken_pipe);
+        sigaction(SIGPIPE, NULL, process->on_broken_pipe);
+    }
+    struct sigaction before = *process->on_broken_pipe;
+    if (action) *process->on_broken_pipe = *action;
+    if (old) *old = before;
+    return 0;
+}
+
+static void raise_broken_pipe(void) {
+    struct sigaction action;
+    sigset_t blocked;
+    edo__on_broken_pipe(NULL, &action);
+    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+    if (action.sa_handler == SIG_IGN || sigismember(&blocked, SIGPIPE)) return;
+    if (action.sa_handler == SIG_DFL) {
+        edo_sim_signal(edo__world.node, SIGPIPE);
+        return;
+    }
+    if ((unsigned)action.sa_flags & SA_RESETHAND)
+        edo__on_broken_pipe(&(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    if (action.sa_flags & SA_SIGINFO)
+        action.sa_sigaction(SIGPIPE, &(siginfo_t){.si_signo = SIGPIPE}, NULL);
+    else
+        action.sa_handler(SIGPIPE);
+}
+
+/* ---- One try ---- */
+
+struct transfer {
+    struct edo__posix_socket *socket;
+    struct msghdr *message;
+    int flags;
+    size_t size, done;
+};
+
+static struct transfer transfer_of(struct edo__posix_socket *socket, struct msghdr *message,
+                                   int flags) {
+    struct transfer transfer = {socket, message, flags, 0, 0};
+    for (size_t i = 0; i < message->msg_iovlen; i++)
+        transfer.size += EDO__MIN(message->msg_iov[i].iov_len, EDO__MAX_TRANSFER - transfer.size);
+    return transfer;
+}
+
+/* What is left of the part that a stream's transfer has come to. */
+static struct iovec rest_of(const struct transfer *transfer) {
+    const struct iovec *part = transfer->message->msg_iov;
+    size_t skipped = transfer->done;
+    for (; skipped >= part->iov_len; part++) skipped -= part->iov_len;
+    return (struct iovec){part->iov_base ? (char *)part->iov_base + skipped : NULL,
+                          part->iov_len - skipped};
+}
+
+static ssize_t try_stream(const struct transfer *transfer, bool sends) {
+    struct edo__posix_socket *socket = transfer->socket;
+    if (socket->dial) return -EAGAIN;
+    if (socket->error) return edo__take_connect_error(socket);
+    if (socket->failed && !sends) return 0;
+    struct iovec rest = {0};
+    struct msghdr message = {.msg_iov = transfer->message->msg_iov, transfer->message->msg_iovlen};
+    if (transfer->done > 0) {
+        rest = rest_of(transfer);
+        message = (struct msghdr){.msg_iov = &rest, 1};
+    }
+    int flags = sends ? 0 : transfer->flags & (MSG_PEEK | MSG_TRUNC);
+    if (message.msg_iovlen != 1 || flags)
+        return sends ? EDO__NETWORK(try_send_message, socket->number, &message)
+                     : EDO__NETWORK(try_receive_message, socket->number, &message, flags);
+    const struct iovec *only = message.msg_iov;
+    return sends ? EDO__NETWORK(try_write, socket->number, only->iov_base, only->iov_len)
+                 : EDO__NETWORK(try_read, socket->number, only->iov_base, only->iov_len);
+}
+
+/* ---- Sending ---- */
+
+static ssize_t send_datagram(struct edo__posix_socket *socket, const struct msghdr *message) {
+    if (socket->stopped_writing) return -EPIPE;
+    int rc = edo__bind_if_unbound(socket);
+    return rc < 0 ? rc : EDO__NETWORK(try_send_message, socket->number, message);
+}
+
+/* An error that comes after some bytes have moved is left for the next call. */
+static bool error_is_next(const struct transfer *transfer) {
+    return transfer->done > 0 && edo__events_of(&transfer->socket->description) & POLLERR;
+}
+
+static ssize_t send_stream(struct transfer *transfer, edo_instant until) {
+    struct edo__posix_socket *socket = transfer->socket;
+    while (!error_is_next(transfer)) {
+        ssize_t sent = try_stream(transfer, true);
+        if (sent == -EAGAIN && transfer->size == 0 && !socket->dial) return 0;
+        if (sent == -EAGAIN && until &&
+            edo__await_stir("room to send", &socket->description, POLLOUT, until))
+            continue;
+        if (sent < 0 && transfer->done == 0) return sent;
+        if (sent < 0) break;
+        transfer->done += (size_t)sent;
+        if (transfer->done == transfer->size) break;
+        if (until) continue;
+        /* If a fault cut it short there is room, and no later edge would say so. */
+        edo__stir(&socket->description, POLLOUT);
+        break;
+    }
+    return (ssize_t)transfer->done;
+}
+
+static ssize_t send_message(struct edo__posix_socket *socket, struct msghdr message, int flags) {
+    edo_instant until = edo__patience(socket, socket->options.send_timeout, flags);
+    edo__take_turn();
+    if (edo__is_udp(socket)) return send_datagram(socket, &message);
+    struct transfer transfer = transfer_of(socket, &message, flags);
+    bool is_pipe = socket->inner->family == AF_UNSPEC;
+    if (is_pipe && transfer.size == 0) return 0;
+    ssize_t result = send_stream(&transfer, until);
+    bool broken =
+        result == -EPIPE || (is_pipe && transfer.done < transfer.size && error_is_next(&transfer));
+    if (broken && !(flags & MSG_NOSIGNAL)) raise_broken_pipe();
+    return result;
+}
+
+/* ---- Receiving ---- */
+
+static ssize_t receive_datagram(const struct transfer *transfer, edo_instant until) {
+    struct edo__posix_socket *socket = transfer->socket;
+    ssize_t whole = 0;
+    while ((whole = EDO__NETWORK(try_receive_message, socket->number, transfer->message,
+                                 MSG_TRUNC | (transfer->flags & MSG_PEEK))) == -EAGAIN &&
+           until) {
+        if (socket->stopped_reading) {
+            transfer->message->msg_namelen = 0;
+            return 0;
+        }
+        if (!edo__await_stir("a datagram", &socket->description, POLLIN, until)) break;
+    }
+    if (whole <= (ssize_t)transfer->size) return whole;
+    transfer->message->msg_flags |= MSG_TRUNC;
+    return transfer->flags & MSG_TRUNC ? whole : (ssize_t)transfer->size;
+}
+
+static bool await_bytes(struct edo__posix_socket *socket, edo_instant until) {
+    return until && edo__await_stir("bytes to receive", &socket->description, POLLIN, until);
+}
+
+/* A peek always starts at the first byte, so it cannot gather. */
+static void await_all_to_peek(const struct transfer *transfer, edo_instant until) {
+    struct edo__posix_socket *socket = transfer->socket;
+    while ((size_t)socket->inner->protocol->unread(socket->inner) < transfer->size &&
+           !(edo__events_of(&socket->description) & (POLLRDHUP | POLLHUP)) &&
+           await_bytes(socket, until)) {
+    }
+}
+
+static ssize_t receive_stream(struct transfer *transfer, edo_instant until) {
+    struct edo__posix_socket *socket = transfer->socket;
+    struct edo__sim_socket *inner = socket->inner;
+    bool wants_all = transfer->flags & MSG_WAITALL;
+    bool peeks = transfer->flags & MSG_PEEK;
+    if (wants_all && peeks && edo__is_tcp(socket)) await_all_to_peek(transfer, until);
+    do {
+        if (error_is_next(transfer) && inner->protocol->unread(inner) == 0) break;
+        ssize_t size = try_stream(transfer, false);
+        if (size == -EAGAIN && await_bytes(socket, until)) continue;
+        if (size <= 0) return transfer->done > 0 ? (ssize_t)transfer->done : size;
+        transfer->done += (size_t)size;
+    } while (transfer->done == 0 || (wants_all && !peeks && transfer->done < transfer->size));
+    /* A short read stands for bytes that came just after it, and those would be an edge. */
+    if (transfer->done < transfer->size && edo__is_tcp(socket) &&
+        (inner->protocol->events(inner) & (POLLIN | POLLRDHUP)) == POLLIN)
+        edo__stir(&socket->description, POLLIN);
+    return (ssize_t)transfer->done;
+}
+
+static ssize_t receive_message(struct transfer transfer) {
+    struct edo__posix_socket *socket = transfer.socket;
+    edo_instant until = edo__patience(socket, socket->options.receive_timeout, transfer.flags);
+    edo__take_turn();
+    transfer.message->msg_flags = 0;
+    transfer.message->msg_controllen = 0;
+    if (edo__is_udp(socket)) return receive_datagram(&transfer, until);
+    transfer.message->msg_namelen = 0;
+    return receive_stream(&transfer, until);
+}
+
+/* ---- The calls ---- */
+
+ssize_t edo__socket_read(struct edo__description *description, const struct iovec *parts,
+                         size_t count, off_t offset) {
+    if (offset != EDO__AT_POSITION) return -ESPIPE;
+    struct msghdr message = {.msg_iov = (struct iovec *)parts, count};
+    struct transfer transfer = transfer_of(edo__as_socket_or_pipe(description), &message, 0);
+    return transfer.size == 0 ? 0 : receive_message(transfer);
+}
+
+ssize_t edo__socket_write(struct edo__description *description, const struct iovec *parts,
+                          size_t count, off_t offset) {
+    if (offset != EDO__AT_POSITION) return -ESPIPE;
+    struct msghdr message = {.msg_iov = (struct iovec *)parts, count};
+    return send_message(edo__as_socket_or_pipe(description), message, 0);
+}
+
+static int check_message(const struct msghdr *message, int flags, bool discards) {
+    if (flags & ~KNOWN_FLAGS) {
+        char what[64];
+        (void)snprintf(what, sizeof what, "a transfer with the MSG_ flags %#x",
+                       flags & ~KNOWN_FLAGS);
+        edo__not_simulated(what);
+    }
+    if (!message || (message->msg_iovlen > 0 && !message->msg_iov)) return -EFAULT;
+    if (message->msg_iovlen > IOV_MAX) return -EMSGSIZE;
+    for (size_t i = 0; i < message->msg_iovlen; i++) {
+        if (message->msg_iov[i].iov_len > 0 && !message->msg_iov[i].iov_base && !discards)
+            return -EFAULT;
+    }
+    return 0;
+}
+
+ssize_t edo__sendmsg(int descriptor, const struct msghdr *message, int flags) {
+    EDO__POSIX_SOCKET(socket, descriptor);
+    int rc = check_message(message, flags, false);
+    if (rc != 0) return rc;
+    if (message->msg_controllen > 0) edo__not_simulated("sendmsg with control data");
+    if (flags & MSG_MORE && edo__is_udp(socket)) edo__not_simulated("MSG_MORE on a UDP socket");
+    return send_message(socket, *message, flags);
+}
+
+ssize_t edo__recvmsg(int descriptor, struct msghdr *message, int flags) {
+    EDO__POSIX_SOCKET(socket, descriptor);
+    int rc = check_message(message, flags, flags & MSG_TRUNC && edo__is_tcp(socket));
+    return rc != 0 ? rc : receive_message(transfer_of(socket, message, flags));
+}
