@@ -70,17 +70,19 @@ static bool begins_with(const char *text, const char *start) {
     return text && strncmp(text, start, strlen(start)) == 0;
 }
 
-/* How many frames at the top belong to edo's waiting or dumping, and say nothing. */
-static size_t count_machinery(const struct edo__backtrace *backtrace) {
+/* The frames at the top belong to edo's waiting or dumping, and say nothing. */
+static void drop_machinery(struct edo__backtrace *backtrace) {
     enum { DEEPEST_MACHINERY = 12 };
-    size_t count = 0;
-    for (size_t i = 0; i < backtrace->count && i < DEEPEST_MACHINERY; i++) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < backtrace->count && i < DEEPEST_MACHINERY; i++) {
         struct edo__place places[EDO__MOST_INLINED];
         const char *function = places[edo__places_of(backtrace->frames[i], places) - 1].function;
         if (begins_with(function, "edo__wait") || begins_with(function, "make_report"))
             count = i + 1;
     }
-    return count;
+    backtrace->count -= count;
+    memmove(backtrace->frames, backtrace->frames + count,
+            backtrace->count * sizeof *backtrace->frames);
 }
 
 static void put_place(struct output *output, const char *lead, const struct edo__place *place) {
@@ -97,7 +99,7 @@ static void put_place(struct output *output, const char *lead, const struct edo_
 /* Returns the name of the outermost function, or NULL. */
 static const char *put_frames(struct output *output, const struct edo__backtrace *backtrace) {
     const char *outermost = NULL;
-    for (size_t i = count_machinery(backtrace); i < backtrace->count; i++) {
+    for (size_t i = 0; i < backtrace->count; i++) {
         struct edo__place places[EDO__MOST_INLINED];
         size_t count = edo__places_of(backtrace->frames[i], places);
         for (size_t j = 0; j < count; j++) {
@@ -121,7 +123,8 @@ static void put_backtrace(struct output *output, const struct edo__backtrace *ba
 /* ---- Keeping one copy of equal things ---- */
 
 struct copy {
-    struct copy *next; /* in its bucket */
+    struct copy *next;    /* in its bucket */
+    struct copy *trimmed; /* of a backtrace: the same without machinery, once that is known */
     size_t size, order;
     uintptr_t bytes[];
 };
@@ -132,11 +135,11 @@ struct copies {
 };
 
 /* NULL without memory. */
-static const struct copy *keep(struct copies *copies, const void *bytes, size_t size) {
+static struct copy *keep(struct copies *copies, const void *bytes, size_t size) {
     uint64_t hash = 0;
     for (size_t i = 0; i < size; i++) hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3;
     struct copy **bucket = &copies->buckets[(hash ^ hash >> 32) % copies->bucket_count];
-    for (const struct copy *copy = *bucket; copy; copy = copy->next) {
+    for (struct copy *copy = *bucket; copy; copy = copy->next) {
         if (copy->size == size && memcmp(copy->bytes, bytes, size) == 0) return copy;
     }
     struct copy *copy = edo__alloc(sizeof *copy + size);
@@ -144,6 +147,11 @@ static const struct copy *keep(struct copies *copies, const void *bytes, size_t 
     *copy = (struct copy){.next = *bucket, .size = size, .order = copies->count++};
     memcpy(copy->bytes, bytes, size);
     return *bucket = copy;
+}
+
+static struct copy *keep_backtrace(struct copies *copies, const struct edo__backtrace *backtrace) {
+    size_t size = backtrace->count * sizeof *backtrace->frames;
+    return keep(copies, backtrace, offsetof(struct edo__backtrace, frames) + size);
 }
 
 static void copies_free(struct copies *copies) {
@@ -160,7 +168,7 @@ static void copies_free(struct copies *copies) {
 
 struct entry {
     edo_task *task;
-    const struct copy *awaited, *backtrace;
+    struct copy *awaited, *backtrace;
     enum edo__activity activity;
     uint16_t worker;
     bool silent, aborted;
@@ -200,13 +208,11 @@ static int take_list(const struct report *report, struct edo__census *census, st
         struct edo__sighting seen;
         edo__census_look(census, task, &seen);
         if (seen.activity == EDO__IS_GONE) continue;
-        size_t size = offsetof(struct edo__backtrace, frames) +
-                      seen.backtrace.count * sizeof *seen.backtrace.frames;
         struct entry *entry = &list->entries[list->count++];
         *entry = (struct entry){
             .task = task,
             .awaited = keep(&list->copies, seen.awaited, strlen(seen.awaited) + 1),
-            .backtrace = keep(&list->copies, &seen.backtrace, size),
+            .backtrace = keep_backtrace(&list->copies, &seen.backtrace),
             .activity = seen.activity,
             .worker = (uint16_t)seen.worker,
             .silent = seen.silent,
@@ -214,6 +220,22 @@ static int take_list(const struct report *report, struct edo__census *census, st
             .aborted = atomic_load_explicit(&task->state, memory_order_relaxed) & EDO__ABORTED,
         };
         if (!entry->awaited || !entry->backtrace) return -ENOMEM;
+    }
+    return 0;
+}
+
+/* Tasks that wait in one place may have left it by different paths through the scheduler. */
+static int trim_backtraces(struct list *list) {
+    for (size_t i = 0; i < list->count; i++) {
+        struct copy *whole = list->entries[i].backtrace;
+        if (!whole->trimmed) {
+            struct edo__backtrace backtrace;
+            memcpy(&backtrace, whole->bytes, whole->size);
+            drop_machinery(&backtrace);
+            whole->trimmed = keep_backtrace(&list->copies, &backtrace);
+            if (!whole->trimmed) return -ENOMEM;
+        }
+        list->entries[i].backtrace = whole->trimmed;
     }
     return 0;
 }
@@ -286,6 +308,7 @@ static int write_dump(const struct report *report, struct edo__census *census,
     struct list list = {0};
     rc = take_list(report, census, &list);
     edo__visit_end(report->runtime);
+    if (rc == 0) rc = trim_backtraces(&list);
     if (rc == 0) put_list(output, &list);
     copies_free(&list.copies);
     edo__free(list.entries);
@@ -306,7 +329,9 @@ static int write_stall(const struct report *report, struct edo__census *census,
              edo__quoted_label(task->id, task->name, label), where(task, report->worker, place),
              report->held / EDO_MS(1));
     flush(output); /* the first look at the symbols takes a while */
-    if (seen.activity == EDO__RUNS) put_backtrace(output, &seen.backtrace);
+    if (seen.activity != EDO__RUNS) return 0;
+    drop_machinery(&seen.backtrace);
+    put_backtrace(output, &seen.backtrace);
     return 0;
 }
 
