@@ -11,12 +11,12 @@
 #define REFUSE(name) REFUSE_IF(edo__in_world(), name)
 #define OURS(argument) edo__is_simulated((int)(argument))
 /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-#define OUR_STREAM(argument) OURS(((FILE *)(argument))->_fileno)
+#define OUR_STREAM(argument) OURS(edo__descriptor_of((FILE *)(argument)))
 
 /* clang-format off */
 
 /* Other kinds of file */
-REFUSE(mknod) REFUSE(mknodat) REFUSE(mkfifo) REFUSE(mkfifoat)
+REFUSE(mknod) REFUSE(mknodat) REFUSE(mkfifo) REFUSE(mkfifoat) REFUSE(memfd_create)
 REFUSE(shm_open) REFUSE(shm_unlink) REFUSE(sem_open) REFUSE(sem_unlink) REFUSE(mq_open)
 
 /* Extended attributes */

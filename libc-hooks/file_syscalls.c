@@ -75,7 +75,7 @@ static const struct route routes[] = {
     REFUSED(fanotify_init), REFUSED(io_setup), REFUSED(io_uring_setup), REFUSED(getxattr),
     REFUSED(lgetxattr), REFUSED(fgetxattr), REFUSED(setxattr), REFUSED(lsetxattr),
     REFUSED(fsetxattr), REFUSED(listxattr), REFUSED(llistxattr), REFUSED(flistxattr),
-    REFUSED(removexattr), REFUSED(lremovexattr), REFUSED(fremovexattr),
+    REFUSED(removexattr), REFUSED(lremovexattr), REFUSED(fremovexattr), REFUSED(memfd_create),
 #ifdef SYS_open /* aarch64 has only the newer forms */
     SAME(open, INT), SAME(creat, INT), SAME(dup2, INT), SAME(stat, INT), SAME(lstat, INT),
     SAME(access, INT), SAME(mkdir, INT), SAME(rmdir, INT), SAME(unlink, INT), SAME(rename, INT),

@@ -72,6 +72,12 @@ struct edo__file_hooks {
 #define PATH_HOOK(...) FILE_HOOK(edo__in_world(), __VA_ARGS__)
 #define DESCRIPTOR_HOOK(...) FILE_HOOK(edo__is_simulated(fd), __VA_ARGS__)
 
+/* As fileno(3), but it keeps errno. A stream in memory has garbage in the field. */
+static inline int edo__descriptor_of(const FILE *stream) {
+    enum { IS_FILEBUF = 0x2000 };
+    return stream && (stream->_flags & IS_FILEBUF) ? stream->_fileno : -1;
+}
+
 /* In file_syscalls.c: false if syscall(2) with this number is none of theirs. */
 bool edo__simulate_file_syscall(long number, const long *arg, long *result);
 

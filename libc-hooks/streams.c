@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 static struct edo__stream *lock(FILE *stream, bool waits) {
-    bool may_be_ours = edo__hooks && stream && stream->_fileno >= EDO__FIRST_SIMULATED;
+    bool may_be_ours = edo__hooks && edo__descriptor_of(stream) >= EDO__FIRST_SIMULATED;
     return may_be_ours ? EDO__FILES->lock_stream(stream, waits) : NULL;
 }
 
@@ -90,7 +90,8 @@ HOOK(FILE *, fdopen, int fd, const char *mode) {
 
 /* A daemon closes or redirects these, but they are the test's too. */
 static bool is_standard(const FILE *stream) {
-    return stream->_fileno >= 0 && stream->_fileno <= STDERR_FILENO && edo__in_world();
+    int fd = edo__descriptor_of(stream);
+    return fd >= 0 && fd <= STDERR_FILENO && edo__in_world();
 }
 
 HOOK(int, fflush, FILE *stream) {
@@ -135,7 +136,7 @@ HOOK(void, flockfile, FILE *stream) {
 }
 
 HOOK(int, ftrylockfile, FILE *stream) {
-    if (!edo__is_simulated(stream->_fileno)) return REAL(ftrylockfile)(stream);
+    if (!edo__is_simulated(edo__descriptor_of(stream))) return REAL(ftrylockfile)(stream);
     return lock(stream, false) ? 0 : EBUSY;
 }
 

@@ -354,6 +354,17 @@ FILE_TEST(a_stream_can_be_made_in_other_ways) {
     FAILS(fclose(stream), ENOSPC);
 }
 
+/* Its descriptor field is never written, and a 0 there once passed for standard input. */
+FILE_TEST(a_stream_in_memory_is_left_to_libc) {
+    char *text = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&text, &size);
+    stream->_fileno = 0;
+    CHECK(fputs("abc", stream) >= 0 && fseek(stream, 1, SEEK_SET) == 0 && fclose(stream) == 0);
+    CHECK_OK(strcmp(text, "a")); /* a flush would not end it there */
+    free(text);
+}
+
 static int log_lines(void *stream) {
     for (int i = 0; i < 5; i++) {
         CHECK_EQ(fprintf(stream, "%s\n", "line"), 5);

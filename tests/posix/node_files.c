@@ -115,6 +115,43 @@ TEST(a_stream_cut_in_mid_call_touches_nothing_in_the_next_boot, .seeds = 4) {
     CHECK_OK(strcmp(text_on(node, "new"), "own"));
 }
 
+static int shared_file;
+
+static int churn(void *arg) {
+    struct flock whole = {.l_type = F_WRLCK};
+    for (;;) {
+        int fd = open("f", O_RDWR);
+        CHECK_OK(fcntl(fd, F_OFD_SETLKW, &whole));
+        CHECK(mkdir("d", 0700) == 0 || errno == EEXIST);
+        DIR *directory = opendir("d");
+        CHECK(directory && readdir(directory) && closedir(directory) == 0);
+        CHECK(rmdir("d") == 0 && close(fd) == 0);
+        CHECK_EQ(write(shared_file, "x", 1), 1);
+        FILE *stream = tmpfile();
+        CHECK(stream && fputs("text", stream) >= 0 && fclose(stream) == 0);
+    }
+    return 0;
+}
+
+static int churn_together(void *arg) {
+    CHECK_OK(chdir("/tmp"));
+    shared_file = make("f", "");
+    for (int i = 0; i < 2; i++) CHECK_OK(edo_spawn_blocking(NULL, churn, NULL));
+    return churn(NULL);
+}
+
+TEST(a_crash_can_cut_any_call, .seeds = 4) {
+    edo_node *node = START("a", churn_together);
+    for (int i = 0; i < 30; i++) {
+        pass_time((edo_duration)edo_random_range(0, EDO_MS(5)));
+        (i % 2 ? edo_sim_kill : edo_sim_power_off)(node);
+        edo_sim_restart(node);
+    }
+    pass_time(EDO_MS(50));
+    edo_sim_kill(node);
+    CHECK_GE(edo_sim_get_file(node, "/tmp/f", NULL, 0), 3);
+}
+
 static int leave_text_in_a_buffer(void *stays) {
     CHECK((kept = fopen("log", "w")) && fputs("buffered", kept) >= 0);
     return stays ? idle(NULL) : 0;
@@ -242,6 +279,21 @@ TEST(a_crash_closes_the_real_descriptor, .seeds = 1) {
     CHECK_EQ(count_real_descriptors(), before + 1);
     edo_sim_power_off(node);
     CHECK_EQ(count_real_descriptors(), before);
+}
+
+static int leave_a_host_stream_open(void *arg) {
+    CHECK((kept = fopen(within(writable, "f"), "w")));
+    return 0;
+}
+
+PLAIN_TEST(a_stream_that_outlives_its_run_touches_nothing) {
+    prepare_host();
+    int before = count_descriptors();
+    CHECK_OK(edo_run(leave_a_host_stream_open, NULL, NULL));
+    CHECK_EQ(count_descriptors(), before);
+    CHECK_EQ(fputs("late", kept), EOF);
+    FAILS(fclose(kept), EBADF);
+    CHECK_TEXT("w/f", "");
 }
 
 static const char *const refused[] = {

@@ -64,7 +64,9 @@ EDO_API void edo_sim_resume(edo_node *node);
  * action at once, which is mostly edo_sim_kill. -ESRCH if the node is down. */
 EDO_API int edo_sim_signal(edo_node *node, int number);
 
-/* ---- Disks. These take no time, and no fault strikes them. ---- */
+/* ---- Disks. These take no time, and no fault strikes them. ----
+ *
+ * A relative path starts at the node's working directory, which is /home unless it calls chdir. */
 
 EDO_API int edo_sim_wipe(edo_node *node); /* -EBUSY while the node is up */
 /* Makes or replaces a file, and the directories that lead to it, all durable. */
