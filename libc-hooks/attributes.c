@@ -201,6 +201,7 @@ HOOK_ALIAS(__lxstat64, __lxstat);
 HOOK_ALIAS(__fxstatat64, __fxstatat);
 HOOK_ALIAS(euidaccess, eaccess);
 HOOK_ALIAS(statfs64, statfs);
+HOOK_ALIAS(__statfs, statfs);
 HOOK_ALIAS(fstatfs64, fstatfs);
 HOOK_ALIAS(statvfs64, statvfs);
 HOOK_ALIAS(fstatvfs64, fstatvfs);

@@ -13,9 +13,15 @@ static bool is_standard(int descriptor) {
     return descriptor >= 0 && descriptor <= STDERR_FILENO && edo__in_world();
 }
 
+/* The rest of the host's are the test's, the runner's, or behind some node's files. */
+static bool is_spared(int descriptor) {
+    if (descriptor < 0 || descriptor >= EDO__FIRST_SIMULATED || !edo__in_world()) return false;
+    return descriptor <= STDERR_FILENO || !edo__hooks->descriptors->on_test_node();
+}
+
 HOOK(int, close, int descriptor) {
     if (edo__is_simulated(descriptor)) return RESULT(edo__hooks->descriptors->close(descriptor));
-    return is_standard(descriptor) ? 0 : REAL(close)(descriptor);
+    return is_spared(descriptor) ? 0 : REAL(close)(descriptor);
 }
 
 const void *const edo__descriptors_hook = (const void *)edo__hook_close;
@@ -71,7 +77,7 @@ HOOK(int, dup, int descriptor) {
 }
 
 HOOK(int, dup3, int descriptor, int to, int flags) {
-    if (!edo__is_simulated(descriptor) && !edo__is_simulated(to) && !is_standard(to))
+    if (!edo__is_simulated(descriptor) && !edo__is_simulated(to) && !is_spared(to))
         return REAL(dup3)(descriptor, to, flags);
     if (descriptor == to || (flags & ~O_CLOEXEC)) return edo__hook_fails(EINVAL);
     if (to < 0 || edo__hook_fcntl(descriptor, F_GETFD, NULL) < 0) return edo__hook_fails(EBADF);
@@ -98,3 +104,6 @@ HOOK(int, __fxstat, int version, int descriptor, struct stat *out) {
 }
 
 HOOK_ALIAS(__fxstat64, __fxstat);
+HOOK_ALIAS(__close, close);
+HOOK_ALIAS(__dup2, dup2);
+HOOK_ALIAS(__fcntl, fcntl);

@@ -14,6 +14,7 @@ enum { EDO__FIRST_SIMULATED = 256 };
 enum { EDO__AT_POSITION = -1 };
 
 struct edo__descriptor_hooks {
+    bool (*on_test_node)(void);
     int (*close)(int descriptor);
     int (*close_range)(unsigned first, unsigned last);
     /* dup3(2), whose numbers differ. `to` is not a standard stream. */

@@ -5,6 +5,7 @@
 
 #include <dirent.h>
 #include <glob.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,6 +16,7 @@ enum { MARK = -0xed0, CHUNK = 4096 };
 struct directory {
     int mark; /* where glibc's has its descriptor */
     int descriptor;
+    pthread_mutex_t lock; /* held while a read waits */
     bool loaded;
     char *records;
     size_t next, size;
@@ -27,8 +29,12 @@ static bool is_ours(const struct directory *directory) {
 /* Closes the descriptor if it fails. */
 static struct directory *wrap(int descriptor) {
     struct directory *directory = descriptor < 0 ? NULL : malloc(sizeof *directory);
-    if (directory) *directory = (struct directory){.mark = MARK, .descriptor = descriptor};
-    if (!directory && descriptor >= 0) close(descriptor);
+    if (!directory) {
+        if (descriptor >= 0) close(descriptor);
+        return NULL;
+    }
+    *directory = (struct directory){.mark = MARK, .descriptor = descriptor};
+    pthread_mutex_init(&directory->lock, NULL);
     return directory;
 }
 
@@ -60,7 +66,7 @@ HOOK(int, closedir, struct directory *directory) {
 }
 
 /* After an error the next call goes on from there. */
-static int load(struct directory *directory) {
+static int read_records(struct directory *directory) {
     while (!directory->loaded) {
         if (!edo__hooks) return -EBADF;
         /* The room that is left at the end lets callers copy a whole struct dirent. */
@@ -73,6 +79,14 @@ static int load(struct directory *directory) {
         if (size > 0) directory->size += (size_t)size;
     }
     return 0;
+}
+
+static int load(struct directory *directory) {
+    if (directory->loaded) return 0;
+    pthread_mutex_lock(&directory->lock);
+    int rc = read_records(directory);
+    pthread_mutex_unlock(&directory->lock);
+    return rc;
 }
 
 static int take(struct directory *directory, struct dirent **out) {
@@ -119,9 +133,11 @@ HOOK(void, rewinddir, struct directory *directory) {
         REAL(rewinddir)(directory);
         return;
     }
+    pthread_mutex_lock(&directory->lock);
     if (edo__hooks) EDO__FILES->seek(directory->descriptor, 0, SEEK_SET);
     directory->loaded = false;
     directory->next = directory->size = 0;
+    pthread_mutex_unlock(&directory->lock);
 }
 
 /* ---- Whole listings ---- */

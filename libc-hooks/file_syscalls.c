@@ -14,6 +14,10 @@
 #include <unistd.h>
 #include <utime.h>
 
+/* The last of Linux 6.1 on all architectures. Many later calls take paths, and their callers must
+ * expect a kernel without them. */
+enum { LAST_KNOWN = 450 };
+
 typedef void any_function(void);
 
 struct route {
@@ -45,6 +49,10 @@ static int raw_utimensat(int at, const char *path, const struct timespec *times,
     return path ? utimensat(at, path, times, flags) : futimens(at, times);
 }
 
+static int raw_fadvise64(int fd, off_t offset, off_t size, int advice) {
+    return RESULT(-posix_fadvise(fd, offset, size, advice));
+}
+
 static long raw_preadv2(int fd, const void *parts, int count, off_t offset, long high, int flags) {
     return preadv2(fd, parts, count, offset, flags);
 }
@@ -69,7 +77,12 @@ static const struct route routes[] = {
     SAME(fstatfs, INT), SAME(fchmod, INT), AS(fchmodat, raw_fchmodat, INT), SAME(fchown, INT),
     SAME(fchownat, INT), AS(utimensat, raw_utimensat, INT), SAME(sendfile, LONG),
     SAME(copy_file_range, LONG), SAME(splice, LONG), SAME(tee, LONG), SAME(vmsplice, LONG),
-    REFUSED(openat2), REFUSED(mknodat), REFUSED(fadvise64), REFUSED(sync), REFUSED(syncfs),
+    AS(fadvise64, raw_fadvise64, INT),
+    REFUSED(execve), REFUSED(execveat), REFUSED(clone), REFUSED(clone3), REFUSED(shmget),
+    REFUSED(semget), REFUSED(msgget), REFUSED(mq_open), REFUSED(mq_unlink), REFUSED(acct),
+    REFUSED(swapon), REFUSED(swapoff), REFUSED(quotactl), REFUSED(pivot_root), REFUSED(fsopen),
+    REFUSED(fspick), REFUSED(open_tree), REFUSED(move_mount), REFUSED(mount_setattr),
+    REFUSED(openat2), REFUSED(mknodat), REFUSED(sync), REFUSED(syncfs),
     REFUSED(chroot), REFUSED(mount), REFUSED(umount2), REFUSED(name_to_handle_at),
     REFUSED(open_by_handle_at), REFUSED(inotify_init1), REFUSED(inotify_add_watch),
     REFUSED(fanotify_init), REFUSED(io_setup), REFUSED(io_uring_setup), REFUSED(getxattr),
@@ -81,18 +94,21 @@ static const struct route routes[] = {
     SAME(access, INT), SAME(mkdir, INT), SAME(rmdir, INT), SAME(unlink, INT), SAME(rename, INT),
     SAME(link, INT), SAME(symlink, INT), SAME(readlink, LONG), SAME(chmod, INT), SAME(chown, INT),
     SAME(lchown, INT), SAME(utime, INT), SAME(utimes, INT), SAME(futimesat, INT),
-    REFUSED(getdents), REFUSED(mknod), REFUSED(inotify_init),
+    REFUSED(getdents), REFUSED(mknod), REFUSED(inotify_init), REFUSED(fork), REFUSED(vfork),
 #endif
 };
 /* clang-format on */
 
-/* Both architectures pass these arguments in registers, and a callee ignores those beyond its own.
- */
+/* Both architectures pass these arguments in registers, and a callee ignores the spare ones. */
 bool edo__simulate_file_syscall(long number, const long *arg, long *result) {
     const struct route *end = routes + sizeof routes / sizeof *routes;
     const struct route *route = routes;
     while (route < end && route->number != number) route++;
-    if (route == end || !edo__in_world()) return false;
+    if (!edo__in_world() || (route == end && number <= LAST_KNOWN)) return false;
+    if (route == end) {
+        *result = edo__hook_fails(ENOSYS);
+        return true;
+    }
     if (!route->hook) {
         edo__hooks->not_simulated(route->name);
         return false;

@@ -67,6 +67,7 @@ HOOK(void *, mmap, void *address, size_t size, int protection, int flags, int fd
 }
 
 HOOK_ALIAS(lseek64, lseek);
+HOOK_ALIAS(__lseek, lseek);
 HOOK_ALIAS(ftruncate64, ftruncate);
 HOOK_ALIAS(fallocate64, fallocate);
 HOOK_ALIAS(lockf64, lockf);

@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <sys/statfs.h>
 
@@ -24,6 +25,7 @@ struct edo__file_hooks {
     int (*chmod)(struct edo__path path, mode_t mode);
     int (*chown)(struct edo__path path, uid_t user, gid_t group);
     int (*set_times)(struct edo__path path, const struct timespec *times); /* two, or NULL */
+    int (*set_size)(struct edo__path path, off_t size);
     int (*mkdir)(struct edo__path path, mode_t mode);
     int (*remove)(struct edo__path path, bool directory);
     int (*rename)(struct edo__path from, struct edo__path to);
@@ -62,8 +64,6 @@ struct edo__file_hooks {
 #define EDO__LINK_ITSELF(text) EDO__AT(AT_FDCWD, text, AT_SYMLINK_NOFOLLOW)
 #define EDO__ITSELF(descriptor) EDO__AT(descriptor, "", AT_EMPTY_PATH)
 
-#define EDO__UNWRAP(...) __VA_ARGS__
-
 /* A hook that has the result of `simulated` if the condition holds, and else passes the call on. */
 #define FILE_HOOK(condition, type, name, parameters, arguments, simulated)                \
     HOOK(type, name, EDO__UNWRAP parameters) {                                            \
@@ -72,10 +72,25 @@ struct edo__file_hooks {
 #define PATH_HOOK(...) FILE_HOOK(edo__in_world(), __VA_ARGS__)
 #define DESCRIPTOR_HOOK(...) FILE_HOOK(edo__is_simulated(fd), __VA_ARGS__)
 
+/* A variadic hook, as a call that takes `rest`. */
+#define VARIADIC(name, parameters, call)      \
+    HOOK(int, name, EDO__UNWRAP parameters) { \
+        va_list rest;                         \
+        va_start(rest, format);               \
+        int rc = call;                        \
+        va_end(rest);                         \
+        return rc;                            \
+    }
+
 /* As fileno(3), but it keeps errno. A stream in memory has garbage in the field. */
 static inline int edo__descriptor_of(const FILE *stream) {
     enum { IS_FILEBUF = 0x2000 };
     return stream && (stream->_flags & IS_FILEBUF) ? stream->_fileno : -1;
+}
+
+/* Inside EDO_ON_HOST() too: a stream stays where it was opened. */
+static inline bool edo__may_be_ours(const FILE *stream) {
+    return edo__hooks && edo__descriptor_of(stream) >= EDO__FIRST_SIMULATED;
 }
 
 /* In file_syscalls.c: false if syscall(2) with this number is none of theirs. */

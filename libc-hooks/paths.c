@@ -52,14 +52,6 @@ HOOK(int, creat, const char *path, mode_t mode) {
 
 /* ---- Names ---- */
 
-static int truncate_path(const char *path, off_t size) {
-    int fd = size < 0 ? -EINVAL : EDO__FILES->open(EDO__PATH(path), O_WRONLY, 0);
-    if (fd < 0) return fd;
-    int rc = EDO__FILES->truncate(fd, size);
-    edo__hooks->descriptors->close(fd);
-    return rc;
-}
-
 static int remove_either(const char *path) {
     int rc = EDO__FILES->remove(EDO__PATH(path), false);
     return rc == -EISDIR ? EDO__FILES->remove(EDO__PATH(path), true) : rc;
@@ -77,7 +69,8 @@ static int link_at(struct edo__path existing, struct edo__path path, int flags) 
 }
 
 /* clang-format off */
-PATH_HOOK(int, truncate, (const char *path, off_t size), (path, size), truncate_path(path, size))
+PATH_HOOK(int, truncate, (const char *path, off_t size), (path, size),
+          EDO__FILES->set_size(EDO__PATH(path), size))
 PATH_HOOK(int, mkdir, (const char *path, mode_t mode), (path, mode),
           EDO__FILES->mkdir(EDO__PATH(path), mode))
 PATH_HOOK(int, mkdirat, (int at, const char *path, mode_t mode), (at, path, mode),
@@ -213,6 +206,8 @@ HOOK(char *, mkdtemp, char *pattern) {
 }
 
 HOOK_ALIAS(open64, open);
+HOOK_ALIAS(__open, open);
+HOOK_ALIAS(__open64, open);
 HOOK_ALIAS(openat64, openat);
 HOOK_ALIAS(__open64_2, __open_2);
 HOOK_ALIAS(__openat64_2, __openat_2);

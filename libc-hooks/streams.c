@@ -5,14 +5,12 @@
 #include "libc-hooks/files.h"
 #include "libc-hooks/hook.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 static struct edo__stream *lock(FILE *stream, bool waits) {
-    bool may_be_ours = edo__hooks && edo__descriptor_of(stream) >= EDO__FIRST_SIMULATED;
-    return may_be_ours ? EDO__FILES->lock_stream(stream, waits) : NULL;
+    return edo__may_be_ours(stream) ? EDO__FILES->lock_stream(stream, waits) : NULL;
 }
 
 static void unlock(struct edo__stream **held) {
@@ -105,6 +103,11 @@ HOOK(int, fclose, FILE *stream) {
     return is_standard(stream) ? edo__hook_fflush(stream) : REAL(fclose)(stream);
 }
 
+/* glibc's closes nothing either. */
+HOOK(int, fcloseall, void) {
+    return edo__in_world() ? edo__hook_fflush(NULL) : REAL(fcloseall)();
+}
+
 static int reopen(const char *path, int flags, int onto) {
     if (!path) return adapt(onto, flags);
     int fd = open_path(path, flags, DEFFILEMODE);
@@ -136,7 +139,7 @@ HOOK(void, flockfile, FILE *stream) {
 }
 
 HOOK(int, ftrylockfile, FILE *stream) {
-    if (!edo__is_simulated(edo__descriptor_of(stream))) return REAL(ftrylockfile)(stream);
+    if (!edo__may_be_ours(stream)) return REAL(ftrylockfile)(stream);
     return lock(stream, false) ? 0 : EBUSY;
 }
 
@@ -154,16 +157,6 @@ HOOK(void, funlockfile, FILE *stream) {
         return REAL(name)(EDO__UNWRAP arguments); \
     }
 
-/* A variadic hook, as a call that takes `rest`. */
-#define VARIADIC(name, parameters, call)      \
-    HOOK(int, name, EDO__UNWRAP parameters) { \
-        va_list rest;                         \
-        va_start(rest, format);               \
-        int rc = call;                        \
-        va_end(rest);                         \
-        return rc;                            \
-    }
-
 /* clang-format off */
 LOCKED(size_t, fwrite, (const void *a, size_t b, size_t c, FILE *s), (a, b, c, s))
 LOCKED(int, fputs, (const char *a, FILE *s), (a, s))
@@ -179,6 +172,10 @@ LOCKED(int, ungetc, (int a, FILE *s), (a, s))
 LOCKED(ssize_t, getline, (char **a, size_t *b, FILE *s), (a, b, s))
 LOCKED(ssize_t, getdelim, (char **a, size_t *b, int c, FILE *s), (a, b, c, s))
 LOCKED(int, __isoc99_vfscanf, (FILE *s, const char *a, va_list b), (s, a, b))
+LOCKED(int, __isoc23_vfscanf, (FILE *s, const char *a, va_list b), (s, a, b))
+LOCKED(int, vfscanf, (FILE *s, const char *a, va_list b), (s, a, b))
+LOCKED(int, putw, (int a, FILE *s), (a, s))
+LOCKED(int, getw, (FILE *s), (s))
 LOCKED(int, fseeko, (FILE *s, off_t a, int b), (s, a, b))
 LOCKED(off_t, ftello, (FILE *s), (s))
 LOCKED(int, fgetpos, (FILE *s, void *a), (s, a))
@@ -189,6 +186,9 @@ VARIADIC(__fprintf_chk, (FILE *s, int level, const char *format, ...),
          edo__hook___vfprintf_chk(s, level, format, rest))
 VARIADIC(__isoc99_fscanf, (FILE *s, const char *format, ...),
          edo__hook___isoc99_vfscanf(s, format, rest))
+VARIADIC(__isoc23_fscanf, (FILE *s, const char *format, ...),
+         edo__hook___isoc23_vfscanf(s, format, rest))
+VARIADIC(fscanf, (FILE *s, const char *format, ...), edo__hook_vfscanf(s, format, rest))
 /* clang-format on */
 
 HOOK(void, rewind, FILE *stream) {
@@ -223,9 +223,11 @@ VARIADIC(dprintf, (int fd, const char *format, ...), edo__hook_vdprintf(fd, form
 __attribute__((format(printf, 3, 4)))
 VARIADIC(__dprintf_chk, (int fd, int level, const char *format, ...),
          edo__hook___vdprintf_chk(fd, level, format, rest))
-    /* clang-format on */
 
-    HOOK_ALIAS(fopen64, fopen);
+HOOK_ALIAS(fopen64, fopen);
+HOOK_ALIAS(_IO_fopen, fopen);
+HOOK_ALIAS(_IO_putc, fputc);
+HOOK_ALIAS(_IO_getc, fgetc);
 HOOK_ALIAS(freopen64, freopen);
 HOOK_ALIAS(tmpfile64, tmpfile);
 HOOK_ALIAS(putc, fputc);

@@ -96,3 +96,9 @@ HOOK_ALIAS(__pread64_chk, __pread_chk);
 HOOK_ALIAS(pwrite64, pwrite);
 HOOK_ALIAS(pwritev64, pwritev);
 HOOK_ALIAS(pwritev64v2, pwritev2);
+
+/* Older names that glibc still exports. */
+HOOK_ALIAS(__read, read);
+HOOK_ALIAS(__write, write);
+HOOK_ALIAS(__pread64, pread);
+HOOK_ALIAS(__pwrite64, pwrite);

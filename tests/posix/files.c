@@ -117,10 +117,40 @@ FILE_TEST(attributes_can_be_set_and_read) {
 FILE_TEST(raw_system_calls_reach_the_same_files) {
     long fd = syscall(SYS_openat, AT_FDCWD, "f", O_WRONLY | O_CREAT, 0600);
     CHECK_EQ(syscall(SYS_write, fd, "raw", 3), 3);
+    CHECK_OK(syscall(SYS_fadvise64, fd, 0L, 0L, POSIX_FADV_DONTNEED));
+    FAILS(syscall(SYS_fadvise64, fd, 0L, 0L, 99), EINVAL);
     CHECK(syscall(SYS_fsync, fd) == 0 && syscall(SYS_close, fd) == 0);
     CHECK_OK(syscall(SYS_renameat2, AT_FDCWD, "f", AT_FDCWD, "g", 0));
     FAILS(syscall(SYS_unlinkat, AT_FDCWD, "f", 0), ENOENT);
     CHECK_TEXT("g", "raw");
+}
+
+/* What _FORTIFY_SOURCE and _FILE_OFFSET_BITS turn calls into. */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* NOLINTBEGIN(readability-redundant-declaration) */
+int __open64_2(const char *path, int flags);
+int __openat_2(int at, const char *path, int flags);
+ssize_t __read_chk(int fd, void *buffer, size_t size, size_t room);
+ssize_t __pread64_chk(int fd, void *buffer, size_t size, off_t offset, size_t room);
+ssize_t __readlink_chk(const char *path, char *buffer, size_t size, size_t room);
+char *__realpath_chk(const char *path, char *buffer, size_t room);
+char *__getcwd_chk(char *buffer, size_t size, size_t room);
+/* NOLINTEND(readability-redundant-declaration) */
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+FILE_TEST(the_large_and_the_fortified_forms_reach_them_too) {
+    char text[8] = "", here[PATH_MAX], path[PATH_MAX];
+    struct stat64 status;
+    int fd = creat64("f", 0600);
+    CHECK_EQ(pwritev64(fd, (struct iovec[]){{text, 1}, {(void *)"bcd", 3}}, 2, 0), 4);
+    CHECK(pwrite64(fd, "a", 1, 0) == 1 && ftruncate64(fd, 3) == 0 && symlink("f", "l") == 0);
+    CHECK(stat64("l", &status) == 0 && status.st_size == 3);
+    CHECK(__read_chk(__open64_2("f", O_RDONLY), text, 7, 8) == 3 && !strcmp(text, "abc"));
+    fd = __openat_2(AT_FDCWD, "f", O_RDONLY);
+    CHECK(__pread64_chk(fd, text, 1, 2, 8) == 1 && __readlink_chk("l", text + 1, 1, 7) == 1);
+    CHECK(preadv64(fd, &(struct iovec){text + 2, 1}, 1, 1) == 1 && !strcmp(text, "cfb"));
+    CHECK(__getcwd_chk(here, PATH_MAX, PATH_MAX) && __realpath_chk("l", path, PATH_MAX));
+    CHECK_OK(strcmp(path + strlen(here), "/f"));
 }
 
 static int write_letters(void *fd) {
@@ -235,6 +265,30 @@ FILE_TEST(a_directory_can_be_listed_in_every_way) {
     CHECK(!fdopendir(make("f", "")) && errno == ENOTDIR);
 }
 
+static atomic_int entries_seen;
+
+static int add_entries(void *directory) {
+    entries_seen += count_entries(directory);
+    return 0;
+}
+
+/* Two tasks once filled its buffer at the same time. */
+TEST(tasks_that_share_a_listing_get_each_entry_once, .workers = 2, .seeds = 4) {
+    char name[NAME_MAX];
+    for (int i = 0; i < 40; i++) {
+        sprintf(name, "%0250d", i);
+        CHECK_OK(mkdir(name, 0700));
+    }
+    DIR *directory = opendir(".");
+    EDO_AUTO(edo_task) task = NULL;
+    CHECK_OK(edo_spawn(&task, add_entries, directory, NULL));
+    add_entries(directory);
+    CHECK_OK(edo_join(task, NULL));
+    CHECK_EQ(entries_seen, 42);
+    rewinddir(directory);
+    CHECK(count_entries(directory) == 42 && closedir(directory) == 0);
+}
+
 FILE_TEST(temporary_names_are_fresh) {
     char first[] = "tXXXXXX.c", second[] = "tXXXXXX.c", directory[] = "XXXXXX", bad[] = "XXXXX";
     CHECK(mkstemps(first, 2) >= 0 && write(mkstemps(second, 2), "2", 1) == 1);
@@ -278,7 +332,8 @@ FILE_TEST(record_locks_split_and_merge) {
 FILE_TEST(any_close_drops_the_posix_locks_of_the_process) {
     int a = make("f", ""), b = open("f", O_RDWR);
     CHECK(lock(a, F_SETLK, F_WRLCK, 0, 0) == 0 && lockf(b, F_TLOCK, 0) == 0);
-    CHECK_EQ(obstacle(b, 0).l_pid, getpid());
+    CHECK_OK(truncate("f", 0)); /* which is no close */
+    CHECK(obstacle(b, 0).l_type == F_WRLCK && obstacle(b, 0).l_pid == getpid());
     CHECK_OK(close(open("f", O_RDONLY)));
     CHECK_EQ(obstacle(b, 0).l_type, F_UNLCK);
 }
@@ -286,11 +341,13 @@ FILE_TEST(any_close_drops_the_posix_locks_of_the_process) {
 static atomic_bool released;
 
 static int wait_for_record(void *arg) {
+    EDO_TIMEOUT(0);
     CHECK(lock(open("f", O_RDWR), F_SETLKW, F_WRLCK, 5, 1) == 0 && released);
     return 0;
 }
 
 static int wait_for_flock(void *arg) {
+    EDO_TIMEOUT(0);
     int fd = open("f", O_RDWR);
     CHECK(flock(fd, LOCK_EX) == 0 && released);
     return 0;
@@ -311,6 +368,23 @@ FILE_TEST(a_lock_can_be_waited_for) {
     released = true;
     CHECK(flock(fd, LOCK_UN) == 0 && lock(fd, F_OFD_SETLK, F_UNLCK, 0, 0) == 0);
     CHECK(edo_join(first, NULL) == 0 && edo_join(second, NULL) == 0);
+}
+
+static int lock_through(void *fd) {
+    FAILS(lock(*(int *)fd, F_SETLKW, F_WRLCK, 0, 0), EBADF);
+    return 0;
+}
+
+/* The lock was once granted, and no close was left to release it. */
+FILE_TEST(a_posix_lock_is_not_granted_through_a_descriptor_that_was_closed_meanwhile) {
+    int holder = make("f", ""), fd = open("f", O_RDWR);
+    CHECK_OK(lock(holder, F_OFD_SETLK, F_WRLCK, 0, 0));
+    EDO_AUTO(edo_task) job = NULL;
+    CHECK_OK(edo_spawn_blocking(&job, lock_through, &fd));
+    CHECK_OK(edo_sleep(EDO_MS(5)));
+    CHECK(close(fd) == 0 && lock(holder, F_OFD_SETLK, F_UNLCK, 0, 0) == 0);
+    CHECK_OK(edo_join(job, NULL));
+    CHECK_EQ(obstacle(holder, 0).l_type, F_UNLCK);
 }
 
 /* ---- stdio ---- */

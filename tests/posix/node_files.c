@@ -12,6 +12,7 @@
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
+#include <wchar.h>
 
 static const char *text_on(edo_node *node, const char *path) {
     static char text[64];
@@ -77,6 +78,23 @@ TEST(calls_take_time_and_meet_faults, .seeds = 2) {
     INJECT(DISK_FULL, .path = "log");
     CHECK(fputs("more", stream) >= 0);
     FAILS(fclose(stream), ENOSPC);
+}
+
+static int read_to_the_end(void *fd) {
+    char text[8] = "";
+    CHECK(read(*(int *)fd, text, sizeof text) == 3 && !strcmp(text, "old"));
+    return 0;
+}
+
+TEST(a_read_keeps_its_file_though_its_number_is_closed_and_used_again, .seeds = 4) {
+    int other = make("g", "new"), fd = make("f", "old");
+    CHECK_EQ(lseek(fd, 0, SEEK_SET), 0);
+    EDO_AUTO(edo_task) reader = NULL;
+    CHECK_OK(edo_spawn(&reader, read_to_the_end, &fd, NULL));
+    pass_time(EDO_US(1));
+    CHECK(close(fd) == 0 && dup(other) == fd && lseek(fd, 1, SEEK_SET) == 1);
+    CHECK_OK(edo_join(reader, NULL));
+    CHECK_EQ(lseek(fd, 0, SEEK_CUR), 1);
 }
 
 static FILE *kept;
@@ -164,6 +182,27 @@ TEST(an_exit_flushes_its_streams_and_a_kill_or_another_node_does_not, .seeds = 2
     CHECK_OK(fflush(NULL));
     edo_sim_kill(killed);
     CHECK(!strcmp(text_on(exits, "log"), "buffered") && !strcmp(text_on(killed, "log"), ""));
+}
+
+static int try_to_lock(void *stream) {
+    if (ftrylockfile(stream) != 0) return 1;
+    funlockfile(stream);
+    return 0;
+}
+
+static bool is_locked(FILE *stream) {
+    EDO_AUTO(edo_task) task = NULL;
+    int busy = 0;
+    CHECK(edo_spawn(&task, try_to_lock, stream, NULL) == 0 && edo_join(task, &busy) == 0);
+    return busy;
+}
+
+TEST(a_stream_has_the_same_lock_on_the_host, .seeds = 1) {
+    FILE *stream = fopen("f", "w");
+    EDO_ON_HOST();
+    CHECK(ftrylockfile(stream) == 0 && is_locked(stream));
+    funlockfile(stream);
+    CHECK(!is_locked(stream) && fclose(stream) == 0);
 }
 
 static int use_a_stream_of_another_node(void *arg) {
@@ -281,6 +320,20 @@ TEST(a_crash_closes_the_real_descriptor, .seeds = 1) {
     CHECK_EQ(count_real_descriptors(), before);
 }
 
+static int close_everything(void *arg) {
+    for (int fd = 0; fd < 300; fd++) close(fd);
+    return 0;
+}
+
+/* As a daemon does. It once closed the runner's descriptors, and those of other nodes' files. */
+TEST(a_node_cannot_close_the_descriptors_of_the_host, .seeds = 1) {
+    int null = open("/dev/null", O_WRONLY), real = dup(STDERR_FILENO);
+    int before = count_real_descriptors();
+    CHECK_OK(edo_sim_node_wait(START("a", close_everything), NULL));
+    CHECK(count_real_descriptors() == before && write(null, "x", 1) == 1);
+    CHECK(close(real) == 0 && count_real_descriptors() == before - 1);
+}
+
 static int leave_a_host_stream_open(void *arg) {
     CHECK((kept = fopen(within(writable, "f"), "w")));
     return 0;
@@ -296,6 +349,11 @@ PLAIN_TEST(a_stream_that_outlives_its_run_touches_nothing) {
     CHECK_TEXT("w/f", "");
 }
 
+TEST(a_system_call_newer_than_the_hooks_is_unknown, .seeds = 1) {
+    enum { FCHMODAT2 = 452 };
+    FAILS(syscall(FCHMODAT2, AT_FDCWD, "none", 0, 0), ENOSYS);
+}
+
 static const char *const refused[] = {
     "mmap of a simulated file",
     "sendfile",
@@ -304,6 +362,7 @@ static const char *const refused[] = {
     "inotify_init1",
     "nftw",
     "syscall(SYS_mknodat)",
+    "fwprintf",
     "a dump to a simulated file",
 };
 
@@ -321,6 +380,7 @@ static int make_refused_call(void *which) {
     case 4: return inotify_init1(0);
     case 5: return nftw(".", visit, 4, 0);
     case 6: return (int)syscall(SYS_mknodat, AT_FDCWD, "p", S_IFIFO, 0);
+    case 7: return fwprintf(fdopen(fd, "w"), L"%f", 1.0);
     default: return edo_dump(fd);
     }
 }

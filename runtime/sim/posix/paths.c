@@ -113,9 +113,8 @@ static bool is_read_only(struct edo__path given) {
 
 static int examine(const struct target *target, edo_stat *out) {
     const struct edo__file *file = target->file;
-    return (
-        int)(file ? EDO__DISK("examines", file->path, fstat, file->number, out)
-                  : EDO__DISK("examines", target->path, stat, target->path, !target->flags, out));
+    if (file) return (int)EDO__DISK("examines", file->path, fstat, file->number, out);
+    return (int)EDO__DISK("examines", target->path, stat, target->path, !target->flags, out);
 }
 
 /* For the calls that the provider lacks. They take the time and meet the faults of a stat. */
@@ -210,6 +209,19 @@ static int set_times(struct edo__path given, const struct timespec *times) {
     set_time(&inode->accessed, times[0], inode->changed);
     set_time(&inode->modified, times[1], inode->changed);
     return 0;
+}
+
+/* Not through a descriptor, whose close would release the process's locks. */
+static int set_size(struct edo__path given, off_t size) {
+    if (size < 0) return -EINVAL;
+    TARGET_TO_CHANGE(target, given);
+    const char *path = target.path;
+    if (target.reach) return (int)EDO__HOST(truncate(path, size));
+    int number = (int)EDO__DISK("opens", path, open, path, O_WRONLY, 0);
+    if (number < 0) return number;
+    int rc = (int)EDO__DISK("truncates", path, truncate, number, (uint64_t)size);
+    EDO__CALL(edo__world.runtime->providers.storage, drop, number);
+    return rc;
 }
 
 /* ---- Names ---- */
@@ -313,6 +325,7 @@ const struct edo__file_hooks edo__sim_file_hooks = {
     .chmod = set_mode,
     .chown = set_owner,
     .set_times = set_times,
+    .set_size = set_size,
     .mkdir = make_directory,
     .remove = remove_path,
     .rename = rename_path,

@@ -99,6 +99,10 @@ int edo__description_open(struct edo__description *description, int flags) {
 
 /* ---- The calls ---- */
 
+static bool on_test_node(void) {
+    return edo__world.node->index == 0;
+}
+
 static int close_number(int descriptor) {
     struct edo__number *number = number_of(descriptor);
     if (!number) return -EBADF;
@@ -119,7 +123,7 @@ static int close_numbers(unsigned first, unsigned last) {
 
 static int duplicate_onto(int descriptor, int to, int flags) {
     if (descriptor < EDO__FIRST_SIMULATED || to < EDO__FIRST_SIMULATED)
-        edo__not_simulated("dup2 between a simulated descriptor and one below 256");
+        edo__not_simulated("dup2 with one of the host's descriptors");
     EDO__DESCRIPTION(description, descriptor);
     if (!description || to >= MOST_DESCRIPTORS) return -EBADF;
     close_number(to);
@@ -163,6 +167,14 @@ static int unless_unknown(int result, const char *call, unsigned long command) {
     edo__not_simulated(what);
 }
 
+/* As Linux does, takes a POSIX lock back if the close that should release it has gone before. */
+static int confirm_lock(struct edo__description *description, int descriptor) {
+    const struct edo__number *number = number_of(descriptor);
+    if (number && number->description == description) return 0;
+    if (description->kind->number_closed) description->kind->number_closed(description);
+    return -EBADF;
+}
+
 static int control(int descriptor, int command, void *argument) {
     EDO__DESCRIPTION(description, descriptor);
     if (!description) return -EBADF;
@@ -181,8 +193,10 @@ static int control(int descriptor, int command, void *argument) {
     default: break;
     }
     const struct edo__description_kind *kind = description->kind;
-    return unless_unknown(kind->fcntl ? kind->fcntl(description, command, argument) : -ENOSYS,
-                          "fcntl", (unsigned)command);
+    int rc = kind->fcntl ? kind->fcntl(description, command, argument) : -ENOSYS;
+    if (rc == 0 && (command == F_SETLK || command == F_SETLKW))
+        return confirm_lock(description, descriptor);
+    return unless_unknown(rc, "fcntl", (unsigned)command);
 }
 
 static int control_device(int descriptor, unsigned long request, void *argument) {
@@ -214,6 +228,7 @@ static int examine(int descriptor, struct stat *out) {
 }
 
 const struct edo__descriptor_hooks edo__sim_descriptor_hooks = {
+    .on_test_node = on_test_node,
     .close = close_number,
     .close_range = close_numbers,
     .duplicate_onto = duplicate_onto,
