@@ -1,7 +1,9 @@
 /* The hooks for calls that would leave the simulation: they fail the run instead. */
 #include "libc-hooks/hook.h"
 
+#include <alloca.h>
 #include <pthread.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <sys/time.h>
 
@@ -22,6 +24,17 @@ ESCAPE("use edo_join", int, pthread_join, (pthread_t a, void *b), (a, b))
 
 #define PROCESS "use edo_sim_node_start for another process, or edo_spawn"
 ESCAPE(PROCESS, pid_t, fork, (void), ())
+ESCAPE(PROCESS, pid_t, _Fork, (void), ())
+ESCAPE(PROCESS, pid_t, forkpty, (void *a, void *b, void *c, void *d), (a, b, c, d))
+ESCAPE("run it in the foreground", int, daemon, (int a, int b), (a, b))
+ESCAPE(PROCESS, int, clone, (void *a, void *b, int c, void *d, void *e, void *f, void *g),
+       (a, b, c, d, e, f, g))
+ESCAPE(PROCESS, int, execv, (const char *a, char **b), (a, b))
+ESCAPE(PROCESS, int, execvp, (const char *a, char **b), (a, b))
+ESCAPE(PROCESS, int, execve, (const char *a, char **b, char **c), (a, b, c))
+ESCAPE(PROCESS, int, execvpe, (const char *a, char **b, char **c), (a, b, c))
+ESCAPE(PROCESS, int, fexecve, (int a, char **b, char **c), (a, b, c))
+ESCAPE(PROCESS, int, execveat, (int a, const char *b, char **c, char **d, int e), (a, b, c, d, e))
 ESCAPE(PROCESS, int, system, (void *a), (a))
 ESCAPE(PROCESS, FILE *, popen, (void *a, void *b), (a, b))
 ESCAPE(PROCESS, int, posix_spawn, (void *a, void *b, void *c, void *d, void *e, void *f),
@@ -46,3 +59,32 @@ ESCAPE(WAIT, int, sigwait, (void *a, void *b), (a, b))
 /* clang-format on */
 
 const void *const edo__escape_hook = (const void *)edo__hook_fork;
+
+/* The child of a real one must not return from a function, as it would from this. */
+HOOK(pid_t, vfork, void) {
+    if (edo__hooks) edo__hooks->escape("vfork", PROCESS);
+    return edo__hook_fork();
+}
+
+/* A hook that gathers its arguments into `words` for the call, which may take more from `rest`. */
+#define ESCAPE_LISTED(name, call)                                                  \
+    HOOK(int, name, const char *path, char *first, ...) {                          \
+        if (edo__hooks) edo__hooks->escape(#name, PROCESS);                        \
+        va_list rest;                                                              \
+        va_start(rest, first);                                                     \
+        size_t count = 1;                                                          \
+        for (const char *word = first; word; word = va_arg(rest, char *)) count++; \
+        va_end(rest);                                                              \
+        char **words = (char **)alloca(count * sizeof *words);                     \
+        words[0] = first;                                                          \
+        va_start(rest, first);                                                     \
+        for (size_t i = 1; i < count; i++) words[i] = va_arg(rest, char *);        \
+        int rc = call;                                                             \
+        va_end(rest);                                                              \
+        return rc;                                                                 \
+    }
+
+/* clang-format off */
+ESCAPE_LISTED(execl, edo__hook_execv(path, words))
+ESCAPE_LISTED(execlp, edo__hook_execvp(path, words))
+ESCAPE_LISTED(execle, edo__hook_execve(path, words, va_arg(rest, char **)))

@@ -71,7 +71,9 @@ static inline int edo__hook_fails(int error) {
     action(waits, pthread_cond_wait) \
     action(sockets, socket)         \
     action(syscall, syscall)        \
-    action(transfers, read)
+    action(system_log, syslog)      \
+    action(transfers, read)         \
+    action(users, geteuid)
 /* clang-format on */
 #define EDO__DECLARE_HOOK(file, name) extern const void *const edo__##file##_hook;
 EDO__EACH_HOOK_FILE(EDO__DECLARE_HOOK)

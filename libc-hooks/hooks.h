@@ -17,6 +17,7 @@ struct edo__hooks {
     void (*entropy)(const char *call, void *buffer, size_t size);
     void (*sleep)(int64_t nanoseconds); /* with 0, yields */
     const char *(*host_name)(void);
+    void (*system_log)(const char *text);
     void (*escape)(const char *call, const char *advice); /* does not return */
     void (*not_simulated)(const char *what);              /* nor does this */
     bool (*on_host)(void); /* whether the caller's files and sockets are the host's for now */

@@ -19,6 +19,8 @@ hook_sources = files(
   'sockets.c',
   'streams.c',
   'syscall.c',
+  'system_log.c',
   'transfers.c',
+  'users.c',
   'waits.c',
 )

@@ -44,6 +44,10 @@ static const char *host_name(void) {
     return edo__world.node->name;
 }
 
+static void system_log(const char *text) {
+    edo__trace(edo__world.runtime, EDO__OFF, "syslog: %s", text);
+}
+
 static void escape(const char *call, const char *advice) {
     EDO__FAIL(EDO_SIM_ESCAPE, "%s would leave the simulation: %s", call, advice);
 }
@@ -61,6 +65,7 @@ const struct edo__hooks edo__sim_hooks = {
     .entropy = read_entropy,
     .sleep = pass_time,
     .host_name = host_name,
+    .system_log = system_log,
     .escape = escape,
     .not_simulated = edo__not_simulated,
     .on_host = on_host,

@@ -19,6 +19,13 @@ PLAIN_TEST(an_ifstream_on_the_random_device_repeats) {
     check_repeats(print_from_ifstream);
 }
 
+TEST(an_fstream_is_on_the_disk_of_its_node, .seeds = 2) {
+    ofstream_append("f", "1234");
+    ofstream_append("f", "5678");
+    CHECK_EQ(edo_sim_get_file(edo_sim_self(), "f", NULL, 0), 8);
+    CHECK_OK(memcmp(&(uint64_t){ifstream_word("f")}, "12345678", 8));
+}
+
 static int print_uuid(void *arg) {
     uuid_t id;
     uuid_generate_random(id);

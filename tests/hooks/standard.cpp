@@ -23,6 +23,10 @@ uint64_t ifstream_word(const char *path) {
     return word;
 }
 
+void ofstream_append(const char *path, const char *text) {
+    std::ofstream(path, std::ios::app) << text;
+}
+
 void start_std_thread() {
     std::thread([] {}).join();
 }

@@ -7,5 +7,6 @@ programs += {'posix/variables': {
 programs += {'posix/locks': {'on': both}}
 programs += {
   'posix/files': {'on': both},
+  'posix/process': {'on': ['sim']},
   'posix/node_files': {'on': ['sim'], 'dependencies': cluster},
 }
