@@ -1,7 +1,7 @@
 /* SQLite under power cuts: the system's shared library, with its default VFS.
  *
  *     sqlite-sim extra --seeds 10000    passes
- *     sqlite-sim off                    finds a commit that was acknowledged and lost */
+ *     sqlite-sim off --keep-going       finds commits that were acknowledged and lost */
 #include <edo/sim.h>
 
 #include <sqlite3.h>
@@ -40,8 +40,7 @@ static int query(sqlite3 *db, const char *sql, int first, int second) {
 }
 
 static int commit_for_ever(void *arg) {
-    /* A commit that was cut off may be there already. Rows of up to three pages make B-trees split.
-     */
+    /* A commit that was cut off may be there already. Rows of up to 3 pages make B-trees split. */
     static const char insert[] =
         "INSERT OR REPLACE INTO ledger VALUES (?1, ?2, randomblob(abs(random()) % 12000))";
     struct writer *writer = arg;

@@ -145,6 +145,9 @@ static int churn(void *arg) {
         CHECK(directory && readdir(directory) && closedir(directory) == 0);
         CHECK(rmdir("d") == 0 && close(fd) == 0);
         CHECK_EQ(write(shared_file, "x", 1), 1);
+        char name[] = "XXXXXX", path[PATH_MAX];
+        CHECK((fd = mkstemp(name)) >= 0 && flock(fd, LOCK_EX) == 0 && truncate(name, 9) == 0);
+        CHECK(realpath(name, path) && fsync(fd) == 0 && rename(name, "g") == 0 && close(fd) == 0);
         FILE *stream = tmpfile();
         CHECK(stream && fputs("text", stream) >= 0 && fclose(stream) == 0);
     }

@@ -1,6 +1,7 @@
 /* What a node's process is to libc: its user, its log, and the programs that it cannot start. */
 #include "tests/support/fixtures.h"
 
+#include <sys/syscall.h>
 #include <syslog.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@ static int act_as_root(void *arg) {
     uid_t ids[3] = {1, 1, 1};
     CHECK(getuid() == 0 && geteuid() == 0 && getgid() == 0 && getegid() == 0);
     CHECK(getresuid(&ids[0], &ids[1], &ids[2]) == 0 && (ids[0] | ids[1] | ids[2]) == 0);
+    CHECK_EQ(syscall(SYS_geteuid), 0);
     CHECK(setuid(getuid()) == 0 && setregid((gid_t)-1, 0) == 0);
     EDO_ON_HOST();
     CHECK(geteuid() != 0);
