@@ -89,12 +89,10 @@ static int stat_system_portably(struct edo__path path, struct statvfs *out) {
 static long limit_of(struct edo__path path, int name) {
     int rc = EDO__FILES->stat(path, &(struct stat){0});
     if (rc < 0) return rc;
-    switch (name) {
-    case _PC_NAME_MAX: return NAME_MAX;
-    case _PC_PATH_MAX: return PATH_MAX;
-    case _PC_PIPE_BUF: return PIPE_BUF;
-    default: edo__hooks->not_simulated("pathconf of this limit"); return -EINVAL;
-    }
+    if (name == _PC_NAME_MAX) return NAME_MAX;
+    if (name == _PC_PATH_MAX) return PATH_MAX;
+    if (name != _PC_PIPE_BUF) edo__hooks->not_simulated("pathconf of this limit");
+    return PIPE_BUF;
 }
 
 /* clang-format off */

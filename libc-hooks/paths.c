@@ -113,9 +113,12 @@ HOOK(mode_t, umask, mode_t mask) {
 
 /* Gives a path that was found with the result rc: in the buffer, or without one in a new block. */
 static char *hand_over(int rc, const char *found, char *buffer, size_t size) {
-    size_t needed = rc == 0 ? strlen(found) + 1 : 0;
-    if (size > 0 && needed > size) rc = -ERANGE;
-    if (RESULT(rc) < 0) return NULL;
+    if (RESULT(rc) != 0) return NULL;
+    size_t needed = strlen(found) + 1;
+    if (size > 0 && needed > size) {
+        errno = ERANGE;
+        return NULL;
+    }
     if (!buffer) buffer = malloc(size ? size : needed);
     return buffer ? memcpy(buffer, found, needed) : NULL;
 }

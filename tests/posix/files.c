@@ -154,6 +154,7 @@ FILE_TEST(the_large_and_the_fortified_forms_reach_them_too) {
 }
 
 static int write_letters(void *fd) {
+    EDO_TIMEOUT(0);
     for (int i = 0; i < 10; i++) CHECK_EQ(write(*(int *)fd, "abc", 3), 3);
     return 0;
 }

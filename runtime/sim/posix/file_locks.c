@@ -112,8 +112,7 @@ static void apply(struct edo__record_locks *locks, struct record wanted) {
         edo__sim_free(held);
     }
     add(&remains, wanted, wanted.start, wanted.end);
-    for (struct edo__list *link; (link = edo__list_pop(&remains));)
-        edo__list_push(&locks->records, link);
+    edo__list_splice(&locks->records, &remains);
     EDO__WOKEN(woken);
     edo__claim_all(&locks->waiters, 0, &woken);
     edo__wake_all(&woken);

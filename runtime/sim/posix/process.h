@@ -69,8 +69,8 @@ struct edo__description *edo__description_get(int descriptor);
 void edo__description_put(struct edo__description **description); /* accepts a NULL in it */
 
 /* Declares such a reference for the rest of the block. A call holds one while it waits. */
-#define EDO__DESCRIPTION(name, descriptor)                                         \
-    __attribute__((cleanup(edo__description_put))) struct edo__description *name = \
+#define EDO__DESCRIPTION(name, descriptor)                                           \
+    __attribute__((cleanup(edo__description_put))) struct edo__description *(name) = \
         edo__description_get(descriptor)
 
 /* The running task, for a call that may wait. Between steps it fails the run. */

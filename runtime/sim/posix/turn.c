@@ -29,8 +29,11 @@ void edo__turn_take(struct edo__turn *turn, const struct edo__kind *kind) {
 
 void edo__turn_give_up(struct edo__turn *turn) {
     if (--turn->depth > 0) return;
+    turn->holder = NULL;
+    if (edo__list_empty(&turn->waiters)) return;
+    /* Nothing else ends such a wait, so the first is still there to be claimed. */
+    struct edo__waiter *next = EDO__CONTAINER(turn->waiters.next, struct edo__waiter, link);
     EDO__WOKEN(woken);
-    const struct edo__waiter *next = edo__claim_next(&turn->waiters, 0, &woken);
-    turn->holder = next ? next->task : NULL;
+    if (edo__claim(next, 0, &woken)) turn->holder = next->task;
     edo__wake_all(&woken);
 }
