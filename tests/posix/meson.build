@@ -10,3 +10,4 @@ programs += {
   'posix/process': {'on': ['sim']},
   'posix/node_files': {'on': ['sim'], 'dependencies': cluster},
 }
+programs += {'posix/sockets': {'on': both}, 'posix/socket_nodes': {'on': ['sim']}}
