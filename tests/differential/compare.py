@@ -17,7 +17,7 @@ from itertools import zip_longest
 
 BATCH = 500
 MOST_SHOWN = 5
-KINDS = ("files", "sockets", "buffers, signals and addresses")
+KINDS = ("files", "sockets", "buffers, signals and addresses", "descriptors of libc")
 
 
 def file_features(directory: str) -> list[str]:
@@ -94,7 +94,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("real", help="the player for the kernel")
     parser.add_argument("sim", help="the player for the simulator")
     parser.add_argument("--first", type=int, default=1, help="the first sequence's number")
-    parser.add_argument("--count", type=int, default=900, help="how many sequences")
+    parser.add_argument("--count", type=int, default=1200, help="how many sequences")
     parser.add_argument("--scratch", default="/var/tmp", help="where to make the files")
     arguments = parser.parse_args()
     if arguments.first < 0 or arguments.count < 1:

@@ -80,7 +80,8 @@ static int play_the_rest(void *ports) {
 }
 
 int main(int argc, char **argv) {
-    static const edo_fn kinds[] = {play_files, play_sockets, play_the_rest}; /* as in compare.py */
+    /* As in compare.py. */
+    static const edo_fn kinds[] = {play_files, play_sockets, play_the_rest, play_descriptors};
     if (argc < 3) {
         fprintf(stderr, "usage: %s FIRST COUNT [FEATURE...]\n", argv[0]);
         return 2;

@@ -52,8 +52,9 @@ int end_job(edo_task **job);
 /* For the machinery of the test, as opposed to the calls that it compares. */
 __attribute__((noreturn)) void give_up(const char *file, int line, const char *condition);
 
-/* ---- files.c and sockets.c: each is the root task of a run ---- */
+/* ---- descriptors.c, files.c and sockets.c: each is the root task of a run ---- */
 
+int play_descriptors(void *ports);
 int play_files(void *arg);
 int play_sockets(void *arg);
 

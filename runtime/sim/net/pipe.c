@@ -14,6 +14,7 @@ struct end {
     struct end *other; /* until that is closed */
     bool reads;
     struct edo__inbox inbox; /* the reader's */
+    size_t abandoned;        /* the writer's: what the reader left unread */
 };
 
 static struct end *own(const struct edo__sim_socket *socket) {
@@ -36,7 +37,7 @@ static int pipe_events(const struct edo__sim_socket *socket) {
 
 static ssize_t pipe_unread(struct edo__sim_socket *socket) {
     const struct end *reader = own(socket)->reads ? own(socket) : own(socket)->other;
-    return reader ? (ssize_t)edo__inbox_held(&reader->inbox) : 0;
+    return (ssize_t)(reader ? edo__inbox_held(&reader->inbox) : own(socket)->abandoned);
 }
 
 static ssize_t pipe_receive(struct edo__sim_socket *socket, const struct edo__buffers *into) {
@@ -44,8 +45,9 @@ static ssize_t pipe_receive(struct edo__sim_socket *socket, const struct edo__bu
     if (!end->reads) return -EBADF;
     size_t size = EDO__MIN(into->size, edo__inbox_held(&end->inbox));
     if (size == 0) return end->other ? -EAGAIN : 0;
+    bool was_full = end->other && !pipe_ready(&end->other->socket, POLLOUT);
     edo__inbox_take(&end->inbox, into, size);
-    if (end->other) edo__socket_serve(&end->other->socket);
+    if (was_full) edo__socket_serve_for(&end->other->socket, POLLOUT);
     return (ssize_t)size;
 }
 
@@ -62,7 +64,7 @@ static ssize_t pipe_send(struct edo__sim_socket *socket, const struct edo__buffe
     if (fault && fault->kind == EDO_INJECT_SHORT_WRITE) size = (size_t)fault->size;
     edo__inbox_put(&reader->inbox, from, size);
     edo__draws_witness(size);
-    edo__socket_serve(&reader->socket);
+    edo__socket_serve_for(&reader->socket, POLLIN);
     return (ssize_t)size;
 }
 
@@ -71,6 +73,7 @@ static void pipe_close(struct edo__sim_socket *socket) {
     edo__sim_free(own(socket)->inbox.bytes);
     if (!other) return;
     other->other = NULL;
+    other->abandoned = edo__inbox_held(&own(socket)->inbox);
     edo__socket_serve(&other->socket);
 }
 

@@ -98,7 +98,10 @@ int edo__settings_get(struct edo__sim_socket *socket, int level, int name, void 
 /* Stores as much of an option's value as there is room for, and gives 0. */
 int edo__option_give(const void *answer, socklen_t whole, void *value, socklen_t *size);
 
-/* ---- unix.c and pipe.c ---- */
+/* ---- tcp.c, unix.c and pipe.c ---- */
+
+/* Whether it has a connection that has neither failed nor been ended from both sides. */
+bool edo__tcp_has_peer(const struct edo__sim_socket *socket);
 
 void edo__unix_begin(void);
 void edo__unix_pair(edo_node *node, int sockets[2]);

@@ -33,6 +33,11 @@ static int tcp_address(const struct edo__sim_socket *socket, bool of_peer, edo_a
     return 0;
 }
 
+bool edo__tcp_has_peer(const struct edo__sim_socket *socket) {
+    const struct edo__end *end = own(socket)->end;
+    return end && end->state == EDO__OPEN && !(end->sent_fin && end->got_fin && !end->first);
+}
+
 static int tcp_shutdown(struct edo__sim_socket *socket, int how) {
     struct edo__tcp_socket *tcp = own(socket);
     if (tcp->end) return edo__end_shutdown(tcp->end, how);

@@ -78,8 +78,15 @@ static int connect_tcp(struct edo__posix_socket *socket, const struct sockaddr *
             !edo__await_stir("a connection in connect", &socket->description, POLLOUT, until))
             return unfinished;
     }
+    const struct edo__protocol *tcp = socket->inner->protocol;
     bool failed = socket->failed;
+    if (!failed && !edo__tcp_has_peer(socket->inner)) { /* it was made, and is already over */
+        failed = true;
+        socket->error = -tcp->take_error(socket->inner);
+        tcp->disconnect(socket->inner);
+    }
     socket->unreported = socket->failed = false;
+    if (failed) edo__stir(&socket->description, POLLHUP); /* it is as new */
     return socket->error ? edo__take_connect_error(socket) : failed ? -ECONNABORTED : 0;
 }
 

@@ -60,6 +60,10 @@ static int events_of(struct edo__description *description) {
     return (count > 0 ? POLLIN : 0) | (count < LARGEST_COUNT ? POLLOUT : 0);
 }
 
+static int control_device(struct edo__description *description, unsigned long request, void *out) {
+    return -ENOTTY;
+}
+
 static void close_counter(struct edo__description *description) {}
 
 int edo__stat_anonymous(struct edo__description *description, struct stat *out) {
@@ -68,8 +72,9 @@ int edo__stat_anonymous(struct edo__description *description, struct stat *out) 
 }
 
 int edo__eventfd(unsigned count, int flags) {
-    static const struct edo__description_kind kind = {close_counter, edo__stat_anonymous, take, add,
-                                                      .events = events_of};
+    static const struct edo__description_kind kind = {
+        close_counter, edo__stat_anonymous,     take,
+        add,           .ioctl = control_device, .events = events_of};
     if (flags & ~(EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE)) return -EINVAL;
     struct counter *counter = edo__sim_new(sizeof *counter);
     *counter = (struct counter){{.kind = &kind}, count, flags & EFD_SEMAPHORE};

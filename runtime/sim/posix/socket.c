@@ -183,8 +183,7 @@ static int tell_address(int descriptor, bool of_peer, struct sockaddr *address, 
     struct sockaddr nowhere;
     if (!address) address = &nowhere;
     if (!of_peer) return EDO__NETWORK(local_address, socket->number, address, size);
-    if (edo__is_tcp(socket) &&
-        (socket->dial || socket->inner->protocol->events(socket->inner) & POLLHUP))
+    if (edo__is_tcp(socket) && (socket->dial || !edo__tcp_has_peer(socket->inner)))
         return -ENOTCONN;
     return EDO__NETWORK(peer_address, socket->number, address, size);
 }
@@ -222,6 +221,7 @@ static int shut_down(int descriptor, int how) {
         edo__stir(&socket->description, POLLHUP);
         return 0;
     }
+    if (!socket->failed) socket->unreported = false;
     if (edo__is_tcp(socket) && how != SHUT_WR) socket->listening = false;
     if (edo__is_udp(socket)) { /* Linux does this even where it then gives ENOTCONN */
         socket->stopped_reading |= how != SHUT_WR;

@@ -94,9 +94,18 @@ static ssize_t try_stream(const struct transfer *transfer, bool sends) {
 /* ---- Sending ---- */
 
 static ssize_t send_datagram(struct edo__posix_socket *socket, const struct msghdr *message) {
-    if (socket->stopped_writing) return -EPIPE;
+    struct edo__sim_socket *inner = socket->inner;
     int rc = edo__bind_if_unbound(socket);
-    return rc < 0 ? rc : EDO__NETWORK(try_send_message, socket->number, message);
+    if (rc < 0) return rc;
+    if (!message->msg_name && inner->protocol->address(inner, true, &(edo_address){0}) < 0)
+        return -EDESTADDRREQ;
+    if (socket->stopped_writing) {
+        rc = inner->protocol->take_error(inner);
+        return rc < 0 ? rc : -EPIPE;
+    }
+    ssize_t size = EDO__NETWORK(try_send_message, socket->number, message);
+    if (size >= 0) edo__stir(&socket->description, POLLOUT); /* its room is free again */
+    return size;
 }
 
 /* An error that comes after some bytes have moved is left for the next call. */
@@ -170,6 +179,13 @@ static void await_all_to_peek(const struct transfer *transfer, edo_instant until
     }
 }
 
+static bool was_cut_short(const struct transfer *transfer) {
+    struct edo__sim_socket *inner = transfer->socket->inner;
+    if (transfer->done == transfer->size) return false;
+    if (transfer->flags & MSG_PEEK) return (size_t)inner->protocol->unread(inner) > transfer->done;
+    return (inner->protocol->events(inner) & (POLLIN | POLLRDHUP)) == POLLIN;
+}
+
 static ssize_t receive_stream(struct transfer *transfer, edo_instant until) {
     struct edo__posix_socket *socket = transfer->socket;
     struct edo__sim_socket *inner = socket->inner;
@@ -184,9 +200,7 @@ static ssize_t receive_stream(struct transfer *transfer, edo_instant until) {
         transfer->done += (size_t)size;
     } while (transfer->done == 0 || (wants_all && !peeks && transfer->done < transfer->size));
     /* A short read stands for bytes that came just after it, and those would be an edge. */
-    if (transfer->done < transfer->size && edo__is_tcp(socket) &&
-        (inner->protocol->events(inner) & (POLLIN | POLLRDHUP)) == POLLIN)
-        edo__stir(&socket->description, POLLIN);
+    if (edo__is_tcp(socket) && was_cut_short(transfer)) edo__stir(&socket->description, POLLIN);
     return (ssize_t)transfer->done;
 }
 
