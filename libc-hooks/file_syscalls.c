@@ -1,13 +1,17 @@
-/* syscall(2) for the calls on files: each goes to the hook of its name, or fails the run. */
+/* syscall(2) for files and sockets: each call goes to the hook of its name, or fails the run. */
 #include "libc-hooks/files.h"
 #include "libc-hooks/hook.h"
 
 #include <dirent.h>
+#include <poll.h>
 #include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/xattr.h>
@@ -92,7 +96,17 @@ static const struct route routes[] = {
     REFUSED(lgetxattr), REFUSED(fgetxattr), REFUSED(setxattr), REFUSED(lsetxattr),
     REFUSED(fsetxattr), REFUSED(listxattr), REFUSED(llistxattr), REFUSED(flistxattr),
     REFUSED(removexattr), REFUSED(lremovexattr), REFUSED(fremovexattr), REFUSED(memfd_create),
+
+    SAME(socket, INT), SAME(socketpair, INT), SAME(pipe2, INT), SAME(bind, INT), SAME(listen, INT),
+    SAME(accept, INT), SAME(accept4, INT), SAME(connect, INT), SAME(shutdown, INT),
+    SAME(getsockname, INT), SAME(getpeername, INT), SAME(setsockopt, INT), SAME(getsockopt, INT),
+    SAME(sendto, LONG), SAME(sendmsg, LONG), SAME(sendmmsg, INT), SAME(recvfrom, LONG),
+    SAME(recvmsg, LONG), SAME(recvmmsg, INT), SAME(epoll_create1, INT), SAME(epoll_ctl, INT),
+    SAME(epoll_pwait, INT), SAME(epoll_pwait2, INT), AS(eventfd2, eventfd, INT), REFUSED(ppoll),
+    REFUSED(pselect6), REFUSED(signalfd4),
 #ifdef SYS_open /* aarch64 has only the newer forms */
+    SAME(pipe, INT), SAME(poll, INT), SAME(select, INT), SAME(epoll_create, INT),
+    SAME(epoll_wait, INT), REFUSED(eventfd), REFUSED(signalfd),
     SAME(open, INT), SAME(creat, INT), SAME(dup2, INT), SAME(stat, INT), SAME(lstat, INT),
     SAME(access, INT), SAME(mkdir, INT), SAME(rmdir, INT), SAME(unlink, INT), SAME(rename, INT),
     SAME(link, INT), SAME(symlink, INT), SAME(readlink, LONG), SAME(chmod, INT), SAME(chown, INT),

@@ -157,11 +157,10 @@ HOOK(char *, if_indextoname, unsigned index, char *name) {
 
 /* ---- Calls that would ask the host's kernel or name server from inside glibc ---- */
 
-#define UNWRAP(...) __VA_ARGS__
 #define NOT_SIMULATED(type, name, parameters, arguments)       \
-    HOOK(type, name, UNWRAP parameters) {                      \
+    HOOK(type, name, EDO__UNWRAP parameters) {                 \
         if (edo__in_world()) edo__hooks->not_simulated(#name); \
-        return REAL(name)(UNWRAP arguments);                   \
+        return REAL(name)(EDO__UNWRAP arguments);              \
     }
 
 /* clang-format off */
@@ -174,4 +173,15 @@ NOT_SIMULATED(int, res_send, (void *a, int b, void *c, int d), (a, b, c, d))
 NOT_SIMULATED(int, res_nquery, (void *a, void *b, int c, int d, void *e, int f), (a, b, c, d, e, f))
 NOT_SIMULATED(int, res_nsearch, (void *a, void *b, int c, int d, void *e, int f), (a, b, c, d, e, f))
 NOT_SIMULATED(int, res_nsend, (void *a, void *b, int c, void *d, int e), (a, b, c, d, e))
+NOT_SIMULATED(int, res_querydomain, (void *a, void *b, int c, int d, void *e, int f), (a, b, c, d, e, f))
+NOT_SIMULATED(int, res_nquerydomain, (void *a, void *b, void *c, int d, int e, void *f, int g),
+              (a, b, c, d, e, f, g))
+NOT_SIMULATED(long, gethostid, (void), ())
+NOT_SIMULATED(void *, gethostent, (void), ())
+NOT_SIMULATED(void *, getnetbyname, (void *a), (a))
+NOT_SIMULATED(void *, getnetbyaddr, (uint32_t a, int b), (a, b))
+NOT_SIMULATED(int, bindresvport, (int a, void *b), (a, b))
+NOT_SIMULATED(int, rresvport, (void *a), (a))
+NOT_SIMULATED(int, rcmd, (void *a, unsigned short b, void *c, void *d, void *e, void *f), (a, b, c, d, e, f))
+NOT_SIMULATED(int, rexec, (void *a, int b, void *c, void *d, void *e, void *f), (a, b, c, d, e, f))
 /* clang-format on */

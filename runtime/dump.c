@@ -16,7 +16,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* ---- Output ---- */
@@ -34,8 +33,7 @@ struct output {
  * a second once the root has returned. */
 static ssize_t write_some(const struct output *output, const char *text, size_t size) {
     struct pollfd room = {output->descriptor, POLLOUT, 0};
-    /* Not poll(), which would fail a simulated run. */
-    long ready = syscall(SYS_ppoll, &room, 1, &(struct timespec){.tv_sec = 1}, NULL, 0);
+    int ready = poll(&room, 1, 1000);
     if (ready == 0 && atomic_load(&output->runtime->ending)) return -ESHUTDOWN;
     if (ready == 0 || (ready < 0 && errno == EINTR)) return -EAGAIN;
     const char *end = memrchr(text, '\n', EDO__MIN(size, LONGEST_LINE));
