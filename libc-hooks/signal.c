@@ -10,6 +10,8 @@ typedef void (*handler)(int number, siginfo_t *info, void *context);
 
 static _Atomic(handler) handlers[NSIG];
 
+struct sigaction edo__programs_broken_pipe;
+
 static void call_handler(int number, siginfo_t *info, void *context) {
     const struct edo__hooks *hooks = edo__hooks;
     edo__hooks = NULL;
@@ -21,6 +23,7 @@ HOOK(int, sigaction, int number, const struct sigaction *action, struct sigactio
     if (number <= 0 || number >= NSIG) return edo__hook_fails(EINVAL);
     if (number == SIGPIPE && edo__in_world())
         return edo__hooks->sockets->on_broken_pipe(action, old);
+    if (number == SIGPIPE && action) edo__programs_broken_pipe = *action;
     handler before = handlers[number];
     struct sigaction ours;
     if (action && action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN &&

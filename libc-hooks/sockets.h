@@ -30,6 +30,10 @@ struct edo__socket_hooks {
     int (*on_broken_pipe)(const struct sigaction *action, struct sigaction *old);
 };
 
+/* What the program has set for SIGPIPE outside any node. One that it inherited from its parent does
+ * not count, or a seed would depend on what started it. */
+extern struct sigaction edo__programs_broken_pipe;
+
 /* Timeouts are in nanoseconds, and negative for none. */
 struct edo__polling_hooks {
     int (*poll)(struct pollfd *entries, nfds_t count, int64_t timeout);

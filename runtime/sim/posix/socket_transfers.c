@@ -2,8 +2,6 @@
 #include "runtime/sim/memory.h"
 #include "runtime/sim/posix/socket.h"
 
-#include <edo/sim/libc.h>
-
 #include <limits.h>
 #include <stdio.h>
 
@@ -16,10 +14,9 @@
 
 int edo__on_broken_pipe(const struct sigaction *action, struct sigaction *old) {
     struct edo__process *process = edo__process_of(edo__world.node);
-    if (!process->on_broken_pipe) { /* a node inherits the program's */
-        EDO_ON_HOST();
+    if (!process->on_broken_pipe) {
         process->on_broken_pipe = edo__sim_new(sizeof *process->on_broken_pipe);
-        sigaction(SIGPIPE, NULL, process->on_broken_pipe);
+        *process->on_broken_pipe = edo__programs_broken_pipe;
     }
     struct sigaction before = *process->on_broken_pipe;
     if (action) *process->on_broken_pipe = *action;
