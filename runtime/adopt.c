@@ -21,6 +21,8 @@ static int option_of(int descriptor, int name) {
 }
 
 static void take_over(struct edo__socket *socket, int descriptor) {
+    const struct edo__backend *backend = socket->runtime->backend;
+    if (backend->adopted) backend->adopted(descriptor);
     socket->shared = true;
     (void)fcntl(descriptor, F_SETFD, FD_CLOEXEC);
 }
@@ -111,24 +113,27 @@ int edo_stderr(edo_stream **out) {
     return adopt_standard(out, STDERR_FILENO, __func__);
 }
 
-static int lend(struct edo__socket *socket, const char *call) {
-    int rc = socket ? edo__host_enter(edo__self(), call) : -EINVAL;
-    if (rc == 0) rc = edo__socket_borrow(socket);
+static int lend(struct edo__socket *socket) {
+    const edo_task *self = edo__self();
+    if (!socket) return -EINVAL;
+    int rc = self->blocking ? -EPERM : edo__socket_borrow(socket);
     if (rc != 0) return rc;
     edo__lock(&socket->lock);
     socket->shared = true;
     edo__unlock(&socket->lock);
-    return edo__socket_give_back(socket, socket->descriptor);
+    const struct edo__backend *backend = self->runtime->backend;
+    int number = socket->descriptor;
+    return edo__socket_give_back(socket, backend->lend ? backend->lend(number) : number);
 }
 
 int edo_stream_descriptor(edo_stream *stream) {
-    return lend(edo__stream_socket(stream), __func__);
+    return lend(edo__stream_socket(stream));
 }
 
 int edo_listener_descriptor(edo_listener *listener) {
-    return lend(EDO__SOCKET_OF(listener), __func__);
+    return lend(EDO__SOCKET_OF(listener));
 }
 
 int edo_udp_descriptor(edo_udp *udp) {
-    return lend(EDO__SOCKET_OF(udp), __func__);
+    return lend(EDO__SOCKET_OF(udp));
 }

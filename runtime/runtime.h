@@ -34,8 +34,11 @@ struct edo__backend {
      * the one given. */
     int (*on_host)(int (*fn)(void *arg, int descriptor), void *arg, int descriptor);
     /* Optional: the network provider's number for a descriptor that the call is given, or an error.
-     * Closing that number closes the descriptor too, unless it is only borrowed. */
+     * After `adopted`, closing that number closes the descriptor too. `lend` gives a number such a
+     * descriptor. */
     int (*translate)(const char *call, int descriptor, bool borrowed);
+    void (*adopted)(int descriptor);
+    int (*lend)(int number);
     /* Optional: the name of the machine that the task runs on, for trace lines, or NULL. */
     const char *(*place)(const edo_task *task);
     /* Optional: takes each trace line, whose text begins after the stamp. Says whether a line from

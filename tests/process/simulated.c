@@ -55,17 +55,9 @@ TEST(a_stopped_node_takes_its_signal_when_it_continues) {
     CHECK_EQ(result_of(node), SIGTERM);
 }
 
-static const char *const calls[] = {"edo_child_spawn",
-                                    "edo_poller_new",
-                                    "edo_stream_adopt",
-                                    "edo_stdin",
-                                    "edo_stdout",
-                                    "edo_stderr",
-                                    "edo_listener_adopt",
-                                    "edo_udp_adopt",
-                                    "edo_stream_descriptor",
-                                    "edo_listener_descriptor",
-                                    "edo_udp_descriptor"};
+static const char *const calls[] = {"edo_child_spawn",    "edo_poller_new", "edo_stream_adopt",
+                                    "edo_stdin",          "edo_stdout",     "edo_stderr",
+                                    "edo_listener_adopt", "edo_udp_adopt"};
 
 static int make_call(void *name) {
     edo_stream *stream = NULL;
@@ -78,10 +70,7 @@ static int make_call(void *name) {
     case 4: return edo_stdout(&stream);
     case 5: return edo_stderr(&stream);
     case 6: return edo_listener_adopt(&(edo_listener *){NULL}, 3);
-    case 7: return edo_udp_adopt(&udp, 3);
-    case 8: return edo_stream_descriptor(dial(listen_on_loopback()));
-    case 9: return edo_listener_descriptor(listen_on_loopback());
-    default: CHECK_OK(edo_udp_bind(&udp, "127.0.0.1:0", NULL)); return edo_udp_descriptor(udp);
+    default: return edo_udp_adopt(&udp, 3);
     }
 }
 

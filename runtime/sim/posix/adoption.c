@@ -1,6 +1,9 @@
-/* Lets edo's own handles use a descriptor that libc's calls made. A handle needs a socket of the
- * network provider: an adopted descriptor has one, and a borrowed one gets a stand-in. */
+/* Lets edo's own handles use a descriptor that libc's calls made, and the reverse. A handle needs a
+ * socket of the network provider: an adopted descriptor has one, and a borrowed one gets a
+ * stand-in. */
 #include "runtime/sim/posix/socket.h"
+
+#include <fcntl.h>
 
 /* It can only be polled. */
 struct stand_in {
@@ -53,8 +56,28 @@ int edo__sim_translate(const char *call, int descriptor, bool borrowed) {
     if (borrowed) return open_stand_in(description);
     struct edo__posix_socket *socket = edo__as_socket_or_pipe(description);
     if (!socket) edo__not_simulated("adopting what is neither a socket nor a pipe");
-    if (socket->adopted && socket->adopted != descriptor)
-        edo__not_simulated("adopting two descriptors of one socket");
-    socket->adopted = descriptor;
+    if (socket->dial) edo__not_simulated("adopting a socket whose connect is under way");
     return socket->number;
+}
+
+void edo__sim_adopted(int descriptor) {
+    EDO__DESCRIPTION(description, descriptor);
+    struct edo__posix_socket *socket = edo__as_socket_or_pipe(description);
+    if (socket->adopted) edo__not_simulated("adopting a socket that another handle has");
+    socket->adopted = descriptor;
+}
+
+int edo__sim_lend(int number) {
+    struct edo__sim_socket *inner = edo__sim_socket_find(number);
+    if (!inner) return -EBADF;
+    if (inner->descriptor.node != edo__world.node)
+        edo__not_simulated("a descriptor for another node's handle");
+    if (inner->owner) return EDO__CONTAINER(inner->owner, struct edo__posix_socket, owner)->adopted;
+    int descriptor = edo__describe_socket(number, O_RDWR | O_NONBLOCK | O_CLOEXEC, NULL);
+    if (descriptor < 0) return descriptor;
+    struct edo__posix_socket *socket =
+        EDO__CONTAINER(inner->owner, struct edo__posix_socket, owner);
+    socket->listening = inner->protocol->unread(inner) == -EINVAL; /* which only a listener gives */
+    socket->adopted = descriptor;
+    return descriptor;
 }

@@ -92,8 +92,7 @@ static void close_adopted(struct edo__socket_owner *owner) {
         edo__sim_descriptor_hooks.close(descriptor);
 }
 
-/* Takes over the provider's socket, or passes its error on. options may be NULL. */
-static int describe(int number, int flags, const struct edo__posix_options *options) {
+int edo__describe_socket(int number, int flags, const struct edo__posix_options *options) {
     if (number < 0) return number;
     struct edo__sim_socket *inner = edo__sim_socket_find(number);
     if (!inner) edo__not_simulated("a socket that a provider's wrapper made up");
@@ -106,8 +105,8 @@ static int describe(int number, int flags, const struct edo__posix_options *opti
 }
 
 static int describe_both(const int numbers[2], int first_flags, int second_flags, int out[2]) {
-    int first = describe(numbers[0], first_flags, NULL);
-    int second = describe(numbers[1], second_flags, NULL);
+    int first = edo__describe_socket(numbers[0], first_flags, NULL);
+    int second = edo__describe_socket(numbers[1], second_flags, NULL);
     if (second < 0) {
         edo__sim_descriptor_hooks.close(first);
         return second;
@@ -136,8 +135,8 @@ static int check_sort(int family, int type, int protocol) {
 static int open_socket(int family, int type, int protocol) {
     int rc = check_sort(family, type, protocol);
     if (rc < 0) return rc;
-    return describe(EDO__NETWORK(open, family, type & TYPE_BITS), O_RDWR | (type & CREATION_FLAGS),
-                    NULL);
+    return edo__describe_socket(EDO__NETWORK(open, family, type & TYPE_BITS),
+                                O_RDWR | (type & CREATION_FLAGS), NULL);
 }
 
 static int open_pair(int family, int type, int protocol, int out[2]) {
@@ -209,7 +208,7 @@ static int accept_on(int descriptor, struct sockaddr *address, socklen_t *size, 
     while (number == -EAGAIN && until &&
            edo__await_stir("a connection in accept", &listener->description, POLLIN, until));
     if (number >= 0 && address) (void)EDO__NETWORK(peer_address, number, address, size);
-    return describe(number, O_RDWR | flags, &listener->options);
+    return edo__describe_socket(number, O_RDWR | flags, &listener->options);
 }
 
 static int shut_down(int descriptor, int how) {

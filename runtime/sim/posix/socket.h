@@ -25,7 +25,7 @@ struct edo__posix_socket {
     int number; /* the provider's */
     struct edo__sim_socket *inner;
     struct edo__socket_owner owner;
-    int adopted; /* the descriptor that one of edo's handles has taken over, or 0 */
+    int adopted; /* the descriptor that one of edo's handles owns, or 0 */
     struct edo__posix_options options;
     bool listening;
     bool stopped_reading, stopped_writing; /* of a UDP socket */
@@ -47,6 +47,10 @@ static inline bool edo__is_udp(const struct edo__posix_socket *socket) {
 /* ---- socket.c ---- */
 
 extern const struct edo__socket_hooks edo__sim_socket_hooks;
+
+/* Gives a descriptor that owns the provider's socket, or passes its error on. options may be NULL.
+ */
+int edo__describe_socket(int number, int flags, const struct edo__posix_options *options);
 
 /* NULL for a description of another kind. */
 struct edo__posix_socket *edo__as_socket_or_pipe(struct edo__description *description);
@@ -93,7 +97,9 @@ extern const struct edo__resolver_hooks edo__sim_resolver_hooks;
 
 /* ---- adoption.c ---- */
 
-/* The simulator's `translate`; see struct edo__backend. */
+/* The simulator's entries of these names; see struct edo__backend. */
 int edo__sim_translate(const char *call, int descriptor, bool borrowed);
+void edo__sim_adopted(int descriptor);
+int edo__sim_lend(int number);
 
 #endif
