@@ -13,6 +13,7 @@
 #include "runtime/sim/operation.h"
 #include "runtime/sim/posix/file.h"
 #include "runtime/sim/posix/process.h"
+#include "runtime/sim/posix/readiness.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -136,7 +137,10 @@ static void begin_ending(void) {
     edo__world.ending = true;
     edo_sim_stop_faults();
     edo_sim_undo_faults();
-    for (size_t i = 0; i < nodes.count; i++) edo__node_resume(nodes.all[i]);
+    for (size_t i = 0; i < nodes.count; i++) {
+        edo__node_resume(nodes.all[i]);
+        edo__limit_waits(nodes.all[i]);
+    }
 }
 
 static void judge_result(const edo_node *node) {

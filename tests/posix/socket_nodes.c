@@ -2,6 +2,7 @@
 #include "tests/posix/sockets.h"
 
 #include <arpa/inet.h>
+#include <dlfcn.h>
 #include <ifaddrs.h>
 #include <netdb.h>
 #include <sys/epoll.h>
@@ -78,7 +79,49 @@ TEST(a_loop_of_calls_that_do_not_wait_lets_time_pass, .seeds = 1) {
     CHECK_EQ(size, 1);
 }
 
+TEST(a_deadline_ends_no_call_of_a_task, .seeds = 2) {
+    edo_sim_partition(edo_sim_self(), boot("web", listen_on_80));
+    EDO_TIMEOUT(1);
+    struct sockaddr_in address = port_80_of("web");
+    struct pollfd entry = {eventfd(0, 0), POLLIN, 0};
+    edo_instant start = edo_now();
+    CHECK_OK(poll(&entry, 1, 1000));
+    CHECK_OK(epoll_wait(epoll_create1(0), &(struct epoll_event){0}, 1, 1000));
+    CHECK_FAILS(connect(socket(AF_INET, SOCK_STREAM, 0), (void *)&address, sizeof address),
+                ETIMEDOUT);
+    CHECK_EQ((edo_now() - start) / EDO_MS(1), 129000);
+}
+
 /* ---- Crashes ---- */
+
+static int greet_and_listen(void *arg) {
+    struct sockaddr_in address = {AF_INET, .sin_port = htons(80)};
+    int listener = socket(AF_INET, SOCK_STREAM, 0);
+    CHECK(bind(listener, (void *)&address, sizeof address) == 0 && listen(listener, 1) == 0);
+    int client = accept(listener, NULL, NULL);
+    CHECK_EQ(write(client, "x", 1), 1);
+    CHECK(read(client, &address, 1) > 1); /* it never returns */
+    return 0;
+}
+
+static int greet_in_a_job(void *arg) {
+    CHECK_OK(edo_spawn_blocking(NULL, greet_and_listen, NULL));
+    return sleep_forever(NULL);
+}
+
+TEST(a_peer_hears_of_a_kill_and_not_of_a_power_cut, .seeds = 4) {
+    edo_node *node = boot("web", greet_in_a_job);
+    for (int cuts_power = 0; cuts_power < 2; cuts_power++) {
+        edo_sim_restart(node);
+        struct sockaddr_in address = port_80_of("web");
+        int client = socket(AF_INET, SOCK_STREAM, 0);
+        CHECK_OK(edo_sleep(EDO_SEC(1)));
+        CHECK_OK(connect(client, (void *)&address, sizeof address));
+        CHECK_EQ(read(client, &address, 1), 1);
+        (cuts_power ? edo_sim_power_off : edo_sim_kill)(node);
+        CHECK_EQ(poll(&(struct pollfd){client, POLLIN, 0}, 1, 60000), !cuts_power);
+    }
+}
 
 /* Each of these stays in one call, with other descriptions that would stir it. */
 static int get_stuck(void *how) {
@@ -123,6 +166,43 @@ TEST(a_crash_cuts_every_call_that_waits, .seeds = 10) {
     CHECK_EQ(edo_sim_node_boots(node), 6);
 }
 
+/* ---- The end of a run ---- */
+
+static int poll_for_ever(void *arg) {
+    CHECK_EQ(edo_sleep(EDO_FOREVER), -ECANCELED);
+    while (poll(NULL, 0, 300) == 0) {
+    }
+    return 1;
+}
+
+static int tidy_up_late(void *arg) {
+    CHECK_OK(poll(NULL, 0, 900));
+    CHECK_OK(usleep(2000000));
+    return puts("tidied up") < 0 || fflush(stdout);
+}
+
+static int leave_waiters_behind(void *arg) {
+    boot("web", greet_in_a_job);
+    boot("late", poll_for_ever);
+    boot("tidy", tidy_up_late);
+    CHECK_OK(edo_spawn(NULL, get_stuck, (void *)"e", NULL));
+    return edo_sleep(EDO_MS(1));
+}
+
+static int sweep_with_waiters(void *arg) {
+    expect_pass(leave_waiters_behind, NULL, (edo_sim_options){.seeds = 2});
+    return 0;
+}
+
+/* A server that never leaves its loop once made every run end as a deadlock. */
+PLAIN_TEST(after_the_test_a_node_is_killed_only_if_it_keeps_waiting) {
+    struct captured sweep = capture(sweep_with_waiters, NULL);
+    CHECK_HAS(sweep.text, "tidied up");
+    CHECK_OK(sweep.status);
+}
+
+/* ---- SIGPIPE ---- */
+
 static int write_to_nobody(void *arg) {
     int ends[2];
     if (edo_sim_node_boots(edo_sim_self()) == 1) CHECK(signal(SIGPIPE, SIG_IGN) == SIG_DFL);
@@ -140,7 +220,10 @@ static int lose_a_reader_twice(void *arg) {
 }
 
 PLAIN_TEST(sigpipe_kills_a_node_unless_that_boot_ignores_it) {
-    CHECK(signal(SIGPIPE, SIG_DFL) != SIG_ERR);
+    /* Past the hooks, as if the parent process had set it. That once reached the nodes. */
+    sighandler_t (*unhooked)(int, sighandler_t) = NULL;
+    *(void **)&unhooked = dlsym(RTLD_NEXT, "signal");
+    CHECK(unhooked(SIGPIPE, SIG_IGN) != SIG_ERR);
     expect_pass(lose_a_reader_twice, NULL, (edo_sim_options){.seeds = 1});
 }
 
@@ -150,7 +233,7 @@ static const char *const refusals[] = {"a socket of family 1, type 2",
                                        "setsockopt with level 1 and option 18",
                                        "the MSG_ flags 0x1",
                                        "getifaddrs",
-                                       "syscall for socket",
+                                       "syscall(SYS_ppoll)",
                                        "connect on a descriptor of the host",
                                        "poll or select for a descriptor of the host",
                                        "epoll with a descriptor of the host"};
@@ -169,7 +252,7 @@ static int make_refused_call(void *refusal) {
     case 1: return setsockopt(own, SOL_SOCKET, SO_RCVLOWAT, &(int){2}, sizeof(int));
     case 2: return (int)send(own, "x", 1, MSG_OOB);
     case 3: return getifaddrs(&(struct ifaddrs *){NULL});
-    case 4: return (int)syscall(SYS_socket, AF_INET, SOCK_STREAM, 0);
+    case 4: return (int)syscall(SYS_ppoll, NULL, 0, &(struct timespec){0}, NULL, 0);
     case 5: return connect(of_host, (void *)&address, sizeof address);
     case 6: return poll(&(struct pollfd){of_host, POLLIN, 0}, 1, 1);
     default: return epoll_ctl(epoll_create1(0), EPOLL_CTL_ADD, of_host, &(struct epoll_event){0});

@@ -7,6 +7,8 @@
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/select.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
 
 #define ON_BOTH(name) TEST(name, .workers = 1, .seeds = 8)
 
@@ -165,7 +167,60 @@ ON_BOTH(options_read_back_and_bad_arguments_are_refused) {
     CHECK_FAILS(send(tcp, "x", 1, 0), EBADF);
 }
 
+static int read_when_told(void *ends) {
+    CHECK_EQ(write(*(int *)ends, "?", 1), 1);
+    return (int)read(*(int *)ends, received, 9);
+}
+
+ON_BOTH(an_abort_does_not_end_a_read) {
+    int ends[2];
+    edo_task *job = NULL;
+    connect_ends(ends);
+    CHECK_OK(edo_spawn_blocking(&job, read_when_told, ends));
+    CHECK_EQ(read(ends[1], received, 1), 1);
+    edo_abort(job);
+    CHECK_OK(edo_sleep(EDO_MS(2)));
+    CHECK(!edo_task_finished(job));
+    CHECK_EQ(write(ends[1], "!", 1), 1);
+    CHECK_EQ(finish(job), 1);
+}
+
+ON_BOTH(a_unix_socket_has_a_path_and_stdio_works_on_it) {
+    struct sockaddr_un address = {AF_UNIX, "door"};
+    char line[16];
+    int listener = socket(AF_UNIX, SOCK_STREAM, 0), client = socket(AF_UNIX, SOCK_STREAM, 0);
+    CHECK_FAILS(connect(client, (void *)&address, sizeof address), ENOENT);
+    CHECK_OK(bind(listener, (void *)&address, sizeof address));
+    CHECK_FAILS(connect(client, (void *)&address, sizeof address), ECONNREFUSED);
+    CHECK_OK(listen(listener, 1));
+    CHECK_OK(connect(client, (void *)&address, sizeof address));
+    CHECK_OK(unlink("door"));
+    FILE *server = fdopen(accept(listener, NULL, NULL), "r");
+    CHECK_EQ(dprintf(client, "knock %d\n", 2), 8);
+    CHECK_HAS(fgets(line, sizeof line, server), "knock 2");
+    CHECK_OK(fclose(server));
+    CHECK_OK(read(client, line, 1));
+}
+
 /* ---- UDP ---- */
+
+ON_BOTH(datagrams_move_in_batches_and_through_syscall) {
+    struct sockaddr_in address;
+    char text[3][4] = {"a", "bc"};
+    struct iovec parts[] = {{text[0], 1}, {text[1], 2}, {text[2], 4}};
+    struct mmsghdr messages[3] = {0};
+    for (size_t i = 0; i < COUNT(messages); i++)
+        messages[i].msg_hdr = (struct msghdr){.msg_iov = &parts[i], 1};
+    int server = bound(SOCK_DGRAM, &address);
+    int client = (int)syscall(SYS_socket, AF_INET, SOCK_DGRAM, 0);
+    CHECK_OK(connect(client, (void *)&address, sizeof address));
+    CHECK_EQ(syscall(SYS_sendmmsg, client, messages, 2, 0), 2);
+    CHECK_EQ(recvmmsg(server, &messages[1], 2, 0, NULL), 2);
+    CHECK(messages[1].msg_len == 1 && text[1][0] == 'a');
+    CHECK(messages[2].msg_len == 2 && strcmp(text[2], "bc") == 0);
+    CHECK_EQ(send(client, "d", 1, 0), 1);
+    CHECK_EQ(recvmmsg(server, messages, 3, MSG_WAITFORONE, NULL), 1);
+}
 
 ON_BOTH(datagrams_keep_their_bounds_and_name_their_sender) {
     struct sockaddr_in address, from, own;

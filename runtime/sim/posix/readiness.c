@@ -4,6 +4,8 @@
 #include "runtime/case.h"
 #include "runtime/sim/memory.h"
 
+#define GRACE EDO_SEC(1)
+
 enum { CASES_ON_STACK = 4 };
 
 static struct edo__lock lock; /* of every list of waiters */
@@ -44,6 +46,22 @@ void edo__observers_dismiss(struct edo__description *description) {
     }
 }
 
+/* ---- The end of a run ---- */
+
+static void kill_if_waiting(struct edo__event *event) {
+    const struct edo__process *process = EDO__CONTAINER(event, struct edo__process, last_chance);
+    if (process->waiting == 0) return;
+    EDO__SIM_TRACE(EDO__INFO, "node %s still waits in libc, and is killed", process->node->name);
+    edo__node_kill(process->node);
+}
+
+void edo__limit_waits(edo_node *node) {
+    struct edo__process *process = node->process;
+    if (!process || process->waiting == 0 || process->last_chance.place) return;
+    process->last_chance.fire = kill_if_waiting;
+    edo__event_after(&process->last_chance, GRACE);
+}
+
 /* ---- Waiting ---- */
 
 void edo__take_turn(void) {
@@ -74,8 +92,12 @@ static edo_case on_stir(const struct edo__kind *kind, struct edo__description *d
 
 static bool await(const char *what, edo_case *cases, size_t count, edo_instant until) {
     EDO_SHIELD();
+    struct edo__process *process = edo__process_of(edo__world.node);
+    process->waiting++;
+    if (edo__world.ending) edo__limit_waits(process->node);
     int outcome = count > 0 ? edo__wait_for_any(edo__caller(), cases, (int)count)
                             : edo__wait(edo__caller(), what, until);
+    process->waiting--;
     return outcome != EDO__WAIT_ELAPSED;
 }
 
