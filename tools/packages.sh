@@ -31,7 +31,7 @@ other=aarch64 other_debian=arm64
 
 declare -A packages_for=(
     [build]="gcc libc6-dev patch meson ninja-build pkg-config liburing-dev libmimalloc-dev"
-    [tests]="g++ binutils libcmocka-dev libsqlite3-dev libssl-dev uuid-dev"
+    [tests]="g++ binutils libcmocka-dev libhiredis-dev libsqlite3-dev libssl-dev uuid-dev"
     [running]="chromium gdb parallel redis-tools" # which has Redis's server, but starts no service
     [clang]="clang libclang-rt-14-dev llvm-14"
     [tidy]="clang-format clang-tidy"

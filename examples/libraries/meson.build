@@ -7,3 +7,30 @@ if sqlite.found()
     suite: 'sim',
     timeout: 600)
 endif
+
+hiredis = dependency('hiredis', required: false, include_type: 'system')
+if hiredis.found()
+  test('libraries/hiredis', find_program('test_hiredis.sh'),
+    args: executable('hiredis-sim', 'hiredis.c',
+      objects: kv_sim.extract_objects(kv_names),
+      dependencies: [edo_sim_dep, hiredis]),
+    suite: 'sim',
+    timeout: 600)
+endif
+
+# The same source as an ordinary program, and with its main renamed as a node.
+poll_server = executable('poll-server', 'poll_server.c')
+test('libraries/poll-server', python,
+  args: files('test_poll_server.py'),
+  env: {'POLL_SERVER': poll_server.full_path()},
+  depends: poll_server,
+  suite: 'real',
+  timeout: 120)
+test('libraries/poll-server-sim',
+  executable('poll-server-sim', 'poll_server_sim.c',
+    link_with: static_library('poll-server', 'poll_server.c',
+      c_args: ['-Dmain=poll_server_main', '-Wno-missing-prototypes']),
+    dependencies: edo_sim_dep),
+  args: ['--seed', '1', '--seeds', '20', '--check-determinism'],
+  suite: 'sim',
+  timeout: 600)
