@@ -49,7 +49,8 @@ static edo_node *node_new(const edo_node_options *options) {
     node->powered = true;
     node->reboot.fire = boot_again;
     node->cpu_free.fire = free_cpu;
-    node->clock.wall_offset = EDO_SIM_EPOCH - EDO_SIM_BOOT;
+    node->clock.wall_offset =
+        edo__add_saturating(EDO_SIM_EPOCH - EDO_SIM_BOOT, edo__world.wall_step);
     edo__list_init(&node->domain.tasks);
     edo__list_init(&node->domain.holds);
     edo__list_init(&node->held);

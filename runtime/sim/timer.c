@@ -21,6 +21,18 @@ int64_t edo__node_wall_clock(const edo_node *node) {
     return edo__add_saturating(edo__node_now(node), node->clock.wall_offset);
 }
 
+int edo_sim_set_wall_clock(int64_t wall_clock) {
+    if (!edo__simulating) return -EPERM;
+    if (wall_clock < 0) return -EINVAL;
+    edo_duration step = edo__add_saturating(wall_clock, -edo__node_wall_clock(edo_sim_node_at(0)));
+    edo__world.wall_step = edo__add_saturating(edo__world.wall_step, step);
+    for (size_t i = 0; i < edo__node_count(); i++) {
+        edo_node *node = edo_sim_node_at(i);
+        node->clock.wall_offset = edo__add_saturating(node->clock.wall_offset, step);
+    }
+    return 0;
+}
+
 /* The first true time at which the node's clock shows `at`. */
 static edo_instant true_time_of(const edo_node *node, edo_instant at) {
     if (at <= node->clock.shown) return node->clock.since;

@@ -10,6 +10,7 @@ struct edo__world {
     struct edo__verdict *verdict;
     edo_runtime *runtime;
     edo_instant now;          /* the true time, which the test's node shows */
+    edo_duration wall_step;   /* by which the test has moved all wall clocks */
     edo_node *node;           /* whose variables are in place */
     struct edo__actor *actor; /* that is running; NULL between steps */
     edo_task *stage;          /* stands for the simulator itself between steps */

@@ -44,6 +44,34 @@ TEST(every_clock_shows_virtual_time, .seeds = 1) {
     CHECK(clock_getres(CLOCK_MONOTONIC_COARSE, &exact) == 0 && exact.tv_nsec == 1);
 }
 
+static int note_the_time(void *out) {
+    *(int64_t *)out = read_clock(CLOCK_REALTIME);
+    return 0;
+}
+
+static int64_t wall_clock_of(edo_node *node) {
+    int64_t shown = 0;
+    edo_task *task = NULL;
+    CHECK_OK(edo_sim_spawn_on(node, &task, note_the_time, &shown, NULL));
+    CHECK_OK(finish(task));
+    return shown;
+}
+
+TEST(setting_the_wall_clock_moves_every_nodes_by_as_much, .seeds = 1) {
+    const int64_t date = EDO_SEC(1798761600);
+    edo_node *ahead = NULL, *later = NULL;
+    CHECK_OK(edo_sim_node_start(&ahead, &(edo_node_options){"ahead", .main = sleep_forever}));
+    CHECK_OK(edo_sim_inject(&(edo_fault){EDO_INJECT_CLOCK_STEP, .node = "ahead", .size = 7}));
+    CHECK_OK(edo_sleep(EDO_SEC(1)));
+    CHECK_OK(edo_sim_set_wall_clock(0));
+    CHECK_OK(edo_sim_set_wall_clock(date));
+    CHECK_EQ(edo_sim_set_wall_clock(-1), -EINVAL);
+    CHECK_OK(edo_sim_node_start(&later, &(edo_node_options){"later", .main = sleep_forever}));
+    CHECK(edo_wall_clock() == date && edo_now() == EDO_SIM_BOOT + EDO_SEC(1));
+    CHECK_EQ(wall_clock_of(ahead), date + 7);
+    CHECK_EQ(wall_clock_of(later), date);
+}
+
 TEST(bad_arguments_get_libcs_errors, .seeds = 1) {
     CHECK(clock_gettime(99, &(struct timespec){0}) == -1 && errno == EINVAL);
     CHECK(nanosleep(&(struct timespec){.tv_nsec = EDO_SEC(1)}, NULL) == -1 && errno == EINVAL);

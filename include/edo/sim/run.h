@@ -12,6 +12,10 @@
 #define EDO_SIM_BOOT EDO_SEC(86400)      /* edo_now() when a run starts */
 #define EDO_SIM_EPOCH EDO_SEC(946684800) /* edo_wall_clock() when a run starts: 2000-01-01 */
 
+/* Sets the wall clock of the node "test", and moves those of all other nodes, later ones too, by as
+ * much. For data with dates in it, such as certificates. -EINVAL before 1970. */
+EDO_API int edo_sim_set_wall_clock(int64_t wall_clock);
+
 EDO_API uint64_t edo_sim_seed(void);
 EDO_API uint64_t edo_sim_draws(void); /* made so far */
 
