@@ -30,9 +30,10 @@ other=aarch64 other_debian=arm64
 [[ $(uname -m) != aarch64 ]] || other=x86_64 other_debian=amd64
 
 declare -A packages_for=(
-    [build]="gcc libc6-dev patch meson ninja-build pkg-config liburing-dev libmimalloc-dev"
-    [tests]="g++ binutils libcmocka-dev libhiredis-dev libsqlite3-dev libssl-dev uuid-dev"
-    [running]="chromium gdb parallel redis-tools" # which has Redis's server, but starts no service
+    [build]="gcc libc6-dev patch meson ninja-build pkg-config liburing-dev libmimalloc-dev libssl-dev"
+    [tests]="g++ binutils libcmocka-dev libhiredis-dev libhttp-parser-dev libsqlite3-dev uuid-dev"
+    [running]="ca-certificates chromium curl gdb openssl parallel tzdata
+        redis-tools" # which has Redis's server, but starts no service
     [clang]="clang libclang-rt-14-dev llvm-14"
     [tidy]="clang-format clang-tidy"
     [scripts]="shellcheck flake8 mypy eslint"

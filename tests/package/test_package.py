@@ -24,6 +24,33 @@ static int root(void *arg) {
 int main(void) { return edo_run(root, NULL, NULL) != 0; }
 """
 
+SECURE_SERVICE = """
+#include <edo/edo.h>
+#include <edo/tls.h>
+#include <stdio.h>
+#include <stdlib.h>
+static edo_tls_server *server;
+static int serve(void *socket) {
+    EDO_AUTO(edo_stream) stream = NULL;
+    return edo_tls_accept(&stream, socket, server, NULL);
+}
+static int root(void *date) {
+#ifdef SIM
+    if (date) edo_sim_set_wall_clock(EDO_SEC(atoll(date)));
+#endif
+    edo_stream *near, *far, *stream;
+    edo_tls_client *client;
+    edo_tls_reason reason = {"agreed"};
+    edo_tls_identity identity = {{.text = getenv("PEM")}};
+    if (edo_tls_server_new(&server, &(edo_tls_server_options){&identity, 1}, &reason) == 0 &&
+        edo_tls_client_new(&client, &(edo_tls_client_options){identity.certificate}, &reason) == 0 &&
+        edo_unix_pair(&near, &far) == 0 && edo_spawn(NULL, serve, far, NULL) == 0)
+        edo_tls_connect(&stream, near, client, "a.test", &reason);
+    return puts(reason.text) < 0;
+}
+int main(int argc, char **argv) { return edo_run(root, argv[1], NULL) != 0; }
+"""
+
 
 class Installed(unittest.TestCase):
     root: Path
@@ -63,6 +90,16 @@ class Installed(unittest.TestCase):
             output = self.shell(f"$CC app.c $(flags --cflags --libs {package}); ./a.out")
             self.assertIn(f"timed out in the year {year}", output)
 
+    def test_tls_builds_on_both_backends_and_goes_by_their_clocks(self) -> None:
+        (self.root / "secure.c").write_text(SECURE_SERVICE)
+        output = self.shell(
+            "export PEM=$(openssl req -x509 -newkey ed25519 -nodes -keyout - -subj /CN=a "
+            "-addext subjectAltName=DNS:a.test 2>/dev/null); "
+            "$CC secure.c $(flags --cflags --libs edo-tls); ./a.out; "
+            "$CC secure.c -include edo/sim.h $(flags --cflags --libs edo-tls-sim); "
+            "./a.out; ./a.out $(date +%s)")
+        self.assertRegex(output, "agreed\n(.*\n)*.*not yet valid\n(.*\n)*agreed\n")
+
     def test_the_archive_links(self) -> None:
         self.assertIn("timed out", self.shell(
             "$CC app.c $(flags --cflags --libs --static edo | sed 's/-ledo/-l:libedo.a/'); "
@@ -76,8 +113,8 @@ class Installed(unittest.TestCase):
                                  "$(flags --cflags --libs edo-sim) -USIM", 1))
 
     def test_the_shared_library_exports_public_names_only(self) -> None:
-        names = self.defined('--dynamic "$LIBDIR/libedo.so"')
-        self.assertIn("edo_run", names)
+        names = self.defined('--dynamic "$LIBDIR/libedo.so" "$LIBDIR/libedo-tls.so"')
+        self.assertLess({"edo_run", "edo_tls_connect"}, names)
         self.assertEqual([name for name in names if not re.match("edo_[a-z]", name)], [])
 
     def test_edo_holds_no_hook(self) -> None:
