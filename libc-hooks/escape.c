@@ -2,7 +2,6 @@
 #include "libc-hooks/hook.h"
 
 #include <alloca.h>
-#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/time.h>
@@ -16,11 +15,6 @@
 #define ESCAPE(...) ESCAPE_IF(true, __VA_ARGS__)
 
 /* clang-format off */
-
-#define THREAD "use edo_spawn or edo_spawn_blocking"
-ESCAPE(THREAD, int, pthread_create, (void *a, void *b, void *c, void *d), (a, b, c, d))
-ESCAPE(THREAD, int, thrd_create, (void *a, void *b, void *c), (a, b, c))
-ESCAPE("use edo_join", int, pthread_join, (pthread_t a, void *b), (a, b))
 
 #define PROCESS "use edo_sim_node_start for another process, or edo_spawn"
 ESCAPE(PROCESS, pid_t, fork, (void), ())

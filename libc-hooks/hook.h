@@ -59,8 +59,10 @@ static inline int edo__hook_fails(int error) {
     action(directories, opendir)    \
     action(entropy, getrandom)      \
     action(escape, fork)            \
+    action(exit, exit)              \
     action(file_escapes, mkfifo)    \
     action(files, lseek)            \
+    action(keys, pthread_key_create) \
     action(locks, pthread_mutex_lock) \
     action(paths, open)             \
     action(polling, poll)           \
@@ -72,6 +74,7 @@ static inline int edo__hook_fails(int error) {
     action(sockets, socket)         \
     action(syscall, syscall)        \
     action(system_log, syslog)      \
+    action(threads, pthread_create) \
     action(transfers, read)         \
     action(users, geteuid)
 /* clang-format on */

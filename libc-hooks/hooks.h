@@ -23,6 +23,7 @@ struct edo__hooks {
     bool (*on_host)(void); /* whether the caller's files and sockets are the host's for now */
     const struct edo__descriptor_hooks *descriptors;
     const struct edo__lock_hooks *locks;
+    const struct edo__thread_hooks *threads;
     const struct edo__file_hooks *files;
     const struct edo__socket_hooks *sockets;
     const struct edo__polling_hooks *polling;

@@ -36,7 +36,7 @@ struct edo__lock_hooks {
 
     int64_t (*limit_at)(enum edo__hooked_clock clock, int64_t time);
     /* Where a kernel might have let another thread run. */
-    void (*preempt)(const void *object);
+    void (*preempt)(void);
 };
 
 /* In waits.c: futex(2), given syscall's arguments. */

@@ -5,11 +5,12 @@ hook_sources = files(
   'directories.c',
   'entropy.c',
   'escape.c',
+  'exit.c',
   'file_escapes.c',
   'file_syscalls.c',
   'files.c',
+  'keys.c',
   'link.c',
-  'locks.c',
   'openssl.c',
   'paths.c',
   'polling.c',
@@ -20,7 +21,15 @@ hook_sources = files(
   'streams.c',
   'syscall.c',
   'system_log.c',
+  'threads.c',
   'transfers.c',
   'users.c',
   'waits.c',
 )
+
+# An exception that leaves a once-only routine has to release its lock.
+lock_hooks = static_library('edo-lock-hooks', 'locks.c',
+  c_args: [library_args, '-DSIM', '-fexceptions'],
+  include_directories: all_includes,
+  implicit_include_directories: false,
+  gnu_symbol_visibility: 'hidden')

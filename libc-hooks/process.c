@@ -1,6 +1,8 @@
 /* The hooks that say who and where the process is. Libraries mix these into seeds and names. */
 #include "libc-hooks/hook.h"
 
+#include "libc-hooks/threads.h"
+
 #include <string.h>
 
 HOOK(pid_t, getpid, void) {
@@ -10,7 +12,7 @@ HOOK(pid_t, getpid, void) {
 const void *const edo__process_hook = (const void *)edo__hook_getpid;
 
 HOOK(pid_t, gettid, void) {
-    return edo__hooks ? EDO__SIMULATED_PID : REAL(gettid)();
+    return edo__hooks ? EDO__SIMULATED_PID + edo__hooks->threads->number() : REAL(gettid)();
 }
 
 HOOK(pid_t, getppid, void) {

@@ -4,6 +4,7 @@
  * the middle of changing a stream takes the run's lock on it first. */
 #include "libc-hooks/files.h"
 #include "libc-hooks/hook.h"
+#include "libc-hooks/locks.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -134,12 +135,21 @@ HOOK(FILE *, freopen, const char *path, const char *mode, FILE *stream) {
 
 /* ---- Locking ---- */
 
+/* Any other stream is locked like a mutex: a wait for glibc's lock would stop the whole run. */
+static int lock_other(FILE *stream, int64_t limit) {
+    return edo__hooks->locks->lock(stream, EDO__LOCK_RECURSIVE, limit);
+}
+
 HOOK(void, flockfile, FILE *stream) {
-    if (!lock(stream, true)) REAL(flockfile)(stream);
+    if (!edo__hooks)
+        REAL(flockfile)(stream);
+    else if (!lock(stream, true))
+        lock_other(stream, EDO__NO_LIMIT);
 }
 
 HOOK(int, ftrylockfile, FILE *stream) {
-    if (!edo__may_be_ours(stream)) return REAL(ftrylockfile)(stream);
+    if (!edo__hooks) return REAL(ftrylockfile)(stream);
+    if (!edo__may_be_ours(stream)) return lock_other(stream, EDO__NO_WAIT);
     return lock(stream, false) ? 0 : EBUSY;
 }
 
@@ -147,7 +157,7 @@ HOOK(void, funlockfile, FILE *stream) {
     LOCK(stream);
     if (held)
         unlock(&held);
-    else
+    else if (!edo__hooks || edo__hooks->locks->unlock(stream, EDO__LOCK_RECURSIVE) != 0)
         REAL(funlockfile)(stream);
 }
 

@@ -53,6 +53,7 @@ HOOK(int, pthread_cond_clockwait, void *condition, void *mutex, clockid_t clock,
     const struct edo__lock_hooks *locks = edo__hooks->locks;
     int64_t limit = 0;
     if (!edo__limit_of(clock, time, &limit)) return EINVAL;
+    locks->preempt(); /* a signal that is sent without the mutex can be lost here */
     int error = locks->unlock(mutex, edo__mode_of(mutex));
     if (error) return error;
     error = locks->wait(condition, EDO__A_CONDITION, EDO__ANY_BITS, limit);
@@ -106,7 +107,7 @@ HOOK(int, sem_clockwait, sem_t *semaphore, clockid_t clock, const void *time) {
     if (!edo__hooks) return REAL(sem_clockwait)(semaphore, clock, time);
     int64_t limit = 0;
     if (!edo__limit_of(clock, time, &limit)) return edo__hook_fails(EINVAL);
-    edo__hooks->locks->preempt(semaphore);
+    edo__hooks->locks->preempt();
     int count = 0;
     if (sem_getvalue(semaphore, &count) == 0 && count > 0) return sem_trywait(semaphore);
     return RESULT(-edo__hooks->locks->wait(semaphore, EDO__A_SEMAPHORE, EDO__ANY_BITS, limit));

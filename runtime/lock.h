@@ -5,6 +5,8 @@
 
 #include "runtime/base.h"
 
+#include <pthread.h>
+
 struct edo__lock {
     atomic_bool held;
 };
@@ -29,6 +31,12 @@ static inline void edo__lock(struct edo__lock *lock) {
 
 static inline void edo__unlock(struct edo__lock *lock) {
     atomic_store_explicit(&lock->held, false, memory_order_release);
+}
+
+/* For a pthread mutex in a call that must not wait. The simulator lets a node's other threads run
+ * at a lock, but not at an attempt that succeeds. */
+static inline void edo__lock_mutex(pthread_mutex_t *mutex) {
+    if (pthread_mutex_trylock(mutex) != 0) pthread_mutex_lock(mutex);
 }
 
 #endif

@@ -2,6 +2,7 @@
 #include "runtime/stack.h"
 
 #include "runtime/alloc.h"
+#include "runtime/lock.h"
 #include "runtime/trace.h"
 
 #include <stdlib.h>
@@ -83,7 +84,7 @@ static bool guard_regions_work(char *guard, size_t size) {
 static void guard_late(struct edo__stacks *stacks, char *guard) {
     if (madvise(guard, stacks->guard_size, ADVICE_GUARD_INSTALL) == 0) return;
     /* Memory that mlockall() has locked since refuses the advice. */
-    pthread_mutex_lock(&stacks->lock);
+    edo__lock_mutex(&stacks->lock);
     stacks->guards = EDO__GUARDS_MPROTECT;
     pthread_mutex_unlock(&stacks->lock);
     if (mprotect(guard, stacks->guard_size, PROT_NONE) == 0) return;
@@ -144,7 +145,7 @@ static void grow(struct edo__stacks *stacks, uint8_t size_class) {
 /* Reserves up to wanted stacks, and returns how many. */
 static size_t reserve_from_pool(struct edo__stacks *stacks, uint8_t size_class, size_t wanted) {
     struct edo__stack_class *pool = &stacks->classes[size_class];
-    pthread_mutex_lock(&stacks->lock);
+    edo__lock_mutex(&stacks->lock);
     if (pool->unreserved == 0) grow(stacks, size_class);
     size_t got = EDO__MIN(wanted, pool->unreserved);
     pool->unreserved -= got;
@@ -155,7 +156,7 @@ static size_t reserve_from_pool(struct edo__stacks *stacks, uint8_t size_class, 
 static void return_to_pool(struct edo__stacks *stacks, uint8_t size_class,
                            struct edo__stack *const *spares, size_t count, size_t credits) {
     struct edo__stack_class *pool = &stacks->classes[size_class];
-    pthread_mutex_lock(&stacks->lock);
+    edo__lock_mutex(&stacks->lock);
     for (size_t i = 0; i < count; i++) {
         spares[i]->next_free = pool->free;
         pool->free = spares[i];
@@ -185,7 +186,7 @@ void edo__stack_unreserve(struct edo__stacks *stacks, uint8_t size_class) {
 
 static struct edo__stack *take_from_pool(struct edo__stacks *stacks, uint8_t size_class) {
     struct edo__stack_class *pool = &stacks->classes[size_class];
-    pthread_mutex_lock(&stacks->lock);
+    edo__lock_mutex(&stacks->lock);
     struct edo__stack *stack = pool->free;
     if (stack) {
         pool->free = stack->next_free;

@@ -2,6 +2,7 @@
 #include "runtime/symbols.h"
 
 #include "runtime/forks.h"
+#include "runtime/lock.h"
 
 #include <backtrace.h>
 #include <link.h>
@@ -54,7 +55,7 @@ static int take_library(struct dl_phdr_info *library, size_t size, void *data) {
 size_t edo__places_of(uintptr_t address, struct edo__place places[EDO__MOST_INLINED]) {
     struct lookup lookup = {.address = address, .places = places};
     *places = (struct edo__place){0};
-    pthread_mutex_lock(&lock);
+    edo__lock_mutex(&lock);
     bool is_first = !symbols;
     if (is_first) symbols = backtrace_create_state(NULL, false, note_error, &lookup);
     if (symbols) backtrace_pcinfo(symbols, address, take_line, note_error, &lookup);

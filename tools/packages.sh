@@ -31,7 +31,8 @@ other=aarch64 other_debian=arm64
 
 declare -A packages_for=(
     [build]="gcc libc6-dev patch meson ninja-build pkg-config liburing-dev libmimalloc-dev libssl-dev"
-    [tests]="g++ binutils libcmocka-dev libhiredis-dev libhttp-parser-dev libsqlite3-dev uuid-dev"
+    [tests]="g++ binutils libcmocka-dev libcurl4-openssl-dev libhiredis-dev libhttp-parser-dev
+        libsqlite3-dev uuid-dev"
     [running]="ca-certificates chromium curl gdb openssl parallel tzdata
         redis-tools" # which has Redis's server, but starts no service
     [clang]="clang libclang-rt-14-dev llvm-14"

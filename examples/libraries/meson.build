@@ -34,3 +34,12 @@ test('libraries/poll-server-sim',
   args: ['--seed', '1', '--seeds', '20', '--check-determinism'],
   suite: 'sim',
   timeout: 600)
+
+libcurl = dependency('libcurl', required: false)
+if libcurl.found() and http_parser.found()
+  test('libraries/curl',
+    executable('curl-sim', 'curl.c', dependencies: [edo_sim_dep, libcurl, http_parser]),
+    args: ['--seed', '1', '--seeds', '10', '--check-determinism'],
+    suite: 'sim',
+    timeout: 600)
+endif

@@ -20,7 +20,7 @@
 #define LARGEST_ARENA ((size_t)64 << 30)
 
 static mi_arena_id_t arena;
-static EDO__THREAD_LOCAL mi_heap_t *heap;
+EDO__THREAD_LOCAL mi_heap_t *edo__sim_heap;
 
 /* Each block has its size in the word before it, and is never used again. */
 enum { YARD_SIZE = 64 << 10, LARGEST_IN_YARD = 8 << 10, ALIGNMENT = 16 };
@@ -47,10 +47,10 @@ static void map_arena(void) {
 
 int edo__sim_heap_prepare(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (edo__sanitized || heap) return 0;
+    if (edo__sanitized || edo__sim_heap) return 0;
     pthread_once(&once, map_arena);
-    if (arena) heap = mi_heap_new_in_arena(arena);
-    return heap ? 0 : -ENOMEM;
+    if (arena) edo__sim_heap = mi_heap_new_in_arena(arena);
+    return edo__sim_heap ? 0 : -ENOMEM;
 }
 
 void edo__sim_heap_leave_yard(void) {
@@ -58,11 +58,11 @@ void edo__sim_heap_leave_yard(void) {
 }
 
 void edo__sim_heap_reuse_freed(void) {
-    if (heap) mi_heap_collect(heap, true);
+    if (edo__sim_heap) mi_heap_collect(edo__sim_heap, true);
 }
 
 static mi_heap_t *current_heap(void) {
-    return EDO__LIKELY(edo__simulating) ? heap : mi_heap_get_default();
+    return EDO__LIKELY(edo__simulating) ? edo__sim_heap : mi_heap_get_default();
 }
 
 static bool is_in_yard(const void *block) {

@@ -8,6 +8,7 @@
 #include "runtime/sim/posix/process.h"
 #include "runtime/sim/posix/readiness.h"
 #include "runtime/sim/posix/socket.h"
+#include "runtime/sim/posix/threads.h"
 
 #include <edo/sim/libc.h>
 
@@ -71,6 +72,7 @@ const struct edo__hooks edo__sim_hooks = {
     .on_host = on_host,
     .descriptors = &edo__sim_descriptor_hooks,
     .locks = &edo__sim_lock_hooks,
+    .threads = &edo__sim_thread_hooks,
     .files = &edo__sim_file_hooks,
     .sockets = &edo__sim_socket_hooks,
     .polling = &edo__sim_polling_hooks,

@@ -1,7 +1,7 @@
 /* Walks the loaded libraries' writable segments; libraries.h says what for. */
 #include "runtime/sim/libraries.h"
 
-#include "runtime/sim/world.h"
+#include "runtime/sim/node.h"
 
 #include <edo/sim/libc.h>
 
@@ -81,4 +81,19 @@ static int visit(struct dl_phdr_info *library, size_t size, void *arg) {
 
 void edo__find_library_variables(void (*found)(char *start, size_t size)) {
     dl_iterate_phdr(visit, (void *)&found);
+}
+
+/* It goes by the copies, since a library that was loaded during the run has none. */
+static int has_copies_if_it_holds(struct dl_phdr_info *library, size_t size, void *address) {
+    if (!*library->dlpi_name || !holds(library, (uintptr_t)address)) return 0;
+    for (const struct edo__span *span = edo__world.node->domain.locals; span && span->size;
+         span++) {
+        if (holds(library, (uintptr_t)span->start)) return 1;
+    }
+    return 0;
+}
+
+bool edo__is_per_node(const void *address) {
+    return edo__domain_span(&edo__world.node->domain, address) ||
+           dl_iterate_phdr(has_copies_if_it_holds, (void *)address);
 }

@@ -1,5 +1,6 @@
 /* Gives each node its own copy of the variables in the section edo_node_local and in shared
  * libraries, by swapping them when the turn passes from one node to another. */
+#include "libc-hooks/threads.h"
 #include "runtime/sim/libraries.h"
 #include "runtime/sim/memory.h"
 #include "runtime/sim/node.h"
@@ -19,6 +20,12 @@ static struct locals {
     size_t count, capacity;
     size_t size; /* of a copy of them all */
     char *initial;
+    /* The keys that libraries made before the run. The tasks' values count among the variables. */
+    struct keyed {
+        pthread_key_t key;
+        void *value;
+    } * keyed;
+    size_t key_count, key_capacity;
 } locals;
 
 /* A copy lies as the original does within a cache line, which keeps its variables aligned. */
@@ -32,12 +39,19 @@ static void add_span(char *start, size_t size) {
     locals.size = offset + size;
 }
 
+static void add_key(pthread_key_t key) {
+    EDO__MAKE_ROOM(locals.keyed, locals.key_capacity, locals.key_count);
+    locals.keyed[locals.key_count++].key = key;
+}
+
 static char *room_for_copy(void) {
     char *room = edo__sim_new(locals.size + EDO__CACHE_LINE);
     return room + -(uintptr_t)room % EDO__CACHE_LINE;
 }
 
 static char *store(char *copy) {
+    for (size_t i = 0; i < locals.key_count; i++)
+        locals.keyed[i].value = pthread_getspecific(locals.keyed[i].key);
     for (const struct edo__span *span = locals.spans; span->size; span++)
         memcpy(copy + span->offset, span->start, span->size);
     return copy;
@@ -46,6 +60,8 @@ static char *store(char *copy) {
 static void load(const char *copy) {
     for (const struct edo__span *span = locals.spans; span->size; span++)
         memcpy(span->start, copy + span->offset, span->size);
+    for (size_t i = 0; i < locals.key_count; i++)
+        pthread_setspecific(locals.keyed[i].key, locals.keyed[i].value);
 }
 
 void edo__locals_begin(edo_node *first) {
@@ -54,6 +70,9 @@ void edo__locals_begin(edo_node *first) {
              (uintptr_t)__stop_edo_node_local - (uintptr_t)__start_edo_node_local);
     edo__find_library_variables(add_span);
     first->domain.locals = locals.spans;
+    if (locals.spans) edo__keys_find(edo__is_per_node, add_key);
+    add_span((char *)locals.keyed, locals.key_count * sizeof *locals.keyed);
+    first->domain.locals = locals.spans; /* which may have moved */
     if (locals.spans) locals.initial = store(room_for_copy());
 }
 

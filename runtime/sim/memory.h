@@ -5,7 +5,7 @@
 #ifndef EDO_RUNTIME_SIM_MEMORY_H
 #define EDO_RUNTIME_SIM_MEMORY_H
 
-#include <stddef.h>
+#include "runtime/base.h"
 
 __attribute__((returns_nonnull)) void *edo__sim_alloc(size_t size); /* not zeroed */
 __attribute__((returns_nonnull)) void *edo__sim_new(size_t size);   /* zeroed */
@@ -26,6 +26,7 @@ void edo__sim_memory_end(void);
 
 /* In alloc.c: gives this thread the heap that runs use. 0 or -ENOMEM. */
 int edo__sim_heap_prepare(void);
+extern EDO__THREAD_LOCAL struct mi_heap_s *edo__sim_heap;
 void edo__sim_heap_leave_yard(void);
 /* Has it hand out the blocks that were freed, newest first, before any that were never used. */
 void edo__sim_heap_reuse_freed(void);

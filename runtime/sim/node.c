@@ -11,9 +11,11 @@
 #include "runtime/sim/memory.h"
 #include "runtime/sim/net/net.h"
 #include "runtime/sim/operation.h"
+#include "runtime/sim/posix/exit.h"
 #include "runtime/sim/posix/file.h"
 #include "runtime/sim/posix/process.h"
 #include "runtime/sim/posix/readiness.h"
+#include "runtime/sim/posix/threads.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -55,6 +57,7 @@ static edo_node *node_new(const edo_node_options *options) {
     edo__list_init(&node->domain.holds);
     edo__list_init(&node->held);
     edo__list_init(&node->descriptors);
+    edo__list_init(&node->threads.all);
     edo__list_init(&node->mourners);
     edo__list_init(&node->origins);
     edo__list_init(&node->ends);
@@ -166,14 +169,32 @@ static void tell_mourners(edo_node *node) {
     edo__wake_all(&woken);
 }
 
+/* They run no more of their code. */
+static void remove_tasks(edo_node *node) {
+    if (!edo__list_empty(&node->domain.tasks)) edo__leaks_node_crashes(node);
+    EDO__LIST_EACH (link, &node->domain.tasks)
+        edo__operations_drop(EDO__CONTAINER(link, struct edo__actor, resident.link));
+    edo__domain_crash(&node->domain, edo__actor_forget);
+    edo__threads_end(node);
+}
+
 /* What the kernel does for a process that is gone, however it went. */
 static void go_down(edo_node *node) {
     node->state = EDO__DOWN;
-    edo__domain_crash(&node->domain, edo__actor_forget);
+    remove_tasks(node);
+    edo__farewells_drop(&node->exit_handlers);
+    edo__keys_delete_of(node);
     edo__process_end(node);
     edo__descriptors_close_all(node);
     edo__node_resume(node);
     tell_mourners(node);
+}
+
+static bool has_only_threads(const edo_node *node) {
+    EDO__LIST_EACH (link, &node->domain.tasks) {
+        if (!EDO__CONTAINER(link, struct edo__actor, resident.link)->thread) return false;
+    }
+    return true;
 }
 
 void edo__node_task_ended(edo_node *node, const edo_task *task) {
@@ -185,11 +206,18 @@ void edo__node_task_ended(edo_node *node, const edo_task *task) {
         EDO__LIST_EACH (link, &node->domain.tasks)
             edo_abort(EDO__CONTAINER(link, struct edo__resident, link)->task);
     }
-    if (node->state != EDO__EXITING || !edo__list_empty(&node->domain.tasks)) return;
+    if (node->state != EDO__EXITING || !has_only_threads(node)) return;
+    if (edo__exit_handlers_start(node)) return;
     edo__streams_flush_at_exit(node);
-    if (node->index == 0) return;
+    if (node->index > 0)
+        edo__node_exit(node);
+    else if (node->threads.started > 0)
+        remove_tasks(node);
+}
+
+void edo__node_exit(edo_node *node) {
     EDO__SIM_TRACE(EDO__INFO, "node %s exits with %d", node->name, node->result);
-    edo__leaks_node_exits(node);
+    if (edo__list_empty(&node->domain.tasks)) edo__leaks_node_exits(node);
     edo__faults_node_exits(node);
     go_down(node);
     if (node->options.restart_on_exit && !edo__world.ending)
@@ -202,9 +230,6 @@ void edo__node_kill(edo_node *node) {
     if (node->index == 0 && node->state == EDO__UP)
         EDO__FAIL(EDO_SIM_RESULT, "the test's own node was stopped, so the test never returned");
     node->result = -EOWNERDEAD;
-    edo__leaks_node_crashes(node);
-    EDO__LIST_EACH (link, &node->domain.tasks)
-        edo__operations_drop(EDO__CONTAINER(link, struct edo__actor, resident.link));
     go_down(node);
 }
 

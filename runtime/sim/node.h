@@ -13,6 +13,12 @@ struct edo_node {
     struct edo__list descriptors;
     struct edo__process *process; /* once it has used a descriptor through libc */
 
+    struct {
+        struct edo__list all;
+        int started, running;
+    } threads; /* that this boot has started through libc */
+    struct edo__farewell *exit_handlers;
+
     const char *name;
     uint32_t index;
     edo_node_options options;
@@ -72,6 +78,7 @@ void edo__node_take_time(edo_node *node);
 void edo__node_set_slowness(edo_node *node, edo_duration most); /* ends a step's time at once */
 
 /* None of the node's tasks is running. */
+void edo__node_exit(edo_node *node); /* with its `result`; the tasks that are left vanish */
 void edo__node_kill(edo_node *node);
 void edo__node_cut_power(edo_node *node);
 

@@ -45,7 +45,7 @@ struct edo__plan {
     edo_sim_scheduler scheduler;
     const struct edo__switch *switches; /* if not NULL, no draw decides the schedule */
     size_t switch_count;
-    bool strict;
+    bool strict, threads;
     edo_duration time_limit, wall_limit, job_limit;
     uint64_t step_limit;
 

@@ -97,6 +97,7 @@ int edo__sim_prepare(void) {
     /* A hook looks libc's function up at its first call, and every fork makes these. */
     sigaction(SIGSEGV, NULL, &(struct sigaction){0});
     getppid();
+    pthread_sigmask(SIG_BLOCK, NULL, NULL);
     close(-1);
     /* A signal handler may be the first to write, and cannot look anything up. */
     (void)!write(-1, "", 0);

@@ -8,6 +8,7 @@
 #include "runtime/sim/memory.h"
 #include "runtime/sim/node.h"
 #include "runtime/sim/operation.h"
+#include "runtime/sim/posix/threads.h"
 #include "runtime/sim/property.h"
 #include "runtime/wait.h"
 
@@ -47,6 +48,7 @@ static void finish(void *arg) {
     struct edo__actor *actor = arg;
     edo_task *task = actor->resident.task;
     edo_node *node = actor->node;
+    if (actor->thread) edo__thread_ended(actor->thread);
     edo__actor_forget(&actor->resident);
     task->mortal = false;
     edo__node_task_ended(node, task);
@@ -78,6 +80,14 @@ void edo__scheduler_count_step(const edo_task *task) {
     edo__clock_tick();
 }
 
+static inline void resume(void *arg) {
+    edo_task *task = arg;
+    if (edo__task_started(task))
+        edo__fiber_switch(&scheduler.home, &task->fiber);
+    else
+        edo__task_launch(task, &scheduler.home, task_body);
+}
+
 static void step(struct edo__actor *actor) {
     edo_task *task = actor->resident.task;
     edo_node *node = actor->node;
@@ -93,10 +103,10 @@ static void step(struct edo__actor *actor) {
     edo__current = task;
     edo__last_block = 0;
     EDO__SIM_TRACE(EDO__STEPS, "runs");
-    if (edo__task_started(task))
-        edo__fiber_switch(&scheduler.home, &task->fiber);
+    if (EDO__UNLIKELY(actor->thread))
+        edo__thread_step(actor->thread, resume, task);
     else
-        edo__task_launch(task, &scheduler.home, task_body);
+        resume(task);
     edo__current = edo__world.stage;
     edo__world.actor = NULL;
 

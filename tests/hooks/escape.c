@@ -41,9 +41,12 @@ static int escape_in_a_detached_task(void *way) {
 
 PLAIN_TEST(each_escape_fails_the_run_at_once_and_names_its_replacement) {
     const char *const calls[][2] = {
-        {"pthread_create", "edo_spawn"}, {"fork", "edo_sim_node_start"},
-        {"timer_create", "edo_sleep"},   {"timerfd_create", "edo_sleep"},
-        {"alarm", "EDO_TIMEOUT"},        {"setitimer", "edo_interval_tick"},
+        {"pthread_create", "the option `threads`"},
+        {"fork", "edo_sim_node_start"},
+        {"timer_create", "edo_sleep"},
+        {"timerfd_create", "edo_sleep"},
+        {"alarm", "EDO_TIMEOUT"},
+        {"setitimer", "edo_interval_tick"},
     };
     for (int way = 0; way < (int)COUNT(calls); way++) {
         edo_sim_report report = expect_failure(escape_in_a_detached_task, &way,

@@ -11,3 +11,13 @@ programs += {
   'posix/node_files': {'on': ['sim'], 'dependencies': cluster},
 }
 programs += {'posix/sockets': {'on': both}, 'posix/socket_nodes': {'on': ['sim']}}
+programs += {
+  'posix/threads': {'on': both},
+  'posix/node_threads': {
+    'on': ['sim'],
+    'dependencies': [cluster, declare_dependency(link_with: guestbook)],
+  },
+}
+if not meson.is_cross_build()
+  programs += {'posix/cxx_threads': {'on': ['sim'], 'with': files('cxx_threads_bodies.cpp')}}
+endif

@@ -47,6 +47,7 @@ struct test {
      * gets a twentieth of them, and at least 2. */
     unsigned seeds;
     unsigned faults;
+    bool threads;
     struct test *next;
 };
 

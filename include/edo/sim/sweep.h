@@ -61,7 +61,10 @@ typedef struct {
     /* Files to write about the first failure: its few faults and task switches that matter, and its
      * timeline as a page and for Perfetto. If nothing fails, the timelines show the first run. */
     const char *shrink, *html, *perfetto;
-    uint64_t reserved[17];
+
+    /* pthread_create and thrd_create start simulated threads, where they would fail the seed. */
+    bool threads;
+    uint64_t reserved[16];
 } edo_sim_options;
 
 typedef enum {

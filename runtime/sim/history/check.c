@@ -1,4 +1,5 @@
 /* Splits a history by key, and gives the verdict on all of them. */
+#include "runtime/lock.h"
 #include "runtime/sim/history/history.h"
 
 struct split {
@@ -104,7 +105,7 @@ int edo__history_judge(edo_history *history) {
 
 int edo_history_check(edo_history *history, edo_history_report *report) {
     if (!history) return -EINVAL;
-    pthread_mutex_lock(&history->lock);
+    edo__lock_mutex(&history->lock);
     int verdict = edo__history_judge(history);
     if (verdict > 0 && report && edo__history_tell(history, verdict, SIZE_MAX) < 0)
         verdict = -ENOMEM;

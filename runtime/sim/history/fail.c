@@ -33,7 +33,7 @@ int edo_sim_check_history(edo_history *history) {
     if (!edo__simulating) return -EPERM;
     char *details = edo__world.verdict->failure.details;
     size_t room = sizeof edo__world.verdict->failure.details;
-    pthread_mutex_lock(&history->lock);
+    edo__lock_mutex(&history->lock);
     int verdict = edo__history_judge(history);
     if (verdict > 0 && edo__history_tell(history, verdict, room) < 0) verdict = -ENOMEM;
     pthread_mutex_unlock(&history->lock);

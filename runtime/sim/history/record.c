@@ -83,7 +83,7 @@ int64_t edo_history_invoke(edo_history *history, uint32_t client, const edo_call
         !is_valid(call->expected) || !EDO__RESERVED_IS_ZERO(call) ||
         (history->model.accepts && !history->model.accepts(call, history->model.arg)))
         return -EINVAL;
-    pthread_mutex_lock(&history->lock);
+    edo__lock_mutex(&history->lock);
     int64_t number = add(history, client, *call);
     history->has_gap |= number < 0;
     pthread_mutex_unlock(&history->lock);
@@ -107,7 +107,7 @@ static int conclude(edo_history *history, int64_t number, enum edo__fate fate, e
 
 static int end(edo_history *history, int64_t number, enum edo__fate fate, edo_reply reply) {
     if (!history) return -EINVAL;
-    pthread_mutex_lock(&history->lock);
+    edo__lock_mutex(&history->lock);
     int rc = conclude(history, number, fate, reply);
     pthread_mutex_unlock(&history->lock);
     return rc;

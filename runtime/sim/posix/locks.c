@@ -6,6 +6,7 @@
 
 #include "runtime/sim/memory.h"
 #include "runtime/sim/posix/process.h"
+#include "runtime/sim/posix/threads.h"
 #include "runtime/wait.h"
 
 /* An object as one node sees it. */
@@ -203,11 +204,10 @@ static const struct edo__kind *kind_of(enum edo__lock_mode mode) {
     }
 }
 
-static void preempt(const void *object) {}
-
 static int lock(const void *object, enum edo__lock_mode mode, int64_t limit) {
-    /* Not at the other kinds, which are OpenSSL's: a crash there would leave all nodes its mess. */
-    if (mode <= EDO__LOCK_SPIN) preempt(object);
+    /* Not at the other kinds, which are OpenSSL's: a crash there would leave all nodes its mess.
+     * Nor at an attempt that succeeds, which is how edo takes its own. */
+    if (mode <= EDO__LOCK_SPIN && limit != EDO__NO_WAIT) edo__threads_preempt();
     struct place place = here(object);
     uint64_t self = edo__current->id;
     struct tenure *present = find_tenure(place, self);
@@ -220,7 +220,10 @@ static int lock(const void *object, enum edo__lock_mode mode, int64_t limit) {
         begin_tenure(place, self, mode);
         return 0;
     }
-    if (limit == EDO__NO_WAIT) return EBUSY;
+    if (limit == EDO__NO_WAIT) {
+        edo__threads_preempt(); /* the caller may be trying in a loop */
+        return EBUSY;
+    }
     bool checks = mode == EDO__LOCK_CHECKED || mode == EDO__LOCK_READ || mode == EDO__LOCK_WRITE;
     if (is_own && checks && !present->shared) return EDEADLK;
     return sleep_in_line(kind_of(mode),
@@ -253,5 +256,5 @@ const struct edo__lock_hooks edo__sim_lock_hooks = {
     .wake = wake_at,
     .waiting = count_waiting,
     .limit_at = limit_at,
-    .preempt = preempt,
+    .preempt = edo__threads_preempt,
 };

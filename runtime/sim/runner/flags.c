@@ -116,6 +116,7 @@ static const struct flag {
     {"faults", "LIST", as_faults, OPTION(faults), "none, all, or network,crash,clock,buggify,disk,corrupt", .traits = REPLAYED},
     {"scheduler", "NAME", as_scheduler, OPTION(scheduler), "mixed, uniform, pct or starve", .traits = REPLAYED},
     {"strict", NULL, NULL, OPTION(strict), .help = "fail on a clock or entropy read through libc"},
+    {"threads", NULL, NULL, OPTION(threads), .help = "simulate the threads that libraries start"},
     {"check-determinism", NULL, NULL, OPTION(check_determinism), "run twice, and compare every draw", .traits = REPLAYED},
     {"time-limit", "TIME", as_duration, OPTION(time_limit), "of virtual time (24h)", .traits = REPLAYED},
     {"step-limit", "N", as_count, OPTION(step_limit), "(100000000)", .traits = REPLAYED},

@@ -22,12 +22,12 @@ const char *edo__replay_command(const struct edo__settings *settings, const char
                                 const char *run) {
     if (!kind) kind = strchr(run, '@') ? "recipe" : "seed";
     run = edo__shell_word(run);
-    bool strict = settings->plan.strict; /* perhaps by the environment */
+    const struct edo__plan *plan = &settings->plan; /* whose switches may be the environment's */
     if (settings->command)
-        return edo__format("%s%s --%s %s%s", settings->command, strict ? " --strict" : "", kind,
-                           run, settings->command_end);
+        return edo__format("%s%s%s --%s %s%s", settings->command, plan->strict ? " --strict" : "",
+                           plan->threads ? " --threads" : "", kind, run, settings->command_end);
     char *variable = edo__format("EDO_%s", kind);
     for (char *c = variable; *c; c++) *c = (char)(*c == '-' ? '_' : toupper(*c));
-    return edo__format("%s=%s%s%s", variable, run, strict ? " EDO_STRICT=1" : "",
-                       own_command_line());
+    return edo__format("%s=%s%s%s%s", variable, run, plan->strict ? " EDO_STRICT=1" : "",
+                       plan->threads ? " EDO_THREADS=1" : "", own_command_line());
 }

@@ -102,6 +102,7 @@ static void make_plan(struct edo__settings *settings) {
     plan->script = options->script;
     plan->scheduler = options->scheduler;
     plan->strict = options->strict;
+    plan->threads = options->threads;
     plan->time_limit = OR_DEFAULT(options->time_limit, DEFAULT_TIME_LIMIT);
     plan->wall_limit = OR_DEFAULT(options->wall_limit, DEFAULT_WALL_LIMIT);
     plan->job_limit = OR_DEFAULT(options->job_limit, plan->wall_limit / JOBS_PER_WALL_LIMIT);
@@ -151,14 +152,14 @@ static int read_break(struct edo__settings *settings) {
     return known ? 0 : refuse("EDO_BREAK", "\"failure\" or the number of a draw, from 1");
 }
 
-static int read_strict(edo_sim_options *options) {
+static int read_switch(const char *name, bool *option) {
     static const char *const words[] = {"0", "1", "false", "true", "off", "on", "no", "yes"};
     for (size_t i = 0; i < EDO__COUNT(words); i++) {
-        if (!edo__is_word(variable("EDO_STRICT", "0"), words[i])) continue;
-        options->strict |= i % 2;
+        if (!edo__is_word(variable(name, "0"), words[i])) continue;
+        *option |= i % 2;
         return 0;
     }
-    return refuse("EDO_STRICT", "1 or 0");
+    return refuse(name, "1 or 0");
 }
 
 static int take_environment(struct edo__settings *settings) {
@@ -171,7 +172,9 @@ static int take_environment(struct edo__settings *settings) {
     options->perfetto = variable("EDO_PERFETTO", options->perfetto);
     int level = edo__trace_level_from_environment();
     settings->plan.print_level = EDO__MAX(settings->plan.print_level, level);
-    if (level < 0 || read_seed(options) < 0 || read_break(settings) < 0 || read_strict(options) < 0)
+    if (level < 0 || read_seed(options) < 0 || read_break(settings) < 0 ||
+        read_switch("EDO_STRICT", &options->strict) < 0 ||
+        read_switch("EDO_THREADS", &options->threads) < 0)
         return -EINVAL;
     return take_recipe(settings, "EDO_RECIPE", variable("EDO_RECIPE", NULL));
 }

@@ -173,6 +173,7 @@ static uint64_t digest_of(const struct edo__settings *settings) {
                               plan->faults,
                               plan->scheduler,
                               plan->strict,
+                              plan->threads,
                               (uint64_t)plan->time_limit,
                               plan->step_limit};
     uint64_t digest = mix_names(mix_names(1, &settings->regressions), &settings->listed);

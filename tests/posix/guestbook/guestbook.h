@@ -8,4 +8,10 @@ int guestbook_sign(void);
 /* The address of one that is otherwise unused. */
 long *guestbook_margin(void);
 
+/* Counts under two keys, one made at loading and one at first use. -1 if they disagree. */
+int guestbook_sign_by_key(void);
+
+/* Has the library add 1 to the counter at exit. */
+void guestbook_count_exit(int *counter);
+
 #endif

@@ -1,0 +1,105 @@
+/* The hooks for thread-specific keys. They only take note of destructors and owners. */
+#include "libc-hooks/hook.h"
+
+#include "libc-hooks/sync.h"
+#include "libc-hooks/threads.h"
+
+typedef void (*key_destructor)(void *value);
+
+/* Also of keys that were made before the run, on any thread. */
+static struct key {
+    _Atomic(key_destructor) destructor;
+    _Atomic(const void *) variable, caller, boot;
+} keys[PTHREAD_KEYS_MAX];
+static atomic_uint end; /* no key has been as high */
+
+/* Where a tail call hides the caller, or the variable is on the heap, another of these tells. */
+static bool belongs(const struct key *key, bool (*is_per_node)(const void *address)) {
+    return key->variable && (is_per_node(key->variable) || is_per_node(key->caller) ||
+                             is_per_node((const void *)key->destructor));
+}
+
+static int note(const pthread_key_t *variable, key_destructor destructor, const void *caller) {
+    struct key *key = &keys[*variable];
+    key->destructor = destructor;
+    key->variable = variable;
+    key->caller = caller;
+    for (unsigned seen = end; seen <= *variable;)
+        atomic_compare_exchange_weak(&end, &seen, *variable + 1);
+    if (edo__hooks && belongs(key, edo__hooks->threads->is_per_node))
+        key->boot = edo__hooks->threads->boot();
+    return 0;
+}
+
+HOOK(int, pthread_key_create, pthread_key_t *key, key_destructor destructor) {
+    int error = REAL(pthread_key_create)(key, destructor);
+    return error ? error : note(key, destructor, __builtin_return_address(0));
+}
+
+HOOK_ALIAS(__pthread_key_create, pthread_key_create);
+
+const void *const edo__keys_hook = (const void *)edo__hook_pthread_key_create;
+
+HOOK(int, tss_create, tss_t *key, key_destructor destructor) {
+    int result = REAL(tss_create)(key, destructor);
+    if (result == thrd_success) note(key, destructor, __builtin_return_address(0));
+    return result;
+}
+
+HOOK(int, pthread_key_delete, pthread_key_t key) {
+    if (key < PTHREAD_KEYS_MAX) {
+        keys[key].destructor = NULL;
+        keys[key].variable = NULL;
+        keys[key].boot = NULL;
+    }
+    return REAL(pthread_key_delete)(key);
+}
+
+HOOK(void, tss_delete, tss_t key) {
+    edo__hook_pthread_key_delete(key);
+}
+
+void edo__keys_delete_of(const void *boot) {
+    for (pthread_key_t key = 0; key < end; key++) {
+        if (keys[key].boot == boot) edo__hook_pthread_key_delete(key);
+    }
+}
+
+void edo__keys_find(bool (*is_per_node)(const void *address), void (*found)(pthread_key_t key)) {
+    for (pthread_key_t key = 0; key < end; key++) {
+        if (belongs(&keys[key], is_per_node)) found(key);
+    }
+}
+
+/* ---- Values ---- */
+
+static void *value_to_destroy(pthread_key_t key) {
+    return keys[key].destructor ? pthread_getspecific(key) : NULL;
+}
+
+void edo__keys_in_use(struct edo__key_set *out) {
+    for (pthread_key_t key = 0; key < PTHREAD_KEYS_MAX; key++)
+        out->has[key] = value_to_destroy(key) != NULL;
+}
+
+static bool clear_values(const struct edo__key_set *spared, bool destroys) {
+    bool found = false;
+    for (pthread_key_t key = 0; key < end; key++) {
+        void *value = spared->has[key] ? NULL : value_to_destroy(key);
+        if (!value) continue;
+        found = true;
+        pthread_setspecific(key, NULL);
+        if (destroys) atomic_load (&keys[key].destructor)(value);
+    }
+    return found;
+}
+
+/* A destructor may set values again. */
+void edo__keys_destroy_values(const struct edo__key_set *spared) {
+    for (int round = 0; round < PTHREAD_DESTRUCTOR_ITERATIONS && clear_values(spared, true);)
+        round++;
+}
+
+void edo__keys_drop_values(const struct edo__key_set *spared) {
+    clear_values(spared, false);
+}

@@ -1,0 +1,74 @@
+/* The threads of a node's process, and its end. A call gives 0 or an error number. */
+#ifndef EDO_LIBC_HOOKS_THREADS_H
+#define EDO_LIBC_HOOKS_THREADS_H
+
+#include "libc-hooks/hooks.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <signal.h>
+
+struct edo__thread_order {
+    const char *call;
+    void *(*routine)(void *arg);
+    int (*c11_routine)(void *arg); /* in its place */
+    void *arg;
+    size_t stack_size; /* or 0 */
+    bool detached;
+    const sigset_t *blocked; /* or NULL, for the caller's */
+};
+
+enum { EDO__THREAD_NAME_SIZE = 16 };
+
+struct edo__thread_facts {
+    void *stack; /* NULL once it has ended */
+    size_t stack_size;
+    bool detached;
+    char *name; /* may be rewritten, within EDO__THREAD_NAME_SIZE */
+};
+
+/* One of fn and with_status is set. */
+struct edo__exit_handler {
+    void (*fn)(void *arg);
+    void (*with_status)(int status, void *arg);
+    void *arg;
+};
+
+struct edo__thread_hooks {
+    int (*create)(pthread_t *out, const struct edo__thread_order *order);
+    int (*join)(pthread_t thread, void **result, int64_t limit); /* as for a lock */
+    int (*detach)(pthread_t thread);
+    /* Before pthread_exit unwinds the caller's stack. Returns only on a thread. */
+    void (*leave)(void *result);
+    /* False unless the caller's boot started it. With out, it first lets the thread begin. */
+    bool (*examine)(pthread_t thread, struct edo__thread_facts *out);
+    int (*number)(void);        /* of the calling thread among its boot's, from 1; 0 for a task */
+    uint64_t *(*blocked)(void); /* the caller's signal mask, or NULL if it has the host's */
+    bool (*at_thread_exit)(struct edo__exit_handler handler); /* false for a task */
+
+    /* Whether each node has its own copy of this variable, or of this library's. */
+    bool (*is_per_node)(const void *address);
+    /* Stands for the calling node until it goes down. NULL for the test's, which never does. */
+    const void *(*boot)(void);
+    /* These two need a boot. The second does not return. */
+    void (*at_exit)(struct edo__exit_handler handler);
+    void (*exit)(int status, bool orderly);
+};
+
+/* ---- keys.c. glibc keeps the keys and their values, and the simulator ends them. ---- */
+
+struct edo__key_set {
+    bool has[PTHREAD_KEYS_MAX];
+};
+
+/* Those that have a destructor, and a value on this thread. */
+void edo__keys_in_use(struct edo__key_set *out);
+/* Both clear this thread's values of all other keys. Only the first calls their destructors. */
+void edo__keys_destroy_values(const struct edo__key_set *spared);
+void edo__keys_drop_values(const struct edo__key_set *spared);
+/* Deletes the keys that the boot made for variables which end with it. */
+void edo__keys_delete_of(const void *boot);
+/* Calls found for each key that was made for such variables so far. */
+void edo__keys_find(bool (*is_per_node)(const void *address), void (*found)(pthread_key_t key));
+
+#endif

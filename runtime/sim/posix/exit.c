@@ -1,0 +1,75 @@
+#include "runtime/sim/posix/exit.h"
+
+#include "runtime/sim/failure.h"
+#include "runtime/sim/memory.h"
+#include "runtime/sim/posix/file.h"
+#include "runtime/sim/posix/process.h"
+
+struct edo__farewell {
+    struct edo__farewell *next;
+    struct edo__exit_handler handler;
+};
+
+void edo__farewells_add(struct edo__farewell **list, struct edo__exit_handler handler) {
+    struct edo__farewell *farewell = edo__sim_alloc(sizeof *farewell);
+    *farewell = (struct edo__farewell){*list, handler};
+    *list = farewell;
+}
+
+static struct edo__exit_handler pop(struct edo__farewell **list) {
+    struct edo__farewell first = **list;
+    edo__sim_free(*list);
+    *list = first.next;
+    return first.handler;
+}
+
+void edo__farewells_run(struct edo__farewell **list, int status) {
+    while (*list) {
+        struct edo__exit_handler handler = pop(list);
+        if (handler.fn)
+            handler.fn(handler.arg);
+        else
+            handler.with_status(status, handler.arg);
+    }
+}
+
+void edo__farewells_drop(struct edo__farewell **list) {
+    while (*list) pop(list);
+}
+
+/* ---- A node's ---- */
+
+void edo__at_exit(struct edo__exit_handler handler) {
+    edo__farewells_add(&edo__world.node->exit_handlers, handler);
+}
+
+static int run_handlers(void *arg) {
+    edo_node *node = arg;
+    edo__farewells_run(&node->exit_handlers, node->result);
+    return 0;
+}
+
+bool edo__exit_handlers_start(edo_node *node) {
+    if (!node->exit_handlers) return false;
+    int rc = edo__spawn_on(node, NULL, run_handlers, node, &(edo_spawn_options){.name = "exit"});
+    if (rc < 0) EDO__FAIL(EDO_SIM_LIMIT, "node %s cannot exit: %s", node->name, EDO__RESULT(rc));
+    return true;
+}
+
+static void end_in_order(void *node) {
+    edo__streams_flush_at_exit(node);
+    edo__node_exit(node);
+}
+
+static void end_at_once(void *node) {
+    edo__node_exit(node);
+}
+
+void edo__exit(int status, bool orderly) {
+    edo_node *node = edo__actor_of(edo__caller())->node;
+    if (status != 0 && !node->options.may_fail && !edo__world.ending)
+        EDO__FAIL(EDO_SIM_RESULT, "node %s exited with %d", node->name, status);
+    if (orderly) edo__farewells_run(&node->exit_handlers, status);
+    node->result = status;
+    edo__scheduler_call_home(orderly ? end_in_order : end_at_once, node);
+}

@@ -1,0 +1,260 @@
+#include "runtime/sim/posix/threads.h"
+
+#include "libc-hooks/locks.h"
+#include "runtime/sim/failure.h"
+#include "runtime/sim/libc.h"
+#include "runtime/sim/libraries.h"
+#include "runtime/sim/memory.h"
+#include "runtime/sim/posix/donor.h"
+#include "runtime/sim/posix/exit.h"
+#include "runtime/sim/posix/process.h"
+#include "runtime/sim/posix/turn.h"
+
+/* A simulated call takes more stack than a system call does. */
+#define LEAST_STACK ((size_t)256 << 10)
+
+/* It lasts until it has both ended and been joined or detached, and so does its pthread_t. */
+struct edo__thread {
+    struct edo__list link; /* in its node's list */
+    struct edo__donor donor;
+    struct edo__thread_order order;
+    edo_node *node;
+    edo_task *task;
+    int number;
+    bool ended, detached, awaited;
+    void *result;
+    struct edo__farewell *destructors; /* of C++'s thread_local objects */
+    struct edo__list joiners;
+};
+
+static struct edo__thread *thread_at(struct edo__list *link) {
+    return EDO__CONTAINER(link, struct edo__thread, link);
+}
+
+static struct edo__thread *calling_thread(void) {
+    return edo__world.actor ? edo__world.actor->thread : NULL;
+}
+
+static struct edo__thread *find(pthread_t id) {
+    EDO__LIST_EACH (link, &edo__world.node->threads.all) {
+        if (pthread_equal(thread_at(link)->donor.id, id)) return thread_at(link);
+    }
+    return NULL;
+}
+
+static void discard(struct edo__thread *thread) {
+    edo__list_remove(&thread->link);
+    edo__farewells_drop(&thread->destructors);
+    edo__donor_stop(&thread->donor);
+    edo_task_unref(thread->task);
+    edo__sim_free(thread);
+}
+
+void edo__threads_preempt(void) {
+    if (EDO__LIKELY(edo__world.node->threads.running == 0) || !edo__world.actor) return;
+    int saved_errno = errno;
+    edo__scheduler_step_aside();
+    errno = saved_errno;
+}
+
+/* ---- A thread's life ---- */
+
+/* pthread_exit unwinds to the innermost of these buffers, as pthread_cleanup_push makes them. */
+static void call_routine(struct edo__thread *thread) {
+    __pthread_unwind_buf_t bottom;
+    if (!__sigsetjmp_cancel(bottom.__cancel_jmp_buf, 0)) {
+        __pthread_register_cancel(&bottom);
+        const struct edo__thread_order *order = &thread->order;
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+        thread->result = order->routine ? order->routine(order->arg)
+                                        : (void *)(intptr_t)order->c11_routine(order->arg);
+    }
+    __pthread_unregister_cancel(&bottom);
+}
+
+static int live(void *arg) {
+    struct edo__thread *thread = arg;
+    EDO_SHIELD();
+    errno = 0;
+    call_routine(thread);
+    edo__farewells_run(&thread->destructors, 0);
+    edo__keys_destroy_values(&thread->donor.own_keys);
+    return 0;
+}
+
+static int spawn(struct edo__thread *thread) {
+    /* The task keeps its name in as much room as this one takes. */
+    static const char name[EDO__THREAD_NAME_SIZE] = "unnamed pthread";
+    size_t size = thread->order.stack_size;
+    if (size == 0) size = edo__world.runtime->backend->job_stack_size;
+    edo_spawn_options options = {.name = name, .stack_size = EDO__MAX(size, LEAST_STACK)};
+    if (edo__donor_start(&thread->donor) != 0) return EAGAIN;
+    if (edo_spawn(&thread->task, live, thread, &options) == 0) return 0;
+    edo__donor_stop(&thread->donor);
+    return EAGAIN;
+}
+
+static int create(pthread_t *out, const struct edo__thread_order *order) {
+    if (!edo__world.plan->threads)
+        EDO__FAIL(EDO_SIM_ESCAPE,
+                  "%s would leave the simulation: use edo_spawn or edo_spawn_blocking, or set the "
+                  "option `threads` (--threads, EDO_THREADS=1) to simulate the thread",
+                  order->call);
+    const struct edo__actor *parent = edo__actor_of(edo__caller());
+    edo_node *node = parent->node;
+    struct edo__thread *thread = edo__sim_new(sizeof *thread);
+    *thread = (struct edo__thread){.order = *order, .node = node, .detached = order->detached};
+    edo__list_init(&thread->joiners);
+    int error = spawn(thread);
+    if (error) {
+        edo__sim_free(thread);
+        return error;
+    }
+    struct edo__actor *actor = edo__actor_of(thread->task);
+    actor->thread = thread;
+    actor->blocked_signals = order->blocked ? order->blocked->__val[0] : parent->blocked_signals;
+    thread->task->blocking = true;
+    thread->number = ++node->threads.started;
+    node->threads.running++;
+    edo__list_push(&node->threads.all, &thread->link);
+    *out = thread->donor.id;
+    edo__threads_preempt();
+    return 0;
+}
+
+void edo__thread_step(const struct edo__thread *thread, void (*fn)(void *arg), void *arg) {
+    edo__donor_lend(&thread->donor, fn, arg);
+}
+
+void edo__thread_ended(struct edo__thread *thread) {
+    EDO__WOKEN(woken);
+    thread->ended = true;
+    thread->node->threads.running--;
+    edo__claim_all(&thread->joiners, 0, &woken);
+    edo__wake_all(&woken);
+    if (thread->detached) discard(thread);
+}
+
+void edo__threads_end(edo_node *node) {
+    while (!edo__list_empty(&node->threads.all)) discard(thread_at(node->threads.all.next));
+    node->threads.running = node->threads.started = 0;
+}
+
+/* ---- Joining ---- */
+
+static struct edo__thread *find_or_fail(pthread_t id, const char *deed) {
+    struct edo__thread *thread = find(id);
+    if (!thread)
+        EDO__FAIL(EDO_SIM_ESCAPE,
+                  "the thread to %s is gone, or was not started by this boot of this node", deed);
+    return thread;
+}
+
+static uint64_t joined_id(const struct edo__waiter *waiter) {
+    return ((const struct edo__thread *)waiter->object)->task->id;
+}
+
+static edo_instant limit_of(const struct edo__waiter *waiter) {
+    return (edo_instant)waiter->amount;
+}
+
+/* With the node's lock, since a detached thread is gone by the time that the waiter wakes. */
+static void await_end(struct edo__thread *thread, int64_t limit) {
+    static const struct edo__kind kind = {"the end of", joined_id, .due = limit_of};
+    edo__wait_as_libc((struct edo__waiter){.kind = &kind,
+                                           .lock = &thread->node->lock,
+                                           .list = &thread->joiners,
+                                           .amount = (uint64_t)limit,
+                                           .object = thread});
+}
+
+static int join(pthread_t id, void **result, int64_t limit) {
+    if (pthread_equal(id, pthread_self())) return EDEADLK;
+    edo__threads_preempt();
+    struct edo__thread *thread = find_or_fail(id, "join");
+    if (thread->detached || thread->awaited) return EINVAL;
+    if (!thread->ended && limit == EDO__NO_WAIT) return EBUSY;
+    thread->awaited = true;
+    if (!thread->ended) await_end(thread, limit);
+    thread->awaited = false;
+    if (!thread->ended) return ETIMEDOUT;
+    if (result) *result = thread->result;
+    discard(thread);
+    return 0;
+}
+
+static int detach(pthread_t id) {
+    if (!calling_thread() && pthread_equal(id, pthread_self())) return 0;
+    struct edo__thread *thread = find_or_fail(id, "detach");
+    if (thread->detached) return EINVAL;
+    if (thread->awaited) return 0; /* as in glibc, the join goes ahead */
+    thread->detached = true;
+    if (thread->ended) discard(thread);
+    return 0;
+}
+
+/* A process whose main thread leaves exits with 0 after its last thread. */
+static void leave(void *result) {
+    const edo_node *node = edo__world.node;
+    if (calling_thread()) {
+        calling_thread()->result = result;
+        return;
+    }
+    if (node->index == 0 || edo__caller()->id != node->main_id)
+        EDO__FAIL(EDO_SIM_ESCAPE, "pthread_exit can end only a thread or a node's main: return "
+                                  "from the task");
+    while (node->threads.running > 0) {
+        struct edo__list *link = node->threads.all.next;
+        while (thread_at(link)->ended) link = link->next;
+        await_end(thread_at(link), EDO__NO_LIMIT);
+    }
+    edo__exit(0, true);
+}
+
+/* ---- Questions ---- */
+
+static bool examine(pthread_t id, struct edo__thread_facts *out) {
+    const struct edo__thread *thread = find(id);
+    /* A task gets its stack at its first step. */
+    for (; out && thread && !edo__task_started(thread->task); thread = find(id))
+        edo__sim_hooks.sleep(0);
+    if (!thread || !out) return thread != NULL;
+    const struct edo__stack *stack = thread->ended ? NULL : thread->task->fiber.stack;
+    *out = (struct edo__thread_facts){.stack = stack ? stack->bottom : NULL,
+                                      .stack_size = stack ? stack->size : 0,
+                                      .detached = thread->detached,
+                                      .name = thread->task->name};
+    return true;
+}
+
+static int number(void) {
+    return calling_thread() ? calling_thread()->number : 0;
+}
+
+static uint64_t *blocked(void) {
+    return edo__world.plan->threads && edo__world.actor ? &edo__world.actor->blocked_signals : NULL;
+}
+
+static bool at_thread_exit(struct edo__exit_handler handler) {
+    if (calling_thread()) edo__farewells_add(&calling_thread()->destructors, handler);
+    return calling_thread() != NULL;
+}
+
+static const void *boot(void) {
+    return edo__world.node->index > 0 ? edo__world.node : NULL;
+}
+
+const struct edo__thread_hooks edo__sim_thread_hooks = {
+    .create = create,
+    .join = join,
+    .detach = detach,
+    .leave = leave,
+    .examine = examine,
+    .number = number,
+    .blocked = blocked,
+    .at_thread_exit = at_thread_exit,
+    .is_per_node = edo__is_per_node,
+    .boot = boot,
+    .at_exit = edo__at_exit,
+    .exit = edo__exit,
+};

@@ -1,0 +1,69 @@
+/* The C++ half of cxx_threads.c. */
+#include "tests/posix/cxx_threads.h"
+
+#include <future>
+#include <thread>
+
+namespace {
+
+struct Farewell {
+    std::promise<int> *promise = nullptr;
+    int number = 0;
+    ~Farewell() {
+        promise->set_value(number);
+    }
+};
+
+void hand_over_late(std::promise<int> *promise, int number) {
+    thread_local Farewell farewell;
+    farewell.promise = promise;
+    farewell.number = number;
+    std::this_thread::sleep_for(std::chrono::seconds(number));
+}
+
+int rethrow_late(int number) {
+    try {
+        try {
+            throw int{number};
+        } catch (int) {
+            std::this_thread::sleep_for(std::chrono::seconds(number));
+            throw;
+        }
+    } catch (int caught) {
+        return caught;
+    }
+}
+
+} // namespace
+
+int sum_on_threads(int count) {
+    if (count == 0) return 0;
+    std::promise<int> promise;
+    std::thread thread(hand_over_late, &promise, count);
+    int sum = sum_on_threads(count - 1) + promise.get_future().get();
+    thread.join();
+    return sum;
+}
+
+bool rethrow_on_threads() {
+    int first = 0;
+    std::thread thread([&first] { first = rethrow_late(1); });
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    int second = rethrow_late(2);
+    thread.join();
+    return first == 1 && second == 2;
+}
+
+int call_once_until_it_returns() {
+    std::once_flag once;
+    int calls = 0;
+    for (int i = 0; i < 3; i++) {
+        try {
+            std::call_once(once, [&calls] {
+                if (++calls == 1) throw 1;
+            });
+        } catch (int) {
+        }
+    }
+    return calls;
+}
