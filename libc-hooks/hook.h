@@ -36,6 +36,7 @@
 #define EDO__UNWRAP(...) __VA_ARGS__
 
 void *edo__hooks_find_real(const char *interceptor, const char *name);
+bool edo__is_in_sanitizer(const void *code);
 
 static inline int edo__hook_fails(int error) {
     errno = error;

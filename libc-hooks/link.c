@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
+#include <string.h>
 
 _Thread_local const struct edo__hooks *edo__hooks;
 
@@ -19,6 +20,20 @@ void *edo__hooks_find_real(const char *interceptor, const char *name) {
     if (!found) found = dlsym(dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD), name);
     errno = saved_errno;
     return found;
+}
+
+/* Where the runtime is part of the program, this function of it stands for the whole. */
+__attribute__((weak)) extern const char
+    edo__probe_memory[] __asm__("_ZN11__sanitizer23IsAccessibleMemoryRangeEmm");
+
+bool edo__is_in_sanitizer(const void *code) {
+    enum { PROBE_SIZE = 512 };
+    Dl_info library;
+    if (!__sanitizer_set_death_callback) return false;
+    if ((uintptr_t)code - (uintptr_t)edo__probe_memory < PROBE_SIZE) return true;
+    if (!dladdr(code, &library)) return false;
+    return strstr(library.dli_fname, "/libasan.so") || strstr(library.dli_fname, "/libubsan.so") ||
+           strstr(library.dli_fname, "/libclang_rt.");
 }
 
 __attribute__((visibility("default"))) const char edo_libc_hooks_are_here = 0;

@@ -31,8 +31,11 @@ HOOK(int, pipe2, int *out, int flags) {
     return edo__in_world() ? SIMULATED(pipe2, out, flags) : REAL(pipe2)(out, flags);
 }
 
+/* A sanitizer tries out addresses by writing from them to a pipe, with system calls of its own. */
 HOOK(int, pipe, int *out) {
-    return edo__in_world() ? SIMULATED(pipe2, out, 0) : REAL(pipe)(out);
+    if (!edo__in_world() || edo__is_in_sanitizer(__builtin_return_address(0)))
+        return REAL(pipe)(out);
+    return SIMULATED(pipe2, out, 0);
 }
 
 /* ---- Connections ---- */
