@@ -116,3 +116,40 @@ HOOK(int, pthread_once, pthread_once_t *once, void (*routine)(void)) {
 HOOK(void, call_once, once_flag *once, void (*routine)(void)) {
     edo__hook_pthread_once(&once->__data, routine);
 }
+
+/* ---- The initialisation of C++'s static variables, which is the same in three calls ---- */
+
+/* The first byte is the ABI's. The second serves where these hooks have displaced a C++ runtime
+ * that was linked statically. */
+struct guard {
+    atomic_bool done, busy;
+};
+
+HOOK(void, __cxa_guard_abort, struct guard *guard) {
+    if (edo__hooks)
+        release(guard, EDO__LOCK_ONCE);
+    else if (REAL(__cxa_guard_abort))
+        REAL(__cxa_guard_abort)(guard);
+    else
+        guard->busy = false;
+}
+
+HOOK(int, __cxa_guard_acquire, struct guard *guard) {
+    if (edo__hooks)
+        take(guard, EDO__LOCK_ONCE);
+    else if (REAL(__cxa_guard_acquire))
+        return REAL(__cxa_guard_acquire)(guard);
+    while (!edo__hooks && atomic_exchange(&guard->busy, true)) sched_yield();
+    if (!guard->done) return 1;
+    edo__hook___cxa_guard_abort(guard);
+    return 0;
+}
+
+HOOK(void, __cxa_guard_release, struct guard *guard) {
+    if (!edo__hooks && REAL(__cxa_guard_release)) {
+        REAL(__cxa_guard_release)(guard);
+        return;
+    }
+    guard->done = true;
+    edo__hook___cxa_guard_abort(guard);
+}

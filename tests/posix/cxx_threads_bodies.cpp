@@ -67,3 +67,8 @@ int call_once_until_it_returns() {
     }
     return calls;
 }
+
+int static_from(int (*initialiser)()) {
+    static const int value = initialiser();
+    return value;
+}

@@ -194,7 +194,7 @@ static const struct edo__kind *kind_of(enum edo__lock_mode mode) {
     static const struct edo__kind mutex = {"a pthread mutex held by", holder, .due = limit_of},
                                   spin = {"a spin lock held by", holder, .due = limit_of},
                                   rwlock = {"a pthread rwlock held by", holder, .due = limit_of},
-                                  once = {"the pthread_once routine of", holder, .due = limit_of};
+                                  once = {"a once-only routine run by", holder, .due = limit_of};
     switch (mode) {
     case EDO__LOCK_SPIN: return &spin;
     case EDO__LOCK_READ:
