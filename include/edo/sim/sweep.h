@@ -69,7 +69,7 @@ typedef struct {
 
 typedef enum {
     EDO_SIM_PASSED,
-    EDO_SIM_RESULT,   /* the test, or a node's main, returned non-zero */
+    EDO_SIM_RESULT,   /* the test or a node's main returned non-zero, or a node exited so */
     EDO_SIM_CHECK,    /* EDO_ALWAYS or EDO_UNREACHABLE; the text holds the check's name */
     EDO_SIM_CRASH,    /* a signal, abort(), exit(), a stack overflow or a sanitizer's report */
     EDO_SIM_DEADLOCK, /* nothing can run and nothing is due */
