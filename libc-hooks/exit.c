@@ -3,20 +3,19 @@
 
 #include "libc-hooks/threads.h"
 
-/* NULL unless the caller is on such a node. */
-static const struct edo__thread_hooks *in_boot(void) {
-    return edo__hooks && edo__hooks->threads->boot() ? edo__hooks->threads : NULL;
+static bool in_boot(void) {
+    return edo__hooks && edo__hooks->threads->boot();
 }
 
 HOOK(void, exit, int status) {
-    if (in_boot()) in_boot()->exit(status, true);
+    if (in_boot()) edo__hooks->threads->exit(status, true);
     REAL(exit)(status);
 }
 
 const void *const edo__exit_hook = (const void *)edo__hook_exit;
 
 HOOK(void, _exit, int status) {
-    if (in_boot()) in_boot()->exit(status, false);
+    if (in_boot()) edo__hooks->threads->exit(status, false);
     REAL(_exit)(status);
 }
 
@@ -25,7 +24,7 @@ HOOK_ALIAS(_Exit, _exit);
 /* A library's atexit comes here, and so do the destructors of C++'s static objects. What all nodes
  * share, such as OpenSSL, must stay up until the real process ends. */
 HOOK(int, __cxa_atexit, void (*fn)(void *), void *arg, void *library) {
-    const struct edo__thread_hooks *threads = in_boot();
+    const struct edo__thread_hooks *threads = in_boot() ? edo__hooks->threads : NULL;
     if (!threads || !(threads->is_per_node(library) || threads->is_per_node(arg)))
         return REAL(__cxa_atexit)(fn, arg, library);
     threads->at_exit((struct edo__exit_handler){.fn = fn, .arg = arg});
@@ -39,12 +38,12 @@ static void call_plainly(void *fn) {
 /* Only the program's own calls come here: libc links a copy of its atexit into each library. */
 HOOK(int, atexit, void (*fn)(void)) {
     if (!in_boot()) return edo__hook___cxa_atexit(call_plainly, (void *)fn, NULL);
-    in_boot()->at_exit((struct edo__exit_handler){.fn = call_plainly, .arg = (void *)fn});
+    edo__hooks->threads->at_exit((struct edo__exit_handler){.fn = call_plainly, .arg = (void *)fn});
     return 0;
 }
 
 HOOK(int, on_exit, void (*fn)(int, void *), void *arg) {
     if (!in_boot()) return REAL(on_exit)(fn, arg);
-    in_boot()->at_exit((struct edo__exit_handler){.with_status = fn, .arg = arg});
+    edo__hooks->threads->at_exit((struct edo__exit_handler){.with_status = fn, .arg = arg});
     return 0;
 }

@@ -70,10 +70,11 @@ void edo__locals_begin(edo_node *first) {
              (uintptr_t)__stop_edo_node_local - (uintptr_t)__start_edo_node_local);
     edo__find_library_variables(add_span);
     first->domain.locals = locals.spans;
-    if (locals.spans) edo__keys_find(edo__is_per_node, add_key);
+    if (!locals.spans) return;
+    edo__keys_find(edo__is_per_node, add_key);
     add_span((char *)locals.keyed, locals.key_count * sizeof *locals.keyed);
     first->domain.locals = locals.spans; /* which may have moved */
-    if (locals.spans) locals.initial = store(room_for_copy());
+    locals.initial = store(room_for_copy());
 }
 
 void edo__locals_add(edo_node *node) {

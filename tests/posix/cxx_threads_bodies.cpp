@@ -3,21 +3,23 @@
 
 #include <future>
 #include <thread>
+#include <vector>
 
 namespace {
 
 struct Farewell {
-    std::promise<int> *promise = nullptr;
-    int number = 0;
+    Farewell(std::promise<int> *promise, int number) : promise(promise), number(number) {}
     ~Farewell() {
         promise->set_value(number);
     }
+
+  private:
+    std::promise<int> *promise;
+    int number;
 };
 
 void hand_over_late(std::promise<int> *promise, int number) {
-    thread_local Farewell farewell;
-    farewell.promise = promise;
-    farewell.number = number;
+    thread_local Farewell farewell(promise, number);
     std::this_thread::sleep_for(std::chrono::seconds(number));
 }
 
@@ -37,11 +39,12 @@ int rethrow_late(int number) {
 } // namespace
 
 int sum_on_threads(int count) {
-    if (count == 0) return 0;
-    std::promise<int> promise;
-    std::thread thread(hand_over_late, &promise, count);
-    int sum = sum_on_threads(count - 1) + promise.get_future().get();
-    thread.join();
+    std::vector<std::promise<int>> promises(count);
+    std::vector<std::thread> threads(count);
+    for (int i = 0; i < count; i++) threads[i] = std::thread(hand_over_late, &promises[i], i + 1);
+    int sum = 0;
+    for (auto &promise : promises) sum += promise.get_future().get();
+    for (auto &thread : threads) thread.join();
     return sum;
 }
 

@@ -13,7 +13,7 @@
 
 #ifdef __x86_64__
 
-static void call_kernel(long number, const void *first, long second, long third) {
+static void call_kernel(long number, long first, long second, long third) {
     register long no_time __asm__("r10") = 0;
     __asm__ volatile("syscall"
                      : "+a"(number)
@@ -32,14 +32,14 @@ static void set_thread_pointer(void *pointer) {
     if (getauxval(AT_HWCAP2) & HAS_FSGSBASE)
         __asm__ volatile("wrfsbase %0" : : "r"(pointer) : "memory");
     else
-        call_kernel(SYS_arch_prctl, (const void *)SET_FS, (long)pointer, 0);
+        call_kernel(SYS_arch_prctl, SET_FS, (long)pointer, 0);
 }
 
 #else
 
-static void call_kernel(long number, const void *first, long second, long third) {
+static void call_kernel(long number, long first, long second, long third) {
     register long x8 __asm__("x8") = number;
-    register const void *x0 __asm__("x0") = first;
+    register long x0 __asm__("x0") = first;
     register long x1 __asm__("x1") = second;
     register long x2 __asm__("x2") = third;
     register long no_time __asm__("x3") = 0;
@@ -63,11 +63,12 @@ enum { STARTING, ASLEEP, DISMISSED };
 /* Sequentially consistent: each change of state hands the thread-locals over. */
 static void announce(struct edo__donor *donor, unsigned state) {
     donor->state = state;
-    call_kernel(SYS_futex, &donor->state, FUTEX_WAKE_PRIVATE, 1);
+    call_kernel(SYS_futex, (long)&donor->state, FUTEX_WAKE_PRIVATE, 1);
 }
 
 static void await_change(struct edo__donor *donor, unsigned state) {
-    while (donor->state == state) call_kernel(SYS_futex, &donor->state, FUTEX_WAIT_PRIVATE, state);
+    while (donor->state == state)
+        call_kernel(SYS_futex, (long)&donor->state, FUTEX_WAIT_PRIVATE, state);
 }
 
 /* ---- A donor's life ---- */

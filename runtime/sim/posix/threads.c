@@ -65,9 +65,10 @@ static void call_routine(struct edo__thread *thread) {
     if (!__sigsetjmp_cancel(bottom.__cancel_jmp_buf, 0)) {
         __pthread_register_cancel(&bottom);
         const struct edo__thread_order *order = &thread->order;
-        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-        thread->result = order->routine ? order->routine(order->arg)
-                                        : (void *)(intptr_t)order->c11_routine(order->arg);
+        if (order->routine)
+            thread->result = order->routine(order->arg);
+        else /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+            thread->result = (void *)(intptr_t)order->c11_routine(order->arg);
     }
     __pthread_unregister_cancel(&bottom);
 }
