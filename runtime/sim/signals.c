@@ -1,6 +1,7 @@
 /* Sends signals to nodes. A handle is one of its node's descriptors, so a crash ends it. */
 #include "runtime/sim/signals.h"
 
+#include "runtime/sim/failure.h"
 #include "runtime/sim/insight.h"
 #include "runtime/sim/memory.h"
 #include "runtime/sim/node.h"
@@ -50,6 +51,16 @@ static void act_by_default(edo_node *node, int number) {
     case SIGTTOU: edo_sim_pause(node); break;
     default: edo_sim_kill(node);
     }
+}
+
+void edo__sim_raise_broken_pipe(void) {
+    edo_node *node = edo__world.node;
+    if (deliver(node, SIGPIPE)) return;
+    if (!node->options.may_fail && !edo__world.ending)
+        EDO__FAIL(EDO_SIM_RESULT,
+                  "node %s died of SIGPIPE: ignore the signal, or send with MSG_NOSIGNAL",
+                  node->name);
+    edo_sim_kill(node);
 }
 
 int edo_sim_signal(edo_node *node, int number) {

@@ -227,6 +227,19 @@ PLAIN_TEST(sigpipe_kills_a_node_unless_that_boot_ignores_it) {
     expect_pass(lose_a_reader_twice, NULL, (edo_sim_options){.seeds = 1});
 }
 
+static int write_unprepared(void *arg) {
+    int ends[2];
+    CHECK(pipe(ends) == 0 && close(ends[0]) == 0);
+    return write(ends[1], "x", 1) != -1;
+}
+
+PLAIN_TEST(sigpipe_fails_the_run_unless_the_program_ignores_it) {
+    expect_failure(write_unprepared, NULL, (edo_sim_options){.seeds = 1}, EDO_SIM_RESULT,
+                   "node test died of SIGPIPE");
+    CHECK(signal(SIGPIPE, SIG_IGN) != SIG_ERR);
+    expect_pass(write_unprepared, NULL, (edo_sim_options){.seeds = 1});
+}
+
 /* ---- What leaves the simulation ---- */
 
 static const char *const refusals[] = {"a socket of family 1, type 2",

@@ -1,6 +1,7 @@
 /* Sends and receives on sockets and pipes, and raises SIGPIPE. */
 #include "runtime/sim/memory.h"
 #include "runtime/sim/posix/socket.h"
+#include "runtime/sim/signals.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -31,7 +32,7 @@ static void raise_broken_pipe(void) {
     pthread_sigmask(SIG_BLOCK, NULL, &blocked);
     if (action.sa_handler == SIG_IGN || sigismember(&blocked, SIGPIPE)) return;
     if (action.sa_handler == SIG_DFL) {
-        edo_sim_signal(edo__world.node, SIGPIPE);
+        edo__sim_raise_broken_pipe();
         return;
     }
     if ((unsigned)action.sa_flags & SA_RESETHAND)
