@@ -21,6 +21,7 @@ static struct slot {
 } slots[SLOTS];
 
 static int set;
+static bool has_edges;
 static uint16_t closed_port;
 static struct sockaddr_in deaf; /* a UDP socket that takes datagrams only from itself */
 
@@ -73,7 +74,7 @@ static void keep(size_t index, enum sort sort, int descriptor) {
 #define DRAW(index, descriptor)             \
     size_t index = below(SLOTS);            \
     if (slots[index].sort == EMPTY) return; \
-    int descriptor = slots[index].descriptor
+    int(descriptor) = slots[index].descriptor
 
 /* ---- Opening and closing ---- */
 
@@ -160,7 +161,8 @@ static void accept_one(void) {
  * yet half does it. */
 static void shut_down(void) {
     DRAW(index, descriptor);
-    int how = (int)below(3);
+    /* The acknowledgement of a FIN is an edge, and Linux delays it by a timer. */
+    int how = has_edges && slots[index].sort == TCP ? SHUT_RD : (int)below(3);
     if ((slots[index].sort != LISTENER && slots[index].sort != TCP) || peer_of(descriptor) == 0)
         CALL(shutdown(descriptor, how), "shutdown()", "%zu, %d", index, how);
 }
@@ -209,6 +211,7 @@ static void control(void) {
     int operation = ONE_OF(operations);
     struct epoll_event event = {ONE_OF(modes), {.u64 = index}};
     event.events |= ONE_OF(interests);
+    if (!has_edges) event.events &= ~(uint32_t)EPOLLET;
     /* Which of the peer's reads are edges depends on how Linux has packed the bytes. */
     if (slots[index].sort == UNIX && event.events & EPOLLET) event.events &= ~(uint32_t)EPOLLOUT;
     CALL(epoll_ctl(set, operation, descriptor, &event), "epoll_ctl()", "%d, %zu, %#x", operation,
@@ -256,6 +259,7 @@ int play_descriptors(void *ports) {
     deaf = address_of(held);
     REQUIRE(connect_to(held, deaf) == 0);
     closed_port = *(const uint16_t *)ports;
+    has_edges = below(2);
     set = epoll_create1(0);
     open_pair();
     take_steps(steps, COUNT(steps), poll_all);

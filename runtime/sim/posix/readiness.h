@@ -47,8 +47,8 @@ void edo__limit_waits(edo_node *node);
 extern const struct edo__polling_hooks edo__sim_polling_hooks;
 
 int edo__epoll_create(int flags);
-int edo__epoll_control(int set, int operation, int descriptor, const struct epoll_event *event);
-int edo__epoll_wait(int set, struct epoll_event *events, int capacity, int64_t timeout);
+int edo__epoll_control(int number, int operation, int descriptor, const struct epoll_event *event);
+int edo__epoll_wait(int number, struct epoll_event *events, int capacity, int64_t timeout);
 int edo__eventfd(unsigned count, int flags);
 int edo__stat_anonymous(struct edo__description *description, struct stat *out); /* of those two */
 

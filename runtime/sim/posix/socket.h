@@ -61,7 +61,7 @@ int edo__check_socket(struct edo__description *description); /* 0, -EBADF or -EN
     EDO__DESCRIPTION(name##_description, descriptor);         \
     int name##_check = edo__check_socket(name##_description); \
     if (name##_check != 0) return name##_check;               \
-    struct edo__posix_socket *name = (struct edo__posix_socket *)name##_description
+    struct edo__posix_socket *(name) = (struct edo__posix_socket *)name##_description
 
 /* Gives an IP socket a free port, unless it has one. */
 int edo__bind_if_unbound(struct edo__posix_socket *socket);
