@@ -1,4 +1,7 @@
-/* From descriptors to edo's handles, and back. Under -DSIM these fail the run. */
+/* From descriptors to edo's handles, and back.
+ *
+ * Under -DSIM the descriptors are the node's sockets and pipes, each with one handle at a time. Any
+ * other, and so a standard stream, fails the run. */
 #ifndef EDO_ADOPT_H
 #define EDO_ADOPT_H
 

@@ -9,7 +9,7 @@
 typedef struct edo_poller edo_poller;
 
 /* Borrows the descriptor: edo does not read, change or close it. Close the poller before its owner
- * closes it. Under -DSIM it fails the run. */
+ * closes it. Under -DSIM it is any of the node's; one of the host's fails the run. */
 EDO_API int edo_poller_new(edo_poller **out, int descriptor);
 
 /* Waits until the descriptor has POLLIN, POLLOUT or, given both, either. Returns the events that it
