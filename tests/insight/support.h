@@ -49,6 +49,9 @@ static inline const char *text_of(int file) {
 }
 
 static inline const char *dump_of(edo_runtime *runtime) {
+#ifdef SIM
+    EDO_ON_HOST();
+#endif
     int file = memfd_create("dump", MFD_CLOEXEC);
     CHECK_OK(edo_runtime_dump(runtime, file));
     const char *text = text_of(file);
