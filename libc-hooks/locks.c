@@ -120,12 +120,12 @@ HOOK(void, call_once, once_flag *once, void (*routine)(void)) {
 /* ---- The initialisation of C++'s static variables, which is the same in three calls ---- */
 
 /* The first byte is the ABI's. The second serves where these hooks have displaced a C++ runtime
- * that was linked statically. */
+ * that was linked statically. They are weak because TSan links in its own. */
 struct guard {
     atomic_bool done, busy;
 };
 
-HOOK(void, __cxa_guard_abort, struct guard *guard) {
+__attribute__((weak)) HOOK(void, __cxa_guard_abort, struct guard *guard) {
     if (edo__hooks)
         release(guard, EDO__LOCK_ONCE);
     else if (REAL(__cxa_guard_abort))
@@ -134,7 +134,7 @@ HOOK(void, __cxa_guard_abort, struct guard *guard) {
         guard->busy = false;
 }
 
-HOOK(int, __cxa_guard_acquire, struct guard *guard) {
+__attribute__((weak)) HOOK(int, __cxa_guard_acquire, struct guard *guard) {
     if (edo__hooks)
         take(guard, EDO__LOCK_ONCE);
     else if (REAL(__cxa_guard_acquire))
@@ -145,7 +145,7 @@ HOOK(int, __cxa_guard_acquire, struct guard *guard) {
     return 0;
 }
 
-HOOK(void, __cxa_guard_release, struct guard *guard) {
+__attribute__((weak)) HOOK(void, __cxa_guard_release, struct guard *guard) {
     if (!edo__hooks && REAL(__cxa_guard_release)) {
         REAL(__cxa_guard_release)(guard);
         return;
