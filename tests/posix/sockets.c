@@ -169,7 +169,7 @@ ON_BOTH(options_read_back_and_bad_arguments_are_refused) {
 
 static int read_when_told(void *ends) {
     CHECK_EQ(write(*(int *)ends, "?", 1), 1);
-    return (int)read(*(int *)ends, received, 9);
+    return (int)read(*(int *)ends, (char[9]){0}, 9);
 }
 
 ON_BOTH(an_abort_does_not_end_a_read) {
