@@ -50,7 +50,8 @@ static pthread_spinlock_t spin;
 static mtx_t c11;
 static sem_t semaphore;
 
-static int add_slowly(int *counter) {
+/* Atomic for TSan, which does not know C11's mutex. An update can be lost all the same. */
+static int add_slowly(atomic_int *counter) {
     int before = *counter;
     usleep(NAP);
     *counter = before + 1;
@@ -58,7 +59,7 @@ static int add_slowly(int *counter) {
 }
 
 static int add_under_each_lock(void *arg) {
-    int *counters = arg;
+    atomic_int *counters = arg;
     return pthread_mutex_lock(&normal) || add_slowly(counters) || pthread_mutex_unlock(&normal) ||
            pthread_mutex_lock(&recursive) || pthread_mutex_lock(&recursive) ||
            pthread_mutex_unlock(&recursive) || add_slowly(counters + 1) ||
@@ -66,7 +67,7 @@ static int add_under_each_lock(void *arg) {
 }
 
 static int add_under_the_others(void *arg) {
-    int *counters = arg;
+    atomic_int *counters = arg;
     static atomic_int arrivals;
     switch (arrivals++ / JOBS % 4) {
     case 0: return pthread_spin_lock(&spin) || add_slowly(counters) || pthread_spin_unlock(&spin);
@@ -84,7 +85,7 @@ static int add_under_the_recursive_one(void *counter) {
 }
 
 TEST(each_lock_lets_one_in_at_a_time, QUICK) {
-    int counters[2] = {0};
+    atomic_int counters[2] = {0};
     CHECK_OK(pthread_spin_init(&spin, 0) || mtx_init(&c11, mtx_timed) ||
              sem_init(&semaphore, 0, 1));
     run_jobs(add_under_each_lock, counters, JOBS);
@@ -110,6 +111,8 @@ static int meet_held_locks(void *arg) {
 }
 
 TEST(a_held_lock_gives_the_errors_that_glibc_does, QUICK) {
+    if (SANITIZED && !SIMULATED) skip_test("TSan reports each misuse itself");
+    CHECK_EQ(pthread_cond_wait(&(pthread_cond_t)PTHREAD_COND_INITIALIZER, &checked), EPERM);
     CHECK_OK(mtx_init(&c11, mtx_timed) || mtx_lock(&c11) || pthread_rwlock_rdlock(&rwlock));
     CHECK_OK(pthread_mutex_lock(&recursive) || pthread_mutex_lock(&checked));
     CHECK_EQ(pthread_mutex_lock(&checked), EDEADLK);
@@ -135,7 +138,6 @@ TEST(timed_waits_end_by_their_own_clock_and_by_no_deadline, QUICK) {
     CHECK_OK(pthread_cond_init(&steady, &how) || sem_init(&semaphore, 0, 0));
     EDO_TIMEOUT(EDO_MS(1));
     edo_abort(edo_task_current());
-    CHECK_EQ(pthread_cond_wait(&wall, &checked), EPERM);
     CHECK_OK(pthread_mutex_lock(&checked));
     CHECK_TIMES_OUT(pthread_cond_timedwait(&wall, &checked, SOON(CLOCK_REALTIME)), ETIMEDOUT);
     CHECK_TIMES_OUT(pthread_cond_timedwait(&steady, &checked, SOON(CLOCK_MONOTONIC)), ETIMEDOUT);
@@ -151,7 +153,8 @@ static struct meeting {
     pthread_once_t once;
     pthread_barrier_t barrier;
     pthread_cond_t condition;
-    int initialised, arrived;
+    atomic_int initialised;
+    int arrived;
     atomic_uint serial, passed;
 } meeting;
 

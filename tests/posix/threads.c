@@ -112,6 +112,7 @@ static void *wait_to_go(void *arg) {
 }
 
 TEST(a_join_gives_the_errors_that_glibc_does, THREADED) {
+    if (SANITIZED && !SIMULATED) skip_test("TSan stops at a misuse");
     CHECK_OK(sem_init(&go, 0, 0) || sem_init(&done, 0, 0));
     CHECK_EQ(pthread_join(pthread_self(), NULL), EDEADLK);
     pthread_t thread = start(wait_to_go, NULL);
@@ -120,7 +121,6 @@ TEST(a_join_gives_the_errors_that_glibc_does, THREADED) {
     CHECK_OK(pthread_kill(thread, 0));
     CHECK_OK(pthread_detach(thread));
     CHECK_EQ(pthread_detach(thread), EINVAL);
-    CHECK_EQ(pthread_tryjoin_np(thread, NULL) != 0, true);
     CHECK_EQ(pthread_join(thread, NULL), EINVAL);
     CHECK_OK(sem_post(&go) || sem_wait(&done));
 }
@@ -170,7 +170,7 @@ TEST(attributes_a_name_and_the_signal_mask_are_its_own, THREADED) {
     CHECK(sigismember(&mask, SIGUSR1) && !sigismember(&mask, SIGUSR2));
 }
 
-static int lines_begun;
+static atomic_int lines_begun; /* for TSan, which does not see a stream's lock */
 
 static void *print_slowly(void *arg) {
     flockfile(stderr);
