@@ -160,7 +160,7 @@ static int hand_over_step(struct layered *layered) {
 typedef int step_fn(struct layered *layered);
 
 static int take_step(struct layered *layered, step_fn *step) {
-    pthread_mutex_lock(&layered->mutex);
+    edo__lock_mutex(&layered->mutex);
     bool gone = layered->closed || layered->bottom->runtime->descriptors_gone;
     int rc = gone ? -EBADF : layered->error ? layered->error : step(layered);
     pthread_mutex_unlock(&layered->mutex);
@@ -221,7 +221,7 @@ int edo_stream_flush(edo_stream *stream) {
 
 static int attempt_delivery(struct edo__waiter *waiter, struct edo__list *woken) {
     struct layered *layered = note_changes(waiter);
-    pthread_mutex_lock(&layered->mutex);
+    edo__lock_mutex(&layered->mutex);
     close_codec(layered);
     int rc = push(layered);
     pthread_mutex_unlock(&layered->mutex);
@@ -240,7 +240,7 @@ static int courier(void *arg) {
     bool closed = false;
     for (bool again = true; again;) {
         int rc = await(layered, &flushing);
-        pthread_mutex_lock(&layered->mutex);
+        edo__lock_mutex(&layered->mutex);
         closed = layered->closed;
         again = rc == 0 && layered->held_back && !closed;
         layered->has_courier = again;
@@ -353,7 +353,7 @@ void edo__layer_close(edo_stream *stream) {
     struct layered *layered = layered_of(stream);
     if (stream->socket.runtime->descriptors_gone) return;
     edo__socket_close(&stream->socket);
-    pthread_mutex_lock(&layered->mutex);
+    edo__lock_mutex(&layered->mutex);
     if (!layered->closed) take_leave(layered);
     pthread_mutex_unlock(&layered->mutex);
 }

@@ -1,6 +1,7 @@
 /* What only the simulator can show: replay, the virtual clock, crashes and strict mode. */
 #include "tests/tls/support.h"
 
+#include <pthread.h>
 #include <sys/mman.h>
 
 /* Every byte that the two sides send. */
@@ -74,6 +75,27 @@ TLS_TEST(a_close_gives_up_on_a_peer_that_never_reads) {
     CHECK_OK(edo_stream_local_address(link.client.transport, &address));
     CHECK_OK(edo_sleep(EDO_SEC(2)));
     CHECK_EQ(edo_stream_local_address(link.client.transport, &address), -EBADF);
+}
+
+static void *count_turns(void *turns) {
+    do {
+        ++*(int *)turns;
+    } while (sched_yield() == 0);
+    return NULL;
+}
+
+/* The stream's mutex used to be a place to switch. */
+TEST(calls_that_never_wait_let_no_thread_run, .seeds = 4, .threads = true) {
+    static int turns;
+    LINK(link) = secure();
+    CHECK_OK(pthread_create(&(pthread_t){0}, NULL, count_turns, &turns));
+    int before = turns;
+    for (int i = 0; i < 20; i++) {
+        CHECK_EQ(edo_try_write(link.client.stream, "x", 1), 1);
+        CHECK_EQ(edo_try_read(link.client.stream, (char[1]){0}, 1), -EAGAIN);
+    }
+    edo_stream_close(link.client.stream);
+    CHECK_EQ(turns, before);
 }
 
 /* ---- Crashes ---- */
