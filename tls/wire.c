@@ -1,6 +1,7 @@
 /* Moves records to and from the transport. */
 #include "tls/wire.h"
 
+#include <openssl/err.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -48,7 +49,8 @@ static void hold_back(struct edo__wire *wire, const char *bytes, size_t size) {
 static int take(BIO *bio, const char *bytes, size_t size, size_t *done) {
     struct edo__wire *wire = BIO_get_data(bio);
     BIO_clear_retry_flags(bio);
-    size_t sent = wire->backlog ? 0 : transmit(wire, bytes, size);
+    /* An alert waits for the flush: a transport that is TLS too would clear the error behind it. */
+    size_t sent = wire->backlog || ERR_peek_error() ? 0 : transmit(wire, bytes, size);
     if (sent < size && !wire->send_error) hold_back(wire, bytes + sent, size - sent);
     *done = size;
     return true;

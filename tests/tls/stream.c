@@ -88,6 +88,17 @@ TLS_TEST(tls_runs_inside_tls) {
     CHECK_EQ(edo_read(outer.server.stream, (char[1]){0}, 1), 0);
 }
 
+/* The outer stream, which sends the alert, used to clear the inner one's error from the queue. */
+TLS_TEST(tls_inside_tls_tells_why_it_refused) {
+    LINK(outer) = secure();
+    struct papers papers = ISSUE("server", "DNS:a.test");
+    LINK(inner) =
+        shake_over(edo_stream_ref(outer.client.stream), edo_stream_ref(outer.server.stream),
+                   CLIENT(&papers, 0), SERVER(&papers, 0), "b.test");
+    CHECK_EQ(inner.client.result, -EKEYREJECTED);
+    CHECK_HAS(inner.server.reason.text, "the peer sent an alert");
+}
+
 struct copying {
     edo_stream *a, *b;
     edo_copied copied;
