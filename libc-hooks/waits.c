@@ -103,6 +103,12 @@ HOOK(int, cnd_broadcast, void *condition) {
 
 /* ---- Semaphores. libc keeps the count, and a post goes straight to a waiter if there is one. */
 
+HOOK(int, sem_trywait, sem_t *semaphore) {
+    int result = REAL(sem_trywait)(semaphore);
+    if (result < 0 && edo__hooks) edo__hooks->locks->preempt(); /* it may be trying in a loop */
+    return result;
+}
+
 HOOK(int, sem_clockwait, sem_t *semaphore, clockid_t clock, const void *time) {
     if (!edo__hooks) return REAL(sem_clockwait)(semaphore, clock, time);
     int64_t limit = 0;

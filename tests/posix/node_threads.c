@@ -4,6 +4,7 @@
 
 #include <limits.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -64,6 +65,63 @@ PLAIN_TEST(some_seeds_find_a_race_between_two_locks_and_replay_it) {
     CHECK_BETWEEN(report.seeds_failed, 1, (int64_t)report.seeds_run - 1);
     CHECK_EQ(expect_failure(lose_an_update, NULL, options, EDO_SIM_RESULT, "1").fingerprint,
              report.fingerprint);
+}
+
+static sem_t posted;
+static bool raised;
+
+static void *do_four_things_slowly(void *arg) {
+    CHECK_OK(usleep(1) || pthread_mutex_lock(&left) || pthread_mutex_lock(&right));
+    raised = true;
+    CHECK_OK(pthread_mutex_unlock(&left) || usleep(1) || pthread_mutex_unlock(&right));
+    CHECK_OK(usleep(1) || sem_post(&posted) || usleep(1));
+    return NULL;
+}
+
+/* With no other task ready, the clock used to stand still. */
+TEST(a_loop_that_polls_a_lock_lets_a_sleeper_wake, .seeds = 1, .threads = true) {
+    CHECK_OK(sem_init(&posted, false, 0));
+    pthread_t thread = start(do_four_things_slowly, NULL);
+    for (bool seen = false; !seen;) {
+        CHECK_OK(pthread_mutex_lock(&left));
+        seen = raised;
+        CHECK_OK(pthread_mutex_unlock(&left));
+    }
+    while (pthread_mutex_trylock(&right) != 0) {
+    }
+    while (sem_trywait(&posted) != 0) CHECK_EQ(errno, EAGAIN);
+    while (pthread_tryjoin_np(thread, NULL) != 0) {
+    }
+}
+
+static void *count_turns(void *turns) {
+    do {
+        ++*(int *)turns;
+    } while (sched_yield() == 0);
+    return NULL;
+}
+
+/* edo-tls counts on it: newer versions of OpenSSL take mutexes. */
+TEST(a_lock_is_no_place_to_switch_while_on_the_host, THREADED) {
+    static int turns;
+    start(count_turns, &turns);
+    EDO_ON_HOST();
+    int before = turns;
+    for (int i = 0; i < 20; i++) CHECK_OK(pthread_mutex_lock(&left) || pthread_mutex_unlock(&left));
+    CHECK_EQ(turns, before);
+}
+
+static int outgrow_the_host(void *arg) {
+    pthread_attr_t huge;
+    CHECK_OK(pthread_attr_init(&huge) || pthread_attr_setstacksize(&huge, (size_t)1 << 60));
+    CHECK_OK(pthread_setattr_default_np(&huge));
+    return pthread_create(&(pthread_t){0}, NULL, count_turns, &(int){0}) == EAGAIN ? 0 : 1;
+}
+
+/* The program used to get EAGAIN, and so a seed took another course on a crowded host. */
+PLAIN_TEST(a_host_with_no_room_for_a_thread_fails_the_run) {
+    expect_failure(outgrow_the_host, NULL, (edo_sim_options){.threads = true, .seeds = 1},
+                   EDO_SIM_LIMIT, "the host has no room for another thread");
 }
 
 static void *lock_both(void *name) {

@@ -51,8 +51,10 @@ static void discard(struct edo__thread *thread) {
 }
 
 void edo__threads_preempt(void) {
-    if (EDO__LIKELY(edo__world.node->threads.running == 0) || !edo__world.actor) return;
+    const struct edo__actor *actor = edo__world.actor;
+    if (EDO__LIKELY(edo__world.node->threads.running == 0) || !actor || actor->on_host) return;
     int saved_errno = errno;
+    edo__clock_tick(); /* the caller may be polling for one who sleeps */
     edo__scheduler_step_aside();
     errno = saved_errno;
 }
@@ -89,7 +91,10 @@ static int spawn(struct edo__thread *thread) {
     size_t size = thread->order.stack_size;
     if (size == 0) size = edo__world.runtime->backend->job_stack_size;
     edo_spawn_options options = {.name = name, .stack_size = EDO__MAX(size, LEAST_STACK)};
-    if (edo__donor_start(&thread->donor) != 0) return EAGAIN;
+    int error = edo__donor_start(&thread->donor);
+    if (error) /* or the host's load would decide the run */
+        EDO__FAIL(EDO_SIM_LIMIT, "the host has no room for another thread: %s",
+                  EDO__RESULT(-error));
     if (edo_spawn(&thread->task, live, thread, &options) == 0) return 0;
     edo__donor_stop(&thread->donor);
     return EAGAIN;

@@ -17,7 +17,7 @@ void edo__thread_ended(struct edo__thread *thread);
 /* None of the node's tasks is left. */
 void edo__threads_end(edo_node *node);
 
-/* Lets others run, if the caller's node has threads. Keeps errno. */
+/* Lets others run, if the caller's node has threads and it is not on the host. Keeps errno. */
 void edo__threads_preempt(void);
 
 #endif
