@@ -2,7 +2,10 @@
 #include "tests/hooks/repeat.h"
 #include "tests/hooks/standard.h"
 
+#include <openssl/err.h>
 #include <openssl/rand.h>
+#include <sys/socket.h>
+#include <unistd.h>
 #include <uuid.h>
 
 TEST(chrono_reads_and_passes_virtual_time, .seeds = 1) {
@@ -53,6 +56,36 @@ PLAIN_TEST(openssl_repeats_though_it_was_used_before_and_is_real_again_afterward
     CHECK_OK(edo_run(print_from_openssl, NULL, NULL));
     CHECK_NE(strcmp(capture(print_from_openssl, NULL).text, capture(print_from_openssl, NULL).text),
              0);
+}
+
+/* As OpenSSL does: it raises an error and then sends the alert, and it takes any error that is
+ * there after a read for that read's. */
+static int fail_and_send_alerts(void *arg) {
+    const char *name = edo_sim_node_name(edo_sim_self()), *data = NULL;
+    int ends[2], timeouts = 0;
+    struct timeval patience = {.tv_usec = 1000};
+    CHECK_OK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+    CHECK_OK(setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience));
+    for (int i = 0; i < 10; i++) {
+        ERR_clear_error();
+        timeouts += read(ends[0], (char[1]){0}, 1) < 0 && errno == EAGAIN;
+        CHECK_EQ(ERR_peek_error(), 0);
+        ERR_raise(ERR_LIB_SYS, EPIPE);
+        ERR_raise_data(ERR_LIB_SSL, *name, "%s", name);
+        CHECK_EQ(write(ends[0], "!", 1), 1);
+        CHECK(ERR_get_error() == (ERR_SYSTEM_FLAG | EPIPE));
+        CHECK(ERR_peek_error_data(&data, NULL) == ERR_PACK(ERR_LIB_SSL, 0, *name));
+        CHECK_OK(strcmp(data, name));
+    }
+    return 10 - timeouts;
+}
+
+TEST(a_call_on_a_socket_mixes_no_other_nodes_errors_into_those_of_openssl, .seeds = 3) {
+    edo_node *nodes[2];
+    for (int i = 0; i < 2; i++)
+        CHECK_OK(edo_sim_node_start(
+            &nodes[i], &(edo_node_options){.name = i ? "b" : "a", .main = fail_and_send_alerts}));
+    for (int i = 0; i < 2; i++) CHECK_OK(edo_sim_node_wait(nodes[i], NULL));
 }
 
 static int use_chrono(void *arg) {

@@ -3,6 +3,7 @@
 
 #include "runtime/case.h"
 #include "runtime/sim/memory.h"
+#include "runtime/sim/posix/openssl_errors.h"
 
 #define GRACE EDO_SEC(1)
 
@@ -66,6 +67,7 @@ void edo__limit_waits(edo_node *node) {
 
 void edo__take_turn(void) {
     edo__caller();
+    EDO__KEEP_OPENSSL_ERRORS();
     edo__clock_tick();
     edo__scheduler_step_aside();
 }
@@ -92,6 +94,7 @@ static edo_case on_stir(const struct edo__kind *kind, struct edo__description *d
 
 static bool await(const char *what, edo_case *cases, size_t count, edo_instant until) {
     EDO_SHIELD();
+    EDO__KEEP_OPENSSL_ERRORS();
     struct edo__process *process = edo__process_of(edo__world.node);
     process->waiting++;
     if (edo__world.ending) edo__limit_waits(process->node);
