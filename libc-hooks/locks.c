@@ -125,7 +125,7 @@ struct guard {
     atomic_bool done, busy;
 };
 
-__attribute__((weak)) HOOK(void, __cxa_guard_abort, struct guard *guard) {
+HOOK(void, __cxa_guard_abort, struct guard *guard) {
     if (edo__hooks)
         release(guard, EDO__LOCK_ONCE);
     else if (REAL(__cxa_guard_abort))
@@ -134,7 +134,7 @@ __attribute__((weak)) HOOK(void, __cxa_guard_abort, struct guard *guard) {
         guard->busy = false;
 }
 
-__attribute__((weak)) HOOK(int, __cxa_guard_acquire, struct guard *guard) {
+HOOK(int, __cxa_guard_acquire, struct guard *guard) {
     if (edo__hooks)
         take(guard, EDO__LOCK_ONCE);
     else if (REAL(__cxa_guard_acquire))
@@ -145,7 +145,7 @@ __attribute__((weak)) HOOK(int, __cxa_guard_acquire, struct guard *guard) {
     return 0;
 }
 
-__attribute__((weak)) HOOK(void, __cxa_guard_release, struct guard *guard) {
+HOOK(void, __cxa_guard_release, struct guard *guard) {
     if (!edo__hooks && REAL(__cxa_guard_release)) {
         REAL(__cxa_guard_release)(guard);
         return;

@@ -17,11 +17,11 @@ enum { MAX_ARGUMENTS = 6 };
 static bool simulate(long number, const long *arg, long *result) {
     switch (number) {
     case SYS_getrandom:
-        *result = getrandom((void *)arg[0], (size_t)arg[1], (unsigned)arg[2]);
+        *result = HOOK_OF(getrandom)((void *)arg[0], (size_t)arg[1], (unsigned)arg[2]);
         return true;
-    case SYS_clock_gettime: *result = clock_gettime((int)arg[0], (void *)arg[1]); return true;
-    case SYS_getpid: *result = getpid(); return true;
-    case SYS_gettid: *result = gettid(); return true;
+    case SYS_clock_gettime: *result = HOOK_OF(clock_gettime)((int)arg[0], (void *)arg[1]); return true;
+    case SYS_getpid: *result = HOOK_OF(getpid)(); return true;
+    case SYS_gettid: *result = HOOK_OF(gettid)(); return true;
     case SYS_futex: /* a wake that finds no task may be meant for a thread outside the run */
         *result = RESULT(edo__futex(arg));
         return *result != 0 || (arg[1] & FUTEX_CMD_MASK) != FUTEX_WAKE;

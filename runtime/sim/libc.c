@@ -9,6 +9,7 @@
 #include "runtime/sim/posix/readiness.h"
 #include "runtime/sim/posix/socket.h"
 #include "runtime/sim/posix/threads.h"
+#include "runtime/sim/posix/stragglers.h"
 
 #include <edo/sim/libc.h>
 
@@ -34,10 +35,12 @@ static void read_entropy(const char *call, void *buffer, size_t size) {
 static void pass_time(int64_t nanoseconds) {
     int saved_errno = errno;
     EDO_SHIELD();
-    if (nanoseconds > 0)
+    if (nanoseconds > 0) {
+        EDO__IDLE_IN_LIBC();
         edo_sleep(nanoseconds);
-    else
+    } else {
         edo_yield();
+    }
     errno = saved_errno;
 }
 

@@ -14,7 +14,7 @@
 #include "runtime/sim/posix/exit.h"
 #include "runtime/sim/posix/file.h"
 #include "runtime/sim/posix/process.h"
-#include "runtime/sim/posix/readiness.h"
+#include "runtime/sim/posix/stragglers.h"
 #include "runtime/sim/posix/threads.h"
 
 #include <stdio.h>
@@ -141,10 +141,8 @@ static void begin_ending(void) {
     edo__world.ending = true;
     edo_sim_stop_faults();
     edo_sim_undo_faults();
-    for (size_t i = 0; i < nodes.count; i++) {
-        edo__node_resume(nodes.all[i]);
-        edo__limit_waits(nodes.all[i]);
-    }
+    for (size_t i = 0; i < nodes.count; i++) edo__node_resume(nodes.all[i]);
+    edo__stragglers_begin();
 }
 
 static void judge_result(const edo_node *node) {

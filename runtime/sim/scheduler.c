@@ -11,6 +11,7 @@
 #include "runtime/sim/posix/threads.h"
 #include "runtime/sim/property.h"
 #include "runtime/wait.h"
+#include "runtime/sim/posix/stragglers.h"
 
 #include <inttypes.h>
 
@@ -145,6 +146,7 @@ void edo__scheduler_run(void) {
         if (edo__events_due()) edo__events_fire();
         if (edo__world.ended) return;
         if (!edo__ready_any()) {
+            if (EDO__UNLIKELY(edo__world.ending) && edo__stragglers_kill()) continue;
             edo_instant idle_since = edo__world.now;
             if (!edo__clock_advance()) report_deadlock();
             edo__sim_count_park(edo__world.now - idle_since);

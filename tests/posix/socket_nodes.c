@@ -177,7 +177,8 @@ static int poll_for_ever(void *arg) {
 
 static int tidy_up_late(void *arg) {
     CHECK_OK(poll(NULL, 0, 900));
-    CHECK_OK(usleep(2000000));
+    EDO_SHIELD();
+    CHECK_OK(edo_sleep(EDO_SEC(2)));
     return puts("tidied up") < 0 || fflush(stdout);
 }
 

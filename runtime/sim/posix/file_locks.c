@@ -4,6 +4,7 @@
  * the locks of open file descriptions, as those do among themselves. */
 #include "runtime/sim/memory.h"
 #include "runtime/sim/posix/file.h"
+#include "runtime/sim/posix/stragglers.h"
 
 #include <edo/random.h>
 
@@ -13,6 +14,7 @@
 static void pause_for(edo_duration duration) {
     int saved_errno = errno;
     EDO_SHIELD();
+    EDO__IDLE_IN_LIBC();
     edo__wait(edo__caller(), "a lock on a file", edo_after(duration));
     errno = saved_errno;
 }

@@ -8,6 +8,7 @@
 #include "runtime/sim/posix/process.h"
 #include "runtime/sim/posix/threads.h"
 #include "runtime/wait.h"
+#include "runtime/sim/posix/stragglers.h"
 
 /* An object as one node sees it. */
 struct place {
@@ -106,6 +107,7 @@ static int wait_at(const void *object, enum edo__awaited what, uint32_t bits, in
         [EDO__A_BARRIER] = {"a pthread barrier", .due = limit_of},
         [EDO__A_FUTEX] = {"a futex", .due = limit_of},
     };
+    EDO__IDLE_IN_LIBC();
     return sleep_in_line(&kinds[what],
                          &(struct sleeper){.place = here(object), .limit = limit, .bits = bits});
 }

@@ -31,7 +31,6 @@ void edo__not_simulated(const char *what) {
 struct edo__process *edo__process_of(edo_node *node) {
     if (node->process) return node->process;
     node->process = edo__sim_new(sizeof *node->process);
-    node->process->node = node;
     edo__list_init(&node->process->descriptions);
     return node->process;
 }
@@ -47,7 +46,6 @@ void edo__process_end(edo_node *node) {
     struct edo__process *process = node->process;
     if (!process) return;
     process->crashed = true;
-    edo__event_cancel(&process->last_chance);
     while (!edo__list_empty(&process->descriptions))
         destroy(EDO__CONTAINER(process->descriptions.next, struct edo__description, link));
     edo__files_process_ends(node);

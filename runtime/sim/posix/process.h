@@ -47,9 +47,6 @@ struct edo__process {
     struct edo__list descriptions;
     struct edo__record_locks *record_locks; /* from the first one */
     bool crashed;
-    size_t waiting;                /* tasks that wait for descriptors */
-    struct edo__event last_chance; /* for those, once the test has returned */
-    edo_node *node;
     void *host_entry;                 /* gethostbyname's answer */
     struct sigaction *on_broken_pipe; /* once it has set its own action for SIGPIPE */
 };

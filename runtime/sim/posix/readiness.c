@@ -4,8 +4,7 @@
 #include "runtime/case.h"
 #include "runtime/sim/memory.h"
 #include "runtime/sim/posix/openssl_errors.h"
-
-#define GRACE EDO_SEC(1)
+#include "runtime/sim/posix/stragglers.h"
 
 enum { CASES_ON_STACK = 4 };
 
@@ -47,22 +46,6 @@ void edo__observers_dismiss(struct edo__description *description) {
     }
 }
 
-/* ---- The end of a run ---- */
-
-static void kill_if_waiting(struct edo__event *event) {
-    const struct edo__process *process = EDO__CONTAINER(event, struct edo__process, last_chance);
-    if (process->waiting == 0) return;
-    EDO__SIM_TRACE(EDO__INFO, "node %s still waits in libc, and is killed", process->node->name);
-    edo__node_kill(process->node);
-}
-
-void edo__limit_waits(edo_node *node) {
-    struct edo__process *process = node->process;
-    if (!process || process->waiting == 0 || process->last_chance.place) return;
-    process->last_chance.fire = kill_if_waiting;
-    edo__event_after(&process->last_chance, GRACE);
-}
-
 /* ---- Waiting ---- */
 
 void edo__take_turn(void) {
@@ -95,12 +78,9 @@ static edo_case on_stir(const struct edo__kind *kind, struct edo__description *d
 static bool await(const char *what, edo_case *cases, size_t count, edo_instant until) {
     EDO_SHIELD();
     EDO__KEEP_OPENSSL_ERRORS();
-    struct edo__process *process = edo__process_of(edo__world.node);
-    process->waiting++;
-    if (edo__world.ending) edo__limit_waits(process->node);
+    EDO__IDLE_IN_LIBC();
     int outcome = count > 0 ? edo__wait_for_any(edo__caller(), cases, (int)count)
                             : edo__wait(edo__caller(), what, until);
-    process->waiting--;
     return outcome != EDO__WAIT_ELAPSED;
 }
 

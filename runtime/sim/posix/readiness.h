@@ -38,10 +38,6 @@ bool edo__await_stir(const char *what, struct edo__description *description, int
 bool edo__await_any_stir(const char *what, const struct pollfd *entries, size_t count,
                          edo_instant until);
 
-/* The test has returned. No abort ends such a wait, so a node that is still in one a second later
- * is killed. */
-void edo__limit_waits(edo_node *node);
-
 /* ---- poll.c, epoll.c and eventfd.c ---- */
 
 extern const struct edo__polling_hooks edo__sim_polling_hooks;
