@@ -46,10 +46,6 @@ ESCAPE_IF(a > 0, TIMER, unsigned, ualarm, (unsigned a, unsigned b), (a, b))
 ESCAPE_IF(b && timerisset(&b->it_value), TIMER, int, setitimer,
           (int a, const struct itimerval *b, void *c), (a, b, c))
 
-#define WAIT "use edo_select, or edo_sleep"
-ESCAPE(WAIT, int, pause, (void), ())
-ESCAPE(WAIT, int, sigwait, (void *a, void *b), (a, b))
-
 /* clang-format on */
 
 const void *const edo__escape_hook = (const void *)edo__hook_fork;

@@ -31,7 +31,8 @@ struct route {
 };
 
 #define AS(name, hook, result) \
-    case SYS_##name: return (struct route){(any_function *)(hook), result, NULL};
+    case SYS_##name:           \
+        return (struct route){(any_function *)(hook), result, NULL};
 #define SAME(name, result) AS(name, HOOK_OF(name), result)
 #define REFUSED(name) \
     case SYS_##name: return (struct route){NULL, INT, "syscall(SYS_" #name ")"};
@@ -77,7 +78,8 @@ static struct route route_of(long number) {
     SAME(mmap, LONG) SAME(openat, INT) SAME(truncate, INT) SAME(mkdirat, INT)
     SAME(unlinkat, INT) SAME(renameat, INT) SAME(renameat2, INT) SAME(linkat, INT)
     SAME(symlinkat, INT) SAME(readlinkat, LONG) SAME(chdir, INT) SAME(fchdir, INT)
-    SAME(umask, INT) AS(getcwd, raw_getcwd, LONG) AS(newfstatat, HOOK_OF(fstatat), INT) SAME(statx, INT)
+    SAME(umask, INT) AS(getcwd, raw_getcwd, LONG) AS(newfstatat, HOOK_OF(fstatat), INT)
+    SAME(statx, INT)
     AS(faccessat, raw_faccessat, INT) AS(faccessat2, HOOK_OF(faccessat), INT) SAME(statfs, INT)
     SAME(fstatfs, INT) SAME(fchmod, INT) AS(fchmodat, raw_fchmodat, INT) SAME(fchown, INT)
     SAME(fchownat, INT) AS(utimensat, raw_utimensat, INT) SAME(sendfile, LONG)
@@ -103,8 +105,8 @@ static struct route route_of(long number) {
     SAME(getsockname, INT) SAME(getpeername, INT) SAME(setsockopt, INT) SAME(getsockopt, INT)
     SAME(sendto, LONG) SAME(sendmsg, LONG) SAME(sendmmsg, INT) SAME(recvfrom, LONG)
     SAME(recvmsg, LONG) SAME(recvmmsg, INT) SAME(epoll_create1, INT) SAME(epoll_ctl, INT)
-    SAME(epoll_pwait, INT) SAME(epoll_pwait2, INT) AS(eventfd2, HOOK_OF(eventfd), INT) REFUSED(ppoll)
-    REFUSED(pselect6) REFUSED(signalfd4)
+    SAME(epoll_pwait, INT) SAME(epoll_pwait2, INT) AS(eventfd2, HOOK_OF(eventfd), INT)
+    REFUSED(ppoll) REFUSED(pselect6) REFUSED(signalfd4)
 #ifdef SYS_open /* aarch64 has only the newer forms */
     SAME(pipe, INT) SAME(poll, INT) SAME(select, INT) SAME(epoll_create, INT)
     SAME(epoll_wait, INT) REFUSED(eventfd) REFUSED(signalfd)

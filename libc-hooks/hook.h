@@ -12,31 +12,33 @@
 
 /* Only the symbol has libc's name. That keeps it clear of the headers' fortified inlines, their
  * 64-bit aliases, and promises such as nonnull that the kernel does not hold callers to. */
-#define HOOK(type, name, ...) \
+#define HOOK(type, name, ...)           \
     type edo__hook_##name(__VA_ARGS__); \
-    EDO__EXPORT_HOOK(name, name); \
+    EDO__EXPORT_HOOK(name, name);       \
     type edo__hook_##name(__VA_ARGS__)
 
 /* A second name for a hook in the same file. */
-#define HOOK_ALIAS(name, of) \
+#define HOOK_ALIAS(name, of)                                                              \
     __attribute__((alias("edo__hook_" #of))) __typeof__(edo__hook_##of) edo__hook_##name; \
     EDO__EXPORT_HOOK(name, of)
 
 /* The symbol is weak unless meson.build lists it. Its name also goes into a section for link.c. */
-#define EDO__EXPORT_HOOK(name, of) \
+#define EDO__EXPORT_HOOK(name, of)                                                                \
     __attribute__((used, section("edo_hook_names"))) static const char *edo__name_##name = #name; \
-    __attribute__((visibility("default"), alias("edo__hook_" #of), \
-                   EDO__SECOND(EDO__STRONG_##name, weak, ))) __typeof__(edo__hook_##of) \
-        edo__symbol_##name __asm__(#name)
+    __attribute__((                                                                               \
+        visibility("default"), alias("edo__hook_" #of),                                           \
+        EDO__SECOND(EDO__STRONG_##name,                                                           \
+                    weak, ))) __typeof__(edo__hook_##of) edo__symbol_##name __asm__(#name)
 #define EDO__SECOND(...) EDO__PICK_SECOND(__VA_ARGS__)
 #define EDO__PICK_SECOND(first, second, ...) second
 
 /* A hook of another file, and not the program's function of that name, which may be our caller. */
-#define HOOK_OF(name) \
-    __extension__({ \
-        _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wnested-externs\"") \
-        extern __typeof__(name) edo__own_##name __asm__("edo__hook_" #name); \
-        _Pragma("GCC diagnostic pop") edo__own_##name; \
+#define HOOK_OF(name)                                                                      \
+    __extension__({                                                                        \
+        _Pragma("GCC diagnostic push")                                                     \
+            _Pragma("GCC diagnostic ignored \"-Wnested-externs\"") extern __typeof__(name) \
+                edo__own_##name __asm__("edo__hook_" #name);                               \
+        _Pragma("GCC diagnostic pop") edo__own_##name;                                     \
     })
 
 #define REAL(name)                                                        \
@@ -82,6 +84,7 @@ static inline int edo__hook_fails(int error) {
     action(exit, exit)              \
     action(file_escapes, mkfifo)    \
     action(files, lseek)            \
+    action(getopt, getopt)          \
     action(keys, pthread_key_create) \
     action(locks, pthread_mutex_lock) \
     action(paths, open)             \

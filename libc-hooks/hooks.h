@@ -11,6 +11,8 @@
 
 enum edo__hooked_clock { EDO__MONOTONIC, EDO__WALL, EDO__CPU_TIME };
 
+struct edo__getopt_call;
+
 /* `call` is the function that the program called, or NULL where strict mode is not to object. */
 struct edo__hooks {
     int64_t (*clock)(const char *call, enum edo__hooked_clock clock);
@@ -21,6 +23,8 @@ struct edo__hooks {
     void (*escape)(const char *call, const char *advice); /* does not return */
     void (*not_simulated)(const char *what);              /* nor does this */
     bool (*on_host)(void); /* whether the caller's files and sockets are the host's for now */
+    int (*getopt)(const struct edo__getopt_call *call);
+    const struct edo__signal_hooks *signals;
     const struct edo__descriptor_hooks *descriptors;
     const struct edo__lock_hooks *locks;
     const struct edo__thread_hooks *threads;

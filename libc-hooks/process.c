@@ -1,7 +1,7 @@
 /* The hooks that say who and where the process is. Libraries mix these into seeds and names. */
 #include "libc-hooks/hook.h"
 
-#include "libc-hooks/threads.h"
+#include "libc-hooks/signals.h"
 
 #include <string.h>
 
@@ -20,6 +20,7 @@ HOOK(pid_t, getppid, void) {
 }
 
 HOOK(int, kill, pid_t pid, int number) {
+    if (pid == EDO__SIMULATED_PID && edo__is_nodes_signal(number)) return HOOK_OF(raise)(number);
     return REAL(kill)(pid == EDO__SIMULATED_PID ? REAL(getpid)() : pid, number);
 }
 

@@ -1,6 +1,8 @@
 /* Switches the hooks off while a signal handler runs: a signal comes at a real time, so its handler
- * must neither see the simulation nor move it. */
+ * must neither see the simulation nor move it. The calls of a node other than the test's concern
+ * its simulated signals instead. */
 #include "libc-hooks/hook.h"
+#include "libc-hooks/signals.h"
 #include "libc-hooks/sockets.h"
 
 #include <signal.h>
@@ -23,6 +25,8 @@ HOOK(int, sigaction, int number, const struct sigaction *action, struct sigactio
     if (number <= 0 || number >= NSIG) return edo__hook_fails(EINVAL);
     if (number == SIGPIPE && edo__in_world())
         return edo__hooks->sockets->on_broken_pipe(action, old);
+    if (edo__is_nodes_signal(number))
+        return RESULT(edo__hooks->signals->sigaction(number, action, old));
     if (number == SIGPIPE && action) edo__programs_broken_pipe = *action;
     handler before = handlers[number];
     struct sigaction ours;
@@ -53,4 +57,48 @@ HOOK(sighandler_t, signal, int number, sighandler_t function) {
 /* What signal() stands for in strict ISO C. */
 HOOK(sighandler_t, __sysv_signal, int number, sighandler_t function) {
     return install(number, function, (int)(SA_RESETHAND | SA_NODEFER));
+}
+
+/* ---- Sending and waiting ---- */
+
+HOOK(int, raise, int number) {
+    if (!edo__is_nodes_signal(number)) return REAL(raise)(number);
+    edo__hooks->signals->raise(number);
+    return 0;
+}
+
+static int wait_for(const char *call, const sigset_t *set) {
+    if (!edo__node_has_signals()) edo__hooks->escape(call, "use edo_select, or edo_sleep");
+    return edo__hooks->signals->wait(set);
+}
+
+HOOK(int, pause, void) {
+    return edo__hooks ? RESULT(wait_for("pause", NULL)) : REAL(pause)();
+}
+
+HOOK(int, sigsuspend, const sigset_t *mask) {
+    return edo__hooks ? RESULT(wait_for("sigsuspend", NULL)) : REAL(sigsuspend)(mask);
+}
+
+HOOK(int, sigwait, const sigset_t *set, int *number) {
+    if (!edo__hooks) return REAL(sigwait)(set, number);
+    if (!set) return EFAULT;
+    *number = wait_for("sigwait", set);
+    return 0;
+}
+
+HOOK(int, sigwaitinfo, const sigset_t *set, siginfo_t *info) {
+    if (!edo__hooks) return REAL(sigwaitinfo)(set, info);
+    if (!set) return edo__hook_fails(EFAULT);
+    int number = wait_for("sigwaitinfo", set);
+    if (info) *info = (siginfo_t){.si_signo = number};
+    return number;
+}
+
+/* With no time to wait, it is how a writer discards a SIGPIPE. */
+HOOK(int, sigtimedwait, const sigset_t *set, siginfo_t *info, const struct timespec *limit) {
+    if (edo__hooks && !limit) return edo__hook_sigwaitinfo(set, info);
+    if (edo__hooks && (limit->tv_sec || limit->tv_nsec))
+        edo__hooks->not_simulated("sigtimedwait with a timeout");
+    return REAL(sigtimedwait)(set, info, limit);
 }

@@ -3,6 +3,7 @@
  * A simulated thread has a pthread_t that glibc knows, so pthread_self, keys' values, cleanup
  * handlers and the attribute calls need no hook. */
 #include "libc-hooks/hook.h"
+#include "libc-hooks/signals.h"
 
 #include "libc-hooks/sync.h"
 #include "libc-hooks/threads.h"
@@ -143,6 +144,7 @@ static void refuse_signal(const char *call, pthread_t thread, int number) {
 
 HOOK(int, pthread_kill, pthread_t thread, int number) {
     refuse_signal("pthread_kill", thread, number);
+    if (edo__is_nodes_signal(number)) return HOOK_OF(raise)(number);
     return REAL(pthread_kill)(thread, number);
 }
 

@@ -4,12 +4,13 @@
 #include "runtime/sim/draw.h"
 #include "runtime/sim/failure.h"
 #include "runtime/sim/posix/file.h"
+#include "runtime/sim/posix/handlers.h"
 #include "runtime/sim/posix/locks.h"
 #include "runtime/sim/posix/process.h"
 #include "runtime/sim/posix/readiness.h"
 #include "runtime/sim/posix/socket.h"
-#include "runtime/sim/posix/threads.h"
 #include "runtime/sim/posix/stragglers.h"
+#include "runtime/sim/posix/threads.h"
 
 #include <edo/sim/libc.h>
 
@@ -73,6 +74,8 @@ const struct edo__hooks edo__sim_hooks = {
     .escape = escape,
     .not_simulated = edo__not_simulated,
     .on_host = on_host,
+    .getopt = edo__getopt,
+    .signals = &edo__sim_signal_hooks,
     .descriptors = &edo__sim_descriptor_hooks,
     .locks = &edo__sim_lock_hooks,
     .threads = &edo__sim_thread_hooks,

@@ -2,6 +2,7 @@
 #ifndef EDO_RUNTIME_SIM_NODE_H
 #define EDO_RUNTIME_SIM_NODE_H
 
+#include "runtime/sim/posix/getopt.h"
 #include "runtime/sim/scheduler.h"
 #include "runtime/sim/table.h"
 
@@ -18,6 +19,7 @@ struct edo_node {
         int started, running;
     } threads; /* that this boot has started through libc */
     struct edo__farewell *exit_handlers;
+    struct edo__getopt_variables getopt; /* while it is not its turn */
 
     const char *name;
     uint32_t index;
@@ -94,7 +96,10 @@ void edo__locals_reset(edo_node *node);
 
 /* Makes it the node whose turn it is. */
 static inline void edo__node_enter(edo_node *node) {
+    if (node == edo__world.node) return;
+    edo__world.node->getopt = edo__getopt_save();
     if (EDO__UNLIKELY(node->domain.stored_locals)) edo__locals_swap(node);
+    edo__getopt_load(node->getopt);
     edo__world.node = node;
 }
 

@@ -6,6 +6,7 @@
 #include "runtime/sim/memory.h"
 #include "runtime/sim/node.h"
 #include "runtime/sim/operation.h"
+#include "runtime/sim/posix/handlers.h"
 
 struct subscription {
     struct edo__descriptor descriptor;
@@ -69,6 +70,7 @@ int edo_sim_signal(edo_node *node, int number) {
     if (node->state == EDO__DOWN) return -ESRCH;
     EDO__SIM_TRACE(EDO__INFO, "sends signal %d to node %s", number, node->name);
     if (number == SIGCONT) edo_sim_resume(node);
-    if (!deliver(node, number)) act_by_default(node, number);
+    if (!deliver(node, number) && !edo__handlers_deliver(node, number))
+        act_by_default(node, number);
     return 0;
 }

@@ -8,6 +8,7 @@ programs += {'posix/locks': {'on': both}}
 programs += {
   'posix/files': {'on': both},
   'posix/process': {'on': ['sim']},
+  'posix/programs': {'on': ['sim']},
   'posix/node_files': {'on': ['sim'], 'dependencies': cluster},
 }
 programs += {'posix/sockets': {'on': both}, 'posix/socket_nodes': {'on': ['sim']}}

@@ -60,8 +60,9 @@ EDO_API void edo_sim_restart(edo_node *node); /* boots a node that is down */
 EDO_API void edo_sim_pause(edo_node *node);
 EDO_API void edo_sim_resume(edo_node *node);
 
-/* As kill(1): the node's edo_signals that want the signal get it. If none does, it has its default
- * action at once, which is mostly edo_sim_kill. -ESRCH if the node is down. */
+/* As kill(1): the node's edo_signals that want the signal get it, or else its sigwait or the
+ * handler that this boot has set. Failing those it has its default action at once, which is mostly
+ * edo_sim_kill. -ESRCH if the node is down. */
 EDO_API int edo_sim_signal(edo_node *node, int number);
 
 /* ---- Disks. These take no time, and no fault strikes them. ----

@@ -52,6 +52,8 @@ void edo__process_end(edo_node *node) {
     edo__sim_free(process->numbers);
     edo__sim_free(process->on_broken_pipe);
     edo__sim_free(process->host_entry);
+    edo__sim_free(process->handlers);
+    edo__parse_free(process->parse);
     edo__sim_free(EDO_STEAL(node->process));
 }
 

@@ -48,6 +48,8 @@ struct edo__process {
     struct edo__record_locks *record_locks; /* from the first one */
     bool crashed;
     void *host_entry;                 /* gethostbyname's answer */
+    struct edo__parse *parse;         /* getopt's */
+    struct edo__handlers *handlers;   /* of signals but SIGPIPE */
     struct sigaction *on_broken_pipe; /* once it has set its own action for SIGPIPE */
 };
 

@@ -1,0 +1,28 @@
+/* The signals of a node's process. Those of the node "test" are the host's. */
+#ifndef EDO_LIBC_HOOKS_SIGNALS_H
+#define EDO_LIBC_HOOKS_SIGNALS_H
+
+#include "libc-hooks/descriptors.h"
+#include "libc-hooks/threads.h"
+
+#include <signal.h>
+
+struct edo__signal_hooks {
+    int (*sigaction)(int number, const struct sigaction *action, struct sigaction *old);
+    void (*raise)(int number); /* any handler has returned when this does */
+    /* Gives a signal of the set. Without a set, waits until a handler has run and gives -EINTR. */
+    int (*wait)(const sigset_t *set);
+};
+
+static inline bool edo__node_has_signals(void) {
+    return edo__in_world() && edo__hooks->threads->boot();
+}
+
+/* The signals that a faulty instruction or abort raises can only be real. */
+static inline bool edo__is_nodes_signal(int number) {
+    return number > 0 && number < NSIG && number != SIGSEGV && number != SIGBUS &&
+           number != SIGILL && number != SIGFPE && number != SIGTRAP && number != SIGABRT &&
+           edo__node_has_signals();
+}
+
+#endif

@@ -1,0 +1,128 @@
+#include "runtime/sim/posix/handlers.h"
+
+#include "runtime/sim/failure.h"
+#include "runtime/sim/memory.h"
+#include "runtime/sim/posix/process.h"
+#include "runtime/sim/posix/socket.h"
+#include "runtime/sim/posix/stragglers.h"
+#include "runtime/sim/posix/turn.h"
+
+struct edo__handlers {
+    struct sigaction actions[NSIG];
+    sigset_t awaited; /* by any sigwait so far; these count as blocked from then on */
+    sigset_t pending;
+    uint64_t handled;
+    struct edo__lock lock;
+    struct edo__list waiters;
+};
+
+static struct edo__handlers *own_handlers(void) {
+    struct edo__process *process = edo__process_of(edo__world.node);
+    if (!process->handlers) {
+        process->handlers = edo__sim_new(sizeof *process->handlers);
+        edo__list_init(&process->handlers->waiters);
+    }
+    return process->handlers;
+}
+
+static int set_action(int number, const struct sigaction *action, struct sigaction *old) {
+    if (number == SIGPIPE) return edo__on_broken_pipe(action, old);
+    if (action && (number == SIGKILL || number == SIGSTOP)) return -EINVAL;
+    struct sigaction *present = &own_handlers()->actions[number], before = *present;
+    if (action) *present = *action;
+    if (old) *old = before;
+    return 0;
+}
+
+static bool has_function(const struct sigaction *action) {
+    return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+}
+
+static void wake_waiters(struct edo__handlers *handlers) {
+    EDO__WOKEN(woken);
+    edo__claim_all(&handlers->waiters, 0, &woken);
+    edo__wake_all(&woken);
+}
+
+/* ---- Delivery ---- */
+
+static void handle(int number) {
+    struct sigaction action;
+    set_action(number, NULL, &action);
+    if (!has_function(&action)) {
+        if (action.sa_handler == SIG_DFL) edo_sim_signal(edo__world.node, number);
+        return;
+    }
+    if ((unsigned)action.sa_flags & SA_RESETHAND)
+        set_action(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    if (action.sa_flags & SA_SIGINFO)
+        action.sa_sigaction(number, &(siginfo_t){.si_signo = number}, NULL);
+    else
+        action.sa_handler(number);
+    own_handlers()->handled++;
+    wake_waiters(own_handlers());
+}
+
+static int handle_on_task(void *number) {
+    handle((int)(intptr_t)number);
+    return 0;
+}
+
+bool edo__handlers_deliver(edo_node *node, int number) {
+    struct edo__handlers *handlers = node->process ? node->process->handlers : NULL;
+    if (!handlers) return false;
+    if (sigismember(&handlers->awaited, number) == 1) {
+        sigaddset(&handlers->pending, number);
+        wake_waiters(handlers);
+        return true;
+    }
+    const struct sigaction *action = &handlers->actions[number];
+    if (!has_function(action)) return action->sa_handler == SIG_IGN;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    int rc = edo__spawn_on(node, NULL, handle_on_task, (void *)(intptr_t)number,
+                           &(edo_spawn_options){.name = "signal handler"});
+    if (rc < 0)
+        EDO__FAIL(EDO_SIM_LIMIT, "node %s cannot handle a signal: %s", node->name, EDO__RESULT(rc));
+    return true;
+}
+
+static void raise_here(int number) {
+    if (sigismember(&own_handlers()->awaited, number) == 1)
+        edo__handlers_deliver(edo__world.node, number);
+    else
+        handle(number);
+}
+
+/* ---- Waiting ---- */
+
+static int take_pending(struct edo__handlers *handlers, const sigset_t *set) {
+    for (int number = 1; number < NSIG; number++) {
+        if (sigismember(set, number) != 1 || sigismember(&handlers->pending, number) != 1) continue;
+        sigdelset(&handlers->pending, number);
+        return number;
+    }
+    return 0;
+}
+
+static int await_signal(const sigset_t *set) {
+    static const struct edo__kind kind = {.what = "a signal"};
+    struct edo__handlers *handlers = own_handlers();
+    uint64_t handled = handlers->handled;
+    if (set) {
+        sigorset(&handlers->awaited, &handlers->awaited, set);
+        sigdelset(&handlers->awaited, SIGKILL);
+        sigdelset(&handlers->awaited, SIGSTOP);
+    }
+    EDO__IDLE_IN_LIBC();
+    for (;;) {
+        int result = set ? take_pending(handlers, set) : handlers->handled != handled ? -EINTR : 0;
+        if (result != 0) return result;
+        edo__wait_as_libc(EDO__WAITER(&kind, handlers, waiters));
+    }
+}
+
+const struct edo__signal_hooks edo__sim_signal_hooks = {
+    .sigaction = set_action,
+    .raise = raise_here,
+    .wait = await_signal,
+};
