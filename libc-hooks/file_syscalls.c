@@ -79,7 +79,7 @@ static struct route route_of(long number) {
     SAME(unlinkat, INT) SAME(renameat, INT) SAME(renameat2, INT) SAME(linkat, INT)
     SAME(symlinkat, INT) SAME(readlinkat, LONG) SAME(chdir, INT) SAME(fchdir, INT)
     SAME(umask, INT) AS(getcwd, raw_getcwd, LONG) AS(newfstatat, HOOK_OF(fstatat), INT)
-    SAME(statx, INT)
+    SAME(statx, INT) SAME(munmap, INT)
     AS(faccessat, raw_faccessat, INT) AS(faccessat2, HOOK_OF(faccessat), INT) SAME(statfs, INT)
     SAME(fstatfs, INT) SAME(fchmod, INT) AS(fchmodat, raw_fchmodat, INT) SAME(fchown, INT)
     SAME(fchownat, INT) AS(utimensat, raw_utimensat, INT) SAME(sendfile, LONG)

@@ -60,10 +60,20 @@ HOOK(int, posix_fadvise, int fd, off_t offset, off_t size, int advice) {
 
 HOOK(void *, mmap, void *address, size_t size, int protection, int flags, int fd, off_t offset) {
     if (!(flags & MAP_ANONYMOUS) && edo__is_simulated(fd)) {
-        fd = EDO__FILES->host_descriptor(fd);
-        if (fd == -ENODEV) edo__hooks->not_simulated("mmap of a simulated file");
+        int real = EDO__FILES->host_descriptor(fd);
+        if (real == -ENODEV) {
+            int rc = RESULT(EDO__FILES->map(&address, size, protection, flags, fd, offset));
+            return rc < 0 ? MAP_FAILED : address;
+        }
+        fd = real;
     }
     return REAL(mmap)(address, size, protection, flags, fd, offset);
+}
+
+HOOK(int, munmap, void *address, size_t size) {
+    int rc = REAL(munmap)(address, size);
+    if (rc == 0 && edo__hooks) EDO__FILES->unmapped(address, size);
+    return rc;
 }
 
 HOOK_ALIAS(lseek64, lseek);

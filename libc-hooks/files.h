@@ -45,6 +45,11 @@ struct edo__file_hooks {
     ssize_t (*list)(int descriptor, void *buffer, size_t size); /* getdents64(2) */
     int (*host_descriptor)(int descriptor); /* the real one behind it; -ENODEV if there is none */
 
+    /* mmap(2), where there is none. *address is the hint, and then the result. */
+    int (*map)(void **address, size_t size, int protection, int flags, int descriptor,
+               off_t offset);
+    void (*unmapped)(const void *address, size_t size);
+
     /* Makes a stream that owns the descriptor. The flags are an access mode and O_APPEND. */
     int (*open_stream)(FILE **out, int descriptor, int flags);
     /* Has one of those streams begin anew with other flags; with -1, without a descriptor. */

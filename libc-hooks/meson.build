@@ -11,11 +11,11 @@ intercepted = '''
   gethostbyname_r gethostent getifaddrs getline getnameinfo getnetbyaddr getnetbyname getpass
   getpeername getrandom getresgid getresuid getsockname getsockopt gettimeofday getxattr glob glob64
   if_indextoname if_nametoindex inotify_init inotify_init1 ioctl kill lgetxattr listen listxattr
-  llistxattr lstat mmap mmap64 name_to_handle_at nanosleep on_exit open open64 open_by_handle_at
-  opendir pause pipe pipe2 poll popen posix_spawn posix_spawnp ppoll pread pread64 preadv preadv64
-  pthread_barrier_wait pthread_cond_broadcast pthread_cond_clockwait pthread_cond_signal
-  pthread_cond_timedwait pthread_cond_wait pthread_create pthread_detach pthread_exit
-  pthread_getname_np pthread_join pthread_kill pthread_mutex_destroy pthread_mutex_init
+  llistxattr lstat mmap mmap64 munmap name_to_handle_at nanosleep on_exit open open64
+  open_by_handle_at opendir pause pipe pipe2 poll popen posix_spawn posix_spawnp ppoll pread pread64
+  preadv preadv64 pthread_barrier_wait pthread_cond_broadcast pthread_cond_clockwait
+  pthread_cond_signal pthread_cond_timedwait pthread_cond_wait pthread_create pthread_detach
+  pthread_exit pthread_getname_np pthread_join pthread_kill pthread_mutex_destroy pthread_mutex_init
   pthread_mutex_lock pthread_mutex_timedlock pthread_mutex_trylock pthread_mutex_unlock pthread_once
   pthread_rwlock_init pthread_rwlock_rdlock pthread_rwlock_timedrdlock pthread_rwlock_timedwrlock
   pthread_rwlock_tryrdlock pthread_rwlock_trywrlock pthread_rwlock_unlock pthread_rwlock_wrlock

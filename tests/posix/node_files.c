@@ -376,7 +376,7 @@ static int visit(const char *path, const struct stat *status, int type, struct F
 static int make_refused_call(void *which) {
     int fd = make("f", "text");
     switch (*(size_t *)which) {
-    case 0: return mmap(NULL, 4, PROT_READ, MAP_SHARED, fd, 0) == MAP_FAILED;
+    case 0: return mmap(NULL, 4, PROT_WRITE, MAP_SHARED, fd, 0) == MAP_FAILED;
     case 1: return (int)sendfile(STDOUT_FILENO, fd, NULL, 1);
     case 2: return setxattr("f", "user.a", "", 0, 0);
     case 3: return mkfifo("p", 0600);

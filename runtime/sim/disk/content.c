@@ -2,6 +2,7 @@
 #include "runtime/sim/disk/content.h"
 
 #include "runtime/sim/draw.h"
+#include "runtime/sim/failure.h"
 #include "runtime/sim/memory.h"
 
 #include <string.h>
@@ -157,6 +158,8 @@ static void settle_size(struct edo__content *content, uint64_t mark) {
 }
 
 static void begin_change(struct edo__content *content, uint64_t size, uint64_t luck) {
+    if (content->mappings > 0)
+        EDO__FAIL(EDO_SIM_ESCAPE, "changing a file that mmap has mapped is not simulated");
     settle_size(content, content->syncing);
     content->changes++;
     if (size == content->size) return;

@@ -18,6 +18,7 @@ enum edo__survival { EDO__NONE_SURVIVES, EDO__ALL_SURVIVE, EDO__SOME_SURVIVE };
 struct edo__content {
     uint64_t size;
     uint64_t pages_used; /* written or reserved, towards the disk's capacity */
+    size_t mappings;     /* while it has any, a change fails the run */
     struct edo__extents reserved;
     struct edo__table by_index;
     struct edo__list pages, unsettled;

@@ -69,6 +69,13 @@ ssize_t edo__file_write_at_once(int descriptor, const void *data, size_t size);
 void edo__files_process_ends(edo_node *node);
 void edo__files_run_ends(void);
 
+/* ---- mappings.c ---- */
+
+int edo__file_map(void **address, size_t size, int protection, int flags, int descriptor,
+                  off_t offset);
+void edo__file_unmapped(const void *address, size_t size);
+void edo__mappings_end(const struct edo__process *process); /* with NULL, all */
+
 /* ---- host_paths.c ---- */
 
 /* If the path is the host's, also stores it without "." and "..". */

@@ -46,6 +46,7 @@ void edo__process_end(edo_node *node) {
     struct edo__process *process = node->process;
     if (!process) return;
     process->crashed = true;
+    edo__mappings_end(process);
     while (!edo__list_empty(&process->descriptions))
         destroy(EDO__CONTAINER(process->descriptions.next, struct edo__description, link));
     edo__files_process_ends(node);

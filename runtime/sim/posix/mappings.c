@@ -1,0 +1,74 @@
+/* A mapping of a simulated file is a copy, so the file must not change until it is unmapped. */
+#include "runtime/sim/memory.h"
+#include "runtime/sim/posix/file.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+struct mapping {
+    struct edo__list link;
+    struct edo__description *description; /* a reference */
+    uintptr_t start, end;
+};
+
+static struct edo__list mappings = {&mappings, &mappings};
+
+static struct edo__content *content_of(struct edo__description *description) {
+    return &edo__file_of(description)->opened->inode->content;
+}
+
+int edo__file_map(void **address, size_t size, int protection, int flags, int descriptor,
+                  off_t offset) {
+    EDO__DESCRIPTION(description, descriptor);
+    const struct edo__file *file = edo__file_of(description);
+    if (!description || (description->flags & O_PATH)) return -EBADF;
+    if (!file || !S_ISREG(file->opened->inode->type)) return -ENODEV;
+    if (offset < 0 || offset % getpagesize() != 0) return -EINVAL;
+    if (!edo__opened_allows(file->opened, O_RDONLY)) return -EACCES;
+    if ((flags & MAP_SHARED) && (protection & PROT_WRITE))
+        edo__not_simulated("mmap of a simulated file for shared writing");
+
+    flags = (flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)) | MAP_PRIVATE | MAP_ANONYMOUS;
+    char *copy = mmap(*address, size, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE, -1, 0);
+    if (copy == MAP_FAILED) return -errno;
+    /* The rest of the last page shows the file too. */
+    size_t whole = size + -size % (size_t)getpagesize();
+    edo__content_read(content_of(description), copy, whole, (uint64_t)offset);
+    mprotect(copy, size, protection);
+
+    struct mapping *mapping = edo__sim_new(sizeof *mapping);
+    mapping->description = edo__description_get(descriptor);
+    mapping->start = (uintptr_t)copy;
+    mapping->end = mapping->start + size;
+    edo__list_push(&mappings, &mapping->link);
+    content_of(description)->mappings++;
+    *address = copy;
+    return 0;
+}
+
+/* Gives its reference. The memory stays, as all of a dead boot's does. */
+static struct edo__description *forget(struct mapping *mapping) {
+    struct edo__description *description = mapping->description;
+    content_of(description)->mappings--;
+    edo__list_remove(&mapping->link);
+    edo__sim_free(mapping);
+    return description;
+}
+
+void edo__file_unmapped(const void *address, size_t size) {
+    uintptr_t start = (uintptr_t)address;
+    for (struct edo__list *link = mappings.next; link != &mappings;) {
+        struct mapping *mapping = EDO__CONTAINER(link, struct mapping, link);
+        link = link->next;
+        if (start <= mapping->start && mapping->end <= start + size)
+            edo__description_put(&(struct edo__description *){forget(mapping)});
+    }
+}
+
+void edo__mappings_end(const struct edo__process *process) {
+    for (struct edo__list *link = mappings.next; link != &mappings;) {
+        struct mapping *mapping = EDO__CONTAINER(link, struct mapping, link);
+        link = link->next;
+        if (!process || edo__file_of(mapping->description)->process == process) forget(mapping);
+    }
+}
