@@ -40,7 +40,8 @@ static void forget(struct origin *origin) {
 }
 
 static void note_allocation(const volatile void *block, size_t size) {
-    if (!edo__simulating || !tracking || !edo__world.actor || edo__world.node->index == 0) return;
+    if (!edo__simulating || !tracking || !edo__world.actor) return;
+    if (edo__world.node->index == 0 && !edo__world.actor->thread) return;
     tracking = false;
     struct origin *origin = edo__sim_alloc(sizeof *origin);
     edo__table_add(&origins, &origin->entry, ~(uintptr_t)block);
@@ -100,6 +101,10 @@ static void bury_variables(const struct edo__domain *domain) {
         const char *start = edo__domain_locate(domain, span->start);
         bury(start, start + span->size);
     }
+}
+
+void edo__leaks_pardon(const void *pointer) {
+    if (tracking) bury((const void *)&pointer, (const void *)(&pointer + 1));
 }
 
 void edo__leaks_node_exits(edo_node *node) {

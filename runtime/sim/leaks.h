@@ -4,7 +4,8 @@
 
 #include "runtime/sim/node.h"
 
-/* Between these two, each allocation of a node's tasks is put down to that node. */
+/* Between these two, each allocation of a node's tasks is put down to that node. On the test's
+ * node only those of threads are. */
 void edo__leaks_begin(void);
 void edo__leaks_end(void);
 
@@ -12,5 +13,7 @@ void edo__leaks_end(void);
 void edo__leaks_node_exits(edo_node *node);
 /* Nothing that it has allocated since its boot is a leak, nor what its tasks point to. */
 void edo__leaks_node_crashes(edo_node *node);
+/* What this points to is no leak. */
+void edo__leaks_pardon(const void *pointer);
 
 #endif

@@ -368,6 +368,22 @@ static int leave_a_thread(void *arg) {
     return edo_sleep(EDO_US(2500));
 }
 
+static void *keep_blocks_for_ever(void *block) {
+    static _Thread_local void *volatile kept;
+    kept = malloc(1);
+    CHECK(kept && pthread_setspecific(key, malloc(1)) == 0);
+    return tick_for_ever(block);
+}
+
+/* The leak checker used to report them, though on a real host the threads would still be there. */
+TEST(what_the_last_threads_of_the_test_hold_is_no_leak, THREADED) {
+    CHECK_OK(pthread_key_create(&key, free));
+    start(keep_blocks_for_ever, calloc(1, sizeof(int)));
+    pass_time(EDO_US(10));
+    EDO_ON_HOST(); /* so that this one never runs */
+    start(keep_blocks_for_ever, calloc(1, sizeof(int)));
+}
+
 PLAIN_TEST(the_threads_of_the_test_end_with_it_also_in_place) {
     CHECK_OK(setenv("EDO_THREADS", "1", true) || setenv("EDO_SEED", "1", true));
     for (int run = 1; run <= 2; run++) {

@@ -2,6 +2,7 @@
 
 #include "libc-hooks/locks.h"
 #include "runtime/sim/failure.h"
+#include "runtime/sim/leaks.h"
 #include "runtime/sim/libc.h"
 #include "runtime/sim/libraries.h"
 #include "runtime/sim/memory.h"
@@ -43,6 +44,7 @@ static struct edo__thread *find(pthread_t id) {
 }
 
 static void discard(struct edo__thread *thread) {
+    if (!thread->ended) edo__leaks_pardon(thread->order.arg); /* no stack may have it yet */
     edo__list_remove(&thread->link);
     edo__farewells_drop(&thread->destructors);
     edo__donor_stop(&thread->donor);
