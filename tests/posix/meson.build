@@ -14,6 +14,7 @@ programs += {
 programs += {'posix/sockets': {'on': both}, 'posix/socket_nodes': {'on': ['sim']}}
 programs += {
   'posix/threads': {'on': both},
+  'posix/upheaval': {'on': ['sim'], 'dependencies': cluster},
   'posix/node_threads': {
     'on': ['sim'],
     'dependencies': [cluster, declare_dependency(link_with: guestbook)],

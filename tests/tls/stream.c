@@ -177,6 +177,45 @@ static int read_one(void *stream) {
     return (int)edo_read(stream, (char[1]){0}, 1);
 }
 
+/* Gives the count of the bytes that were taken. */
+static int write_until_closed(void *stream) {
+    char buffer[40000];
+    size_t sent = 0;
+    for (ssize_t rc = 0; rc >= 0 && sent<BULK; sent += rc> 0 ? (size_t)rc : 0) {
+        rc = edo_write(stream, buffer, next_bytes(buffer, sent));
+        CHECK(rc > 0 || rc == -EBADF || rc == -EPIPE || rc == -ECANCELED);
+    }
+    return (int)sent;
+}
+
+static int close_it(void *stream) {
+    edo_stream_close(stream);
+    return 0;
+}
+
+TEST(an_end_at_any_moment_delivers_just_what_was_taken, .seeds = 1, .workers = 2) {
+    const edo_spawn_options anywhere = {.migratable = true};
+    for (int round = 0; round < 8; round++) {
+        int way = round % 4;
+        LINK(outer) = narrow();
+        LINK(link) = round % 8 < 4 ? narrow()
+                                   : secure_over(EDO_STEAL(outer.client.stream),
+                                                 EDO_STEAL(outer.server.stream));
+        edo_stream *stream = link.client.stream;
+        edo_task *reader = NULL, *writer = NULL, *peer = NULL;
+        CHECK_OK(edo_spawn(&reader, read_one, stream, &anywhere));
+        CHECK_OK(edo_spawn(&writer, write_until_closed, stream, &anywhere));
+        CHECK_OK(edo_spawn(&peer, receive_bulk, link.server.stream, &anywhere));
+        CHECK_OK(edo_sleep(EDO_US(edo_random_u64() % 500)));
+        if (way == 0) CHECK_OK(edo_stream_shutdown(stream));
+        if (way == 1) edo_abort(writer);
+        int taken = way <= 1 ? finish(writer) : 0;
+        CHECK_OK(way == 2 ? edo_block_in_place(close_it, stream) : close_it(stream));
+        CHECK_EQ(finish(peer), way <= 1 ? taken : finish(writer));
+        CHECK_EQ(finish(reader), -EBADF);
+    }
+}
+
 /* Returns once another task has that role. */
 static void await_busy(edo_stream *stream, bool writer) {
     char byte = 0;
