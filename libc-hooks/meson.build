@@ -22,11 +22,11 @@ intercepted = '''
   pthread_setname_np pthread_sigmask pthread_spin_init pthread_spin_lock pthread_spin_trylock
   pthread_spin_unlock pthread_timedjoin_np pthread_tryjoin_np pututxline pwrite pwrite64 pwritev
   pwritev64 raise read readdir readdir64 readdir64_r readdir_r readlink readlinkat readv realpath
-  recv recvfrom recvmmsg recvmsg rmdir scandir scandir64 sem_open sem_post sem_timedwait sem_unlink
-  sem_wait send sendmmsg sendmsg sendto setitimer setvbuf sigaction signal signalfd sigprocmask
-  sigsuspend sigtimedwait sigwait sigwaitinfo sleep socket socketpair stat statfs statfs64 statvfs
-  statvfs64 tempnam time timerfd_settime tmpfile tmpfile64 tmpnam tmpnam_r unlink usleep vfork
-  vfprintf vfscanf wordexp write writev
+  recv recvfrom recvmmsg recvmsg rmdir scandir scandir64 sem_open sem_post sem_timedwait sem_trywait
+  sem_unlink sem_wait send sendmmsg sendmsg sendto setitimer setvbuf sigaction signal signalfd
+  sigprocmask sigsuspend sigtimedwait sigwait sigwaitinfo sleep socket socketpair stat statfs
+  statfs64 statvfs statvfs64 tempnam time timerfd_settime tmpfile tmpfile64 tmpnam tmpnam_r unlink
+  usleep vfork vfprintf vfscanf wordexp write writev
 '''.split()
 strong = {}
 foreach name : intercepted

@@ -14,6 +14,9 @@
 /* A simulated call takes more stack than a system call does. */
 #define LEAST_STACK ((size_t)256 << 10)
 
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+__attribute__((weak, visibility("default"))) void *__tsan_get_current_fiber(void);
+
 /* It lasts until it has both ended and been joined or detached, and so does its pthread_t. */
 struct edo__thread {
     struct edo__list link; /* in its node's list */
@@ -107,6 +110,11 @@ static int create(pthread_t *out, const struct edo__thread_order *order) {
         EDO__FAIL(EDO_SIM_ESCAPE,
                   "%s would leave the simulation: use edo_spawn or edo_spawn_blocking, or set the "
                   "option `threads` (--threads, EDO_THREADS=1) to simulate the thread",
+                  order->call);
+    if (__tsan_get_current_fiber) /* its state for the run's thread cannot follow to a donor */
+        EDO__FAIL(EDO_SIM_ESCAPE,
+                  "%s cannot be simulated under ThreadSanitizer: use that on the "
+                  "real backend",
                   order->call);
     const struct edo__actor *parent = edo__actor_of(edo__caller());
     edo_node *node = parent->node;
