@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 import unittest
@@ -150,6 +151,17 @@ class Installed(unittest.TestCase):
     def test_hooks_that_the_link_lost_are_reported(self) -> None:
         self.assertIn("the libc hooks were lost in the link", self.shell(
             "$CC app.c $(flags --cflags --libs edo-sim) -Wl,--exclude-libs,ALL; ./a.out", 1))
+
+    @unittest.skipUnless(shutil.which("clang"), "needs clang")
+    def test_clangs_sanitizers_displace_no_hook(self) -> None:
+        runtimes = self.shell("echo $(clang -print-runtime-dir)/libclang_rt.[at]san[-.]*a")
+        present = " ".join(path for path in runtimes.split() if os.path.exists(path))
+        if not present:
+            self.skipTest("needs clang's sanitizers")
+        lines = self.shell('nm "$LIBDIR/libedo-sim.a"').splitlines()
+        weak = {"__interceptor_" + line.split()[2] for line in lines if " W " in line}
+        self.assertIn("__interceptor_sync", weak)
+        self.assertEqual(weak & self.defined(present), set(), "see libc-hooks/meson.build")
 
     def test_two_copies_of_the_hooks_are_reported(self) -> None:
         self.assertIn("two copies of the libc hooks", self.shell(

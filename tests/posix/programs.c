@@ -67,7 +67,8 @@ static int wait_under_a_shield(void *arg) {
 }
 
 static int lock_twice(void *arg) {
-    return pthread_mutex_lock(&mutex) || pthread_mutex_lock(&mutex);
+    CHECK_OK(pthread_mutex_lock(&mutex));
+    return pthread_mutex_lock(&mutex);
 }
 
 static int leave_stuck_beside_a_waiter(void *stuck) {
@@ -93,14 +94,15 @@ pid_t gettid(void) {
     return -(pid_t)syscall(SYS_gettid);
 }
 
-int close_range(unsigned first, unsigned last, int flags) {
+int own_close_range(unsigned first, unsigned last, int flags) __asm__("close_range");
+int own_close_range(unsigned first, unsigned last, int flags) {
     return (int)syscall(SYS_close_range, first, last, flags) + 9;
 }
 
 TEST(a_program_keeps_its_own_functions_and_variables, .seeds = 1) {
     CHECK(own_sync == 7 && own_daemon == 8);
     CHECK_EQ(gettid(), -getpid());
-    CHECK_EQ(close_range(1000, 1001, 0), 9);
+    CHECK_EQ(own_close_range(1000, 1001, 0), 9);
 }
 
 /* ---- getopt ---- */
