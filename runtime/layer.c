@@ -230,7 +230,7 @@ static int attempt_delivery(struct edo__waiter *waiter, struct edo__list *woken)
 
 static void linger(struct layered *layered) {
     static const struct edo__kind delivering = KIND("room to write", attempt_delivery, POLLOUT);
-    EDO_TIMEOUT(EDO_LINGER);
+    EDO_TIMEOUT(EDO_LAYER_LINGER);
     (void)await(layered, &delivering);
     edo_stream_close(layered->transport);
 }

@@ -95,6 +95,7 @@ int edo_tls_client_new(edo_tls_client **out, const edo_tls_client_options *optio
     if (!options) options = &defaults;
     if (!out) return edo__tls_plainly(reason, -EINVAL);
     if (check_reserved(options->reserved, reason) < 0) return -EINVAL;
+    if (check_reserved(options->identity.reserved, reason) < 0) return -EINVAL;
     if (options->insecure && edo__pem_given(options->trust))
         return edo__tls_explain(reason, -EINVAL, "an insecure client would ignore its trust");
     const edo_tls_identity *identity = &options->identity;
@@ -168,6 +169,9 @@ static int check_server(const edo_tls_server_options *options, edo_tls_reason *r
                                 MOST_IDENTITIES);
     if (options->client_optional && !edo__pem_given(options->client_trust))
         return edo__tls_explain(reason, -EINVAL, "client_optional needs client_trust");
+    for (size_t i = 0; i < options->identity_count; i++) {
+        if (check_reserved(options->identities[i].reserved, reason) < 0) return -EINVAL;
+    }
     return check_reserved(options->reserved, reason);
 }
 

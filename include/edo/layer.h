@@ -6,6 +6,8 @@
 
 #include <edo/net.h>
 
+#define EDO_LAYER_LINGER EDO_SEC(60)
+
 /* edo calls these one at a time, and all but destroy from a task. None may wait or use the layered
  * stream. Each gives -EAGAIN only if the transport has just done so, or still has bytes to read.
  * An end or an error must be given again by later calls. */
@@ -26,11 +28,9 @@ typedef struct {
  * read or write from then on. layer must outlive it. Addresses and options are the transport's.
  *
  * Output that a call leaves held back is sent by a task of edo's. A close lets that go on for at
- * most EDO_LINGER, and then closes the transport. */
+ * most EDO_LAYER_LINGER, and then closes the transport. */
 EDO_API int edo_stream_layer(edo_stream **out, edo_stream *transport, const edo_layer *layer,
                              void *codec);
-#define EDO_LINGER EDO_SEC(60)
-
 /* NULL unless the stream was made with this layer. */
 EDO_API void *edo_stream_codec(edo_stream *stream, const edo_layer *layer);
 

@@ -17,7 +17,8 @@
 typedef struct edo_tls_client edo_tls_client;
 typedef struct edo_tls_server edo_tls_server;
 
-/* Why a call failed, for a person. Where a call takes one it may be NULL. */
+/* Why a call failed, for a person. It is the one out-parameter that a failure writes, and may be
+ * NULL. */
 typedef struct {
     char text[256];
 } edo_tls_reason;
@@ -30,6 +31,7 @@ typedef struct {
 typedef struct {
     edo_pem certificate; /* followed by its intermediates */
     edo_pem key;         /* not encrypted; default: it is beside the certificate */
+    uint64_t reserved[8];
 } edo_tls_identity;
 
 typedef struct {
@@ -42,8 +44,7 @@ typedef struct {
 } edo_tls_client_options;
 
 typedef struct {
-    /* At least one. A client gets the first that is valid for the name it asks for, else the first.
-     */
+    /* At least one. A client gets the first that suits the name it asks for, else the first. */
     const edo_tls_identity *identities;
     size_t identity_count;
     /* For ALPN, best first, up to a NULL. A client that offers only others is refused. */

@@ -155,6 +155,7 @@ TLS_TEST(bad_settings_are_explained) {
     REFUSE(-EINVAL, "would ignore", .trust.text = a.certificate, .insecure = true);
     REFUSE(-EINVAL, "1 to 255", PROTOCOLS(""));
     REFUSE(-EINVAL, "reserved", .reserved[7] = 1);
+    REFUSE(-EINVAL, "reserved", .identity.reserved[7] = 1);
     a.certificate[30] = '!';
     REFUSE(-EINVAL, "damaged certificate", .trust.text = a.certificate);
     CHECK_EQ(edo_tls_server_new(&(edo_tls_server *){0}, NULL, NULL), -EINVAL);

@@ -71,7 +71,7 @@ TLS_TEST(a_close_gives_up_on_a_peer_that_never_reads) {
     fill(link.client.stream);
     edo_stream_close(link.client.stream);
     edo_address address;
-    CHECK_OK(edo_sleep(EDO_LINGER - EDO_SEC(1)));
+    CHECK_OK(edo_sleep(EDO_LAYER_LINGER - EDO_SEC(1)));
     CHECK_OK(edo_stream_local_address(link.client.transport, &address));
     CHECK_OK(edo_sleep(EDO_SEC(2)));
     CHECK_EQ(edo_stream_local_address(link.client.transport, &address), -EBADF);
