@@ -85,7 +85,8 @@ static const char *find_trouble(void) {
     if (!displaced) return NULL;
     (void)snprintf(text, sizeof text,
                    "a sanitizer has taken the place of the hook for %s: link with -shared-libsan, "
-                   "or add that name to edo's libc-hooks/meson.build", displaced);
+                   "or add that name to edo's libc-hooks/meson.build",
+                   displaced);
     return text;
 }
 

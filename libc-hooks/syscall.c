@@ -19,7 +19,9 @@ static bool simulate(long number, const long *arg, long *result) {
     case SYS_getrandom:
         *result = HOOK_OF(getrandom)((void *)arg[0], (size_t)arg[1], (unsigned)arg[2]);
         return true;
-    case SYS_clock_gettime: *result = HOOK_OF(clock_gettime)((int)arg[0], (void *)arg[1]); return true;
+    case SYS_clock_gettime:
+        *result = HOOK_OF(clock_gettime)((int)arg[0], (void *)arg[1]);
+        return true;
     case SYS_getpid: *result = HOOK_OF(getpid)(); return true;
     case SYS_gettid: *result = HOOK_OF(gettid)(); return true;
     case SYS_futex: /* a wake that finds no task may be meant for a thread outside the run */

@@ -8,10 +8,10 @@
 #include "runtime/sim/memory.h"
 #include "runtime/sim/node.h"
 #include "runtime/sim/operation.h"
+#include "runtime/sim/posix/stragglers.h"
 #include "runtime/sim/posix/threads.h"
 #include "runtime/sim/property.h"
 #include "runtime/wait.h"
-#include "runtime/sim/posix/stragglers.h"
 
 #include <inttypes.h>
 

@@ -24,7 +24,7 @@ struct edo__actor {
     bool timer_due;
     struct edo__list operations; /* that are pending */
     bool libc_allowed;
-    bool idles_in_libc; /* see stragglers.h */
+    bool idles_in_libc;         /* see stragglers.h */
     bool on_host;               /* inside EDO_ON_HOST() */
     struct edo__thread *thread; /* if libc started it */
     uint64_t blocked_signals;   /* where threads are simulated */

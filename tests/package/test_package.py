@@ -44,7 +44,8 @@ static int root(void *date) {
     edo_tls_reason reason = {"agreed"};
     edo_tls_identity identity = {{.text = getenv("PEM")}};
     if (edo_tls_server_new(&server, &(edo_tls_server_options){&identity, 1}, &reason) == 0 &&
-        edo_tls_client_new(&client, &(edo_tls_client_options){identity.certificate}, &reason) == 0 &&
+        edo_tls_client_new(&client, &(edo_tls_client_options){identity.certificate},
+                           &reason) == 0 &&
         edo_unix_pair(&near, &far) == 0 && edo_spawn(NULL, serve, far, NULL) == 0)
         edo_tls_connect(&stream, near, client, "a.test", &reason);
     return puts(reason.text) < 0;

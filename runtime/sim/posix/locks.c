@@ -6,9 +6,9 @@
 
 #include "runtime/sim/memory.h"
 #include "runtime/sim/posix/process.h"
+#include "runtime/sim/posix/stragglers.h"
 #include "runtime/sim/posix/threads.h"
 #include "runtime/wait.h"
-#include "runtime/sim/posix/stragglers.h"
 
 /* An object as one node sees it. */
 struct place {

@@ -25,12 +25,11 @@ void edo__idling_ends(bool *const *flag) {
     **flag = false;
 }
 
-static void do_nothing(struct edo__event *event) {
-}
+static void do_nothing(struct edo__event *event) {}
 
 void edo__stragglers_begin(void) {
-    stragglers = (struct stragglers){edo__add_saturating(edo__world.now, GRACE),
-                                     .alarm.fire = do_nothing};
+    stragglers =
+        (struct stragglers){edo__add_saturating(edo__world.now, GRACE), .alarm.fire = do_nothing};
 }
 
 static const struct edo__actor *actor_at(struct edo__list *link) {

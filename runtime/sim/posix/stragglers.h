@@ -6,7 +6,7 @@
 
 /* For the rest of its block, the running task waits in libc for time to pass or for something that
  * anyone might do. A wait for a lock or a thread is not of that kind: it names whom it needs. */
-#define EDO__IDLE_IN_LIBC()                                                                \
+#define EDO__IDLE_IN_LIBC()                                                      \
     __attribute__((cleanup(edo__idling_ends), unused)) bool *const edo__idling = \
         edo__idling_begins()
 bool *edo__idling_begins(void);
