@@ -33,7 +33,8 @@ foreach name : intercepted
   strong += {'EDO__STRONG_' + name: ','}
 endforeach
 configure_file(output: 'strong_hooks.h', configuration: strong)
-hook_args = ['-isystem' + meson.current_build_dir()]
+# TSan calls hooks while it starts, before code that it has instrumented can run.
+hook_args = ['-isystem' + meson.current_build_dir(), '-fno-sanitize=thread']
 
 hook_sources = files(
   'attributes.c',

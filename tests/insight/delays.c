@@ -14,7 +14,6 @@ static atomic_bool delay_waking, delay_unwinding;
 static atomic_bool lingering, may_leave;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
-__attribute__((weak)) void __tsan_init(void);
 long __real_syscall(long number, long a, long b, long c, long d, long e, long f);
 __typeof__(__real_syscall) __wrap_syscall;
 __typeof__(tgkill) __real_tgkill, __wrap_tgkill;
@@ -49,10 +48,6 @@ void __wrap_edo__unwind(struct edo__unwinder *unwinder, struct edo__registers *r
         AWAIT(moved);
     }
     __real_edo__unwind(unwinder, registers, stack, out);
-}
-
-static void need_prompt_signals(void) {
-    if (__tsan_init) skip_test("TSan holds signals back, and then gives stale registers");
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 

@@ -10,13 +10,6 @@ static edo_runtime *runtime;
 static atomic_int stuck;
 static atomic_bool released;
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-__attribute__((weak)) void __tsan_init(void);
-
-static void need_prompt_signals(void) {
-    if (__tsan_init) skip_test("TSan holds signals back, and then gives stale registers");
-}
-
 static pthread_t beside(void *(*fn)(void *)) {
     pthread_t thread;
     runtime = this_run();
