@@ -68,7 +68,9 @@ static void stacks_reserved_before_memory_is_locked_get_guards_too(void **state)
     assert_int_equal(edo__stack_reserve(&stacks, NULL, 0), 0);
     char *first = edo__stack_bind(&stacks, NULL, 0)->bottom;
     size_t slot = stacks.guard_size + edo__stack_size(stacks.page_size, 0);
-    assert_int_equal(syscall(SYS_mlock2, first, 2 * slot, MLOCK_ONFAULT), 0);
+    /* Locking matters only to guard regions, and an emulator has neither. */
+    if (stacks.guards == EDO__GUARDS_MADVISE)
+        assert_int_equal(syscall(SYS_mlock2, first, 2 * slot, MLOCK_ONFAULT), 0);
     check_guards(&stacks);
 }
 
