@@ -5,7 +5,7 @@
 
 static _Atomic(edo_check_handler) installed;
 
-edo_check_handler edo_set_check_handler(edo_check_handler handler) {
+edo_check_handler edo_check_set_handler(edo_check_handler handler) {
     return atomic_exchange(&installed, handler);
 }
 

@@ -169,7 +169,7 @@ int edo_child_signal(edo_child *child, int number) {
     return rc;
 }
 
-pid_t edo_child_id(const edo_child *child) {
+pid_t edo_child_pid(const edo_child *child) {
     return child ? child->id : 0;
 }
 

@@ -31,7 +31,7 @@ int edo__listener_new(edo_listener **out, edo_runtime *runtime, int socket) {
     return rc;
 }
 
-int edo_listener_address(edo_listener *listener, edo_address *out) {
+int edo_listener_local_address(edo_listener *listener, edo_address *out) {
     return edo__socket_address(EDO__SOCKET_OF(listener), false, out);
 }
 

@@ -80,7 +80,7 @@ void edo__mark_finished_stack(edo_task *task) {
 
 int edo_task_stack_mark(edo_task *task, edo_stack_mark *out) {
     if (!task || !out) return -EINVAL;
-    if (task->job) return -ENOTSUP;
+    if (task->job) return -EOPNOTSUPP;
     /* The lock keeps the task from finishing. Once it has, its run may be gone. */
     edo__lock(&task->lock);
     bool known = task->marked || (!edo_task_finished(task) && task->runtime->insight.stack_marks);
@@ -91,14 +91,14 @@ int edo_task_stack_mark(edo_task *task, edo_stack_mark *out) {
     else if (known && edo__task_peek_stack(task, &stack))
         used = depth_of(&task->runtime->stacks, &stack);
     edo__unlock(&task->lock);
-    if (!known) return -ENOTSUP;
+    if (!known) return -EOPNOTSUPP;
     fill_in(out, task, used);
     return 0;
 }
 
 int edo_runtime_stack_mark(edo_runtime *runtime, edo_stack_mark *out) {
     if (!runtime || !out) return -EINVAL;
-    if (!runtime->insight.stack_marks) return -ENOTSUP;
+    if (!runtime->insight.stack_marks) return -EOPNOTSUPP;
     struct edo__roll living = {0};
     if (edo__visit_begin(runtime) == 0) {
         int rc = edo__roll_call(runtime, NULL, NULL, &living);

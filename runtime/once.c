@@ -29,7 +29,7 @@ static void once_free(edo_once *once) {
 
 EDO__DEFINE_HANDLE(edo_once, once_free)
 
-bool edo_once_done(const edo_once *once) {
+bool edo_once_finished(const edo_once *once) {
     /* Acquire: pairs with the release below, which publishes what fn wrote. */
     return once && atomic_load_explicit(&once->done, memory_order_acquire);
 }
@@ -42,14 +42,14 @@ static uint64_t identity(edo_task *self) {
 int edo_once_call(edo_once *once, edo_fn fn, void *arg) {
     if (!once || !fn) return -EINVAL;
     edo_task *self = edo__self();
-    if (edo_once_done(once)) return edo__enter(self);
+    if (edo_once_finished(once)) return edo__enter(self);
     if (atomic_load_explicit(&once->runner, memory_order_relaxed) == identity(self))
         return -EDEADLK;
 
     EDO_AUTO(edo_mutex_guard) guard = NULL;
     int rc = edo_mutex_hold(&guard, &once->turn);
     if (!guard) return rc;
-    if (edo_once_done(once)) return 0;
+    if (edo_once_finished(once)) return 0;
     atomic_store_explicit(&once->runner, identity(self), memory_order_relaxed);
     rc = fn(arg);
     atomic_store_explicit(&once->runner, 0, memory_order_relaxed);

@@ -11,7 +11,7 @@ EDO__THREAD_LOCAL struct edo__lane *edo__lane;
 bool edo__options_valid(const edo_options *options) {
     return !options ||
            (options->workers <= EDO_MAX_WORKERS && options->stack_size <= EDO_MAX_STACK_SIZE &&
-            options->blocking_keep_alive >= 0 && (unsigned)options->driver <= EDO_DRIVER_EPOLL &&
+            options->blocking_keepalive >= 0 && (unsigned)options->driver <= EDO_DRIVER_EPOLL &&
             EDO__RESERVED_IS_ZERO(options));
 }
 
@@ -75,7 +75,7 @@ int edo_runtime_get(edo_runtime **out) {
     return 0;
 }
 
-int edo_driver_get(edo_driver_info *out) {
+int edo_driver_describe(edo_driver_info *out) {
     const edo_runtime *runtime = edo__self()->runtime;
     if (!out) return -EINVAL;
     if (!runtime->backend) return -EPERM;

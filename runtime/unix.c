@@ -91,7 +91,7 @@ int edo_stream_peer_credentials(edo_stream *stream, edo_credentials *out) {
         edo_stream_get_option(stream, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     if (rc < 0) return rc;
     if (peer.uid == (uid_t)-1) return -EOPNOTSUPP; /* Linux's answer for a socket that has none */
-    *out = (edo_credentials){.pid = peer.pid, .uid = peer.uid, .gid = peer.gid};
+    *out = (edo_credentials){.pid = peer.pid, .user = peer.uid, .group = peer.gid};
     return 0;
 }
 

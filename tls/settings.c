@@ -35,7 +35,7 @@ static int check_reserved(const uint64_t reserved[static 8], edo_tls_reason *rea
 
 /* Sessions are not resumed, so each handshake verifies its peer and none depends on another. */
 static struct edo__tls_settings *settings_new(const SSL_METHOD *method, size_t identity_count,
-                                              bool only_tls13) {
+                                              bool tls13_only) {
     EDO__IN_OPENSSL();
     struct edo__tls_settings *settings =
         calloc(1, sizeof *settings + identity_count * sizeof *settings->identities);
@@ -48,7 +48,7 @@ static struct edo__tls_settings *settings_new(const SSL_METHOD *method, size_t i
         edo__tls_settings_unref(settings);
         return NULL;
     }
-    int oldest = only_tls13 ? TLS1_3_VERSION : TLS1_2_VERSION;
+    int oldest = tls13_only ? TLS1_3_VERSION : TLS1_2_VERSION;
     if (SSL_CTX_get_min_proto_version(context) < oldest) /* the system may ask for more */
         SSL_CTX_set_min_proto_version(context, oldest);
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
@@ -101,7 +101,7 @@ int edo_tls_client_new(edo_tls_client **out, const edo_tls_client_options *optio
     const edo_tls_identity *identity = &options->identity;
     bool has_identity = edo__pem_given(identity->certificate) || edo__pem_given(identity->key);
     struct edo__tls_settings *settings =
-        settings_new(TLS_client_method(), has_identity, options->only_tls13);
+        settings_new(TLS_client_method(), has_identity, options->tls13_only);
     if (!settings) return edo__tls_plainly(reason, -ENOMEM);
 
     int rc = list_protocols(settings, options->protocols, reason);
@@ -180,7 +180,7 @@ int edo_tls_server_new(edo_tls_server **out, const edo_tls_server_options *optio
     if (!out) return edo__tls_plainly(reason, -EINVAL);
     if (check_server(options, reason) < 0 || !options) return -EINVAL;
     struct edo__tls_settings *settings =
-        settings_new(TLS_server_method(), options->identity_count, options->only_tls13);
+        settings_new(TLS_server_method(), options->identity_count, options->tls13_only);
     if (!settings) return edo__tls_plainly(reason, -ENOMEM);
 
     int rc = list_protocols(settings, options->protocols, reason);

@@ -8,12 +8,14 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/* Marks what the libraries export. */
 #ifdef __cplusplus
 #define EDO_API extern "C" __attribute__((visibility("default")))
 #else
 #define EDO_API extern __attribute__((visibility("default")))
 #endif
 
+/* Ignoring such a call's result is a warning. */
 #define EDO_MUST_USE __attribute__((warn_unused_result))
 
 /* The body of a task. What it returns is the task's result. */

@@ -5,11 +5,16 @@
 
 #include <edo/select.h>
 
+/* Keeps the latest items for its subscribers. */
 typedef struct edo_broadcast edo_broadcast;
+/* One receiver's position in a broadcast. */
 typedef struct edo_subscriber edo_subscriber;
+/* Keeps the latest value for its watchers. */
 typedef struct edo_watch edo_watch;
+/* Remembers which of a watch's values one receiver has seen. */
 typedef struct edo_watcher edo_watcher;
 
+/* The most bytes in an item that edo_share_options apply to. */
 #define EDO_MAX_SHARED_ITEM 256
 
 /* For items that own something, such as a counted pointer, and are at most EDO_MAX_SHARED_ITEM
@@ -53,7 +58,7 @@ EDO_DEFINE_AUTO(edo_subscriber, edo_subscriber_unref)
 EDO_API int edo_watch_new(edo_watch **out, size_t item_size, const void *initial,
                           const edo_share_options *options);
 EDO_API int edo_watch_send(edo_watch *watch, const void *item); /* -EPIPE once closed */
-EDO_API int edo_watch_get(edo_watch *watch, void *item);
+EDO_API int edo_watch_get(edo_watch *watch, void *item);        /* copies the present value */
 EDO_API void edo_watch_close(edo_watch *watch);
 EDO_API edo_watch *edo_watch_ref(edo_watch *watch);
 EDO_API void edo_watch_unref(edo_watch *watch); /* the last one closes */

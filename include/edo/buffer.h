@@ -5,8 +5,10 @@
 #include <edo/net.h>
 
 typedef struct edo_buffer_pool edo_buffer_pool;
+/* The bytes of one read, in memory from a pool. */
 typedef struct edo_buffer edo_buffer;
 
+/* The largest buffer_size of a pool, a reader or a writer. */
 #define EDO_MAX_BUFFER_SIZE ((size_t)1 << 30)
 
 typedef struct {

@@ -8,6 +8,7 @@
 typedef struct edo_chan edo_chan;
 typedef struct edo_sender edo_sender;
 
+/* The capacity of a channel that grows as it needs to. */
 #define EDO_UNBOUNDED SIZE_MAX
 
 /* Capacity 0 is a rendezvous. A bounded channel gets all its memory here; a send to an unbounded

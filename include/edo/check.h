@@ -4,6 +4,7 @@
 
 #include <edo/base.h>
 
+/* Which of the macros below stands at a site. */
 typedef enum {
     EDO_CHECK_ALWAYS,
     EDO_CHECK_UNREACHABLE,
@@ -21,6 +22,7 @@ typedef struct {
     const char *file;
     int line;
     edo_check_kind kind;
+    uint64_t reserved[1];
 } edo_check_site;
 
 /* A violation ends the seed as failed under -DSIM; in production it logs and aborts. */
@@ -47,6 +49,7 @@ typedef struct {
 #define EDO_BUGGIFY_WITH(probability) edo_sim_buggify(EDO__SITE(BUGGIFY, "buggify"), probability)
 #define EDO_KNOB(normal, extreme) \
     (edo_sim_buggify(EDO__SITE(KNOB, "knob"), 1) ? (extreme) : (normal))
+/* The calls behind the macros. */
 EDO_API void edo_sim_passed(const edo_check_site *site);
 EDO_API void edo_sim_goal(const edo_check_site *site, int64_t value);
 EDO_API bool edo_sim_buggify(const edo_check_site *site, double probability);
@@ -65,18 +68,20 @@ EDO_API bool edo_sim_buggify(const edo_check_site *site, double probability);
  * the program goes on after the check. Returns the previous handler. A simulated run never calls
  * it: there a violation always fails the seed. */
 typedef void (*edo_check_handler)(const edo_check_site *site);
-EDO_API edo_check_handler edo_set_check_handler(edo_check_handler handler);
+EDO_API edo_check_handler edo_check_set_handler(edo_check_handler handler);
 
+/* What a violated EDO_ALWAYS or EDO_UNREACHABLE calls. */
 #ifdef __clang_analyzer__
 __attribute__((analyzer_noreturn))
 #endif
 EDO_API __attribute__((cold)) void
 edo_check_failed(const edo_check_site *site);
 
-#define EDO__SITE(kind, name)                                                                    \
-    __extension__({                                                                              \
-        static const edo_check_site edo__site = {"" name, __FILE__, __LINE__, EDO_CHECK_##kind}; \
-        &edo__site;                                                                              \
+#define EDO__SITE(kind, name)                                    \
+    __extension__({                                              \
+        static const edo_check_site edo__site = {                \
+            "" name, __FILE__, __LINE__, EDO_CHECK_##kind, {0}}; \
+        &edo__site;                                              \
     })
 
 /* The section lists the program's goals, so that a report can name those that no run came across.
@@ -84,13 +89,14 @@ edo_check_failed(const edo_check_site *site);
 #ifdef __cplusplus
 #define EDO__GOAL(kind, name) EDO__SITE(kind, name)
 #else
-#define EDO__GOAL(kind, name)                                                                    \
-    __extension__({                                                                              \
-        static const edo_check_site edo__goal = {"" name, __FILE__, __LINE__, EDO_CHECK_##kind}; \
-        __attribute__((used, retain,                                                             \
-                       section("edo_goals"))) static const edo_check_site *const edo__listed =   \
-            &edo__goal;                                                                          \
-        edo__listed;                                                                             \
+#define EDO__GOAL(kind, name)                                                                  \
+    __extension__({                                                                            \
+        static const edo_check_site edo__goal = {                                              \
+            "" name, __FILE__, __LINE__, EDO_CHECK_##kind, {0}};                               \
+        __attribute__((used, retain,                                                           \
+                       section("edo_goals"))) static const edo_check_site *const edo__listed = \
+            &edo__goal;                                                                        \
+        edo__listed;                                                                           \
     })
 #endif
 

@@ -23,6 +23,7 @@ typedef struct {
     uint64_t reserved[8];
 } edo_child_options;
 
+/* How a child ended. */
 typedef struct {
     int code;   /* what it passed to exit, or as in a shell 128 and the signal */
     int signal; /* that ended it, or 0 */
@@ -44,7 +45,7 @@ EDO_API edo_case edo_on_child_exit(edo_child *child, edo_child_status *status);
 /* -ESRCH once it has ended, so this never reaches a later holder of its id. A group can be
  * signalled after that too: its leader stays a zombie until the last unref. */
 EDO_API int edo_child_signal(edo_child *child, int number);
-EDO_API pid_t edo_child_id(const edo_child *child); /* 0 for NULL */
+EDO_API pid_t edo_child_pid(const edo_child *child); /* 0 for NULL */
 EDO_API edo_child *edo_child_ref(edo_child *child);
 EDO_API void edo_child_unref(edo_child *child);
 EDO_DEFINE_AUTO(edo_child, edo_child_unref)

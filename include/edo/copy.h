@@ -11,6 +11,7 @@ typedef struct {
     uint64_t reserved[6];
 } edo_copy_options;
 
+/* What edo_copy_both moved, and why it stopped. */
 typedef struct {
     uint64_t a_to_b, b_to_a; /* bytes that the receiving stream took */
     uint64_t dropped;        /* bytes that were read and, after a failure, never written */

@@ -11,6 +11,7 @@ typedef enum {
     EDO_DRIVER_SIMULATOR, /* under -DSIM, whichever was asked for; it cannot be asked for */
 } edo_driver;
 
+/* The driver that a run got. */
 typedef struct {
     edo_driver driver;
     int error;        /* the negative errno with which io_uring was refused, or 0 */
@@ -20,6 +21,6 @@ typedef struct {
 } edo_driver_info;
 
 /* Describes the driver of the calling task's run. -EPERM on a plain thread. */
-EDO_API int edo_driver_get(edo_driver_info *out);
+EDO_API int edo_driver_describe(edo_driver_info *out);
 
 #endif

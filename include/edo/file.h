@@ -48,6 +48,7 @@ EDO_API int edo_file_allocate(edo_file *file, uint64_t offset, uint64_t size);
 
 /* ---- Attributes ---- */
 
+/* A file's attributes, as statx(2) gives them. */
 typedef struct {
     uint64_t size;
     uint64_t allocated;     /* bytes that it takes on the disk */

@@ -10,8 +10,8 @@
 EDO_API int edo_fs_stat(const char *path, edo_stat *out);
 EDO_API int edo_fs_lstat(const char *path, edo_stat *out); /* of a symbolic link itself */
 
-EDO_API int edo_fs_chmod(const char *path,
-                         mode_t mode); /* of a Unix socket too, which no open takes */
+/* Works on a Unix socket too, which no open takes. */
+EDO_API int edo_fs_chmod(const char *path, mode_t mode);
 
 EDO_API int edo_fs_rename(const char *from, const char *to);
 EDO_API int edo_fs_remove(const char *path); /* -EISDIR for a directory */
@@ -30,6 +30,7 @@ EDO_API int edo_fs_sync_dir(const char *path);
 
 /* ---- Listing ---- */
 
+/* A listing of one directory, under way. */
 typedef struct edo_dir edo_dir;
 
 typedef struct {

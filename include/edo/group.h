@@ -22,7 +22,7 @@ EDO_API int edo_waitgroup_add(edo_waitgroup *group, size_t count); /* or -EOVERF
 EDO_API int edo_waitgroup_done(edo_waitgroup *group);              /* takes 1 off; -EINVAL at 0 */
 EDO_API size_t edo_waitgroup_count(const edo_waitgroup *group);
 EDO_API int edo_waitgroup_wait(edo_waitgroup *group); /* waits until the count is 0 */
-EDO_API edo_case edo_on_done(edo_waitgroup *group);
+EDO_API edo_case edo_on_done(edo_waitgroup *group);   /* the count is 0 */
 EDO_API edo_waitgroup *edo_waitgroup_ref(edo_waitgroup *group);
 EDO_API void edo_waitgroup_unref(edo_waitgroup *group);
 EDO_DEFINE_AUTO(edo_waitgroup, edo_waitgroup_unref)
@@ -31,7 +31,7 @@ EDO_API int edo_once_new(edo_once **out);
 /* Waits. Returns 0 once some caller's fn has returned 0. Until then callers take turns to run their
  * own, which may wait, and each gets its result. -EDEADLK from inside fn. */
 EDO_API int edo_once_call(edo_once *once, edo_fn fn, void *arg);
-EDO_API bool edo_once_done(const edo_once *once);
+EDO_API bool edo_once_finished(const edo_once *once); /* some caller's fn has returned 0 */
 EDO_API edo_once *edo_once_ref(edo_once *once);
 EDO_API void edo_once_unref(edo_once *once);
 EDO_DEFINE_AUTO(edo_once, edo_once_unref)

@@ -8,6 +8,7 @@
 
 #include <edo/task.h>
 
+/* One worker's counters. */
 typedef struct {
     /* At present. */
     uint64_t tasks;      /* started and not finished; a migratable one counts where it last ran */
@@ -37,6 +38,7 @@ EDO_API int edo_runtime_stats(edo_runtime *runtime, edo_worker_stats *stats, siz
 EDO_API int edo_runtime_dump(edo_runtime *runtime, int descriptor);
 EDO_API int edo_dump(int descriptor);
 
+/* How deep a task's stack has been. */
 typedef struct {
     uint64_t task_id;
     size_t used; /* the most bytes that the task has had on its stack; 0 before it starts */
@@ -46,9 +48,9 @@ typedef struct {
 } edo_stack_mark;
 
 /* The high-water mark of a task, living or finished, and that of the task which has come closest to
- * the end of its stack so far. Both work after the run too. They give -ENOTSUP unless the run has
- * stack_marks on, and for a blocking job, which has a thread's stack.
- * A mark depends on the build, like an address, so a simulated run must not act on it. */
+ * the end of its stack so far. Both work after the run too. They give -EOPNOTSUPP unless the run
+ * has stack_marks on, and for a blocking job, which has a thread's stack. A mark depends on the
+ * build, like an address, so a simulated run must not act on it. */
 EDO_API int edo_task_stack_mark(edo_task *task, edo_stack_mark *out);
 EDO_API int edo_runtime_stack_mark(edo_runtime *runtime, edo_stack_mark *out);
 

@@ -7,6 +7,7 @@
 
 typedef struct edo_interval edo_interval;
 
+/* What follows a tick that was taken late; edo_interval_tick has the rules. */
 typedef enum { EDO_MISSED_BURST, EDO_MISSED_DELAY, EDO_MISSED_SKIP } edo_missed_tick;
 
 /* period is positive. */

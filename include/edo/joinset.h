@@ -6,6 +6,7 @@
 
 typedef struct edo_joinset edo_joinset;
 
+/* A member that has finished: its edo_task_id, and what its function returned. */
 typedef struct {
     uint64_t id;
     int result;
@@ -22,9 +23,8 @@ EDO_API int edo_joinset_spawn_blocking(edo_joinset *set, edo_task **out, edo_fn 
 
 /* Of the members that have finished, takes the one with the lowest id; out may be NULL. A member
  * that finishes while a task waits goes to that task. -ECHILD when the set is or becomes empty. */
-EDO_API int edo_joinset_next(edo_joinset *set, edo_joined *out); /* waits */
-EDO_API int edo_joinset_try_next(edo_joinset *set,
-                                 edo_joined *out); /* -EAGAIN if none has finished */
+EDO_API int edo_joinset_next(edo_joinset *set, edo_joined *out);     /* waits */
+EDO_API int edo_joinset_try_next(edo_joinset *set, edo_joined *out); /* or -EAGAIN */
 EDO_API edo_case edo_on_joined(edo_joinset *set, edo_joined *out);
 
 EDO_API size_t edo_joinset_size(const edo_joinset *set); /* members not yet taken */

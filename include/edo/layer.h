@@ -6,6 +6,7 @@
 
 #include <edo/net.h>
 
+/* How long a closed stream goes on sending what its codec held back. */
 #define EDO_LAYER_LINGER EDO_SEC(60)
 
 /* edo calls these one at a time, and all but destroy from a task. None may wait or use the layered

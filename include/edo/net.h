@@ -7,7 +7,9 @@
 
 #include <sys/uio.h>
 
+/* A TCP or Unix socket that takes connections. */
 typedef struct edo_listener edo_listener;
+/* Bytes in order: a connection, a pipe, a terminal, or a layer over one of them. */
 typedef struct edo_stream edo_stream;
 
 /* The edo_stream_set_* calls below explain the fields that these two share. */
@@ -32,6 +34,7 @@ typedef struct {
     uint64_t reserved[8];
 } edo_connect_options;
 
+/* The most that one connect tries. */
 #define EDO_MAX_ADDRESSES 16
 
 /* An address is "host:port" or "[v6]:port"; blanks around it are ignored. Port 0 picks a free one.
@@ -54,7 +57,7 @@ EDO_API int edo_accept(edo_stream **out, edo_listener *listener);
 EDO_API int edo_try_accept(edo_stream **out, edo_listener *listener); /* or -EAGAIN */
 EDO_API edo_case edo_on_accept(edo_stream **out, edo_listener *listener);
 EDO_API uint16_t edo_listener_port(const edo_listener *listener); /* 0 for NULL or Unix */
-EDO_API int edo_listener_address(edo_listener *listener, edo_address *out);
+EDO_API int edo_listener_local_address(edo_listener *listener, edo_address *out);
 /* As edo_stream_set_option and edo_stream_get_option. Later TCP connections inherit options. */
 EDO_API int edo_listener_set_option(edo_listener *listener, int level, int name, const void *value,
                                     socklen_t size);

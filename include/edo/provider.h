@@ -28,12 +28,14 @@
 
 /* ---- Time ---- */
 
+/* A task's timer. edo owns it, and sets `at` and `fire` before it is armed. */
 typedef struct edo_timer {
     edo_instant at;
     void (*fire)(struct edo_timer *timer);
     void *backend[6]; /* the provider's, from arm to disarm */
 } edo_timer;
 
+/* The clocks and timers. */
 typedef struct {
     size_t size;
     void *context;
@@ -48,6 +50,7 @@ typedef struct {
 
 /* ---- Tasks ---- */
 
+/* The scheduler. */
 typedef struct {
     size_t size;
     void *context;
@@ -63,6 +66,7 @@ typedef struct {
 
 /* ---- Random ---- */
 
+/* The source of edo_random_* and of edo's own choices. */
 typedef struct {
     size_t size;
     void *context;

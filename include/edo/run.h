@@ -5,9 +5,11 @@
 #include <edo/driver.h>
 #include <edo/time.h>
 
+/* One call of edo_run, as other threads can reach it. */
 typedef struct edo_runtime edo_runtime;
 typedef struct edo_providers edo_providers; /* the five vtables: see provider.h */
 
+/* The bounds of edo_options.workers, and of any stack_size. */
 #define EDO_MAX_WORKERS 1024
 #define EDO_MAX_STACK_SIZE ((size_t)1 << 30)
 
@@ -16,8 +18,8 @@ typedef struct {
     size_t stack_size; /* default: 256 KiB; rounded up to a power of two, at least 16 KiB */
     void (*wrap_providers)(edo_providers *providers, void *arg); /* called once, before root */
     void *wrap_arg;
-    uint64_t blocking_threads;        /* the most that run blocking jobs at once; default: 512 */
-    edo_duration blocking_keep_alive; /* how long an idle one stays; default: 10 s */
+    uint64_t blocking_threads;       /* the most that run blocking jobs at once; default: 512 */
+    edo_duration blocking_keepalive; /* how long an idle one stays; default: 10 s */
     /* A variable in the environment overrides each of these four. The last three are off by
      * default. */
     edo_driver driver; /* EDO_DRIVER: uring, epoll or auto */

@@ -6,6 +6,7 @@
 
 #include <signal.h>
 
+/* A set of signals that are being caught, and those of them that have come. */
 typedef struct edo_signals edo_signals;
 
 /* Catches these signals, for the whole process, until the handle is closed. The last handle that

@@ -7,7 +7,9 @@
 
 typedef struct edo_task edo_task;
 
+/* The most bytes in the name of a task, a node or a history, without its NUL. */
 #define EDO_MAX_NAME 255
+/* The largest edo_spawn_options.arg_size. */
 #define EDO_MAX_ARG_SIZE 65536
 
 typedef struct {

@@ -7,9 +7,11 @@
 typedef int64_t edo_duration; /* nanoseconds; arithmetic inside edo saturates */
 typedef int64_t edo_instant;  /* nanoseconds on the monotonic clock */
 
+/* Durations from microseconds, milliseconds and seconds. */
 #define EDO_US(n) ((edo_duration)((n)*INT64_C(1000)))
 #define EDO_MS(n) ((edo_duration)((n)*INT64_C(1000000)))
 #define EDO_SEC(n) ((edo_duration)((n)*INT64_C(1000000000)))
+/* A duration that never ends, and an instant that never comes. */
 #define EDO_FOREVER INT64_MAX
 
 EDO_API edo_instant edo_now(void);

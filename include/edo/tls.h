@@ -28,6 +28,7 @@ typedef struct {
     const char *text, *path;
 } edo_pem;
 
+/* What one side shows to prove who it is. */
 typedef struct {
     edo_pem certificate; /* followed by its intermediates */
     edo_pem key;         /* not encrypted; default: it is beside the certificate */
@@ -38,7 +39,7 @@ typedef struct {
     edo_pem trust;                /* certificates that vouch for servers; default: the system's */
     edo_tls_identity identity;    /* for a server that asks; default: none */
     const char *const *protocols; /* to offer by ALPN, up to a NULL */
-    bool only_tls13;
+    bool tls13_only;
     bool insecure; /* takes any certificate, so anyone on the path can read and change the bytes */
     uint64_t reserved[8];
 } edo_tls_client_options;
@@ -51,7 +52,7 @@ typedef struct {
     const char *const *protocols;
     edo_pem client_trust; /* if given, each client must show a certificate that these vouch for */
     bool client_optional; /* or none at all */
-    bool only_tls13;
+    bool tls13_only;
     uint64_t reserved[8];
 } edo_tls_server_options;
 

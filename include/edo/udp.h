@@ -26,11 +26,12 @@ EDO_API int edo_udp_connect(edo_udp *udp, const char *address);
  * it goes to the connected peer, or gives -EDESTADDRREQ. */
 EDO_API ssize_t edo_udp_send(edo_udp *udp, const void *data, size_t size, const edo_address *to);
 
+/* What is known of a datagram that was received. */
 typedef struct {
     edo_address from;
-    size_t size;           /* as it was sent */
-    bool truncated;        /* it was larger than the buffer, and the rest is lost */
-    uint64_t reserved[20]; /* set to 0 */
+    size_t size;    /* as it was sent */
+    bool truncated; /* it was larger than the buffer, and the rest is lost */
+    uint64_t reserved[20];
 } edo_datagram;
 
 /* Waits. Takes one datagram and returns how many bytes it stored; 0 is an empty one. With a NULL

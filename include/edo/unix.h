@@ -16,11 +16,12 @@ EDO_API int edo_unix_listen(edo_listener **out, const char *name,
 EDO_API int edo_unix_connect(edo_stream **out, const char *name);
 EDO_API int edo_unix_pair(edo_stream **a, edo_stream **b); /* connected to each other */
 
+/* Who is at the other end of a Unix socket, by effective ids. */
 typedef struct {
     pid_t pid;
-    uid_t uid;
-    gid_t gid;
-    uint64_t reserved[8]; /* set to 0 */
+    uid_t user;
+    gid_t group;
+    uint64_t reserved[8];
 } edo_credentials;
 
 /* Of the process that connected, listened or made the pair. -EOPNOTSUPP for TCP. */

@@ -78,9 +78,9 @@ static int worker_init(struct edo__worker *worker, struct edo__team *team) {
 static struct edo__pool *job_pool_new(const edo_options *options) {
     uint64_t threads =
         options && options->blocking_threads ? options->blocking_threads : JOB_THREADS;
-    bool has_keep_alive = options && options->blocking_keep_alive;
+    bool has_keep_alive = options && options->blocking_keepalive;
     return edo__pool_new("edo-job", (unsigned)EDO__MIN(threads, UINT32_MAX),
-                         has_keep_alive ? options->blocking_keep_alive : THREAD_KEEP_ALIVE);
+                         has_keep_alive ? options->blocking_keepalive : THREAD_KEEP_ALIVE);
 }
 
 static int team_new(edo_runtime *runtime, const edo_options *options,

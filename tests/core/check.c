@@ -40,7 +40,7 @@ static void log_and_go_on(const edo_check_site *site) {
 }
 
 static int run_with_handler(void *arg) {
-    edo_set_check_handler(log_and_go_on);
+    edo_check_set_handler(log_and_go_on);
     return run_broken(NULL);
 }
 

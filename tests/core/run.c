@@ -69,7 +69,7 @@ PLAIN_TEST(handles_may_outlive_their_run) {
 PLAIN_TEST(bad_options_are_refused) {
     const edo_options bad[] = {{.workers = EDO_MAX_WORKERS + 1},
                                {.stack_size = SIZE_MAX},
-                               {.blocking_keep_alive = -1},
+                               {.blocking_keepalive = -1},
                                {.driver = EDO_DRIVER_SIMULATOR},
                                {.reserved = {[4] = 1}}};
     for (size_t i = 0; i < COUNT(bad); i++) CHECK_EQ(edo_run(return_42, NULL, &bad[i]), -EINVAL);

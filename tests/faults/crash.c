@@ -204,9 +204,9 @@ TEST(another_caller_takes_over_a_once_after_a_crash) {
     EDO_AUTO(edo_once) once = NULL;
     CHECK_OK(edo_once_new(&once));
     kill_during(initialise_slowly, once);
-    CHECK(!edo_once_done(once));
+    CHECK(!edo_once_finished(once));
     CHECK_OK(edo_once_call(once, succeed, NULL));
-    CHECK(edo_once_done(once));
+    CHECK(edo_once_finished(once));
 }
 
 /* ---- Other waits ---- */

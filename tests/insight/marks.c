@@ -136,7 +136,7 @@ PLAIN_TEST(marks_outlast_the_run) {
     CHECK_OK(edo_run(leave_handles, NULL, &(edo_options){.stack_marks = true}));
     CHECK_OK(edo_runtime_stack_mark(kept_run, &worst));
     CHECK(strcmp(worst.name, "kept") == 0 && worst.used == mark_of(kept_task));
-    CHECK_EQ(edo_task_stack_mark(kept_job, &worst), -ENOTSUP);
+    CHECK_EQ(edo_task_stack_mark(kept_job, &worst), -EOPNOTSUPP);
     edo_runtime_unref(kept_run);
     CHECK_GE(mark_of(kept_task), 40 * KIB);
     edo_task_unref(kept_task);
@@ -145,8 +145,8 @@ PLAIN_TEST(marks_outlast_the_run) {
 
 TEST(without_the_option_there_are_no_marks, .workers = 1, .seeds = 1) {
     edo_stack_mark mark;
-    CHECK_EQ(edo_task_stack_mark(edo_task_current(), &mark), -ENOTSUP);
-    CHECK_EQ(edo_runtime_stack_mark(this_run(), &mark), -ENOTSUP);
+    CHECK_EQ(edo_task_stack_mark(edo_task_current(), &mark), -EOPNOTSUPP);
+    CHECK_EQ(edo_runtime_stack_mark(this_run(), &mark), -EOPNOTSUPP);
     CHECK_EQ(edo_task_stack_mark(NULL, &mark), -EINVAL);
     CHECK_EQ(edo_runtime_stack_mark(this_run(), NULL), -EINVAL);
 }

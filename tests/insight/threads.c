@@ -241,7 +241,7 @@ static int churn_in_the_open(void *threads) {
 
 PLAIN_TEST(two_threads_pry_while_tasks_come_and_go_and_the_run_ends) {
     pthread_t threads[2];
-    edo_options options = {.workers = 4, .stack_marks = true, .blocking_keep_alive = EDO_US(10)};
+    edo_options options = {.workers = 4, .stack_marks = true, .blocking_keepalive = EDO_US(10)};
     CHECK_OK(edo_run(churn_in_the_open, threads, &options));
     for (int i = 0; i < 2; i++) CHECK_OK(pthread_join(threads[i], NULL));
 }

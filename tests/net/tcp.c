@@ -149,7 +149,7 @@ TEST(a_listener_on_the_ipv6_wildcard_takes_ipv4_and_reports_it_as_such, .seeds =
     EDO_AUTO(edo_listener) listener = listening("[::]:0", (edo_listen_options){0});
     uint16_t port = edo_listener_port(listener);
     edo_address address;
-    CHECK_OK(edo_listener_address(listener, &address));
+    CHECK_OK(edo_listener_local_address(listener, &address));
     check_same(address, with_port("::", port));
     static const char *const hosts[][2] = {
         {"::1", "::1"}, {"127.0.0.1", "127.0.0.1"}, {"::ffff:127.0.0.1", "127.0.0.1"}};
@@ -198,7 +198,7 @@ TEST(a_connect_can_choose_its_own_address_and_port, .seeds = 3) {
 
     EDO_AUTO(edo_listener) holder =
         listening("127.0.0.3:0", (edo_listen_options){.reuse_port = true});
-    CHECK_OK(edo_listener_address(holder, &local));
+    CHECK_OK(edo_listener_local_address(holder, &local));
     CHECK_EQ(try_connect(address_of(other).text, &options), -EADDRINUSE);
     const edo_connect_options sharing = {.local_address = &local, .reuse_port = true};
     CHECK_OK(edo_tcp_connect(&second, address_of(other).text, &sharing));
@@ -214,7 +214,7 @@ TEST(a_connect_can_choose_its_own_address_and_port, .seeds = 3) {
 static edo_listener *silent(edo_address *address, edo_stream *fillers[2]) {
     edo_listener *listener = listening("127.0.0.1:0", (edo_listen_options){.backlog = 1});
     for (int i = 0; i < 2; i++) fillers[i] = dial(listener);
-    CHECK_OK(edo_listener_address(listener, address));
+    CHECK_OK(edo_listener_local_address(listener, address));
     return listener;
 }
 
@@ -224,7 +224,7 @@ TEST(an_address_that_stays_silent_holds_up_the_next_only_briefly, .seeds = 5, .w
     EDO_AUTO(edo_listener) mute = silent(&addresses[0], fillers);
     EDO_AUTO(edo_listener) listener = listen_on_loopback();
     EDO_AUTO(edo_stream) stream = NULL;
-    CHECK_OK(edo_listener_address(listener, &addresses[2]));
+    CHECK_OK(edo_listener_local_address(listener, &addresses[2]));
     addresses[1] = with_port("127.0.0.2", edo_listener_port(listener)); /* which refuses */
     edo_instant start = edo_now();
     CHECK_OK(edo_tcp_connect_to(&stream, addresses, COUNT(addresses), NULL));
@@ -403,7 +403,7 @@ TEST(bad_options_are_refused, .seeds = 1) {
         edo_stream_set_option(client, IPPROTO_TCP, TCP_KEEPCNT, &(int){0}, sizeof(int)),
         edo_stream_get_option(client, IPPROTO_TCP, TCP_KEEPCNT, &(int){0}, NULL),
         edo_stream_local_address(client, NULL),
-        edo_listener_address(NULL, &address),
+        edo_listener_local_address(NULL, &address),
     };
     for (size_t i = 0; i < COUNT(results); i++) CHECK_EQ(results[i], -EINVAL);
     CHECK_EQ(edo_stream_peer_credentials(client, &(edo_credentials){0}), -EOPNOTSUPP);

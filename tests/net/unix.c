@@ -34,7 +34,7 @@ static void converse_at(const char *name) {
     CHECK_OK(edo_unix_listen(&listener, name, NULL));
     CHECK_EQ(edo_unix_listen(&listener, name, NULL), -EADDRINUSE);
     CHECK_EQ(edo_listener_port(listener), 0);
-    CHECK_OK(edo_listener_address(listener, &address));
+    CHECK_OK(edo_listener_local_address(listener, &address));
     CHECK_OK(edo_unix_connect(&client, EDO_ADDRESS_TEXT(&address)));
     CHECK_EQ(edo_write(client, "x", 1), 1);
     CHECK_OK(edo_accept(&server, listener));
@@ -46,7 +46,7 @@ static void converse_at(const char *name) {
     CHECK_ADDRESS(&other, "unix:");
     edo_credentials peer = {.reserved = {1}};
     CHECK_OK(edo_stream_peer_credentials(server, &peer));
-    CHECK(peer.pid == getpid() && peer.uid == geteuid() && peer.gid == getegid());
+    CHECK(peer.pid == getpid() && peer.user == geteuid() && peer.group == getegid());
     CHECK_EQ(peer.reserved[0], 0);
     CHECK_EQ(edo_stream_set_nagle(server, false), -EOPNOTSUPP);
 }

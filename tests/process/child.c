@@ -126,7 +126,7 @@ TEST(a_dropped_child_runs_on_unless_told_otherwise_and_is_reaped) {
     EDO_AUTO(edo_stream) input = NULL;
     edo_child *runs = shell("cat >left", (edo_child_options){.input.pipe = &input});
     edo_child *dies = shell("exec sleep 100", (edo_child_options){.kill_on_unref = true});
-    pid_t ids[] = {edo_child_id(runs), edo_child_id(dies)};
+    pid_t ids[] = {edo_child_pid(runs), edo_child_pid(dies)};
     edo_child_unref(runs);
     edo_child_unref(dies);
     await_reaping(ids[1]);
@@ -141,7 +141,7 @@ TEST(dropping_a_group_kills_what_its_leader_left_behind) {
     edo_child *child = shell(
         "sleep 100 &",
         (edo_child_options){.output.pipe = &output, .own_group = true, .kill_on_unref = true});
-    pid_t id = edo_child_id(child);
+    pid_t id = edo_child_pid(child);
     CHECK_OK(status_of(child).code);
     edo_child_unref(child);
     await_reaping(id);

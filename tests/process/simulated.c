@@ -85,7 +85,7 @@ PLAIN_TEST(a_call_that_cannot_be_simulated_fails_the_run_and_says_so) {
 
 TEST(the_driver_is_the_simulator, .seeds = 1) {
     edo_driver_info info;
-    CHECK_OK(edo_driver_get(&info));
+    CHECK_OK(edo_driver_describe(&info));
     CHECK_EQ(info.driver, EDO_DRIVER_SIMULATOR);
     CHECK_HAS(info.reason, "-DSIM");
 }

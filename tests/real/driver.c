@@ -12,7 +12,7 @@ static int serve_and_describe(void *info) {
     CHECK_OK(edo_file_open(&file, "/dev/null", O_RDWR, 0));
     CHECK_EQ(edo_write(client, "x", 1), 1);
     CHECK_EQ(edo_read(server, &(char){0}, 1), 1);
-    return edo_driver_get(info);
+    return edo_driver_describe(info);
 }
 
 static edo_driver_info driver_with(edo_options options) {
@@ -36,7 +36,7 @@ PLAIN_TEST(the_variable_overrides_the_option) {
     info = driver_with((edo_options){.driver = EDO_DRIVER_URING});
     CHECK(info.driver == EDO_DRIVER_URING && strcmp(info.name, "uring") == 0);
     CHECK_HAS(info.reason, "edo_options");
-    CHECK_EQ(edo_driver_get(&info), -EPERM);
+    CHECK_EQ(edo_driver_describe(&info), -EPERM);
 }
 
 static int run_with_variable(void *value) {

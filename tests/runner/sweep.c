@@ -109,7 +109,7 @@ PLAIN_TEST(a_bad_variable_is_named) {
 
 PLAIN_TEST(a_bad_option_is_named) {
     check_refused((edo_sim_options){.faults = 1 << 20}, "faults");
-    check_refused((edo_sim_options){.jobs = EDO_SIM_MAX_JOBS + 1}, "jobs");
+    check_refused((edo_sim_options){.jobs = EDO_MAX_JOBS + 1}, "jobs");
     check_refused((edo_sim_options){.time_limit = -1}, "time_limit");
     check_refused((edo_sim_options){.wall_limit = -1}, "wall_limit");
     check_refused((edo_sim_options){.job_limit = -1}, "job_limit");

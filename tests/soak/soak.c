@@ -147,7 +147,7 @@ static int run(void *driver) {
     run_traffic();
     EDO_ALWAYS(count_descriptors() == descriptors, "the connections' descriptors come back");
     EDO_ALWAYS(heap_blocks <= blocks + KEPT_BLOCKS, "the connections' memory comes back");
-    return edo_driver_get(driver);
+    return edo_driver_describe(driver);
 }
 
 static long argument(const char *text, long usual) {

@@ -23,7 +23,7 @@ static int run_once(void *test) {
     char directory[16];
     (void)snprintf(directory, sizeof directory, "%u", workers);
     CHECK(mkdir(directory, 0700) == 0 && chdir(directory) == 0);
-    edo_set_check_handler(name_workers_and_abort);
+    edo_check_set_handler(name_workers_and_abort);
     CHECK_OK(edo_run(call_body, test, &(edo_options){.workers = workers}));
     return 0;
 }

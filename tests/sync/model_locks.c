@@ -218,7 +218,7 @@ static int initialise(void *arg) {
 static int once_step(int actor, int round) {
     struct round *now = &rounds[round];
     int rc = edo_once_call(now->once, initialise, now);
-    CHECK(rc < 0 || (now->winners == 1 && edo_once_done(now->once)));
+    CHECK(rc < 0 || (now->winners == 1 && edo_once_finished(now->once)));
     return rc;
 }
 

@@ -25,7 +25,7 @@ static int job_threads(void) {
 
 static void run_with(edo_fn root, uint64_t threads, edo_duration keep_alive) {
     edo_options options = {
-        .workers = 2, .blocking_threads = threads, .blocking_keep_alive = keep_alive};
+        .workers = 2, .blocking_threads = threads, .blocking_keepalive = keep_alive};
     CHECK_OK(edo_run(root, NULL, &options));
 }
 
@@ -93,7 +93,7 @@ static int leave_an_idle_thread(void *arg) {
 
 PLAIN_TEST(the_end_of_the_run_does_not_wait_out_the_keep_alive) {
     run_with(leave_an_idle_thread, UINT64_MAX, EDO_FOREVER);
-    edo_options negative = {.blocking_keep_alive = -1};
+    edo_options negative = {.blocking_keepalive = -1};
     CHECK_EQ(edo_run(leave_an_idle_thread, NULL, &negative), -EINVAL);
 }
 

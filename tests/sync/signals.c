@@ -146,7 +146,7 @@ TEST(once_calls_refuse_bad_arguments) {
     CHECK_EQ(edo_once_new(NULL), -EINVAL);
     CHECK_EQ(edo_once_call(NULL, sleep_forever, NULL), -EINVAL);
     CHECK_EQ(edo_once_call(once, NULL, NULL), -EINVAL);
-    CHECK(!edo_once_done(NULL));
+    CHECK(!edo_once_finished(NULL));
     CHECK_COUNTED(edo_once, once);
 }
 
@@ -154,9 +154,9 @@ TEST(a_once_runs_functions_until_one_succeeds) {
     NEW(edo_once, once);
     CHECK_EQ(edo_once_call(once, read_int, &(int){-EIO}), -EIO);
     CHECK_EQ(edo_once_call(once, initialise_well, once), -EDEADLK);
-    CHECK(!edo_once_done(once));
+    CHECK(!edo_once_finished(once));
     CHECK_OK(initialise_well(once));
-    CHECK(edo_once_done(once));
+    CHECK(edo_once_finished(once));
     CHECK_OK(edo_once_call(once, read_int, &(int){-EIO}));
 }
 

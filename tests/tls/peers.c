@@ -105,7 +105,7 @@ TEST(a_server_talks_to_s_client, .workers = 2) {
 
 TEST(a_server_can_refuse_the_older_version, .workers = 1) {
     struct papers papers = save_papers(false);
-    EDO_AUTO(edo_tls_server) server = SERVER(&papers, .only_tls13 = true);
+    EDO_AUTO(edo_tls_server) server = SERVER(&papers, .tls13_only = true);
     EDO_AUTO(edo_listener) listener = listen_on_loopback();
     struct address address = address_of(listener);
     PEER(peer, "s_client", "-connect", address.text, "-tls1_2");

@@ -7,12 +7,14 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+/* One answer of a name lookup. */
 typedef union {
     struct sockaddr any;
     struct sockaddr_in v4;
     struct sockaddr_in6 v6;
 } edo_ip_address;
 
+/* Sockets, pipes and name lookup. Each socket is a descriptor that this table gave out. */
 typedef struct {
     size_t size;
     void *context;

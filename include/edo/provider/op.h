@@ -13,6 +13,7 @@ typedef struct edo_op {
     void *backend[15]; /* the provider's, while the operation is pending */
 } edo_op;
 
+/* The result of an entry that will complete its op later. It is no errno. */
 #define EDO_PENDING (-65536)
 
 #endif

@@ -14,9 +14,11 @@
 
 #include <cmocka.h>
 
+/* A CMUnitTest that sweeps an edo_sim_test, which must outlive it. */
 #define edo_sim_cmocka_test(test) \
     { (test)->name, edo_sim_cmocka_run, NULL, NULL, (void *)(test) }
 
+/* The function behind the macro. */
 __attribute__((unused)) static inline void edo_sim_cmocka_run(void **state) {
     const edo_sim_test *test = (const edo_sim_test *)*state;
     edo_sim_report report;

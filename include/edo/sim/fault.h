@@ -68,6 +68,7 @@ typedef enum {
     EDO_AT_DATAGRAM, /* the sending of one */
 } edo_fault_moment;
 
+/* One fault: what strikes, whom and when. edo_fault_kind says what size and duration mean. */
 typedef struct {
     edo_fault_kind kind;
     edo_fault_moment moment;
@@ -118,8 +119,10 @@ EDO_API void edo_sim_undo_faults(void);
 
 /* ---- Swarm over a workload's operations ---- */
 
+/* The most that one swarm chooses among. */
 #define EDO_MAX_OPERATIONS 64
 
+/* The weights that this seed gives to a workload's operations. */
 typedef struct {
     uint32_t internal[EDO_MAX_OPERATIONS + 1];
 } edo_swarm;

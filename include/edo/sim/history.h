@@ -47,6 +47,7 @@ EDO_API int edo_history_no_effect(edo_history *history, int64_t operation);
 
 /* ---- Checking. Recording may go on afterwards. ---- */
 
+/* The verdicts of edo_history_check. */
 enum {
     EDO_LINEARIZABLE,
     EDO_NOT_LINEARIZABLE,

@@ -12,9 +12,11 @@
     EDO__NO_JUMP(number)                                                        \
     __attribute__((cleanup(edo_sim_on_host_end), unused)) const bool EDO__NAME( \
         edo__on_host_, number) = edo_sim_on_host()
+/* The calls behind the macro. Give the second what the first returned. */
 EDO_API bool edo_sim_on_host(void);
 EDO_API void edo_sim_on_host_end(const bool *was_on_host);
 
+/* What nodes may do with a path of the host's. */
 typedef enum { EDO_HOST_READ = 1, EDO_HOST_WRITE } edo_host_access;
 
 /* Lets every node reach a file or a whole directory of the host's, unless its own disk has the name

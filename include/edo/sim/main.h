@@ -4,6 +4,7 @@
 
 #include <edo/sim/sweep.h>
 
+/* One test of a program. The command line overrides its options. */
 typedef struct {
     const char *name;
     edo_fn fn;

@@ -19,6 +19,7 @@ typedef struct {
     uint64_t reserved[2];
 } edo_call;
 
+/* NUMBER and VALUE come with the field of edo_reply that has their name. */
 typedef enum {
     EDO_REPLY_OK,
     EDO_REPLY_NIL,
@@ -37,7 +38,8 @@ typedef struct {
 
 /* ---- Writing a model ---- */
 
-/* An operation that is being tried on a state. Pass it on by pointer, and never copy it. */
+/* An operation that is being tried on a state. It is edo's and may grow at its end, so pass it on
+ * by pointer, and never copy it. */
 typedef struct {
     edo_bytes state; /* aligned to 8 bytes */
     const edo_call *call;

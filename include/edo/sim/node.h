@@ -9,6 +9,7 @@
  * A listener on 0.0.0.0 is reached as "name:port". The handle lives as long as the run. */
 typedef struct edo_node edo_node;
 
+/* The most that one run can have. */
 #define EDO_MAX_NODES 65000
 
 typedef struct {
@@ -27,13 +28,13 @@ typedef struct {
 
 /* out may be NULL. */
 EDO_API int edo_sim_node_start(edo_node **out, const edo_node_options *options);
-EDO_API edo_node *edo_sim_self(void);
+EDO_API edo_node *edo_sim_self(void);                   /* the calling task's */
 EDO_API edo_node *edo_sim_node_named(const char *name); /* or NULL */
 EDO_API edo_node *edo_sim_node_at(size_t index);        /* in order of start from "test", or NULL */
 EDO_API const char *edo_sim_node_name(const edo_node *node);
 EDO_API const char *edo_sim_node_address(const edo_node *node); /* as in "10.0.0.2" */
-EDO_API uint64_t edo_sim_node_boots(const edo_node *node);
-EDO_API bool edo_sim_node_up(const edo_node *node); /* also while paused */
+EDO_API uint64_t edo_sim_node_boots(const edo_node *node);      /* so far, the first included */
+EDO_API bool edo_sim_node_up(const edo_node *node);             /* also while paused */
 
 /* Waits until the node is down. Stores what main returned, or -EOWNERDEAD after a crash, in *result
  * (may be NULL). */
@@ -57,7 +58,7 @@ EDO_API void edo_sim_kill(edo_node *node);
 /* Tasks vanish, peers hear nothing, unsynced data may be lost. */
 EDO_API void edo_sim_power_off(edo_node *node);
 EDO_API void edo_sim_restart(edo_node *node); /* boots a node that is down */
-EDO_API void edo_sim_pause(edo_node *node);
+EDO_API void edo_sim_pause(edo_node *node);   /* its tasks take no step until the resume */
 EDO_API void edo_sim_resume(edo_node *node);
 
 /* As kill(1): the node's edo_signals that want the signal get it, or else its sigwait or the
@@ -81,6 +82,7 @@ EDO_API void edo_sim_partition(edo_node *a, edo_node *b); /* both directions */
 EDO_API void edo_sim_partition_one_way(edo_node *from, edo_node *to);
 EDO_API void edo_sim_heal(void); /* ends every partition and clog */
 
+/* How fast one direction between two nodes is. */
 typedef struct {
     /* A segment takes a time between these, at most an hour. Default: 0.1 to 1 ms, with a tail. */
     edo_duration min_latency, max_latency;

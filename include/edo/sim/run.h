@@ -32,6 +32,7 @@ EDO_API bool edo_sim_set_strict(bool strict);
     EDO__NO_JUMP(number)                                                           \
     __attribute__((cleanup(edo_sim_allow_libc_end), unused)) const bool EDO__NAME( \
         edo__allow_, number) = edo_sim_allow_libc()
+/* The calls behind the macro. Give the second what the first returned. */
 EDO_API bool edo_sim_allow_libc(void);
 EDO_API void edo_sim_allow_libc_end(const bool *was_allowed);
 

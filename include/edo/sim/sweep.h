@@ -5,7 +5,8 @@
 #include <edo/check.h>
 #include <edo/sim/fault.h>
 
-#define EDO_SIM_MAX_JOBS 1024
+/* The largest edo_sim_options.jobs. */
+#define EDO_MAX_JOBS 1024
 
 /* How the next task is chosen among those that are ready. */
 typedef enum {
@@ -67,6 +68,7 @@ typedef struct {
     uint64_t reserved[16];
 } edo_sim_options;
 
+/* How a run ended. */
 typedef enum {
     EDO_SIM_PASSED,
     EDO_SIM_RESULT,   /* the test or a node's main returned non-zero, or a node exited so */
@@ -78,6 +80,7 @@ typedef enum {
     EDO_SIM_ESCAPE,   /* strict mode, a nested edo_run, a thread, or a call that is not simulated */
 } edo_sim_outcome;
 
+/* How one goal fared over a sweep. */
 typedef struct {
     edo_check_site site;
     uint64_t reached, met; /* in how many runs */

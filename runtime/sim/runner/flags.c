@@ -26,7 +26,7 @@ static const char *as_count(const char *text, void *out) {
 
 static const char *as_jobs(const char *text, void *out) {
     uint64_t jobs = 0;
-    if (as_count(text, &jobs) || jobs > EDO_SIM_MAX_JOBS) return "a number from 1 to 1024";
+    if (as_count(text, &jobs) || jobs > EDO_MAX_JOBS) return "a number from 1 to 1024";
     *(unsigned *)out = (unsigned)jobs;
     return NULL;
 }

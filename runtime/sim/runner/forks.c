@@ -41,8 +41,8 @@ struct forks {
     struct edo__batch *batch;
     struct edo__slots slots;
     uint64_t started, judged;
-    struct child children[EDO_SIM_MAX_JOBS];
-    struct pollfd pipes[EDO_SIM_MAX_JOBS];
+    struct child children[EDO_MAX_JOBS];
+    struct pollfd pipes[EDO_MAX_JOBS];
 };
 
 /* ---- Starting and reaping ---- */

@@ -68,7 +68,7 @@ static void add_goal(struct merging *merging, struct edo__tally *tally,
     edo_sim_goal_tally goal = {
         .site = {text(merging, item, "name"), text(merging, item, "file"),
                  (int)number_up_to(merging, item, "line", INT32_MAX),
-                 ONE_OF(merging, item, "kind", edo__goal_kind_names)},
+                 .kind = ONE_OF(merging, item, "kind", edo__goal_kind_names)},
         .reached = number(merging, item, "reached"),
         .met = number(merging, item, "met"),
     };

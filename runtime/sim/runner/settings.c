@@ -49,7 +49,7 @@ void edo__runner_leave(void) {
 static const char *find_problem(const edo_sim_options *options) {
     if (options->faults & ~(unsigned)EDO_FAULT_ALL)
         return "faults has a bit that is no EDO_FAULT_*";
-    if (options->jobs > EDO_SIM_MAX_JOBS) return "jobs is more than 1,024";
+    if (options->jobs > EDO_MAX_JOBS) return "jobs is more than 1,024";
     if (options->time_limit < 0) return "time_limit is negative";
     if (options->wall_limit < 0) return "wall_limit is negative";
     if (options->job_limit < 0) return "job_limit is negative";
@@ -85,7 +85,7 @@ static void bound_seeds(struct edo__settings *settings) {
     if (options->time_budget) most = UINT64_MAX;
     options->seeds = OR_DEFAULT(options->seeds, OR_DEFAULT(options->max_seeds, most));
     options->plateau = OR_DEFAULT(options->plateau, DEFAULT_PLATEAU);
-    unsigned cpus = EDO__MIN(edo__usable_cpus(), EDO_SIM_MAX_JOBS);
+    unsigned cpus = EDO__MIN(edo__usable_cpus(), EDO_MAX_JOBS);
     /* Two seeds' traces would mix. */
     options->jobs = settings->plan.print_level ? 1 : OR_DEFAULT(options->jobs, cpus);
     options->keep_going |= settings->shards > 0; /* a shard cannot know where the others stop */
