@@ -66,6 +66,18 @@ if openssl.found()
   subdir('tls')
 endif
 
+# For a project that has edo in its subprojects/, and wants nothing but the libraries.
+if meson.is_subproject()
+  static = get_option('default_library') == 'static'
+  meson.override_dependency('edo', static ? edo_static_dep : edo_dep)
+  meson.override_dependency('edo-sim', edo_sim_dep)
+  if openssl.found()
+    meson.override_dependency('edo-tls', static ? edo_tls_static_dep : edo_tls_dep)
+    meson.override_dependency('edo-tls-sim', edo_tls_sim_dep)
+  endif
+  subdir_done()
+endif
+
 if get_option('examples')
   subdir('examples')
 endif

@@ -5,6 +5,10 @@ counter_sim = executable('counter-sim', 'clients.c', 'counter.c', 'counter_sim.c
 
 executable('graceful', 'graceful.c', 'graceful_main.c', dependencies: edo_dep)
 
+# What `./dev new` copies. It has a meson.build of its own, which tests/package/ tries.
+executable('starter-service', 'starter/service.c', 'starter/main.c', dependencies: edo_dep)
+executable('starter-test', 'starter/service.c', 'starter/test.c', dependencies: edo_sim_dep)
+
 python = find_program('python3')
 foreach suite, cases : {'real': 'Real', 'sim': 'Simulated'}
   test('counter-' + suite, python,

@@ -14,11 +14,16 @@ tls_objects = static_library('edo-tls-core',
   c_args: library_args,
   kwargs: tls_options).extract_all_objects(recursive: false)
 
-libedo_tls = both_libraries('edo-tls', 'real.c',
+libedo_tls = shared_library('edo-tls', 'real.c',
   objects: tls_objects,
   c_args: library_args,
   link_with: libedo.get_shared_lib(),
   version: meson.project_version(),
+  install: true,
+  kwargs: tls_options)
+libedo_tls_static = static_library('edo-tls', 'real.c',
+  objects: tls_objects,
+  c_args: library_args,
   install: true,
   kwargs: tls_options)
 libedo_tls_sim = static_library('edo-tls-sim', 'sim.c',
@@ -27,7 +32,10 @@ libedo_tls_sim = static_library('edo-tls-sim', 'sim.c',
   install: true,
   kwargs: tls_options)
 
-edo_tls_dep = declare_dependency(link_with: libedo_tls.get_shared_lib(), dependencies: edo_dep)
+edo_tls_dep = declare_dependency(link_with: libedo_tls, dependencies: edo_dep)
+edo_tls_static_dep = declare_dependency(
+  link_with: [libedo_tls_static, libedo.get_static_lib()],
+  dependencies: [edo_static_dep, openssl])
 edo_tls_sim_dep = declare_dependency(
   link_with: [libedo_tls_sim, libedo_sim],
   dependencies: [edo_sim_dep, openssl])
