@@ -1,10 +1,8 @@
 /* The hooks that read the time and let it pass. */
 #include "libc-hooks/hook.h"
+#include "libc-hooks/timespec.h"
 
 #include <sys/time.h>
-#include <time.h>
-
-#define SECOND INT64_C(1000000000)
 
 static struct timespec split(int64_t nanoseconds) {
     return (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND};
@@ -80,10 +78,8 @@ HOOK(int, timespec_get, struct timespec *out, int base) {
 static int sleep_on(clockid_t id, int flags, const struct timespec *span) {
     enum edo__hooked_clock clock = EDO__WALL;
     if (!span) return EFAULT;
-    if (!classify(id, &clock) || span->tv_sec < 0 || span->tv_nsec < 0 || span->tv_nsec >= SECOND)
-        return EINVAL;
-    int64_t length =
-        span->tv_sec < INT64_MAX / SECOND ? span->tv_sec * SECOND + span->tv_nsec : INT64_MAX;
+    if (!classify(id, &clock) || !edo__is_span(span)) return EINVAL;
+    int64_t length = edo__nanoseconds_of(span);
     if (flags & TIMER_ABSTIME) length -= edo__hooks->clock(NULL, clock);
     edo__hooks->sleep(length > 0 ? length : 0);
     return 0;

@@ -2,20 +2,20 @@
  * masks mean nothing. */
 #include "libc-hooks/hook.h"
 #include "libc-hooks/sockets.h"
+#include "libc-hooks/timespec.h"
 
 #include <unistd.h>
 
 #define SIMULATED(call, ...) RESULT(edo__hooks->polling->call(__VA_ARGS__))
 
-enum { THOUSAND = 1000, MILLION = 1000000, BILLION = 1000000000 };
+enum { THOUSAND = 1000, MILLION = 1000000 };
 
 static bool is_invalid(const struct timespec *span) {
-    return span && (span->tv_sec < 0 || span->tv_nsec < 0 || span->tv_nsec >= BILLION);
+    return span && !edo__is_span(span);
 }
 
-static int64_t nanoseconds_of(const struct timespec *span) {
-    if (!span) return -1;
-    return span->tv_sec >= INT64_MAX / BILLION ? INT64_MAX : span->tv_sec * BILLION + span->tv_nsec;
+static int64_t timeout_of(const struct timespec *span) {
+    return span ? edo__nanoseconds_of(span) : -1;
 }
 
 /* ---- poll and select ---- */
@@ -30,7 +30,7 @@ const void *const edo__polling_hook = (const void *)edo__hook_poll;
 HOOK(int, ppoll, struct pollfd *entries, nfds_t count, const struct timespec *timeout, void *mask) {
     if (!edo__in_world()) return REAL(ppoll)(entries, count, timeout, mask);
     if (is_invalid(timeout)) return edo__hook_fails(EINVAL);
-    return SIMULATED(poll, entries, count, nanoseconds_of(timeout));
+    return SIMULATED(poll, entries, count, timeout_of(timeout));
 }
 
 /* libc's own reports a count beyond the room. */
@@ -53,10 +53,10 @@ HOOK(int, select, int count, fd_set *read, fd_set *write, fd_set *except, struct
         struct timespec span = {.tv_nsec = timeout->tv_usec % MILLION * THOUSAND};
         bool endless =
             __builtin_add_overflow(timeout->tv_sec, timeout->tv_usec / MILLION, &span.tv_sec);
-        left = endless ? INT64_MAX : nanoseconds_of(&span);
+        left = endless ? INT64_MAX : timeout_of(&span);
     }
     int result = SIMULATED(select, count, (fd_set *[]){read, write, except}, &left);
-    if (timeout) *timeout = (struct timeval){left / BILLION, left % BILLION / THOUSAND};
+    if (timeout) *timeout = (struct timeval){left / SECOND, left % SECOND / THOUSAND};
     return result;
 }
 
@@ -64,7 +64,7 @@ HOOK(int, pselect, int count, fd_set *read, fd_set *write, fd_set *except,
      const struct timespec *timeout, void *mask) {
     if (!edo__in_world()) return REAL(pselect)(count, read, write, except, timeout, mask);
     if (is_invalid(timeout)) return edo__hook_fails(EINVAL);
-    int64_t left = nanoseconds_of(timeout);
+    int64_t left = timeout_of(timeout);
     return SIMULATED(select, count, (fd_set *[]){read, write, except}, &left);
 }
 
@@ -98,7 +98,7 @@ HOOK(int, epoll_pwait2, int set, struct epoll_event *events, int capacity,
      const struct timespec *timeout, void *mask) {
     if (!edo__in_world()) return REAL(epoll_pwait2)(set, events, capacity, timeout, mask);
     if (is_invalid(timeout)) return edo__hook_fails(EINVAL);
-    return SIMULATED(epoll_wait, set, events, capacity, nanoseconds_of(timeout));
+    return SIMULATED(epoll_wait, set, events, capacity, timeout_of(timeout));
 }
 
 /* ---- eventfd ---- */

@@ -2,28 +2,19 @@
 #include "libc-hooks/hook.h"
 
 #include "libc-hooks/sync.h"
+#include "libc-hooks/timespec.h"
 
 #include <limits.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <semaphore.h>
 
-#define SECOND INT64_C(1000000000)
-
-static bool is_valid(const struct timespec *time) {
-    return time->tv_nsec >= 0 && time->tv_nsec < SECOND;
-}
-
-static int64_t nanoseconds(const struct timespec *time) {
-    if (time->tv_sec < 0) return 0;
-    return time->tv_sec < INT64_MAX / SECOND ? time->tv_sec * SECOND + time->tv_nsec : INT64_MAX;
-}
-
 bool edo__limit_of(clockid_t clock, const struct timespec *time, int64_t *limit) {
-    if ((clock != CLOCK_REALTIME && clock != CLOCK_MONOTONIC) || (time && !is_valid(time)))
+    if ((clock != CLOCK_REALTIME && clock != CLOCK_MONOTONIC) ||
+        (time && !edo__is_normalised(time)))
         return false;
     enum edo__hooked_clock which = clock == CLOCK_REALTIME ? EDO__WALL : EDO__MONOTONIC;
-    *limit = time ? edo__hooks->locks->limit_at(which, nanoseconds(time)) : EDO__NO_LIMIT;
+    *limit = time ? edo__hooks->locks->limit_at(which, edo__nanoseconds_of(time)) : EDO__NO_LIMIT;
     return true;
 }
 
@@ -151,7 +142,8 @@ static int futex_wait(const uint32_t *word, int operation, uint32_t expected,
     clockid_t clock = operation & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC;
     if (!edo__limit_of(clock, time, &limit) || (time && time->tv_sec < 0)) return EINVAL;
     if (time && (operation & FUTEX_CMD_MASK) == FUTEX_WAIT &&
-        __builtin_add_overflow(edo__hooks->clock(NULL, EDO__MONOTONIC), nanoseconds(time), &limit))
+        __builtin_add_overflow(edo__hooks->clock(NULL, EDO__MONOTONIC), edo__nanoseconds_of(time),
+                               &limit))
         limit = EDO__NO_LIMIT;
     if (!word) return EFAULT;
     return *word == expected ? edo__hooks->locks->wait(word, EDO__A_FUTEX, bits, limit) : EAGAIN;

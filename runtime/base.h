@@ -21,6 +21,8 @@
 #define EDO__INLINE __attribute__((always_inline)) static inline
 /* For the rare part of a hot function, which then need save no registers for it. */
 #define EDO__OUTLINED __attribute__((noinline)) static
+/* Declares another library's function, which is NULL in a program without that library. */
+#define EDO__OPTIONAL __attribute__((weak, visibility("default")))
 
 /* The initial-exec model makes an access one load, also in the shared library. */
 #define EDO__THREAD_LOCAL __attribute__((tls_model("initial-exec"))) _Thread_local

@@ -4,69 +4,21 @@
  * nor the end of the run. Tasks with the same backtrace share one copy of it. */
 #include "runtime/alloc.h"
 #include "runtime/census.h"
-#include "runtime/descriptors.h"
+#include "runtime/copies.h"
+#include "runtime/printer.h"
 #include "runtime/symbols.h"
 #include "runtime/trace.h"
 #include "runtime/wait.h"
+#include "runtime/words.h"
 
 #include <inttypes.h>
-#include <poll.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* ---- Output ---- */
-
-enum { LONGEST_LINE = 4096 }; /* what a pipe with any room takes at once */
-
-struct output {
-    edo_runtime *runtime;
-    int descriptor, error;
-    size_t used;
-    char text[16 * LONGEST_LINE];
-};
-
-/* Writes only whole lines that there is room for, and gives up on a reader that has stood still for
- * a second once the root has returned. */
-static ssize_t write_some(const struct output *output, const char *text, size_t size) {
-    struct pollfd room = {output->descriptor, POLLOUT, 0};
-    int ready = poll(&room, 1, 1000);
-    if (ready == 0 && atomic_load(&output->runtime->ending)) return -ESHUTDOWN;
-    if (ready == 0 || (ready < 0 && errno == EINTR)) return -EAGAIN;
-    const char *end = memrchr(text, '\n', EDO__MIN(size, LONGEST_LINE));
-    return edo__write_quietly(output->descriptor, text, end ? (size_t)(end - text) + 1 : size);
-}
-
-static void flush(struct output *output) {
-    for (size_t done = 0; done < output->used && !output->error;) {
-        ssize_t size = write_some(output, output->text + done, output->used - done);
-        if (size >= 0)
-            done += (size_t)size;
-        else if (size != -EAGAIN)
-            output->error = (int)size;
-    }
-    output->used = 0;
-}
-
-/* Writes happen between lines, so that other threads' lines do not land inside one. */
-EDO__PRINTF(2, 3) static void put_line(struct output *output, const char *format, ...) {
-    if (output->used + LONGEST_LINE > sizeof output->text) flush(output);
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vsnprintf(output->text + output->used, LONGEST_LINE, format, arguments);
-    va_end(arguments);
-    output->used += (size_t)EDO__MIN(EDO__MAX(length, 0), LONGEST_LINE - 1);
-    output->text[output->used++] = '\n';
-}
-
 /* ---- Backtraces ---- */
-
-static bool begins_with(const char *text, const char *start) {
-    return text && strncmp(text, start, strlen(start)) == 0;
-}
 
 /* The frames at the top belong to edo's waiting or dumping, and say nothing. */
 static void drop_machinery(struct edo__backtrace *backtrace) {
@@ -75,7 +27,7 @@ static void drop_machinery(struct edo__backtrace *backtrace) {
     for (uint32_t i = 0; i < backtrace->count && i < DEEPEST_MACHINERY; i++) {
         struct edo__place places[EDO__MOST_INLINED];
         const char *function = places[edo__places_of(backtrace->frames[i], places) - 1].function;
-        if (begins_with(function, "edo__wait") || begins_with(function, "make_report"))
+        if (edo__begins_with(function, "edo__wait") || edo__begins_with(function, "make_report"))
             count = i + 1;
     }
     backtrace->count -= count;
@@ -83,90 +35,17 @@ static void drop_machinery(struct edo__backtrace *backtrace) {
             backtrace->count * sizeof *backtrace->frames);
 }
 
-static void put_place(struct output *output, const char *lead, const struct edo__place *place) {
-    const char *function = place->function ? place->function : "an unnamed function";
-    if (place->line)
-        put_line(output, "    %s %s (%s:%d)", lead, function, place->file, place->line);
-    else if (place->file)
-        put_line(output, "    %s %s (%s+%#" PRIxPTR ")", lead, function, place->file,
-                 place->offset);
-    else
-        put_line(output, "    %s %s", lead, function);
-}
-
-/* Returns the name of the outermost function, or NULL. */
-static const char *put_frames(struct output *output, const struct edo__backtrace *backtrace) {
-    const char *outermost = NULL;
-    for (size_t i = 0; i < backtrace->count; i++) {
-        struct edo__place places[EDO__MOST_INLINED];
-        size_t count = edo__places_of(backtrace->frames[i], places);
-        for (size_t j = 0; j < count; j++) {
-            if (begins_with(places[j].function, "edo__task_run")) return outermost;
-            put_place(output, "in", &places[j]);
-            outermost = places[j].function;
-        }
-    }
-    if (backtrace->count > 0 && !backtrace->whole) put_line(output, "    and more");
-    return NULL;
-}
-
-static void put_backtrace(struct output *output, const struct edo__backtrace *backtrace) {
-    const char *outermost = put_frames(output, backtrace);
-    struct edo__place places[EDO__MOST_INLINED];
-    const struct edo__place *entry = &places[edo__places_of(backtrace->entry, places) - 1];
-    if (!outermost || !entry->function || strcmp(outermost, entry->function) != 0)
-        put_place(output, "spawned as", entry);
-}
-
-/* ---- Keeping one copy of equal things ---- */
-
-struct copy {
-    struct copy *next;    /* in its bucket */
-    struct copy *trimmed; /* of a backtrace: the same without machinery, once that is known */
-    size_t size, order;
-    uintptr_t bytes[];
-};
-
-struct copies {
-    struct copy **buckets;
-    size_t bucket_count, count;
-};
-
-/* NULL without memory. */
-static struct copy *keep(struct copies *copies, const void *bytes, size_t size) {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < size; i++) hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3;
-    struct copy **bucket = &copies->buckets[(hash ^ hash >> 32) % copies->bucket_count];
-    for (struct copy *copy = *bucket; copy; copy = copy->next) {
-        if (copy->size == size && memcmp(copy->bytes, bytes, size) == 0) return copy;
-    }
-    struct copy *copy = edo__alloc(sizeof *copy + size);
-    if (!copy) return NULL;
-    *copy = (struct copy){.next = *bucket, .size = size, .order = copies->count++};
-    memcpy(copy->bytes, bytes, size);
-    return *bucket = copy;
-}
-
-static struct copy *keep_backtrace(struct copies *copies, const struct edo__backtrace *backtrace) {
+static struct edo__copy *keep_backtrace(struct edo__copies *copies,
+                                        const struct edo__backtrace *backtrace) {
     size_t size = backtrace->count * sizeof *backtrace->frames;
-    return keep(copies, backtrace, offsetof(struct edo__backtrace, frames) + size);
-}
-
-static void copies_free(struct copies *copies) {
-    for (size_t i = 0; copies->buckets && i < copies->bucket_count; i++) {
-        for (struct copy *copy = copies->buckets[i], *next = NULL; copy; copy = next) {
-            next = copy->next;
-            edo__free(copy);
-        }
-    }
-    edo__free((void *)copies->buckets);
+    return edo__copies_keep(copies, backtrace, offsetof(struct edo__backtrace, frames) + size);
 }
 
 /* ---- The dump ---- */
 
 struct entry {
     edo_task *task;
-    struct copy *awaited, *backtrace;
+    struct edo__copy *awaited, *backtrace;
     enum edo__activity activity;
     uint16_t worker;
     bool silent, aborted;
@@ -182,7 +61,8 @@ struct report {
     unsigned worker;
     edo_duration held;
 
-    int (*write)(const struct report *report, struct edo__census *census, struct output *output);
+    int (*write)(const struct report *report, struct edo__census *census,
+                 struct edo__printer *printer);
     struct edo__fiber caller;
     int result;
 };
@@ -191,16 +71,14 @@ struct list {
     struct edo__roll roll;
     struct entry *entries;
     size_t count;
-    struct copies copies;
+    struct edo__copies copies;
 };
 
 static int take_list(const struct report *report, struct edo__census *census, struct list *list) {
     int rc = edo__roll_call(report->runtime, report->wanted, report->arg, &list->roll);
     if (rc < 0) return rc;
     list->entries = edo__alloc((list->roll.count + 1) * sizeof *list->entries);
-    list->copies.bucket_count = list->roll.count + 1;
-    list->copies.buckets = edo__alloc_zeroed(list->copies.bucket_count * sizeof(struct copy *));
-    if (!list->entries || !list->copies.buckets) return -ENOMEM;
+    if (!edo__copies_init(&list->copies, list->roll.count + 1) || !list->entries) return -ENOMEM;
     for (size_t i = 0; i < list->roll.count; i++) {
         edo_task *task = list->roll.tasks[i];
         struct edo__sighting seen;
@@ -209,7 +87,7 @@ static int take_list(const struct report *report, struct edo__census *census, st
         struct entry *entry = &list->entries[list->count++];
         *entry = (struct entry){
             .task = task,
-            .awaited = keep(&list->copies, seen.awaited, strlen(seen.awaited) + 1),
+            .awaited = edo__copies_keep(&list->copies, seen.awaited, strlen(seen.awaited) + 1),
             .backtrace = keep_backtrace(&list->copies, &seen.backtrace),
             .activity = seen.activity,
             .worker = (uint16_t)seen.worker,
@@ -225,15 +103,15 @@ static int take_list(const struct report *report, struct edo__census *census, st
 /* Tasks that wait in one place may have left it by different paths through the scheduler. */
 static int trim_backtraces(struct list *list) {
     for (size_t i = 0; i < list->count; i++) {
-        struct copy *whole = list->entries[i].backtrace;
-        if (!whole->trimmed) {
+        struct edo__copy *whole = list->entries[i].backtrace;
+        if (!whole->derived) {
             struct edo__backtrace backtrace;
             memcpy(&backtrace, whole->bytes, whole->size);
             drop_machinery(&backtrace);
-            whole->trimmed = keep_backtrace(&list->copies, &backtrace);
-            if (!whole->trimmed) return -ENOMEM;
+            whole->derived = keep_backtrace(&list->copies, &backtrace);
+            if (!whole->derived) return -ENOMEM;
         }
-        list->entries[i].backtrace = whole->trimmed;
+        list->entries[i].backtrace = whole->derived;
     }
     return 0;
 }
@@ -264,7 +142,7 @@ static const char *where(const edo_task *task, unsigned worker, char buffer[WHER
     return buffer;
 }
 
-static void put_entry(struct output *output, const struct entry *entry) {
+static void print_entry(struct edo__printer *printer, const struct entry *entry) {
     static const char *const verbs[] = {"runs", "is ready", "waits for ", "has not started"};
     edo_task *task = entry->task;
     char label[EDO__QUOTED_LABEL_SIZE], place[WHERE_SIZE], stack[64] = "";
@@ -272,50 +150,50 @@ static void put_entry(struct output *output, const struct entry *entry) {
     if (edo_task_stack_mark(task, &mark) == 0 && mark.used > 0)
         (void)snprintf(stack, sizeof stack, " [stack: %zu of %zu bytes]", mark.used, mark.size);
     bool has_place = !task->on_thread && (entry->activity != EDO__IS_NEW || task->mortal);
-    put_line(output, "%s%s %s%s%s%s%s%s%s", edo__quoted_label(task->id, task->name, label),
-             has_place ? where(task, entry->worker, place) : "", verbs[entry->activity],
-             (const char *)entry->awaited->bytes, task->job ? " [blocking job]" : "",
-             task->migratable ? " [migratable]" : "", entry->aborted ? " [aborted]" : "", stack,
-             entry->silent ? " [its thread does not answer SIGURG]" : "");
+    edo__print_line(printer, "%s%s %s%s%s%s%s%s%s", edo__quoted_label(task->id, task->name, label),
+                    has_place ? where(task, entry->worker, place) : "", verbs[entry->activity],
+                    (const char *)entry->awaited->bytes, task->job ? " [blocking job]" : "",
+                    task->migratable ? " [migratable]" : "", entry->aborted ? " [aborted]" : "",
+                    stack, entry->silent ? " [its thread does not answer SIGURG]" : "");
 }
 
-static void put_list(struct output *output, struct list *list) {
+static void print_list(struct edo__printer *printer, struct list *list) {
     qsort(list->entries, list->count, sizeof *list->entries, by_group_and_id);
     size_t counts[EDO__IS_GONE] = {0};
     for (size_t i = 0; i < list->count; i++) counts[list->entries[i].activity]++;
-    put_line(output,
-             "edo: dump of %zu task%s: %zu running, %zu ready, %zu waiting, %zu not started",
-             list->count, list->count == 1 ? "" : "s", counts[EDO__RUNS], counts[EDO__IS_READY],
-             counts[EDO__WAITS], counts[EDO__IS_NEW]);
-    for (size_t i = 0; i < list->count && !output->error; i++) {
+    edo__print_line(printer,
+                    "edo: dump of %zu task%s: %zu running, %zu ready, %zu waiting, %zu not started",
+                    list->count, list->count == 1 ? "" : "s", counts[EDO__RUNS],
+                    counts[EDO__IS_READY], counts[EDO__WAITS], counts[EDO__IS_NEW]);
+    for (size_t i = 0; i < list->count && !printer->error; i++) {
         const struct entry *entry = &list->entries[i];
-        if (i == 0 || by_group(entry - 1, entry)) put_line(output, "%s", "");
-        put_entry(output, entry);
+        if (i == 0 || by_group(entry - 1, entry)) edo__print_line(printer, "%s", "");
+        print_entry(printer, entry);
         if (i + 1 < list->count && !by_group(entry, entry + 1)) continue;
         struct edo__backtrace backtrace;
         memcpy(&backtrace, entry->backtrace->bytes, entry->backtrace->size);
-        put_backtrace(output, &backtrace);
+        edo__print_backtrace(printer, &backtrace);
     }
-    put_line(output, "\nedo: end of dump");
+    edo__print_line(printer, "\nedo: end of dump");
 }
 
 static int write_dump(const struct report *report, struct edo__census *census,
-                      struct output *output) {
+                      struct edo__printer *printer) {
     int rc = edo__visit_begin(report->runtime);
     if (rc < 0) return rc;
     struct list list = {0};
     rc = take_list(report, census, &list);
     edo__visit_end(report->runtime);
     if (rc == 0) rc = trim_backtraces(&list);
-    if (rc == 0) put_list(output, &list);
-    copies_free(&list.copies);
+    if (rc == 0) print_list(printer, &list);
+    edo__copies_free(&list.copies);
     edo__free(list.entries);
     edo__roll_free(&list.roll);
     return rc;
 }
 
 static int write_stall(const struct report *report, struct edo__census *census,
-                       struct output *output) {
+                       struct edo__printer *printer) {
     edo_task *task = report->holder;
     struct edo__sighting seen;
     int rc = edo__visit_begin(report->runtime);
@@ -323,13 +201,13 @@ static int write_stall(const struct report *report, struct edo__census *census,
     edo__census_look(census, task, &seen);
     edo__visit_end(report->runtime);
     char label[EDO__QUOTED_LABEL_SIZE], place[WHERE_SIZE];
-    put_line(output, "edo: %s%s has run for %" PRId64 " ms without letting other tasks run",
-             edo__quoted_label(task->id, task->name, label), where(task, report->worker, place),
-             report->held / EDO_MS(1));
-    flush(output); /* the first look at the symbols takes a while */
+    edo__print_line(printer, "edo: %s%s has run for %" PRId64 " ms without letting other tasks run",
+                    edo__quoted_label(task->id, task->name, label),
+                    where(task, report->worker, place), report->held / EDO_MS(1));
+    edo__printer_flush(printer); /* the first look at the symbols takes a while */
     if (seen.activity != EDO__RUNS) return 0;
     drop_machinery(&seen.backtrace);
-    put_backtrace(output, &seen.backtrace);
+    edo__print_backtrace(printer, &seen.backtrace);
     return 0;
 }
 
@@ -341,7 +219,7 @@ struct workshop {
     alignas(16) char stack[1 << 20];
     struct edo__stack description; /* at the top, as a pooled stack has it */
     struct edo__census census;
-    struct output output;
+    struct edo__printer printer;
     struct report *report;
 };
 
@@ -349,11 +227,11 @@ static struct edo__fiber *work(void *arg) {
     struct workshop *workshop = arg;
     struct report *report = workshop->report;
     workshop->census.context = report->caller.sp;
-    workshop->output.runtime = report->runtime;
-    workshop->output.descriptor = report->descriptor;
-    report->result = report->write(report, &workshop->census, &workshop->output);
-    flush(&workshop->output);
-    if (report->result == 0) report->result = workshop->output.error;
+    workshop->printer.runtime = report->runtime;
+    workshop->printer.descriptor = report->descriptor;
+    report->result = report->write(report, &workshop->census, &workshop->printer);
+    edo__printer_flush(&workshop->printer);
+    if (report->result == 0) report->result = workshop->printer.error;
     return &report->caller;
 }
 

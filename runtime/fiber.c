@@ -1,19 +1,9 @@
 /* Starts fibers, and tells the sanitizers about every change of stack. */
 #include "runtime/fiber.h"
 
-#include <pthread.h>
+#include "runtime/sanitizers.h"
 
-/* Weak, so that a program built with a sanitizer works against an edo built without. */
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-#define SANITIZER_API __attribute__((weak, visibility("default")))
-SANITIZER_API void __sanitizer_start_switch_fiber(void **fake, const void *bottom, size_t size);
-SANITIZER_API void __sanitizer_finish_switch_fiber(void *fake, const void **bottom, size_t *size);
-SANITIZER_API void __asan_unpoison_memory_region(const volatile void *start, size_t size);
-SANITIZER_API void *__tsan_get_current_fiber(void);
-SANITIZER_API void *__tsan_create_fiber(unsigned flags);
-SANITIZER_API void __tsan_destroy_fiber(void *fiber);
-SANITIZER_API void __tsan_switch_to_fiber(void *fiber, unsigned flags);
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+#include <pthread.h>
 
 bool edo__sanitized;
 

@@ -1,96 +1,11 @@
-/* The settings for looking into a run, visits to it from any thread, and its counters. */
+/* Lets any thread visit a run, to read its counters and list its tasks. */
 #include "runtime/insight.h"
 
 #include "runtime/alloc.h"
-#include "runtime/trace.h"
-#include "runtime/words.h"
+#include "runtime/runtime.h"
 
-#include <ctype.h>
-#include <inttypes.h>
-#include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
-
-/* ---- Settings ---- */
-
-#define LEAST_STALL EDO_MS(1)
-
-static bool is_one_of(const char *word, const char *const words[4]) {
-    for (int i = 0; i < 4; i++) {
-        if (strcasecmp(word, words[i]) == 0) return true;
-    }
-    return false;
-}
-
-static bool is_off(const char *word) {
-    return is_one_of(word, (const char *[]){"0", "off", "no", "false"});
-}
-
-static bool is_valid_stall(edo_duration duration) {
-    return duration == 0 || duration >= LEAST_STALL;
-}
-
-/* A handler cannot return from a fault, and a dump interrupts threads with SIGURG. */
-static bool is_valid_signal(int number) {
-    static const int unfit[] = {SIGKILL, SIGSTOP, SIGSEGV, SIGBUS, SIGILL,
-                                SIGFPE,  SIGTRAP, SIGABRT, SIGSYS, SIGURG};
-    for (size_t i = 0; i < EDO__COUNT(unfit); i++) {
-        if (number == unfit[i]) return false;
-    }
-    return (number >= 0 && number <= SIGSYS) || (number >= SIGRTMIN && number <= SIGRTMAX);
-}
-
-/* A bare number is refused: people mean milliseconds by it as often as seconds. */
-static bool read_stall(const char *text, struct edo__insight *insight) {
-    insight->stall_warning = 0;
-    if (is_off(text)) return true;
-    return text[strspn(text, "0123456789.")] &&
-           edo__parse_duration(text, &insight->stall_warning) &&
-           insight->stall_warning >= LEAST_STALL;
-}
-
-static bool read_signal(const char *text, struct edo__insight *insight) {
-    insight->dump_signal = 0;
-    if (is_off(text)) return true;
-    const char *name = text + (strncasecmp(text, "SIG", 3) == 0 ? 3 : 0);
-    size_t digits = strspn(text, "0123456789");
-    int number = digits <= 2 && !text[digits] ? (int)strtol(text, NULL, 10) : 0;
-    for (int i = 1; i < NSIG; i++) {
-        if (sigabbrev_np(i) && strcasecmp(name, sigabbrev_np(i)) == 0) number = i;
-    }
-    insight->dump_signal = number;
-    return number != 0 && is_valid_signal(number);
-}
-
-static bool read_marks(const char *text, struct edo__insight *insight) {
-    insight->stack_marks = insight->tells_worst_mark = !is_off(text);
-    return is_off(text) || is_one_of(text, (const char *[]){"1", "on", "yes", "true"});
-}
-
-static const struct variable {
-    const char *name;
-    bool (*read)(const char *text, struct edo__insight *insight);
-    const char *expected;
-} variables[] = {
-    {"EDO_STALL_WARNING", read_stall, "a duration of 1ms or more, such as 100ms or 1.5s, or off"},
-    {"EDO_DUMP_SIGNAL", read_signal, "a signal that a dump can use, such as USR1 or QUIT, or off"},
-    {"EDO_STACK_MARKS", read_marks, "on or off"},
-};
-
-/* One that is blank counts as unset. */
-static bool read_variable(const struct variable *variable, struct edo__insight *insight) {
-    const char *value = getenv(variable->name);
-    if (!value) return true;
-    char text[64];
-    int length = snprintf(text, sizeof text, "%s", value + strspn(value, " \t"));
-    bool fits = (size_t)length < sizeof text;
-    while (fits && length > 0 && isspace((unsigned char)text[length - 1])) text[--length] = '\0';
-    if (length == 0 || (fits && variable->read(text, insight))) return true;
-    edo__log("%s=\"%.200s\" is not %s", variable->name, value, variable->expected);
-    return false;
-}
 
 /* ---- The run's life ---- */
 
@@ -104,20 +19,6 @@ static void relist(edo_runtime *old, edo_runtime *new) {
                                                     memory_order_relaxed, memory_order_relaxed))
             return;
     }
-}
-
-int edo__insight_configure(struct edo__insight *insight, const edo_options *options) {
-    if (options) {
-        if (!is_valid_stall(options->stall_warning) || !is_valid_signal(options->dump_signal))
-            return -EINVAL;
-        insight->stall_warning = options->stall_warning;
-        insight->dump_signal = options->dump_signal;
-        insight->stack_marks = options->stack_marks;
-    }
-    for (size_t i = 0; i < EDO__COUNT(variables); i++) {
-        if (!read_variable(&variables[i], insight)) return -EINVAL;
-    }
-    return 0;
 }
 
 void edo__insight_open(edo_runtime *runtime) {
@@ -211,30 +112,4 @@ int edo__roll_call(edo_runtime *runtime, edo__task_filter wanted, const void *ar
 void edo__roll_free(struct edo__roll *roll) {
     for (size_t i = 0; i < roll->count; i++) edo_task_unref(roll->tasks[i]);
     edo__free((void *)roll->tasks);
-}
-
-/* How many bytes make up the character at text, or 0 if it is a control or not UTF-8. */
-static size_t printable_length(const unsigned char *text) {
-    if (*text < 0x80) return *text >= ' ' && *text != 0x7f;
-    if (*text < 0xc2 || *text > 0xf4 || (*text == 0xc2 && text[1] < 0xa0)) return 0;
-    size_t length = 2 + (size_t)(*text >= 0xe0) + (size_t)(*text >= 0xf0);
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80) return 0;
-    }
-    return length;
-}
-
-const char *edo__quoted_label(uint64_t id, const char *name, char buffer[EDO__QUOTED_LABEL_SIZE]) {
-    char *end = edo__put_number(stpcpy(buffer, "task "), id);
-    if (!*name) return buffer;
-    end = stpcpy(end, " \"");
-    for (const unsigned char *at = (const unsigned char *)name; *at;) {
-        size_t length = printable_length(at);
-        if (*at == '"' || *at == '\\') *end++ = '\\';
-        if (length == 0) end += sprintf(end, "\\x%02x", *at++);
-        end = mempcpy(end, at, length);
-        at += length;
-    }
-    stpcpy(end, "\"");
-    return buffer;
 }

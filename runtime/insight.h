@@ -45,9 +45,6 @@ struct edo__insight {
     edo_stack_mark worst; /* of the finished tasks */
 };
 
-/* Takes the settings. -EINVAL for a bad one, after saying what is wrong if it is a variable. */
-int edo__insight_configure(struct edo__insight *insight, const edo_options *options);
-
 /* Between these two, debuggers find the run. Closing waits for the visitors and refuses new ones,
  * and may be repeated. */
 void edo__insight_open(edo_runtime *runtime);
@@ -68,9 +65,10 @@ int edo__roll_call(edo_runtime *runtime, edo__task_filter wanted, const void *ar
                    struct edo__roll *out);
 void edo__roll_free(struct edo__roll *roll);
 
-/* As edo__task_label(), with escapes for what could forge a line or drive a terminal. */
-enum { EDO__QUOTED_LABEL_SIZE = 4 * EDO_MAX_NAME + 32 };
-const char *edo__quoted_label(uint64_t id, const char *name, char buffer[EDO__QUOTED_LABEL_SIZE]);
+/* ---- insight_settings.c ---- */
+
+/* Takes the settings. -EINVAL for a bad one, after saying what is wrong if it is a variable. */
+int edo__insight_configure(struct edo__insight *insight, const edo_options *options);
 
 /* ---- dump.c ---- */
 

@@ -5,6 +5,7 @@
  * first word in it that is not zero, then show how far the task has come. */
 #include "runtime/insight.h"
 #include "runtime/peek.h"
+#include "runtime/printer.h"
 #include "runtime/trace.h"
 
 #include <string.h>

@@ -109,7 +109,7 @@ void edo__thread_wake(void *context, edo_task *task) {
 }
 
 /* The kernel shares the CPU between threads. */
-void edo__thread_yield(void *context, edo_task *self) {}
+static void yield(void *context, edo_task *self) {}
 
 /* ---- The stand-in ---- */
 
@@ -119,9 +119,7 @@ static edo_runtime no_run = {
                        .wall_clock = edo__host_wall_clock,
                        .arm = edo__thread_arm,
                        .disarm = edo__thread_disarm},
-    .providers.task = {.park = edo__thread_park,
-                       .wake = edo__thread_wake,
-                       .yield = edo__thread_yield},
+    .providers.task = {.park = edo__thread_park, .wake = edo__thread_wake, .yield = yield},
     .providers.random = {.draw = edo__host_draw, .fill = edo__host_fill},
 };
 

@@ -22,6 +22,5 @@ void edo__thread_arm(void *context, edo_timer *timer);
 void edo__thread_disarm(void *context, edo_timer *timer);
 void edo__thread_park(void *context, edo_task *self);
 void edo__thread_wake(void *context, edo_task *task);
-void edo__thread_yield(void *context, edo_task *self);
 
 #endif

@@ -13,6 +13,20 @@ bool edo__is_word(const char *text, const char *word) {
     return strncasecmp(text, word, strlen(word)) == 0 && !*edo__skip_blanks(text + strlen(word));
 }
 
+bool edo__begins_with(const char *text, const char *start) {
+    return text && strncmp(text, start, strlen(start)) == 0;
+}
+
+bool edo__parse_switch(const char *text, bool *out) {
+    static const char *const words[] = {"0", "1", "false", "true", "off", "on", "no", "yes"};
+    for (size_t i = 0; i < EDO__COUNT(words); i++) {
+        if (!edo__is_word(text, words[i])) continue;
+        *out = i % 2;
+        return true;
+    }
+    return false;
+}
+
 /* In integers, since a story's times must come back to the nanosecond. */
 bool edo__parse_duration(const char *text, edo_duration *out) {
     static const struct {

@@ -2,6 +2,7 @@
 #include "runtime/sim/failure.h"
 
 #include "libc-hooks/hooks.h"
+#include "runtime/sanitizers.h"
 #include "runtime/sim/node.h"
 #include "runtime/sim/scheduler.h"
 
@@ -15,9 +16,7 @@
 #include <unwind.h>
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-__attribute__((weak, visibility("default"))) void __sanitizer_set_death_callback(void (*)(void));
-__attribute__((weak, visibility("default"))) const char *__asan_get_report_description(void);
-__attribute__((weak, visibility("default"))) void _assert_true(void); /* cmocka's */
+EDO__OPTIONAL void _assert_true(void); /* cmocka's */
 extern const char __ehdr_start[], __etext[];
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 

@@ -5,18 +5,10 @@
  */
 #include "runtime/sim/leaks.h"
 
+#include "runtime/sanitizers.h"
 #include "runtime/sim/memory.h"
 
 #include <stdlib.h>
-
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-#define SANITIZER_API __attribute__((weak, visibility("default")))
-SANITIZER_API void __lsan_ignore_object(const void *block);
-SANITIZER_API int __sanitizer_get_ownership(const volatile void *block);
-SANITIZER_API int __sanitizer_install_malloc_and_free_hooks(void (*allocated)(const volatile void *,
-                                                                              size_t),
-                                                            void (*freed)(const volatile void *));
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 /* ---- By origin ---- */
 

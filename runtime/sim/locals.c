@@ -1,6 +1,7 @@
 /* Gives each node its own copy of the variables in the section edo_node_local and in shared
  * libraries, by swapping them when the turn passes from one node to another. */
 #include "libc-hooks/threads.h"
+#include "runtime/sanitizers.h"
 #include "runtime/sim/libraries.h"
 #include "runtime/sim/memory.h"
 #include "runtime/sim/node.h"
@@ -11,8 +12,6 @@
 /* The linker defines these if the program has such a variable. */
 __attribute__((weak, visibility("hidden"))) extern char __start_edo_node_local[],
     __stop_edo_node_local[];
-__attribute__((weak, visibility("default"))) void
-__asan_unpoison_memory_region(const volatile void *start, size_t size);
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 static struct locals {

@@ -1,5 +1,6 @@
 /* One simulated run, from building its world to taking it down. */
 #include "runtime/overflow.h"
+#include "runtime/sanitizers.h"
 #include "runtime/sim/chronicle.h"
 #include "runtime/sim/disguise.h"
 #include "runtime/sim/disk/disk.h"
@@ -21,9 +22,6 @@
 
 #include <string.h>
 #include <unistd.h>
-
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-__attribute__((weak, visibility("default"))) int __lsan_do_recoverable_leak_check(void);
 
 const char edo_compiled_with_DSIM_so_link_edo_sim_not_edo = 0;
 

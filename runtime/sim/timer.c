@@ -11,14 +11,14 @@ static edo_instant scale(edo_instant base, edo_duration span, int64_t times, int
     return scaled >= EDO_FOREVER - base ? EDO_FOREVER : base + (edo_instant)scaled;
 }
 
-edo_instant edo__node_now(const edo_node *node) {
+static edo_instant node_now(const edo_node *node) {
     edo_duration span = edo__world.now - node->clock.since;
     if (EDO__LIKELY(node->clock.drift == 0)) return edo__add_saturating(node->clock.shown, span);
     return scale(node->clock.shown, span, MILLION + node->clock.drift, MILLION, false);
 }
 
 int64_t edo__node_wall_clock(const edo_node *node) {
-    return edo__add_saturating(edo__node_now(node), node->clock.wall_offset);
+    return edo__add_saturating(node_now(node), node->clock.wall_offset);
 }
 
 int edo_sim_set_wall_clock(int64_t wall_clock) {
@@ -64,7 +64,7 @@ static void set_alarms_anew(const edo_node *node) {
 }
 
 void edo__node_set_drift(edo_node *node, int64_t millionths) {
-    node->clock.shown = edo__node_now(node);
+    node->clock.shown = node_now(node);
     node->clock.since = edo__world.now;
     node->clock.drift = millionths;
     set_alarms_anew(node);
@@ -82,7 +82,7 @@ static const edo_node *read_clock(void) {
 }
 
 static edo_instant now(void *context) {
-    return edo__node_now(read_clock());
+    return node_now(read_clock());
 }
 
 static int64_t wall_clock(void *context) {

@@ -2,6 +2,7 @@
 #ifndef EDO_TESTS_FUZZ_RUNNER_H
 #define EDO_TESTS_FUZZ_RUNNER_H
 
+#include "runtime/sim/runner/entry.h"
 #include "runtime/sim/runner/lines.h"
 #include "runtime/sim/runner/settings.h"
 #include "runtime/sim/runner/text.h"

@@ -1,3 +1,4 @@
+/* Starts and dismisses donors, and swaps the thread pointer. */
 #include "runtime/sim/posix/donor.h"
 
 #include "runtime/runtime.h"

@@ -1,3 +1,4 @@
+/* Keeps and runs the exit handlers of boots and threads. */
 #include "runtime/sim/posix/exit.h"
 
 #include "runtime/sim/failure.h"

@@ -1,3 +1,4 @@
+/* Keeps a boot's signal actions, and delivers signals to them. */
 #include "runtime/sim/posix/handlers.h"
 
 #include "runtime/sim/failure.h"

@@ -1,17 +1,17 @@
+/* Takes OpenSSL's queue of errors away, and puts it back. */
 #include "runtime/sim/posix/openssl_errors.h"
 
 #include "runtime/sim/memory.h"
 #include "runtime/sim/scheduler.h"
 
 /* Weak, so that only a program that has OpenSSL anyway is affected. */
-#define OPENSSL_API __attribute__((weak, visibility("default")))
-OPENSSL_API unsigned long ERR_peek_error(void);
-OPENSSL_API unsigned long ERR_get_error_all(const char **file, int *line, const char **function,
-                                            const char **data, int *flags);
-OPENSSL_API void ERR_clear_error(void);
-OPENSSL_API void ERR_new(void);
-OPENSSL_API void ERR_set_debug(const char *file, int line, const char *function);
-OPENSSL_API void ERR_set_error(int library, int reason, const char *format, ...);
+EDO__OPTIONAL unsigned long ERR_peek_error(void);
+EDO__OPTIONAL unsigned long ERR_get_error_all(const char **file, int *line, const char **function,
+                                              const char **data, int *flags);
+EDO__OPTIONAL void ERR_clear_error(void);
+EDO__OPTIONAL void ERR_new(void);
+EDO__OPTIONAL void ERR_set_debug(const char *file, int line, const char *function);
+EDO__OPTIONAL void ERR_set_error(int library, int reason, const char *format, ...);
 
 /* How OpenSSL 3 packs a code. One of the system's has the top bit and an errno. */
 enum { LIBRARY_SHIFT = 23, REASON_MASK = (1 << LIBRARY_SHIFT) - 1, SYSTEM_LIBRARY = 2 };

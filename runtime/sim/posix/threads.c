@@ -1,6 +1,8 @@
+/* Starts, ends and joins simulated threads. */
 #include "runtime/sim/posix/threads.h"
 
 #include "libc-hooks/locks.h"
+#include "runtime/sanitizers.h"
 #include "runtime/sim/failure.h"
 #include "runtime/sim/leaks.h"
 #include "runtime/sim/libc.h"
@@ -13,9 +15,6 @@
 
 /* A simulated call takes more stack than a system call does. */
 #define LEAST_STACK ((size_t)256 << 10)
-
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-__attribute__((weak, visibility("default"))) void *__tsan_get_current_fiber(void);
 
 /* It lasts until it has both ended and been joined or detached, and so does its pthread_t. */
 struct edo__thread {

@@ -1,3 +1,4 @@
+/* Takes a turn, and hands it to the next in line. */
 #include "runtime/sim/posix/turn.h"
 
 #include "runtime/sim/posix/process.h"
@@ -16,7 +17,7 @@ void edo__turn_init(struct edo__turn *turn) {
     edo__list_init(&turn->waiters);
 }
 
-bool edo__turn_try_take(struct edo__turn *turn) {
+static bool try_take(struct edo__turn *turn) {
     if (turn->holder && turn->holder != edo__current) return false;
     turn->holder = edo__current;
     turn->depth++;
@@ -24,7 +25,7 @@ bool edo__turn_try_take(struct edo__turn *turn) {
 }
 
 void edo__turn_take(struct edo__turn *turn, const struct edo__kind *kind) {
-    while (!edo__turn_try_take(turn)) edo__wait_as_libc(EDO__WAITER(kind, turn, waiters));
+    while (!try_take(turn)) edo__wait_as_libc(EDO__WAITER(kind, turn, waiters));
 }
 
 void edo__turn_give_up(struct edo__turn *turn) {

@@ -13,7 +13,6 @@ struct edo__turn {
 };
 
 void edo__turn_init(struct edo__turn *turn);
-bool edo__turn_try_take(struct edo__turn *turn);
 /* Ignores abort and deadlines, and keeps errno. */
 void edo__turn_take(struct edo__turn *turn, const struct edo__kind *kind);
 void edo__turn_give_up(struct edo__turn *turn);

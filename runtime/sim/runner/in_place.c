@@ -3,6 +3,7 @@
 
 #include "runtime/sim/failure.h"
 #include "runtime/sim/memory.h"
+#include "runtime/sim/runner/entry.h"
 #include "runtime/sim/runner/report.h"
 
 #include <inttypes.h>

@@ -1,5 +1,6 @@
 /* edo_sim_run: one sweep, for a caller that reads the report itself. */
 #include "runtime/sim/failure.h"
+#include "runtime/sim/runner/entry.h"
 #include "runtime/sim/runner/forks.h"
 #include "runtime/sim/runner/report.h"
 #include "runtime/sim/runner/sweep.h"

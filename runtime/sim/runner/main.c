@@ -1,6 +1,7 @@
 /* edo_sim_main: a program's tests, from its command line to its reports. */
 #include "runtime/sim/failure.h"
 #include "runtime/sim/memory.h"
+#include "runtime/sim/runner/entry.h"
 #include "runtime/sim/runner/flags.h"
 #include "runtime/sim/runner/forks.h"
 #include "runtime/sim/runner/lines.h"

@@ -1,18 +1,13 @@
-/* Checks options, and reads the EDO_* variables and the files that they name. */
+/* Checks a test's options, fills in their defaults and makes its plan. */
 #include "runtime/sim/runner/settings.h"
 
 #include "runtime/cpus.h"
-#include "runtime/descriptors.h"
 #include "runtime/sim/fault/kind.h"
-#include "runtime/sim/memory.h"
 #include "runtime/sim/runner/lines.h"
 #include "runtime/sim/runner/tape.h"
 #include "runtime/sim/runner/text.h"
 #include "runtime/sim/spool.h"
 
-#include <pthread.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -26,23 +21,6 @@ enum {
 #define DEFAULT_WALL_LIMIT EDO_SEC(60)
 
 #define OR_DEFAULT(value, otherwise) ((value) ? (value) : (otherwise))
-
-static pthread_mutex_t runner = PTHREAD_MUTEX_INITIALIZER;
-
-int edo__runner_enter(bool wait) {
-    if ((wait ? pthread_mutex_lock(&runner) : pthread_mutex_trylock(&runner)) != 0) {
-        edo__log("a process can simulate one run at a time, and another thread has begun one");
-        return -EBUSY;
-    }
-    edo__fill_standard_descriptors();
-    edo__sim_memory_begin();
-    return 0;
-}
-
-void edo__runner_leave(void) {
-    edo__sim_memory_end();
-    pthread_mutex_unlock(&runner);
-}
 
 /* ---- Options ---- */
 
@@ -109,7 +87,8 @@ static void make_plan(struct edo__settings *settings) {
     plan->step_limit = OR_DEFAULT(options->step_limit, DEFAULT_STEP_LIMIT);
 }
 
-static int take_recipe(struct edo__settings *settings, const char *source, const char *text) {
+int edo__settings_take_recipe(struct edo__settings *settings, const char *source,
+                              const char *text) {
     if (!text) return 0;
     edo_sim_options *options = &settings->test.options;
     const char *problem =
@@ -117,107 +96,6 @@ static int take_recipe(struct edo__settings *settings, const char *source, const
     if (problem) edo__log("%s=\"%.200s\" is not a recipe: %s", source, text, problem);
     edo__run_alone(options);
     return problem ? -EINVAL : 0;
-}
-
-/* ---- The environment ---- */
-
-/* One that is blank counts as unset. */
-static const char *variable(const char *name, const char *otherwise) {
-    const char *value = getenv(name);
-    return value && *edo__skip_blanks(value) ? value : otherwise;
-}
-
-static int refuse(const char *name, const char *expected) {
-    edo__log("%s=\"%.200s\" is not %s", name, getenv(name), expected);
-    return -EINVAL;
-}
-
-static int read_seed(edo_sim_options *options) {
-    const char *value = variable("EDO_SEED", NULL);
-    if (!value) return 0;
-    if (!edo__parse_number(value, &options->seed))
-        return refuse("EDO_SEED", "a number below 2^64, in decimal or as 0x and hex digits");
-    options->has_seed = true;
-    edo__run_alone(options);
-    return 0;
-}
-
-static int read_break(struct edo__settings *settings) {
-    const char *value = variable("EDO_BREAK", NULL);
-    if (!value) return 0;
-    uint64_t *draw = &settings->plan.break_at;
-    *draw = UINT64_MAX;
-    edo__run_alone(&settings->test.options);
-    bool known = edo__is_word(value, "failure") || (edo__parse_number(value, draw) && *draw > 0);
-    return known ? 0 : refuse("EDO_BREAK", "\"failure\" or the number of a draw, from 1");
-}
-
-static int read_switch(const char *name, bool *option) {
-    static const char *const words[] = {"0", "1", "false", "true", "off", "on", "no", "yes"};
-    for (size_t i = 0; i < EDO__COUNT(words); i++) {
-        if (!edo__is_word(variable(name, "0"), words[i])) continue;
-        *option |= i % 2;
-        return 0;
-    }
-    return refuse(name, "1 or 0");
-}
-
-static int take_environment(struct edo__settings *settings) {
-    edo_sim_options *options = &settings->test.options;
-    options->record_tape = variable("EDO_RECORD_TAPE", options->record_tape);
-    options->replay_tape = variable("EDO_REPLAY_TAPE", options->replay_tape);
-    options->story = variable("EDO_STORY", options->story);
-    options->shrink = variable("EDO_SHRINK", options->shrink);
-    options->html = variable("EDO_HTML", options->html);
-    options->perfetto = variable("EDO_PERFETTO", options->perfetto);
-    int level = edo__trace_level_from_environment();
-    settings->plan.print_level = EDO__MAX(settings->plan.print_level, level);
-    if (level < 0 || read_seed(options) < 0 || read_break(settings) < 0 ||
-        read_switch("EDO_STRICT", &options->strict) < 0 ||
-        read_switch("EDO_THREADS", &options->threads) < 0)
-        return -EINVAL;
-    return take_recipe(settings, "EDO_RECIPE", variable("EDO_RECIPE", NULL));
-}
-
-/* ---- Lists of runs ---- */
-
-static bool add_run(struct edo__run_names *list, const char *name) {
-    uint64_t seed = 0;
-    struct edo__recipe recipe;
-    EDO__MAKE_ROOM(list->names, list->capacity, list->count);
-    list->names[list->count++] = name;
-    return edo__parse_run(name, &seed, &recipe);
-}
-
-bool edo__parse_seed_list(const char *text, struct edo__run_names *list) {
-    char *rest = edo__sim_copy_text(text);
-    for (const char *seed; (seed = strtok_r(rest, ", \t\r\n", &rest));) {
-        if (strchr(seed, '@') || !add_run(list, seed)) return false;
-    }
-    return list->count > 0;
-}
-
-static bool names_test(const char *text, const edo_sim_test *test) {
-    const char *after = edo__after_word((char *)text, test->name);
-    return after && (!*after || *after == '#');
-}
-
-/* A seed or a recipe, and then perhaps the one test that it is for, and a comment. */
-static const char *take_regression(void *arg, char *line) {
-    struct edo__settings *settings = arg;
-    if (!line) return NULL;
-    const char *run = strsep(&line, " \t");
-    if (!add_run(&settings->regressions, run))
-        return "expected a seed, or a recipe that begins with 0@";
-    const char *name = line ? edo__skip_blanks(line) : "";
-    if (!*name || *name == '#' || !settings->test.name) return NULL;
-    settings->regressions.count -= !names_test(name, &settings->test);
-    bool known = settings->number > 0; /* the first has said it */
-    for (size_t i = 0; i < settings->test_count; i++)
-        known |= names_test(name, &settings->all_tests[i]);
-    /* Only a warning, since several programs may share the file. */
-    if (!known) edo__log("the regression %s is for \"%s\", which is no test here", run, name);
-    return NULL;
 }
 
 /* ---- Files ---- */
@@ -255,8 +133,7 @@ static int take_files(struct edo__settings *settings) {
     if (rc == 0) rc = edo__check_writable("story", options->shrink);
     if (rc == 0) rc = edo__check_writable("timeline", options->html);
     if (rc == 0) rc = edo__check_writable("timeline", options->perfetto);
-    if (rc == 0 && options->regressions)
-        rc = edo__read_lines("seed list", options->regressions, false, take_regression, settings);
+    if (rc == 0 && options->regressions) rc = edo__settings_take_regressions(settings);
     if (rc < 0 || !options->seed_list ||
         edo__parse_seed_list(options->seed_list, &settings->listed))
         return rc;
@@ -283,8 +160,8 @@ int edo__settings_complete(struct edo__settings *settings) {
     const char *problem = find_problem(&settings->test.options);
     if (problem) edo__log("in the options, %s", problem);
     if (problem || !settings->test.fn) return -EINVAL;
-    int rc = take_recipe(settings, "recipe", settings->test.options.recipe);
-    if (rc == 0) rc = take_environment(settings);
+    int rc = edo__settings_take_recipe(settings, "recipe", settings->test.options.recipe);
+    if (rc == 0) rc = edo__settings_take_environment(settings);
     make_plan(settings);
     if (rc == 0) rc = take_files(settings);
     if (rc == 0) rc = choose_seed(settings);

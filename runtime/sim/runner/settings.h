@@ -30,10 +30,6 @@ struct edo__settings {
     bool open_ended; /* it stops when more seeds no longer pay */
 };
 
-/* The runner serves one thread at a time. Its memory lasts from one of these to the other. */
-int edo__runner_enter(bool wait);
-void edo__runner_leave(void);
-
 /* Says what is wrong, and gives a negative errno. */
 int edo__settings_complete(struct edo__settings *settings);
 
@@ -44,8 +40,21 @@ void edo__settings_release(struct edo__settings *settings);
 /* Leaves the options with one run, of their seed and recipe. */
 void edo__run_alone(edo_sim_options *options);
 
+/* Does the same for a recipe, unless its text is NULL. `source` names it in a complaint. */
+int edo__settings_take_recipe(struct edo__settings *settings, const char *source, const char *text);
+
+/* ---- environment.c ---- */
+
+int edo__settings_take_environment(struct edo__settings *settings);
+
+/* ---- seed_list.c ---- */
+
+int edo__settings_take_regressions(struct edo__settings *settings);
+
 /* False if a part of the text is no seed. */
 bool edo__parse_seed_list(const char *text, struct edo__run_names *list);
+
+/* ---- replay.c ---- */
 
 /* The command that replays a run, which a file tells if the kind is "story" or "replay-tape", and
  * else a seed or a recipe. */

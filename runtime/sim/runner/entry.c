@@ -1,0 +1,25 @@
+/* Lets one thread into the runner, and readies the process for it. */
+#include "runtime/sim/runner/entry.h"
+
+#include "runtime/descriptors.h"
+#include "runtime/sim/memory.h"
+#include "runtime/trace.h"
+
+#include <pthread.h>
+
+static pthread_mutex_t runner = PTHREAD_MUTEX_INITIALIZER;
+
+int edo__runner_enter(bool wait) {
+    if ((wait ? pthread_mutex_lock(&runner) : pthread_mutex_trylock(&runner)) != 0) {
+        edo__log("a process can simulate one run at a time, and another thread has begun one");
+        return -EBUSY;
+    }
+    edo__fill_standard_descriptors();
+    edo__sim_memory_begin();
+    return 0;
+}
+
+void edo__runner_leave(void) {
+    edo__sim_memory_end();
+    pthread_mutex_unlock(&runner);
+}

@@ -1,0 +1,52 @@
+/* Reads lists of runs: seeds with commas between, and files of regressions. */
+#include "runtime/sim/memory.h"
+#include "runtime/sim/runner/lines.h"
+#include "runtime/sim/runner/settings.h"
+#include "runtime/sim/runner/text.h"
+#include "runtime/trace.h"
+
+#include <string.h>
+
+static bool add_run(struct edo__run_names *list, const char *name) {
+    uint64_t seed = 0;
+    struct edo__recipe recipe;
+    EDO__MAKE_ROOM(list->names, list->capacity, list->count);
+    list->names[list->count++] = name;
+    return edo__parse_run(name, &seed, &recipe);
+}
+
+bool edo__parse_seed_list(const char *text, struct edo__run_names *list) {
+    char *rest = edo__sim_copy_text(text);
+    for (const char *seed; (seed = strtok_r(rest, ", \t\r\n", &rest));) {
+        if (strchr(seed, '@') || !add_run(list, seed)) return false;
+    }
+    return list->count > 0;
+}
+
+static bool names_test(const char *text, const edo_sim_test *test) {
+    const char *after = edo__after_word((char *)text, test->name);
+    return after && (!*after || *after == '#');
+}
+
+/* A seed or a recipe, and then perhaps the one test that it is for, and a comment. */
+static const char *take_regression(void *arg, char *line) {
+    struct edo__settings *settings = arg;
+    if (!line) return NULL;
+    const char *run = strsep(&line, " \t");
+    if (!add_run(&settings->regressions, run))
+        return "expected a seed, or a recipe that begins with 0@";
+    const char *name = line ? edo__skip_blanks(line) : "";
+    if (!*name || *name == '#' || !settings->test.name) return NULL;
+    settings->regressions.count -= !names_test(name, &settings->test);
+    bool known = settings->number > 0; /* the first has said it */
+    for (size_t i = 0; i < settings->test_count; i++)
+        known |= names_test(name, &settings->all_tests[i]);
+    /* Only a warning, since several programs may share the file. */
+    if (!known) edo__log("the regression %s is for \"%s\", which is no test here", run, name);
+    return NULL;
+}
+
+int edo__settings_take_regressions(struct edo__settings *settings) {
+    const char *path = settings->test.options.regressions;
+    return edo__read_lines("seed list", path, false, take_regression, settings);
+}
