@@ -38,6 +38,7 @@ lint_clang() {
 
 lint_scripts() {
     need_for scripts
+    python3 tools/includes.py
     sources '*.js' | NODE_PATH=/usr/share/nodejs xargs -0 /usr/bin/eslint -f unix
     sources '*.sh' | xargs -0 shellcheck -x dev .ci/run tools/edo-node-local
     sources '*.py' | xargs -0 flake8 --max-line-length 100

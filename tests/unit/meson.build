@@ -11,3 +11,7 @@ foreach name : ['cpus', 'queue', 'stack', 'switch', 'wheel']
     env: test_env,
     timeout: test_timeout)
 endforeach
+
+if not meson.is_cross_build()
+  test('unit/includes', find_program('python3'), args: files('test_includes.py'), suite: 'unit')
+endif
