@@ -81,6 +81,9 @@ endif
 if get_option('examples')
   subdir('examples')
 endif
+if get_option('reference')
+  subdir('docs')
+endif
 if get_option('benches')
   subdir('benches')
 endif

@@ -37,7 +37,9 @@ declare -A packages_for=(
         redis-tools" # which has Redis's server, but starts no service
     [clang]="clang libclang-rt-14-dev llvm-14"
     [tidy]="clang-format clang-tidy"
-    [scripts]="shellcheck flake8 mypy eslint"
+    [scripts]="shellcheck flake8 mypy eslint python3-markdown-it"
+    [reference]="python3 universal-ctags clang-format"
+    [manual]="mandoc openssl python3-markdown-it"
     [peers]="libuv1-dev"
     [go]="golang-go"
     [fuzz]="libstdc++-12-dev"
