@@ -56,8 +56,8 @@ bool edo__chronicle_line(int level, const char *line, const char *text) {
         const edo_task *task = edo__self();
         struct edo__note note = {EDO__LINE, .node = edo__world.actor ? edo__world.node->index : 0,
                                  .task = task->id, .number = (uint64_t)level};
-        /* The simulator's own lines say again what the other notes do. */
-        if (task->id || level == EDO__OFF)
+        /* At that level the simulator's own lines say again what the other notes do. */
+        if (task->id || level != EDO__INFO)
             write_note(note, TEXTS(text, edo__task_label(task, label)));
     }
     return plan->prints_log || edo__world.runtime->print_level > EDO__OFF;

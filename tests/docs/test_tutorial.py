@@ -73,4 +73,4 @@ class Tutorial(unittest.TestCase):
         for log, text in expected.items():
             self.assertTrue(re.search(pattern(text), re.sub(r"[^\S\n]", "", printed[log])),
                             f"{log.name} shows\n{text}but prints\n{printed[log]}")
-        self.assertIn("power cut", (scratch / "empty/tickets/bug.html").read_text())
+        self.assertIn("loses the creation", (scratch / "empty/tickets/bug.html").read_text())

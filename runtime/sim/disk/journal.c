@@ -4,6 +4,7 @@
 #include "runtime/sim/draw.h"
 #include "runtime/sim/memory.h"
 
+#include <assert.h>
 #include <string.h>
 
 #define DEFAULT_CAPACITY (UINT64_C(16) << 30)
@@ -289,13 +290,26 @@ static void restore_access(struct edo__inode *inode, enum edo__survival survival
         inode->access = inode->durable_access;
 }
 
+static void trace_loss(const struct edo__disk *disk, const struct change *change) {
+    const struct name *name = change->to ? change->to : change->from;
+    assert(name);
+    const char *what = change->from ? "removal of" : "creation of";
+    if (change->from && change->to) what = "rename to";
+    EDO__SIM_TRACE(EDO__DEBUG, "node %s loses the %s \"%.*s\": a directory was not synced",
+                   disk->node->name, what, (int)name->length, name->text);
+}
+
 void edo__disk_cut_power(edo_node *node) {
     struct edo__disk *disk = node->disk;
     if (!disk) return;
     uint64_t choice = edo__choose("what survives", 4);
     enum edo__survival survival = (enum edo__survival)EDO__MIN(choice, EDO__SOME_SURVIVE);
     choose_survivors(disk, survival);
-    while (disk->journal_length > 0) retire_oldest(disk, oldest(disk)->survives);
+    while (disk->journal_length > 0) {
+        const struct change *change = oldest(disk);
+        if (!change->survives) trace_loss(disk, change);
+        retire_oldest(disk, change->survives);
+    }
     drop_lost_names(disk);
     disk->pages_used = 0;
     EDO__LIST_EACH (link, &disk->inodes) {
