@@ -1,15 +1,35 @@
-/* Starts fibers, and tells the sanitizers about every change of stack. */
+/* Takes the sanitizers and the C++ runtime along through every change of stack. */
 #include "runtime/fiber.h"
 
 #include "runtime/sanitizers.h"
 
 #include <pthread.h>
 
+/* What the Itanium C++ ABI keeps for each thread. Tasks do not leave their catch blocks in the
+ * order in which they entered them, so each needs its own. */
+struct exceptions {
+    void *caught;
+    unsigned uncaught;
+};
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+__attribute__((weak, visibility("default"))) struct exceptions *__cxa_get_globals(void);
+
 bool edo__sanitized;
+bool edo__escorted;
 
 /* Early, since a program's own constructor may call edo_run. */
-__attribute__((constructor(101))) static void detect_sanitizers(void) {
+__attribute__((constructor(101))) static void detect_runtimes(void) {
     edo__sanitized = __sanitizer_start_switch_fiber || __tsan_switch_to_fiber;
+    edo__escorted = edo__sanitized || __cxa_get_globals;
+}
+
+/* A suspended fiber keeps its exceptions on its stack, and leaves the thread with none. */
+static struct exceptions exchange_exceptions(struct exceptions next) {
+    if (!__cxa_get_globals) return next;
+    struct exceptions *of_thread = __cxa_get_globals();
+    struct exceptions before = *of_thread;
+    *of_thread = next;
+    return before;
 }
 
 /* Inlined, because TSan keeps a call stack per fiber: a function must return on the fiber that
@@ -26,12 +46,14 @@ static void announce_arrival(void *fake_stack) {
     if (__sanitizer_finish_switch_fiber) __sanitizer_finish_switch_fiber(fake_stack, NULL, NULL);
 }
 
-void edo__fiber_switch_sanitized(struct edo__fiber *from, struct edo__fiber *to) {
+void edo__fiber_switch_escorted(struct edo__fiber *from, struct edo__fiber *to) {
+    struct exceptions own = exchange_exceptions((struct exceptions){0});
     void *fake_stack = NULL;
     void *resume = to->sp;
     announce_switch(to->stack, &fake_stack);
     edo__context_switch(&from->sp, resume);
     announce_arrival(fake_stack);
+    exchange_exceptions(own);
 }
 
 void edo__fiber_adopt_thread(struct edo__fiber *fiber, struct edo__stack *stack) {
@@ -66,8 +88,8 @@ static struct edo__fiber *fiber_main_sanitized(void *arg) {
     __builtin_unreachable();
 }
 
-void edo__fiber_start_sanitized(struct edo__fiber *from, struct edo__fiber *fiber,
-                                edo__fiber_body body, void *arg) {
+static void start_sanitized(struct edo__fiber *from, struct edo__fiber *fiber, edo__fiber_body body,
+                            void *arg) {
     struct launch launch = {fiber, body, arg};
     struct edo__stack *stack = fiber->stack;
     void *fake_stack = NULL;
@@ -75,6 +97,16 @@ void edo__fiber_start_sanitized(struct edo__fiber *from, struct edo__fiber *fibe
     announce_switch(stack, &fake_stack);
     edo__context_start(&from->sp, stack, fiber_main_sanitized, &launch);
     announce_arrival(fake_stack);
+}
+
+void edo__fiber_start_escorted(struct edo__fiber *from, struct edo__fiber *fiber,
+                               edo__fiber_body body, void *arg) {
+    struct exceptions own = exchange_exceptions((struct exceptions){0});
+    if (edo__sanitized)
+        start_sanitized(from, fiber, body, arg);
+    else
+        edo__context_start(&from->sp, fiber->stack, body, arg);
+    exchange_exceptions(own);
 }
 
 void edo__fiber_end_sanitized(struct edo__fiber *fiber) {

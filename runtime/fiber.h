@@ -33,16 +33,19 @@ void edo__context_start(void **save, void *top, edo__fiber_body body, void *arg)
 
 /* Whether the program has ASan or TSan, with or without edo itself being built for them. */
 extern __attribute__((visibility("hidden"))) bool edo__sanitized;
-void edo__fiber_start_sanitized(struct edo__fiber *from, struct edo__fiber *fiber,
-                                edo__fiber_body body, void *arg);
-void edo__fiber_switch_sanitized(struct edo__fiber *from, struct edo__fiber *to);
 void edo__fiber_end_sanitized(struct edo__fiber *fiber);
+
+/* Whether a sanitizer or a C++ runtime has state that must follow each change of stack. */
+extern __attribute__((visibility("hidden"))) bool edo__escorted;
+void edo__fiber_start_escorted(struct edo__fiber *from, struct edo__fiber *fiber,
+                               edo__fiber_body body, void *arg);
+void edo__fiber_switch_escorted(struct edo__fiber *from, struct edo__fiber *to);
 
 /* Suspends from, and runs body on fiber's stack. */
 static inline void edo__fiber_start(struct edo__fiber *from, struct edo__fiber *fiber,
                                     edo__fiber_body body, void *arg) {
-    if (EDO__UNLIKELY(edo__sanitized))
-        edo__fiber_start_sanitized(from, fiber, body, arg);
+    if (EDO__UNLIKELY(edo__escorted))
+        edo__fiber_start_escorted(from, fiber, body, arg);
     else
         edo__context_start(&from->sp, fiber->stack, body, arg);
 }
@@ -55,8 +58,8 @@ static inline void edo__fiber_end(struct edo__fiber *fiber) {
 
 /* Suspends from and resumes to. May return on another thread. */
 static inline void edo__fiber_switch(struct edo__fiber *from, struct edo__fiber *to) {
-    if (EDO__UNLIKELY(edo__sanitized))
-        edo__fiber_switch_sanitized(from, to);
+    if (EDO__UNLIKELY(edo__escorted))
+        edo__fiber_switch_escorted(from, to);
     else
         edo__context_switch(&from->sp, to->sp);
 }
