@@ -61,9 +61,10 @@ void edo__sim_heap_reuse_freed(void) {
     if (edo__sim_heap) mi_heap_collect(edo__sim_heap, true);
 }
 
-static mi_heap_t *current_heap(void) {
-    return EDO__LIKELY(edo__simulating) ? edo__sim_heap : mi_heap_get_default();
-}
+/* Calls mi_heap_FUNCTION in a run, and mi_FUNCTION, for the default heap, outside one. */
+#define FROM_HEAP(function, ...)                                                   \
+    (EDO__LIKELY(edo__simulating) ? mi_heap_##function(edo__sim_heap, __VA_ARGS__) \
+                                  : mi_##function(__VA_ARGS__))
 
 static bool is_in_yard(const void *block) {
     return (uintptr_t)block - (uintptr_t)yard < YARD_SIZE && yard;
@@ -83,28 +84,27 @@ static void *from_yard(size_t size, size_t alignment) {
 void *edo__alloc(size_t size) {
     if (EDO__UNLIKELY(edo__sanitized)) return malloc(size);
     void *block = from_yard(size, ALIGNMENT);
-    return block ? block : mi_heap_malloc(current_heap(), size);
+    return block ? block : FROM_HEAP(malloc, size);
 }
 
 void *edo__alloc_zeroed(size_t size) {
     if (edo__sanitized) return calloc(1, size);
     void *block = from_yard(size, ALIGNMENT);
-    return block ? block : mi_heap_zalloc(current_heap(), size);
+    return block ? block : FROM_HEAP(zalloc, size);
 }
 
 void *edo__alloc_aligned(size_t size) {
     size_t whole = (size + EDO__CACHE_LINE - 1) / EDO__CACHE_LINE * EDO__CACHE_LINE;
     void *block =
         edo__sanitized ? memalign(EDO__CACHE_LINE, whole) : from_yard(whole, EDO__CACHE_LINE);
-    if (!block && !edo__sanitized)
-        block = mi_heap_malloc_aligned(current_heap(), whole, EDO__CACHE_LINE);
+    if (!block && !edo__sanitized) block = FROM_HEAP(malloc_aligned, whole, EDO__CACHE_LINE);
     return block ? memset(block, 0, size) : NULL;
 }
 
 void *edo__realloc(void *block, size_t size) {
     if (edo__sanitized) return realloc(block, size);
     if (!block) return edo__alloc(size);
-    if (!is_in_yard(block)) return mi_heap_realloc(current_heap(), block, size);
+    if (!is_in_yard(block)) return FROM_HEAP(realloc, block, size);
     size_t old_size = ((const size_t *)block)[-1];
     void *moved = edo__alloc(size);
     return moved ? memcpy(moved, block, EDO__MIN(old_size, size)) : NULL;
