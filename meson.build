@@ -21,7 +21,7 @@ add_project_arguments(
   language: 'c')
 
 threads = dependency('threads')
-liburing = dependency('liburing', version: '>=2.3')
+liburing = dependency('liburing', version: '>=2.3', include_type: 'system')
 
 # mimalloc replaces malloc for the whole program if it comes before libc in the link.
 cc.find_library('mimalloc', has_headers: 'mimalloc.h')
@@ -39,6 +39,9 @@ if get_option('b_sanitize') != 'none'
   library_args += '-DEDO__LIBC_MALLOC'
 endif
 
+version_script = meson.current_source_dir() / 'packaging/symbols.map'
+shared_args = ['-Wl,--version-script=' + version_script]
+
 subdir('include')
 subdir('provider')
 subdir('runtime')
@@ -47,34 +50,14 @@ subdir('libc-hooks')
 subdir('runtime/sim')
 subdir('tools')
 
-pkgconfig = import('pkgconfig')
-pkgconfig.generate(
-  name: 'edo',
-  description: 'Async runtime on io_uring',
-  libraries: ['-L${libdir}', '-ledo'],
-  libraries_private: [liburing, '-lbacktrace', threads, mimalloc_args],
-  extra_cflags: user_args)
-pkgconfig.generate(
-  name: 'edo-sim',
-  description: 'Async runtime in a deterministic simulator',
-  libraries: ['-L${libdir}', '-ledo-sim', '-lbacktrace', threads, mimalloc_args],
-  extra_cflags: [user_args, '-DSIM'])
-
 openssl = dependency('openssl', version: '>=3',
   required: get_option('tls').disable_auto_if(meson.is_cross_build()))
 if openssl.found()
   subdir('tls')
 endif
+subdir('packaging')
 
-# For a project that has edo in its subprojects/, and wants nothing but the libraries.
-if meson.is_subproject()
-  static = get_option('default_library') == 'static'
-  meson.override_dependency('edo', static ? edo_static_dep : edo_dep)
-  meson.override_dependency('edo-sim', edo_sim_dep)
-  if openssl.found()
-    meson.override_dependency('edo-tls', static ? edo_tls_static_dep : edo_tls_dep)
-    meson.override_dependency('edo-tls-sim', edo_tls_sim_dep)
-  endif
+if meson.is_subproject() # its parent wants nothing but the libraries
   subdir_done()
 endif
 

@@ -18,6 +18,8 @@ libedo_tls = shared_library('edo-tls', 'real.c',
   objects: tls_objects,
   c_args: library_args,
   link_with: libedo.get_shared_lib(),
+  link_args: shared_args,
+  link_depends: version_script,
   version: meson.project_version(),
   install: true,
   kwargs: tls_options)
@@ -39,15 +41,3 @@ edo_tls_static_dep = declare_dependency(
 edo_tls_sim_dep = declare_dependency(
   link_with: [libedo_tls_sim, libedo_sim],
   dependencies: [edo_sim_dep, openssl])
-
-pkgconfig.generate(
-  name: 'edo-tls',
-  description: 'TLS streams for edo',
-  libraries: ['-L${libdir}', '-ledo-tls'],
-  requires: 'edo',
-  requires_private: 'openssl >= 3')
-pkgconfig.generate(
-  name: 'edo-tls-sim',
-  description: 'TLS streams for edo-sim',
-  libraries: ['-L${libdir}', '-ledo-tls-sim'],
-  requires: ['edo-sim', 'openssl >= 3'])

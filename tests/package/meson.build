@@ -1,7 +1,7 @@
 # A user's program would need the same sanitizer, or an emulator.
 if get_option('b_sanitize') == 'none' and not meson.is_cross_build()
   test('package', find_program('python3'),
-    args: files('test_package.py'),
+    args: ['-B', files('test_package.py')],
     env: {'BUILD': meson.project_build_root(), 'CC': ' '.join(cc.cmd_array())},
     timeout: test_timeout)
 endif

@@ -9,6 +9,8 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from user_sources import SECURE_SERVICE
+
 BUILD = os.environ["BUILD"]
 
 SERVICE = """
@@ -23,34 +25,6 @@ static int root(void *arg) {
     return 0;
 }
 int main(void) { return edo_run(root, NULL, NULL) != 0; }
-"""
-
-SECURE_SERVICE = """
-#include <edo/edo.h>
-#include <edo/tls.h>
-#include <stdio.h>
-#include <stdlib.h>
-static edo_tls_server *server;
-static int serve(void *socket) {
-    EDO_AUTO(edo_stream) stream = NULL;
-    return edo_tls_accept(&stream, socket, server, NULL);
-}
-static int root(void *date) {
-#ifdef SIM
-    if (date) edo_sim_set_wall_clock(EDO_SEC(atoll(date)));
-#endif
-    edo_stream *near, *far, *stream;
-    edo_tls_client *client;
-    edo_tls_reason reason = {"agreed"};
-    edo_tls_identity identity = {{.text = getenv("PEM")}};
-    if (edo_tls_server_new(&server, &(edo_tls_server_options){&identity, 1}, &reason) == 0 &&
-        edo_tls_client_new(&client, &(edo_tls_client_options){identity.certificate},
-                           &reason) == 0 &&
-        edo_unix_pair(&near, &far) == 0 && edo_spawn(NULL, serve, far, NULL) == 0)
-        edo_tls_connect(&stream, near, client, "a.test", &reason);
-    return puts(reason.text) < 0;
-}
-int main(int argc, char **argv) { return edo_run(root, argv[1], NULL) != 0; }
 """
 
 
@@ -85,7 +59,8 @@ class Installed(unittest.TestCase):
 
     def defined(self, arguments: str) -> set[str]:
         lines = self.shell(f"nm --defined-only --extern-only {arguments}").splitlines()
-        return {line.split()[2] for line in lines if len(line.split()) == 3}
+        symbols = (line.split() for line in lines)  # a version is a symbol of kind A
+        return {words[2].split("@")[0] for words in symbols if len(words) == 3 and words[1] != "A"}
 
     def test_one_source_builds_and_runs_on_both_backends(self) -> None:
         for package, year in ("edo", "of today"), ("edo-sim", "2000"):
@@ -98,7 +73,7 @@ class Installed(unittest.TestCase):
             "export PEM=$(openssl req -x509 -newkey ed25519 -nodes -keyout - -subj /CN=a "
             "-addext subjectAltName=DNS:a.test 2>/dev/null); "
             "$CC secure.c $(flags --cflags --libs edo-tls); ./a.out; "
-            "$CC secure.c -include edo/sim.h $(flags --cflags --libs edo-tls-sim); "
+            "$CC secure.c $(flags --cflags --libs edo-tls-sim); "
             "./a.out; ./a.out $(date +%s)")
         self.assertRegex(output, "agreed\n(.*\n)*.*not yet valid\n(.*\n)*agreed\n")
 
@@ -139,9 +114,10 @@ class Installed(unittest.TestCase):
 
     def test_each_header_compiles_alone_as_c11_and_as_cpp17(self) -> None:
         for compiler in "$CC -xc -std=c11", "c++ -xc++ -std=c++17":
-            self.assertEqual("", self.shell(
-                f"{compiler} -Wall -Wextra -Wpedantic -fsyntax-only $(flags --cflags edo-sim) "
-                '$(find "$PREFIX/include" -name "*.h")'))
+            for package, headers in ("edo-sim", ""), ("edo", "! -path '*/edo/sim*'"):
+                self.assertEqual("", self.shell(
+                    f"{compiler} -Wall -Wextra -Wpedantic -fsyntax-only "
+                    f'$(flags --cflags {package}) $(find "$PREFIX/include" -name "*.h" {headers})'))
 
     def test_a_goto_past_a_scope_does_not_compile(self) -> None:
         (self.root / "jump.c").write_text(

@@ -1,0 +1,94 @@
+"""What a user of edo would write, besides examples/starter."""
+
+SECURE_SERVICE = """
+#include <edo/edo.h>
+#include <edo/tls.h>
+#ifdef SIM
+#include <edo/sim.h>
+#endif
+#include <stdio.h>
+#include <stdlib.h>
+static edo_tls_server *server;
+static int serve(void *socket) {
+    EDO_AUTO(edo_stream) stream = NULL;
+    return edo_tls_accept(&stream, socket, server, NULL);
+}
+static int root(void *date) {
+#ifdef SIM
+    if (date) edo_sim_set_wall_clock(EDO_SEC(atoll(date)));
+#endif
+    edo_stream *near, *far, *stream;
+    edo_tls_client *client;
+    edo_tls_reason reason = {"agreed"};
+    edo_tls_identity identity = {{.text = getenv("PEM")}};
+    if (edo_tls_server_new(&server, &(edo_tls_server_options){&identity, 1}, &reason) == 0 &&
+        edo_tls_client_new(&client, &(edo_tls_client_options){identity.certificate},
+                           &reason) == 0 &&
+        edo_unix_pair(&near, &far) == 0 && edo_spawn(NULL, serve, far, NULL) == 0)
+        edo_tls_connect(&stream, near, client, "a.test", &reason);
+    return puts(reason.text) < 0;
+}
+int main(int argc, char **argv) { return edo_run(root, argv[1], NULL) != 0; }
+"""
+
+THROWING_SERVICE = """
+#include <edo/edo.h>
+#include <cstdio>
+static int rethrow_later(void *) {
+    try {
+        throw edo_task_id(edo_task_current());
+    } catch (...) {
+        edo_sleep(EDO_MS(edo_task_id(edo_task_current())));
+        try { throw; } catch (uint64_t id) { return id != edo_task_id(edo_task_current()); }
+    }
+}
+static int root(void *) {
+    EDO_AUTO(edo_task) task = nullptr;
+    int theirs = 1;
+    if (edo_spawn(&task, rethrow_later, nullptr, nullptr) || rethrow_later(nullptr)) return 1;
+    return edo_join(task, &theirs) || theirs || std::puts("each its own") < 0;
+}
+int main() {
+    edo_options options{};
+    options.workers = 1;
+    return edo_run(root, nullptr, &options);
+}
+"""
+
+CMAKE_LISTS = """
+cmake_minimum_required(VERSION 3.16)
+project(user C CXX)
+find_package(edo 1 QUIET)
+if(edo_FOUND)
+  message(FATAL_ERROR "edo passed for a later version")
+endif()
+find_package(edo 0.1 REQUIRED)
+find_package(edo REQUIRED)
+function(program name library)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE ${library})
+endfunction()
+program(service edo::edo service.c main.c)
+program(service-test edo::sim service.c test.c)
+program(secure edo::tls secure.c)
+program(secure-sim edo::tls-sim secure.c)
+program(throwing edo::edo throwing.cpp)
+program(throwing-sim edo::sim throwing.cpp)
+"""
+
+MESON_BUILD = """
+project('user', 'c', default_options: ['c_std=c11', 'werror=true'])
+executable('service', 'service.c', 'main.c', dependencies: dependency('edo', static: true))
+executable('service-test', 'service.c', 'test.c', dependencies: dependency('edo-sim'))
+executable('secure', 'secure.c', dependencies: dependency('edo-tls', static: true))
+executable('secure-sim', 'secure.c', dependencies: dependency('edo-tls-sim'))
+"""
+
+GIT_WRAP = """
+[wrap-git]
+url = {url}
+revision = HEAD
+
+[provide]
+dependency_names = edo, edo-sim, edo-tls, edo-tls-sim
+"""
