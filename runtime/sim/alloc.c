@@ -1,12 +1,13 @@
 /* edo's memory under the simulator.
  *
- * mimalloc's default heap reads the clock, and its addresses differ from run to run. Inside a run,
- * memory therefore comes from a heap in a committed arena at a fixed address, which does neither.
+ * The addresses in mimalloc's default heap differ from one run to the next. Inside a run,
+ * memory therefore comes from a heap in a committed arena at a fixed address.
  * Its first blocks are cut one after another from a yard in front of it: the heap takes two fresh
  * pages for each size of block, which for a short seed costs more than the run.
  * A sanitizer must see every block, also to find leaks, so with one all comes from libc. */
 #include "runtime/alloc.h"
 
+#include "libc-hooks/hooks.h"
 #include "runtime/sim/memory.h"
 #include "runtime/sim/world.h"
 
@@ -18,6 +19,23 @@
 #define ARENA_ADDRESS ((void *)0x200000000000)
 #define ARENA_ALIGNMENT ((size_t)64 << 20)
 #define LARGEST_ARENA ((size_t)64 << 30)
+
+/* mimalloc 3 reads the clock and takes locks for any heap, which is none of the run's business. */
+#define UNHOOKED()                                                                \
+    __attribute__((cleanup(hook_again), unused)) const struct edo__hooks *hooks = \
+        EDO_STEAL(edo__hooks)
+
+static void hook_again(const struct edo__hooks **hooks) {
+    edo__hooks = *hooks;
+}
+
+/* Calls mi_heap_FUNCTION in a run, and mi_FUNCTION, for the default heap, outside one. */
+#define FROM_HEAP(function, ...)                                                      \
+    __extension__({                                                                   \
+        UNHOOKED();                                                                   \
+        EDO__LIKELY(edo__simulating) ? mi_heap_##function(edo__sim_heap, __VA_ARGS__) \
+                                     : mi_##function(__VA_ARGS__);                    \
+    })
 
 static mi_arena_id_t arena;
 EDO__THREAD_LOCAL mi_heap_t *edo__sim_heap;
@@ -53,18 +71,18 @@ int edo__sim_heap_prepare(void) {
     return edo__sim_heap ? 0 : -ENOMEM;
 }
 
+void edo__sim_heap_adopt_thread(void) {
+    if (!edo__sanitized) mi_thread_init();
+}
+
 void edo__sim_heap_leave_yard(void) {
     yard_used = YARD_SIZE;
 }
 
 void edo__sim_heap_reuse_freed(void) {
+    UNHOOKED();
     if (edo__sim_heap) mi_heap_collect(edo__sim_heap, true);
 }
-
-/* Calls mi_heap_FUNCTION in a run, and mi_FUNCTION, for the default heap, outside one. */
-#define FROM_HEAP(function, ...)                                                   \
-    (EDO__LIKELY(edo__simulating) ? mi_heap_##function(edo__sim_heap, __VA_ARGS__) \
-                                  : mi_##function(__VA_ARGS__))
 
 static bool is_in_yard(const void *block) {
     return (uintptr_t)block - (uintptr_t)yard < YARD_SIZE && yard;
@@ -111,8 +129,10 @@ void *edo__realloc(void *block, size_t size) {
 }
 
 void edo__free(void *block) {
-    if (EDO__UNLIKELY(edo__sanitized))
+    if (EDO__UNLIKELY(edo__sanitized)) {
         free(block);
-    else if (!is_in_yard(block))
+    } else if (!is_in_yard(block)) {
+        UNHOOKED();
         mi_free(block);
+    }
 }

@@ -76,8 +76,9 @@ static void await_change(struct edo__donor *donor, unsigned state) {
 
 static void *donate(void *arg) {
     struct edo__donor *donor = arg;
-    void *volatile block = malloc(1); /* the allocator adopts the thread now */
+    void *volatile block = malloc(1); /* the allocators adopt the thread now */
     free(block);
+    edo__sim_heap_adopt_thread();
     edo__keys_in_use(&donor->own_keys);
     donor->pointer = thread_pointer();
     announce(donor, ASLEEP);
