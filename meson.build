@@ -23,9 +23,9 @@ add_project_arguments(
 threads = dependency('threads')
 liburing = dependency('liburing', version: '>=2.3', include_type: 'system')
 
-# mimalloc replaces malloc for the whole program if it comes before libc in the link.
+# mimalloc replaces malloc and operator new for the whole program if it comes first in the link.
 cc.find_library('mimalloc', has_headers: 'mimalloc.h')
-mimalloc_args = ['-Wl,-lc,-lmimalloc']
+mimalloc_args = ['-Wl,-lc,--push-state,--as-needed,-l:libstdc++.so.6,--pop-state,-lmimalloc']
 mimalloc = declare_dependency(link_args: mimalloc_args)
 
 public_includes = include_directories('include')

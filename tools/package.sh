@@ -36,7 +36,7 @@ abi() {
 
 # installs [unittest's arguments]
 installs() {
-    need_for build tests debian abi installs
+    need_for build tests debian reference abi installs
     (($# > 0)) || abi
     configure_tests test
     BUILD=$(realpath "$build") python3 -B tests/package/test_installs.py -v "$@"

@@ -136,6 +136,9 @@ class MesonInstall(User):
         self.check_service(self.home / "build")
         self.check_tls(self.home / "build")
         self.assertEqual(self.shell("build/throwing; build/throwing-sim").count("each its own"), 2)
+        self.assertRegex(self.shell("LD_DEBUG=bindings build/throwing-sim 2>&1"),
+                         r"throwing-sim .* to \S*libstdc\+\+.*`_Znwm'")
+        self.assertNotIn("libstdc++", self.loaded_by("build/service-test"))
 
 
 class FromSource(User):

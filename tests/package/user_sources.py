@@ -49,6 +49,7 @@ static int root(void *) {
     return edo_join(task, &theirs) || theirs || std::puts("each its own") < 0;
 }
 int main() {
+    delete new int;
     edo_options options{};
     options.workers = 1;
     return edo_run(root, nullptr, &options);
