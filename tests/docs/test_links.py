@@ -29,7 +29,7 @@ class Links(unittest.TestCase):
     def test_each_name_in_the_text_is_in_the_sources(self) -> None:
         """A name that ends in _ stands for those that begin so."""
         known = {"edo_gdb"}
-        for pattern in "include/**/*.h", "runtime/**/*.c", "dev", "**/*.map", "**/meson.build":
+        for pattern in "include/**/*.h", "runtime/**/*.c", "dev", "tools/*.sh", "packaging/*.map":
             for path in ROOT.glob(pattern):
                 known.update(NAME.findall(path.read_text()))
         known |= {name[:end + 1] for name in known for end in range(len(name)) if name[end] == "_"}
