@@ -18,11 +18,11 @@ package() {
     ls -d "$builds"/package/*.{tar.gz,deb}
 }
 
-# abi [record]
+# abi [check|record]
 abi() {
-    local library
-    if [[ $* != '' && $* != record ]]; then
-        echo "dev: usage: ./dev abi [record]" >&2
+    local library mode=${*:-check}
+    if [[ $mode != check && $mode != record ]]; then
+        echo "dev: abi takes \"check\", \"record\" or nothing, not \"$mode\"" >&2
         return 2
     fi
     need_for build abi
@@ -30,14 +30,14 @@ abi() {
     CC=gcc configure abi -Doptimization=0 -Dtls=enabled -Dexamples=false
     meson compile -C "$build" runtime/real/edo:shared_library tls/edo-tls:shared_library >&2
     for library in runtime/real/libedo tls/libedo-tls; do
-        tools/abi.sh "${1:-check}" "$build/$library.so" "packaging/${library##*/}.abi"
+        tools/abi.sh "$mode" "$build/$library.so" "packaging/${library##*/}.abi"
     done
 }
 
 # installs [unittest's arguments]
 installs() {
     need_for build tests debian reference abi installs
-    (($# > 0)) || abi
+    (($# > 0)) || abi check
     configure_tests test
     BUILD=$(realpath "$build") python3 -B tests/package/test_installs.py -v "$@"
 }
