@@ -1,7 +1,7 @@
 /* The C++ half of exceptions.c. */
 #include "tests/core/exceptions.h"
 
-#include <edo/edo.h>
+#include <edo/task.h>
 
 #include <exception>
 #include <stdexcept>
