@@ -3,5 +3,6 @@ if get_option('b_sanitize') == 'none' and not meson.is_cross_build()
   test('package', find_program('python3'),
     args: ['-B', files('test_package.py')],
     env: {'BUILD': meson.project_build_root(), 'CC': ' '.join(cc.cmd_array())},
+    suite: 'package',
     timeout: test_timeout)
 endif
