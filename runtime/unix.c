@@ -5,6 +5,7 @@
 #include "runtime/trace.h"
 #include "runtime/tuning.h"
 
+#include <edo/fs.h>
 #include <edo/unix.h>
 
 #define FIRST_PAUSE EDO_US(100)
@@ -19,15 +20,23 @@ static bool has_only_backlog(const edo_listen_options *options) {
            !options->reuse_port && !options->v6_only;
 }
 
+/* Or the next attempt would find the path in use. */
+static void undo_bind(const edo_address *address) {
+    EDO_SHIELD();
+    if (address->local.sun_path[0]) (void)edo_fs_remove(address->local.sun_path);
+}
+
 static int start_listening(edo_listener *listener, edo_runtime *runtime, const edo_address *address,
                            int backlog) {
     const edo_network_provider *network = &runtime->providers.network;
     int socket = EDO__CALL(*network, open, AF_UNIX, SOCK_STREAM);
     if (socket < 0) return socket;
     int rc = EDO__CALL(*network, bind, socket, &address->any, address->size);
+    bool bound = rc == 0;
     if (rc == 0) rc = EDO__CALL(*network, listen, socket, backlog);
     if (rc == 0) rc = edo__listener_init(listener, runtime, socket);
     if (rc < 0) EDO__CALL(*network, close, socket);
+    if (rc < 0 && bound) undo_bind(address);
     return rc < 0 ? rc : socket;
 }
 

@@ -131,3 +131,40 @@ TEST(bad_arguments_are_refused, .seeds = 1) {
     for (size_t i = 0; i < COUNT(results); i++) CHECK_EQ(results[i], -EINVAL);
     CHECK(!other && !stream && edo_listener_port(NULL) == 0);
 }
+
+struct handles {
+    edo_listener *listener;
+    edo_stream *stream;
+};
+
+static int use_handles(void *arg) {
+    const struct handles *held = arg;
+    edo_stream *a = NULL, *b = NULL;
+    char byte = 0;
+    const struct iovec part = {&byte, 1};
+    CHECK_EQ(edo_try_accept(&a, held->listener), -EPERM);
+    CHECK_EQ(edo_try_read(held->stream, &byte, 1), -EPERM);
+    CHECK_EQ(edo_try_readv(held->stream, &part, 1), -EPERM);
+    CHECK_EQ(edo_stream_shutdown(held->stream), -EPERM);
+    CHECK_EQ(edo_stream_set_nagle(held->stream, true), -EPERM);
+    CHECK_EQ(edo_stream_descriptor(held->stream), -EPERM);
+    CHECK_EQ(edo_stream_flush(held->stream), -EPERM);
+    CHECK_EQ(edo_stream_adopt(&a, -1), -EPERM);
+    CHECK_EQ(edo_unix_listen(&(edo_listener *){NULL}, "socket", NULL), -EPERM);
+    CHECK_EQ(edo_unix_connect(&a, "socket"), -EPERM);
+    CHECK_EQ(edo_unix_pair(&a, &b), -EPERM);
+    CHECK(!a && !b);
+    return 0;
+}
+
+TEST(blocking_work_that_is_refused_a_socket_leaves_it_as_it_was, .seeds = 2) {
+    EDO_AUTO(edo_listener) listener = listen_on_loopback();
+    EDO_AUTO(edo_stream) waiting = dial(listener), accepted = NULL;
+    CONNECTED(near, far);
+    char byte = 0;
+    CHECK_EQ(edo_write(far, "x", 1), 1);
+    CHECK_OK(edo_block_in_place(use_handles, &(struct handles){listener, near}));
+    CHECK(edo_read(near, &byte, 1) == 1 && edo_write(near, &byte, 1) == 1);
+    CHECK_OK(edo_accept(&accepted, listener));
+    CHECK_EQ(edo_fs_remove("socket"), -ENOENT);
+}

@@ -1,7 +1,10 @@
-foreach name : ['check', 'checksum', 'file', 'listener', 'log', 'provider', 'random', 'run',
-                'stream', 'task', 'time']
+foreach name : ['check', 'checksum', 'file', 'listener', 'log', 'random', 'run', 'task', 'time']
   programs += {'core' / name: {'on': both}}
 endforeach
+programs += {
+  'core/provider': {'on': both, 'with': files('provider_errors.c')},
+  'core/stream': {'on': both, 'with': files('layer.c')},
+}
 if not meson.is_cross_build()
   add_languages('cpp', native: false)
   programs += {'core/exceptions': {'on': both, 'with': files('exceptions_bodies.cpp')}}
