@@ -37,7 +37,9 @@ struct route {
 #define REFUSED(name) \
     case SYS_##name: return (struct route){NULL, INT, "syscall(SYS_" #name ")"};
 
+/* Unlike libc's, it never allocates. */
 static long raw_getcwd(char *buffer, size_t size) {
+    if (size == 0 || !buffer) return edo__hook_fails(size == 0 ? ERANGE : EFAULT);
     return HOOK_OF(getcwd)(buffer, size) ? (long)strlen(buffer) + 1 : -1;
 }
 

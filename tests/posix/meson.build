@@ -6,12 +6,15 @@ programs += {'posix/variables': {
 }}
 programs += {'posix/locks': {'on': both}}
 programs += {
-  'posix/files': {'on': both},
+  'posix/files': {'on': both, 'with': files('file_errors.c')},
   'posix/process': {'on': ['sim']},
   'posix/programs': {'on': ['sim']},
   'posix/node_files': {'on': ['sim'], 'dependencies': cluster},
 }
-programs += {'posix/sockets': {'on': both}, 'posix/socket_nodes': {'on': ['sim']}}
+programs += {
+  'posix/sockets': {'on': both, 'with': files('socket_errors.c')},
+  'posix/socket_nodes': {'on': ['sim']},
+}
 programs += {
   'posix/threads': {'on': both},
   'posix/upheaval': {'on': ['sim'], 'dependencies': cluster},

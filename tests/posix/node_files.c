@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/inotify.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
@@ -255,6 +256,12 @@ static int read_the_host(void *arg) {
     FAILS(unlinkat(dirfd(directory), "f", 0), EROFS);
     FAILS(fchmod(fd, 0), EROFS);
     FAILS(mkdir(within(readable, "d"), 0700), EROFS);
+    FAILS(mkdir(readable, 0700), EEXIST);
+    FAILS(truncate(within(readable, "f"), 0), EROFS);
+    FAILS(ftruncate(fd, 0), EINVAL);
+    FAILS(futimens(fd, NULL), EROFS);
+    FAILS(chown(within(readable, "f"), 0, 0), EROFS);
+    FAILS(symlink("f", within(readable, "l")), EROFS);
     FAILS(link(within(readable, "f"), within(writable, "f")), EXDEV);
     FAILS(open(within(readable, "../rest"), O_RDONLY), ENOENT);
     FAILS(openat(dirfd(directory), "../rest", O_RDONLY), ENOENT);
@@ -366,6 +373,11 @@ static const char *const refused[] = {
     "nftw",
     "syscall(SYS_mknodat)",
     "fwprintf",
+    "linkat of a descriptor",
+    "pathconf of this limit",
+    "fcntl with command",
+    "ioctl with command",
+    "chdir to one of the host's directories",
     "a dump to a simulated file",
 };
 
@@ -384,11 +396,17 @@ static int make_refused_call(void *which) {
     case 5: return nftw(".", visit, 4, 0);
     case 6: return (int)syscall(SYS_mknodat, AT_FDCWD, "p", S_IFIFO, 0);
     case 7: return fwprintf(fdopen(fd, "w"), L"%f", 1.0);
+    case 8: return linkat(fd, "", AT_FDCWD, "p", AT_EMPTY_PATH);
+    case 9: return (int)pathconf("f", _PC_LINK_MAX);
+    case 10: return fcntl(fd, F_SETLEASE, F_RDLCK);
+    case 11: return ioctl(fd, TIOCOUTQ, &(int){0});
+    case 12: return chdir(readable);
     default: return edo_dump(fd);
     }
 }
 
 PLAIN_TEST(a_call_that_is_not_simulated_is_named) {
+    prepare_host();
     for (size_t i = 0; i < COUNT(refused); i++)
         expect_failure(make_refused_call, &i, (edo_sim_options){.seeds = 1}, EDO_SIM_ESCAPE,
                        refused[i]);

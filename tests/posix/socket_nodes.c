@@ -250,11 +250,21 @@ static const char *const refusals[] = {"a socket of family 1, type 2",
                                        "syscall(SYS_ppoll)",
                                        "connect on a descriptor of the host",
                                        "poll or select for a descriptor of the host",
+                                       "sendmsg with control data",
+                                       "recvmmsg with a timeout",
+                                       "MSG_MORE on a UDP socket",
+                                       "connect with AF_UNSPEC",
+                                       "a pipe with O_DIRECT",
+                                       "sockatmark",
+                                       "a call for files on a socket",
+                                       "dup2 with one of the host's descriptors",
+                                       "adopting what is neither a socket nor a pipe",
                                        "epoll with a descriptor of the host"};
 
 static int make_refused_call(void *refusal) {
     int own = socket(AF_INET, SOCK_STREAM, 0);
     int of_host = -1;
+    struct cmsghdr control = {.cmsg_len = sizeof control};
     struct sockaddr_in address;
     {
         EDO_ON_HOST();
@@ -269,6 +279,18 @@ static int make_refused_call(void *refusal) {
     case 4: return (int)syscall(SYS_ppoll, NULL, 0, &(struct timespec){0}, NULL, 0);
     case 5: return connect(of_host, (void *)&address, sizeof address);
     case 6: return poll(&(struct pollfd){of_host, POLLIN, 0}, 1, 1);
+    case 7:
+        return (int)sendmsg(
+            own, &(struct msghdr){.msg_control = &control, .msg_controllen = sizeof control}, 0);
+    case 8: return recvmmsg(own, &(struct mmsghdr){0}, 1, 0, &(struct timespec){0});
+    case 9: return (int)send(socket(AF_INET, SOCK_DGRAM, 0), "x", 1, MSG_MORE);
+    case 10:
+        return connect(own, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr));
+    case 11: return pipe2((int[2]){0}, O_DIRECT);
+    case 12: return sockatmark(own);
+    case 13: return fchmod(own, 0);
+    case 14: return dup2(own, of_host);
+    case 15: return edo_stream_adopt(&(edo_stream *){NULL}, eventfd(0, 0));
     default: return epoll_ctl(epoll_create1(0), EPOLL_CTL_ADD, of_host, &(struct epoll_event){0});
     }
 }

@@ -111,7 +111,8 @@ static int unix_listen(struct edo__sim_socket *socket, size_t backlog) {
 
 static ssize_t unix_connect(struct edo__sim_socket *socket, edo_op *op, const edo_address *name) {
     edo_node *node = socket->descriptor.node;
-    if (own(socket)->peer_name.size || own(socket)->listening) return -EISCONN;
+    if (own(socket)->listening) return -EINVAL;
+    if (own(socket)->peer_name.size) return -EISCONN;
     uint64_t inode = 0;
     int rc = consult_disk(node, name, &inode, edo__disk_find_socket);
     if (rc < 0) return rc;
