@@ -121,6 +121,25 @@ TEST(a_close_from_another_task_ends_it) {
     CHECK(relay.copied.failed == relay.a);
 }
 
+TEST(a_stuck_receiver_is_idle_and_its_close_is_put_down_to_it, .workers = 1, .seeds = 2) {
+    RELAY(.idle_timeout = EDO_MS(50));
+    fill(relay.b);
+    SEND(relay.left, "x");
+    CHECK_OK(select_one(edo_on_readable(relay.a)));
+    while (edo_try_write(relay.b, "x", 1) == 1) {
+    }
+    CHECK_EQ(copy(&relay), -ETIME);
+    CHECK(relay.copied.idle && !relay.copied.failed);
+    CHECK_EQ(relay.copied.a_to_b + relay.copied.dropped, 1);
+
+    relay.options.idle_timeout = 0;
+    edo_task *task = spawn(copy, &relay);
+    fill(relay.left);
+    edo_stream_close(relay.b);
+    CHECK_EQ(finish(task), -EBADF);
+    CHECK(relay.copied.failed == relay.b && relay.copied.dropped > 0);
+}
+
 TEST(it_waits_for_a_buffer_and_holds_none_while_idle) {
     EDO_AUTO(edo_buffer_pool) pool = new_pool(3, 1);
     RELAY(.pool = pool);

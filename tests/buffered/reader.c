@@ -254,4 +254,8 @@ TEST(bad_arguments_are_refused, .seeds = 1) {
     CHECK_EQ(edo_reader_line(NULL, &view, 1), -EINVAL);
     CHECK_EQ(edo_reader_line(reader, NULL, 1), -EINVAL);
     CHECK_EQ(select_one(edo_on_input(NULL)), -EINVAL);
+    CHECK_EQ(edo_reader_read(NULL, &(char){0}, 1), -EINVAL);
+    CHECK_EQ(edo_reader_read(reader, NULL, 1), -EINVAL);
+    CHECK_EQ(edo_reader_consume(NULL, 0), -EINVAL);
+    CHECK_EQ(edo_reader_buffered(NULL), 0);
 }

@@ -111,6 +111,7 @@ TEST(bad_arguments_are_refused, .seeds = 1) {
     CHECK_EQ(edo_writer_write(writer, "a", SIZE_MAX), -EMSGSIZE);
     CHECK_EQ(edo_writer_writev(writer, NULL, 1), -EINVAL);
     CHECK_EQ(edo_writer_frame(writer, 0, "a", 1), -EINVAL);
+    CHECK_EQ(edo_writer_printf(writer, "a%ls", L"\xd800"), -EINVAL);
     CHECK_EQ(edo_block_in_place(flush, writer), -EPERM);
     CHECK_EQ(edo_writer_buffered(writer), 0);
 }

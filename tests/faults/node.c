@@ -94,6 +94,11 @@ TEST(a_null_node_is_refused_or_ignored, .seeds = 1) {
     CHECK_EQ(edo_sim_node_wait(edo_sim_self(), NULL), -EDEADLK);
     CHECK_EQ(edo_sim_spawn_on(NULL, NULL, idle, NULL, NULL), -EINVAL);
     CHECK_EQ(edo_sim_spawn_on(edo_sim_self(), NULL, NULL, NULL, NULL), -EINVAL);
+    CHECK_EQ(edo_sim_wipe(NULL), -EINVAL);
+    CHECK(!edo_sim_node_address(NULL));
+    CHECK_EQ(edo_sim_swarm_init(NULL, 1), -EINVAL);
+    CHECK_EQ(edo_sim_swarm_init(&(edo_swarm){0}, EDO_MAX_OPERATIONS + 1), -EINVAL);
+    CHECK_EQ(edo_sim_swarm_pick(&(edo_swarm){0}), 0);
 }
 
 PLAIN_TEST(a_handle_does_nothing_once_its_run_is_over) {
@@ -107,6 +112,13 @@ PLAIN_TEST(a_handle_does_nothing_once_its_run_is_over) {
     CHECK_EQ(edo_sim_node_start(NULL, &(edo_node_options){"a", .main = idle}), -EPERM);
     CHECK_EQ(edo_sim_node_wait(stale, NULL), -EPERM);
     CHECK_EQ(edo_sim_spawn_on(stale, NULL, idle, NULL, NULL), -EPERM);
+    CHECK_EQ(edo_sim_signal(stale, SIGTERM), -EPERM);
+    CHECK_EQ(edo_sim_wipe(stale), -EPERM);
+    CHECK_EQ(edo_sim_put_file(stale, "f", "x", 1), -EPERM);
+    CHECK_EQ(edo_sim_get_file(stale, "f", NULL, 0), -EPERM);
+    CHECK_EQ(edo_sim_set_link(stale, stale, NULL), -EPERM);
+    CHECK_EQ(edo_sim_set_wall_clock(0), -EPERM);
+    CHECK(!edo_sim_node_address(stale));
 }
 
 /* ---- Exiting ---- */

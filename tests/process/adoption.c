@@ -103,10 +103,23 @@ TEST(what_cannot_be_adopted_stays_the_callers, .seeds = 4) {
     edo_stream *stream = NULL;
     int datagrams = socket(AF_INET, SOCK_DGRAM, 0);
     CHECK_EQ(edo_stream_adopt(&stream, datagrams), -EINVAL);
+    CHECK_EQ(edo_listener_adopt(&(edo_listener *){NULL}, datagrams), -EINVAL);
+    CHECK_EQ(edo_stream_adopt(NULL, datagrams), -EINVAL);
+    CHECK_EQ(edo_listener_adopt(NULL, datagrams), -EINVAL);
+    CHECK_EQ(edo_udp_adopt(NULL, datagrams), -EINVAL);
+    CHECK_EQ(edo_poller_new(NULL, datagrams), -EINVAL);
+    CHECK_EQ(edo_stdin(NULL), -EINVAL);
     CHECK_OK(close(datagrams));
     CHECK_EQ(edo_stream_adopt(&stream, datagrams), -EBADF);
     CHECK_EQ(edo_stream_adopt(&stream, -1), -EBADF);
     CHECK_EQ(edo_poller_new(&(edo_poller *){NULL}, -1), -EBADF);
+    CHECK_EQ(edo_listener_adopt(&(edo_listener *){NULL}, datagrams), -EBADF);
+    CHECK_EQ(edo_udp_adopt(&(edo_udp *){NULL}, datagrams), -EBADF);
+
+    int ends[2];
+    CHECK_OK(pipe(ends));
+    CHECK_EQ(edo_udp_adopt(&(edo_udp *){NULL}, ends[0]), -ENOTSOCK);
+    CHECK(fcntl(ends[0], F_GETFD) == 0 && close(ends[0]) == 0 && close(ends[1]) == 0);
 }
 
 TEST(a_handle_lends_its_descriptor_until_it_is_closed, .seeds = 4) {

@@ -98,6 +98,25 @@ TEST(a_child_that_cannot_start_is_an_error_and_leaves_nothing) {
     CHECK_EQ(waitpid(-1, NULL, WNOHANG), -1);
 }
 
+static int spawn_true(void *out) {
+    return edo_child_spawn(out, (const char *[]){"true", NULL}, NULL);
+}
+
+TEST(a_call_that_is_refused_leaves_the_child_running, .workers = 1) {
+    edo_child *none = NULL;
+    CHECK_EQ(edo_block_in_place(spawn_true, (void *)&none), -EPERM);
+    CHECK_EQ(edo_child_wait(none, NULL), -EINVAL);
+    CHECK_EQ(edo_child_signal(none, SIGTERM), -EINVAL);
+    CHECK_EQ(edo_select((edo_case[]){edo_on_child_exit(none, NULL)}, 1), -EINVAL);
+
+    EDO_AUTO(edo_stream) input = NULL;
+    EDO_AUTO(edo_child) child =
+        shell("read line; exit 3", (edo_child_options){.input.pipe = &input});
+    CHECK_EQ(edo_child_signal(child, 1000), -EINVAL);
+    edo_stream_close(input);
+    CHECK_EQ(status_of(child).code, 3);
+}
+
 TEST(a_wait_obeys_its_deadline_and_a_signal_reaches_the_whole_group) {
     EDO_AUTO(edo_stream) output = NULL;
     EDO_AUTO(edo_child) child = shell(

@@ -79,6 +79,9 @@ TEST(signals_that_cannot_be_awaited_are_refused, .seeds = 1) {
     for (size_t i = 0; i < COUNT(bad); i++)
         CHECK_EQ(edo_signals_new(&signals, (int[]){SIGTERM, bad[i]}, 2), -EINVAL);
     CHECK_EQ(edo_signals_new(&signals, bad, 0), -EINVAL);
+    CHECK_EQ(edo_signals_wait(NULL), -EINVAL);
+    CHECK_EQ(edo_signals_try_wait(NULL), -EINVAL);
+    CHECK_EQ(edo_select((edo_case[]){edo_on_signal(NULL)}, 1), -EINVAL);
     CHECK(!signals);
 }
 

@@ -75,11 +75,23 @@ class Stories(SubjectTest):
                                 ("edo story 1\nseed 1\nfault flood", "story:3: there is no kind"),
                                 ("edo story 1\nfault kill at=soon", 'cannot make out "at=soon"'),
                                 ("edo story 1\nfault drift size=9999999", "cannot have that size"),
+                                ("edo story 1\nfault kill node=%4", 'make out "node=%4"'),
+                                ("edo story 1\nfault kill on=noon", 'make out "on=noon"'),
+                                ("edo story 1\norder any", "plain or drawn"),
+                                ("edo story 1\nflaut kill", "story:2: expected seed"),
+                                ("edo story 1\norder plain\nswitch at=1", "after, turn and to"),
                                 ("edo story 1\nswitch to=1", "order plain")):
             (self.folder / "story").write_text(text)
             self.assertIn(complaint, self.output("store", "--story=story", status=2))
         (self.folder / "story").write_text("edo story 1\n", encoding="utf-16")
         self.assertIn("UTF-8", self.output("store", "--story=story", status=2))
+        self.assertIn("Is a directory", self.output("store", "--story=.", status=2))
+
+    def test_a_report_that_cannot_be_written_is_an_error(self) -> None:
+        (self.folder / "file").write_text("kept")
+        for path, complaint in (("/dev/full", "No space left"), ("file/x", "Not a directory")):
+            self.assertIn(complaint, self.output("passes", "-n1", f"--json={path}", status=2))
+        self.assertEqual((self.folder / "file").read_text(), "kept")
 
 
 if __name__ == "__main__":

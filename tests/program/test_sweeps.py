@@ -1,5 +1,6 @@
 """Which seeds run, and shards."""
 
+import json
 import unittest
 
 from subject import COVERED, SUBJECT, SubjectTest
@@ -80,6 +81,21 @@ class Shards(SubjectTest):
                                  ("newer", "version 1 only"), ("none", "cannot read")):
             self.assertIn(complaint, self.output("--merge", "a", other, status=2))
         self.assertIn("shard 1 of 2", self.output("--merge", "a", status=2))
+        self.assertIn("needs the reports", self.output("--merge", status=2))
+
+    def test_a_damaged_field_is_named_and_nothing_is_merged(self) -> None:
+        whole = self.report("fails", "-s1", "-n20", "--shard=1/1", status=1)
+        (test,) = whole["tests"]
+        for field, value, complaint in (
+                ("ended", "somehow", '"ended"'), ("ended", "interrupted", "was interrupted"),
+                ("points", [1 << 40], '"points"'), ("runs", -1, '"runs"'),
+                ("failures", [{**test["failures"][0], "runs": []}], '"failures"')):
+            (self.folder / "a").write_text(json.dumps({**whole, "tests": [{**test, field: value}]}))
+            self.assertIn(complaint, self.output("--merge", "a", "--json=merged", status=2))
+        for escape in ("\\q", "\\u12"):
+            (self.folder / "a").write_text(json.dumps(whole).replace("fails", escape))
+            self.assertIn("no report", self.output("--merge", "a", "--json=merged", status=2))
+        self.assertFalse((self.folder / "merged").exists())
 
 
 if __name__ == "__main__":

@@ -132,6 +132,9 @@ WORKLOAD(sockets) {
     for (size_t i = 0; i < COUNT(cases); i++) cases[i] = edo_on_readable(stream);
     cases[0] = edo_on_instant(edo_after(EDO_MS(1)));
     MUST(edo_select(cases, COUNT(cases)));
+    static edo_case many[200];
+    for (size_t i = 0; i < COUNT(many); i++) many[i] = edo_on_writable(stream);
+    CHECK_GE(INSIST(edo_select(many, COUNT(many))), 0);
     MUST(edo_write_all(stream, "hello", 5, NULL));
     CHECK_OK(finish(EDO_STEAL(server)));
     CHECK_EQ(INSIST(edo_try_accept(&(edo_stream *){NULL}, listener)), -EAGAIN);
@@ -179,6 +182,9 @@ WORKLOAD(buffers) {
     CHECK(view.size == sizeof item && memcmp(view.data, item, sizeof item) == 0);
     CHECK(INSIST(edo_reader_line(reader, &view, 100)) == 1 && view.size == 100);
     edo_reader_trim(reader);
+    MAKE(edo_reader, unpooled, edo_reader_new, near, NULL);
+    MUST(edo_write_all(far, "line\n", 5, NULL));
+    CHECK(INSIST(edo_reader_line(unpooled, &view, 4)) == 1 && view.size == 4);
     MUST(edo_write_all(near, "x", 1, NULL));
     EDO_AUTO(edo_buffer) buffer = NULL;
     CHECK_EQ(INSIST(edo_read_pooled(&buffer, far, pool)), 1);

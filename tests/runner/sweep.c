@@ -113,11 +113,33 @@ PLAIN_TEST(a_bad_option_is_named) {
     check_refused((edo_sim_options){.time_limit = -1}, "time_limit");
     check_refused((edo_sim_options){.wall_limit = -1}, "wall_limit");
     check_refused((edo_sim_options){.job_limit = -1}, "job_limit");
+    check_refused((edo_sim_options){.time_budget = -1}, "time_budget");
+    check_refused((edo_sim_options){.scheduler = 99}, "scheduler");
+    check_refused((edo_sim_options){.search = 99}, "search");
+    check_refused(
+        (edo_sim_options){.search = EDO_SEARCH_EXHAUSTIVE, .scheduler = EDO_SCHEDULER_STARVE},
+        "uniform");
+    check_refused((edo_sim_options){.search = EDO_SEARCH_EXPLORE, .seed_list = "1"}, "by seeds");
+    check_refused((edo_sim_options){.seed_list = "1,x"}, "seed_list=\"1,x\"");
     check_refused((edo_sim_options){.reserved = {1}}, "reserved");
     check_refused((edo_sim_options){.recipe = "x"}, "recipe");
     check_refused((edo_sim_options){.script = (edo_fault[]){{EDO_INJECT_KILL, .size = -1}, {0}}},
                   "script");
     CHECK_EQ(edo_sim_run(NULL, NULL, NULL, NULL), -EINVAL);
+}
+
+static int main_with(void *tests) {
+    return edo_sim_main(1, (char *[]){(char[]){"program"}, NULL}, tests, 2);
+}
+
+PLAIN_TEST(a_program_whose_tests_lack_a_function_or_share_a_name_runs_none) {
+    const edo_sim_test good = {.name = "a", .fn = do_nothing};
+    const edo_sim_test bad[] = {good, {.name = "b"}, {.fn = do_nothing}};
+    for (size_t i = 0; i < COUNT(bad); i++) {
+        struct captured run = capture(main_with, (edo_sim_test[]){good, bad[i]});
+        CHECK_HAS(run.text, "test 2 needs");
+        CHECK_EQ(run.status, 2);
+    }
 }
 
 static int print_a_dot(void *arg) {

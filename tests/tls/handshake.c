@@ -151,7 +151,10 @@ TLS_TEST(bad_settings_are_explained) {
     REFUSE(-EINVAL, "either a text or a path", .trust = {"a", "b"});
     REFUSE(-EINVAL, "either a text or a path", .identity.key.text = a.key);
     REFUSE(-EINVAL, "no private key", .identity.certificate.text = a.certificate);
-    REFUSE(-EINVAL, "does not go with", .identity = {{.text = a.certificate}, {.text = b.key}});
+    REFUSE(-EINVAL, "does not go with",
+           .identity = {.certificate.text = a.certificate, .key.text = b.key});
+    b = ISSUE("b", .password = "secret");
+    REFUSE(-EINVAL, "an encrypted key", .identity = identity_of(&b));
     REFUSE(-EINVAL, "would ignore", .trust.text = a.certificate, .insecure = true);
     REFUSE(-EINVAL, "1 to 255", PROTOCOLS(""));
     REFUSE(-EINVAL, "reserved", .reserved[7] = 1);
@@ -159,6 +162,36 @@ TLS_TEST(bad_settings_are_explained) {
     a.certificate[30] = '!';
     REFUSE(-EINVAL, "damaged certificate", .trust.text = a.certificate);
     CHECK_EQ(edo_tls_server_new(&(edo_tls_server *){0}, NULL, NULL), -EINVAL);
+}
+
+PLAIN_TEST(outside_a_task_pem_cannot_come_from_a_file) {
+    REFUSE(-EPERM, "only a task can", .trust.path = "trust.pem");
+}
+
+TLS_TEST(bad_arguments_are_refused_before_a_byte_is_sent) {
+    struct papers papers = ISSUE("a", "DNS:a.test");
+    edo_tls_identity identity = identity_of(&papers);
+    edo_tls_server_options options = {&identity, 1, .client_optional = true};
+    EDO_AUTO(edo_tls_server) server = NULL;
+    edo_tls_reason reason;
+    CHECK_EQ(edo_tls_server_new(&server, &options, &reason), -EINVAL);
+    CHECK_HAS(reason.text, "needs client_trust");
+    options.client_optional = false;
+    CHECK_EQ(edo_tls_server_new(NULL, &options, NULL), -EINVAL);
+    CHECK_EQ(edo_tls_client_new(NULL, NULL, NULL), -EINVAL);
+    identity.reserved[0] = 1;
+    CHECK_EQ(edo_tls_server_new(&server, &options, &reason), -EINVAL);
+    CHECK_HAS(reason.text, "reserved");
+
+    EDO_AUTO(edo_tls_client) client = CLIENT(&papers, 0);
+    edo_stream *stream = NULL;
+    CONNECTED(a, b);
+    CHECK_EQ(edo_tls_connect(NULL, a, client, "a.test", NULL), -EINVAL);
+    CHECK_EQ(edo_tls_connect(&stream, NULL, client, "a.test", NULL), -EINVAL);
+    CHECK_EQ(edo_tls_accept(&stream, a, NULL, NULL), -EINVAL);
+    CHECK(!stream && !server);
+    say(a, "plain");
+    expect(b, "plain");
 }
 
 TLS_TEST(a_handshake_ends_with_its_deadline_its_peer_or_other_bytes) {

@@ -46,7 +46,8 @@ struct papers issue(struct request request) {
     CHECK(PEM_write_bio_X509(text, certificate));
     if (request.issuer) BIO_puts(text, request.issuer->certificate);
     BIO_read(text, papers.certificate, sizeof papers.certificate - 1);
-    CHECK(PEM_write_bio_PrivateKey(text, key, NULL, NULL, 0, NULL, NULL));
+    CHECK(PEM_write_bio_PrivateKey(text, key, request.password ? EVP_aes_128_cbc() : NULL, NULL, 0,
+                                   NULL, (void *)request.password));
     BIO_read(text, papers.key, sizeof papers.key - 1);
     CHECK(BIO_eof(text));
     BIO_free(text);

@@ -19,6 +19,7 @@ struct request {
     const struct papers *issuer;     /* default: itself */
     edo_duration starts_in, ends_in; /* default: valid from a minute ago, for a day */
     bool rsa;                        /* default: P-256 */
+    const char *password;            /* of its key; default: none */
 };
 
 struct papers issue(struct request request);
