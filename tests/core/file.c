@@ -148,6 +148,7 @@ TEST(bad_arguments_are_refused, .seeds = 1) {
         edo_file_read_at(file, NULL, 1, 0),
         edo_file_read_at(file, &byte, 1, UINT64_MAX), /* which the ring takes for "the position" */
         edo_file_write_at(file, &byte, 1, UINT64_MAX),
+        edo_file_write_at(file, &byte, 1, INT64_MAX),
         edo_file_write_all_at(file, NULL, 1, 0),
         edo_file_truncate(file, UINT64_MAX),
         edo_file_size(file, NULL),

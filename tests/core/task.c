@@ -195,6 +195,7 @@ TEST(bad_arguments_are_refused, .seeds = 1) {
     CHECK_EQ(edo_spawn(&task, NULL, NULL, NULL), -EINVAL);
     CHECK(!task);
     CHECK_EQ(edo_join(NULL, NULL), -EINVAL);
+    CHECK_EQ(edo_runtime_get(NULL), -EINVAL);
     CHECK_EQ(edo_abort_and_join(NULL), -EINVAL);
     edo_abort(NULL);
     edo_task_unref(NULL);

@@ -138,6 +138,20 @@ TEST(liveness_that_is_cut_short_does_not_fail_the_run) {
     pass_time(EDO_SEC(5));
 }
 
+static bool opens_a_file(void *arg) {
+    return open("file", O_RDONLY) < 0;
+}
+
+static int watch_a_file(void *arg) {
+    CHECK_OK(edo_sim_invariant("no file", opens_a_file, NULL));
+    return edo_sleep(EDO_MS(1));
+}
+
+PLAIN_TEST(a_condition_that_waits_in_libc_fails_the_run) {
+    expect_failure(watch_a_file, NULL, (edo_sim_options){.seeds = 1}, EDO_SIM_ESCAPE,
+                   "a call that waits");
+}
+
 PLAIN_TEST(conditions_need_good_arguments_and_a_run) {
     CHECK_EQ(edo_sim_invariant(NULL, never, NULL), -EINVAL);
     CHECK_EQ(edo_sim_invariant("x", NULL, NULL), -EINVAL);

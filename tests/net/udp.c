@@ -200,7 +200,9 @@ TEST(bad_arguments_are_refused, .seeds = 1) {
         edo_udp_recv(a, NULL, 1, NULL),
         try_recv(NULL),
         edo_udp_join(a, NULL, NULL),
+        edo_udp_set_option(a, SOL_SOCKET, SO_BROADCAST, NULL, sizeof(int)),
         edo_select((edo_case[]){edo_on_udp_readable(NULL)}, 1),
+        edo_select((edo_case[]){edo_on_udp_writable(NULL)}, 1),
     };
     for (size_t i = 0; i < COUNT(results); i++) CHECK_EQ(results[i], -EINVAL);
     edo_udp_close(NULL);

@@ -281,6 +281,11 @@ PLAIN_TEST(a_listed_path_is_read_at_once_and_never_changed) {
     CHECK_EQ(edo_sim_allow_host_path("/srv", 0), -EINVAL);
     expect_pass(read_the_host, NULL, (edo_sim_options){.seeds = 1});
     CHECK_TEXT("r/f", "host");
+    for (int listed = 2; listed <= 64; listed++) {
+        char path[32];
+        (void)snprintf(path, sizeof path, "/none/%d", listed);
+        CHECK_EQ(edo_sim_allow_host_path(path, EDO_HOST_READ), listed < 64 ? 0 : -E2BIG);
+    }
 }
 
 static int write_everywhere(void *arg) {

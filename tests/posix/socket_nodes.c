@@ -7,6 +7,7 @@
 #include <netdb.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/file.h>
 #include <sys/syscall.h>
 
 static edo_node *boot(const char *name, edo_fn main) {
@@ -259,11 +260,14 @@ static const char *const refusals[] = {"a socket of family 1, type 2",
                                        "a call for files on a socket",
                                        "dup2 with one of the host's descriptors",
                                        "adopting what is neither a socket nor a pipe",
+                                       "adopting a socket that another handle has",
+                                       "flock of a socket",
                                        "epoll with a descriptor of the host"};
 
 static int make_refused_call(void *refusal) {
     int own = socket(AF_INET, SOCK_STREAM, 0);
     int of_host = -1;
+    edo_stream *stream = NULL;
     struct cmsghdr control = {.cmsg_len = sizeof control};
     struct sockaddr_in address;
     {
@@ -290,7 +294,9 @@ static int make_refused_call(void *refusal) {
     case 12: return sockatmark(own);
     case 13: return fchmod(own, 0);
     case 14: return dup2(own, of_host);
-    case 15: return edo_stream_adopt(&(edo_stream *){NULL}, eventfd(0, 0));
+    case 15: return edo_stream_adopt(&stream, eventfd(0, 0));
+    case 16: return edo_stream_adopt(&stream, own) || edo_stream_adopt(&stream, own);
+    case 17: return flock(own, LOCK_EX);
     default: return epoll_ctl(epoll_create1(0), EPOLL_CTL_ADD, of_host, &(struct epoll_event){0});
     }
 }

@@ -39,6 +39,11 @@ TEST(a_listener_survives_running_out_of_descriptors) {
     int last = use_up_descriptors();
     CHECK_EQ(edo_accept(&accepted, listener), -EMFILE);
     CHECK_EQ(edo_tcp_connect(&accepted, address_of(listener).text, NULL), -EMFILE);
+    CHECK_EQ(edo_stderr(&accepted), -EMFILE);
+    CHECK_EQ(edo_child_spawn(&(edo_child *){NULL}, (const char *[]){"true", NULL},
+                             &(edo_child_options){.output.pipe = &accepted}),
+             -EMFILE);
+    CHECK(!accepted);
     CHECK_EQ(edo_write(client, "x", 1), 1);
     CHECK_EQ(edo_read(server, &(char){0}, 1), 1);
     close(last);

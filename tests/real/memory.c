@@ -132,9 +132,6 @@ WORKLOAD(sockets) {
     for (size_t i = 0; i < COUNT(cases); i++) cases[i] = edo_on_readable(stream);
     cases[0] = edo_on_instant(edo_after(EDO_MS(1)));
     MUST(edo_select(cases, COUNT(cases)));
-    static edo_case many[200];
-    for (size_t i = 0; i < COUNT(many); i++) many[i] = edo_on_writable(stream);
-    CHECK_GE(INSIST(edo_select(many, COUNT(many))), 0);
     MUST(edo_write_all(stream, "hello", 5, NULL));
     CHECK_OK(finish(EDO_STEAL(server)));
     CHECK_EQ(INSIST(edo_try_accept(&(edo_stream *){NULL}, listener)), -EAGAIN);

@@ -3,6 +3,7 @@
 #include "tests/support/fixtures.h"
 
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -128,6 +129,25 @@ PLAIN_TEST(a_bad_option_is_named) {
     CHECK_EQ(edo_sim_run(NULL, NULL, NULL, NULL), -EINVAL);
 }
 
+static int sweep_with_few_descriptors(void *spare) {
+    const edo_sim_options options = {.seed = 1, .seeds = 2, .jobs = 2, .check_determinism = true};
+    struct rlimit usual;
+    int before = count_descriptors(), lowest = dup(STDERR_FILENO);
+    CHECK(close(lowest) == 0 && getrlimit(RLIMIT_NOFILE, &usual) == 0);
+    CHECK_OK(setrlimit(RLIMIT_NOFILE,
+                       &(struct rlimit){(rlim_t)(lowest + *(int *)spare), usual.rlim_max}));
+    int rc = edo_sim_run(do_nothing, NULL, &options, NULL);
+    CHECK_OK(setrlimit(RLIMIT_NOFILE, &usual));
+    CHECK_EQ(count_descriptors(), before);
+    CHECK_EQ(waitpid(-1, NULL, WNOHANG), -1);
+    return -rc;
+}
+
+PLAIN_TEST(a_sweep_that_lacks_descriptors_gives_the_error_and_leaves_nothing) {
+    for (int spare = 0; spare < 4; spare++)
+        CHECK_EQ(capture(sweep_with_few_descriptors, &spare).status, EMFILE);
+}
+
 static int main_with(void *tests) {
     return edo_sim_main(1, (char *[]){(char[]){"program"}, NULL}, tests, 2);
 }
@@ -140,6 +160,10 @@ PLAIN_TEST(a_program_whose_tests_lack_a_function_or_share_a_name_runs_none) {
         CHECK_HAS(run.text, "test 2 needs");
         CHECK_EQ(run.status, 2);
     }
+}
+
+PLAIN_TEST(a_program_cannot_start_inside_a_run) {
+    expect_failure(main_with, NULL, (edo_sim_options){.seeds = 1}, EDO_SIM_ESCAPE, "edo_sim_main");
 }
 
 static int print_a_dot(void *arg) {

@@ -55,6 +55,16 @@ TEST(replace_goes_through_symbolic_links, .seeds = 2) {
     CHECK(count_entries(".") == 2 && count_entries("a") == 2);
 }
 
+TEST(replace_refuses_a_link_that_leads_beyond_the_longest_path, .seeds = 1) {
+    static char target[PATH_MAX];
+    for (size_t i = 0; i < sizeof target - 1; i++) target[i] = "./"[i % 2];
+    target[sizeof target - 2] = 'f';
+    CHECK_OK(edo_fs_mkdir("directory", 0700));
+    CHECK_OK(edo_fs_symlink(target, "directory/link"));
+    CHECK_EQ(edo_fs_replace("directory/link", "x", 1, 0600), -ENAMETOOLONG);
+    CHECK(count_entries("directory") == 1 && S_ISLNK(stat_of("directory/link").mode));
+}
+
 TEST(replace_takes_the_longest_name, .seeds = 1) {
     char name[NAME_MAX + 2] = "";
     memset(name, 'n', NAME_MAX);
