@@ -106,7 +106,8 @@ static int hold_output_back(void *arg) {
     refuses_tasks = true;
     CHECK_EQ(edo_try_write(stream, "x", 1), 1);
     CHECK_EQ(edo_write(stream, "y", 1), -ENOMEM);
-    CHECK(edo_read(peer, &byte, 1) == 1 && edo_read(peer, &byte, 1) == 0);
+    CHECK_EQ(edo_read(peer, &byte, 1), 1);
+    CHECK_EQ(edo_read(peer, &byte, 1), 0);
     edo_stream_unref(EDO_STEAL(stream));
     CHECK(codec.destroyed);
     return 0;

@@ -138,5 +138,6 @@ RAW_TEST(a_stream_reports_what_its_file_refuses) {
     CHECK(!fopen("f", "?") && errno == EINVAL);
     CHECK(!freopen("none/f", "w", stream) && errno == ENOENT);
     GIVES(EBADF, fcntl, fd, F_GETFD);
+    (void)fclose(stream); /* glibc keeps the memory until then */
     CHECK_TEXT("f", "text");
 }

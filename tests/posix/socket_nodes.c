@@ -295,7 +295,7 @@ static int make_refused_call(void *refusal) {
     case 13: return fchmod(own, 0);
     case 14: return dup2(own, of_host);
     case 15: return edo_stream_adopt(&stream, eventfd(0, 0));
-    case 16: return edo_stream_adopt(&stream, own) || edo_stream_adopt(&stream, own);
+    case 16: CHECK_OK(edo_stream_adopt(&stream, own)); return edo_stream_adopt(&stream, own);
     case 17: return flock(own, LOCK_EX);
     default: return epoll_ctl(epoll_create1(0), EPOLL_CTL_ADD, of_host, &(struct epoll_event){0});
     }
