@@ -33,6 +33,8 @@ static inline void edo__list_push(struct edo__list *list, struct edo__list *link
 }
 
 static inline void edo__list_remove(struct edo__list *link) {
+    /* The analyser cannot see that a link which was removed is no longer first in its list. */
+    if (!edo__list_linked(link)) __builtin_unreachable();
     link->prev->next = link->next;
     link->next->prev = link->prev;
     link->next = NULL;

@@ -154,8 +154,6 @@ static inline struct edo__waiter *edo__claim_next(struct edo__list *list, int re
                                                   struct edo__list *woken) {
     while (!edo__list_empty(list)) {
         struct edo__waiter *waiter = EDO__CONTAINER(list->next, struct edo__waiter, link);
-        /* The analyser cannot see that unlinking a waiter takes it off the head of this list. */
-        if (!edo__list_linked(&waiter->link)) __builtin_unreachable();
         if (EDO__LIKELY(edo__claim(waiter, result, woken))) return waiter;
     }
     return NULL;
