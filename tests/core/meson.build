@@ -1,4 +1,4 @@
-foreach name : ['check', 'checksum', 'file', 'listener', 'log', 'random', 'run', 'task', 'time']
+foreach name : ['check', 'checksum', 'file', 'handles', 'listener', 'log', 'random', 'run', 'task', 'time']
   programs += {'core' / name: {'on': both}}
 endforeach
 programs += {
