@@ -59,7 +59,7 @@ void *edo__operation_begin(edo_op *op, void (*fire)(struct edo__event *event)) {
 }
 
 static void unlink_operation(struct edo__operation *operation) {
-    if (edo__list_linked(&operation->of_actor)) edo__list_remove(&operation->of_actor);
+    edo__list_remove(&operation->of_actor);
     if (edo__list_linked(&operation->link)) edo__list_remove(&operation->link);
     edo__event_cancel(&operation->event);
 }
@@ -79,6 +79,6 @@ void edo__operations_hand_over(struct edo__actor *heir) {
 }
 
 void edo__operations_drop(struct edo__actor *actor) {
-    for (struct edo__list *link; (link = edo__list_pop(&actor->operations));)
-        unlink_operation(EDO__CONTAINER(link, struct edo__operation, of_actor));
+    while (!edo__list_empty(&actor->operations))
+        unlink_operation(EDO__CONTAINER(actor->operations.next, struct edo__operation, of_actor));
 }
