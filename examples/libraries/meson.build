@@ -1,19 +1,23 @@
 # Other people's libraries, unmodified, inside a run. An example is skipped without its library.
 
+test_modes = find_program('test_modes.sh')
+
 sqlite = dependency('sqlite3', required: false)
 if sqlite.found()
-  test('libraries/sqlite', find_program('test_sqlite.sh'),
-    args: executable('sqlite-sim', 'sqlite.c', dependencies: [edo_sim_dep, sqlite]),
+  sqlite_sim = executable('sqlite-sim', 'sqlite.c', dependencies: [edo_sim_dep, sqlite])
+  test('libraries/sqlite', test_modes,
+    args: [sqlite_sim, '10', 'extra', 'off', 'EDO_ALWAYS("no acknowledged commit is lost") failed'],
     suite: 'sim',
     timeout: 600)
 endif
 
 hiredis = dependency('hiredis', required: false, include_type: 'system')
 if hiredis.found()
-  test('libraries/hiredis', find_program('test_hiredis.sh'),
-    args: executable('hiredis-sim', 'hiredis.c',
-      objects: kv_sim.extract_objects(kv_names),
-      dependencies: [edo_sim_dep, hiredis]),
+  hiredis_sim = executable('hiredis-sim', 'hiredis.c',
+    objects: kv_sim.extract_objects(kv_names),
+    dependencies: [edo_sim_dep, hiredis])
+  test('libraries/hiredis', test_modes,
+    args: [hiredis_sim, '8', 'careful', 'resend', 'not linearizable'],
     suite: 'sim',
     timeout: 600)
 endif
