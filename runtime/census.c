@@ -33,7 +33,7 @@ static bool look_at_fiber(struct edo__census *census, edo_task *task, struct edo
     if (!edo__task_peek_stack(task, &stack)) return true;
     out->activity = EDO__RUNS;
     out->worker = inspector->worker_of(task);
-    const struct edo__host *host = &task->runtime->lanes[out->worker].host;
+    struct edo__host *host = &task->runtime->lanes[out->worker].host;
     if (task == edo__current) {
         edo__unwind_context(&census->unwinder, census->context, &stack, &out->backtrace);
         return true;

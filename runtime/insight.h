@@ -13,6 +13,7 @@ struct edo__unwinder;
 struct edo__host {
     pid_t id;
     edo_task *const *current; /* its edo__current */
+    atomic_bool answering;    /* while it stands still in the handler of a dump's signal */
 };
 
 /* The backend's part. Any thread may call these during a visit. */
@@ -26,7 +27,7 @@ struct edo__inspector {
      * blocking job. A job that asks about itself gives its saved context. Only an `insistent` call
      * interrupts a thread. -EAGAIN if the task has moved on, -ETIME if its thread did not answer,
      * -ESRCH for a job that has no thread yet. */
-    int (*trace_running)(const struct edo__host *host, const edo_task *task,
+    int (*trace_running)(struct edo__host *host, const edo_task *task,
                          const struct edo__stack *stack, bool insistent,
                          struct edo__unwinder *unwinder, struct edo__backtrace *out);
     int (*trace_job)(edo_task *task, const void *context, bool insistent,

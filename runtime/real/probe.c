@@ -50,6 +50,16 @@ static bool find_asleep(pid_t thread, struct sleeper *out) {
     return out->count >= 3; /* else it says "running" */
 }
 
+/* After a stop or a freeze the kernel goes on with a timed wait under another number, so only the
+ * arguments tell it from a sleep() or a poll(). */
+static bool is_futex_call(const struct sleeper *sleeper) {
+    uintptr_t call = sleeper->fields[0];
+    int operation = (int)sleeper->fields[2], bits = (int)sleeper->fields[6];
+    return call == SYS_futex ||
+           (call == SYS_restart_syscall && (operation & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET &&
+            bits == (int)FUTEX_BITSET_MATCH_ANY);
+}
+
 /* Whether a signal goes unnoticed: these are restarted, or their callers look again. */
 static bool bears_a_signal(const struct sleeper *sleeper) {
     if (sleeper->count < MOST_FIELDS) return true; /* as in a page fault */
@@ -60,7 +70,7 @@ static bool bears_a_signal(const struct sleeper *sleeper) {
         call == SYS_madvise || call == SYS_brk)
         return true;
     /* With a timeout a semaphore would give EINTR. A mutex, and edo's own wait, expect a 2. */
-    return call == SYS_futex && (!timeout || expected == 2);
+    return is_futex_call(sleeper) && (!timeout || expected == 2);
 }
 
 /* ---- A thread that is interrupted ---- */
@@ -74,6 +84,7 @@ enum { ANSWERING = -1, ANSWERED = -2, WITHDRAWN = -3 };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     _Atomic pid_t state; /* 0, the thread that is asked, or one of the above */
+    struct edo__host *host;
     const edo_task *task;
     struct edo__registers registers;
     struct sigaction displaced;
@@ -99,22 +110,18 @@ static pid_t announce(pid_t state) {
     return before;
 }
 
-/* /proc shows a thread in its call from its wake-up until a processor takes it up, which on a busy
- * machine can outlast a whole dump. That call is ours, and says nothing about the task. */
-static bool is_leaving_the_handler(const struct sleeper *sleeper) {
-    return sleeper->count == MOST_FIELDS && sleeper->fields[0] == SYS_futex &&
-           sleeper->fields[1] == (uintptr_t)&request.state;
-}
-
 static void on_signal(int number, siginfo_t *info, void *context) {
     int saved_errno = errno;
     pid_t self = gettid();
     if (atomic_compare_exchange_strong(&request.state, &self, ANSWERING)) {
+        struct edo__host *host = request.host;
+        atomic_store(&host->answering, true);
         request.task = edo__current;
         edo__registers_of_signal(&request.registers, context);
         announce(ANSWERED);
         outwait(ANSWERED);
         atomic_compare_exchange_strong(&request.state, &(pid_t){ANSWERED}, WITHDRAWN);
+        atomic_store(&host->answering, false);
     } else if (info->si_code != SI_TKILL || info->si_pid != getpid()) { /* the program's own */
         __auto_type handler = (__typeof__(&on_signal))edo__peek_pointer(&request.displaced);
         if ((void *)handler != (void *)SIG_DFL && (void *)handler != (void *)SIG_IGN)
@@ -123,11 +130,13 @@ static void on_signal(int number, siginfo_t *info, void *context) {
     errno = saved_errno;
 }
 
-static int interrupt(pid_t thread, const edo_task *task, const struct edo__stack *stack,
+static int interrupt(struct edo__host *host, const edo_task *task, const struct edo__stack *stack,
                      struct edo__unwinder *unwinder, struct edo__backtrace *out) {
     struct sigaction ours = {.sa_sigaction = on_signal,
                              .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
+    pid_t thread = host->id;
     sigaction(SIGURG, &ours, &request.displaced);
+    request.host = host;
     atomic_store(&request.state, thread);
     if (tgkill(getpid(), thread, SIGURG) == 0) outwait(thread);
     int rc = -ETIME;
@@ -143,10 +152,12 @@ static int interrupt(pid_t thread, const edo_task *task, const struct edo__stack
     return rc;
 }
 
-static int probe(const struct edo__host *host, const edo_task *task, const struct edo__stack *stack,
+static int probe(struct edo__host *host, const edo_task *task, const struct edo__stack *stack,
                  bool insistent, struct edo__unwinder *unwinder, struct edo__backtrace *out) {
     struct sleeper sleeper, again;
-    if (find_asleep(host->id, &sleeper) && !is_leaving_the_handler(&sleeper)) {
+    /* /proc shows a thread in its call from its wake-up until a processor takes it up, which on a
+     * busy machine can outlast a whole dump. The handler's call says nothing about the task. */
+    if (!atomic_load(&host->answering) && find_asleep(host->id, &sleeper)) {
         struct edo__registers registers = {.pc = sleeper.fields[sleeper.count - 1],
                                            .after_call = sleeper.count == MOST_FIELDS};
         edo__register_set(&registers, EDO__SP, sleeper.fields[sleeper.count - 2]);
@@ -156,11 +167,11 @@ static int probe(const struct edo__host *host, const edo_task *task, const struc
             return -EAGAIN;
         if (out->whole || !bears_a_signal(&sleeper) || !insistent) return 0;
     }
-    return insistent ? interrupt(host->id, task, stack, unwinder, out) : -ETIME;
+    return insistent ? interrupt(host, task, stack, unwinder, out) : -ETIME;
 }
 
 /* The lock covers the look at /proc too, which would be stale after a wait for another asker. */
-int edo__probe(const struct edo__host *host, const edo_task *task, const struct edo__stack *stack,
+int edo__probe(struct edo__host *host, const edo_task *task, const struct edo__stack *stack,
                bool insistent, struct edo__unwinder *unwinder, struct edo__backtrace *out) {
     pthread_mutex_lock(&lock);
     int rc = probe(host, task, stack, insistent, unwinder, out);

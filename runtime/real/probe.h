@@ -5,7 +5,7 @@
 #include "runtime/insight.h"
 
 /* The inspector's trace_running. */
-int edo__probe(const struct edo__host *host, const edo_task *task, const struct edo__stack *stack,
+int edo__probe(struct edo__host *host, const edo_task *task, const struct edo__stack *stack,
                bool insistent, struct edo__unwinder *unwinder, struct edo__backtrace *out);
 
 #endif

@@ -11,7 +11,8 @@ static edo_runtime *runtime;
 static atomic_bool spinning, released, moved;
 /* Each delay happens once, when it is asked for. */
 static atomic_bool delay_waking, delay_unwinding;
-static atomic_bool lingering, may_leave;
+static atomic_bool lingering;
+static atomic_int may_leave;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
 long __real_syscall(long number, long a, long b, long c, long d, long e, long f);
@@ -20,23 +21,23 @@ __typeof__(tgkill) __real_tgkill, __wrap_tgkill;
 __typeof__(edo__unwind) __real_edo__unwind, __wrap_edo__unwind;
 
 /* To /proc, a thread that has been woken is still in its call until a processor takes it up. This
- * one stays in a wait on the same word, and with a timeout too, until the next signal is sent. */
+ * one stays in a call that must not be interrupted, until the next signal is sent. */
 long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f) {
     long result = __real_syscall(number, a, b, c, d, e, f);
     if (number != SYS_futex || gettid() != getpid() || !atomic_exchange(&delay_waking, false))
         return result;
-    while (!may_leave) {
-        int value = atomic_load((atomic_int *)a); /* NOLINT(performance-no-int-to-ptr) */
-        struct timespec timeout = {.tv_nsec = EDO_MS(10)};
-        lingering = value == 0;
-        __real_syscall(SYS_futex, a, FUTEX_WAIT_PRIVATE, value, (long)&timeout, 0, 0);
-    }
+    lingering = true;
+    struct timespec timeout = {.tv_sec = 1};
+    while (!may_leave)
+        __real_syscall(SYS_futex, (long)&may_leave, FUTEX_WAIT_PRIVATE, 0, (long)&timeout, 0, 0);
     return result;
 }
 
 int __wrap_tgkill(pid_t process, pid_t thread, int number) {
     int result = __real_tgkill(process, thread, number);
-    if (lingering) may_leave = true;
+    if (!lingering) return result;
+    may_leave = true;
+    __real_syscall(SYS_futex, (long)&may_leave, FUTEX_WAKE_PRIVATE, 1, 0, 0, 0);
     return result;
 }
 
@@ -76,12 +77,10 @@ static void spin_beside(void *(*look)(void *)) {
 }
 
 static void *look_twice(void *arg) {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/self/task/%d/stat", getpid());
     AWAIT(spinning);
     delay_waking = true;
     CHECK_HAS(dump_of(runtime), "in spin_here (");
-    AWAIT(lingering && strstr(read_file(path), ") S "));
+    AWAIT(lingering && strstr(first_threads("stat"), ") S "));
     CHECK_HAS(dump_of(runtime), "in spin_here (");
     released = true;
     return NULL;

@@ -1,7 +1,7 @@
 foreach name : ['counters', 'dump', 'marks', 'operator']
   programs += {'insight' / name: {'on': both}}
 endforeach
-programs += {'insight/threads': {'on': ['real']}}
+programs += {'insight/threads': {'on': ['real']}, 'insight/restarts': {'on': ['real']}}
 programs += {'insight/delays': {
   'on': ['real'],
   'edo': declare_dependency(

@@ -16,6 +16,10 @@
         result_of_call;                              \
     })
 
+/* /proc does not give that register, so its backtrace ends at such a function. */
+#define KEEP_FRAME_POINTER() \
+    __asm__ volatile("" : : "r"(__builtin_alloca(edo_task_id(edo_task_current()))))
+
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 __attribute__((weak)) void __tsan_init(void);
 
@@ -100,6 +104,13 @@ static inline size_t count_of(const char *text, const char *part) {
     size_t count = 0, length = strlen(part);
     for (; *text; text++) count += *text == *part && strncmp(text, part, length) == 0;
     return count;
+}
+
+/* One of the files in which /proc describes the thread of worker 0. */
+static inline const char *first_threads(const char *file) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/task/%d/%s", getpid(), file);
+    return read_file(path);
 }
 
 static inline void set_variable(const char *name, const char *value) {

@@ -101,10 +101,8 @@ static void map_and_unmap(size_t size) {
     CHECK(pages != MAP_FAILED && munmap(pages, size) == 0);
 }
 
-/* Keeps a frame pointer, which /proc does not give. */
 FRAME int map_around(void *arg) {
-    void *sized = __builtin_alloca(edo_task_id(edo_task_current()));
-    __asm__ volatile("" : : "r"(sized));
+    KEEP_FRAME_POINTER();
     stuck++;
     while (!released) map_and_unmap(1);
     return 0;
@@ -122,7 +120,7 @@ static void *sample_the_mapper(void *arg) {
     return NULL;
 }
 
-/* A dump maps memory itself, and so used to cut short the backtrace of a task that does. */
+/* A dump maps memory itself, and so makes such a task wait. */
 TEST(a_task_that_waits_for_the_kernels_lock_on_mappings_is_traced_in_full, .workers = 1) {
     need_prompt_signals();
     pthread_t threads[] = {beside(hold_the_mappings), beside(sample_the_mapper)};
