@@ -5,8 +5,19 @@
  */
 #include "runtime/real/catcher.h"
 
+#include <linux/futex.h>
 #include <pthread.h>
-#include <semaphore.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* TSan keeps a signal for the fiber that it interrupted, which may never run again. It does not
+ * watch this name of sigaction(). Our handler can then interrupt TSan, and so must not call it. */
+__typeof__(sigaction) set_action __asm__("__sigaction");
+#ifdef __clang__
+#define HIDDEN_FROM_TSAN __attribute__((disable_sanitizer_instrumentation))
+#else
+#define HIDDEN_FROM_TSAN __attribute__((no_sanitize("thread")))
+#endif
 
 /* The first is held through a whole change, which may wait for the courier. The second guards what
  * the courier reads. */
@@ -19,13 +30,18 @@ static uint64_t unblocked; /* by the courier */
 static pthread_cond_t courier_looked = PTHREAD_COND_INITIALIZER;
 static struct sigaction before[EDO__LAST_SIGNAL + 1];
 static pthread_t courier;
-static sem_t bell;
+static atomic_int bell; /* 1 if it has been rung */
 static _Atomic uint64_t marked;
 
-static void mark(int number) {
+HIDDEN_FROM_TSAN static void ring_bell(void) {
+    atomic_store(&bell, 1);
+    syscall(SYS_futex, &bell, FUTEX_WAKE_PRIVATE, 1);
+}
+
+HIDDEN_FROM_TSAN static void mark(int number) {
     int saved = errno;
     atomic_fetch_or(&marked, edo__signal_bit(number));
-    sem_post(&bell);
+    ring_bell();
     errno = saved;
 }
 
@@ -56,7 +72,7 @@ static void *courier_main(void *arg) {
     pthread_mutex_lock(&handles_lock);
     for (deliver_marked(); !edo__list_empty(&handles); deliver_marked()) {
         pthread_mutex_unlock(&handles_lock);
-        (void)sem_wait(&bell);
+        while (!atomic_exchange(&bell, 0)) syscall(SYS_futex, &bell, FUTEX_WAIT_PRIVATE, 0, NULL);
         pthread_mutex_lock(&handles_lock);
     }
     pthread_mutex_unlock(&handles_lock);
@@ -71,8 +87,8 @@ static void match_handles(void) {
     atomic_fetch_and(&marked, caught); /* what came for an earlier handle is not for a new one */
     for (int number = 1; number <= EDO__LAST_SIGNAL; number++) {
         uint64_t bit = edo__signal_bit(number);
-        if (wanted & ~caught & bit) sigaction(number, &ours, &before[number]);
-        if (caught & ~wanted & bit) sigaction(number, &before[number], NULL);
+        if (wanted & ~caught & bit) set_action(number, &ours, &before[number]);
+        if (caught & ~wanted & bit) set_action(number, &before[number], NULL);
     }
     caught = wanted;
 }
@@ -93,7 +109,7 @@ int edo__catcher_add(edo_signals *signals) {
     if (rc == 0) {
         edo__list_push(&handles, &signals->link);
         match_handles();
-        sem_post(&bell);
+        ring_bell();
     }
     unlock_both();
     return rc;
@@ -103,7 +119,7 @@ void edo__catcher_remove(edo_signals *signals) {
     lock_both();
     bool listed = edo__list_linked(&signals->link); /* not in the child of a fork */
     if (listed) edo__list_remove(&signals->link);
-    sem_post(&bell);
+    ring_bell();
     /* Or a signal that the program blocks everywhere could have its action on the courier. */
     while (unblocked & ~wanted_by_any()) pthread_cond_wait(&courier_looked, &handles_lock);
     match_handles();
@@ -135,11 +151,9 @@ static void enter_child(void) {
     }
     match_handles();
     unblocked = 0;
-    sem_init(&bell, 0, 0);
     end_fork();
 }
 
 __attribute__((constructor(101))) static void prepare(void) {
-    sem_init(&bell, 0, 0);
     pthread_atfork(begin_fork, end_fork, enter_child);
 }

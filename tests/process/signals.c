@@ -2,6 +2,9 @@
 #include "tests/process/signal.h"
 #include "tests/support/fixtures.h"
 
+#include <pthread.h>
+#include <sys/syscall.h>
+
 static edo_signals *catch_both(int first, int second) {
     edo_signals *signals = NULL;
     CHECK_OK(edo_signals_new(&signals, (int[]){first, second}, 2));
@@ -109,6 +112,26 @@ TEST(the_last_handle_puts_back_what_the_program_had) {
     CHECK_EQ(edo_signals_wait(second), SIGHUP);
     edo_signals_unref(second);
     CHECK(signal(SIGHUP, SIG_DFL) == SIG_IGN);
+}
+
+/* TSan would hold the signal back until this thread's next atomic operation, or call into libc that
+ * it watches. For a task that is switched out, that may be never. */
+static void *take_a_signal_and_lie_still(void *release) {
+    int file = *(int *)release;
+    syscall(SYS_tgkill, getpid(), gettid(), SIGTERM);
+    syscall(SYS_read, file, &(char){0}, 1);
+    return NULL;
+}
+
+TEST(a_signal_arrives_though_the_thread_that_it_interrupts_does_nothing_more) {
+    EDO_AUTO(edo_signals) signals = catch_both(SIGTERM, SIGTERM);
+    int release[2];
+    pthread_t thread;
+    CHECK_OK(pipe(release));
+    CHECK_OK(pthread_create(&thread, NULL, take_a_signal_and_lie_still, release));
+    EDO_TIMEOUT(EDO_SEC(30));
+    CHECK_EQ(edo_signals_wait(signals), SIGTERM);
+    CHECK(close(release[1]) == 0 && pthread_join(thread, NULL) == 0 && close(release[0]) == 0);
 }
 
 static int send_and_take(void *arg) {

@@ -178,16 +178,6 @@ int main(int argc, char **argv) {
     soak.slots = calloc(soak.slot_count, sizeof *soak.slots);
     sigaction(SIGUSR2, &(struct sigaction){.sa_handler = ignore}, NULL);
 
-#ifdef EDO_TESTS_SANITIZED
-    /* TSan holds a signal back for the fiber that it interrupts, and loses it if that one ends.
-     * Blocked here, these come only to edo's own thread for signals. */
-    sigset_t awaited;
-    sigemptyset(&awaited);
-    sigaddset(&awaited, SIGUSR1);
-    sigaddset(&awaited, SIGHUP);
-    pthread_sigmask(SIG_BLOCK, &awaited, NULL);
-#endif
-
     long descriptors = count_descriptors();
     long resident_before = resident_kib();
     edo_driver_info driver = {0};
