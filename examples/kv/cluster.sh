@@ -17,7 +17,9 @@ mkdir -p "$data"
 stop() {
     trap '' INT TERM HUP
     for process in $(jobs -p); do
-        { kill -CONT "$process" && kill "$process"; } 2>/dev/null || continue
+        # Only if it is paused: one that is exiting may be in LeakSanitizer, which SIGCONT hangs.
+        if grep -qs '^State:.T' "/proc/$process/status"; then kill -CONT "$process" || true; fi
+        kill "$process" 2>/dev/null || true
     done
     wait
     rm -f "$data/ready.$$"

@@ -141,15 +141,18 @@ class Script(Case):
         for port in ports:
             self.assertRaises(ConnectionRefusedError, Client, port)
 
-    def test_it_starts_three_nodes_and_ctrl_c_stops_them(self) -> None:
+    def test_it_starts_three_nodes_and_ctrl_c_stops_even_a_paused_one(self) -> None:
         ports = [self.reserve_port() for _ in range(3)]
         with subprocess.Popen(self.command(ports), stdout=subprocess.PIPE, text=True,
                               start_new_session=True) as script:
             try:
                 assert script.stdout
+                paused = int(script.stdout.readline().split()[1])
                 self.assertTrue(any(f"redis-cli -p {ports[0]}" in line for line in script.stdout))
                 self.assertEqual(Server(ports[0]).insist("SET", "k", "v"), "OK")
                 self.assertEqual(Server(ports[2]).insist("GET", "k"), b"v")
+                os.kill(paused, signal.SIGSTOP)
+                wait_until(lambda: "(stopped)" in Path(f"/proc/{paused}/status").read_text())
             finally:
                 os.killpg(script.pid, signal.SIGINT)
             self.assertEqual(script.wait(PATIENCE_SECONDS), 0)
