@@ -6,7 +6,7 @@
 #include "runtime/real/probe.h"
 
 #include "runtime/forks.h"
-
+#include "runtime/sanitizers.h"
 #include "runtime/thread.h"
 #include "runtime/unwind.h"
 
@@ -118,6 +118,10 @@ static void on_signal(int number, siginfo_t *info, void *context) {
         atomic_store(&host->answering, true);
         request.task = edo__current;
         edo__registers_of_signal(&request.registers, context);
+        /* TSan calls a handler late, when the interrupted frames may be gone. */
+        ucontext_t here = {.uc_stack = request.registers.signal_stack};
+        if (__tsan_switch_to_fiber && getcontext(&here) == 0)
+            edo__registers_of_signal(&request.registers, &here);
         announce(ANSWERED);
         outwait(ANSWERED);
         atomic_compare_exchange_strong(&request.state, &(pid_t){ANSWERED}, WITHDRAWN);

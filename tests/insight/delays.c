@@ -68,7 +68,6 @@ FRAME int spin_there(void) {
 
 static void spin_beside(void *(*look)(void *)) {
     pthread_t looker;
-    need_prompt_signals();
     runtime = this_run();
     CHECK_OK(pthread_create(&looker, NULL, look, NULL));
     AFTER(spin_here());

@@ -28,7 +28,7 @@ FRAME int hog_until_named(void *arg) {
         }
         warning = strstr(own_output(), "\"hog");
     } while (!warning || !strstr(warning, "\n    "));
-    CHECK_HAS(own_output(), signals_are_prompt() ? "in hog_until_named (" : " hog_until_named (");
+    CHECK_HAS(own_output(), "in hog_until_named (");
     CHECK_GE(edo_now() - began, EDO_MS(20));
     for (edo_instant end = edo_after(EDO_MS(60)); edo_now() < end;) {
     }

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 static edo_runtime *runtime;
 static atomic_bool waiting;
@@ -30,23 +31,19 @@ static bool wait_is_restarted(void) {
            strtol(first_threads("syscall"), NULL, 10) == SYS_restart_syscall;
 }
 
-/* A stop can end before it has reached the other thread, so it may take several. */
-static void have_the_wait_restarted(void) {
-    timer_t timer;
-    struct sigevent resume = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
-    struct timespec period = {.tv_nsec = EDO_MS(10)};
-    CHECK_OK(timer_create(CLOCK_MONOTONIC, &resume, &timer));
-    CHECK_OK(timer_settime(timer, 0, &(struct itimerspec){period, period}, NULL));
-    while (!wait_is_restarted()) {
-        CHECK_OK(raise(SIGSTOP));
-        CHECK_OK(edo_sleep(EDO_MS(5)));
-    }
-    CHECK_OK(timer_delete(timer));
+static void be_stopped_for_a_moment(void) {
+    pid_t self = getpid(), helper = fork();
+    if (helper == 0) _exit(kill(self, SIGSTOP) || usleep(5000) || kill(self, SIGCONT));
+    int status = -1;
+    CHECK(helper > 0 && waitpid(helper, &status, 0) == helper && status == 0);
 }
 
 static void *look_at_the_wait(void *frame) {
     AWAIT(waiting);
-    have_the_wait_restarted();
+    while (!wait_is_restarted()) { /* a stop may come too early, or end before it has spread */
+        be_stopped_for_a_moment();
+        CHECK_OK(edo_sleep(EDO_MS(5)));
+    }
     CHECK_HAS(dump_of(runtime), frame);
     word++;
     syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1);
@@ -55,7 +52,6 @@ static void *look_at_the_wait(void *frame) {
 
 static int dump_a_restarted_wait(int value, const char *frame) {
     pthread_t looker;
-    need_prompt_signals();
     runtime = this_run();
     word = value;
     CHECK_OK(pthread_create(&looker, NULL, look_at_the_wait, (void *)frame));

@@ -20,19 +20,6 @@
 #define KEEP_FRAME_POINTER() \
     __asm__ volatile("" : : "r"(__builtin_alloca(edo_task_id(edo_task_current()))))
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-__attribute__((weak)) void __tsan_init(void);
-
-/* TSan holds signals back, and then gives stale registers, so a running task's frames may be lost.
- */
-static inline bool signals_are_prompt(void) {
-    return !__tsan_init;
-}
-
-static inline void need_prompt_signals(void) {
-    if (!signals_are_prompt()) skip_test("TSan holds signals back");
-}
-
 #define AWAIT(condition) \
     while (!(condition)) CHECK_OK(edo_sleep(EDO_MS(1)))
 

@@ -1,4 +1,5 @@
 /* Looking from a plain thread, at workers that are busy or stuck. */
+#include "runtime/sanitizers.h"
 #include "tests/insight/support.h"
 
 #include <poll.h>
@@ -68,7 +69,7 @@ static void *look_at_the_handler(void *arg) {
 
 TEST(a_backtrace_leads_out_of_a_signal_handler, .workers = 1) {
     struct sigaction action = {.sa_handler = spin_in_handler, .sa_flags = SA_ONSTACK};
-    need_prompt_signals();
+    if (__tsan_switch_to_fiber) skip_test("TSan blocks all signals during a handler");
     pthread_t looker = beside(look_at_the_handler);
     CHECK(sigaction(SIGUSR1, &action, NULL) == 0 && raise(SIGUSR1) == 0);
     CHECK_OK(pthread_join(looker, NULL));
@@ -89,7 +90,6 @@ static void *sample(void *arg) {
 }
 
 TEST(a_running_task_is_traced_from_whichever_instruction_it_is_at, .workers = 1) {
-    need_prompt_signals();
     pthread_t looker = beside(sample);
     call_around(NULL);
     CHECK_OK(pthread_join(looker, NULL));
@@ -122,7 +122,6 @@ static void *sample_the_mapper(void *arg) {
 
 /* A dump maps memory itself, and so makes such a task wait. */
 TEST(a_task_that_waits_for_the_kernels_lock_on_mappings_is_traced_in_full, .workers = 1) {
-    need_prompt_signals();
     pthread_t threads[] = {beside(hold_the_mappings), beside(sample_the_mapper)};
     map_around(NULL);
     for (size_t i = 0; i < COUNT(threads); i++) CHECK_OK(pthread_join(threads[i], NULL));
@@ -136,9 +135,7 @@ FRAME int block_in_poll(void *arg) {
 }
 
 static void *look_at_the_poll(void *arg) {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/self/task/%d/stat", getpid());
-    AWAIT(stuck && strstr(read_file(path), ") S "));
+    AWAIT(stuck && strstr(first_threads("stat"), ") S "));
     CHECK_HAS(BACKTRACE_OF(dump_of(runtime), "\"root\""), "poll");
     CHECK_EQ(write(ends[1], "x", 1), 1);
     return NULL;
