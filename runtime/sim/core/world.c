@@ -3,11 +3,13 @@
 
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/event_log.h"
+#include "runtime/sim/core/happens_before.h"
 
 #include <string.h>
 
 struct edo__world edo__world;
 EDO__THREAD_LOCAL bool edo__simulating;
+const struct edo__race_check *edo__race_check;
 
 void edo__verdict_reset(struct edo__verdict *verdict) {
     if (verdict->novel_at) memset(&verdict->novel, 0, sizeof verdict->novel);

@@ -1,0 +1,39 @@
+/* What the simulator tells the race check: which accesses production orders, and which memory its
+ * calls touch for the program. None of this makes a draw or changes the run.
+ *
+ * Each call is about the running task, and does nothing between steps. */
+#ifndef EDO_RUNTIME_SIM_CORE_HAPPENS_BEFORE_H
+#define EDO_RUNTIME_SIM_CORE_HAPPENS_BEFORE_H
+
+#include "runtime/sim/core/world.h"
+
+/* All that a task had done at some moment, and all that was ordered before that. */
+struct edo__vector_clock;
+
+struct edo__race_check {
+    /* What the task has done so far happens before whatever follows a later acquire of the object.
+     * The address is only a name, and each boot has objects of its own. */
+    void (*release)(const void *object);
+    void (*acquire)(const void *object);
+    void (*forget)(const void *object); /* the address now names a new object */
+
+    /* The same for order that travels with a message or an item. A snapshot is a release into a
+     * clock of its own, which lasts until it is dropped. Both of the others accept NULL. */
+    struct edo__vector_clock *(*snapshot)(void);
+    void (*acquire_snapshot)(const struct edo__vector_clock *clock);
+    void (*drop_snapshot)(struct edo__vector_clock *clock);
+
+    /* `call` names the function that touches the memory, and `caller` is its return address. */
+    void (*read)(const void *address, size_t size, const char *call, const void *caller);
+    void (*write)(const void *address, size_t size, const char *call, const void *caller);
+};
+
+/* NULL unless the program has edo-sim-race. */
+extern const struct edo__race_check *edo__race_check;
+
+#define EDO__RACE_CHECK(entry, ...)                                              \
+    do {                                                                         \
+        if (EDO__UNLIKELY(edo__race_check)) edo__race_check->entry(__VA_ARGS__); \
+    } while (0)
+
+#endif

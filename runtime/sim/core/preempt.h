@@ -1,0 +1,38 @@
+/* Switching to another of a node's workers or threads in the middle of a step.
+ *
+ * A switch takes no virtual time, and nodes reach each other only with a delay. So while a task is
+ * preempted, only its own node runs: no event fires, and no invariant is checked. */
+#ifndef EDO_RUNTIME_SIM_CORE_PREEMPT_H
+#define EDO_RUNTIME_SIM_CORE_PREEMPT_H
+
+#include "runtime/sim/core/world.h"
+
+enum edo__point {
+    EDO__BEFORE_CALL,
+    EDO__AFTER_CALL,
+    EDO__AT_ATOMIC, /* before it */
+    EDO__AT_ACCESS, /* before a plain one */
+};
+
+/* The seed may preempt the running task here. `where` is a return address in the program. It keeps
+ * errno, and does nothing on another thread, between steps, in a job or inside a call. */
+void edo__preemption_point(enum edo__point point, const void *where);
+
+/* A call that the program makes into edo or libc, and that synchronises or may wait. */
+struct edo__program_call {
+    const char *name;
+    const void *caller;
+    struct edo__sim_task *sim_task; /* NULL outside a step, and inside another call */
+};
+
+/* Each is a preemption point, and there is none between them. */
+void edo__call_begins(struct edo__program_call *call);
+void edo__call_ends(struct edo__program_call *call);
+
+/* Makes the rest of the function such a call. */
+#define EDO__PROGRAM_CALL(its_name)                                                 \
+    __attribute__((cleanup(edo__call_ends))) struct edo__program_call edo__call = { \
+        .name = (its_name), .caller = __builtin_return_address(0)};                 \
+    edo__call_begins(&edo__call)
+
+#endif
