@@ -70,7 +70,7 @@ static int on_host(int (*fn)(void *arg, int descriptor), void *arg, int descript
 
 static const struct edo__simulator_ops simulator = {
     .job_stack_size = (size_t)8 << 20, /* as a pool thread has */
-    .blocking_changed = edo__scheduler_count_step,
+    .blocking_changed = edo__scheduler_blocking_changed,
     .announce_coin = edo__draws_announce_coin,
     .refuse = refuse,
     .refuse_host_descriptor = refuse_host_descriptor,
@@ -173,8 +173,11 @@ static int watch_and_run(const struct edo__plan *plan) {
 }
 
 int edo__sim_execute(const struct edo__plan *plan, struct edo__verdict *verdict) {
-    edo__world = (struct edo__world){
-        .plan = plan, .verdict = verdict, .subsystems = subsystems, .strict = plan->strict};
+    edo__world = (struct edo__world){.plan = plan,
+                                     .verdict = verdict,
+                                     .subsystems = subsystems,
+                                     .style = edo__style_of(plan->seed),
+                                     .strict = plan->strict};
     edo__simulating = true;
     network = edo__sim_network;
     edo__sim_add_descriptor_entries(&network);

@@ -1,6 +1,7 @@
-/* Takes processes, workloads and injectors through a test's phases, with the public calls alone. */
+/* Takes processes, workloads and injectors through a test's phases. */
 #include "runtime/sim/core/failure.h"
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/core/node.h"
 
 #include <stdio.h>
 
@@ -83,8 +84,10 @@ static int start_nodes(const edo_scenario *scenario, size_t *workloads) {
     for (const edo_node_options *one = scenario->processes; rc == 0 && is_process(one); one++)
         rc = edo_sim_node_start(NULL, one);
     for (const edo_workload *one = scenario->workloads; rc == 0 && is_workload(one); one++) {
-        edo_node_options options = {.name = one->name, .main = idle, .spared = true};
-        rc = EDO__RESERVED_IS_ZERO(one) ? edo_sim_node_start(NULL, &options) : -EINVAL;
+        edo_node_options options = {.name = one->name, .main = idle, .spared = true, .workers = 1};
+        edo_node *node = NULL;
+        rc = EDO__RESERVED_IS_ZERO(one) ? edo_sim_node_start(&node, &options) : -EINVAL;
+        if (node) node->is_workload = true;
         ++*workloads;
     }
     return rc;

@@ -41,7 +41,8 @@ struct test {
     const char *name;
     void (*body)(void);
     bool plain;
-    /* Real: the body runs once on 1, 2 and 8 workers, or only on this many. */
+    /* The body runs only on this many. Default: on 1, 2 and 8 real ones, and on as many simulated
+     * ones as the seed says. */
     unsigned workers;
     /* Simulated: the body runs under the canary for seeds 1 to this many; default: 20. A SLOW build
      * gets a twentieth of them, and at least 2. */

@@ -37,7 +37,9 @@ static int call_body(void *test) {
 }
 
 void run_on_backend(const struct test *test) {
-    expect_pass(
-        call_body, (void *)test,
-        (edo_sim_options){.seeds = test->seeds, .faults = test->faults, .threads = test->threads});
+    expect_pass(call_body, (void *)test,
+                (edo_sim_options){.seeds = test->seeds,
+                                  .faults = test->faults,
+                                  .threads = test->threads,
+                                  .workers = test->workers});
 }

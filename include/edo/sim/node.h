@@ -23,7 +23,8 @@ typedef struct {
     bool may_fail;          /* a result other than 0 from main does not fail the run */
     bool starts_down;       /* until edo_sim_restart, so that files can be put there first */
     uint64_t disk_capacity; /* bytes of file data, in pages of 4 KiB; default: 16 GiB */
-    uint64_t reserved[15];
+    unsigned workers;       /* simulated; default: as edo_sim_options.workers */
+    uint64_t reserved[14];
 } edo_node_options;
 
 /* out may be NULL. */

@@ -67,6 +67,8 @@ typedef struct {
 
     /* pthread_create and thrd_create start simulated threads, instead of failing the seed. */
     bool threads;
+    /* Simulated workers of each node that does not set its own; default: 1 to 8, by the seed. */
+    unsigned workers;
     uint64_t reserved[16];
 } edo_sim_options;
 

@@ -79,13 +79,16 @@ void edo__event_log_interval(const struct edo__interval *interval, const char *t
 }
 
 void edo__event_log_switch(const struct edo__switch *order, const struct edo__sim_task *by_default,
-                           const struct edo__sim_task *chosen, bool interrupted) {
+                           const struct edo__sim_task *chosen, bool interrupted,
+                           const void *where) {
     if (!edo__world.plan->event_log) return;
     char labels[2][EDO__TASK_LABEL_SIZE];
     char sentence[3 * EDO__TASK_LABEL_SIZE + 2 * EDO_MAX_NAME];
     (void)snprintf(sentence, sizeof sentence, "%s on node %s %s %s on node %s",
                    edo__task_label(chosen->domain_member.task, labels[0]), chosen->node->name,
-                   interrupted ? "interrupts" : "overtakes",
+                   !interrupted ? "overtakes"
+                   : where      ? "preempts"
+                                : "interrupts",
                    edo__task_label(by_default->domain_member.task, labels[1]),
                    by_default->node->name);
     edo__event_log_write(

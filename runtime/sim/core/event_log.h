@@ -61,7 +61,8 @@ void edo__event_log_message(const edo_node *from, const edo_node *to, edo_instan
                             const char *kind, size_t size);
 void edo__event_log_interval(const struct edo__interval *interval, const char *text,
                              const char *key);
+/* `where` is NULL unless the switch is made at a preemption point. */
 void edo__event_log_switch(const struct edo__switch *order, const struct edo__sim_task *by_default,
-                           const struct edo__sim_task *chosen, bool interrupted);
+                           const struct edo__sim_task *chosen, bool interrupted, const void *where);
 
 #endif

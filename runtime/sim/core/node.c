@@ -51,6 +51,8 @@ static edo_node *node_new(const edo_node_options *options) {
     edo__list_init(&node->domain.tasks);
     edo__list_init(&node->domain.held_locks);
     edo__list_init(&node->held);
+    edo__list_init(&node->ready);
+    edo__workers_make(node);
     edo__list_init(&node->resources);
     edo__list_init(&node->down_waiters);
     edo__list_init(&node->allocations);
@@ -116,6 +118,8 @@ static int spawn_main(edo_node *node) {
     assert(!node->paused);
     assert(edo__list_empty(&node->domain.tasks));
     assert(edo__list_empty(&node->held));
+    assert(node->workers.held == 0);
+    assert(node->threads == 0);
     EDO_AUTO(edo_task) task = NULL;
     node->state = EDO__UP;
     node->domain.ending = false;
@@ -269,6 +273,7 @@ void edo__node_occupy_cpu(edo_node *node) {
 int edo_sim_node_start(edo_node **out, const edo_node_options *options) {
     if (!options || !options->name || !options->main || !EDO__RESERVED_IS_ZERO(options))
         return -EINVAL;
+    if (options->workers > EDO_MAX_WORKERS) return -EINVAL;
     size_t length = strnlen(options->name, EDO_MAX_NAME + 1);
     if (length == 0 || length > EDO_MAX_NAME || strchr(options->name, ',')) return -EINVAL;
     if (!edo__simulating) return -EPERM;

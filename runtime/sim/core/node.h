@@ -5,6 +5,7 @@
 #include "runtime/sim/core/scheduler.h"
 #include "runtime/sim/core/subsystem.h"
 #include "runtime/sim/core/table.h"
+#include "runtime/sim/core/worker.h"
 
 /* The subsystems' state follows it in memory: see subsystem.h. */
 struct edo_node {
@@ -14,6 +15,12 @@ struct edo_node {
     bool busy;                  /* a slow-CPU fault is charging it for its last step */
     struct edo__list held;      /* tasks that became ready while it was paused or busy */
     struct edo__list resources; /* open sockets, files and signal handles */
+
+    struct edo__sim_workers workers;
+    unsigned threads;       /* simulated ones that have not ended */
+    bool is_workload;       /* it has one worker, which no call of libc's holds */
+    struct edo__list ready; /* its tasks in the ready set, oldest first */
+    size_t ready_count, preempted_ready;
 
     const char *name;
     uint32_t index;
@@ -47,6 +54,11 @@ edo_node *edo__node_find(const char *name, size_t length);
 
 static inline bool edo__node_can_run(const edo_node *node) {
     return !node->paused && !node->busy;
+}
+
+/* 0 if it is left to the seed. */
+static inline unsigned edo__node_configured_workers(const edo_node *node) {
+    return node->options.workers ? node->options.workers : edo__world.plan->workers;
 }
 
 /* The scheduler calls these two after a step. */

@@ -46,6 +46,7 @@ struct edo__plan {
     edo_sim_scheduler scheduler;
     const struct edo__switch *switches; /* if not NULL, no draw decides the schedule */
     size_t switch_count;
+    unsigned workers; /* of a node that does not set its own; 0 for the seed's */
     bool strict, threads;
     edo_duration time_limit, wall_limit, job_limit;
     uint64_t step_limit;
@@ -134,9 +135,19 @@ struct edo__verdict {
  */
 void edo__verdict_reset(struct edo__verdict *verdict);
 
-/* The scheduler that EDO_SCHEDULER_MIXED uses for a seed.
- * No draw decides it, so it is the same for a seed's recipes. */
-edo_sim_scheduler edo__scheduler_of(uint64_t seed);
+/* How a seed schedules. No draw decides it, so it is the same for a seed's recipes. */
+struct edo__style {
+    edo_sim_scheduler scheduler; /* for EDO_SCHEDULER_MIXED */
+    unsigned workers;
+    /* A uniform schedule looks for another task at one preemption point in 2^this. */
+    unsigned preemption_shift;
+    bool preempts_at_accesses;
+    /* Every placement and every switch at a call or an atomic is an outcome of a draw, and there
+     * are no other switches. An exhaustive search needs such a seed. */
+    bool enumerable;
+};
+
+struct edo__style edo__style_of(uint64_t seed);
 
 static inline bool edo__is_numeric(edo_check_kind kind) {
     return kind == EDO_CHECK_MAXIMIZE || kind == EDO_CHECK_MINIMIZE;

@@ -14,6 +14,11 @@ enum edo__point {
     EDO__AT_ACCESS, /* before a plain one */
 };
 
+void edo__preemption_begin(void);
+
+/* Between steps: the task to run next while its node runs alone, and otherwise NULL. */
+struct edo__sim_task *edo__preemption_next(void);
+
 /* The seed may preempt the running task here. `where` is a return address in the program. It keeps
  * errno, and does nothing on another thread, between steps, in a job or inside a call. */
 void edo__preemption_point(enum edo__point point, const void *where);

@@ -2,12 +2,13 @@
  *
  * For shrinking, a schedule is also described by its differences from a default one. In that, a
  * task that yields runs again, and one that waits is followed by the task that has been ready
- * longest. A choice costs one draw however it is made, so forcing it does not shift the other
+ * longest. No task is preempted until its slice ends, and one that was goes on before the others.
+ * A choice costs one draw however it is made, so forcing it does not shift the other
  * draws. */
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/event_log.h"
 #include "runtime/sim/core/memory.h"
-#include "runtime/sim/core/scheduler.h"
+#include "runtime/sim/core/node.h"
 
 /* In the default schedule. Without a limit, a loop that yields until another task has run would
  * never end. */
@@ -52,9 +53,14 @@ void edo__ready_add(struct edo__sim_task *sim_task) {
     sim_task->ready_index = ++ready.count;
     EDO__MAKE_ROOM(ready.sim_tasks, ready.capacity, ready.count);
     ready.sim_tasks[sim_task->ready_index] = sim_task;
+    edo_node *node = sim_task->node;
+    edo__list_push(&node->ready, &sim_task->node_link);
+    node->ready_count++;
+    node->preempted_ready += sim_task->preempted;
+    sim_task->worker->ready_count++;
     if (EDO__LIKELY(!ready.tracks_default)) return;
     edo__list_push(&ready.fifo, &sim_task->fifo_link);
-    if (sim_task == edo__world.sim_task) ready.yielder = sim_task;
+    if (sim_task == edo__world.sim_task && !sim_task->preempted) ready.yielder = sim_task;
 }
 
 void edo__ready_remove(struct edo__sim_task *sim_task) {
@@ -65,47 +71,140 @@ void edo__ready_remove(struct edo__sim_task *sim_task) {
     ready.sim_tasks[sim_task->ready_index] = last;
     last->ready_index = sim_task->ready_index;
     sim_task->ready_index = 0;
+    edo__list_remove(&sim_task->node_link);
+    sim_task->node->ready_count--;
+    sim_task->node->preempted_ready -= sim_task->preempted;
+    assert(sim_task->worker->ready_count > 0);
+    sim_task->worker->ready_count--;
     if (EDO__LIKELY(!ready.tracks_default)) return;
     edo__list_remove(&sim_task->fifo_link);
     if (sim_task == ready.yielder) ready.yielder = NULL;
 }
 
-bool edo__ready_any(void) {
-    return ready.count > 0;
+size_t edo__ready_count(void) {
+    return ready.count;
 }
 
-static struct edo__sim_task *forced_or(struct edo__sim_task *by_default) {
+/* ---- Comparing with the default schedule ---- */
+
+/* What one choice is made among. */
+struct choice {
+    struct edo__sim_task *const *sim_tasks;
+    size_t count;
+    struct edo__sim_task *by_default;
+    bool continues;    /* that is the task which has just run */
+    const void *where; /* at a preemption point */
+};
+
+static struct edo__sim_task *forced_or_default(const struct choice *choice) {
     const struct edo__entry *entry = edo__table_find(&ready.forced, key_of(&ready.last));
-    for (size_t i = 1; entry && i <= ready.count; i++) {
-        if (ready.sim_tasks[i]->domain_member.task->id ==
+    for (size_t i = 0; entry && i < choice->count; i++) {
+        if (choice->sim_tasks[i]->domain_member.task->id ==
             EDO__CONTAINER(entry, struct forced, entry)->order->to)
-            return ready.sim_tasks[i];
+            return choice->sim_tasks[i];
     }
-    return by_default;
+    return choice->by_default;
 }
 
-static struct edo__sim_task *compare_with_default(struct edo__sim_task *chosen) {
-    assert(!edo__list_empty(&ready.fifo));
-    assert(!ready.yielder || ready.yielder->ready_index);
-    bool continues = ready.yielder && ready.steps_in_a_row < MAX_STEPS_IN_A_ROW;
-    struct edo__sim_task *by_default =
-        continues ? ready.yielder
-                  : EDO__CONTAINER(ready.fifo.next, struct edo__sim_task, fifo_link);
-    if (edo__world.plan->switches) chosen = forced_or(by_default);
-    ready.last.to = chosen->domain_member.task->id;
-    if (chosen != by_default) edo__event_log_switch(&ready.last, by_default, chosen, continues);
-    ready.steps_in_a_row = chosen == ready.yielder ? ready.steps_in_a_row + 1 : 0;
-    ready.yielder = NULL;
-    ready.last = (struct edo__switch){.after = ready.last.to, .step = ++chosen->steps};
-    return chosen;
+static struct edo__sim_task *note_step(struct edo__sim_task *sim_task) {
+    ready.last =
+        (struct edo__switch){.after = sim_task->domain_member.task->id, .step = ++sim_task->steps};
+    return sim_task;
 }
+
+static struct edo__sim_task *compare_with_default(const struct choice *choice,
+                                                  struct edo__sim_task *chosen) {
+    if (edo__world.plan->switches) chosen = forced_or_default(choice);
+    ready.last.to = chosen->domain_member.task->id;
+    if (chosen != choice->by_default)
+        edo__event_log_switch(&ready.last, choice->by_default, chosen, choice->continues,
+                              choice->where);
+    if (chosen != edo__world.sim_task)
+        ready.steps_in_a_row = chosen == ready.yielder ? ready.steps_in_a_row + 1 : 0;
+    ready.yielder = NULL;
+    return note_step(chosen);
+}
+
+static bool yielder_continues(const struct edo__sim_task *sim_task) {
+    assert(!ready.yielder || ready.yielder->ready_index);
+    return sim_task && sim_task == ready.yielder && ready.steps_in_a_row < MAX_STEPS_IN_A_ROW;
+}
+
+/* ---- Choosing ---- */
 
 struct edo__sim_task *edo__ready_choose(void) {
     assert(ready.count > 0);
     assert(!edo__world.sim_task);
+    struct choice choice = {ready.sim_tasks + 1, ready.count};
     uint64_t bits = edo__draw("next task", ready.count);
-    struct edo__sim_task *chosen = ready.sim_tasks[1 + edo__part_of(bits, ready.count)];
-    if (ready.count > 1)
-        chosen = edo__strategy_choose(ready.sim_tasks + 1, ready.count, chosen, bits);
-    return EDO__UNLIKELY(ready.tracks_default) ? compare_with_default(chosen) : chosen;
+    struct edo__sim_task *chosen =
+        ready.count == 1 ? choice.sim_tasks[0]
+                         : edo__strategy_choose(choice.sim_tasks, ready.count,
+                                                edo__part_of(bits, ready.count), bits);
+    if (EDO__LIKELY(!ready.tracks_default)) return chosen;
+    choice.continues = yielder_continues(ready.yielder);
+    choice.by_default = choice.continues
+                            ? ready.yielder
+                            : EDO__CONTAINER(ready.fifo.next, struct edo__sim_task, fifo_link);
+    return compare_with_default(&choice, chosen);
+}
+
+/* Adds the oldest of the node's ready tasks that could run, and returns the new count. */
+static size_t gather(edo_node *node, const struct edo__sim_task *running,
+                     struct edo__sim_task *out[EDO__MAX_RANKED], size_t count) {
+    size_t passed_over = 0;
+    for (struct edo__list *link = node->ready.next;
+         link != &node->ready && count < EDO__MAX_RANKED && passed_over < EDO__MAX_RANKED;) {
+        struct edo__sim_task *sim_task = EDO__CONTAINER(link, struct edo__sim_task, node_link);
+        link = link->next;
+        if (edo__worker_is_free_for(sim_task, running))
+            out[count++] = sim_task;
+        else if (edo__worker_is_free_for(sim_task, NULL))
+            passed_over++;
+        else
+            edo__worker_queue(sim_task);
+    }
+    return count;
+}
+
+static void find_default_on_node(struct choice *choice, bool slice_ended) {
+    choice->by_default = choice->sim_tasks[slice_ended];
+    choice->continues = choice->where && !slice_ended;
+    for (size_t i = 0; i < choice->count && !choice->where && !choice->continues; i++) {
+        choice->continues = yielder_continues(choice->sim_tasks[i]);
+        if (choice->continues || choice->sim_tasks[i]->preempted)
+            choice->by_default = choice->sim_tasks[i];
+    }
+}
+
+static struct edo__sim_task *choose_among(struct choice *choice, bool slice_ended) {
+    uint64_t bits = edo__draw(choice->where ? "preemption" : "next task", choice->count);
+    uint64_t odds = UINT64_C(1) << edo__world.style.preemption_shift;
+    bool stays = choice->where && !slice_ended && (bits >> 24 & (odds - 1)) != 0;
+    struct edo__sim_task *chosen =
+        choice->count == 1
+            ? choice->sim_tasks[0]
+            : edo__strategy_choose(choice->sim_tasks, choice->count,
+                                   stays ? 0 : edo__part_of(bits, choice->count), bits);
+    if (EDO__LIKELY(!ready.tracks_default)) return chosen;
+    find_default_on_node(choice, slice_ended);
+    return compare_with_default(choice, chosen);
+}
+
+EDO__OUTLINED struct edo__sim_task *gather_and_choose(edo_node *node, struct edo__sim_task *running,
+                                                      const void *where, bool slice_ended) {
+    struct edo__sim_task *sim_tasks[EDO__MAX_RANKED];
+    sim_tasks[0] = running;
+    struct choice choice = {sim_tasks, gather(node, running, sim_tasks, running != NULL),
+                            .where = where};
+    assert(choice.count > 0);
+    return running && choice.count == 1 ? note_step(running) : choose_among(&choice, slice_ended);
+}
+
+struct edo__sim_task *edo__ready_choose_on(edo_node *node, struct edo__sim_task *running,
+                                           const void *where, bool slice_ended) {
+    assert(running == edo__world.sim_task);
+    assert(!running == !where);
+    if (running && node->ready_count == 0) return note_step(running);
+    return gather_and_choose(node, running, where, slice_ended);
 }

@@ -8,6 +8,7 @@
 #include "runtime/sim/core/node.h"
 #include "runtime/sim/core/pending.h"
 #include "runtime/sim/core/perturb_memory.h"
+#include "runtime/sim/core/preempt.h"
 #include "runtime/sim/core/property.h"
 #include "runtime/task/wait.h"
 
@@ -17,6 +18,7 @@ static struct scheduler {
     struct edo__fiber loop;
     struct edo__stack loop_stack;
     edo_node *spawning_on; /* if not the running task's */
+    struct edo__sim_worker *spawning_on_worker;
     /* What the step that has just ended has left for the loop to call. */
     void (*deferred_call)(void *arg);
     void *deferred_call_arg;
@@ -26,6 +28,7 @@ void edo__scheduler_begin(void) {
     scheduler = (struct scheduler){0};
     edo__fiber_adopt_thread(&scheduler.loop, &scheduler.loop_stack);
     edo__ready_begin();
+    edo__preemption_begin();
 }
 
 /* ---- The simulator's part of a task ---- */
@@ -41,6 +44,9 @@ void edo__sim_task_forget(struct edo__domain_member *domain_member) {
     if (edo__list_linked(&sim_task->held)) edo__list_remove(&sim_task->held);
     if (edo__list_linked(&domain_member->link)) edo__list_remove(&domain_member->link);
     edo__event_cancel(&sim_task->alarm);
+    edo__worker_release(sim_task);
+    edo__world.preempted -= sim_task->preempted;
+    sim_task->node->threads -= sim_task->thread != NULL;
     edo__sim_free(sim_task);
 }
 
@@ -71,8 +77,9 @@ static struct edo__fiber *task_body(void *arg) {
 
 /* ---- Steps ---- */
 
-/* Relaxed: the watchdog needs only to see these change at some time. */
-void edo__scheduler_count_step(const edo_task *task) {
+/* Counts a step against the limit, and tells the watchdog how long this one may take. Relaxed: the
+ * watchdog needs only to see these change at some time. */
+static void count_step(const edo_task *task) {
     _Atomic uint64_t *counter = &edo__world.verdict->steps;
     uint64_t steps = atomic_load_explicit(counter, memory_order_relaxed);
     if (EDO__UNLIKELY(steps == edo__world.plan->step_limit))
@@ -80,7 +87,6 @@ void edo__scheduler_count_step(const edo_task *task) {
     atomic_store_explicit(counter, steps + 1, memory_order_relaxed);
     atomic_store_explicit(&edo__world.verdict->phase, task->blocking ? EDO__IN_JOB : EDO__IN_STEP,
                           memory_order_relaxed);
-    edo__clock_tick();
 }
 
 static inline void resume(void *arg) {
@@ -101,13 +107,21 @@ static void step(struct edo__sim_task *sim_task) {
     assert(node->powered);
     assert(edo__node_can_run(node));
     assert(!sim_task->timer_due || !sim_task->alarm.heap_index);
-    edo__scheduler_count_step(task);
+    count_step(task);
+    if (!sim_task->preempted) {
+        edo__clock_tick();
+        sim_task->points = 0;
+        sim_task->step_began = edo__world.now;
+    }
     edo__node_enter(node);
     /* The timer fires only now, so that other tasks of this instant can still end the wait first,
      * as they can on a real worker. */
     if (sim_task->timer_due) sim_task->timer->fire(sim_task->timer);
     sim_task->timer_due = false;
     edo__ready_remove(sim_task);
+    edo__worker_take(sim_task);
+    edo__world.preempted -= sim_task->preempted;
+    sim_task->preempted = false;
 
     edo__world.sim_task = sim_task;
     edo__current = task;
@@ -121,12 +135,13 @@ static void step(struct edo__sim_task *sim_task) {
     assert(edo__world.node == node);
     edo__current = edo__world.scheduler_task;
     edo__world.sim_task = NULL;
+    edo__worker_leave(sim_task);
 
     void (*deferred_call)(void *) = scheduler.deferred_call;
     scheduler.deferred_call = NULL;
     if (deferred_call) deferred_call(scheduler.deferred_call_arg);
-    if (EDO__UNLIKELY(node->slowness)) edo__node_occupy_cpu(node);
-    edo__properties_check();
+    if (EDO__UNLIKELY(node->slowness) && node->preempted_ready == 0) edo__node_occupy_cpu(node);
+    if (edo__world.preempted == 0) edo__properties_check();
 }
 
 static void describe_stuck(const edo_node *node, const edo_task *task, size_t *left_out) {
@@ -163,6 +178,7 @@ static bool idle_after_test(void) {
 
 void edo__scheduler_run(void) {
     for (;;) {
+        for (struct edo__sim_task *next; (next = edo__preemption_next());) step(next);
         if (edo__events_due()) edo__events_fire();
         if (edo__world.ended) return;
         if (!edo__ready_any()) {
@@ -173,11 +189,13 @@ void edo__scheduler_run(void) {
             continue;
         }
         struct edo__sim_task *sim_task = edo__ready_choose();
-        if (EDO__LIKELY(edo__node_can_run(sim_task->node))) {
-            step(sim_task);
-        } else {
+        if (EDO__UNLIKELY(!edo__node_can_run(sim_task->node))) {
             edo__ready_remove(sim_task);
             edo__list_push(&sim_task->node->held, &sim_task->held);
+        } else if (EDO__UNLIKELY(!edo__worker_is_free_for(sim_task, NULL))) {
+            edo__worker_queue(sim_task);
+        } else {
+            step(sim_task);
         }
     }
 }
@@ -194,6 +212,15 @@ static void yield(void *context, edo_task *self) {
     if (EDO__UNLIKELY(self->calls_since_yield >= EDO__CALLS_PER_YIELD)) edo__strategy_end_epoch();
     if (edo__world.sim_task) edo__sim_task_ready(edo__world.sim_task);
     park(context, self);
+}
+
+void edo__scheduler_suspend(void) {
+    park(NULL, edo__current);
+}
+
+/* The task changes threads, as it does in production. */
+void edo__scheduler_blocking_changed(const edo_task *task) {
+    yield(NULL, edo__current);
 }
 
 void edo__scheduler_maybe_yield(void) {
@@ -236,6 +263,8 @@ static int start(void *context, edo_task *task) {
     struct edo__sim_task *sim_task = edo__sim_alloc(sizeof *sim_task);
     *sim_task = (struct edo__sim_task){.domain_member = {.domain = &node->domain, .task = task},
                                        .node = node};
+    sim_task->worker =
+        scheduler.spawning_on_worker ? scheduler.spawning_on_worker : edo__worker_for(node, task);
     edo__list_init(&sim_task->operations);
     edo__list_push(&node->domain.tasks, &sim_task->domain_member.link);
     task->backend[0] = sim_task;
@@ -251,6 +280,14 @@ int edo__spawn_on(edo_node *node, edo_task **out, edo_fn fn, void *arg,
     scheduler.spawning_on = node;
     int rc = edo_runtime_spawn(edo__world.runtime, out, fn, arg, options);
     scheduler.spawning_on = NULL;
+    return rc;
+}
+
+int edo__spawn_on_worker(struct edo__sim_worker *worker, edo_task **out, edo_fn fn, void *arg,
+                         const edo_spawn_options *options) {
+    scheduler.spawning_on_worker = worker;
+    int rc = edo__spawn_on(worker->node, out, fn, arg, options);
+    scheduler.spawning_on_worker = NULL;
     return rc;
 }
 

@@ -19,12 +19,23 @@ struct edo__sim_thread {
 struct edo__sim_task {
     struct edo__domain_member domain_member;
     edo_node *node;
+    struct edo__sim_worker *worker;
+    struct edo__sim_worker *home; /* its own, while edo_block_in_place has it on the pool */
+    uint32_t placements;          /* how often it could have moved */
+    bool blocks_worker;           /* it keeps its worker while it waits, as in a call of libc's */
+
+    bool preempted;
+    uint32_t points;                      /* preemption points since it last waited or yielded */
+    edo_instant step_began;               /* when it went on from there */
+    const struct edo__program_call *call; /* that it is in, or NULL */
+
+    struct edo__list node_link; /* in its node's ready tasks */
     size_t ready_index;         /* in the ready set, from 1; or 0 */
     struct edo__list fifo_link; /* in the ready tasks, oldest first: see ready.c */
-    uint64_t steps;             /* how often it has been chosen */
+    uint64_t steps;             /* how often it has been chosen, or has passed a point */
     uint8_t demotion;           /* for PCT: see strategy.c */
     uint32_t demoted_in;        /* the epoch for which `demotion` holds */
-    struct edo__list held;      /* linked while it is ready and its node cannot run */
+    struct edo__list held;      /* linked while it is ready and its node or worker cannot run it */
 
     edo_timer *timer; /* while armed */
     struct edo__event alarm;
@@ -50,18 +61,25 @@ void edo__scheduler_begin(void);
 /* Returns when the run has ended. */
 void edo__scheduler_run(void);
 
-/* Counts a step against the limit, and tells the watchdog how long this one may take. */
-void edo__scheduler_count_step(const edo_task *task);
-
 /* As edo_spawn, on a node that is up. */
 int edo__spawn_on(edo_node *node, edo_task **out, edo_fn fn, void *arg,
                   const edo_spawn_options *options);
+
+/* The same, on one of its workers or its pool. */
+int edo__spawn_on_worker(struct edo__sim_worker *worker, edo_task **out, edo_fn fn, void *arg,
+                         const edo_spawn_options *options);
 
 /* Makes the sim task ready, unless it already is. */
 void edo__sim_task_ready(struct edo__sim_task *sim_task);
 
 /* Unlinks it from the ready set, its node and the event queue, and frees it. */
 void edo__sim_task_forget(struct edo__domain_member *domain_member);
+
+/* Switches from the running task to the scheduler's loop, until the task is chosen again. */
+void edo__scheduler_suspend(void);
+
+/* The backend's blocking_changed. */
+void edo__scheduler_blocking_changed(const edo_task *task);
 
 /* Ends the running task's step if anything else could happen now. In production every socket call
  * lets other tasks run, even one that has nothing to wait for. */
@@ -76,18 +94,29 @@ void edo__scheduler_escape(void);
 
 /* ---- ready.c: the tasks that can run ---- */
 
+/* Choosing by rank among more ready tasks would make a step's cost grow with their number. */
+enum { EDO__MAX_RANKED = 64 };
+
 void edo__ready_begin(void);
 void edo__ready_add(struct edo__sim_task *sim_task);
 void edo__ready_remove(struct edo__sim_task *sim_task);
-bool edo__ready_any(void);
+size_t edo__ready_count(void);
+static inline bool edo__ready_any(void) {
+    return edo__ready_count() > 0;
+}
 struct edo__sim_task *edo__ready_choose(void); /* one draw; leaves it in the set */
+/* The same among the node's tasks whose workers are free. At a preemption point, `running` is one
+ * of the choices, and if it is the only one there is no draw. */
+struct edo__sim_task *edo__ready_choose_on(edo_node *node, struct edo__sim_task *running,
+                                           const void *where, bool slice_ended);
 
 /* ---- strategy.c: schedulers that do not choose uniformly ---- */
 
 void edo__strategy_begin(void);
-/* Chooses among two or more tasks. `drawn` is the uniform choice, made by the high half of bits. */
+/* Chooses among two or more tasks. `drawn` is the uniform choice's index, from the high half of
+ * bits. */
 struct edo__sim_task *edo__strategy_choose(struct edo__sim_task *const *sim_tasks, size_t count,
-                                           struct edo__sim_task *drawn, uint64_t bits);
+                                           size_t drawn, uint64_t bits);
 /* Call when a task is forced to yield: it may be spinning on one that the strategy holds back. */
 void edo__strategy_end_epoch(void);
 

@@ -11,8 +11,6 @@
 #include "runtime/sim/core/node.h"
 
 enum { SHORTEST_EPOCH = 16, EPOCH_DOUBLINGS = 8, MAX_CHANGE_POINTS = 3 };
-/* Scanning more ready tasks would make a step's cost grow with the number of tasks. */
-enum { MAX_RANKED = 64 };
 
 static struct strategy {
     edo_sim_scheduler kind;
@@ -25,16 +23,28 @@ static struct strategy {
     const edo_node *starved_node;
 } strategy;
 
-edo_sim_scheduler edo__scheduler_of(uint64_t seed) {
-    static const edo_sim_scheduler mix[] = {EDO_SCHEDULER_UNIFORM, EDO_SCHEDULER_UNIFORM,
-                                            EDO_SCHEDULER_PCT, EDO_SCHEDULER_STARVE};
-    return mix[edo__part_of(edo__mix(edo__mix(2, seed), 3), EDO__COUNT(mix))];
+#define PICK(array, seed, salt) \
+    (array)[edo__part_of(edo__mix(edo__mix(2, seed), salt), EDO__COUNT(array))]
+
+struct edo__style edo__style_of(uint64_t seed) {
+    static const edo_sim_scheduler schedulers[] = {EDO_SCHEDULER_UNIFORM, EDO_SCHEDULER_UNIFORM,
+                                                   EDO_SCHEDULER_PCT, EDO_SCHEDULER_STARVE};
+    static const uint8_t workers[] = {1, 2, 2, 2, 2, 3, 3, 4, 4, 4, 5, 6, 7, 8, 8, 8};
+    static const uint8_t shifts[] = {0, 0, 1, 1, 2, 2, 3, 5};
+    static const bool at_accesses[] = {false, false, false, true};
+    struct edo__style style = {.scheduler = PICK(schedulers, seed, 3),
+                               .workers = PICK(workers, edo__mix(5, seed), 7),
+                               .preemption_shift = PICK(shifts, edo__mix(11, seed), 13),
+                               .preempts_at_accesses = PICK(at_accesses, edo__mix(17, seed), 19)};
+    style.enumerable = style.scheduler == EDO_SCHEDULER_UNIFORM && style.workers == 8 &&
+                       style.preemption_shift == 0 && !style.preempts_at_accesses;
+    return style;
 }
 
 void edo__strategy_begin(void) {
     const struct edo__plan *plan = edo__world.plan;
     strategy = (struct strategy){.kind = plan->scheduler};
-    if (strategy.kind == EDO_SCHEDULER_MIXED) strategy.kind = edo__scheduler_of(plan->seed);
+    if (strategy.kind == EDO_SCHEDULER_MIXED) strategy.kind = edo__world.style.scheduler;
 }
 
 void edo__strategy_end_epoch(void) {
@@ -94,22 +104,22 @@ static bool is_starved(const struct edo__sim_task *sim_task) {
 }
 
 static struct edo__sim_task *next_not_starved(struct edo__sim_task *const *sim_tasks, size_t count,
-                                              struct edo__sim_task *drawn) {
-    for (size_t i = 0; i < EDO__MIN(count, MAX_RANKED); i++) {
-        struct edo__sim_task *sim_task = sim_tasks[(drawn->ready_index - 1 + i) % count];
+                                              size_t drawn) {
+    for (size_t i = 0; i < EDO__MIN(count, EDO__MAX_RANKED); i++) {
+        struct edo__sim_task *sim_task = sim_tasks[(drawn + i) % count];
         if (!is_starved(sim_task)) return sim_task;
     }
-    return drawn;
+    return sim_tasks[drawn];
 }
 
 struct edo__sim_task *edo__strategy_choose(struct edo__sim_task *const *sim_tasks, size_t count,
-                                           struct edo__sim_task *drawn, uint64_t bits) {
+                                           size_t drawn, uint64_t bits) {
     assert(count > 1);
-    assert(sim_tasks[drawn->ready_index - 1] == drawn);
+    assert(drawn < count);
     assert(strategy.kind != EDO_SCHEDULER_MIXED);
-    if (strategy.kind == EDO_SCHEDULER_UNIFORM) return drawn;
-    if (strategy.left == 0) begin_epoch(drawn, bits);
+    if (strategy.kind == EDO_SCHEDULER_UNIFORM) return sim_tasks[drawn];
+    if (strategy.left == 0) begin_epoch(sim_tasks[drawn], bits);
     strategy.left--;
     if (strategy.kind == EDO_SCHEDULER_STARVE) return next_not_starved(sim_tasks, count, drawn);
-    return count <= MAX_RANKED ? by_priority(sim_tasks, count) : drawn;
+    return count <= EDO__MAX_RANKED ? by_priority(sim_tasks, count) : sim_tasks[drawn];
 }

@@ -17,6 +17,8 @@ struct edo__world {
     struct edo__sim_task *sim_task; /* that is running; NULL between steps */
     edo_task *scheduler_task;       /* stands for the simulator itself between steps */
     bool scheduler_task_on_host;    /* as a sim task's on_host */
+    size_t preempted;               /* how many tasks are */
+    struct edo__style style;
     bool strict;
     bool ending; /* the test has returned */
     bool ended;

@@ -109,7 +109,9 @@ static int spawn(struct edo__thread *thread) {
     if (error) /* or the host's load would decide the run */
         EDO__FAIL(EDO_SIM_LIMIT, "the host has no room for another thread: %s",
                   EDO__RESULT(-error));
-    if (edo_spawn(&thread->task, thread_main, thread, &options) == 0) return 0;
+    if (edo__spawn_on_worker(&thread->node->workers.pool, &thread->task, thread_main, thread,
+                             &options) == 0)
+        return 0;
     edo__tls_thread_stop(&thread->tls_thread);
     return EAGAIN;
 }
@@ -158,6 +160,7 @@ static int create(pthread_t *out, const struct edo__thread_params *params) {
     sim_task->blocked_signals =
         params->blocked ? params->blocked->__val[0] : parent->blocked_signals;
     thread->task->blocking = true;
+    node->threads++;
     thread->number = ++edo__node_posix(node)->threads.started;
     edo__node_posix(node)->threads.running++;
     edo__list_push(&edo__node_posix(node)->threads.all, &thread->link);

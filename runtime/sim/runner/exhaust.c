@@ -25,7 +25,7 @@ static void add(struct edo__paths *paths, struct edo__search_path path) {
 
 void edo__paths_begin(struct edo__paths *paths, uint64_t first_seed, uint64_t max_count) {
     paths->root = first_seed;
-    while (edo__scheduler_of(paths->root) != EDO_SCHEDULER_UNIFORM) paths->root++;
+    while (!edo__style_of(paths->root).enumerable) paths->root++;
     paths->max_count = EDO__MIN(max_count, MAX_PATHS);
     add(paths, (struct edo__search_path){0});
 }

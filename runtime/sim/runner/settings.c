@@ -84,6 +84,7 @@ static void make_plan(struct edo__settings *settings) {
     plan->scheduler = options->scheduler;
     plan->strict = options->strict;
     plan->threads = options->threads;
+    plan->workers = options->workers;
     plan->time_limit = OR_DEFAULT(options->time_limit, DEFAULT_TIME_LIMIT);
     plan->wall_limit = OR_DEFAULT(options->wall_limit, DEFAULT_WALL_LIMIT);
     plan->job_limit = OR_DEFAULT(options->job_limit, plan->wall_limit / JOBS_PER_WALL_LIMIT);

@@ -1,0 +1,143 @@
+/* Places tasks on workers, and keeps a held worker's other tasks waiting. */
+#include "runtime/sim/core/worker.h"
+
+#include "runtime/sim/core/draw.h"
+#include "runtime/sim/core/memory.h"
+#include "runtime/sim/core/node.h"
+
+static void worker_init(struct edo__sim_worker *worker, edo_node *node) {
+    worker->node = node;
+    edo__list_init(&worker->queued);
+}
+
+void edo__workers_make(edo_node *node) {
+    struct edo__sim_workers *workers = &node->workers;
+    workers->count = edo__node_configured_workers(node);
+    if (workers->count == 0) workers->count = edo__world.style.workers;
+    assert(workers->count <= EDO_MAX_WORKERS);
+    workers->used = 1;
+    workers->all = edo__sim_new(workers->count * sizeof *workers->all);
+    for (unsigned i = 0; i < workers->count; i++) worker_init(&workers->all[i], node);
+    worker_init(&workers->pool, node);
+    worker_init(&workers->any, node);
+}
+
+/* ---- Placing ---- */
+
+struct edo__sim_worker *edo__worker_for(edo_node *node, const edo_task *task) {
+    struct edo__sim_workers *workers = &node->workers;
+    if (task->job) return &workers->pool;
+    bool is_main = edo__list_empty(&node->domain.tasks);
+    return is_main || workers->count == 1 ? workers->all : &workers->any;
+}
+
+/* Not a draw, so that leaving a fault or a switch out of a story moves few tasks. */
+static uint64_t placement_hash(const struct edo__sim_task *sim_task) {
+    uint64_t task = edo__mix(edo__world.plan->seed, sim_task->domain_member.task->id);
+    return edo__mix(edo__mix(task, sim_task->placements), 1);
+}
+
+/* Workers that have had no task are alike, so only the first of them is a choice. */
+static size_t draw_free_worker(struct edo__sim_workers *workers) {
+    unsigned free = EDO__MIN(workers->used + 1, workers->count) - workers->held;
+    unsigned index = 0;
+    for (uint64_t skip = edo__choose("worker", free); workers->all[index].holder || skip-- > 0;)
+        index++;
+    workers->used = EDO__MAX(workers->used, index + 1);
+    return index;
+}
+
+static void place(struct edo__sim_task *sim_task) {
+    struct edo__sim_workers *workers = &sim_task->node->workers;
+    assert(workers->held < workers->count);
+    size_t index = edo__world.style.enumerable
+                       ? draw_free_worker(workers)
+                       : edo__part_of(placement_hash(sim_task), workers->count);
+    while (workers->all[index].holder) index = (index + 1) % workers->count;
+    sim_task->worker = &workers->all[index];
+}
+
+static void move_to(struct edo__sim_task *sim_task, struct edo__sim_worker *worker) {
+    assert(!edo__list_linked(&sim_task->held));
+    sim_task->worker->ready_count -= sim_task->ready_index > 0;
+    sim_task->worker = worker;
+    worker->ready_count += sim_task->ready_index > 0;
+}
+
+/* Production may keep a task on its worker while it has a timer or an operation there. */
+static void migrate(struct edo__sim_task *sim_task) {
+    sim_task->placements++;
+    bool has_ties = sim_task->timer || !edo__list_empty(&sim_task->operations);
+    if (!has_ties || placement_hash(sim_task) % 2) move_to(sim_task, &sim_task->node->workers.any);
+}
+
+/* edo_block_in_place runs its function on the pool, and the task then returns to its worker. */
+static void follow_blocking(struct edo__sim_task *sim_task) {
+    const edo_task *task = sim_task->domain_member.task;
+    struct edo__sim_worker *pool = &sim_task->node->workers.pool;
+    if (task->blocking && sim_task->worker != pool) {
+        sim_task->home = sim_task->worker;
+        move_to(sim_task, pool);
+    } else if (!task->blocking && sim_task->home) {
+        move_to(sim_task, EDO_STEAL(sim_task->home));
+    }
+}
+
+/* ---- Holding ---- */
+
+bool edo__worker_is_free_for(const struct edo__sim_task *sim_task,
+                             const struct edo__sim_task *running) {
+    const struct edo__sim_workers *workers = &sim_task->node->workers;
+    const struct edo__sim_worker *worker = sim_task->worker;
+    bool takes_one = running && running->worker != &workers->pool;
+    if (worker == &workers->any) return workers->held + takes_one < workers->count;
+    if (takes_one && worker == running->worker) return false;
+    return !worker->holder || worker->holder == sim_task;
+}
+
+void edo__worker_queue(struct edo__sim_task *sim_task) {
+    assert(!edo__worker_is_free_for(sim_task, NULL));
+    edo__ready_remove(sim_task);
+    edo__list_push(&sim_task->worker->queued, &sim_task->held);
+}
+
+/* Only so many return to the ready set at once, or each preemption would cost time for every task
+ * of the worker. Their steps bring the next ones back. */
+static void refill(struct edo__sim_worker *worker) {
+    assert(!worker->holder);
+    while (!edo__list_empty(&worker->queued) && worker->ready_count < EDO__MAX_RANKED)
+        edo__ready_add(EDO__CONTAINER(edo__list_pop(&worker->queued), struct edo__sim_task, held));
+}
+
+void edo__worker_release(struct edo__sim_task *sim_task) {
+    if (sim_task->worker->holder != sim_task) return;
+    assert(sim_task->node->workers.held > 0);
+    sim_task->worker->holder = NULL;
+    sim_task->node->workers.held--;
+}
+
+void edo__worker_take(struct edo__sim_task *sim_task) {
+    assert(!sim_task->ready_index);
+    assert(edo__worker_is_free_for(sim_task, NULL));
+    if (sim_task->worker == &sim_task->node->workers.any) place(sim_task);
+    edo__worker_release(sim_task);
+}
+
+void edo__worker_leave(struct edo__sim_task *sim_task) {
+    edo_node *node = sim_task->node;
+    struct edo__sim_workers *workers = &node->workers;
+    struct edo__sim_worker *worker = sim_task->worker;
+    assert(!worker->holder);
+    bool blocks = sim_task->blocks_worker && !node->is_workload;
+    if (worker != &workers->pool && (sim_task->preempted || blocks)) {
+        worker->holder = sim_task;
+        workers->held++;
+    } else {
+        follow_blocking(sim_task);
+        if (sim_task->domain_member.task->migratable && workers->count > 1 &&
+            sim_task->worker != &workers->pool)
+            migrate(sim_task);
+        refill(worker);
+    }
+    if (workers->held < workers->count) refill(&workers->any);
+}

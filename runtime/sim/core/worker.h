@@ -1,0 +1,47 @@
+/* A node's simulated workers. As in production, a task takes a worker at its first step and stays
+ * there unless it is migratable, and a worker runs one task at a time. */
+#ifndef EDO_RUNTIME_SIM_CORE_WORKER_H
+#define EDO_RUNTIME_SIM_CORE_WORKER_H
+
+#include "runtime/sim/core/world.h"
+
+struct edo__sim_worker {
+    edo_node *node;
+    /* A task that has left it in the middle of a step: it was preempted, or blocks in libc. */
+    struct edo__sim_task *holder;
+    size_t ready_count;      /* of its tasks that are in the ready set */
+    struct edo__list queued; /* those that were taken out of the set, since it was held */
+};
+
+struct edo__sim_workers {
+    struct edo__sim_worker *all;
+    unsigned count;
+    unsigned held;
+    unsigned used; /* in an enumerable run, those from this index on have had no task */
+    /* Stands for every other thread of the process, so nothing holds it. Jobs, simulated threads
+     * and signal handlers run there. */
+    struct edo__sim_worker pool;
+    /* Stands for whichever worker will be free when the task is chosen. */
+    struct edo__sim_worker any;
+};
+
+void edo__workers_make(edo_node *node);
+
+/* For a task that has just been spawned. */
+struct edo__sim_worker *edo__worker_for(edo_node *node, const edo_task *task);
+
+/* Whether the ready task could take a step now, if `running` (may be NULL) were preempted. */
+bool edo__worker_is_free_for(const struct edo__sim_task *sim_task,
+                             const struct edo__sim_task *running);
+
+/* Takes a task whose worker is held out of the ready set, until the worker is free. */
+void edo__worker_queue(struct edo__sim_task *sim_task);
+
+/* Around each step. The first call is made when the task has left the ready set. */
+void edo__worker_take(struct edo__sim_task *sim_task);
+void edo__worker_leave(struct edo__sim_task *sim_task);
+
+/* For a task that vanishes. */
+void edo__worker_release(struct edo__sim_task *sim_task);
+
+#endif
