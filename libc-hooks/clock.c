@@ -27,6 +27,7 @@ static bool classify(clockid_t id, enum edo__hooked_clock *clock) {
 }
 
 HOOK(STRONG, int, clock_gettime, clockid_t id, struct timespec *out) {
+    UNHOOKED_FOR_SANITIZERS();
     if (!edo__hooks) return REAL(clock_gettime)(id, out);
     enum edo__hooked_clock clock = EDO__WALL;
     if (!classify(id, &clock)) return edo__hook_fails(EINVAL);
@@ -114,6 +115,7 @@ HOOK(STRONG, int, usleep, unsigned microseconds) {
 }
 
 HOOK(WEAK, int, sched_yield, void) {
+    UNHOOKED_FOR_SANITIZERS();
     if (!edo__hooks) return REAL(sched_yield)();
     edo__hooks->sleep(0);
     return 0;

@@ -23,6 +23,7 @@ static bool is_protected(int descriptor) {
 }
 
 HOOK(STRONG, int, close, int descriptor) {
+    UNHOOKED_FOR_SANITIZERS();
     if (edo__is_simulated(descriptor)) return RESULT(edo__hooks->descriptors->close(descriptor));
     return is_protected(descriptor) ? 0 : REAL(close)(descriptor);
 }
@@ -55,6 +56,7 @@ HOOK(WEAK, void, closefrom, int first) {
     })
 
 HOOK(WEAK, int, fcntl, int descriptor, int command, ...) {
+    UNHOOKED_FOR_SANITIZERS();
     void *given = ARGUMENT_AFTER(command);
     if (!edo__is_simulated(descriptor)) return REAL(fcntl)(descriptor, command, given);
     return RESULT(edo__hooks->descriptors->fcntl(descriptor, command, given));
@@ -71,6 +73,7 @@ HOOK(STRONG, int, ioctl, int descriptor, unsigned long request, ...) {
 SYSCALL(ioctl)
 
 HOOK(WEAK, int, isatty, int descriptor) {
+    UNHOOKED_FOR_SANITIZERS();
     if (!edo__is_simulated(descriptor)) return REAL(isatty)(descriptor);
     if (edo__hook_fcntl(descriptor, F_GETFD, NULL) >= 0) errno = ENOTTY;
     return 0;
@@ -101,6 +104,7 @@ HOOK(STRONG, int, dup2, int descriptor, int to) {
 X86_64_ONLY(SYSCALL(dup2))
 
 HOOK(STRONG, int, fstat, int descriptor, struct stat *out) {
+    UNHOOKED_FOR_SANITIZERS();
     if (!edo__is_simulated(descriptor)) return REAL(fstat)(descriptor, out);
     return RESULT(out ? edo__hooks->descriptors->fstat(descriptor, out) : -EFAULT);
 }

@@ -24,6 +24,7 @@ HOOK_ALIAS(WEAK, _Exit, _exit);
 /* A library's atexit comes here, and so do the destructors of C++'s static objects. What all nodes
  * share, such as OpenSSL, must stay up until the real process ends. */
 HOOK(STRONG, int, __cxa_atexit, void (*fn)(void *), void *arg, void *library) {
+    UNHOOKED_FOR_SANITIZERS();
     const struct edo__thread_hooks *threads = on_service_node() ? edo__hooks->threads : NULL;
     if (!threads || !(threads->is_per_node(library) || threads->is_per_node(arg)))
         return REAL(__cxa_atexit)(fn, arg, library);
@@ -37,6 +38,7 @@ static void call_without_argument(void *fn) {
 
 /* Only the program's own calls come here: libc links a copy of its atexit into each library. */
 HOOK(STRONG, int, atexit, void (*fn)(void)) {
+    UNHOOKED_FOR_SANITIZERS();
     if (!on_service_node()) return edo__hook___cxa_atexit(call_without_argument, (void *)fn, NULL);
     edo__hooks->threads->at_exit(
         (struct edo__exit_handler){.fn = call_without_argument, .arg = (void *)fn});

@@ -75,6 +75,7 @@ SYSCALL_AS(fadvise64, int, raw_fadvise64)
 
 HOOK(STRONG, void *, mmap, void *address, size_t size, int protection, int flags, int fd,
      off_t offset) {
+    UNHOOKED_FOR_SANITIZERS();
     if (!(flags & MAP_ANONYMOUS) && edo__is_simulated(fd)) {
         int real = EDO__FILES->host_descriptor(fd);
         if (real == -ENODEV) {
@@ -89,6 +90,7 @@ HOOK(STRONG, void *, mmap, void *address, size_t size, int protection, int flags
 SYSCALL(mmap)
 
 HOOK(STRONG, int, munmap, void *address, size_t size) {
+    UNHOOKED_FOR_SANITIZERS();
     int rc = REAL(munmap)(address, size);
     if (rc == 0 && edo__hooks) EDO__FILES->unmapped(address, size);
     return rc;

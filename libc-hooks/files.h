@@ -74,6 +74,7 @@ struct edo__file_hooks {
 /* A hook that has the result of `simulated` if the condition holds, and else passes the call on. */
 #define FILE_HOOK(condition, binding, type, name, parameters, arguments, simulated)       \
     HOOK(binding, type, name, EDO__UNWRAP parameters) {                                   \
+        UNHOOKED_FOR_SANITIZERS();                                                        \
         return (condition) ? (type)RESULT(simulated) : REAL(name)(EDO__UNWRAP arguments); \
     }
 #define PATH_HOOK(...) FILE_HOOK(edo__io_is_simulated(), __VA_ARGS__)

@@ -114,8 +114,28 @@ struct edo__syscall {
 /* For a macro that takes a list in parentheses. */
 #define EDO__UNWRAP(...) __VA_ARGS__
 
-/* Whether a return address lies in a sanitizer's runtime. */
+/* Begins each hook that a sanitizer's runtime calls, as for the files and pipes of its symbolizer.
+ * Such a call reaches the host, and leaves the run as it was. tests/package/ checks which they are.
+ */
+#define UNHOOKED_FOR_SANITIZERS()                                                            \
+    __attribute__((cleanup(edo__rehook), unused)) const struct edo__hooks *suspended_hooks = \
+        edo__unhook_for(__builtin_return_address(0))
+
+/* In sanitizers.c: how many runtimes the process has, and whether an address lies in one. */
+extern size_t edo__sanitizer_count;
 bool edo__is_in_sanitizer(const void *code);
+
+__attribute__((always_inline)) static inline const struct edo__hooks *
+edo__unhook_for(const void *caller) {
+    if (!edo__sanitizer_count || !edo__hooks || !edo__is_in_sanitizer(caller)) return NULL;
+    const struct edo__hooks *hooks = edo__hooks;
+    edo__hooks = NULL;
+    return hooks;
+}
+
+static inline void edo__rehook(const struct edo__hooks **hooks) {
+    if (*hooks) edo__hooks = *hooks;
+}
 
 static inline int edo__hook_fails(int error) {
     errno = error;

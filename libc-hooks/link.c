@@ -3,28 +3,12 @@
 
 #include <dlfcn.h>
 #include <hook_files.h>
-#include <string.h>
 
 _Thread_local const struct edo__hooks *edo__hooks;
 
 /* Every sanitizer has it. */
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 __attribute__((weak, visibility("default"))) void __sanitizer_set_death_callback(void (*)(void));
-
-/* Where a sanitizer is linked statically, dladdr cannot tell it from the program. This is its
- * function that calls pipe. */
-__attribute__((weak)) extern const char
-    edo__probe_memory[] __asm__("_ZN11__sanitizer23IsAccessibleMemoryRangeEmm");
-
-bool edo__is_in_sanitizer(const void *code) {
-    enum { PROBE_SIZE = 512 };
-    Dl_info library;
-    if (!__sanitizer_set_death_callback) return false;
-    if ((uintptr_t)code - (uintptr_t)edo__probe_memory < PROBE_SIZE) return true;
-    if (!dladdr(code, &library)) return false;
-    return strstr(library.dli_fname, "/libasan.so") || strstr(library.dli_fname, "/libubsan.so") ||
-           strstr(library.dli_fname, "/libclang_rt.");
-}
 
 __attribute__((visibility("default"))) const char edo_libc_hooks_are_here = 0;
 

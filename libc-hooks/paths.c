@@ -23,6 +23,7 @@ static bool needs_mode(int flags) {
     })
 
 HOOK(STRONG, int, open, const char *path, int flags, ...) {
+    UNHOOKED_FOR_SANITIZERS();
     mode_t mode = MODE_AFTER(flags);
     return edo__io_is_simulated() ? RESULT(EDO__FILES->open(EDO__PATH(path), flags, mode))
                                   : REAL(open)(path, flags, mode);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 HOOK(WEAK, pid_t, getpid, void) {
+    UNHOOKED_FOR_SANITIZERS();
     return edo__hooks ? EDO__SIMULATED_PID : REAL(getpid)();
 }
 SYSCALL_EVEN_ON_HOST(getpid)

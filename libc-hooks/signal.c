@@ -22,6 +22,7 @@ static void call_handler(int number, siginfo_t *info, void *context) {
 }
 
 HOOK(STRONG, int, sigaction, int number, const struct sigaction *action, struct sigaction *old) {
+    UNHOOKED_FOR_SANITIZERS();
     if (number <= 0 || number >= NSIG) return edo__hook_fails(EINVAL);
     if (number == SIGPIPE && edo__io_is_simulated())
         return edo__hooks->sockets->sigpipe_action(action, old);
@@ -49,6 +50,7 @@ static sighandler_t install(int number, sighandler_t function, int flags) {
 }
 
 HOOK(STRONG, sighandler_t, signal, int number, sighandler_t function) {
+    UNHOOKED_FOR_SANITIZERS();
     return install(number, function, SA_RESTART);
 }
 

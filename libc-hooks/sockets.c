@@ -33,11 +33,9 @@ HOOK(STRONG, int, pipe2, int *out, int flags) {
 }
 SYSCALL(pipe2)
 
-/* A sanitizer tries out addresses by writing from them to a pipe, with system calls of its own. */
 HOOK(STRONG, int, pipe, int *out) {
-    if (!edo__io_is_simulated() || edo__is_in_sanitizer(__builtin_return_address(0)))
-        return REAL(pipe)(out);
-    return SIMULATED(pipe2, out, 0);
+    UNHOOKED_FOR_SANITIZERS();
+    return edo__io_is_simulated() ? SIMULATED(pipe2, out, 0) : REAL(pipe)(out);
 }
 X86_64_ONLY(SYSCALL(pipe))
 

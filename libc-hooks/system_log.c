@@ -40,6 +40,7 @@ HOOK(WEAK, void, __vsyslog_chk, int priority, int level, const char *format, va_
 
 __attribute__((format(printf, 2, 3)))
 HOOK(WEAK, void, syslog, int priority, const char *format, ...) {
+    UNHOOKED_FOR_SANITIZERS();
     va_list rest;
     va_start(rest, format);
     edo__hook_vsyslog(priority, format, rest);

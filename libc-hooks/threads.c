@@ -111,6 +111,7 @@ static bool get_info(pthread_t thread, struct edo__thread_info *out) {
 }
 
 HOOK(WEAK, int, pthread_getattr_np, pthread_t thread, pthread_attr_t *out) {
+    UNHOOKED_FOR_SANITIZERS();
     struct edo__thread_info info;
     if (!get_info(thread, &info)) return REAL(pthread_getattr_np)(thread, out);
     pthread_attr_init(out);

@@ -11,6 +11,7 @@ static bool stays_root(id_t id) {
 
 #define GETS(binding, name)                               \
     HOOK(binding, id_t, name, void) {                     \
+        UNHOOKED_FOR_SANITIZERS();                        \
         return edo__io_is_simulated() ? 0 : REAL(name)(); \
     }
 
