@@ -22,7 +22,8 @@ struct edo__sim_task {
     struct edo__sim_worker *worker;
     struct edo__sim_worker *home; /* its own, while edo_block_in_place has it on the pool */
     uint32_t placements;          /* how often it could have moved */
-    bool blocks_worker;           /* it keeps its worker while it waits, as in a call of libc's */
+    /* The call of libc's that it is in, during which it keeps its worker; or NULL. */
+    struct edo__blocking_call *blocks_worker;
 
     bool preempted;
     uint32_t points;                      /* preemption points since it last waited or yielded */
