@@ -32,9 +32,11 @@ static int add_if_runtime(struct dl_phdr_info *library, size_t size, void *arg) 
 }
 
 /* The linker keeps an archive's members together, and in those of gcc and of clang the code that
- * symbolizes lies between the first and the last of these. Hidden, so that none is a library's. */
+ * symbolizes lies between the first and the last of these. A shared runtime exports some too. */
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-__attribute__((weak, visibility("hidden"))) extern const char _ZN11__sanitizer15internal_getpidEv[],
+extern const char __ehdr_start[], _etext[];
+__attribute__((weak,
+               visibility("default"))) extern const char _ZN11__sanitizer15internal_getpidEv[],
     _ZN11__sanitizer18BufferedStackTrace10UnwindSlowEmj[], __asan_backtrace_create_state[],
     __asan_backtrace_release_view[];
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
@@ -46,7 +48,8 @@ static void add_static_runtime(void) {
     uintptr_t start = UINTPTR_MAX, end = 0;
     for (size_t i = 0; i < sizeof marks / sizeof *marks; i++) {
         uintptr_t mark = (uintptr_t)marks[i];
-        if (mark && mark < start) start = mark;
+        if (mark <= (uintptr_t)__ehdr_start || mark >= (uintptr_t)_etext) continue;
+        if (mark < start) start = mark;
         if (mark > end) end = mark;
     }
     if (end) add_runtime(start, end);
