@@ -35,6 +35,8 @@ all_includes = include_directories('include', '.')
 library_args = ['-DEDO__EITHER_BACKEND', '-fno-strict-aliasing', '-fno-plt',
                 '-fno-semantic-interposition',
                 '-DEDO__MIMALLOC_SONAME="libmimalloc.so.@0@"'.format(mimalloc_major)]
+library_args += ['-include', meson.current_source_dir() / 'runtime/util/code_ranges.h',
+                 '-fno-function-sections', '-fno-lto']
 checked = get_option('assertions').enabled() or get_option('assertions').auto() and (
   get_option('tests').enabled() or get_option('optimization') == '0')
 library_args += checked ? '-UNDEBUG' : '-DNDEBUG'

@@ -5,6 +5,7 @@
 #include "runtime/sim/core/event_log.h"
 #include "runtime/sim/core/failure.h"
 #include "runtime/sim/core/insight.h"
+#include "runtime/sim/core/libraries.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/node.h"
 #include "runtime/sim/core/pending.h"
@@ -106,6 +107,7 @@ int edo__sim_prepare(void) {
     getppid();
     pthread_sigmask(SIG_BLOCK, NULL, NULL);
     close(-1);
+    edo__find_program_code();
     return problem ? -ENOEXEC : edo__sim_heap_prepare();
 }
 

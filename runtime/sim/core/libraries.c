@@ -1,7 +1,8 @@
-/* Walks the loaded libraries' writable segments; libraries.h says what for. */
+/* Walks the loaded libraries' segments; libraries.h says what for. */
 #include "runtime/sim/core/libraries.h"
 
 #include "runtime/sim/core/node.h"
+#include "runtime/util/code_ranges.h"
 
 #include <edo/sim/libc.h>
 
@@ -12,10 +13,10 @@
 /* The simulator itself runs on the first of these. OpenSSL takes milliseconds to start, its objects
  * are passed from node to node, and it knows nothing of the process that it is in. */
 static const char *const always_shared[] = {
-    "ld-linux",     "libc.so",     "libm.so",      "libdl.so",  "libpthread.so",
-    "librt.so",     "libgcc_s.so", "libstdc++",    "libc++",    "libunwind",
-    "libmimalloc",  "libasan",     "libubsan",     "liblsan",   "libtsan",
-    "libclang_rt.", "vgpreload_",  "libcmocka.so", "libssl.so", "libcrypto.so",
+    "ld-linux",    "libc.so",      "libm.so",    "libdl.so",     "libpthread.so", "librt.so",
+    "libgcc_s.so", "libstdc++",    "libc++",     "libunwind",    "libmimalloc",   "libasan",
+    "libubsan",    "liblsan",      "libtsan",    "libclang_rt.", "vgpreload_",    "libcmocka.so",
+    "libssl.so",   "libcrypto.so", "linux-vdso", "libatomic.so",
 };
 
 static const char *also_shared[32];
@@ -98,4 +99,70 @@ static int is_copied_library_of(struct dl_phdr_info *library, size_t size, void 
 bool edo__is_per_node(const void *address) {
     return edo__domain_span(&edo__world.node->domain, address) ||
            dl_iterate_phdr(is_copied_library_of, (void *)address);
+}
+
+/* ---- Code ---- */
+
+struct ranges {
+    size_t count;
+    struct range {
+        uintptr_t start, end;
+    } all[1024]; /* sorted; libraries past that many count as shared */
+};
+
+static struct ranges program_code, edo_code;
+
+static void add_range(struct ranges *ranges, uintptr_t start, uintptr_t end) {
+    if (start == end || ranges->count == EDO__COUNT(ranges->all)) return;
+    size_t i = ranges->count++;
+    for (; i > 0 && ranges->all[i - 1].start > start; i--) ranges->all[i] = ranges->all[i - 1];
+    ranges->all[i] = (struct range){start, end};
+}
+
+static bool is_within(const struct ranges *ranges, uintptr_t address) {
+    size_t low = 0, high = ranges->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (address < ranges->all[middle].start)
+            high = middle;
+        else if (address >= ranges->all[middle].end)
+            low = middle + 1;
+        else
+            return true;
+    }
+    return false;
+}
+
+static int add_program_code(struct dl_phdr_info *library, size_t size, void *arg) {
+    if (*library->dlpi_name && is_shared(library)) return 0;
+    for (size_t i = 0; i < library->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
+        uintptr_t start = library->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
+            add_range(&program_code, start, start + segment->p_memsz);
+    }
+    return 0;
+}
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+extern const struct edo__code_range __start_edo_code_ranges[], __stop_edo_code_ranges[];
+
+static uintptr_t address_in(const int *field) {
+    return (uintptr_t)field + (uintptr_t)(intptr_t)*field;
+}
+
+void edo__find_program_code(void) {
+    program_code.count = 0;
+    dl_iterate_phdr(add_program_code, NULL);
+    if (edo_code.count > 0) return;
+    for (const struct edo__code_range *range = __start_edo_code_ranges;
+         range < __stop_edo_code_ranges; range++)
+        add_range(&edo_code, address_in(&range->start), address_in(&range->end));
+    assert(edo_code.count < EDO__COUNT(edo_code.all));
+    assert(!edo__is_program_code((const void *)edo__find_program_code));
+}
+
+bool edo__is_program_code(const void *address) {
+    return is_within(&program_code, (uintptr_t)address) &&
+           !is_within(&edo_code, (uintptr_t)address);
 }

@@ -1,4 +1,5 @@
-/* Finds the variables of the program's shared libraries, of which each node gets a copy. */
+/* Finds the variables of the program's shared libraries, of which each node gets a copy, and tells
+ * the program's code from the rest. */
 #ifndef EDO_RUNTIME_SIM_CORE_LIBRARIES_H
 #define EDO_RUNTIME_SIM_CORE_LIBRARIES_H
 
@@ -11,5 +12,12 @@ void edo__find_library_variables(void (*found)(char *start, size_t size));
 /* Whether each node has its own copy of this variable, or of those of the library that has this
  * address. */
 bool edo__is_per_node(const void *address);
+
+/* Before a run, or a sweep's forks. */
+void edo__find_program_code(void);
+
+/* Whether this is code of the executable's, but not edo's, or of a library that each node has its
+ * own copy of. Safe in a signal handler. */
+bool edo__is_program_code(const void *address);
 
 #endif
