@@ -100,6 +100,8 @@ static const struct edo__backend backend = {
 };
 
 int edo__sim_prepare(void) {
+    int rc = edo__check_sanitizers();
+    if (rc < 0) return rc;
     const char *problem = edo__hooks_link_error();
     if (problem) edo__log("%s", problem);
     /* A hook looks libc's function up at its first call, and every fork makes these. */

@@ -3,6 +3,7 @@
 
 #include "runtime/task/trace.h"
 #include "runtime/util/alloc.h"
+#include "runtime/util/sanitizers.h"
 
 EDO__THREAD_LOCAL struct edo__shard *edo__shard;
 
@@ -11,6 +12,15 @@ bool edo__options_valid(const edo_options *options) {
            (options->workers <= EDO_MAX_WORKERS && options->stack_size <= EDO_MAX_STACK_SIZE &&
             options->blocking_keepalive >= 0 && (unsigned)options->driver <= EDO_DRIVER_EPOLL &&
             EDO__RESERVED_IS_ZERO(options));
+}
+
+/* Only the real TSan has the functions for fibers; edo-sim-race stands in for the others. */
+int edo__check_sanitizers(void) {
+    if (EDO__BUILT_WITH_TSAN || !__tsan_switch_to_fiber) return 0;
+    edo__log("the program has ThreadSanitizer and this edo was built without it, so TSan would "
+             "report races that are none: drop -fsanitize=thread and test with edo-sim-race, or "
+             "build edo with -Db_sanitize=thread");
+    return -ENOEXEC;
 }
 
 static int configure(edo_runtime *runtime, const edo_options *options) {
@@ -37,12 +47,14 @@ int edo__runtime_new(edo_runtime **out, const struct edo__backend *backend, unsi
     assert(workers >= 1);
     assert(workers <= EDO_MAX_WORKERS);
     if (!edo__options_valid(options)) return -EINVAL;
+    int rc = edo__check_sanitizers();
+    if (rc < 0) return rc;
     edo_runtime *runtime =
         edo__alloc_aligned(sizeof *runtime + workers * sizeof(struct edo__shard));
     if (!runtime) return -ENOMEM;
     runtime->backend = backend;
     runtime->simulator = backend->simulator;
-    int rc = edo__insight_configure(&runtime->insight, options);
+    rc = edo__insight_configure(&runtime->insight, options);
     if (rc == 0) rc = configure(runtime, options);
     if (rc < 0) {
         runtime_free(runtime);

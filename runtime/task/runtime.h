@@ -46,6 +46,8 @@ struct edo_runtime {
 int edo__runtime_new(edo_runtime **out, const struct edo__backend *backend, unsigned workers,
                      const edo_options *options);
 bool edo__options_valid(const edo_options *options);
+/* Says why and gives -ENOEXEC if the program has a sanitizer that this build cannot serve. */
+int edo__check_sanitizers(void);
 
 /* Spawns the root. When it has finished, the other tasks are aborted; when they have too, the
  * backend's ended is called. */

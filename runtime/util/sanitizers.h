@@ -23,4 +23,12 @@ EDO__OPTIONAL void __tsan_destroy_fiber(void *fiber);
 EDO__OPTIONAL void __tsan_switch_to_fiber(void *fiber, unsigned flags);
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
+#if defined(__SANITIZE_THREAD__)
+#define EDO__BUILT_WITH_TSAN true
+#elif defined(__has_feature)
+#define EDO__BUILT_WITH_TSAN __has_feature(thread_sanitizer)
+#else
+#define EDO__BUILT_WITH_TSAN false
+#endif
+
 #endif
