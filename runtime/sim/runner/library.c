@@ -53,6 +53,17 @@ static void fill_report(edo_sim_report *report, const struct edo__tally *tally) 
     if (tally->failed) report_failure(report, tally->findings);
 }
 
+/* A program may make many sweeps, and is told of each gap once. */
+static void print_new_gaps(const struct edo__tally *tally) {
+    static bool told[EDO__GAPS];
+    bool any_new = false;
+    for (enum edo__gap gap = 0; gap < EDO__GAPS; gap++) {
+        if (told[gap] || !edo__tally_has_gap(tally, gap)) continue;
+        told[gap] = any_new = true;
+    }
+    if (any_new) edo__print_gaps(stderr, "edo: ", &tally, 1);
+}
+
 static int sweep_and_report(struct edo__settings *settings, edo_sim_report *report) {
     const edo_sim_options *options = &settings->test.options;
     if (settings->seed_is_random && !options->quiet && !settings->plan.break_at)
@@ -62,11 +73,14 @@ static int sweep_and_report(struct edo__settings *settings, edo_sim_report *repo
     if (rc == 0) rc = edo__postmortem(settings, tally);
     edo__tally_format(tally, settings);
     if (!options->quiet) edo__print_findings(stderr, tally);
-    if (!options->quiet &&
-        (tally->ending == EDO__INTERRUPTED || tally->ending == EDO__OUT_OF_SEEDS)) {
+    bool cut_short = tally->ending == EDO__INTERRUPTED || tally->ending == EDO__OUT_OF_SEEDS;
+    if (!options->quiet && cut_short) {
         edo__print_summary(stderr, tally);
         edo__print_tables(stderr, tally);
     }
+    /* A sweep that was given its seed, and passes to its end, stays silent. */
+    if (!options->quiet && rc == 0 && !tally->failed && (cut_short || settings->seed_is_random))
+        print_new_gaps(tally);
     if (rc == 0 && report) fill_report(report, tally);
     if (rc == 0 && tally->ending == EDO__INTERRUPTED) rc = -EINTR;
     return rc < 0 ? rc : tally->failed > 0;

@@ -51,11 +51,12 @@ static uint64_t number_up_to(struct merging *merging, const struct edo__json *ob
     return found > limit ? 0 : found;
 }
 
-#define ONE_OF(merging, object, key, names) one_of(merging, object, key, names, EDO__COUNT(names))
-static unsigned one_of(struct merging *merging, const struct edo__json *object, const char *key,
+#define ONE_OF(merging, object, key, names) \
+    one_of(merging, text_if_any(object, key), key, names, EDO__COUNT(names))
+static unsigned one_of(struct merging *merging, const char *name, const char *key,
                        const char *const *names, size_t count) {
-    for (unsigned i = 0; i < count; i++) {
-        if (names[i] && strcmp(names[i], text(merging, object, key)) == 0) return i;
+    for (unsigned i = 0; name && i < count; i++) {
+        if (names[i] && strcmp(names[i], name) == 0) return i;
     }
     note_bad(merging, key);
     return 0;
@@ -112,6 +113,16 @@ static void add_finding(struct merging *merging, struct edo__tally *tally,
     if (!merging->problem) edo__tally_add_finding(tally, &finding);
 }
 
+/* The first release's reports have no such member. */
+static void add_gaps(struct merging *merging, struct edo__tally *tally,
+                     const struct edo__json *test) {
+    const char *key = "not_checked";
+    tally->gaps_unknown |= !edo__json_member(test, key);
+    if (text_if_any(test, key)) note_bad(merging, key);
+    EDO__JSON_EACH (item, test, key)
+        tally->gaps[one_of(merging, item->text, key, edo__gap_names, EDO__GAPS)] = true;
+}
+
 static void add_test(struct merging *merging, struct edo__tally *tally,
                      const struct edo__json *test) {
     if (strcmp(tally->name, text(merging, test, "name")) != 0 ||
@@ -124,6 +135,7 @@ static void add_test(struct merging *merging, struct edo__tally *tally,
     enum edo__ending ending = ONE_OF(merging, test, "ended", edo__ending_names);
     if (ending == EDO__INTERRUPTED) note_problem(merging, "its shard was interrupted");
     tally->ending = EDO__MAX(tally->ending, ending);
+    add_gaps(merging, tally, test);
     EDO__JSON_EACH (item, test, "goals") add_goal(merging, tally, item);
     EDO__JSON_EACH (item, test, "faults") add_fault(merging, tally, item);
     EDO__JSON_EACH (item, test, "failures") add_finding(merging, tally, item);

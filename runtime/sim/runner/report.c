@@ -17,6 +17,7 @@ const char *const edo__goal_kind_names[] = {[EDO_CHECK_SOMETIMES] = "sometimes",
                                             [EDO_CHECK_REACHABLE] = "reachable",
                                             [EDO_CHECK_MAXIMIZE] = "maximize",
                                             [EDO_CHECK_MINIMIZE] = "minimize"};
+const char *const edo__gap_names[] = {"races", "coverage", "cores"};
 
 #define SAY(out, before, ...) edo__print_lines(out, before, edo__format(__VA_ARGS__))
 
@@ -26,15 +27,20 @@ static const char *counted(uint64_t count, const char *noun) {
 
 /* ---- A test ---- */
 
+static const char *which_paths(const struct edo__tally *tally) {
+    if (edo__tally_has_gap(tally, EDO__ONE_WORKER)) return " on one core";
+    return edo__tally_has_gap(tally, EDO__NO_RACE_CHECK) ? " with switches at calls only" : "";
+}
+
 static const char *why_it_ended(const struct edo__tally *tally) {
     switch (tally->ending) {
     case EDO__SATURATED: return ", until all goals were met and coverage stopped growing";
     case EDO__OUT_OF_SEEDS: return ", and stopped at the cap with more to find";
     case EDO__OUT_OF_TIME: return ", until the time budget was spent";
     case EDO__EXHAUSTED:
-        return tally->has_open_draws
-                   ? ", which is every path; wide draws, such as latencies, were sampled"
-                   : ", which is every path";
+        return edo__format(", which is every path%s%s", which_paths(tally),
+                           tally->has_open_draws ? "; wide draws, such as latencies, were sampled"
+                                                 : "");
     case EDO__INTERRUPTED: return ", until it was interrupted";
     default: return "";
     }
@@ -128,6 +134,27 @@ const struct edo__tally *edo__all_goals(const struct edo__report *report) {
     return all;
 }
 
+void edo__print_gaps(FILE *out, const char *before, const struct edo__tally *const *tallies,
+                     size_t count) {
+    static const struct {
+        const char *what, *remedy;
+    } texts[EDO__GAPS] = {
+        [EDO__NO_RACE_CHECK] = {"data races", "build with edo-sim-race"},
+        [EDO__NO_EDGES] = {"edge coverage", "add -fsanitize-coverage=trace-pc"},
+        [EDO__ONE_WORKER] = {"more than one core", "raise workers from 1"},
+    };
+    const char *list = NULL;
+    for (enum edo__gap gap = 0; gap < EDO__GAPS; gap++) {
+        size_t affected = 0;
+        for (size_t i = 0; i < count; i++) affected += edo__tally_has_gap(tallies[i], gap);
+        if (affected == 0) continue;
+        list = edo__format("%s%s%s%s (%s)", list ? list : "", list ? ", " : "", texts[gap].what,
+                           affected < count ? edo__format(" in %s", counted(affected, "test")) : "",
+                           texts[gap].remedy);
+    }
+    if (list) SAY(out, before, "not checked: %s", list);
+}
+
 void edo__print_totals(FILE *out, const struct edo__report *report) {
     size_t failed = 0, stopped = 0;
     for (size_t i = 0; i < report->count; i++) {
@@ -144,6 +171,8 @@ void edo__print_totals(FILE *out, const struct edo__report *report) {
         edo__print_lines(out, "", EDO_STEAL(head));
         edo__print_lines(out, "  ", goal_text(&all->goals[i]));
     }
-    fprintf(out, "\n%zu passed, %zu failed%s\n", report->count - failed - stopped, failed,
+    fputc('\n', out);
+    edo__print_gaps(out, "", (const struct edo__tally *const *)report->tallies, report->count);
+    fprintf(out, "%zu passed, %zu failed%s\n", report->count - failed - stopped, failed,
             edo__interruption() ? ", and the rest interrupted" : "");
 }

@@ -19,6 +19,7 @@ struct edo__report {
 extern const char *const edo__outcome_names[EDO_SIM_ESCAPE + 1];
 extern const char *const edo__ending_names[EDO__INTERRUPTED + 1];
 extern const char *const edo__goal_kind_names[EDO_CHECK_MINIMIZE + 1]; /* NULL for other checks */
+extern const char *const edo__gap_names[EDO__GAPS];
 
 /* As in `in task 3 on node a at 1.2 s`. */
 const char *edo__finding_context(const struct edo__finding *finding);
@@ -26,6 +27,9 @@ const char *edo__finding_context(const struct edo__finding *finding);
 void edo__print_summary(FILE *out, const struct edo__tally *tally); /* one line */
 void edo__print_tables(FILE *out, const struct edo__tally *tally);
 void edo__print_findings(FILE *out, const struct edo__tally *tally);
+/* One line on what these sweeps did not check, or none. */
+void edo__print_gaps(FILE *out, const char *before, const struct edo__tally *const *tallies,
+                     size_t count);
 void edo__print_totals(FILE *out, const struct edo__report *report);
 
 /* The program's goals, added up over its tests. */

@@ -19,6 +19,7 @@ static char *text_of(void (*print)(FILE *out, const struct edo__tally *tally),
 static void print_overview(FILE *out, const struct edo__tally *tally) {
     edo__print_summary(out, tally);
     edo__print_tables(out, tally);
+    edo__print_gaps(out, "", &tally, 1);
 }
 
 static bool was_cut_off(const struct edo__tally *tally) {
@@ -71,6 +72,7 @@ void edo__write_junit(FILE *out, const void *arg) {
 void edo__write_tap(FILE *out, const void *arg) {
     const struct edo__report *report = arg;
     fprintf(out, "TAP version 13\n1..%zu\n", report->count);
+    edo__print_gaps(out, "# ", (const struct edo__tally *const *)report->tallies, report->count);
     for (size_t i = 0; i < report->count; i++) {
         const struct edo__tally *tally = report->tallies[i];
         fprintf(out, "%s %zu - ", tally->failed ? "not ok" : "ok", i + 1);

@@ -63,6 +63,17 @@ static void write_faults(FILE *out, const struct edo__tally *tally) {
     }
 }
 
+static void write_gaps(FILE *out, const struct edo__tally *tally) {
+    const char *comma = "";
+    fputs("  \"not_checked\": [", out);
+    for (enum edo__gap gap = 0; gap < EDO__GAPS; gap++) {
+        if (!edo__tally_has_gap(tally, gap)) continue;
+        fprintf(out, "%s\"%s\"", comma, edo__gap_names[gap]);
+        comma = ", ";
+    }
+    fputs("],\n", out);
+}
+
 /* The members that only --merge reads. */
 static void write_shard_parts(FILE *out, const struct edo__tally *tally) {
     const char *comma = "";
@@ -84,6 +95,7 @@ static void write_test(FILE *out, const struct edo__tally *tally, bool is_shard)
             tally->first_seed, tally->runs, tally->failed, edo__ending_names[tally->ending],
             tally->fingerprint, tally->edges, tally->sites);
     if (tally->has_open_draws) fputs("  \"sampled\": true,\n", out);
+    if (!tally->gaps_unknown) write_gaps(out, tally);
     if (is_shard) write_shard_parts(out, tally);
     fputs("  \"goals\": [", out);
     write_goals(out, tally, true);

@@ -1,6 +1,7 @@
 /* Sums verdicts, and groups failures by cause. */
 #include "runtime/sim/runner/tally.h"
 
+#include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/runner/backtrace.h"
 #include "runtime/sim/runner/text.h"
@@ -151,6 +152,8 @@ bool edo__tally_add(struct edo__tally *tally, uint64_t position, const struct ed
     /* A sum, so that shards add up to the whole. Each term covers its seed. */
     tally->fingerprint += verdict->fingerprint;
     tally->has_open_draws |= verdict->has_open_draws;
+    tally->gaps[EDO__NO_RACE_CHECK] |= !edo__race_check;
+    tally->gaps[EDO__ONE_WORKER] |= plan->workers == 1;
     if (verdict->failure.outcome != EDO_SIM_PASSED) {
         tally->failed++;
         add_failure(tally, position, plan, &verdict->failure);
@@ -167,6 +170,13 @@ bool edo__tally_add(struct edo__tally *tally, uint64_t position, const struct ed
     for (size_t word = 0; verdict->novel_at && word < EDO__COUNT(verdict->novel.words); word++)
         grew |= edo__tally_add_points(tally, word, verdict->novel.words[word]);
     return grew;
+}
+
+bool edo__tally_has_gap(const struct edo__tally *tally, enum edo__gap gap) {
+    assert(gap < EDO__GAPS);
+    if (tally->gaps_unknown) return false;
+    /* One run that covers an edge closes that gap, and one run with another gap opens it. */
+    return gap == EDO__NO_EDGES ? tally->runs > 0 && tally->edges == 0 : tally->gaps[gap];
 }
 
 /* ---- The findings' strings ---- */

@@ -35,11 +35,16 @@ enum edo__ending {
     EDO__INTERRUPTED,
 };
 
+/* What a sweep could not check, so that its passing says nothing of it. */
+enum edo__gap { EDO__NO_RACE_CHECK, EDO__NO_EDGES, EDO__ONE_WORKER, EDO__GAPS };
+
 struct edo__tally {
     const char *name;
     uint64_t first_seed, settings_hash; /* shards must agree on both */
     enum edo__ending ending;
     bool has_open_draws;
+    bool gaps[EDO__GAPS];
+    bool gaps_unknown; /* it was merged from reports that do not list them */
     edo_duration took;
     uint64_t runs, failed, fingerprint;
 
@@ -63,6 +68,8 @@ bool edo__tally_add(struct edo__tally *tally, uint64_t position, const struct ed
 
 /* Finds or inserts the site's entry. The pointer is valid until the next insertion. */
 edo_sim_goal_tally *edo__tally_goal(struct edo__tally *tally, const edo_check_site *site);
+
+bool edo__tally_has_gap(const struct edo__tally *tally, enum edo__gap gap);
 
 /* For merge.c, which has parts of a tally but no verdict. */
 void edo__tally_add_goal(struct edo__tally *tally, const edo_sim_goal_tally *more);

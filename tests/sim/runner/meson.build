@@ -1,7 +1,8 @@
 foreach name : ['canary', 'failure', 'search', 'shrink']
   programs += {'sim/runner' / name: {'on': ['sim'], 'with': files('race.c')}}
 endforeach
-programs += {'sim/runner/sweep': {'on': ['sim'], 'with': files('race.c', 'startup_errors.c')}}
+programs += {'sim/runner/sweep':
+  {'on': ['sim'], 'with': files('gaps.c', 'race.c', 'startup_errors.c')}}
 version_1 = declare_dependency(
   compile_args: '-DVERSION_1="@0@/"'.format(meson.current_source_dir() / 'version-1'))
 programs += {'sim/runner/replay':

@@ -1,9 +1,10 @@
 """What a sweep tells, in each format, and stories."""
 
+import json
 import unittest
 from xml.etree import ElementTree
 
-from program import HOSTILE_TEST, HOSTILE_TEXT, PROGRAM, ProgramTest
+from program import COVERED, HOSTILE_TEST, HOSTILE_TEXT, PROGRAM, ProgramTest
 
 
 class Reports(ProgramTest):
@@ -45,6 +46,35 @@ class Reports(ProgramTest):
 
     def test_a_terminal_gets_no_control_character(self) -> None:
         self.assertNotIn("\x1b", self.output(HOSTILE_TEST, status=1))
+
+
+class Gaps(ProgramTest):
+    RACES = "not checked: data races (build with edo-sim-race)"
+    BOTH = RACES + ", edge coverage (add -fsanitize-coverage=trace-pc)"
+
+    def test_the_totals_say_once_what_was_not_checked(self) -> None:
+        for program, line in (PROGRAM, self.BOTH), (COVERED, self.RACES):
+            output = self.call(program, "passes", "branches", "-n2").stdout
+            self.assertEqual(output.splitlines()[-2:], [line, "2 passed, 0 failed"])
+            self.assertEqual(output.count("not checked"), 1)
+
+    def test_each_format_says_it(self) -> None:
+        self.assertEqual(self.result("passes")["not_checked"], ["races", "coverage"])
+        self.assertEqual(self.result("passes", program=COVERED)["not_checked"], ["races"])
+        for flag in "--junit=-", "--tap=-":
+            self.assertIn(self.BOTH, self.call(PROGRAM, "passes", flag).stdout)
+
+    def test_a_shard_without_runs_changes_nothing(self) -> None:
+        for shard in "12":
+            self.call(COVERED, "passes", "-n1", f"--shard={shard}/2", f"--json={shard}")
+        self.assertEqual(self.result("--merge", "1", "2")["not_checked"], ["races"])
+
+    def test_a_damaged_list_is_refused(self) -> None:
+        whole = self.report("passes", "-n1", "--shard=1/1")
+        for damaged in ["all"], [[]], "races":
+            whole["tests"][0]["not_checked"] = damaged
+            (self.folder / "a").write_text(json.dumps(whole))
+            self.assertIn('"not_checked"', self.output("--merge", "a", status=2))
 
 
 class Stories(ProgramTest):
