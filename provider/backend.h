@@ -51,6 +51,8 @@ struct edo__simulator_ops {
     void (*blocking_changed)(const edo_task *task);
     /* The next draw decides something that has this probability. */
     void (*announce_coin)(double probability);
+    /* Calls fn, in which a task of edo's own does what the program's would do in a public call. */
+    int (*run_unpreempted)(edo_fn fn, void *arg);
 
     /* Fails the run: the named public call needs the host. */
     void (*refuse)(const char *call);

@@ -29,7 +29,7 @@ libedo_tls_static = static_library('edo-tls', 'real.c',
   c_args: library_args,
   install: true,
   kwargs: tls_options)
-libedo_tls_sim = static_library('edo-tls-sim', 'sim.c',
+libedo_tls_sim = static_library('edo-tls-sim', 'calls.c', 'sim.c',
   objects: tls_objects,
   c_args: [library_args, '-DSIM'],
   install: true,

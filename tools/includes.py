@@ -24,7 +24,8 @@ LAYERS = tuple(f"runtime/{name}/" for name in
 CORE = (API, "provider/", *LAYERS)
 # Likewise the simulator's. Its root, which wires the subsystems together, is a layer too.
 SIM_LAYERS = tuple(f"runtime/sim/{name}" for name in
-                   ("core/", "fault/", "disk/", "net/", "posix/", "history/", "", "runner/"))
+                   ("core/", "fault/", "disk/", "net/", "posix/", "history/", "calls/", "",
+                    "runner/"))
 PUBLIC = (API, SIM_API, TLS_API)
 USERS = (*PUBLIC, "examples/", "benches/", "zoo/")
 
@@ -43,6 +44,7 @@ MAY_INCLUDE: dict[str, tuple[str, ...]] = {
     "libc-hooks/": (),
     "tls/": (API, TLS_API),
     "tls/sim.c": (*PUBLIC, "tls/"),
+    "tls/calls.c": (API, TLS_API, "runtime/sim/calls/"),
     "examples/": USERS,
     "benches/": (*USERS, "tests/"),  # one measures a test's workload
     "zoo/": USERS,

@@ -58,6 +58,10 @@ typedef int (*edo_fn)(void *arg);
 EDO_API const char edo_compiled_with_DSIM_so_link_edo_sim_not_edo;
 EDO_API const char edo_compiled_without_DSIM_so_link_edo_not_edo_sim;
 
+#if defined(SIM) && !defined(EDO__EITHER_BACKEND)
+#include <edo/redirects.inc>
+#endif
+
 #ifndef EDO__EITHER_BACKEND
 __attribute__((used, retain)) static const char *const edo__backend_expected =
 #ifdef SIM

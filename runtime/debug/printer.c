@@ -65,6 +65,7 @@ static const char *print_frames(struct edo__printer *printer,
         size_t count = edo__symbolize(backtrace->frames[i], locations);
         for (size_t j = 0; j < count; j++) {
             if (edo__is_task_entry(&locations[j])) return outermost;
+            if (edo__is_wrapper(&locations[j])) continue;
             print_location(printer, "in", &locations[j]);
             outermost = locations[j].function;
         }

@@ -41,6 +41,10 @@ int edo__format_location(char *buffer, size_t size, const struct edo__location *
                     location->offset);
 }
 
+bool edo__is_wrapper(const struct edo__location *location) {
+    return edo__begins_with(location->function, "edo__wrap_");
+}
+
 bool edo__is_task_entry(const struct edo__location *location) {
     return edo__begins_with(location->function, "edo__task_run"); /* gcc may add a suffix */
 }

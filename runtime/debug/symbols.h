@@ -22,6 +22,9 @@ size_t edo__symbolize(uintptr_t address, struct edo__location locations[EDO__MAX
  * is for addr2line. Returns what snprintf() does. */
 int edo__format_location(char *buffer, size_t size, const struct edo__location *location);
 
+/* Whether it is in one of the simulator's wrappers of edo's calls, which backtraces leave out. */
+bool edo__is_wrapper(const struct edo__location *location);
+
 /* Whether it is in edo__task_run(), which calls a task's function. A backtrace ends before that. */
 bool edo__is_task_entry(const struct edo__location *location);
 

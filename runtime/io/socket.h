@@ -65,6 +65,13 @@ static inline int edo__network_enter(edo_task *self) {
     return self->blocking ? -EPERM : edo__enter(self);
 }
 
+/* For a task that edo has spawned for itself: calls fn, which may reach a codec or a wrapped
+ * provider. The simulator must not preempt those, as edo's state is then half changed. */
+static inline int edo__run_own_code(edo_fn fn, void *arg) {
+    const struct edo__simulator_ops *simulator = edo__self()->runtime->simulator;
+    return simulator ? simulator->run_unpreempted(fn, arg) : fn(arg);
+}
+
 /* Makes the caller a user: 0, -EBADF or -EBUSY. */
 static inline int edo__socket_acquire(struct edo__socket *socket, enum edo__role role) {
     edo__lock(&socket->lock);

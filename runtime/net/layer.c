@@ -428,7 +428,7 @@ static void finish_close(struct layered *layered) {
     close_transport(layered);
 }
 
-static int flush_task(void *arg) {
+static int flush_until_done(void *arg) {
     struct layered *layered = arg;
     bool closed = false;
     for (bool again = true; again;) {
@@ -448,6 +448,10 @@ static int flush_task(void *arg) {
     if (closed) finish_close(layered);
     unref_memory(layered);
     return 0;
+}
+
+static int flush_task(void *arg) {
+    return edo__run_own_code(flush_until_done, arg);
 }
 
 /* ---- Transfers ---- */

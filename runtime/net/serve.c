@@ -49,12 +49,17 @@ static void log_error(log_times next, const char *what, int error) {
         edo_log("edo_serve: %s: %s (%d)", what, text ? text : "Unknown error", error);
 }
 
+static int unref_stream(void *stream) {
+    edo_stream_unref(stream);
+    return 0;
+}
+
 static int run_handler(void *arg) {
     const struct connection *connection = arg;
     int rc = connection->server->handler(&connection->client);
     if (rc < 0 && rc != -ECANCELED && rc != -ECONNRESET && rc != -EPIPE)
         log_error(connection->server->next_handler_log, "a handler failed", rc);
-    edo_stream_unref(connection->client.stream);
+    edo__run_own_code(unref_stream, connection->client.stream);
     return rc;
 }
 
@@ -123,10 +128,14 @@ static int accept_all(struct server *server) {
 
 /* ---- Stopping ---- */
 
-static int close_at_signal(void *arg) {
+static int await_signal_and_close(void *arg) {
     const struct server *server = arg;
     if (edo_signals_wait(server->options.signals) > 0) edo_listener_close(server->listener);
     return 0;
+}
+
+static int close_at_signal(void *arg) {
+    return edo__run_own_code(await_signal_and_close, arg);
 }
 
 /* Leaves the handlers that are to be aborted in the set. */

@@ -1,6 +1,7 @@
 /* One simulated run, from building its world to taking it down. */
 #include "runtime/sim/run.h"
 
+#include "runtime/sim/calls/calls.h"
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/event_log.h"
 #include "runtime/sim/core/failure.h"
@@ -27,8 +28,9 @@
 const char edo_compiled_with_DSIM_so_link_edo_sim_not_edo = 0;
 
 /* Lowest layer first. */
-static struct edo__subsystem *const subsystems[] = {
-    &edo__fault_subsystem, &edo__disk_subsystem, &edo__net_subsystem, &edo__posix_subsystem, NULL};
+static struct edo__subsystem *const subsystems[] = {&edo__fault_subsystem, &edo__disk_subsystem,
+                                                    &edo__net_subsystem,   &edo__posix_subsystem,
+                                                    &edo__calls_subsystem, NULL};
 
 static edo_instant trace_clock(void) {
     return edo__world.now;
@@ -73,6 +75,7 @@ static const struct edo__simulator_ops simulator = {
     .job_stack_size = (size_t)8 << 20, /* as a pool thread has */
     .blocking_changed = edo__scheduler_blocking_changed,
     .announce_coin = edo__draws_announce_coin,
+    .run_unpreempted = edo__wrap_own_code,
     .refuse = refuse,
     .refuse_host_descriptor = refuse_host_descriptor,
     .on_host = on_host,

@@ -1,26 +1,10 @@
 /* Channels. Receivers wait only while it is empty and senders only while it is full, so whoever
  * changes that serves the oldest waiter at once, and no later call can overtake it. */
-#include "runtime/task/operation.h"
-#include "runtime/util/alloc.h"
-#include "runtime/util/fifo.h"
+#include "runtime/sync/chan.h"
 
-#include <edo/chan.h>
+#include "runtime/util/alloc.h"
 
 #include <limits.h>
-
-struct edo_chan {
-    struct edo__lock lock;
-    bool closed, oneshot;
-    edo__refs refs;
-    size_t capacity;
-    struct edo__fifo items;
-    struct edo__list receivers, senders;
-    struct edo__list close_waiters;
-    void (*destroy)(void *item);
-    struct edo_sender {
-        edo__refs count; /* each also holds one of refs */
-    } sender;
-};
 
 int edo_chan_new(edo_chan **out, size_t item_size, size_t capacity) {
     if (!out) return -EINVAL;

@@ -7,8 +7,6 @@
 #include "runtime/task/operation.h"
 #include "runtime/util/alloc.h"
 
-#include <edo/joinset.h>
-
 struct edo__joinset_member {
     edo_joinset *set;
     union {
@@ -254,3 +252,23 @@ static void joinset_end(edo_joinset *set) {
 }
 
 EDO__DEFINE_HANDLE(edo_joinset, joinset_end)
+
+/* ---- For the simulator ---- */
+
+edo_joinset *edo__joinset_of(const edo_task *task) {
+    return task->in_set->set;
+}
+
+edo_task *edo__joinset_newest(const edo_joinset *set) {
+    assert(!edo__list_empty(&set->running));
+    return EDO__CONTAINER(set->running.prev, struct edo__joinset_member, link)->task;
+}
+
+void edo__joinset_each_running(const edo_joinset *set, void (*visit)(const edo_task *task)) {
+    EDO__LIST_EACH (link, &set->running)
+        visit(EDO__CONTAINER(link, struct edo__joinset_member, link)->task);
+}
+
+bool edo__joinset_has_one_ref(const edo_joinset *set) {
+    return set->refs == 1;
+}

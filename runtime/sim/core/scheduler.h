@@ -43,6 +43,10 @@ struct edo__sim_task {
     bool timer_due;              /* the alarm has fired, and the timer will at the next step */
     struct edo__list operations; /* that are pending */
 
+    /* For the race check: see runtime/sim/calls/. */
+    struct edo__effects *effects; /* of the call that it is in */
+    const void *abort_name;       /* what its aborter has released, or NULL */
+
     /* For the libc hooks. */
     bool libc_allowed;              /* inside EDO_ALLOW_LIBC() */
     bool idles_in_libc;             /* in a blocking libc call: see posix/blocked_nodes.h */

@@ -52,7 +52,7 @@ void edo__format_backtrace(struct edo__failure *failure) {
              !ended && location < locations + count; location++) {
             ended = edo__is_task_entry(location);
             begun = begun || !is_simulator(location);
-            if (begun && !ended) ended = !add_line(failure, location);
+            if (begun && !ended && !edo__is_wrapper(location)) ended = !add_line(failure, location);
         }
     }
     failure->frame_count = 0;

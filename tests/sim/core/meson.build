@@ -25,3 +25,9 @@ if not meson.is_cross_build()
     protocol: 'tap',
     timeout: test_timeout)
 endif
+
+if not meson.is_cross_build()
+  test('sim/core/redirects', find_program('python3'),
+    args: [files('test_redirects.py'), libedo_sim, openssl.found() ? libedo_tls_sim : []],
+    suite: 'sim')
+endif
