@@ -53,6 +53,7 @@ subdir('runtime')
 subdir('runtime/real')
 subdir('libc-hooks')
 subdir('runtime/sim')
+subdir('runtime/sim/race')
 subdir('tools')
 
 openssl = dependency('openssl', version: '>=3',

@@ -85,7 +85,9 @@ HOOK(STRONG, void *, mmap, void *address, size_t size, int protection, int flags
         assert(real >= 0 || real == -EBADF);
         fd = real;
     }
-    return REAL(mmap)(address, size, protection, flags, fd, offset);
+    address = REAL(mmap)(address, size, protection, flags, fd, offset);
+    if (address != MAP_FAILED && edo__hooks) EDO__FILES->mapped(address, size);
+    return address;
 }
 SYSCALL(mmap)
 

@@ -15,6 +15,12 @@ pkgconfig.generate(
   description: 'Async runtime in a deterministic simulator',
   libraries: ['-L${libdir}', '-ledo-sim', backtrace_flags, threads],
   extra_cflags: [user_args, '-DSIM'])
+pkgconfig.generate(
+  name: 'edo-sim-race',
+  description: 'edo-sim with a check for data races, and edge coverage',
+  libraries: ['-L${libdir}', '-ledo-sim-race', race_link_args],
+  requires: 'edo-sim',
+  extra_cflags: race_args)
 if openssl.found()
   pkgconfig.generate(
     name: 'edo-tls',
@@ -36,6 +42,8 @@ cmake_values = {
   'INCLUDEDIR': get_option('prefix') / get_option('includedir'),
   'USER_ARGS': ';'.join(user_args),
   'SIM_LIBRARIES': ';'.join(backtrace_flags + ['Threads::Threads']),
+  'RACE_ARGS': ' '.join(race_args),
+  'RACE_LINK_ARGS': ';'.join(race_link_args),
   'HAS_TLS': openssl.found().to_string()}
 foreach name : ['edo-config.cmake', 'edo-config-version.cmake']
   configure_file(input: name + '.in', output: name,
@@ -46,6 +54,7 @@ endforeach
 static = get_option('default_library') == 'static'
 meson.override_dependency('edo', static ? edo_static_dep : edo_dep)
 meson.override_dependency('edo-sim', edo_sim_dep)
+meson.override_dependency('edo-sim-race', edo_sim_race_dep)
 if openssl.found()
   meson.override_dependency('edo-tls', static ? edo_tls_static_dep : edo_tls_dep)
   meson.override_dependency('edo-tls-sim', edo_tls_sim_dep)

@@ -16,6 +16,11 @@ foreach backend, dependency : backends
     include_directories: all_includes,
     dependencies: dependency.partial_dependency(compile_args: true))}
 endforeach
+# A program may also be on 'race': the simulator, with its sources built for edo-sim-race. No
+# sanitizer goes with that.
+backends += {'race': edo_sim_race_dep}
+harness += {'race': declare_dependency(
+  dependencies: [harness['sim'], edo_sim_race_dep.partial_dependency(compile_args: true)])}
 
 # The real backend, with its allocator behind support/heap.h.
 heap = declare_dependency(
@@ -70,6 +75,9 @@ quick_to_build = get_option('optimization') == '2' ? ['optimization=1'] : []
 compiled = {}
 foreach name, program : programs
   foreach backend : program['on']
+    if backend == 'race' and get_option('b_sanitize') != 'none'
+      continue
+    endif
     sources = [name + '.c']
     objects = []
     foreach source : program.get('with', [])
@@ -95,7 +103,7 @@ foreach name, program : programs
         implicit_include_directories: false,
         dependencies: [harness[backend], program.get('edo', backends[backend]),
                        program.get('dependencies', [])]),
-      suite: backend,
+      suite: backend == 'race' ? 'sim' : backend,
       protocol: 'tap',
       timeout: test_timeout)
   endforeach

@@ -41,6 +41,7 @@ MAY_INCLUDE: dict[str, tuple[str, ...]] = {
     "runtime/real/": CORE,
     **{layer: (*CORE, SIM_API, "libc-hooks/", *SIM_LAYERS[:index])
        for index, layer in enumerate(SIM_LAYERS)},
+    "runtime/sim/race/": (*CORE, SIM_API, "libc-hooks/", "runtime/sim/core/"),
     "libc-hooks/": (),
     "tls/": (API, TLS_API),
     "tls/sim.c": (*PUBLIC, "tls/"),

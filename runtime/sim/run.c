@@ -5,6 +5,7 @@
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/event_log.h"
 #include "runtime/sim/core/failure.h"
+#include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/insight.h"
 #include "runtime/sim/core/libraries.h"
 #include "runtime/sim/core/memory.h"
@@ -106,6 +107,7 @@ int edo__sim_prepare(void) {
     int rc = edo__check_sanitizers();
     if (rc < 0) return rc;
     const char *problem = edo__hooks_link_error();
+    if (!problem && edo__race_check) problem = edo__race_check->build_error();
     if (problem) edo__log("%s", problem);
     /* A hook looks libc's function up at its first call, and every fork makes these. */
     sigaction(SIGSEGV, NULL, &(struct sigaction){0});
@@ -118,6 +120,7 @@ int edo__sim_prepare(void) {
 
 static void build_world(void) {
     edo__sim_memory_begin();
+    EDO__RACE_CHECK(run_begins);
     edo_task *scheduler_task = edo__sim_new(sizeof *scheduler_task + 1);
     scheduler_task->runtime = edo__world.runtime;
     scheduler_task->deadline = EDO_FOREVER;
@@ -157,6 +160,7 @@ static int run_test(const struct edo__plan *plan) {
 static void tear_down(struct edo__overflow_watch *watch) {
     edo__hooks_release_openssl();
     edo__nodes_end();
+    EDO__RACE_CHECK(run_ends);
     edo__sim_memory_end();
     edo__overflow_unwatch(watch);
     edo__failure_unwatch();

@@ -82,6 +82,7 @@ typedef enum {
     EDO_SIM_LIMIT,
     EDO_SIM_DIVERGED, /* check_determinism, or a run that differs from its tape */
     EDO_SIM_ESCAPE,   /* strict mode, a nested edo_run, a thread, or a call that is not simulated */
+    EDO_SIM_RACE,     /* a data race, in a program that was built with edo-sim-race */
 } edo_sim_outcome;
 
 /* How one goal fared over a sweep. */

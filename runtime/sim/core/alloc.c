@@ -9,6 +9,7 @@
 #include "runtime/util/alloc.h"
 
 #include "libc-hooks/hooks.h"
+#include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/world.h"
 #include "runtime/util/mimalloc.h"
@@ -177,16 +178,22 @@ static void *from_outside_heap(size_t size, size_t alignment) {
     return from_bump_arena(size, alignment);
 }
 
+/* The program reads and writes some of edo's blocks, such as a task's copy of its argument. */
+static void *fresh(void *block, size_t size) {
+    if (EDO__UNLIKELY(edo__race_check) && block) edo__race_check->fresh(block, size);
+    return block;
+}
+
 void *edo__alloc(size_t size) {
     if (EDO__UNLIKELY(edo__sanitized)) return malloc(size);
     void *block = from_outside_heap(size, ALIGNMENT);
-    return block ? block : FROM_HEAP(malloc, size);
+    return fresh(block ? block : FROM_HEAP(malloc, size), size);
 }
 
 void *edo__alloc_zeroed(size_t size) {
     if (edo__sanitized) return calloc(1, size);
     void *block = from_outside_heap(size, ALIGNMENT);
-    return block ? block : FROM_HEAP(zalloc, size);
+    return fresh(block ? block : FROM_HEAP(zalloc, size), size);
 }
 
 void *edo__alloc_aligned(size_t size) {
@@ -194,7 +201,7 @@ void *edo__alloc_aligned(size_t size) {
     void *block = edo__sanitized ? memalign(EDO__CACHE_LINE, whole)
                                  : from_outside_heap(whole, EDO__CACHE_LINE);
     if (!block && !edo__sanitized) block = FROM_HEAP(malloc_aligned, whole, EDO__CACHE_LINE);
-    return block ? memset(block, 0, size) : NULL;
+    return block ? memset(fresh(block, size), 0, size) : NULL;
 }
 
 static size_t size_of(const void *block) {
@@ -206,7 +213,7 @@ void *edo__realloc(void *block, size_t size) {
     if (edo__sanitized) return realloc(block, size);
     if (!block) return edo__alloc(size);
     if (!is_in_bump_arena(block) && !is_large(block) && size < LARGE_SIZE)
-        return FROM_HEAP(realloc, block, size);
+        return fresh(FROM_HEAP(realloc, block, size), size);
     void *moved = edo__alloc(size);
     if (!moved) return NULL;
     size_t old_size = size_of(block);

@@ -26,6 +26,26 @@ struct edo__race_check {
     /* `call` names the function that touches the memory, and `caller` is its return address. */
     void (*read)(const void *address, size_t size, const char *call, const void *caller);
     void (*write)(const void *address, size_t size, const char *call, const void *caller);
+
+    /* The memory begins a new life, as a block from an allocator does: its accesses and objects are
+     * forgotten. This one works between steps too. All of edo's own blocks are announced. */
+    void (*fresh)(const void *address, size_t size);
+    /* From now on the task's accesses race with nothing, nor do those of the tasks that it spawns.
+     */
+    void (*exempt)(void);
+
+    /* ---- For the run and the scheduler ---- */
+
+    const char *(*build_error)(void); /* why the program cannot be checked, or NULL */
+    void (*run_begins)(void);
+    void (*run_ends)(void); /* not called in a fork */
+    /* It comes after all that the running task has done. */
+    void (*task_spawned)(struct edo__sim_task *sim_task);
+    void (*task_starts)(void);
+    void (*task_returns)(void); /* releases on its edo_task, and on its edo_joinset */
+    void (*task_gone)(struct edo__sim_task *sim_task);
+    void (*step_begins)(struct edo__sim_task *sim_task);
+    void (*step_ends)(void);
 };
 
 /* NULL unless the program has edo-sim-race. */

@@ -7,6 +7,7 @@
 #include <edo/sim/libc.h>
 
 #include <link.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -49,11 +50,12 @@ static bool contains(const struct dl_phdr_info *library, uintptr_t address) {
 }
 
 /* The main program has an empty name. All nodes allocate from one heap, whichever library keeps
- * that. */
+ * that; malloc itself may be the race check's. */
 static bool is_shared(const struct dl_phdr_info *library) {
     const char *path = library->dlpi_name;
     return !*path || is_among(path, always_shared, EDO__COUNT(always_shared)) ||
-           is_among(path, also_shared, also_shared_count) || contains(library, (uintptr_t)malloc);
+           is_among(path, also_shared, also_shared_count) ||
+           contains(library, (uintptr_t)malloc_usable_size);
 }
 
 /* Where the part that is read-only after relocation ends. It is at the start of a segment. */

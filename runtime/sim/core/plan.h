@@ -70,6 +70,18 @@ struct edo__plan {
     void (*failed)(const struct edo__plan *plan);
 };
 
+/* A line of a race's report, and the backtrace that goes with it. */
+struct edo__race_part {
+    char text[EDO__TASK_LABEL_SIZE + 128];
+    size_t frame_count;
+    const char *frames[12];
+};
+
+struct edo__race {
+    const void *variable; /* if the memory is a static one */
+    struct edo__race_part memory, accesses[2];
+};
+
 struct edo__failure {
     edo_sim_outcome outcome;
     bool needs_real_time;    /* the watchdog ended it */
@@ -88,6 +100,7 @@ struct edo__failure {
         uint64_t number;
         char text[200];
     } last_lines[2][EDO__LAST_LINES];
+    struct edo__race race; /* becomes text along with the backtrace */
 };
 
 struct edo__goal {

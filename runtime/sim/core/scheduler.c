@@ -3,6 +3,7 @@
 
 #include "runtime/sim/core/coverage.h"
 #include "runtime/sim/core/failure.h"
+#include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/insight.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/node.h"
@@ -45,6 +46,7 @@ void edo__sim_task_forget(struct edo__domain_member *domain_member) {
     if (edo__list_linked(&domain_member->link)) edo__list_remove(&domain_member->link);
     edo__event_cancel(&sim_task->alarm);
     edo__worker_release(sim_task);
+    EDO__RACE_CHECK(task_gone, sim_task);
     edo__world.preempted -= sim_task->preempted;
     sim_task->node->threads -= sim_task->thread != NULL;
     edo__sim_free(sim_task);
@@ -67,7 +69,9 @@ static struct edo__fiber *task_body(void *arg) {
     /* The garbage would count towards the stack's high-water mark. */
     if (edo__world.plan->mode == EDO__SECOND_RUN && !task->runtime->insight.stack_marks)
         edo__perturb_stack();
+    EDO__RACE_CHECK(task_starts);
     edo__task_run(task);
+    EDO__RACE_CHECK(task_returns);
     assert(edo__world.sim_task == edo__sim_task_of(task));
     assert(!scheduler.deferred_call);
     scheduler.deferred_call = finish;
@@ -126,6 +130,7 @@ static void step(struct edo__sim_task *sim_task) {
     edo__world.sim_task = sim_task;
     edo__current = task;
     edo__last_block = 0;
+    EDO__RACE_CHECK(step_begins, sim_task);
     EDO__SIM_TRACE(EDO__STEPS, "runs");
     if (EDO__UNLIKELY(sim_task->thread))
         sim_task->thread->step(sim_task->thread, resume, task);
@@ -133,6 +138,7 @@ static void step(struct edo__sim_task *sim_task) {
         resume(task);
     assert(edo__world.sim_task == sim_task);
     assert(edo__world.node == node);
+    EDO__RACE_CHECK(step_ends);
     edo__current = edo__world.scheduler_task;
     edo__world.sim_task = NULL;
     edo__worker_leave(sim_task);
@@ -269,6 +275,7 @@ static int start(void *context, edo_task *task) {
     edo__list_push(&node->domain.tasks, &sim_task->domain_member.link);
     task->backend[0] = sim_task;
     task->in_domain = true;
+    EDO__RACE_CHECK(task_spawned, sim_task);
     if (node->state == EDO__EXITING) edo_abort(task);
     edo__ready_add(sim_task);
     return 0;

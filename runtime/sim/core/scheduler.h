@@ -38,6 +38,8 @@ struct edo__sim_task {
     uint32_t demoted_in;        /* the epoch for which `demotion` holds */
     struct edo__list held;      /* linked while it is ready and its node or worker cannot run it */
 
+    struct edo__race_task *race; /* with edo-sim-race */
+
     edo_timer *timer; /* while armed */
     struct edo__event alarm;
     bool timer_due;              /* the alarm has fired, and the timer will at the next step */

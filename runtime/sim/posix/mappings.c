@@ -1,4 +1,5 @@
 /* A mapping of a simulated file is a copy, so the file must not change until it is unmapped. */
+#include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/posix/file.h"
 
@@ -54,6 +55,10 @@ static struct edo__description *forget(struct mapping *mapping) {
     edo__list_remove(&mapping->link);
     edo__sim_free(mapping);
     return description;
+}
+
+void edo__memory_mapped(const void *address, size_t size) {
+    EDO__RACE_CHECK(fresh, address, size);
 }
 
 void edo__file_unmapped(const void *address, size_t size) {

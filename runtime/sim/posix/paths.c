@@ -349,6 +349,7 @@ const struct edo__file_hooks edo__sim_file_hooks = {
     .list = edo__file_list,
     .host_descriptor = edo__file_host_descriptor,
     .map = edo__file_map,
+    .mapped = edo__memory_mapped,
     .unmapped = edo__file_unmapped,
     .fopen = edo__fopen,
     .fdopen = edo__fdopen,

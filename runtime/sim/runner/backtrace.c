@@ -2,8 +2,10 @@
 #include "runtime/sim/runner/backtrace.h"
 
 #include "runtime/debug/symbols.h"
+#include "runtime/sim/core/failure.h"
 #include "runtime/util/parse.h"
 
+#include <stdio.h>
 #include <string.h>
 
 /* Returns the rest of a path inside edo's sources, or NULL. Where those are is read from this
@@ -41,8 +43,7 @@ static bool add_line(struct edo__failure *failure, const struct edo__location *l
 }
 
 /* Leaves out the simulator's frames above the program's, and those that started the task. */
-void edo__format_backtrace(struct edo__failure *failure) {
-    if (failure->frame_count == 0) return;
+static void format_frames(struct edo__failure *failure) {
     *failure->backtrace = '\0';
     bool begun = false, ended = false;
     for (size_t i = 0; !ended && i < failure->frame_count; i++) {
@@ -56,4 +57,74 @@ void edo__format_backtrace(struct edo__failure *failure) {
         }
     }
     failure->frame_count = 0;
+}
+
+/* ---- A race ---- */
+
+static void format_part_frames(struct edo__failure *failure, const struct edo__race_part *part) {
+    memcpy((void *)failure->frames, (const void *)part->frames, sizeof part->frames);
+    failure->frame_count = part->frame_count;
+    format_frames(failure);
+}
+
+/* Its frames take at most `room` bytes, so that the later parts fit too. */
+static void add_part(struct edo__failure *failure, const struct edo__race_part *part, size_t room) {
+    edo__failure_add(failure, part->text);
+    format_part_frames(failure, part);
+    for (const char *frame = failure->backtrace, *end; (end = strchr(frame, '\n'));
+         frame = end + 1) {
+        char line[512];
+        size_t length =
+            (size_t)snprintf(line, sizeof line, "  from %.*s", (int)(end - frame), frame);
+        if (length >= room) return;
+        room -= length + 1;
+        edo__failure_add(failure, line);
+    }
+}
+
+/* Passes over what was inlined from the system's headers. */
+static void name_place(char *text, size_t size, const struct edo__race_part *part) {
+    struct edo__location locations[EDO__MAX_INLINED];
+    size_t count = edo__symbolize((uintptr_t)part->frames[0], locations);
+    struct edo__location *own = locations;
+    while (own < locations + count - 1 && strstr(own->file, "/include/") &&
+           edo__begins_with(own->file, "/usr/"))
+        own++;
+    if (own->file) own->file = basename(own->file);
+    edo__format_location(text, size, own);
+}
+
+static void name_variable(struct edo__race *race) {
+    struct edo__location locations[EDO__MAX_INLINED];
+    edo__symbolize((uintptr_t)race->variable, locations);
+    char *text = race->memory.text;
+    if (locations->function)
+        (void)snprintf(text, sizeof race->memory.text, "the memory is the variable %s",
+                       locations->function);
+    else
+        (void)snprintf(text, sizeof race->memory.text, "the memory is a variable at %s+%#zx",
+                       locations->file, (size_t)locations->offset);
+}
+
+/* The cause is the same whichever access came first. */
+static void format_race(struct edo__failure *failure) {
+    struct edo__race *race = &failure->race;
+    char places[2][sizeof failure->cause / 2 - 16];
+    for (size_t i = 0; i < 2; i++) name_place(places[i], sizeof places[i], &race->accesses[i]);
+    size_t first = strcmp(places[0], places[1]) > 0;
+    (void)snprintf(failure->cause, sizeof failure->cause, "a data race between %s and %s",
+                   places[first], places[!first]);
+    if (race->variable) name_variable(race);
+    add_part(failure, &race->memory, sizeof failure->details / 5);
+    add_part(failure, &race->accesses[0], sizeof failure->details / 2);
+    edo__failure_add(failure, race->accesses[1].text);
+    format_part_frames(failure, &race->accesses[1]);
+}
+
+void edo__format_backtrace(struct edo__failure *failure) {
+    if (failure->frame_count == 0) return;
+    if (failure->outcome == EDO_SIM_RACE)
+        format_race(failure);
+    else
+        format_frames(failure);
 }

@@ -4,8 +4,9 @@
 
 #include "runtime/sim/core/plan.h"
 
-/* Replaces failure->frames with text in failure->backtrace. It maps memory, which would change the
- * addresses in later forks, so call it after the last one. */
+/* Replaces failure->frames with text in failure->backtrace, and completes a race's cause and
+ * details. It maps memory, which would change the addresses in later forks, so call it after the
+ * last one. */
 void edo__format_backtrace(struct edo__failure *failure);
 
 #endif

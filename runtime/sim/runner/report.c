@@ -9,8 +9,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-const char *const edo__outcome_names[] = {"passed",   "result", "check",    "crash",
-                                          "deadlock", "limit",  "diverged", "escape"};
+const char *const edo__outcome_names[] = {"passed", "result",   "check",  "crash", "deadlock",
+                                          "limit",  "diverged", "escape", "race"};
 const char *const edo__ending_names[] = {"count",         "saturated", "cap",        "time-budget",
                                          "first-failure", "exhausted", "interrupted"};
 const char *const edo__goal_kind_names[] = {[EDO_CHECK_SOMETIMES] = "sometimes",

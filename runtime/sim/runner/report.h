@@ -16,7 +16,7 @@ struct edo__report {
 
 /* ---- report.c: text ---- */
 
-extern const char *const edo__outcome_names[EDO_SIM_ESCAPE + 1];
+extern const char *const edo__outcome_names[EDO_SIM_RACE + 1];
 extern const char *const edo__ending_names[EDO__INTERRUPTED + 1];
 extern const char *const edo__goal_kind_names[EDO_CHECK_MINIMIZE + 1]; /* NULL for other checks */
 extern const char *const edo__gap_names[EDO__GAPS];

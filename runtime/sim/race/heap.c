@@ -1,0 +1,129 @@
+/* Follows blocks from their allocation to their reuse.
+ *
+ * Every new block starts with a clean shadow, whoever allocates it. Only where rebuilt code makes
+ * the call are allocating and freeing also writes: a library may order them with atomics that the
+ * check cannot see. */
+#include "runtime/sim/race/heap.h"
+
+#include "libc-hooks/hook.h"
+#include "runtime/sim/race/order.h"
+#include "runtime/sim/race/storage.h"
+
+#include <malloc.h>
+#include <sys/mman.h>
+
+static void clear_page(struct edo__page *page, uintptr_t start, uintptr_t end, void *arg) {
+    edo__shadow_clear(page, start, end);
+    edo__sync_objects_drop(page, start, end);
+    for (struct edo__heap_block **link = &page->blocks, *block; (block = *link);) {
+        bool is_gone = block->start >= start && block->start < end;
+        if (is_gone) {
+            *link = block->next;
+            edo__race_delete(block, sizeof *block);
+        } else {
+            link = &block->next;
+        }
+    }
+}
+
+void edo__race_fresh(const void *address, size_t size) {
+    if (edo__simulating && edo__race_tasks.count > 0)
+        edo__pages_visit((uintptr_t)address, (uintptr_t)address + size, clear_page, NULL);
+}
+
+static void keep_nearest(struct edo__page *page, uintptr_t start, uintptr_t end, void *arg) {
+    const struct edo__heap_block **nearest = arg;
+    for (const struct edo__heap_block *block = page->blocks; block; block = block->next) {
+        if (block->start < end && (!*nearest || block->start > (*nearest)->start)) *nearest = block;
+    }
+}
+
+const struct edo__heap_block *edo__heap_block_at(uintptr_t address) {
+    const struct edo__heap_block *nearest = NULL;
+    edo__pages_visit(0, address + 1, keep_nearest, (void *)&nearest);
+    return nearest && address - nearest->start < nearest->size ? nearest : NULL;
+}
+
+/* Until the caller is known, the site is the function that is calling a library. */
+void *edo__heap_add(void *block, size_t size) {
+    if (!block) return NULL;
+    edo__race_fresh(block, size);
+    struct edo__race_task *task = edo__race_self();
+    if (!task) return block;
+    struct edo__page *page = edo__page_at((uintptr_t)block);
+    struct edo__heap_block *record = edo__race_new(sizeof *record);
+    *record = (struct edo__heap_block){page->blocks, (uintptr_t)block, size, task, 0};
+    if (task->depth > 0)
+        record->site = edo__race_site_of(task, task->frames[task->depth - 1].entry, NULL, 0);
+    page->blocks = record;
+    return block;
+}
+
+/* NULL for a block from before the run, or from an operator new that does not call malloc. */
+static struct edo__heap_block *record_of(const void *block) {
+    struct edo__heap_block *record = edo__page_at((uintptr_t)block)->blocks;
+    while (record && record->start != (uintptr_t)block) record = record->next;
+    return record;
+}
+
+void *edo__heap_allocated(void *block, size_t size, struct edo__caller caller) {
+    struct edo__race_task *task = edo__race_self();
+    struct edo__heap_block *record = task && block ? record_of(block) : NULL;
+    uint32_t site = record ? edo__race_site_of_call(task, caller, "allocated it", 0) : 0;
+    if (!site) return block;
+    record->site = site;
+    if (!task->ignoring) edo__shadow_renew(task, record->start, record->start + size, site);
+    return block;
+}
+
+void edo__race_end(void *address, size_t size, const char *what, struct edo__caller caller) {
+    struct edo__race_task *task = edo__race_self();
+    uint32_t site = task && !task->ignoring ? edo__race_site_of_call(task, caller, what, 0) : 0;
+    if (site) edo__shadow_renew(task, (uintptr_t)address, (uintptr_t)address + size, site);
+}
+
+void edo__heap_freed(void *block, bool from_malloc, struct edo__caller caller) {
+    if (!block || !edo__race_self()) return;
+    const struct edo__heap_block *record = record_of(block);
+    if (record || from_malloc)
+        edo__race_end(block, record ? record->size : malloc_usable_size(block), "freed it", caller);
+}
+
+/* ---- Every library's allocations ---- */
+
+HOOK(WEAK, void *, malloc, size_t size) {
+    return edo__heap_add(REAL(malloc)(size), size);
+}
+
+HOOK(WEAK, void *, calloc, size_t count, size_t size) {
+    return edo__heap_add(REAL(calloc)(count, size), count * size);
+}
+
+HOOK(WEAK, void *, realloc, void *block, size_t size) {
+    return edo__heap_add(REAL(realloc)(block, size), size);
+}
+
+HOOK(WEAK, void *, memalign, size_t alignment, size_t size) {
+    return edo__heap_add(REAL(memalign)(alignment, size), size);
+}
+
+HOOK(WEAK, void *, aligned_alloc, size_t alignment, size_t size) {
+    return edo__heap_add(REAL(aligned_alloc)(alignment, size), size);
+}
+
+HOOK(WEAK, void *, valloc, size_t size) {
+    return edo__heap_add(REAL(valloc)(size), size);
+}
+
+HOOK(WEAK, int, posix_memalign, void **out, size_t alignment, size_t size) {
+    int error = REAL(posix_memalign)(out, alignment, size);
+    if (!error) edo__heap_add(*out, size);
+    return error;
+}
+
+HOOK(WEAK, void *, mremap, void *address, size_t size, size_t new_size, int flags, void *target) {
+    char *moved = REAL(mremap)(address, size, new_size, flags, target);
+    size_t kept = moved == address ? EDO__MIN(size, new_size) : 0;
+    if (moved != MAP_FAILED) edo__race_fresh(moved + kept, new_size - kept);
+    return moved;
+}

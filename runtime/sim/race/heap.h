@@ -1,0 +1,32 @@
+/* The program's heap. */
+#ifndef EDO_RUNTIME_SIM_RACE_HEAP_H
+#define EDO_RUNTIME_SIM_RACE_HEAP_H
+
+#include "runtime/sim/race/access.h"
+
+/* It is kept after the block is freed, until the memory is used again. */
+struct edo__heap_block {
+    struct edo__heap_block *next; /* in its page */
+    uintptr_t start;
+    size_t size;
+    const struct edo__race_task *task;
+    uint32_t site;
+};
+
+/* The block that holds the address, or NULL. Slow. */
+const struct edo__heap_block *edo__heap_block_at(uintptr_t address);
+
+/* The entry `fresh` of struct edo__race_check. */
+void edo__race_fresh(const void *address, size_t size);
+
+/* For a block that any code has allocated, and for one that rebuilt code has. Both return it. */
+void *edo__heap_add(void *block, size_t size);
+void *edo__heap_allocated(void *block, size_t size, struct edo__caller caller);
+
+/* Call it before the block is freed. Accepts NULL. */
+void edo__heap_freed(void *block, bool from_malloc, struct edo__caller caller);
+
+/* The caller ends the life of this memory, as `what` says. */
+void edo__race_end(void *address, size_t size, const char *what, struct edo__caller caller);
+
+#endif

@@ -1,0 +1,3 @@
+programs += {
+  'sim/race/detector': {'on': ['race']},
+}
