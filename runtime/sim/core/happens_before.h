@@ -22,6 +22,10 @@ struct edo__race_check {
     struct edo__vector_clock *(*snapshot)(void);
     void (*acquire_snapshot)(const struct edo__vector_clock *clock);
     void (*drop_snapshot)(struct edo__vector_clock *clock);
+    struct edo__vector_clock *(*copy_snapshot)(const struct edo__vector_clock *clock);
+    /* For a transfer that is made while its task waits. These two work between steps too. */
+    struct edo__vector_clock *(*snapshot_of)(struct edo__sim_task *sim_task);
+    void (*acquire_for)(struct edo__sim_task *sim_task, const struct edo__vector_clock *clock);
 
     /* `call` names the function that touches the memory, and `caller` is its return address. */
     void (*read)(const void *address, size_t size, const char *call, const void *caller);

@@ -56,6 +56,14 @@ static void step_ends(void) {
     edo__race_tasks.running = NULL;
 }
 
+static struct edo__vector_clock *snapshot_of(struct edo__sim_task *sim_task) {
+    return edo__clock_ref(edo__race_publish(sim_task->race));
+}
+
+static void acquire_for(struct edo__sim_task *sim_task, const struct edo__vector_clock *clock) {
+    edo__race_acquire_clock(sim_task->race, clock);
+}
+
 static void call_reads(const void *address, size_t size, const char *call, const void *caller) {
     edo__race_touch(address, size, EDO__READ, call, (struct edo__caller){caller, 0});
 }
@@ -72,6 +80,9 @@ const struct edo__race_check edo__race_detector = {
     .snapshot = edo__race_snapshot,
     .acquire_snapshot = edo__race_acquire_snapshot,
     .drop_snapshot = edo__vector_clock_unref,
+    .copy_snapshot = edo__clock_ref,
+    .snapshot_of = snapshot_of,
+    .acquire_for = acquire_for,
     .read = call_reads,
     .write = call_writes,
     .fresh = edo__race_fresh,
