@@ -3,6 +3,7 @@ foreach name : ['canary', 'failure', 'search', 'shrink']
 endforeach
 programs += {'sim/runner/sweep':
   {'on': ['sim'], 'with': files('gaps.c', 'race.c', 'startup_errors.c')}}
+programs += {'sim/runner/no_gaps': {'on': ['race']}}
 version_1 = declare_dependency(
   compile_args: '-DVERSION_1="@0@/"'.format(meson.current_source_dir() / 'version-1'))
 programs += {'sim/runner/replay':
