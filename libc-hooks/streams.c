@@ -4,7 +4,7 @@
  * the middle of changing a stream takes the run's lock on it first. */
 #include "libc-hooks/files.h"
 #include "libc-hooks/hook.h"
-#include "libc-hooks/locks.h"
+#include "libc-hooks/sync.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -84,30 +84,44 @@ HOOK(STRONG, FILE *, freopen, const char *path, const char *mode, FILE *stream) 
 
 /* ---- Locking ---- */
 
-/* Any other stream is locked like a mutex: a wait for glibc's lock would stop the whole run. */
-static int lock_other(FILE *stream, int64_t limit) {
-    return edo__hooks->locks->lock(stream, EDO__LOCK_RECURSIVE, limit);
+/* Any other stream is locked like a mutex: a wait for glibc's lock would stop the whole run. Only
+ * these calls order, or two tasks that log to one file would seem to be in step. */
+static int lock_explicitly(const struct edo__sync_call *call, FILE *stream, bool waits) {
+    if (lock(stream, waits)) {
+        edo__hooks->locks->acquire(stream);
+        return 0;
+    }
+    if (waits || !edo__stream_has_simulated_fd(stream))
+        return edo__hooks->locks->lock(call, stream, EDO__LOCK_RECURSIVE,
+                                       waits ? EDO__NO_DEADLINE : EDO__NO_WAIT);
+    edo__hooks->locks->back_off(call);
+    return EBUSY;
 }
 
 HOOK(WEAK, void, flockfile, FILE *stream) {
-    if (!edo__hooks)
+    if (!edo__hooks) {
         REAL(flockfile)(stream);
-    else if (!lock(stream, true))
-        lock_other(stream, EDO__NO_DEADLINE);
+        return;
+    }
+    SYNC_CALL(flockfile);
+    lock_explicitly(call, stream, true);
 }
 
-HOOK(WEAK, int, ftrylockfile, FILE *stream) {
-    if (!edo__hooks) return REAL(ftrylockfile)(stream);
-    if (!edo__stream_has_simulated_fd(stream)) return lock_other(stream, EDO__NO_WAIT);
-    return lock(stream, false) ? 0 : EBUSY;
-}
+SYNC_HOOK(WEAK, ftrylockfile, (FILE * stream), (stream), lock_explicitly(call, stream, false))
 
 HOOK(WEAK, void, funlockfile, FILE *stream) {
-    LOCK(stream);
-    if (held) /* once for the caller here, and once for LOCK at the end of the block */
-        unlock(&held);
-    else if (!edo__hooks || edo__hooks->locks->unlock(stream, EDO__LOCK_RECURSIVE) != 0)
+    if (!edo__hooks) {
         REAL(funlockfile)(stream);
+        return;
+    }
+    SYNC_CALL(funlockfile);
+    LOCK(stream);
+    if (held) { /* once for the caller here, and once for LOCK at the end of the block */
+        edo__hooks->locks->release(stream);
+        unlock(&held);
+    } else if (edo__hooks->locks->unlock(call, stream, EDO__LOCK_RECURSIVE) != 0) {
+        REAL(funlockfile)(stream);
+    }
 }
 
 #define LOCKED(binding, type, name, parameters, arguments) \

@@ -26,9 +26,9 @@ static const struct edo__syscall *find(long number) {
 }
 
 /* False if the call is to reach the kernel. */
-static bool simulate(long number, const long *arg, long *result) {
+static bool simulate(const void *caller, long number, const long *arg, long *result) {
     if (number == SYS_futex) { /* a wake that finds no task may be for a thread outside the run */
-        *result = RESULT(edo__futex(arg));
+        *result = RESULT(edo__futex(caller, arg));
         return *result != 0 || (arg[1] & FUTEX_CMD_MASK) != FUTEX_WAKE;
     }
     const struct edo__syscall *entry = find(number);
@@ -56,7 +56,7 @@ __attribute__((no_sanitize_address)) HOOK(WEAK, long, syscall, long number, ...)
     for (int i = 0; i < MAX_ARGUMENTS; i++) arg[i] = va_arg(arguments, long);
     va_end(arguments);
     long result = 0;
-    if (edo__hooks && simulate(number, arg, &result)) return result;
+    if (edo__hooks && simulate(__builtin_return_address(0), number, arg, &result)) return result;
     return REAL(syscall)(number, arg[0], arg[1], arg[2], arg[3], arg[4], arg[5]);
 }
 

@@ -15,6 +15,7 @@
 HOOK(STRONG, int, pthread_create, pthread_t *out, const pthread_attr_t *how,
      void *(*routine)(void *), void *arg) {
     if (!edo__hooks) return REAL(pthread_create)(out, how, routine, arg);
+    SYNC_CALL(pthread_create);
     struct edo__thread_params params = {"pthread_create", .routine = routine, .arg = arg};
     int state = PTHREAD_CREATE_JOINABLE;
     sigset_t blocked;
@@ -29,40 +30,39 @@ HOOK(STRONG, int, pthread_create, pthread_t *out, const pthread_attr_t *how,
 
 HOOK(WEAK, int, thrd_create, thrd_t *out, thrd_start_t routine, void *arg) {
     if (!edo__hooks) return REAL(thrd_create)(out, routine, arg);
+    SYNC_CALL(thrd_create);
     struct edo__thread_params params = {"thrd_create", .c11_routine = routine, .arg = arg};
     return edo__thrd_result(edo__hooks->threads->create(out, &params));
 }
 
 /* ---- Ending ---- */
 
-HOOK(WEAK, int, pthread_clockjoin_np, pthread_t thread, void **result, clockid_t clock,
-     const struct timespec *time) {
-    if (!edo__hooks) return REAL(pthread_clockjoin_np)(thread, result, clock, time);
+static int join_until(const struct edo__sync_call *call, pthread_t thread, void **result,
+                      clockid_t clock, const struct timespec *time) {
     int64_t deadline = 0;
     if (!edo__abstime_to_deadline(clock, time, &deadline)) return EINVAL;
-    return edo__hooks->threads->join(thread, result, deadline);
+    return edo__hooks->threads->join(call, thread, result, deadline);
 }
 
-HOOK(STRONG, int, pthread_timedjoin_np, pthread_t thread, void **result,
-     const struct timespec *time) {
-    if (!edo__hooks) return REAL(pthread_timedjoin_np)(thread, result, time);
-    return edo__hook_pthread_clockjoin_np(thread, result, CLOCK_REALTIME, time);
-}
+/* clang-format off */
 
-HOOK(STRONG, int, pthread_tryjoin_np, pthread_t thread, void **result) {
-    if (!edo__hooks) return REAL(pthread_tryjoin_np)(thread, result);
-    return edo__hooks->threads->join(thread, result, EDO__NO_WAIT);
-}
+SYNC_HOOK(STRONG, pthread_join, (pthread_t thread, void **result), (thread, result),
+          edo__hooks->threads->join(call, thread, result, EDO__NO_DEADLINE))
+SYNC_HOOK(STRONG, pthread_tryjoin_np, (pthread_t thread, void **result), (thread, result),
+          edo__hooks->threads->join(call, thread, result, EDO__NO_WAIT))
+SYNC_HOOK(STRONG, pthread_timedjoin_np, (pthread_t thread, void **result, const void *time),
+          (thread, result, time), join_until(call, thread, result, CLOCK_REALTIME, time))
+SYNC_HOOK(WEAK, pthread_clockjoin_np,
+          (pthread_t thread, void **result, clockid_t clock, const void *time),
+          (thread, result, clock, time), join_until(call, thread, result, clock, time))
 
-HOOK(STRONG, int, pthread_join, pthread_t thread, void **result) {
-    if (!edo__hooks) return REAL(pthread_join)(thread, result);
-    return edo__hooks->threads->join(thread, result, EDO__NO_DEADLINE);
-}
+/* clang-format on */
 
 HOOK(WEAK, int, thrd_join, thrd_t thread, int *result) {
     if (!edo__hooks) return REAL(thrd_join)(thread, result);
+    SYNC_CALL(thrd_join);
     void *pointer = NULL;
-    int error = edo__hook_pthread_join(thread, &pointer);
+    int error = edo__hooks->threads->join(call, thread, &pointer, EDO__NO_DEADLINE);
     if (result && !error) *result = (int)(intptr_t)pointer;
     return edo__thrd_result(error);
 }
@@ -77,7 +77,7 @@ HOOK(WEAK, int, thrd_detach, thrd_t thread) {
 }
 
 HOOK(STRONG, void, pthread_exit, void *result) {
-    if (edo__hooks) edo__hooks->threads->before_thread_exit(result);
+    if (edo__hooks) edo__hooks->threads->before_thread_exit(result, __builtin_return_address(0));
     REAL(pthread_exit)(result);
     __builtin_unreachable(); /* which also tells ASan that the frames above will not return */
 }

@@ -2,7 +2,7 @@
 #ifndef EDO_LIBC_HOOKS_THREADS_H
 #define EDO_LIBC_HOOKS_THREADS_H
 
-#include "libc-hooks/hooks.h"
+#include "libc-hooks/locks.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -36,10 +36,12 @@ struct edo__exit_handler {
 
 struct edo__thread_hooks {
     int (*create)(pthread_t *out, const struct edo__thread_params *params);
-    int (*join)(pthread_t thread, void **result, int64_t deadline); /* as for a lock */
+    /* The deadline is as for a lock. */
+    int (*join)(const struct edo__sync_call *call, pthread_t thread, void **result,
+                int64_t deadline);
     int (*detach)(pthread_t thread);
     /* Before pthread_exit unwinds the caller's stack. Returns only on a thread. */
-    void (*before_thread_exit)(void *result);
+    void (*before_thread_exit)(void *result, const void *caller);
     /* False unless the caller's boot started it. With out, it first lets the thread begin. */
     bool (*get_info)(pthread_t thread, struct edo__thread_info *out);
     int (*number)(void);        /* of the calling thread among its boot's, from 1; 0 for a task */

@@ -76,7 +76,7 @@ static void unref_memory(struct layered *layered) {
 
 /* Sets `codec_done` or `released`, and destroys the codec if both are then set. */
 static void drop_codec_owner(struct layered *layered, bool *flag) {
-    edo__lock_mutex(&layered->mutex);
+    pthread_mutex_lock(&layered->mutex);
     bool last = !*flag && (layered->codec_done || layered->released);
     *flag = true;
     pthread_mutex_unlock(&layered->mutex);
@@ -222,7 +222,7 @@ static int codec_flush_later(struct layered *layered) {
 typedef int codec_fn(struct layered *layered);
 
 static int call_codec(struct layered *layered, codec_fn *fn) {
-    edo__lock_mutex(&layered->mutex);
+    pthread_mutex_lock(&layered->mutex);
     bool gone = layered->closed || layered->bottom->runtime->descriptors_gone;
     int rc = gone ? -EBADF : layered->error ? layered->error : fn(layered);
     pthread_mutex_unlock(&layered->mutex);
@@ -299,7 +299,7 @@ int edo_stream_flush(edo_stream *stream) {
 bool edo__has_unflushed(edo_stream *stream) {
     bool held = false;
     for (struct layered *at = layered_of(stream); at; at = layered_of(at->transport)) {
-        edo__lock_mutex(&at->mutex);
+        pthread_mutex_lock(&at->mutex);
         if (at->has_flush_task && !at->codec_done) {
             if (!edo__self()->blocking) (void)flush_or_close_codec(at);
             held |= at->unflushed || at->closed != at->codec_closed;
@@ -318,7 +318,7 @@ static struct edo__list exit_list = {&exit_list, &exit_list};
 EDO__HOLD_ACROSS_FORKS(exit_list_mutex)
 
 static edo_duration linger_of(struct layered *layered) {
-    edo__lock_mutex(&layered->mutex);
+    pthread_mutex_lock(&layered->mutex);
     edo_duration linger = layered->reason >= CLOSE_ABORTED ? SHORT_LINGER : EDO_LAYER_LINGER;
     pthread_mutex_unlock(&layered->mutex);
     return linger;
@@ -379,7 +379,7 @@ static void remove_from_exit_list(struct layered *layered) {
 
 static int attempt_delivery(struct edo__waiter *waiter, struct edo__list *woken) {
     struct layered *layered = snapshot_changes(waiter);
-    edo__lock_mutex(&layered->mutex);
+    pthread_mutex_lock(&layered->mutex);
     int rc = flush_or_close_codec(layered);
     pthread_mutex_unlock(&layered->mutex);
     return rc;
@@ -438,7 +438,7 @@ static int flush_until_done(void *arg) {
             EDO_TIMEOUT(EDO_LAYER_LINGER);
             rc = await(layered, &flushing);
         }
-        edo__lock_mutex(&layered->mutex);
+        pthread_mutex_lock(&layered->mutex);
         assert(layered->has_flush_task);
         closed = layered->closed;
         again = rc == 0 && layered->unflushed && !closed;
@@ -576,7 +576,7 @@ static void close_layer(edo_stream *stream, enum close_reason reason) {
     edo__socket_close(&stream->socket);
     if (EDO__READ_LOCKED(&stream->socket, sending_ended)) reason = CLOSE_ORDERLY;
     if (edo__is_truncated(&stream->socket)) reason = CLOSE_TRUNCATED;
-    edo__lock_mutex(&layered->mutex);
+    pthread_mutex_lock(&layered->mutex);
     bool finish_here = !layered->closed && !begin_close(layered, reason);
     bool run_is_over = layered->error == -ESHUTDOWN;
     pthread_mutex_unlock(&layered->mutex);

@@ -96,8 +96,8 @@ static inline void edo__unlock_long(struct edo__lock *lock) {
         edo__unlock(lock);
 }
 
-/* Locks a pthread mutex in a call that must not switch tasks. The simulator may run a node's other
- * threads at pthread_mutex_lock(), but not at a trylock that succeeds. */
+/* Locks a mutex that is edo's own affair. To the simulator's race check, a trylock from edo orders
+ * nothing: the program may not rely on it. */
 static inline void edo__lock_mutex(pthread_mutex_t *mutex) {
     if (pthread_mutex_trylock(mutex) != 0) pthread_mutex_lock(mutex);
 }

@@ -112,7 +112,7 @@ struct ranges {
     } all[1024]; /* sorted; libraries past that many count as shared */
 };
 
-static struct ranges program_code, edo_code;
+static struct ranges program_code, edo_code, cxx_runtime;
 
 static void add_range(struct ranges *ranges, uintptr_t start, uintptr_t end) {
     if (start == end || ranges->count == EDO__COUNT(ranges->all)) return;
@@ -136,12 +136,14 @@ static bool is_within(const struct ranges *ranges, uintptr_t address) {
 }
 
 static int add_program_code(struct dl_phdr_info *library, size_t size, void *arg) {
-    if (*library->dlpi_name && is_shared(library)) return 0;
+    static const char *const cxx_runtimes[] = {"libstdc++", "libc++"};
+    bool is_cxx = is_among(library->dlpi_name, cxx_runtimes, EDO__COUNT(cxx_runtimes));
+    if (*library->dlpi_name && is_shared(library) && !is_cxx) return 0;
     for (size_t i = 0; i < library->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
         uintptr_t start = library->dlpi_addr + segment->p_vaddr;
         if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
-            add_range(&program_code, start, start + segment->p_memsz);
+            add_range(is_cxx ? &cxx_runtime : &program_code, start, start + segment->p_memsz);
     }
     return 0;
 }
@@ -154,7 +156,7 @@ static uintptr_t address_in(const int *field) {
 }
 
 void edo__find_program_code(void) {
-    program_code.count = 0;
+    program_code.count = cxx_runtime.count = 0;
     dl_iterate_phdr(add_program_code, NULL);
     if (edo_code.count > 0) return;
     for (const struct edo__code_range *range = __start_edo_code_ranges;
@@ -167,4 +169,8 @@ void edo__find_program_code(void) {
 bool edo__is_program_code(const void *address) {
     return is_within(&program_code, (uintptr_t)address) &&
            !is_within(&edo_code, (uintptr_t)address);
+}
+
+bool edo__is_cxx_runtime(const void *address) {
+    return is_within(&cxx_runtime, (uintptr_t)address);
 }

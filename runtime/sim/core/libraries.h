@@ -20,4 +20,7 @@ void edo__find_program_code(void);
  * own copy of. Safe in a signal handler. */
 bool edo__is_program_code(const void *address);
 
+/* Whether it is code of a shared libstdc++ or libc++, which waits and locks for the program. */
+bool edo__is_cxx_runtime(const void *address);
+
 #endif

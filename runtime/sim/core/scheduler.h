@@ -6,6 +6,7 @@
 #define EDO_RUNTIME_SIM_CORE_SCHEDULER_H
 
 #include "runtime/sim/core/clock.h"
+#include "runtime/sim/core/preempt.h"
 #include "runtime/task/domain.h"
 
 /* What a task that simulates a thread has besides. Both calls are made between steps. */
@@ -29,6 +30,7 @@ struct edo__sim_task {
     uint32_t points;                      /* preemption points since it last waited or yielded */
     edo_instant step_began;               /* when it went on from there */
     const struct edo__program_call *call; /* that it is in, or NULL */
+    struct edo__program_call sync_call;   /* room for that, since a libc hook has none */
 
     struct edo__list node_link; /* in its node's ready tasks */
     size_t ready_index;         /* in the ready set, from 1; or 0 */

@@ -5,10 +5,12 @@
  * into buckets. The address never decides an order, so a seed replays wherever the objects lie. */
 #include "runtime/sim/posix/locks.h"
 
+#include "runtime/sim/core/blocking.h"
+#include "runtime/sim/core/happens_before.h"
+#include "runtime/sim/core/libraries.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/posix/blocked_nodes.h"
 #include "runtime/sim/posix/process.h"
-#include "runtime/sim/posix/threads.h"
 #include "runtime/task/wait.h"
 
 /* An object as one node sees it. */
@@ -25,6 +27,7 @@ struct ownership {
     uint64_t task;
     unsigned depth;
     bool shared;
+    bool orders; /* its unlock is a release */
 };
 
 struct sleeper {
@@ -62,6 +65,54 @@ static uint64_t hash_of(struct key key) {
     return edo__mix(0, (uintptr_t)key.object);
 }
 
+/* ---- Calls ---- */
+
+static bool is_program(const void *caller) {
+    return edo__is_program_code(caller) || edo__is_cxx_runtime(caller);
+}
+
+/* No switch comes in edo, or in a library such as OpenSSL or an allocator: a kill there would leave
+ * the state that all nodes share half changed. */
+static void begin_call(struct edo__sync_call *call) {
+    struct edo__sim_task *sim_task = edo__world.sim_task;
+    call->by_program = is_program(call->caller);
+    call->has_points = call->by_program && sim_task && !sim_task->call;
+    if (!call->has_points) return;
+    sim_task->sync_call = (struct edo__program_call){.name = call->name, .caller = call->caller};
+    edo__call_begins(&sim_task->sync_call);
+}
+
+static void end_call(struct edo__sync_call *call) {
+    if (call->has_points) edo__call_ends(&edo__world.sim_task->sync_call);
+}
+
+/* Preemption points are not enough: a job has none, and the holder may be of another node. */
+static void back_off(const struct edo__sync_call *call) {
+    if (!call->by_program || !edo__world.sim_task || edo__world.sim_task->on_host) return;
+    int saved_errno = errno;
+    EDO__BLOCKING_CALL(call->name, call->caller);
+    edo__clock_tick();
+    edo__scheduler_maybe_yield();
+    errno = saved_errno;
+}
+
+/* ---- Order ---- */
+
+static void release(const void *object) {
+    EDO__RACE_CHECK(release, object);
+}
+
+static void acquire(const void *object) {
+    EDO__RACE_CHECK(acquire, object);
+}
+
+/* So that freeing or destroying a lock races with its use. */
+static void note_use(const struct edo__sync_call *call, const void *object,
+                     enum edo__lock_mode mode) {
+    if (call->by_program && mode != EDO__LOCK_ONCE)
+        EDO__RACE_CHECK(read, object, 1, call->name, call->caller);
+}
+
 /* ---- Waiting ---- */
 
 static struct edo__list *bucket_of(struct key key) {
@@ -90,7 +141,9 @@ static edo_instant deadline_of(const struct edo__waiter *waiter) {
     return sleeper_of(waiter)->deadline;
 }
 
-static int sleep_in_bucket(const struct edo__wait_ops *ops, struct sleeper *sleeper) {
+static int sleep_in_bucket(const struct edo__sync_call *call, const struct edo__wait_ops *ops,
+                           struct sleeper *sleeper) {
+    EDO__BLOCKING_CALL(call->name, call->caller);
     int saved_errno = errno;
     sleeper->waiter = (struct edo__waiter){
         .task = edo__caller(), .ops = ops, .lock = &locks.lock, .list = bucket_of(sleeper->key)};
@@ -101,8 +154,8 @@ static int sleep_in_bucket(const struct edo__wait_ops *ops, struct sleeper *slee
     return rc == 0 ? 0 : ETIMEDOUT;
 }
 
-static int wait_at(const void *object, enum edo__wait_object what, uint32_t bits,
-                   int64_t deadline) {
+static int wait_at(const struct edo__sync_call *call, const void *object,
+                   enum edo__wait_object what, uint32_t bits, int64_t deadline) {
     static const struct edo__wait_ops ops[] = {
         [EDO__WAIT_CONDITION] = {"a pthread condition variable", .due = deadline_of},
         [EDO__WAIT_SEMAPHORE] = {"a POSIX semaphore", .due = deadline_of},
@@ -112,7 +165,8 @@ static int wait_at(const void *object, enum edo__wait_object what, uint32_t bits
     assert(bits != 0); /* which marks a sleeper that waits for a lock */
     EDO__IDLE_IN_LIBC();
     return sleep_in_bucket(
-        &ops[what], &(struct sleeper){.key = key_for(object), .deadline = deadline, .bits = bits});
+        call, &ops[what],
+        &(struct sleeper){.key = key_for(object), .deadline = deadline, .bits = bits});
 }
 
 static int wake_at(const void *object, uint32_t bits, int max_woken) {
@@ -171,6 +225,7 @@ static void add_owner(struct key key, uint64_t task, enum edo__lock_mode mode) {
     ownership->task = task;
     ownership->depth = 1;
     ownership->shared = mode == EDO__LOCK_READ;
+    ownership->orders = false;
     edo__list_push(&key.node->domain.held_locks, &ownership->hold.link);
     edo__table_add(&locks.ownerships, &ownership->entry, hash_of(key));
 }
@@ -216,11 +271,8 @@ static const struct edo__wait_ops *wait_ops_of(enum edo__lock_mode mode) {
     }
 }
 
-static int lock(const void *object, enum edo__lock_mode mode, int64_t deadline) {
-    /* No preemption at a read-write lock or a once: OpenSSL uses those, and a crash there would
-     * leave the state that all nodes share half changed. Nor at a trylock that succeeds, which is
-     * how edo takes its own locks. */
-    if (mode <= EDO__LOCK_SPIN && deadline != EDO__NO_WAIT) edo__threads_preempt();
+static int take(const struct edo__sync_call *call, const void *object, enum edo__lock_mode mode,
+                int64_t deadline) {
     struct key key = key_for(object);
     uint64_t self = edo__current->id;
     struct ownership *owner = find_owner(key, self);
@@ -235,22 +287,41 @@ static int lock(const void *object, enum edo__lock_mode mode, int64_t deadline) 
         return 0;
     }
     if (deadline == EDO__NO_WAIT) {
-        edo__threads_preempt(); /* the caller may be trying in a loop */
+        back_off(call);
         return EBUSY;
     }
     bool checks = mode == EDO__LOCK_CHECKED || mode == EDO__LOCK_READ || mode == EDO__LOCK_WRITE;
     if (is_own && checks && !owner->shared) return EDEADLK;
-    return sleep_in_bucket(wait_ops_of(mode),
+    return sleep_in_bucket(call, wait_ops_of(mode),
                            &(struct sleeper){.key = key, .deadline = deadline, .mode = mode});
 }
 
-static int unlock(const void *object, enum edo__lock_mode mode) {
+/* Readers release by the lock's second name, which only writers acquire. A trylock that is not the
+ * program's is how edo takes its own mutexes, and how some allocators do: those promise no order.
+ */
+static int lock(const struct edo__sync_call *call, const void *object, enum edo__lock_mode mode,
+                int64_t deadline) {
+    note_use(call, object, mode);
+    int error = take(call, object, mode, deadline);
+    if (error || !edo__race_check || (!call->by_program && deadline == EDO__NO_WAIT)) return error;
+    struct ownership *ownership = find_owner(key_for(object), edo__current->id);
+    if (ownership) ownership->orders = true; /* another task may already have unlocked it */
+    acquire(object);
+    if (mode == EDO__LOCK_WRITE) acquire(edo__second_name(object));
+    return 0;
+}
+
+static int unlock(const struct edo__sync_call *call, const void *object, enum edo__lock_mode mode) {
     uint64_t self = edo__current->id;
     struct ownership *ownership = find_owner(key_for(object), self);
     bool checks = mode == EDO__LOCK_CHECKED || mode == EDO__LOCK_RECURSIVE;
     if (checks && (!ownership || ownership->task != self)) return EPERM;
-    assert(!ownership || ownership->depth > 0);
-    if (ownership && --ownership->depth == 0) remove_owner(&ownership->hold);
+    note_use(call, object, mode);
+    if (!ownership) return 0;
+    assert(ownership->depth > 0);
+    if (--ownership->depth > 0) return 0;
+    if (ownership->orders) release(ownership->shared ? edo__second_name(object) : object);
+    remove_owner(&ownership->hold);
     return 0;
 }
 
@@ -258,19 +329,27 @@ static bool is_held(const void *object) {
     return find_owner(key_for(object), 0) != NULL;
 }
 
-static void forget(const void *object) {
+static void forget(const struct edo__sync_call *call, const void *object) {
+    if (edo__race_check && is_program(call->caller))
+        edo__race_check->write(object, 1, call->name, call->caller);
+    EDO__RACE_CHECK(forget, object);
+    EDO__RACE_CHECK(forget, edo__second_name(object));
     for (struct ownership *ownership; (ownership = find_owner(key_for(object), 0));)
         remove_owner(&ownership->hold);
 }
 
 const struct edo__lock_hooks edo__sim_lock_hooks = {
+    .begin = begin_call,
+    .end = end_call,
+    .back_off = back_off,
     .lock = lock,
     .unlock = unlock,
     .is_held = is_held,
     .forget = forget,
+    .release = release,
+    .acquire = acquire,
     .wait = wait_at,
     .wake = wake_at,
     .waiting = count_waiting,
     .to_monotonic = to_monotonic,
-    .preempt = edo__threads_preempt,
 };

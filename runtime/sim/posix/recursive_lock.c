@@ -1,6 +1,7 @@
 /* A recursive lock that passes straight to its oldest waiter. */
 #include "runtime/sim/posix/recursive_lock.h"
 
+#include "runtime/sim/core/blocking.h"
 #include "runtime/sim/posix/process.h"
 
 void edo__wait_as_libc(struct edo__waiter waiter) {
@@ -28,6 +29,9 @@ static bool try_acquire(struct edo__recursive_lock *lock) {
 
 void edo__recursive_lock_acquire(struct edo__recursive_lock *lock,
                                  const struct edo__wait_ops *ops) {
+    if (try_acquire(lock)) return;
+    const struct edo__program_call *call = edo__sim_task_of(edo__caller())->call;
+    EDO__BLOCKING_CALL(call ? call->name : "a call on a file", call ? call->caller : NULL);
     while (!try_acquire(lock)) edo__wait_as_libc(EDO__WAITER(ops, lock, waiters));
 }
 

@@ -1,13 +1,15 @@
 /* Starts, ends and joins simulated threads. */
 #include "runtime/sim/posix/threads.h"
 
-#include "libc-hooks/locks.h"
+#include "runtime/sim/core/blocking.h"
 #include "runtime/sim/core/failure.h"
+#include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/leaks.h"
 #include "runtime/sim/core/libraries.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/posix/exit.h"
 #include "runtime/sim/posix/libc.h"
+#include "runtime/sim/posix/locks.h"
 #include "runtime/sim/posix/process.h"
 #include "runtime/sim/posix/recursive_lock.h"
 #include "runtime/sim/posix/subsystem.h"
@@ -61,17 +63,6 @@ static void discard(struct edo__thread *thread) {
     edo__sim_free(thread);
 }
 
-void edo__threads_preempt(void) {
-    const struct edo__sim_task *sim_task = edo__world.sim_task;
-    if (EDO__LIKELY(edo__node_posix(edo__world.node)->threads.running == 0) || !sim_task ||
-        sim_task->on_host)
-        return;
-    int saved_errno = errno;
-    edo__clock_tick(); /* the caller may be polling for one who sleeps */
-    edo__scheduler_maybe_yield();
-    errno = saved_errno;
-}
-
 /* ---- A thread's life ---- */
 
 /* pthread_exit unwinds to the innermost of these buffers, as pthread_cleanup_push makes them. */
@@ -96,6 +87,8 @@ static int thread_main(void *arg) {
     call_routine(thread);
     edo__exit_handlers_run(&thread->destructors, 0);
     edo__keys_destroy_values(&thread->tls_thread.own_keys);
+    EDO__RACE_CHECK(release,
+                    &edo__node_posix(thread->node)->threads); /* for pthread_exit in main */
     return 0;
 }
 
@@ -165,7 +158,6 @@ static int create(pthread_t *out, const struct edo__thread_params *params) {
     edo__node_posix(node)->threads.running++;
     edo__list_push(&edo__node_posix(node)->threads.all, &thread->link);
     *out = thread->tls_thread.id;
-    edo__threads_preempt();
     return 0;
 }
 
@@ -204,16 +196,20 @@ static void await_end(struct edo__thread *thread, int64_t deadline) {
                                            .object = thread});
 }
 
-static int join(pthread_t id, void **result, int64_t deadline) {
+static int join(const struct edo__sync_call *call, pthread_t id, void **result, int64_t deadline) {
     if (pthread_equal(id, pthread_self())) return EDEADLK;
-    edo__threads_preempt();
     struct edo__thread *thread = find_or_fail(id, "join");
     if (thread->detached || thread->awaited) return EINVAL;
-    if (!thread->ended && deadline == EDO__NO_WAIT) return EBUSY;
+    if (!thread->ended && deadline == EDO__NO_WAIT) {
+        edo__sim_lock_hooks.back_off(call);
+        return EBUSY;
+    }
+    EDO__BLOCKING_CALL(call->name, call->caller);
     thread->awaited = true;
     if (!thread->ended) await_end(thread, deadline);
     thread->awaited = false;
     if (!thread->ended) return ETIMEDOUT;
+    EDO__RACE_CHECK(acquire, thread->task);
     if (result) *result = thread->result;
     discard(thread);
     return 0;
@@ -230,7 +226,7 @@ static int detach(pthread_t id) {
 }
 
 /* A process whose main thread leaves exits with 0 after its last thread. */
-static void before_thread_exit(void *result) {
+static void before_thread_exit(void *result, const void *caller) {
     const edo_node *node = edo__world.node;
     if (calling_thread()) {
         calling_thread()->result = result;
@@ -239,11 +235,13 @@ static void before_thread_exit(void *result) {
     if (node->index == 0 || edo__caller()->id != node->main_id)
         EDO__FAIL(EDO_SIM_ESCAPE, "pthread_exit can end only a thread or a node's main: return "
                                   "from the task");
+    EDO__BLOCKING_CALL("pthread_exit", caller);
     while (edo__node_posix(node)->threads.running > 0) {
         struct edo__list *link = edo__node_posix(node)->threads.all.next;
         while (thread_at(link)->ended) link = link->next;
         await_end(thread_at(link), EDO__NO_DEADLINE);
     }
+    EDO__RACE_CHECK(acquire, &edo__node_posix(node)->threads);
     edo__exit(0, true);
 }
 

@@ -11,7 +11,4 @@ extern const struct edo__thread_hooks edo__sim_thread_hooks;
 /* None of the node's tasks is left. */
 void edo__threads_end(edo_node *node);
 
-/* Lets others run, if the caller's node has threads and it is not on the host. Keeps errno. */
-void edo__threads_preempt(void);
-
 #endif

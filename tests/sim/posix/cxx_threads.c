@@ -35,7 +35,7 @@ TEST(a_crash_hands_the_initialisation_of_a_static_to_the_next_in_line, .seeds = 
     EDO_AUTO(edo_task) next = NULL;
     CHECK_OK(edo_sim_node_start(&node, &(edo_node_options){.name = "a", .main = use_the_static}));
     CHECK_OK(edo_sleep(EDO_MS(1)));
-    CHECK_OK(edo_spawn(&next, use_the_static, NULL, NULL));
+    CHECK_OK(edo_spawn_blocking(&next, use_the_static, NULL));
     CHECK_OK(edo_sleep(EDO_MS(1)));
     edo_sim_kill(node);
     CHECK_EQ(use_the_static(NULL), 2);
