@@ -57,7 +57,7 @@ static void step_ends(void) {
 }
 
 static struct edo__vector_clock *snapshot_of(struct edo__sim_task *sim_task) {
-    return edo__clock_ref(edo__race_publish(sim_task->race));
+    return edo__vector_clock_ref(edo__race_publish(sim_task->race));
 }
 
 static void acquire_for(struct edo__sim_task *sim_task, const struct edo__vector_clock *clock) {
@@ -80,7 +80,7 @@ const struct edo__race_check edo__race_detector = {
     .snapshot = edo__race_snapshot,
     .acquire_snapshot = edo__race_acquire_snapshot,
     .drop_snapshot = edo__vector_clock_unref,
-    .copy_snapshot = edo__clock_ref,
+    .copy_snapshot = edo__vector_clock_ref,
     .snapshot_of = snapshot_of,
     .acquire_for = acquire_for,
     .read = call_reads,
