@@ -48,7 +48,7 @@ typedef struct {
 
     edo_sim_scheduler scheduler;
     edo_sim_search search;
-    uint64_t plateau;   /* default: 10 */
+    uint64_t plateau;   /* default: 10, and 100 once a node has had tasks on two threads */
     uint64_t max_seeds; /* default: 1,000; for an exhaustive search, 100,000 */
     /* Real time after which no seed is begun. With no other bound, the sweep runs until then. */
     edo_duration time_budget;

@@ -11,7 +11,7 @@
 #endif
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-extern const char __ehdr_start[];
+extern const char __ehdr_start[], _etext[];
 EDO_API void __sanitizer_cov_trace_pc(void);
 EDO_API void __sanitizer_cov_trace_pc_guard_init(uint32_t *start, const uint32_t *stop);
 EDO_API void __sanitizer_cov_trace_pc_guard(const uint32_t *guard);
@@ -37,6 +37,16 @@ UNCOVERED static uint64_t hash_of(const void *address) {
 
 void edo__cover_site(const edo_check_site *site, bool met) {
     cover((hash_of((const char *)site + met) >> 32) % EDO__SITE_POINTS);
+}
+
+/* A library is loaded at a multiple of the smallest page size. */
+static uint64_t hash_of_code(const char *code) {
+    return code >= __ehdr_start && code < _etext ? hash_of(code) : (uintptr_t)code % 4096;
+}
+
+void edo__cover_switch(const void *where, edo_fn fn) {
+    uint64_t hash = edo__mix(edo__mix(1, hash_of_code(where)), hash_of_code((const char *)fn));
+    cover(EDO__POINTS + (hash >> 32) % EDO__SWITCH_POINTS);
 }
 
 /* gcc marks blocks, so an edge is a pair of them. */

@@ -1,5 +1,5 @@
-/* Which check sites and control-flow edges of the program a run reaches. As in AFL, each is hashed
- * to a bit of a fixed-size map, called a point. */
+/* Which check sites and control-flow edges of the program a run reaches, and where it preempts. As
+ * in AFL, each is hashed to a bit of a fixed-size map, called a point. */
 #ifndef EDO_RUNTIME_SIM_CORE_COVERAGE_H
 #define EDO_RUNTIME_SIM_CORE_COVERAGE_H
 
@@ -12,5 +12,8 @@ extern struct edo__points edo__known_points;
 extern uint64_t edo__last_block;
 
 void edo__cover_site(const edo_check_site *site, bool met);
+
+/* A task is preempted at `where`, for one that runs `fn`. */
+void edo__cover_switch(const void *where, edo_fn fn);
 
 #endif

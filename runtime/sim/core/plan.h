@@ -16,7 +16,8 @@ enum {
     EDO__COIN_PARTS = 4096, /* a coin is a choice if each side has at least one of them */
     EDO__LAST_LINES = 8,
     EDO__POINTS = 1 << 20,
-    EDO__SITE_POINTS = 1 << 16, /* the first are check sites, and the rest edges */
+    EDO__SITE_POINTS = 1 << 16,   /* the first are check sites, and the rest edges */
+    EDO__SWITCH_POINTS = 1 << 15, /* follow those; only the sweep that finds them uses them */
 };
 
 /* At each breakpoint, after so many draws, the run continues from another seed. */
@@ -117,7 +118,7 @@ struct edo__choice {
 };
 
 struct edo__points {
-    uint64_t words[EDO__POINTS / 64];
+    uint64_t words[(EDO__POINTS + EDO__SWITCH_POINTS) / 64];
 };
 
 enum edo__phase { EDO__NO_STEPS, EDO__IN_STEP, EDO__IN_JOB };
@@ -134,9 +135,10 @@ struct edo__verdict {
     edo_duration elapsed;
     uint64_t fault_counts[EDO__FAULT_KINDS];
     size_t goal_count;
-    size_t choice_count; /* may be more than are listed */
-    bool has_open_draws; /* with too many outcomes to list */
-    uint64_t novel_at;   /* the draws made when the last novel point was covered, or 0 */
+    size_t choice_count;  /* may be more than are listed */
+    bool has_open_draws;  /* with too many outcomes to list */
+    bool had_parallelism; /* some node had two tasks that could run at once */
+    uint64_t novel_at;    /* the draws made when the last novel point was covered, or 0 */
 
     struct edo__failure failure;
     struct edo__goal goals[EDO__MAX_GOALS];

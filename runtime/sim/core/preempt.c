@@ -2,6 +2,7 @@
 #include "runtime/sim/core/preempt.h"
 
 #include "libc-hooks/hooks.h"
+#include "runtime/sim/core/coverage.h"
 #include "runtime/sim/core/node.h"
 
 /* A task that passes this many points without waiting may be spinning on another. */
@@ -59,7 +60,9 @@ static bool keeps_others_waiting(const edo_node *node) {
 
 static void offer_switch(struct edo__sim_task *sim_task, const void *where, bool slice_ended) {
     struct edo__sim_task *next = edo__ready_choose_on(sim_task->node, sim_task, where, slice_ended);
-    if (next != sim_task) preempt(sim_task, next);
+    if (next == sim_task) return;
+    edo__cover_switch(where, next->domain_member.task->fn);
+    preempt(sim_task, next);
 }
 
 /* If time has passed in the step, what the task spins on may have to come from another node or from

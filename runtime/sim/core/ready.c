@@ -135,7 +135,7 @@ static bool yielder_continues(const struct edo__sim_task *sim_task) {
 struct edo__sim_task *edo__ready_choose(void) {
     assert(ready.count > 0);
     assert(!edo__world.sim_task);
-    struct choice choice = {ready.sim_tasks + 1, ready.count};
+    struct choice choice = {.sim_tasks = ready.sim_tasks + 1, .count = ready.count};
     uint64_t bits = edo__draw("next task", ready.count);
     struct edo__sim_task *chosen =
         ready.count == 1 ? choice.sim_tasks[0]

@@ -271,6 +271,7 @@ static int start(void *context, edo_task *task) {
                                        .node = node};
     sim_task->worker =
         scheduler.spawning_on_worker ? scheduler.spawning_on_worker : edo__worker_for(node, task);
+    edo__world.verdict->had_parallelism |= sim_task->worker != node->workers.all;
     edo__list_init(&sim_task->operations);
     edo__list_push(&node->domain.tasks, &sim_task->domain_member.link);
     task->backend[0] = sim_task;

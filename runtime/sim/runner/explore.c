@@ -1,5 +1,6 @@
 /* Coverage-guided exploration. A branch point is a recipe up to the draw at which its run met a new
- * goal or covered new code, and a branch continues from there with another seed.
+ * goal, covered new code or preempted at a new place, and a branch continues from there with
+ * another seed.
  *
  * The branch point that has been tried least goes next, so a new one gets all the runs until it has
  * caught up with the rest. */

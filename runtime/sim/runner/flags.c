@@ -109,7 +109,7 @@ static const struct flag {
     {"seed", "N", as_seed, OPTION(seed), "run this seed alone; with a flag below, start from it", CHOOSES, .letter = 's'},
     {"seeds", "N", as_count, OPTION(seeds), "run so many", RANGE, .letter = 'n'},
     {"max-seeds", "N", as_count, OPTION(max_seeds), "run at most so many (1000)", .traits = RANGE},
-    {"plateau", "N", as_count, OPTION(plateau), "stop after so many without new coverage (10)", .traits = RANGE},
+    {"plateau", "N", as_count, OPTION(plateau), "stop after so many without new coverage (10 or 100)", .traits = RANGE},
     {"time-budget", "TIME", as_duration, OPTION(time_budget), "run for so long, as in 90s or 10m", .traits = RANGE},
     {"seed-list", "A,B", as_seed_list, OPTION(seed_list), "run these seeds", .traits = RANGE | CHOOSES | ONCE},
     {"regressions", "FILE", as_file, OPTION(regressions), "first run the seeds and recipes in FILE", .traits = RANGE | ONCE},

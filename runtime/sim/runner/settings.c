@@ -14,7 +14,6 @@
 #include <unistd.h>
 
 enum {
-    DEFAULT_PLATEAU = 10,
     DEFAULT_MAX_SEEDS = 1000,
     DEFAULT_MAX_PATHS = 100000,
     DEFAULT_STEP_LIMIT = 100000000,
@@ -65,7 +64,6 @@ static void bound_seeds(struct edo__settings *settings) {
         options->search == EDO_SEARCH_EXHAUSTIVE ? DEFAULT_MAX_PATHS : DEFAULT_MAX_SEEDS;
     if (options->time_budget) limit = UINT64_MAX;
     options->seeds = OR_DEFAULT(options->seeds, OR_DEFAULT(options->max_seeds, limit));
-    options->plateau = OR_DEFAULT(options->plateau, DEFAULT_PLATEAU);
     unsigned cpus = EDO__MIN(edo__usable_cpus(), EDO_MAX_JOBS);
     /* Two seeds' traces would mix. */
     options->jobs = settings->plan.print_level ? 1 : OR_DEFAULT(options->jobs, cpus);

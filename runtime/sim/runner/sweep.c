@@ -18,6 +18,9 @@
 #define TERMINAL_PERIOD EDO_MS(100)
 #define LOG_PERIOD EDO_SEC(10)
 
+/* Two tasks that run at once can fail in one seed of twenty, with no sign of it in coverage. */
+enum { DEFAULT_PLATEAU = 10, DEFAULT_PARALLEL_PLATEAU = 100 };
+
 struct sweep {
     struct edo__batch batch;
     const struct edo__settings *settings;
@@ -27,7 +30,7 @@ struct sweep {
     struct edo__exploration *exploration; /* or NULL */
     struct edo__paths paths;
     uint64_t runs_since_new_coverage;
-    bool coverage_changed;
+    bool coverage_changed, had_parallelism;
 
     edo_instant began, next_progress;
     bool on_terminal, progress_shown;
@@ -100,6 +103,11 @@ static bool plan_run(struct edo__batch *batch, uint64_t index, struct edo__plan 
 
 /* ---- Judging them ---- */
 
+static uint64_t plateau_of(const struct sweep *sweep) {
+    if (sweep->options->plateau) return sweep->options->plateau;
+    return sweep->had_parallelism ? DEFAULT_PARALLEL_PLATEAU : DEFAULT_PLATEAU;
+}
+
 static bool judge(struct edo__batch *batch, const struct edo__plan *plan,
                   const struct edo__verdict *verdict) {
     struct sweep *sweep = EDO__CONTAINER(batch, struct sweep, batch);
@@ -114,13 +122,14 @@ static bool judge(struct edo__batch *batch, const struct edo__plan *plan,
     if (plan->lists_choices)
         edo__paths_branch(&sweep->paths, position - regressions, plan, verdict);
     sweep->coverage_changed |= grew;
+    sweep->had_parallelism |= verdict->had_parallelism;
     sweep->runs_since_new_coverage =
         grew || position < regressions ? 0 : sweep->runs_since_new_coverage + 1;
 
     if (tally->failed && !sweep->options->keep_going)
         tally->ending = EDO__FIRST_FAILURE;
     else if (sweep->settings->open_ended && !tally->goals_missed &&
-             sweep->runs_since_new_coverage >= sweep->options->plateau)
+             sweep->runs_since_new_coverage >= plateau_of(sweep))
         tally->ending = EDO__SATURATED;
     else
         return true;

@@ -139,8 +139,9 @@ bool edo__tally_add_points(struct edo__tally *tally, size_t word, uint64_t bits)
     uint64_t novel = bits & ~tally->covered.words[word];
     if (!novel) return false;
     tally->covered.words[word] |= novel;
-    *(word < EDO__SITE_POINTS / 64 ? &tally->sites : &tally->edges) +=
-        (uint64_t)__builtin_popcountll(novel);
+    if (word < EDO__POINTS / 64)
+        *(word < EDO__SITE_POINTS / 64 ? &tally->sites : &tally->edges) +=
+            (uint64_t)__builtin_popcountll(novel);
     return true;
 }
 

@@ -76,12 +76,13 @@ static int interleave(void *arg) {
 }
 
 static int print_every_order(void *arg) {
-    edo_sim_options options = {.search = EDO_SEARCH_EXHAUSTIVE, .keep_going = true, .quiet = true};
+    edo_sim_options options = {
+        .search = EDO_SEARCH_EXHAUSTIVE, .keep_going = true, .quiet = true, .workers = 1};
     edo_sim_report report;
     CHECK_EQ(edo_sim_run(interleave, NULL, &options, &report), 1);
     CHECK(report.exhausted && report.seeds_failed == 1);
     CHECK_EQ(report.seeds_run, 90); /* 6! / 2^3 */
-    options = (edo_sim_options){.recipe = report.failed_recipe};
+    options = (edo_sim_options){.recipe = report.failed_recipe, .workers = 1};
     expect_failure(interleave, NULL, options, EDO_SIM_CHECK, "palindrome");
     return 0;
 }
