@@ -1,7 +1,6 @@
 /* What only the simulator can show: replay, the virtual clock, crashes and strict mode. */
 #include "tests/tls/support.h"
 
-#include <pthread.h>
 #include <sys/mman.h>
 
 /* Every byte that the two sides send. */
@@ -154,27 +153,6 @@ TEST(a_node_whose_main_has_returned_stays_until_its_upload_has_arrived, .seeds =
 
 TEST(so_it_does_for_a_task_that_had_written_all_and_was_aborted_by_that, .seeds = 4) {
     receive_upload_late(return_while_the_uploader_idles, -ECONNABORTED);
-}
-
-static void *count_turns(void *turns) {
-    do {
-        ++*(int *)turns;
-    } while (sched_yield() == 0);
-    return NULL;
-}
-
-/* The stream's mutex used to be a place to switch. */
-TEST(calls_that_never_wait_let_no_thread_run, .seeds = 4, .threads = true) {
-    static int turns;
-    LINK(link) = secure();
-    CHECK_OK(pthread_create(&(pthread_t){0}, NULL, count_turns, &turns));
-    int before = turns;
-    for (int i = 0; i < 20; i++) {
-        CHECK_EQ(edo_try_write(link.client.stream, "x", 1), 1);
-        CHECK_EQ(edo_try_read(link.client.stream, (char[1]){0}, 1), -EAGAIN);
-    }
-    edo_stream_close(link.client.stream);
-    CHECK_EQ(turns, before);
 }
 
 /* ---- Crashes ---- */

@@ -40,7 +40,7 @@ static void after_reading(struct edo__effect *effect, int64_t result) {
     if (result != 1 || !view) return;
     edo__effect_writes(effect, view, sizeof *view);
     effect->record->view = *view;
-    edo__memory_is_fresh(view->data, view->size + 1); /* a line has its zero byte there */
+    edo__race_check->fresh(view->data, view->size + 1); /* a line has its zero byte there */
 }
 
 static void find_reader(struct edo__effect *effect, struct edo__waiter *waiter) {
@@ -94,7 +94,8 @@ static void after_pooled_read(struct edo__effect *effect, int64_t result) {
     if (result <= 0) return;
     edo__makes.after(effect, result);
     edo__holds.after(effect, result);
-    edo__memory_is_fresh((*out)->data, (*out)->size);
+    /* It may have come straight from its last holder. */
+    edo__race_check->fresh(*out, sizeof **out + (*out)->size);
 }
 
 static void before_buffer_unref(struct edo__effect *effect) {

@@ -21,8 +21,6 @@ void edo__effect_writes(const struct edo__effect *effect, const void *memory, si
         edo__race_check->write(memory, size, effect->call->name, effect->call->caller);
 }
 
-void edo__memory_is_fresh(const void *memory, size_t size) {}
-
 #define KIND(name, ...) const struct edo__effect_kind name = {.no_handle = true, __VA_ARGS__}
 
 /* ---- Arguments ---- */

@@ -105,8 +105,6 @@ void edo__record_unpin(struct edo__record *record) {
     while (record && --record->pins == 0) {
         assert(!record->handle);
         for (size_t i = 1; i < EDO__COUNT(record->held); i++) edo__record_unpin(record->held[i]);
-        for (size_t i = 0; i < sizeof record->names; i++)
-            edo__race_check->forget((char *)&record->names + i);
         edo__messages_free(record);
         edo__list_remove(&record->link);
         struct edo__record *held = record->held[0];
@@ -126,7 +124,6 @@ static void unlist(struct edo__record *record) {
 struct edo__record *edo__record_new(const void *handle) {
     struct edo__record *earlier = edo__record_find(handle);
     if (earlier) unlist(earlier);
-    edo__memory_is_fresh(handle, 2 * sizeof(void *)); /* buffered.c uses the second word */
     return add(handle, 1);
 }
 

@@ -47,7 +47,6 @@ static void release_abort(const edo_task *task) {
     if (!task->in_domain || is_aborted(task)) return;
     struct edo__sim_task *sim_task = edo__sim_task_of(task);
     sim_task->abort_name = &sim_task->abort_name;
-    edo__race_check->forget(sim_task->abort_name);
     edo__race_check->release(sim_task->abort_name);
     for (const struct edo__effects *call = sim_task->effects; call; call = call->outer) {
         if (call->list->kind && call->list->kind->abort) call->list->kind->abort(call->list);
@@ -112,7 +111,7 @@ static void after_lending(struct edo__effect *effect, int64_t result) {
     if (record)
         record->refs = 0;
     else
-        edo__memory_is_fresh(task, 1);
+        edo__race_check->fresh(task, 1);
 }
 
 static const struct edo__effect_kind lends_self = {.no_handle = true, .after = after_lending};

@@ -67,8 +67,6 @@ void edo__after_effects(struct edo__effects *call, int64_t result);
 /* Accesses that the effect's call makes. Both accept NULL. */
 void edo__effect_reads(const struct edo__effect *effect, const void *memory, size_t size);
 void edo__effect_writes(const struct edo__effect *effect, const void *memory, size_t size);
-/* edo has taken the memory from its allocator, so its earlier accesses no longer count. */
-void edo__memory_is_fresh(const void *memory, size_t size);
 
 /* In tasks.c. The first is told of each task that makes a call. The second orders the running task
  * after whoever has aborted it, if anybody has. */

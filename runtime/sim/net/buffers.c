@@ -69,6 +69,8 @@ __attribute__((noinline)) static void grow(struct edo__rx_ring *rx, size_t more)
 void edo__rx_put(struct edo__rx_ring *rx, const struct edo__buffers *from, size_t size) {
     assert(size <= from->size);
     if (EDO__UNLIKELY(edo__rx_used(rx) + size > rx->size)) grow(rx, size);
+    if (EDO__UNLIKELY(edo__race_check))
+        edo__order_write(&rx->order, from->sim_task, rx->written, rx->written + size);
     for (size_t index = 0; size > 0;) {
         struct iovec part = next_part(from, &index, &size);
         copy_in(rx, rx->written, part.iov_base, part.iov_len);
@@ -85,7 +87,14 @@ void edo__rx_take(struct edo__rx_ring *rx, const struct edo__buffers *into, size
         position += part.iov_len;
     }
     if (EDO__LIKELY(!(into->flags & MSG_PEEK))) rx->read = position;
+    if (EDO__UNLIKELY(rx->order.first))
+        edo__order_read(&rx->order, into->sim_task, position, rx->read);
     if (rx->size <= MAX_IDLE_RING || edo__rx_used(rx) > 0) return;
     edo__sim_free(EDO_STEAL(rx->bytes));
     rx->size = 0;
+}
+
+void edo__rx_destroy(struct edo__rx_ring *rx) {
+    edo__order_destroy(&rx->order);
+    edo__sim_free(rx->bytes);
 }

@@ -2,6 +2,7 @@
 #ifndef EDO_RUNTIME_SIM_NET_BUFFERS_H
 #define EDO_RUNTIME_SIM_NET_BUFFERS_H
 
+#include "runtime/sim/net/order.h"
 #include "runtime/task/domain.h"
 
 #include <sys/socket.h>
@@ -12,7 +13,8 @@ struct edo__buffers {
     /* The domain of the task that owns the parts, if the transfer may happen while another node's
      * variables are loaded. Otherwise NULL. */
     const struct edo__domain *domain;
-    struct msghdr *message; /* if the call has one */
+    struct edo__sim_task *sim_task; /* whose transfer it is; NULL between steps */
+    struct msghdr *message;         /* if the call has one */
     int flags;
 };
 
@@ -26,7 +28,10 @@ struct edo__rx_ring {
     char *bytes;
     size_t size; /* a power of two, or 0 */
     uint64_t read, arrived, written;
+    struct edo__stream_order order;
 };
+
+void edo__rx_destroy(struct edo__rx_ring *rx);
 
 static inline size_t edo__rx_used(const struct edo__rx_ring *rx) {
     assert(rx->read <= rx->written);

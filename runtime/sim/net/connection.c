@@ -44,10 +44,12 @@ struct edo__tcp_end *edo__connection_new(edo_node *client, edo_node *server) {
         ends[i].is_server = i == 1;
         ends[i].node = i == 1 ? server : client;
         ends[i].drawn_limit = limit;
+        ends[i].rx.order.remote = client != server;
         size_buffers(&ends[i]);
         edo__list_push(&edo__node_net(ends[i].node)->ends, &ends[i].on_node);
     }
     ends->state = EDO__TCP_HANDSHAKE;
+    edo__order_connect(&ends[1].rx.order);
     return ends;
 }
 
@@ -64,7 +66,7 @@ static void free_if_orphaned(struct edo__tcp_end *end) {
         assert(!edo__list_linked(&ends[i].queued));
         edo__tcp_timer_stop(&ends[i]);
         edo__list_remove(&ends[i].on_node);
-        edo__sim_free(ends[i].rx.bytes);
+        edo__rx_destroy(&ends[i].rx);
     }
     edo__sim_free(ends);
 }
@@ -231,6 +233,7 @@ static void send_fin(struct edo__tcp_end *end) {
     assert(end->state == EDO__TCP_ESTABLISHED);
     if (!end->sent_fin) edo__wire_send(end, EDO__FIN, 0);
     end->sent_fin = true;
+    edo__order_end(&end->peer->rx.order);
 }
 
 int edo__end_shutdown(struct edo__tcp_end *end, int how) {
@@ -245,6 +248,7 @@ int edo__end_shutdown(struct edo__tcp_end *end, int how) {
 void edo__end_close(struct edo__tcp_end *end) {
     assert(!end->listener);
     end->socket = NULL;
+    edo__order_end(&end->peer->rx.order);
     struct linger linger = end->settings.linger;
     bool abortive = end->rx.arrived > end->rx.read || (linger.l_onoff && linger.l_linger == 0);
     if (end->state == EDO__TCP_HANDSHAKE) {

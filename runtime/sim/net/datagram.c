@@ -46,12 +46,15 @@ static void arrive(struct edo__event *event) {
                                    packet->size);
         edo__udp_deliver(header, packet->bytes, packet->size);
     }
+    EDO__RACE_CHECK(drop_snapshot, header->clock);
     edo__sim_free(packet);
 }
 
 static struct packet *packet_new(const struct edo__datagram_header *header, size_t size) {
     struct packet *packet = edo__sim_alloc(sizeof *packet + size);
     *packet = (struct packet){{.fire = arrive}, *header, edo__world.now, .size = size};
+    if (EDO__UNLIKELY(edo__race_check) && header->sender == header->receiver)
+        packet->header.clock = edo__race_check->snapshot();
     return packet;
 }
 

@@ -11,6 +11,7 @@ struct edo__datagram_header {
     edo_node *sender, *receiver;
     struct edo__ip from, to;
     bool port_unreachable; /* the ICMP error: a datagram from `to` found no socket at `from` */
+    struct edo__vector_clock *clock; /* the packet's own, if it stays on its node: see order.h */
 };
 
 /* ---- datagram.c ---- */

@@ -13,7 +13,7 @@ struct pipe_end {
     struct edo__sim_socket socket;
     struct pipe_end *other; /* until that is closed */
     bool reads;
-    struct edo__rx_ring rx; /* the reader's */
+    struct edo__rx_ring rx; /* only the reader's has bytes */
     size_t abandoned;       /* the writer's: what the reader left unread */
 };
 
@@ -72,13 +72,18 @@ static ssize_t pipe_send(struct edo__sim_socket *socket, const struct edo__buffe
 
 static void pipe_close(struct edo__sim_socket *socket) {
     struct pipe_end *other = end_of(socket)->other;
-    edo__sim_free(end_of(socket)->rx.bytes);
+    edo__rx_destroy(&end_of(socket)->rx);
     if (!other) return;
     assert(other->other == end_of(socket));
     assert(other->reads != end_of(socket)->reads);
     other->other = NULL;
+    edo__order_end(&other->rx.order);
     other->abandoned = edo__rx_used(&end_of(socket)->rx);
     edo__socket_wake(&other->socket);
+}
+
+static struct edo__rx_ring *pipe_incoming(struct edo__sim_socket *socket) {
+    return &end_of(socket)->rx;
 }
 
 static const struct edo__protocol protocol = {
@@ -89,6 +94,7 @@ static const struct edo__protocol protocol = {
     .receive = pipe_receive,
     .send = pipe_send,
     .close = pipe_close,
+    .incoming = pipe_incoming,
 };
 
 void edo__pipe_open(edo_node *node, int ends[2]) {

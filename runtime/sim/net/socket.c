@@ -176,27 +176,59 @@ static ssize_t attempt_message(struct edo__sim_socket *socket, enum call call,
                                                                                        buffers);
 }
 
-/* domain is that of the task whose operation was pending, or NULL for the running task. */
-static inline ssize_t attempt(struct edo__sim_socket *socket, const struct edo__domain *domain,
-                              enum call call, void *buffer, union argument argument) {
-    if (!socket) return -EBADF;
+static inline ssize_t call_protocol(struct edo__sim_socket *socket, struct edo__sim_task *sim_task,
+                                    const struct edo__domain *domain, enum call call, void *buffer,
+                                    union argument argument) {
     const struct edo__protocol *protocol = socket->protocol;
     switch (call) {
     case READ:
     case WRITE:
         return (call == READ ? protocol->receive : protocol->send)(
             socket, &(struct edo__buffers){&(struct iovec){buffer, argument.size}, argument.size,
-                                           .domain = domain});
+                                           .domain = domain, .sim_task = sim_task});
     case ACCEPT: return protocol->accept ? protocol->accept(socket) : -EOPNOTSUPP;
     case POLL:
         if (!protocol->ready(socket, (size_t)argument.events)) return -EAGAIN;
         return protocol->events(socket) & (argument.events | POLLERR | POLLHUP | POLLNVAL);
     case CONNECT: return protocol->connected(socket);
     default:
-        return attempt_message(
-            socket, call, &(struct edo__buffers){.domain = domain, .flags = argument.message_flags},
-            buffer);
+        return attempt_message(socket, call,
+                               &(struct edo__buffers){.domain = domain,
+                                                      .sim_task = sim_task,
+                                                      .flags = argument.message_flags},
+                               buffer);
     }
+}
+
+static struct edo__rx_ring *incoming(struct edo__sim_socket *socket) {
+    return socket->protocol->incoming ? socket->protocol->incoming(socket) : NULL;
+}
+
+/* Orders the task after what the result tells of the other side. buffers.c sees to the bytes. */
+static void order_after_peer(struct edo__sim_socket *socket, struct edo__sim_task *sim_task,
+                             enum call call, ssize_t result) {
+    if (result == -EAGAIN || call == CONNECT || (call == ACCEPT && result < 0)) return;
+    struct edo__rx_ring *rx = incoming(call == ACCEPT ? find((int)result) : socket);
+    if (!rx) return;
+    bool is_readable = call == POLL && (result & POLLIN);
+    if (call == ACCEPT)
+        edo__race_check->acquire_for(sim_task, rx->order.connected);
+    else if (is_readable && edo__rx_used(rx) > 0)
+        edo__order_read(&rx->order, sim_task, rx->read + 1, rx->read);
+    else if (call == POLL ? result & (POLLIN | POLLHUP | POLLERR) : result <= 0)
+        edo__race_check->acquire_for(sim_task, rx->order.ended);
+}
+
+/* `waiting` is the task whose operation was pending, or NULL for the running task. */
+static inline ssize_t attempt(struct edo__sim_socket *socket, struct edo__sim_task *waiting,
+                              enum call call, void *buffer, union argument argument) {
+    if (!socket) return -EBADF;
+    struct edo__sim_task *sim_task = waiting ? waiting : edo__world.sim_task;
+    ssize_t result = call_protocol(socket, sim_task, waiting ? waiting->domain_member.domain : NULL,
+                                   call, buffer, argument);
+    if (EDO__UNLIKELY(edo__race_check) && sim_task)
+        order_after_peer(socket, sim_task, call, result);
+    return result;
 }
 
 static int net_try_accept(void *context, int number) {
@@ -247,8 +279,8 @@ void edo__socket_wake_for(struct edo__sim_socket *socket, int events) {
         if (!can_proceed(socket, request)) continue;
         edo__list_remove(&request->operation.link);
         edo__operation_complete(&request->operation,
-                                attempt(socket, request->operation.sim_task->domain_member.domain,
-                                        request->call, request->buffer, request->argument));
+                                attempt(socket, request->operation.sim_task, request->call,
+                                        request->buffer, request->argument));
         link = socket->operations.next;
     }
 }

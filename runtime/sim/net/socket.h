@@ -56,6 +56,7 @@ struct edo__protocol {
     int (*take_error)(struct edo__sim_socket *socket); /* negative, or 0 */
 
     /* These are optional. */
+    struct edo__rx_ring *(*incoming)(struct edo__sim_socket *socket); /* may give NULL */
     int (*listen)(struct edo__sim_socket *socket, size_t backlog);
     int (*accept)(struct edo__sim_socket *socket);
     void (*disconnect)(struct edo__sim_socket *socket);     /* so that it may connect again */

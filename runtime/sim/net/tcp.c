@@ -194,6 +194,10 @@ static ssize_t tcp_send(struct edo__sim_socket *socket, const struct edo__buffer
     return tcp_of(socket)->end ? edo__end_write(tcp_of(socket)->end, from) : -EPIPE;
 }
 
+static struct edo__rx_ring *tcp_incoming(struct edo__sim_socket *socket) {
+    return tcp_of(socket)->end ? &tcp_of(socket)->end->rx : NULL;
+}
+
 const struct edo__protocol edo__tcp = {
     .type = SOCK_STREAM,
     .size = sizeof(struct edo__tcp_socket),
@@ -209,6 +213,7 @@ const struct edo__protocol edo__tcp = {
     .connect = tcp_connect,
     .address = tcp_address,
     .shutdown = tcp_shutdown,
+    .incoming = tcp_incoming,
     .listen = tcp_listen,
     .accept = tcp_accept,
     .connected = tcp_connected,

@@ -17,6 +17,7 @@ enum {
 struct datagram {
     struct datagram *next;
     struct edo__ip from, to;
+    struct edo__vector_clock *clock;
     size_t size;
     char bytes[];
 };
@@ -46,6 +47,7 @@ static void drop_first(struct udp *udp) {
     udp->first = datagram->next;
     assert(udp->charged >= datagram->size + OVERHEAD);
     udp->charged -= datagram->size + OVERHEAD;
+    EDO__RACE_CHECK(drop_snapshot, datagram->clock);
     edo__sim_free(datagram);
 }
 
@@ -142,6 +144,7 @@ static void enqueue(struct udp *udp, const struct edo__datagram_header *header, 
         return;
     struct datagram *datagram = edo__sim_alloc(sizeof *datagram + size);
     *datagram = (struct datagram){.from = header->from, .to = header->to, .size = size};
+    if (header->clock) datagram->clock = edo__race_check->copy_snapshot(header->clock);
     memcpy(datagram->bytes, bytes, size);
     *(udp->first ? &udp->last->next : &udp->first) = datagram;
     udp->last = datagram;
@@ -163,7 +166,7 @@ void edo__udp_deliver(const struct edo__datagram_header *header, const char *byt
         enqueue(udp_of(binding->socket), header, bytes, size);
     } else if (!header->port_unreachable) {
         edo__datagram_send(&(struct edo__datagram_header){header->receiver, header->sender,
-                                                          header->to, header->from, true},
+                                                          header->to, header->from, true, NULL},
                            NULL);
     } else if (binding && binding->remote.port) {
         udp_of(binding->socket)->error = ECONNREFUSED;
@@ -216,6 +219,8 @@ static ssize_t udp_receive(struct edo__sim_socket *socket, const struct edo__buf
     size_t size = EDO__MIN(whole, into->size);
     edo_address sender = edo__address_of(&datagram->from, socket->family);
     edo__buffers_scatter(into, datagram->bytes, size);
+    if (datagram->clock && into->sim_task)
+        edo__race_check->acquire_for(into->sim_task, datagram->clock);
     store_sender(into, &sender);
     store_pktinfo(socket, into, &datagram->to);
     if (!(into->flags & MSG_PEEK)) drop_first(udp);

@@ -124,6 +124,7 @@ static ssize_t unix_connect(struct edo__sim_socket *socket, edo_op *op, const ed
     struct unix_socket *server = edo__sim_socket_new(&edo__unix, node, AF_UNIX);
     server->name = listener->name;
     pair_up(unix_of(socket), server);
+    edo__order_connect(&server->rx.order);
     edo__list_push(&listener->queue, &server->queue);
     listener->queued++;
     edo__socket_wake(&listener->socket);
@@ -155,6 +156,7 @@ static int unix_shutdown(struct edo__sim_socket *socket, int how) {
     struct unix_socket *peer = unix_of(socket)->peer;
     shut_down(unix_of(socket), how != SHUT_WR, how != SHUT_RD);
     if (peer) shut_down(peer, how != SHUT_RD, how != SHUT_WR);
+    if (peer && how != SHUT_RD) edo__order_end(&peer->rx.order);
     edo__socket_wake(socket);
     if (peer) edo__socket_wake(&peer->socket);
     return 0;
@@ -162,10 +164,11 @@ static int unix_shutdown(struct edo__sim_socket *socket, int how) {
 
 static void hang_up(struct unix_socket *local, bool reset) {
     struct unix_socket *peer = local->peer;
-    edo__sim_free(local->rx.bytes);
+    edo__rx_destroy(&local->rx);
     if (!peer) return;
     assert(peer->peer == local);
     peer->peer = NULL;
+    edo__order_end(&peer->rx.order);
     shut_down(peer, true, true);
     if (reset) peer->error = ECONNRESET;
     edo__socket_wake(&peer->socket);
@@ -246,6 +249,10 @@ static ssize_t unix_send(struct edo__sim_socket *socket, const struct edo__buffe
     return (ssize_t)size;
 }
 
+static struct edo__rx_ring *unix_incoming(struct edo__sim_socket *socket) {
+    return &unix_of(socket)->rx;
+}
+
 const struct edo__protocol edo__unix = {
     .type = SOCK_STREAM,
     .size = sizeof(struct unix_socket),
@@ -260,6 +267,7 @@ const struct edo__protocol edo__unix = {
     .connect = unix_connect,
     .address = unix_address,
     .shutdown = unix_shutdown,
+    .incoming = unix_incoming,
     .listen = unix_listen,
     .accept = unix_accept,
     .settings_changed = edo__socket_wake,

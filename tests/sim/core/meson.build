@@ -1,4 +1,4 @@
-foreach name : ['crash', 'leaks', 'node', 'node_locals', 'workers']
+foreach name : ['calls', 'crash', 'leaks', 'node', 'node_locals', 'workers']
   programs += {'sim/core' / name: {'on': ['sim'], 'dependencies': cluster}}
 endforeach
 programs += {'sim/core/draws': {'on': ['sim'], 'with': files('alloc.c')}}

@@ -1,3 +1,4 @@
 programs += {
   'sim/race/detector': {'on': ['race']},
+  'sim/race/order': {'on': ['race']},
 }
