@@ -61,6 +61,7 @@ subdir('tls')
 
 subdir('tools')
 subdir('differential')
+subdir('lockfree')
 subdir('package')
 subdir('soak')
 if get_option('examples')

@@ -12,10 +12,15 @@
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 /* Makes a system call, and drops its result. */
 EDO__INLINE void edo__raw_syscall(long number, long a, long b, long c, long d, long e, long f) {
-#ifdef __x86_64__
+#ifdef EDO__LIBC_SYSCALL /* in tests/lockfree/, where the simulator is the kernel */
+    int saved_errno = errno;
+    syscall(number, a, b, c, d, e, f);
+    errno = saved_errno;
+#elif defined __x86_64__
     register long r10 __asm__("r10") = d;
     register long r8 __asm__("r8") = e;
     register long r9 __asm__("r9") = f;
