@@ -170,6 +170,14 @@ class TaskUnwinder(gdb.unwinder.Unwinder):  # type: ignore[misc]
 UNWINDER = TaskUnwinder()
 
 
+def without_wrappers(text: str, skipped: int = 0) -> str:
+    """Leaves out the first frames, and those of the simulator's wrappers of edo's calls."""
+    before, *frames = re.split(r"^(?=#\d+ )", text, flags=re.MULTILINE)
+    kept = (frame for frame in frames[skipped:]
+            if not re.match(r"#\d+ +(0x\w+ in )?edo__wrap_", frame))
+    return before + "".join(kept)
+
+
 def suspended_backtrace(task: Value, options: str) -> str:
     UNWINDER.set_context(int(task["fiber"]["sp"]))
     try:
@@ -180,7 +188,7 @@ def suspended_backtrace(task: Value, options: str) -> str:
         text = gdb.execute(f"backtrace {options}", to_string=True)
     finally:
         UNWINDER.set_context(0)
-    own = re.split(r"^#\d+ +", text, flags=re.MULTILINE)[thread_frames + 1:]
+    own = re.split(r"^#\d+ +", without_wrappers(text, thread_frames), flags=re.MULTILINE)[1:]
     return "".join(f"#{level:<2} {lines}" for level, lines in enumerate(own))
 
 
@@ -190,7 +198,7 @@ def backtrace(run: Run, task: Value, options: str) -> str:
     try:
         if thread:
             thread.switch()
-            return str(gdb.execute(f"backtrace {options}", to_string=True))
+            return without_wrappers(gdb.execute(f"backtrace {options}", to_string=True))
         return suspended_backtrace(task, options) if int(task["fiber"]["stack"]) else ""
     finally:
         selected.switch()

@@ -1,7 +1,8 @@
 /* A buffered reader and writer, for lines, delimited items and length-prefixed frames.
  *
- * Each holds a reference to its stream, and serves one task at a time: a call made while another
- * task waits in one gets -EBUSY. Once the stream has failed, later calls repeat its error. */
+ * Each holds a reference to its stream, and serves one task at a time. Tasks on different workers
+ * that share one without a lock have a data race, though a call made while another task waits in
+ * one gets -EBUSY. Once the stream has failed, later calls repeat its error. */
 #ifndef EDO_BUFFERED_H
 #define EDO_BUFFERED_H
 

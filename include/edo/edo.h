@@ -22,6 +22,10 @@
  *           nothing. An operation that completed while being cancelled returns its real result.
  *           Past the deadline a call that is ready still succeeds, but a loop of them gets -ETIME
  *           after 128 to 256 calls. (-ETIMEDOUT is TCP's own: that connection is dead.)
+ * Memory    A call may use what it is given until it returns. What a task did before it spawns,
+ *           sends, unlocks, releases, notifies, cancels, aborts, closes or ends is visible to the
+ *           task that then starts, receives that, or is told of it. Time orders nothing, nor does
+ *           a try_ call that gives -EAGAIN.
  * Threads   Waits on anything but sockets and files also work from a plain thread or a blocking
  *           job, which they block. Socket and file calls return -EPERM there.
  */

@@ -34,7 +34,7 @@ class Script(unittest.TestCase):
                      r'task 5 "new".* has not started']:
             self.assertRegex(tasks, f"(?m)^{line}$")
         self.assertRegex(parked, r"(?s)#0 .*edo_mutex_lock .*take_the_lock.*secret = 4242.*contend")
-        self.assertNotRegex(parked, "look_here|Backtrace stopped|Python")
+        self.assertNotRegex(parked, "look_here|Backtrace stopped|Python|edo__wrap_")
         self.assertRegex(migratable, r"#\d+ .*choose ")
         self.assertRegex(job, r"#\d+ .*take_the_lock")
         self.assertRegex(running, r"(?s)#0 +look_here .*#1 .* root ")

@@ -40,6 +40,7 @@ static void before_moving(struct edo__effect *effect, enum side side) {
 
 static uint64_t count_move(struct edo__effect *effect, enum side side) {
     struct edo__record *record = effect->record;
+    assert(record->chan.counting);
     uint64_t number = side == SEND ? record->chan.sends++ : record->chan.receives++;
     if (side == SEND || record->chan.capacity != EDO_UNBOUNDED) {
         struct edo__vector_clock *clock = EDO_STEAL(effect->clock);
@@ -60,7 +61,9 @@ static void complete_move(struct edo__record *record, enum side side, uint64_t n
 static size_t after_moving(struct edo__effect *effect, enum side side, int64_t result) {
     size_t count = result < 0 || effect->size == 0 ? 0 : (size_t)EDO__MAX(result, 1);
     size_t left = count;
+    assert(count <= effect->size);
     if (effect->served) {
+        assert(count > 0); /* a call that was given something reports it */
         complete_move(effect->record, side, effect->number);
         effect->served = false;
         left--;
@@ -181,6 +184,7 @@ static void before_reading_ring(struct edo__effect *effect) {
     struct edo__record *record = edo__record_pin(ring);
     if (!edo__world.sim_task) read_between_steps = effect->call;
     if (ring->retain && record->ring.readers++ == 0) {
+        assert(ring->retain != edo__wrap_retain);
         record->ring.retain = ring->retain;
         ring->retain = edo__wrap_retain;
     }
@@ -189,6 +193,7 @@ static void before_reading_ring(struct edo__effect *effect) {
 static void after_reading_ring(struct edo__effect *effect, int64_t result) {
     struct edo__broadcast_ring *ring = ring_of(effect);
     struct edo__record *record = edo__record_find(ring);
+    assert(record); /* it is pinned, and its reader holds it */
     if (result == 0) {
         acquire_item(effect);
         edo__effect_writes(effect, effect->memory, ring->item_size);

@@ -37,6 +37,8 @@ static void watch_wakes(void) {
 /* ---- Calls ---- */
 
 void edo__before_effects(struct edo__effects *call) {
+    assert(edo__tracks_effects());
+    assert(call->count > 0);
     struct edo__sim_task *sim_task = edo__world.sim_task;
     if (sim_task) {
         watch_wakes();

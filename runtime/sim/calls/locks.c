@@ -1,6 +1,6 @@
 /* The wrappers of locks and of the other ways to coordinate tasks that carry no data. */
 #include "runtime/sim/calls/record.h"
-#include "runtime/sim/core/node.h"
+#include "runtime/sim/core/scheduler.h"
 #include "runtime/sync/semaphore.h"
 
 static void acquire(const struct edo__effect *effect) {
@@ -42,6 +42,7 @@ static const struct edo__effect_kind unlocks_rwlock = {.before = before_rwlock_u
  * A task that is woken comes after its waker, and after no call that is made before it runs. */
 
 static void serve_wake_up(struct edo__effect *effect) {
+    assert(!effect->clock);
     effect->clock = edo__race_check->snapshot();
 }
 
@@ -53,13 +54,13 @@ static void relock(struct edo__effect *effect, int64_t result) {
     if (result != -EINVAL) acquire(effect);
 }
 
-static void release_own(struct edo__effect *effect) {
-    edo__race_check->release(&effect->record->names.own);
+static void unlock(struct edo__effect *effect) {
+    edo__releases.before(effect);
 }
 
 static const struct edo__effect_kind awaits_signal = {.serve = serve_wake_up,
                                                       .after = acquire_waker};
-static const struct edo__effect_kind unlocks_and_locks = {.before = release_own, .after = relock};
+static const struct edo__effect_kind unlocks_and_locks = {.before = unlock, .after = relock};
 
 /* A notify's first name is for its rounds, and the second for the calls that made up its permit. */
 static void serve_notification(struct edo__effect *effect) {
@@ -100,33 +101,39 @@ static const struct edo__effect_kind cancels = {.before = before_cancel};
 
 /* ---- Barriers ---- */
 
-static const struct edo__effect_kind arrives;
-
+/* A barrier has a message for each task that is in a call on it. A task that was aborted just now
+ * has arrived as well, and no wake would show that. */
 static void before_arriving(struct edo__effect *effect) {
+    if (!edo__world.sim_task) return;
+    edo_task *self = edo__world.sim_task->domain_member.task;
     effect->clock = edo__race_check->snapshot();
+    edo__message_new(effect->record, self->id)->task = edo_task_ref(self);
 }
 
-/* A task that timed out just now has arrived as well, and no wake would show that. */
-static struct edo__effect *arrival_of(struct edo__list *link, const struct edo__record *barrier) {
-    const edo_task *task = EDO__CONTAINER(link, struct edo__domain_member, link)->task;
-    const struct edo__effects *call = edo__sim_task_of(task)->effects;
-    struct edo__effect *effect = call && task->wait ? call->list : NULL;
-    return effect && effect->kind == &arrives && effect->record == barrier && !effect->served
-               ? effect
-               : NULL;
+/* NULL unless the task has arrived in the present round. */
+static struct edo__effect *arrival_of(struct edo__list *link) {
+    const struct edo__message *message = EDO__CONTAINER(link, struct edo__message, link);
+    const edo_task *task = message->task;
+    if (!task->in_domain || !task->wait) return NULL; /* it crashed, or yields before it arrives */
+    struct edo__effect *effect = edo__sim_task_of(task)->effects->list;
+    assert(effect->record == message->record);
+    return effect->served ? NULL : effect;
 }
 
 /* The last to arrive gathers the others' clocks, and hands the sum back to each. */
 static void after_arriving(struct edo__effect *effect, int64_t result) {
+    if (!edo__world.sim_task) return;
+    edo__message_free(
+        edo__message_find(effect->record, edo__world.sim_task->domain_member.task->id));
     if (effect->served) edo__race_check->acquire_snapshot(effect->clock);
-    if (result != 1 || !edo__world.sim_task) return;
-    struct edo__list *tasks = &edo__world.node->domain.tasks;
-    EDO__LIST_EACH (link, tasks) {
-        const struct edo__effect *other = arrival_of(link, effect->record);
+    if (result != 1) return;
+    assert(!effect->served);
+    EDO__LIST_EACH (link, &effect->record->messages) {
+        const struct edo__effect *other = arrival_of(link);
         if (other) edo__race_check->acquire_snapshot(other->clock);
     }
-    EDO__LIST_EACH (link, tasks) {
-        struct edo__effect *other = arrival_of(link, effect->record);
+    EDO__LIST_EACH (link, &effect->record->messages) {
+        struct edo__effect *other = arrival_of(link);
         if (!other) continue;
         edo__race_check->drop_snapshot(other->clock);
         other->clock = edo__race_check->snapshot();

@@ -31,6 +31,7 @@ static const struct edo__effect_kind stores_addresses = {.no_handle = true,
 
 /* The next effect has the place of its size. */
 static void write_option(struct edo__effect *effect, int64_t result) {
+    assert(effect[1].kind == &edo__stores);
     const socklen_t *size = effect[1].memory;
     if (result >= 0) edo__effect_writes(effect, effect->memory, *size);
 }
@@ -61,6 +62,7 @@ struct server {
 static void begin_handler(struct server *server, const edo_client *client) {
     struct edo__sim_task *sim_task = edo__world.sim_task;
     struct edo__record *listener = server->effect->record;
+    assert(listener);
     if (!server->handlers) {
         struct edo__record *stopping = edo__record_new(client->stopping);
         stopping->refs = 0;           /* the server's is not counted */
@@ -68,6 +70,7 @@ static void begin_handler(struct server *server, const edo_client *client) {
         listener->pins++;
         server->handlers = edo__joinset_of(sim_task->domain_member.task);
     }
+    assert(server->handlers == edo__joinset_of(sim_task->domain_member.task));
     if (!sim_task->abort_name) sim_task->abort_name = &listener->names.close;
     edo__record_new(client->stream);
 }
@@ -79,7 +82,11 @@ static int edo__wrap_handler(const edo_client *lent) {
     begin_handler(server, &client);
     int result = server->handler(&client);
     struct edo__record *stream = edo__record_pin(client.stream);
+    bool is_last = stream->refs == 1;
     edo__record_unref(stream, server->effect);
+    if (is_last)
+        edo__race_check->write_after(client.stream, 1, "edo_serve's unref of the client's stream",
+                                     (const void *)server->handler);
     edo__record_unpin(stream);
     return result;
 }

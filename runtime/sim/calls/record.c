@@ -45,6 +45,7 @@ struct edo__message *edo__message_find(const struct edo__record *record, uint64_
 
 void edo__message_acquire(const struct edo__message *message) {
     if (!message) return;
+    assert(!message->task || !message->clock);
     if (message->task)
         edo__race_check->acquire(message->task);
     else
@@ -95,6 +96,7 @@ static struct edo__record *add(const void *handle, size_t refs) {
 struct edo__record *edo__record_pin(const void *handle) {
     struct edo__record *record = edo__record_find(handle);
     if (!record) record = add(handle, 0);
+    assert(record->pins > 0);
     record->pins++;
     return record;
 }
@@ -104,6 +106,7 @@ struct edo__record *edo__record_pin(const void *handle) {
 void edo__record_unpin(struct edo__record *record) {
     while (record && --record->pins == 0) {
         assert(!record->handle);
+        assert(record->refs == 0);
         for (size_t i = 1; i < EDO__COUNT(record->held); i++) edo__record_unpin(record->held[i]);
         edo__messages_free(record);
         edo__list_remove(&record->link);
@@ -128,9 +131,10 @@ struct edo__record *edo__record_new(const void *handle) {
 }
 
 void edo__record_hold(struct edo__record *holder, struct edo__record *held) {
+    assert(holder != held);
+    assert(!holder->held[EDO__COUNT(holder->held) - 1]);
     size_t i = 0;
     while (holder->held[i]) i++;
-    assert(i < EDO__COUNT(holder->held));
     holder->held[i] = held;
     held->pins++;
     held->refs += held->refs > 0;

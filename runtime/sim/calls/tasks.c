@@ -123,6 +123,7 @@ static const struct edo__effect_kind lends_self = {.no_handle = true, .after = a
 static void after_adding(struct edo__effect *effect, int64_t result) {
     if (result < 0) return;
     edo_task *task = edo__joinset_newest(effect->handle);
+    assert(!edo__task_started(task)); /* no task runs between the spawn and this */
     edo__message_new(effect->record, task->id)->task = edo_task_ref(task);
 }
 

@@ -30,6 +30,8 @@ struct edo__race_check {
     /* `call` names the function that touches the memory, and `caller` is its return address. */
     void (*read)(const void *address, size_t size, const char *call, const void *caller);
     void (*write)(const void *address, size_t size, const char *call, const void *caller);
+    /* The same for what edo does by itself, once the program's function at `code` has returned. */
+    void (*write_after)(const void *address, size_t size, const char *call, const void *code);
 
     /* The memory begins a new life, as a block from an allocator does: its accesses and objects are
      * forgotten. This one works between steps too. All of edo's own blocks are announced. */

@@ -16,6 +16,8 @@ static bool is_tracked(const struct edo__stream_order *order) {
 void edo__order_write(struct edo__stream_order *order, struct edo__sim_task *sim_task,
                       uint64_t start, uint64_t end) {
     if (!is_tracked(order) || !sim_task) return;
+    assert(start < end);
+    assert(!order->first || !order->last->next);
     struct edo__write_mark *mark = edo__sim_alloc(sizeof *mark);
     *mark = (struct edo__write_mark){NULL, start, end, edo__race_check->snapshot_of(sim_task)};
     *(order->first ? &order->last->next : &order->first) = mark;
@@ -32,6 +34,7 @@ static void drop_marks(struct edo__stream_order *order, uint64_t read) {
 
 void edo__order_read(struct edo__stream_order *order, struct edo__sim_task *sim_task, uint64_t seen,
                      uint64_t read) {
+    assert(read <= seen);
     for (const struct edo__write_mark *mark = order->first; sim_task && mark && mark->start < seen;
          mark = mark->next)
         edo__race_check->acquire_for(sim_task, mark->clock);

@@ -72,6 +72,13 @@ static void call_writes(const void *address, size_t size, const char *call, cons
     edo__race_touch(address, size, EDO__WRITE, call, (struct edo__caller){caller, 0});
 }
 
+static void write_after(const void *address, size_t size, const char *call, const void *code) {
+    struct edo__race_task *task = edo__race_self();
+    if (task && !task->ignoring)
+        edo__shadow_access(task, (uintptr_t)address, size, EDO__WRITE,
+                           edo__race_site_of(task, (const char *)code + 1, call, size));
+}
+
 extern const struct edo__race_check edo__race_detector;
 const struct edo__race_check edo__race_detector = {
     .release = edo__race_release,
@@ -85,6 +92,7 @@ const struct edo__race_check edo__race_detector = {
     .acquire_for = acquire_for,
     .read = call_reads,
     .write = call_writes,
+    .write_after = write_after,
     .fresh = edo__race_fresh,
     .exempt = edo__race_exempt,
     .build_error = build_error,

@@ -318,6 +318,10 @@ EDGE(a_barrier_orders_all_arrivals_before_all_departures, (), (edo_barrier_wait(
 RACE(the_next_round_of_a_barrier_does_not_order_this_one, "variable shared", (),
      (pause_for(1); edo_barrier_wait(barrier); shared = 1; edo_barrier_wait(barrier)),
      (edo_barrier_wait(barrier); if (!right) (void)shared; edo_barrier_wait(barrier); (void)shared))
+RACE(an_aborted_wait_that_the_barrier_has_counted_is_ordered_too, "variable shared", (),
+     (pause_for(1); edo_abort(second_task); if (!right) pause_for(1); EDO_TIMEOUT(MOMENT);
+      if (edo_barrier_wait(barrier) == 1 || !right) (void)shared),
+     (shared = 1; edo_barrier_wait(barrier)))
 EDGE(a_wait_group_comes_after_all_its_work, (), (edo_waitgroup_done(group)),
      (edo_waitgroup_wait(group)))
 EDGE(also_if_it_is_only_counted, (), (edo_waitgroup_done(group)),
@@ -454,6 +458,23 @@ RACE(a_handler_sees_what_came_before_the_close, "variable shared", (listen_and_c
 RACE(and_before_the_abort_of_the_server, "variable shared", (listen_and_connect()),
      (pause_for(1); if (right) shared = 1; edo_abort(second_task); if (!right) shared = 1),
      (CHECK_EQ(edo_serve(listener, read_once_stopping, NULL, NULL), -ECANCELED)))
+
+static void greet(void) {
+    put(far);
+    edo_notify_one(notify);
+}
+
+static int lend_the_stream(const edo_client *client) {
+    far = client->stream;
+    spawn(greet);
+    pause_for(1);
+    if (right) edo_notify_wait(notify);
+    edo_listener_close(listener);
+    return 0;
+}
+
+RACE(a_handlers_stream_is_only_lent_until_it_returns, "edo_serve's unref", (listen_and_connect()),
+     (), (CHECK_OK(edo_serve(listener, lend_the_stream, NULL, NULL))))
 
 /* ---- The memory that calls use ---- */
 
