@@ -47,7 +47,7 @@ static void task_starts(void) {
 
 static void task_returns(void) {
     edo__race_release(edo__current);
-    if (edo__current->in_set) edo__race_release(*(void **)edo__current->in_set); /* its set */
+    if (edo__current->in_set) edo__race_release(edo__joinset_of(edo__current));
 }
 
 static void step_ends(void) {
