@@ -49,13 +49,24 @@ void edo__cover_switch(const void *where, edo_fn fn) {
     cover(EDO__POINTS + (hash >> 32) % EDO__SWITCH_POINTS);
 }
 
-/* gcc marks blocks, so an edge is a pair of them. */
+/* The edges that were seen lately. It is much smaller than the map, so it stays in the CPU's cache.
+ */
+enum { RECENT_BITS = 12 };
+static uint32_t recent[1 << RECENT_BITS];
+
+UNCOVERED __attribute__((noinline)) static void cover_edge(uint32_t edge) {
+    /* Not in place, where a later sweep's forks would inherit it. */
+    if (!edo__world.plan->in_place) recent[edge >> (32 - RECENT_BITS)] = edge;
+    cover(EDO__SITE_POINTS + edge % EDGE_POINTS);
+}
+
+/* This marks blocks, so an edge is a pair of them. */
 UNCOVERED void __sanitizer_cov_trace_pc(void) {
-    if (!edo__simulating) return;
-    uint64_t block = hash_of(__builtin_return_address(0));
-    uint64_t edge = block ^ edo__last_block >> 1;
-    edo__last_block = block;
-    cover(EDO__SITE_POINTS + (edge >> 32) % EDGE_POINTS);
+    if (EDO__UNLIKELY(!edo__simulating)) return;
+    uint32_t block = (uint32_t)(hash_of(__builtin_return_address(0)) >> 32);
+    uint32_t edge = block ^ (uint32_t)edo__last_block;
+    edo__last_block = block >> 1;
+    if (EDO__UNLIKELY(recent[edge >> (32 - RECENT_BITS)] != edge)) cover_edge(edge);
 }
 
 UNCOVERED void __sanitizer_cov_trace_pc_guard_init(uint32_t *start, const uint32_t *stop) {

@@ -23,7 +23,8 @@ EDO__OUTLINED void access_at_point(struct edo__race_task *task, uintptr_t addres
                                    unsigned kind, const void *pc) {
     task->until_point = ACCESSES_PER_POINT;
     edo__preemption_point(EDO__AT_ACCESS, pc);
-    if (!task->ignoring) edo__shadow_plain_access(task, address, size, kind, pc);
+    if (!edo__is_private(task, address) && !task->ignoring)
+        (kind == EDO__WRITE ? edo__shadow_write : edo__shadow_read)(task, address, size, pc);
 }
 
 EDO__INLINE void on_access(const void *pointer, size_t size, unsigned kind, const void *pc) {
@@ -32,8 +33,9 @@ EDO__INLINE void on_access(const void *pointer, size_t size, unsigned kind, cons
     if (EDO__UNLIKELY(!task)) return;
     if (EDO__UNLIKELY(--task->until_point == 0))
         access_at_point(task, address, size, kind, pc);
-    else if (!task->ignoring && (size > EDO__WORD || !edo__shadow_has(task, address, size, kind)))
-        edo__shadow_plain_access(task, address, size, kind, pc);
+    else if (!edo__is_private(task, address) && !task->ignoring &&
+             (size > EDO__WORD || !edo__shadow_has(task, address, size, kind)))
+        (kind == EDO__WRITE ? edo__shadow_write : edo__shadow_read)(task, address, size, pc);
 }
 
 #define ACCESS(name, size, kind)                                 \
@@ -97,7 +99,9 @@ uint32_t edo__race_site_of_call(struct edo__race_task *task, struct edo__caller 
 void edo__race_touch(const void *address, size_t size, unsigned kind, const char *call,
                      struct edo__caller caller) {
     struct edo__race_task *task = edo__race_self();
-    if (!task || task->ignoring || size == 0 || !address) return;
+    if (!task || task->ignoring || size == 0 || !address ||
+        edo__is_private(task, (uintptr_t)address))
+        return;
     if (size <= EDO__WORD && edo__shadow_has(task, (uintptr_t)address, size, kind)) return;
     uint32_t site = edo__race_site_of_call(task, caller, call, size);
     if (site) edo__shadow_access(task, (uintptr_t)address, size, kind, site);
@@ -105,43 +109,69 @@ void edo__race_touch(const void *address, size_t size, unsigned kind, const char
 
 /* ---- Functions ---- */
 
-EDO__OUTLINED void grow_and_push(struct edo__race_task *task, const void *caller, const void *entry,
-                                 uintptr_t bottom) {
-    size_t size = task->frame_capacity * sizeof *task->frames;
-    task->frame_capacity = EDO__MAX(2 * task->frame_capacity, 8);
-    struct edo__race_frame *frames = edo__race_new(task->frame_capacity * sizeof *frames);
-    if (size > 0) memcpy(frames, task->frames, size);
-    edo__race_delete(task->frames, size);
-    task->frames = frames;
-    frames[task->depth++] = (struct edo__race_frame){caller, entry, bottom, 0, task->epoch.number};
+static const void *word_at(uintptr_t address) {
+    return *(const void *const *)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* For the first frame inside the shared ones. What lies between it and the next, such as an array
+ * of variable length, may be shared too. */
+EDO__INLINE void begin_private(struct edo__race_task *task, const void *caller, uintptr_t bottom) {
+    uintptr_t top = task->depth > 0 ? task->frames[task->depth - 1].bottom : bottom;
+    if (bottom < task->stack_bottom || top > task->stack_top) return; /* a coroutine's */
+    task->private_size =
+        (word_at(top - sizeof caller) == caller ? top : bottom) - task->stack_bottom;
+}
+
+EDO__INLINE void push(struct edo__race_task *task, const void *caller,
+                      struct edo__caller function) {
+    if (task->depth == task->shared_depth) begin_private(task, caller, function.stack);
+    task->frames[task->depth++] =
+        (struct edo__race_frame){caller, function.pc, function.stack, task->path};
+    task->path = edo__extend_path(task->path, (uintptr_t)caller);
+}
+
+EDO__INLINE void pop(struct edo__race_task *task) {
+    task->path = task->frames[--task->depth].path;
+    if (task->depth <= task->shared_depth) edo__share_frames(task);
+}
+
+EDO__INLINE bool was_left_by_longjmp(const struct edo__race_task *task, uintptr_t stack) {
+    return task->depth > 0 && task->frames[task->depth - 1].bottom <= stack;
+}
+
+EDO__OUTLINED void make_room_and_push(struct edo__race_task *task, const void *caller,
+                                      struct edo__caller function) {
+    while (was_left_by_longjmp(task, function.stack)) pop(task);
+    if (task->depth == task->frame_capacity) {
+        size_t size = task->frame_capacity * sizeof *task->frames;
+        task->frame_capacity = EDO__MAX(2 * task->frame_capacity, 8);
+        struct edo__race_frame *frames = edo__race_alloc(task->frame_capacity * sizeof *frames);
+        if (size > 0) memcpy(frames, task->frames, size);
+        edo__race_delete(task->frames, size);
+        task->frames = frames;
+    }
+    push(task, caller, function);
 }
 
 EDO__RACE_ENTRY(void, __tsan_func_entry, const void *caller) {
     struct edo__race_task *task = edo__race_self();
     if (EDO__UNLIKELY(!task)) return;
     struct edo__caller function = EDO__CALLER;
-    size_t depth = task->depth;
-    while (depth > 0 && EDO__UNLIKELY(task->frames[depth - 1].bottom <= function.stack))
-        task->depth = --depth; /* it was left by a longjmp */
-    if (EDO__UNLIKELY(depth == task->frame_capacity)) {
-        grow_and_push(task, caller, function.pc, function.stack);
-        return;
-    }
-    task->frames[depth] =
-        (struct edo__race_frame){caller, function.pc, function.stack, 0, task->epoch.number};
-    task->depth = depth + 1;
+    if (EDO__UNLIKELY(task->depth == task->frame_capacity ||
+                      was_left_by_longjmp(task, function.stack)))
+        make_room_and_push(task, caller, function);
+    else
+        push(task, caller, function);
 }
 
 /* Where the innermost frame ends. Frames that were not instrumented may lie between it and the
  * next, so this looks for its return address, above which it has no variable on x86-64. */
-__attribute__((no_sanitize_address)) static uintptr_t top_of(const struct edo__race_task *task) {
+static uintptr_t top_of(const struct edo__race_task *task) {
     const struct edo__race_frame *frame = &task->frames[task->depth - 1];
     uintptr_t top = task->depth > 1 ? frame[-1].bottom : task->stack_top;
     if (frame->bottom < task->stack_bottom || top > task->stack_top) return frame->bottom;
-    do {
-        top -= sizeof(void *);
-        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    } while (top > frame->bottom && *(const void *const *)top != frame->caller);
+    do top -= sizeof(void *);
+    while (top > frame->bottom && word_at(top) != frame->caller);
     return top;
 }
 
@@ -154,16 +184,15 @@ EDO__OUTLINED void end_shared_frame(struct edo__race_task *task) {
         edo__shadow_renew(
             task, frame->bottom, top,
             edo__race_site_of(task, frame->entry, "returned from the function that has it", 0));
-    task->depth--;
+    pop(task);
 }
 
-/* A return writes the function's variables. Without a release since its entry, no other task can
- * rightly know where they are. */
+/* A return writes the function's variables. */
 EDO__RACE_ENTRY(void, __tsan_func_exit, void) {
     struct edo__race_task *task = edo__race_self();
     if (EDO__UNLIKELY(!task || task->depth == 0)) return;
-    if (task->frames[task->depth - 1].epoch == task->epoch.number)
-        task->depth--;
+    if (task->depth > task->shared_depth)
+        pop(task);
     else
         end_shared_frame(task);
 }

@@ -41,6 +41,7 @@ static void record(const void *address, size_t size, enum operation operation, i
                    const void *pc) {
     struct edo__race_task *task = edo__race_self();
     if (!task) return;
+    if (operation != LOAD) edo__share_frames(task); /* it may store an address */
     if (operation != STORE) order_load(task, address, order);
     if (!task->ignoring)
         edo__shadow_access(task, (uintptr_t)address, size,

@@ -5,7 +5,7 @@
 #include "runtime/sim/core/table.h"
 #include "runtime/sim/race/storage.h"
 
-enum { REGION_PAGES = 64, REGION_SIZE = REGION_PAGES * EDO__PAGE_SIZE };
+enum { REGION_PAGES = 64, REGION_SIZE = REGION_PAGES * EDO__PAGE_SIZE, CACHED_REGIONS = 509 };
 
 struct region {
     struct edo__entry entry; /* its key is its address / REGION_SIZE */
@@ -16,15 +16,18 @@ struct region {
 static struct regions {
     struct edo__table table;
     struct region *newest;
+    struct region *cached[CACHED_REGIONS];
 } regions;
 
 void edo__pages_begin(void) {
     regions = (struct regions){0};
 }
 
-static struct region *find(uintptr_t key) {
+EDO__INLINE struct region *find(uintptr_t key) {
+    struct region **cached = &regions.cached[(uint32_t)key % CACHED_REGIONS];
+    if (EDO__LIKELY(*cached && (*cached)->entry.key == key)) return *cached;
     struct edo__entry *entry = edo__table_find(&regions.table, key);
-    return entry ? EDO__CONTAINER(entry, struct region, entry) : NULL;
+    return entry ? *cached = EDO__CONTAINER(entry, struct region, entry) : NULL;
 }
 
 struct edo__page *edo__page_at(uintptr_t address) {
@@ -38,14 +41,14 @@ struct edo__page *edo__page_at(uintptr_t address) {
     return &region->pages[address % REGION_SIZE / EDO__PAGE_SIZE];
 }
 
-static void visit_region(struct region *region, uintptr_t start, uintptr_t end, edo__page_fn fn,
-                         void *arg) {
+EDO__INLINE void visit_region(struct region *region, uintptr_t start, uintptr_t end,
+                              edo__page_fn fn, void *arg) {
     uintptr_t base = region->entry.key * REGION_SIZE;
     end = EDO__MIN(end, base + REGION_SIZE);
     for (uintptr_t at = EDO__MAX(start, base), next = 0; at < end; at = next) {
         struct edo__page *page = &region->pages[(at - base) / EDO__PAGE_SIZE];
         next = (at | (EDO__PAGE_SIZE - 1)) + 1;
-        if (page->shadows || page->syncs || page->blocks) fn(page, at, EDO__MIN(next, end), arg);
+        if (page->shadow || page->syncs || page->blocks) fn(page, at, EDO__MIN(next, end), arg);
     }
 }
 

@@ -8,9 +8,9 @@
 enum { EDO__PAGE_SIZE = 512 };
 
 struct edo__page {
-    union edo__shadow *shadows;     /* one for each word, or NULL; see shadow.h */
-    struct edo__sync_object *syncs; /* see order.h */
-    struct edo__heap_block *blocks; /* that begin here; see heap.h */
+    struct edo__page_shadow *shadow; /* or NULL; see shadow.h */
+    struct edo__sync_object *syncs;  /* see order.h */
+    struct edo__heap_block *blocks;  /* that begin here; see heap.h */
 };
 
 void edo__pages_begin(void);

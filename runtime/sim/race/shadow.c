@@ -33,17 +33,25 @@ void edo__shadow_begin(void) {
 
 EDO__OUTLINED void cache_page(struct edo__cached_page *cached, uintptr_t address) {
     struct edo__page *page = edo__page_at(address);
-    if (!page->shadows)
-        page->shadows = edo__race_new(EDO__PAGE_SIZE / EDO__WORD * sizeof *page->shadows);
-    *cached = (struct edo__cached_page){address | (EDO__PAGE_SIZE - 1), page->shadows};
+    if (!page->shadow) page->shadow = edo__race_new(sizeof *page->shadow);
+    *cached = (struct edo__cached_page){address | (EDO__PAGE_SIZE - 1), page->shadow};
 }
 
-EDO__INLINE union edo__shadow *shadow_of(uintptr_t address) {
+EDO__INLINE struct edo__page_shadow *shadow_of_page(uintptr_t address) {
     struct edo__cached_page *cached =
         &edo__cached_pages[address / EDO__PAGE_SIZE % EDO__CACHED_PAGES];
     if (EDO__UNLIKELY(cached->last_byte != (address | (EDO__PAGE_SIZE - 1))))
         cache_page(cached, address);
-    return &cached->shadows[address % EDO__PAGE_SIZE / EDO__WORD];
+    return cached->shadow;
+}
+
+EDO__INLINE size_t index_of(uintptr_t address) {
+    return address % EDO__PAGE_SIZE / EDO__WORD;
+}
+
+/* For the words of a range within one page. */
+EDO__INLINE uint64_t bits_of(uintptr_t start, uintptr_t end) {
+    return UINT64_MAX << index_of(start) & UINT64_MAX >> (63 - index_of(end - 1));
 }
 
 /* ---- One earlier access ---- */
@@ -159,24 +167,30 @@ EDO__OUTLINED void make_lists(union edo__shadow *shadow, edo__cell later) {
     append(shadow, later);
 }
 
-EDO__OUTLINED void compare_with_lists(struct edo__race_task *task, uintptr_t word,
-                                      union edo__shadow *shadow, edo__cell later) {
-    for (edo__cell kind = 0; kind < KINDS; kind++) {
-        struct edo__cell_list *list = &shadow->lists[kind];
-        if (conflict(kind << KIND_SHIFT, later))
-            list->count = compare_all(task, word, list->cells, list->count, &later);
-    }
-    append(shadow, later);
+EDO__OUTLINED void delete_lists(struct edo__cell_list *lists) {
+    for (size_t kind = 0; kind < KINDS; kind++)
+        edo__race_delete(lists[kind].cells, lists[kind].capacity * sizeof *lists->cells);
+    edo__race_delete(lists, KINDS * sizeof *lists);
 }
 
-static void clear(union edo__shadow *shadow) {
-    if (EDO__UNLIKELY(shadow->mark == EDO__HAS_LISTS)) {
-        for (const struct edo__cell_list *list = shadow->lists; list < shadow->lists + KINDS;
-             list++)
-            edo__race_delete(list->cells, list->capacity * sizeof *list->cells);
-        edo__race_delete(shadow->lists, KINDS * sizeof *shadow->lists);
+EDO__INLINE void reset(union edo__shadow *shadow, edo__cell only) {
+    if (EDO__UNLIKELY(shadow->mark == EDO__HAS_LISTS)) delete_lists(shadow->lists);
+    *shadow = (union edo__shadow){.cells = {only}};
+}
+
+EDO__OUTLINED void compare_with_lists(struct edo__race_task *task, uintptr_t word,
+                                      union edo__shadow *shadow, edo__cell later) {
+    size_t left = 0;
+    for (edo__cell kind = 0; kind < KINDS; kind++) {
+        struct edo__cell_list *list = &shadow->lists[kind];
+        if (list->count > 0 && conflict(kind << KIND_SHIFT, later))
+            list->count = compare_all(task, word, list->cells, list->count, &later);
+        left += list->count;
     }
-    *shadow = (union edo__shadow){0};
+    if (left == 0)
+        reset(shadow, later);
+    else
+        append(shadow, later);
 }
 
 /* ---- Accesses ---- */
@@ -199,31 +213,76 @@ EDO__INLINE edo__cell cell_for(const struct edo__race_task *task, unsigned kind,
     return (edo__cell)task->epoch.number << EDO__EPOCH_SHIFT | site << EDO__RACE_SITE_SHIFT | kind;
 }
 
+EDO__INLINE void access_bytes(struct edo__race_task *task, uintptr_t address, size_t size,
+                              edo__cell cell) {
+    struct edo__page_shadow *page = shadow_of_page(address);
+    page->touched |= UINT64_C(1) << index_of(address);
+    access_word(task, address - address % EDO__WORD, &page->words[index_of(address)],
+                cell | ((1U << size) - 1) << address % EDO__WORD);
+}
+
+/* Whole words of one page. Neighbours mostly have one history of a cell or two, and then one
+ * outcome. */
+static void access_words(struct edo__race_task *task, uintptr_t start, uintptr_t end,
+                         edo__cell cell) {
+    struct edo__page_shadow *page = shadow_of_page(start);
+    page->touched |= bits_of(start, end);
+    edo__cell before[2] = {0}, after[2] = {cell};
+    for (union edo__shadow *shadow = &page->words[index_of(start)]; start < end;
+         start += EDO__WORD, shadow++) {
+        edo__cell first = shadow->cells[0], second = shadow->cells[1], third = shadow->cells[2];
+        if (((first ^ before[0]) | (second ^ before[1]) | third) == 0) {
+            shadow->cells[0] = after[0];
+            shadow->cells[1] = after[1];
+            continue;
+        }
+        access_word(task, start, shadow, cell);
+        if (third || shadow->cells[2]) continue;
+        before[0] = first, before[1] = second;
+        after[0] = shadow->cells[0], after[1] = shadow->cells[1];
+    }
+}
+
+static uintptr_t end_in_page(uintptr_t start, uintptr_t end) {
+    return EDO__MIN(end, (start | (EDO__PAGE_SIZE - 1)) + 1);
+}
+
 void edo__shadow_access(struct edo__race_task *task, uintptr_t address, size_t size, unsigned kind,
                         uint32_t site) {
     if (edo__is_thread_local(address)) return;
     edo__cell cell = cell_for(task, kind, site);
-    for (uintptr_t end = address + size; address < end; address += EDO__WORD) {
-        unsigned bytes = EDO__BYTES << address % EDO__WORD & EDO__BYTES;
-        address -= address % EDO__WORD;
-        if (end - address < EDO__WORD) bytes &= (1U << (end - address)) - 1;
-        access_word(task, address, shadow_of(address), cell | bytes);
+    for (uintptr_t end = address + size, next = 0; address < end; address = next) {
+        if (address % EDO__WORD == 0 && end - address >= EDO__WORD) {
+            next = end_in_page(address, end - end % EDO__WORD);
+            access_words(task, address, next, cell | EDO__BYTES);
+        } else {
+            next = EDO__MIN(end, (address | (EDO__WORD - 1)) + 1);
+            access_bytes(task, address, next - address, cell);
+        }
     }
 }
 
-void edo__shadow_plain_access(struct edo__race_task *task, uintptr_t address, size_t size,
+/* Compiled for each kind. */
+EDO__INLINE void plain_access(struct edo__race_task *task, uintptr_t address, size_t size,
                               unsigned kind, const void *pc) {
     if (EDO__UNLIKELY(edo__is_thread_local(address))) {
         if (size == sizeof(void *)) edo__race_rely_on_worker(task);
         return;
     }
     uint32_t site = edo__race_site_of(task, pc, NULL, size);
-    size_t offset = address % EDO__WORD;
-    if (EDO__LIKELY(offset + size <= EDO__WORD))
-        access_word(task, address - offset, shadow_of(address),
-                    cell_for(task, kind, site) | ((1U << size) - 1) << offset);
+    if (EDO__LIKELY(address % EDO__WORD + size <= EDO__WORD))
+        access_bytes(task, address, size, cell_for(task, kind, site));
     else
         edo__shadow_access(task, address, size, kind, site);
+}
+
+void edo__shadow_read(struct edo__race_task *task, uintptr_t address, size_t size, const void *pc) {
+    plain_access(task, address, size, EDO__READ, pc);
+}
+
+void edo__shadow_write(struct edo__race_task *task, uintptr_t address, size_t size,
+                       const void *pc) {
+    plain_access(task, address, size, EDO__WRITE, pc);
 }
 
 /* ---- Whole objects, which begin and end with a word ---- */
@@ -231,44 +290,65 @@ void edo__shadow_plain_access(struct edo__race_task *task, uintptr_t address, si
 struct renewal {
     struct edo__race_task *task;
     edo__cell cell;
-    bool checked;
 };
 
-EDO__INLINE bool is_used(const union edo__shadow *shadow) {
-    return shadow->cells[0] || shadow->mark;
+/* The words that nothing has touched hold at most the start of this object's life. */
+EDO__INLINE void renew_words(const struct renewal *renewal, struct edo__page_shadow *page,
+                             uintptr_t start, uint64_t words) {
+    struct edo__race_task *task = renewal->task;
+    uint32_t passed = task->epoch.number; /* the epoch of the last cell that did */
+    for (uint64_t left = words & page->touched; left; left &= left - 1) {
+        size_t index = (size_t)__builtin_ctzll(left);
+        uintptr_t word = start - start % EDO__PAGE_SIZE + index * EDO__WORD;
+        union edo__shadow *shadow = &page->words[index];
+        if (EDO__UNLIKELY(shadow->mark == EDO__HAS_LISTS)) {
+            compare_with_lists(task, word, shadow, renewal->cell);
+            continue;
+        }
+        for (const edo__cell *cell = shadow->cells; cell < shadow->cells + EDO__CELLS && *cell;
+             cell++) {
+            if (edo__cell_epoch(*cell) != passed) compare(task, word, *cell, renewal->cell);
+            passed = edo__cell_epoch(*cell);
+        }
+    }
+    page->touched &= ~words;
+    for (; words; words &= words - 1) reset(&page->words[__builtin_ctzll(words)], renewal->cell);
 }
 
-EDO__INLINE void renew_word(const struct renewal *renewal, uintptr_t word,
-                            union edo__shadow *shadow) {
-    if (is_used(shadow)) {
-        if (renewal->checked) access_word(renewal->task, word, shadow, renewal->cell);
-        clear(shadow);
-    }
-    shadow->cells[0] = renewal->cell;
-}
-
-static void renew_used_words(struct edo__page *page, uintptr_t start, uintptr_t end, void *arg) {
-    for (uintptr_t word = start; page->shadows && word < end; word += EDO__WORD) {
-        union edo__shadow *shadow = &page->shadows[word % EDO__PAGE_SIZE / EDO__WORD];
-        if (is_used(shadow)) renew_word(arg, word, shadow);
-    }
+static void renew_touched(struct edo__page *page, uintptr_t start, uintptr_t end, void *arg) {
+    uint64_t words = page->shadow ? page->shadow->touched & bits_of(start, end) : 0;
+    if (words) renew_words(arg, page->shadow, start, words);
 }
 
 void edo__shadow_renew(struct edo__race_task *task, uintptr_t start, uintptr_t end, uint32_t site) {
-    struct renewal renewal = {task, cell_for(task, EDO__WRITE, site) | EDO__BYTES, true};
-    uintptr_t word = start - start % EDO__WORD;
-    for (; word < end && word < start + ALWAYS_RENEWED; word += EDO__WORD)
-        renew_word(&renewal, word, shadow_of(word));
-    if (word < end) edo__pages_visit(word, end, renew_used_words, &renewal);
+    struct renewal renewal = {task, cell_for(task, EDO__WRITE, site) | EDO__BYTES};
+    start -= start % EDO__WORD;
+    for (uintptr_t limit = EDO__MIN(end, start + ALWAYS_RENEWED), next = 0; start < limit;
+         start = next) {
+        next = end_in_page(start, limit);
+        renew_words(&renewal, shadow_of_page(start), start, bits_of(start, next));
+    }
+    if (start < end) edo__pages_visit(start, end, renew_touched, &renewal);
+}
+
+static void take_over_used(struct edo__page *page, uintptr_t start, uintptr_t end, void *cell) {
+    for (uintptr_t word = start; page->shadow && word < end; word += EDO__WORD) {
+        union edo__shadow *shadow = &page->shadow->words[index_of(word)];
+        if (shadow->cells[0] || shadow->mark) reset(shadow, *(edo__cell *)cell);
+    }
 }
 
 void edo__shadow_take_over(struct edo__race_task *task, uintptr_t start, uintptr_t end,
                            uint32_t site) {
-    struct renewal renewal = {task, cell_for(task, EDO__WRITE, site) | EDO__BYTES, false};
-    edo__pages_visit(start, end, renew_used_words, &renewal);
+    edo__cell cell = cell_for(task, EDO__WRITE, site) | EDO__BYTES;
+    edo__pages_visit(start, end, take_over_used, &cell);
 }
 
 void edo__shadow_clear(struct edo__page *page, uintptr_t start, uintptr_t end) {
-    for (uintptr_t word = start - start % EDO__WORD; page->shadows && word < end; word += EDO__WORD)
-        clear(&page->shadows[word % EDO__PAGE_SIZE / EDO__WORD]);
+    if (!page->shadow) return;
+    page->shadow->touched &= ~bits_of(start, end);
+    union edo__shadow *last = &page->shadow->words[index_of(end - 1)];
+    for (union edo__shadow *shadow = &page->shadow->words[index_of(start)]; shadow <= last;
+         shadow++)
+        reset(shadow, 0);
 }

@@ -32,11 +32,16 @@ union edo__shadow {
     };
 };
 
+struct edo__page_shadow {
+    union edo__shadow words[EDO__PAGE_SIZE / EDO__WORD];
+    uint64_t touched; /* a bit for each word that has had an access since it was last renewed */
+};
+
 /* The pages that were used last. */
 enum { EDO__CACHED_PAGES = 1024 };
-extern struct edo__cached_page {
+extern __attribute__((visibility("hidden"))) struct edo__cached_page {
     uintptr_t last_byte;
-    union edo__shadow *shadows;
+    struct edo__page_shadow *shadow;
 } edo__cached_pages[EDO__CACHED_PAGES];
 
 void edo__shadow_begin(void);
@@ -47,8 +52,8 @@ void edo__shadow_access(struct edo__race_task *task, uintptr_t address, size_t s
                         uint32_t site);
 
 /* The same for a plain access that the program makes itself, at `pc`. */
-void edo__shadow_plain_access(struct edo__race_task *task, uintptr_t address, size_t size,
-                              unsigned kind, const void *pc);
+void edo__shadow_read(struct edo__race_task *task, uintptr_t address, size_t size, const void *pc);
+void edo__shadow_write(struct edo__race_task *task, uintptr_t address, size_t size, const void *pc);
 
 /* Whether the task has made such a plain access in this epoch, so that another changes nothing. */
 EDO__INLINE bool edo__shadow_has(const struct edo__race_task *task, uintptr_t address, size_t size,
@@ -58,7 +63,7 @@ EDO__INLINE bool edo__shadow_has(const struct edo__race_task *task, uintptr_t ad
     if (page->last_byte != (address | (EDO__PAGE_SIZE - 1)) ||
         address % EDO__WORD + size > EDO__WORD)
         return false;
-    const edo__cell *cells = page->shadows[address % EDO__PAGE_SIZE / EDO__WORD].cells;
+    const edo__cell *cells = page->shadow->words[address % EDO__PAGE_SIZE / EDO__WORD].cells;
     edo__cell bits = kind | ((1U << size) - 1) << address % EDO__WORD;
     edo__cell wanted = (edo__cell)task->epoch.number << EDO__EPOCH_SHIFT | bits;
     edo__cell compared = (edo__cell)UINT32_MAX << EDO__EPOCH_SHIFT | EDO__ATOMIC | bits;

@@ -19,9 +19,35 @@ struct edo__race_site {
 
 void edo__race_sites_begin(void);
 
+/* A hash table with open addressing. A slot has a site's number below the high bits of its hash,
+ * which are taken to identify it: a collision could only mix up two backtraces. */
+extern struct edo__race_site_index {
+    uint64_t *slots;
+    unsigned shift; /* from a hash to its slot */
+} edo__race_site_index;
+
+static inline uint64_t edo__extend_path(uint64_t path, uintptr_t value) {
+    return ((path >> 32 | path << 32) ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+static inline uint64_t edo__race_site_hash(uint64_t path, const void *pc, const char *what,
+                                           size_t size) {
+    return edo__extend_path(path + (uintptr_t)what, (uintptr_t)pc + (size << 40));
+}
+
+uint32_t edo__race_site_search(const struct edo__race_task *task, const void *pc, const char *what,
+                               size_t size);
+
 /* The site of something that the task's innermost instrumented function does. */
-uint32_t edo__race_site_of(struct edo__race_task *task, const void *pc, const char *what,
-                           size_t size);
+EDO__INLINE uint32_t edo__race_site_of(const struct edo__race_task *task, const void *pc,
+                                       const char *what, size_t size) {
+    uint64_t hash = edo__race_site_hash(task->path, pc, what, size);
+    const uint64_t *slot = &edo__race_site_index.slots[hash >> edo__race_site_index.shift];
+    uint64_t found = (slot[0] ^ hash) >> EDO__RACE_SITE_BITS == 0 ? slot[0] : slot[1];
+    if (EDO__UNLIKELY((found ^ hash) >> EDO__RACE_SITE_BITS != 0))
+        return edo__race_site_search(task, pc, what, size);
+    return found % (1 << EDO__RACE_SITE_BITS);
+}
 
 const struct edo__race_site *edo__race_site_at(uint32_t number);
 

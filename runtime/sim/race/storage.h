@@ -8,10 +8,15 @@
 #include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/memory.h"
 
+#include <string.h>
+
 void edo__race_storage_begin(void);
 
-/* Zeroed. A block is given back with the size that it was asked for. */
-__attribute__((returns_nonnull)) void *edo__race_new(size_t size);
+/* A block is given back with the size that it was asked for. */
+__attribute__((returns_nonnull)) void *edo__race_alloc(size_t size);
+static inline void *edo__race_new(size_t size) {
+    return memset(edo__race_alloc(size), 0, size);
+}
 void edo__race_delete(void *block, size_t size);
 
 /* For a statement that allocates from core/memory.h. */

@@ -40,6 +40,7 @@ static void take_block(struct edo__race_task *task) {
 }
 
 const struct edo__vector_clock *edo__race_publish(struct edo__race_task *task) {
+    edo__share_frames(task);
     edo__vector_clock_add(&task->clock, task->epoch);
     if (++task->epoch.number % EDO__EPOCHS_PER_BLOCK == 0) take_block(task);
     return task->clock;

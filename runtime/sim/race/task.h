@@ -10,8 +10,7 @@ struct edo__race_frame {
     const void *caller; /* its return address */
     const void *entry;  /* near its first instruction */
     uintptr_t bottom;   /* its stack pointer */
-    uint32_t site;      /* of the call, or 0 until that is needed */
-    uint32_t epoch;     /* in which it began */
+    uint64_t path;      /* the task's, before the call */
 };
 
 /* It lasts until the run ends, since its accesses do. */
@@ -19,6 +18,12 @@ struct edo__race_task {
     struct edo__epoch epoch;
     uint32_t ignoring;    /* its accesses are left out while this is above 0 */
     uint32_t until_point; /* accesses until the next preemption point */
+    /* Until the task releases, no other can rightly know where a new frame's variables are, and
+     * then it comes after their accesses so far. So those need no record: most of the stack's. */
+    uintptr_t stack_bottom, stack_top; /* until it is gone */
+    size_t private_size;               /* from the bottom */
+    size_t shared_depth;               /* the outer frames, which have seen a release */
+    uint64_t path;                     /* a hash of the frames' return addresses */
     struct edo__race_frame *frames;
     size_t depth, frame_capacity;
 
@@ -33,7 +38,6 @@ struct edo__race_task {
     const struct edo__sim_worker *worker; /* in this step; NULL on the pool */
     const edo_node *node;
     uint64_t node_boots;
-    uintptr_t stack_bottom, stack_top; /* until it is gone */
     uint64_t id;
     char name[];
 };
@@ -46,7 +50,7 @@ struct edo__epoch_block {
     uint32_t boot : 31, on_pool : 1;
 };
 
-extern struct edo__race_tasks {
+extern __attribute__((visibility("hidden"))) struct edo__race_tasks {
     struct edo__race_task *running; /* NULL between steps */
     struct edo__race_task **all;
     size_t count, capacity;
@@ -61,6 +65,15 @@ static inline struct edo__race_task *edo__race_self(void) {
 
 static inline struct edo__epoch_block edo__epoch_block_of(uint32_t number) {
     return edo__race_tasks.blocks[number / EDO__EPOCHS_PER_BLOCK];
+}
+
+static inline bool edo__is_private(const struct edo__race_task *task, uintptr_t address) {
+    return address - task->stack_bottom < task->private_size;
+}
+
+static inline void edo__share_frames(struct edo__race_task *task) {
+    task->shared_depth = task->depth;
+    task->private_size = 0;
 }
 
 void edo__race_tasks_begin(void);

@@ -46,7 +46,7 @@ bool edo__vector_clock_has(const node *clock, struct edo__epoch epoch) {
 
 /* Gives it a node of its own, which has references to the children. */
 static node *copy_of(const node *original) {
-    node *copy = edo__race_new(sizeof *copy);
+    node *copy = edo__race_alloc(sizeof *copy);
     *copy = *original;
     copy->refs = 1;
     for (size_t i = 0; copy->bits > LEAF_BITS && i < BRANCHES; i++)
