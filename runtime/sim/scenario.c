@@ -1,5 +1,6 @@
 /* Takes processes, workloads and injectors through a test's phases. */
 #include "runtime/sim/core/failure.h"
+#include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/node.h"
 
@@ -50,6 +51,7 @@ static int run_alone(const edo_workload *workload, const char *name, edo_fn fn) 
 
 static int run_injector(void *arg) {
     const edo_injector *injector = arg;
+    EDO__RACE_CHECK(exempt); /* as a workload is */
     int rc = injector->run(injector->arg);
     if (rc != 0 && !edo_cancelled())
         EDO__FAIL(EDO_SIM_RESULT, "an injector returned %s", EDO__RESULT(rc));

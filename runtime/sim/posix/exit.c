@@ -2,6 +2,7 @@
 #include "runtime/sim/posix/exit.h"
 
 #include "runtime/sim/core/failure.h"
+#include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/posix/file.h"
 #include "runtime/sim/posix/process.h"
@@ -46,9 +47,14 @@ void edo__at_exit(struct edo__exit_handler handler) {
     edo__exit_handlers_add(&edo__node_posix(edo__world.node)->exit_handlers, handler);
 }
 
+static void run_node_handlers(edo_node *node, int status) {
+    EDO__RACE_CHECK(exempt); /* they come after all of the node's tasks */
+    edo__exit_handlers_run(&edo__node_posix(node)->exit_handlers, status);
+}
+
 static int run_handlers(void *arg) {
     edo_node *node = arg;
-    edo__exit_handlers_run(&edo__node_posix(node)->exit_handlers, node->result);
+    run_node_handlers(node, node->result);
     return 0;
 }
 
@@ -72,7 +78,7 @@ void edo__exit(int status, bool orderly) {
     edo_node *node = edo__sim_task_of(edo__caller())->node;
     if (status != 0 && !node->options.may_fail && !edo__world.ending)
         EDO__FAIL(EDO_SIM_RESULT, "node %s exited with %d", node->name, status);
-    if (orderly) edo__exit_handlers_run(&edo__node_posix(node)->exit_handlers, status);
+    if (orderly) run_node_handlers(node, status);
     node->result = status;
     edo__scheduler_defer(orderly ? flush_and_exit : exit_without_flush, node);
 }

@@ -2,6 +2,7 @@
 #include "runtime/sim/posix/handlers.h"
 
 #include "runtime/sim/core/failure.h"
+#include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/posix/blocked_nodes.h"
 #include "runtime/sim/posix/process.h"
@@ -68,6 +69,8 @@ static void handle(int number) {
 }
 
 static int handle_on_task(void *number) {
+    /* C lets a handler share a plain sig_atomic_t with the code that it interrupts. */
+    EDO__RACE_CHECK(exempt);
     handle((int)(intptr_t)number);
     return 0;
 }

@@ -30,19 +30,24 @@ static void run_begins(void) {
     if (__cxa_allocate_exception) __libc_single_threaded = false;
 }
 
-/* A task that still uses the stack's last owner's variables races with this. */
+/* A task that still uses the variables of the stack's last owner races with this, unless it is the
+ * new owner. Its argument is the one such pointer that can be told from those to its own. */
 static void task_starts(void) {
     struct edo__race_task *task = edo__race_tasks.running;
     const struct edo__stack *stack = edo__current->fiber.stack;
     task->stack_bottom = (uintptr_t)stack->bottom;
     task->stack_top = (uintptr_t)stack;
-    if (task->ignoring)
+    if (task->ignoring) {
         edo__race_fresh(stack->bottom, stack->size);
-    else
-        edo__shadow_take_over(task, task->stack_bottom, task->stack_top,
-                              edo__race_site_of(task, (const char *)edo__current->fn + 1,
-                                                "started on the stack of a task that had ended",
-                                                0));
+        return;
+    }
+    const char *entry = (const char *)edo__current->fn + 1;
+    uintptr_t arg = (uintptr_t)edo__current->arg;
+    if (arg - task->stack_bottom < stack->size)
+        edo__shadow_access(task, arg, 1, EDO__READ,
+                           edo__race_site_of(task, entry, "started with it as its argument", 0));
+    edo__shadow_take_over(task, task->stack_bottom, task->stack_top,
+                          edo__race_site_of(task, entry, "started on a stack that was free", 0));
 }
 
 static void task_returns(void) {
