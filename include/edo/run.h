@@ -36,7 +36,8 @@ typedef struct {
  * Returns root's result, or an error if the runtime cannot start. It may be called again.
  * From inside a task or a blocking job it gives -EDEADLK, and under -DSIM fails the run.
  * Under -DSIM it is one simulated run on one node, in this process, without faults, seeded by
- * EDO_SEED (default: random, and printed on stderr). A run that fails prints why and exits 1. */
+ * EDO_SEED (default: random, and printed on stderr). The node has `workers` simulated workers
+ * (default: 1 to 8, by the seed). A run that fails prints why and exits 1. */
 EDO_API int edo_run(edo_fn root, void *arg, const edo_options *options);
 
 /* A reference to the calling task's run, with which a plain thread can spawn into it. It does not

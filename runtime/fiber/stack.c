@@ -49,6 +49,7 @@ void edo__stacks_init(struct edo__stacks *stacks, size_t usual_size, size_t earl
         .page_size = (size_t)getpagesize(),
         .early_guard = early_guard,
         .default_class = edo__stack_class_of(usual_size),
+        .spawn_class = edo__stack_class_of(usual_size),
     };
 }
 

@@ -35,6 +35,7 @@ struct edo__stacks {
     size_t page_size, early_guard;
     enum { EDO__GUARDS_MADVISE, EDO__GUARDS_MPROTECT } guards;
     uint8_t default_class; /* the only one that workers cache */
+    uint8_t spawn_class;   /* for a spawn that names no size: the default, or a simulated node's */
     atomic_bool locked;    /* mlock keeps MADV_DONTNEED from working: see marks.c */
     struct edo__stack_class classes[EDO__STACK_CLASSES];
 };

@@ -31,8 +31,7 @@ EDO__INLINE edo_task *task_new(edo_runtime *runtime, const struct edo__spawn_req
     task->on_thread = task->blocking && !runtime->simulator;
     size_t stack_size = options->stack_size;
     if (task->blocking) stack_size = task->on_thread ? 0 : runtime->simulator->job_stack_size;
-    task->stack_class =
-        stack_size ? edo__stack_class_of(stack_size) : runtime->stacks.default_class;
+    task->stack_class = stack_size ? edo__stack_class_of(stack_size) : runtime->stacks.spawn_class;
     edo__list_init(&task->joiners);
     if (name_length) memcpy(task->name, options->name, name_length);
     task->name[name_length] = '\0';

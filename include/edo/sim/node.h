@@ -24,10 +24,11 @@ typedef struct {
     bool starts_down;       /* until edo_sim_restart, so that files can be put there first */
     uint64_t disk_capacity; /* bytes of file data, in pages of 4 KiB; default: 16 GiB */
     unsigned workers;       /* simulated; default: as edo_sim_options.workers */
-    uint64_t reserved[14];
+    size_t stack_size;      /* of main, and its tasks' default; default: as in edo_sim_options */
+    uint64_t reserved[13];
 } edo_node_options;
 
-/* out may be NULL. */
+/* out may be NULL. -EINVAL beyond EDO_MAX_WORKERS or EDO_MAX_STACK_SIZE. */
 EDO_API int edo_sim_node_start(edo_node **out, const edo_node_options *options);
 EDO_API edo_node *edo_sim_self(void);                   /* the calling task's */
 EDO_API edo_node *edo_sim_node_named(const char *name); /* or NULL */

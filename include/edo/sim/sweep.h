@@ -3,6 +3,7 @@
 #define EDO_SIM_SWEEP_H
 
 #include <edo/check.h>
+#include <edo/run.h>
 #include <edo/sim/fault.h>
 
 /* The largest edo_sim_options.jobs. */
@@ -67,9 +68,15 @@ typedef struct {
 
     /* pthread_create and thrd_create start simulated threads, instead of failing the seed. */
     bool threads;
-    /* Simulated workers of each node that does not set its own; default: 1 to 8, by the seed. */
-    unsigned workers;
-    uint64_t reserved[16];
+    /* These two are as in edo_options, for each node that does not set its own. */
+    unsigned workers; /* default: 1 to 8, by the seed */
+    /* Default: 256 KiB for the test and for tasks, and 8 MiB for a node's main, which may be a
+     * program's. */
+    size_t stack_size;
+    /* Called in each seed's process, before the test. All nodes use the tables. */
+    void (*wrap_providers)(edo_providers *providers, void *arg);
+    void *wrap_arg;
+    uint64_t reserved[13];
 } edo_sim_options;
 
 /* How a run ended. */

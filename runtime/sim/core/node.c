@@ -43,6 +43,8 @@ static edo_node *node_new(const edo_node_options *options) {
     node->options = *options;
     node->name = edo__sim_copy_text(options->name);
     node->index = (uint32_t)nodes.count;
+    node->stack_class = options->stack_size ? edo__stack_class_of(options->stack_size)
+                                            : edo__world.runtime->stacks.default_class;
     node->powered = true;
     node->reboot.fire = reboot;
     node->cpu_free.fire = free_cpu;
@@ -113,6 +115,14 @@ edo_node *edo__node_find(const char *name, size_t length) {
 
 /* ---- Coming up and going down ---- */
 
+/* It may be a ported program's main, which counts on a thread's stack. */
+size_t edo__node_main_stack_size(const edo_node *node) {
+    if (node->options.stack_size) return node->options.stack_size;
+    const edo_options *of_run = edo__world.plan->runtime_options;
+    return of_run && of_run->stack_size ? of_run->stack_size
+                                        : edo__world.runtime->simulator->job_stack_size;
+}
+
 static int spawn_main(edo_node *node) {
     assert(node->state == EDO__DOWN);
     assert(!node->paused);
@@ -127,8 +137,8 @@ static int spawn_main(edo_node *node) {
     edo__locals_reset(node);
     edo__event_log_node(EDO__NODE_BOOTS, node);
     EDO__SIM_TRACE(EDO__INFO, "node %s boots", node->name);
-    int rc = edo__spawn_on(node, &task, node->options.main, node->options.arg,
-                           &(edo_spawn_options){.name = "main"});
+    edo_spawn_options options = {.name = "main", .stack_size = edo__node_main_stack_size(node)};
+    int rc = edo__spawn_on(node, &task, node->options.main, node->options.arg, &options);
     node->main_id = edo_task_id(task);
     if (rc < 0) node->state = EDO__DOWN;
     return rc;
@@ -273,7 +283,8 @@ void edo__node_occupy_cpu(edo_node *node) {
 int edo_sim_node_start(edo_node **out, const edo_node_options *options) {
     if (!options || !options->name || !options->main || !EDO__RESERVED_IS_ZERO(options))
         return -EINVAL;
-    if (options->workers > EDO_MAX_WORKERS) return -EINVAL;
+    if (options->workers > EDO_MAX_WORKERS || options->stack_size > EDO_MAX_STACK_SIZE)
+        return -EINVAL;
     size_t length = strnlen(options->name, EDO_MAX_NAME + 1);
     if (length == 0 || length > EDO_MAX_NAME || strchr(options->name, ',')) return -EINVAL;
     if (!edo__simulating) return -EPERM;

@@ -25,6 +25,7 @@ struct edo_node {
     const char *name;
     uint32_t index;
     edo_node_options options;
+    uint8_t stack_class; /* of its tasks, by default */
     struct edo__entry by_name;
 
     uint64_t boots, main_id;
@@ -61,6 +62,9 @@ static inline unsigned edo__node_configured_workers(const edo_node *node) {
     return node->options.workers ? node->options.workers : edo__world.plan->workers;
 }
 
+/* Of the task that runs its main, and of the one that runs its exit handlers. */
+size_t edo__node_main_stack_size(const edo_node *node);
+
 /* The scheduler calls these two after a step. */
 void edo__node_task_ended(edo_node *node, const edo_task *task);
 void edo__node_occupy_cpu(edo_node *node);
@@ -90,6 +94,7 @@ static inline void edo__node_enter(edo_node *node) {
     if (EDO__UNLIKELY(node->domain.stored_locals)) edo__locals_swap(node);
     edo__world.node_switch(edo__world.node, node);
     edo__world.node = node;
+    edo__world.runtime->stacks.spawn_class = node->stack_class;
 }
 
 /* ---- timer.c ---- */

@@ -30,6 +30,16 @@ static void reverse_free_list(void *(*allocate)(size_t size), void (*release)(vo
     }
 }
 
+/* The pool hands out the last of these first, which is the reverse of how it grows. */
+static void reverse_stacks(uint8_t size_class, int wanted) {
+    struct edo__stacks *stacks = &edo__world.runtime->stacks;
+    struct edo__stack *bound[STACKS];
+    int count = 0;
+    while (count < wanted && edo__stack_reserve(stacks, NULL, size_class) == 0)
+        bound[count++] = edo__stack_bind(stacks, NULL, size_class);
+    for (int i = 0; i < count; i++) edo__stack_release(stacks, NULL, bound[i], size_class);
+}
+
 void edo__perturb_memory(void) {
     /* NOLINTNEXTLINE(cert-err33-c): it only moves later mappings, and by an odd number of pages. */
     (void)mmap(NULL, 37 << 16, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -40,14 +50,8 @@ void edo__perturb_memory(void) {
         if (size <= 512) reverse_free_list(edo__alloc, edo__free, size);
     }
     edo__sim_heap_reuse_freed();
-    /* The pool hands out the last of these first, which is the reverse of how it grows. */
-    struct edo__stacks *stacks = &edo__world.runtime->stacks;
-    struct edo__stack *bound[STACKS];
-    int count = 0;
-    while (count < STACKS && edo__stack_reserve(stacks, NULL, stacks->default_class) == 0)
-        bound[count++] = edo__stack_bind(stacks, NULL, stacks->default_class);
-    for (int i = 0; i < count; i++)
-        edo__stack_release(stacks, NULL, bound[i], stacks->default_class);
+    reverse_stacks(edo__world.runtime->stacks.default_class, STACKS);
+    reverse_stacks(edo__stack_class_of(edo__world.runtime->simulator->job_stack_size), STACKS / 3);
 }
 
 __attribute__((noinline, no_sanitize_address)) void edo__perturb_stack(void) {

@@ -286,7 +286,9 @@ int edo__spawn_on(edo_node *node, edo_task **out, edo_fn fn, void *arg,
                   const edo_spawn_options *options) {
     assert(node->state != EDO__DOWN);
     scheduler.spawning_on = node;
+    edo__world.runtime->stacks.spawn_class = node->stack_class;
     int rc = edo_runtime_spawn(edo__world.runtime, out, fn, arg, options);
+    edo__world.runtime->stacks.spawn_class = edo__world.node->stack_class;
     scheduler.spawning_on = NULL;
     return rc;
 }

@@ -60,7 +60,8 @@ static int run_handlers(void *arg) {
 
 bool edo__exit_handlers_start(edo_node *node) {
     if (!edo__node_posix(node)->exit_handlers) return false;
-    int rc = edo__spawn_on(node, NULL, run_handlers, node, &(edo_spawn_options){.name = "exit"});
+    edo_spawn_options options = {.name = "exit", .stack_size = edo__node_main_stack_size(node)};
+    int rc = edo__spawn_on(node, NULL, run_handlers, node, &options);
     if (rc < 0) EDO__FAIL(EDO_SIM_LIMIT, "node %s cannot exit: %s", node->name, EDO__RESULT(rc));
     return true;
 }

@@ -1,4 +1,5 @@
 /* Overrides a test's options with the EDO_* variables. */
+#include "runtime/sim/runner/run_config.h"
 #include "runtime/sim/runner/settings.h"
 #include "runtime/sim/runner/text.h"
 #include "runtime/task/trace.h"
@@ -43,6 +44,14 @@ static int read_switch(const char *name, bool *option) {
     return 0;
 }
 
+static int read_workers(struct edo__settings *settings) {
+    const char *value = variable("EDO_WORKERS", NULL);
+    if (!value) return 0;
+    settings->workers_from_environment = true;
+    const char *expected = edo__parse_workers(value, &settings->test.options.workers);
+    return expected ? refuse("EDO_WORKERS", expected) : 0;
+}
+
 int edo__settings_read_environment(struct edo__settings *settings) {
     edo_sim_options *options = &settings->test.options;
     options->record_tape = variable("EDO_RECORD_TAPE", options->record_tape);
@@ -54,7 +63,7 @@ int edo__settings_read_environment(struct edo__settings *settings) {
     int level = edo__trace_level_from_environment();
     settings->plan.print_level = EDO__MAX(settings->plan.print_level, level);
     if (level < 0 || read_seed(options) < 0 || read_break(settings) < 0 ||
-        read_switch("EDO_STRICT", &options->strict) < 0 ||
+        read_workers(settings) < 0 || read_switch("EDO_STRICT", &options->strict) < 0 ||
         read_switch("EDO_THREADS", &options->threads) < 0)
         return -EINVAL;
     return edo__settings_set_recipe(settings, "EDO_RECIPE", variable("EDO_RECIPE", NULL));

@@ -62,6 +62,10 @@ static const char *as_scheduler(const char *text, void *out) {
     return edo__parse_scheduler(text, out);
 }
 
+static const char *as_workers(const char *text, void *out) {
+    return edo__parse_workers(text, out);
+}
+
 static const char *as_level(const char *text, void *out) {
     return (*(int *)out = edo__trace_level_named(text)) >= 0 ? NULL : "off, info, debug or trace";
 }
@@ -121,6 +125,7 @@ static const struct flag {
     {.help = "Each run"},
     {"faults", "LIST", as_faults, OPTION(faults), "none, all, or network,crash,clock,buggify,disk,corrupt", .traits = REPLAYED},
     {"scheduler", "NAME", as_scheduler, OPTION(scheduler), "mixed, uniform, pct or starve", .traits = REPLAYED},
+    {"workers", "N", as_workers, OPTION(workers), "of each node that sets none, or drawn (1 to 8, by the seed)", REPLAYED, .variable = "EDO_WORKERS"},
     {"strict", NULL, NULL, OPTION(strict), .help = "fail on a clock or entropy read through libc"},
     {"threads", NULL, NULL, OPTION(threads), .help = "simulate the threads that libraries start"},
     {"check-determinism", NULL, NULL, OPTION(check_determinism), "run twice, and compare every draw", .traits = REPLAYED},

@@ -51,10 +51,7 @@ int edo_run(edo_fn root, void *arg, const edo_options *options) {
     struct edo__settings settings = {
         .test = {.fn = root,
                  .arg = arg,
-                 .options = {.seeds = 1,
-                             .time_limit = EDO_FOREVER,
-                             .step_limit = UINT64_MAX,
-                             .workers = options ? options->workers : 0}},
+                 .options = {.seeds = 1, .time_limit = EDO_FOREVER, .step_limit = UINT64_MAX}},
         .plan = {.runtime_options = options, .any_result_passes = true},
     };
     int result = 0;

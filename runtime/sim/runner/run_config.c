@@ -1,4 +1,4 @@
-/* The names of fault groups and schedulers, and the lines that hold them. */
+/* The names of fault groups, schedulers and workers, and the lines that hold them. */
 #include "runtime/sim/runner/run_config.h"
 
 #include "runtime/sim/core/memory.h"
@@ -39,6 +39,19 @@ const char *edo__parse_scheduler(const char *text, edo_sim_scheduler *out) {
     return scheduler >= 0 ? NULL : "mixed, uniform, pct or starve";
 }
 
+const char *edo__parse_workers(const char *text, unsigned *out) {
+    uint64_t count = 0;
+    if (!edo__is_word(text, "drawn") &&
+        !(edo__parse_number(text, &count) && count >= 1 && count <= EDO_MAX_WORKERS))
+        return "a number from 1 to 1024, or drawn";
+    *out = (unsigned)count;
+    return NULL;
+}
+
+const char *edo__workers_text(unsigned workers) {
+    return workers ? edo__format("%u", workers) : "drawn";
+}
+
 void edo__run_config_write(FILE *file, const struct edo__plan *plan) {
     char name[EDO__RUN_NAME_SIZE];
     fprintf(file, "seed %s\nfaults %s", edo__name_run(name, plan->seed, plan->recipe),
@@ -47,7 +60,8 @@ void edo__run_config_write(FILE *file, const struct edo__plan *plan) {
         if (plan->faults >> i & 1)
             fprintf(file, "%s%s", groups[i], plan->faults >> (i + 1) ? "," : "");
     }
-    fprintf(file, "\nscheduler %s\n", schedulers[plan->scheduler]);
+    fprintf(file, "\nscheduler %s\nworkers %s\n", schedulers[plan->scheduler],
+            edo__workers_text(plan->workers));
 }
 
 bool edo__run_config_parse(struct edo__run_config *config, char *line) {
@@ -60,8 +74,12 @@ bool edo__run_config_parse(struct edo__run_config *config, char *line) {
         expected = edo__parse_faults(rest, &config->plan->faults);
     } else if ((rest = edo__after_word(line, "scheduler"))) {
         expected = edo__parse_scheduler(rest, &config->plan->scheduler);
-    } else if (!line && !config->has_seed) {
-        expected = "a line \"seed SEED\"";
+    } else if ((rest = edo__after_word(line, "workers"))) {
+        expected = edo__parse_workers(rest, &config->plan->workers);
+        config->has_workers = true;
+    } else if (!line) {
+        if (!config->has_seed) expected = "a line \"seed SEED\"";
+        if (!config->has_workers) config->plan->workers = 1; /* as the first release ran it */
     }
     config->problem = expected ? edo__format("expected %s", expected) : NULL;
     return rest || expected;

@@ -30,6 +30,8 @@ static const char *find_problem(const edo_sim_options *options) {
     if (options->faults & ~(unsigned)EDO_FAULT_ALL)
         return "faults has a bit that is no EDO_FAULT_*";
     if (options->jobs > EDO_MAX_JOBS) return "jobs is more than 1,024";
+    if (options->workers > EDO_MAX_WORKERS) return "workers is more than 1,024";
+    if (options->stack_size > EDO_MAX_STACK_SIZE) return "stack_size is more than 1 GiB";
     if (options->time_limit < 0) return "time_limit is negative";
     if (options->wall_limit < 0) return "wall_limit is negative";
     if (options->job_limit < 0) return "job_limit is negative";
@@ -82,7 +84,11 @@ static void make_plan(struct edo__settings *settings) {
     plan->scheduler = options->scheduler;
     plan->strict = options->strict;
     plan->threads = options->threads;
-    plan->workers = options->workers;
+    settings->runtime_options = (edo_options){.stack_size = options->stack_size,
+                                              .wrap_providers = options->wrap_providers,
+                                              .wrap_arg = options->wrap_arg};
+    plan->runtime_options = OR_DEFAULT(plan->runtime_options, &settings->runtime_options);
+    plan->workers = OR_DEFAULT(plan->runtime_options->workers, options->workers);
     plan->time_limit = OR_DEFAULT(options->time_limit, DEFAULT_TIME_LIMIT);
     plan->wall_limit = OR_DEFAULT(options->wall_limit, DEFAULT_WALL_LIMIT);
     plan->job_limit = OR_DEFAULT(options->job_limit, plan->wall_limit / JOBS_PER_WALL_LIMIT);

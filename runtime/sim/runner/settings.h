@@ -33,6 +33,8 @@ struct edo__settings {
     struct edo__shared_settings *shared; /* may be NULL */
 
     struct edo__plan plan; /* of the first seed */
+    edo_options runtime_options; /* the plan's, unless edo_run has given it its own */
+    bool workers_from_environment;
     struct edo__recipe recipe;
     struct edo__story story;
     struct edo__run_names regressions, listed;

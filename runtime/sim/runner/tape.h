@@ -9,7 +9,7 @@
 /* Writes the draws that the plan's run has recorded. */
 int edo__tape_save(const char *path, const struct edo__plan *plan);
 
-/* Fills the plan's `expected` with the draws, and sets its seed, fault groups and scheduler. */
+/* Fills the plan's `expected` with the draws, and sets its seed and what run_config.h lists. */
 int edo__tape_load(const char *path, struct edo__plan *plan, struct edo__recipe *recipe);
 
 #endif

@@ -164,6 +164,7 @@ PLAIN_TEST(a_bad_tape_is_refused_with_its_line) {
     const char *const cases[][2] = {
         {"", "tape:1: this is no tape"},
         {"edo tape 2\n", "tape:1: this edo reads a tape of version 1 only"},
+        {"edo tape 1\nworkers 0\n", "tape:2: expected a number from 1 to 1024, or drawn"},
         {"edo tape 1\nseed 4@4\n", "tape:2: expected a seed"},
         {"edo tape 1\nseed 4\n\n0x12 1\n", "tape:4: expected four numbers and a label"},
     };

@@ -95,10 +95,11 @@ static void check_refused(edo_sim_options options, const char *complaint) {
 
 PLAIN_TEST(a_bad_variable_is_named) {
     const char *const cases[][2] = {
-        {"EDO_SEED", "-1"},     {"EDO_SEED", "12x"},  {"EDO_SEED", "18446744073709551616"},
-        {"EDO_SEED", "0x"},     {"EDO_SEED", "1 2"},  {"EDO_STRICT", "maybe"},
-        {"EDO_BREAK", "0"},     {"EDO_RECIPE", "5"},  {"EDO_RECIPE", "5@"},
-        {"EDO_RECIPE", "5@1,"}, {"EDO_TRACE", "all"}, {"EDO_RECIPE", "9@1,5@2"},
+        {"EDO_SEED", "-1"},     {"EDO_SEED", "12x"},     {"EDO_SEED", "18446744073709551616"},
+        {"EDO_SEED", "0x"},     {"EDO_SEED", "1 2"},     {"EDO_STRICT", "maybe"},
+        {"EDO_BREAK", "0"},     {"EDO_RECIPE", "5"},     {"EDO_RECIPE", "5@"},
+        {"EDO_RECIPE", "5@1,"}, {"EDO_TRACE", "all"},    {"EDO_RECIPE", "9@1,5@2"},
+        {"EDO_WORKERS", "0"},   {"EDO_WORKERS", "1025"}, {"EDO_WORKERS", "all"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         setenv(cases[i][0], cases[i][1], true);
@@ -111,6 +112,8 @@ PLAIN_TEST(a_bad_variable_is_named) {
 PLAIN_TEST(a_bad_option_is_named) {
     check_refused((edo_sim_options){.faults = 1 << 20}, "faults");
     check_refused((edo_sim_options){.jobs = EDO_MAX_JOBS + 1}, "jobs");
+    check_refused((edo_sim_options){.workers = EDO_MAX_WORKERS + 1}, "workers");
+    check_refused((edo_sim_options){.stack_size = EDO_MAX_STACK_SIZE + 1}, "stack_size");
     check_refused((edo_sim_options){.time_limit = -1}, "time_limit");
     check_refused((edo_sim_options){.wall_limit = -1}, "wall_limit");
     check_refused((edo_sim_options){.job_limit = -1}, "job_limit");

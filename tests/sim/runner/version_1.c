@@ -6,6 +6,7 @@
 #include "runtime/sim/runner/tape.h"
 #include "tests/support/fixtures.h"
 
+/* A file without the line "workers" has one, and is saved with that line. */
 static void check_same_but_for_comments(const char *original, const char *saved) {
     const char *paths[] = {original, saved};
     char *texts[2] = {0};
@@ -15,7 +16,7 @@ static void check_same_but_for_comments(const char *original, const char *saved)
         FILE *kept = open_memstream(&texts[i], &size);
         CHECK(file && kept);
         for (char line[1024]; fgets(line, sizeof line, file);) {
-            if (*line != '#') fputs(line, kept);
+            if (*line != '#' && strcmp(line, "workers 1\n") != 0) fputs(line, kept);
         }
         CHECK(fclose(file) == 0 && fclose(kept) == 0);
     }
@@ -29,6 +30,7 @@ static const struct edo__story *load_story(const char *path) {
     story = (struct edo__story){0};
     struct edo__plan plan = {0};
     CHECK_OK(edo__story_load(&story, &plan, path));
+    CHECK_EQ(plan.workers, 1);
     CHECK_OK(edo__story_save(&story, &plan, "saved"));
     check_same_but_for_comments(path, "saved");
     return &story;
@@ -58,6 +60,7 @@ PLAIN_TEST(a_tape_of_version_1_opens_whole) {
     struct edo__plan plan = {.recipe = &recipe, .expected = edo__memfile_new()};
     CHECK_OK(edo__tape_load(VERSION_1 "run.tape", &plan, &recipe));
     CHECK(plan.seed == 7 && recipe.length == 1 && plan.faults == EDO_FAULT_ALL);
+    CHECK_EQ(plan.workers, 1);
     plan.record_to = plan.expected;
     CHECK_OK(edo__tape_save("saved", &plan));
     check_same_but_for_comments(VERSION_1 "run.tape", "saved");

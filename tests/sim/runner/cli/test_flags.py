@@ -17,7 +17,7 @@ class Flags(ProgramTest):
                      "--wall-limit=99999999999999999999s", "--step-limit=1.5", "--shard=0/2",
                      "--shard=3/2", "--shard=1", "--faults=net", "--scheduler=fair", "--trace=loud",
                      "--recipe=5", "--seed-list=1,x", "--debug=0", "--json=", "--nonsense",
-                     "--seeds", "--strict=1", "--json=/none/x"):
+                     "--seeds", "--strict=1", "--json=/none/x", "--workers=0", "--workers=1025"):
             with self.subTest(flag):
                 self.assertIn(flag.split("=")[0], self.output("passes", flag, status=2))
 
@@ -55,6 +55,17 @@ class Flags(ProgramTest):
             again = self.call("sh", "-c", first["replay"], status=1).stdout
             self.assertIn(f"at {first['nanoseconds'] / 1e9:.9f} s", again)
             self.assertIn("1 of 1 run ", again)
+
+    def test_the_printed_command_has_the_workers_of_a_flag_or_of_the_environment(self) -> None:
+        for flags, count in ([], "3"), (["--workers=5"], "5"), (["--workers=drawn"], "drawn"):
+            text = self.call("env", "EDO_WORKERS=3", PROGRAM, "fails", *flags, status=1).stdout
+            self.assertEqual(re.findall(r"replay: .*?((?: --workers \w+)+)", text),
+                             [f" --workers {count}"])
+
+    def test_the_canary_repeats_a_run_with_its_workers(self) -> None:
+        words = "store", "--faults=network", "-n5", "--check-determinism"
+        fingerprints = {self.result(*words, f"--workers={n}")["fingerprint"] for n in (1, 3)}
+        self.assertEqual(len(fingerprints), 2)
 
     def test_a_seed_has_the_same_addresses_in_a_sweep_and_alone(self) -> None:
         (self.folder / "seeds").write_text("5\n")
