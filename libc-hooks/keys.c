@@ -11,8 +11,10 @@ typedef void (*key_destructor)(void *value);
 static struct key {
     _Atomic(key_destructor) destructor;
     _Atomic(const void *) variable, caller, boot;
+    atomic_uint serial;
 } keys[PTHREAD_KEYS_MAX];
 static atomic_uint key_limit; /* one more than the highest key so far */
+atomic_uint edo__key_changes;
 
 /* A key is per node if its variable, its creator or its destructor is. No one of them is enough: a
  * tail call hides the creator, and the variable may be on the heap. */
@@ -30,6 +32,7 @@ static int record_key(const pthread_key_t *variable, key_destructor destructor,
     key->caller = caller;
     for (unsigned seen = key_limit; seen <= *variable;)
         atomic_compare_exchange_weak(&key_limit, &seen, *variable + 1);
+    key->serial = ++edo__key_changes;
     if (edo__hooks && is_per_node_key(key, edo__hooks->threads->is_per_node))
         key->boot = edo__hooks->threads->boot();
     return 0;
@@ -53,6 +56,8 @@ HOOK(WEAK, int, pthread_key_delete, pthread_key_t key) {
         keys[key].destructor = NULL;
         keys[key].variable = NULL;
         keys[key].boot = NULL;
+        keys[key].serial = 0;
+        edo__key_changes++;
     }
     return REAL(pthread_key_delete)(key);
 }
@@ -68,9 +73,11 @@ void edo__keys_delete_of(const void *boot) {
     }
 }
 
-void edo__keys_find(bool (*is_per_node)(const void *address), void (*found)(pthread_key_t key)) {
+void edo__keys_each(void (*found)(const struct edo__key *key)) {
     for (pthread_key_t key = 0; key < key_limit; key++) {
-        if (is_per_node_key(&keys[key], is_per_node)) found(key);
+        struct edo__key each = {key, keys[key].serial, keys[key].variable,
+                                (const void *)keys[key].destructor};
+        if (each.serial) found(&each);
     }
 }
 

@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 
 struct edo__thread_params {
     const char *call; /* the libc function, for messages */
@@ -72,7 +73,21 @@ void edo__keys_destroy_values(const struct edo__key_set *except);
 void edo__keys_drop_values(const struct edo__key_set *except);
 /* Deletes the keys that the boot made for variables which end with it. */
 void edo__keys_delete_of(const void *boot);
-/* Calls found for each key that was made for such variables so far. */
-void edo__keys_find(bool (*is_per_node)(const void *address), void (*found)(pthread_key_t key));
+
+struct edo__key {
+    pthread_key_t key;
+    unsigned serial; /* from 1, in order of creation */
+    const void *variable, *destructor;
+};
+
+/* Rises when a key is made or deleted. A key's serial is its value once that key was made. */
+extern atomic_uint edo__key_changes;
+void edo__keys_each(void (*found)(const struct edo__key *key));
+
+/* ---- process.c ---- */
+
+/* Of the worker or pool thread whose thread-locals are in place. The first, 0, has the real
+ * thread's pthread_t and the process's id. */
+extern unsigned edo__worker_number;
 
 #endif

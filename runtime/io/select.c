@@ -144,10 +144,10 @@ static int select_in_place(edo_task *self, edo_case *cases, size_t size, bool bi
     return winner;
 }
 
-/* Cases in a domain's global variables are swapped out while another domain runs, so they cannot be
- * linked into a list. */
+/* Cases in a simulated task's node-locals or thread-locals are swapped out while it waits, so they
+ * cannot be linked into a list. */
 static bool are_domain_locals(const edo_task *self, const edo_case *cases) {
-    return EDO__UNLIKELY(self->in_domain) && edo__domain_span(edo__domain_of(self), cases);
+    return EDO__UNLIKELY(self->in_domain) && edo__member_swaps(edo__member_of(self), cases);
 }
 
 static int select_from(edo_case *cases, size_t size, bool biased) {

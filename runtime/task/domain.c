@@ -1,7 +1,18 @@
-/* Takes a domain's tasks out of the run. */
+/* Finds the variables of a domain's tasks, and takes the tasks out of the run. */
 #include "runtime/task/domain.h"
 
 #include "runtime/task/wait.h"
+
+void *edo__member_locate(const struct edo__domain_member *member, const void *address) {
+    void *place = edo__domain_locate(member->domain, (void *)address);
+    return member->thread ? edo__locate(member->thread->spans, member->thread->stored, place)
+                          : place;
+}
+
+bool edo__member_swaps(const struct edo__domain_member *member, const void *address) {
+    return edo__domain_span(member->domain, address) ||
+           (member->thread && edo__span_at(member->thread->spans, address));
+}
 
 static edo_task *task_at(struct edo__list *link) {
     return EDO__CONTAINER(link, struct edo__domain_member, link)->task;

@@ -23,11 +23,18 @@ struct edo__domain {
     bool ending; /* its main task has returned, which aborts the others */
 };
 
+/* A simulated worker's copy of the thread-locals, which is kept in the same way. */
+struct edo__thread_copy {
+    const struct edo__span *spans;
+    char *stored;
+};
+
 /* A task that is `in_domain` has a pointer to this in its first backend word. */
 struct edo__domain_member {
     struct edo__list link;
     struct edo__domain *domain;
     edo_task *task;
+    struct edo__thread_copy *thread; /* that its last step had, or NULL */
 };
 
 /* A lock that a domain holds. */
@@ -36,25 +43,44 @@ struct edo__held_lock {
     void (*orphan)(struct edo__held_lock *held); /* releases it for a holder that is gone */
 };
 
-static inline struct edo__domain *edo__domain_of(const edo_task *task) {
+static inline const struct edo__domain_member *edo__member_of(const edo_task *task) {
     assert(task->in_domain);
-    return ((const struct edo__domain_member *)task->backend[0])->domain;
+    return task->backend[0];
 }
 
-/* NULL unless each domain has its own bytes at this address. */
-static inline const struct edo__span *edo__domain_span(const struct edo__domain *domain,
-                                                       const void *address) {
-    for (const struct edo__span *span = domain->locals; span && span->size; span++) {
+static inline struct edo__domain *edo__domain_of(const edo_task *task) {
+    return edo__member_of(task)->domain;
+}
+
+static inline const struct edo__span *edo__span_at(const struct edo__span *spans,
+                                                   const void *address) {
+    for (const struct edo__span *span = spans; span && span->size; span++) {
         if ((uintptr_t)address - (uintptr_t)span->start < span->size) return span;
     }
     return NULL;
 }
 
+/* NULL unless each domain has its own bytes at this address. */
+static inline const struct edo__span *edo__domain_span(const struct edo__domain *domain,
+                                                       const void *address) {
+    return edo__span_at(domain->locals, address);
+}
+
+static inline void *edo__locate(const struct edo__span *spans, char *stored, void *address) {
+    const struct edo__span *span = stored ? edo__span_at(spans, address) : NULL;
+    return span ? stored + span->offset + ((char *)address - span->start) : address;
+}
+
 /* Where the bytes that the domain knows by this address are at the moment. */
 static inline void *edo__domain_locate(const struct edo__domain *domain, void *address) {
-    const struct edo__span *span = domain->stored_locals ? edo__domain_span(domain, address) : NULL;
-    return span ? domain->stored_locals + span->offset + ((char *)address - span->start) : address;
+    return edo__locate(domain->locals, domain->stored_locals, address);
 }
+
+/* The same for a task, which has thread-locals too. */
+void *edo__member_locate(const struct edo__domain_member *member, const void *address);
+
+/* Whether other bytes take the place of these while the task waits. */
+bool edo__member_swaps(const struct edo__domain_member *member, const void *address);
 
 static inline void edo__held_lock_unlink(struct edo__held_lock *held) {
     if (EDO__UNLIKELY(edo__list_linked(&held->link))) edo__list_remove(&held->link);

@@ -186,10 +186,10 @@ static inline void edo__claim_all_long(struct edo__lock *lock, struct edo__list 
     if (list->next != list->prev) edo__begin_long_hold(lock);
     edo__claim_all(list, result, woken);
 }
-/* Where a claimer finds the waiter's item, which may be a variable of the waiter's domain. */
+/* Where a claimer finds the waiter's item, which may be a node-local or a thread-local. */
 static inline void *edo__item_of(const struct edo__waiter *waiter) {
     if (EDO__LIKELY(!waiter->task->in_domain)) return waiter->item;
-    return edo__domain_locate(edo__domain_of(waiter->task), waiter->item);
+    return edo__member_locate(edo__member_of(waiter->task), waiter->item);
 }
 
 /* Whether a task besides this one is in the list. A select may have several waiters in one. */

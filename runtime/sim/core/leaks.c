@@ -97,8 +97,12 @@ static void keep_variables_reachable(const struct edo__domain *domain) {
     }
 }
 
+void edo__leaks_ignore_all(const void *start, size_t size) {
+    if (tracking && start) keep_reachable(start, (const char *)start + size);
+}
+
 void edo__leaks_ignore(const void *pointer) {
-    if (tracking) keep_reachable((const void *)&pointer, (const void *)(&pointer + 1));
+    edo__leaks_ignore_all((const void *)&pointer, sizeof pointer);
 }
 
 void edo__leaks_node_exits(edo_node *node) {

@@ -15,5 +15,6 @@ void edo__leaks_node_exits(edo_node *node);
 void edo__leaks_node_crashes(edo_node *node);
 /* What this points to is no leak. */
 void edo__leaks_ignore(const void *pointer);
+void edo__leaks_ignore_all(const void *start, size_t size); /* each pointer in these bytes */
 
 #endif

@@ -11,13 +11,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The simulator itself runs on the first of these. OpenSSL takes milliseconds to start, its objects
- * are passed from node to node, and it knows nothing of the process that it is in. */
+/* The simulator itself runs on these, or the test's framework does. */
+static const char *const runtimes[] = {
+    "ld-linux",      "linux-vdso", "libc.so",      "libm.so",    "libdl.so",
+    "libpthread.so", "librt.so",   "libmimalloc",  "libasan",    "libubsan",
+    "liblsan",       "libtsan",    "libclang_rt.", "vgpreload_", "libcmocka.so",
+};
+
+/* Beside the compilers' libraries: OpenSSL takes milliseconds to start, its objects are passed from
+ * node to node, and it knows nothing of the process that it is in. */
 static const char *const always_shared[] = {
-    "ld-linux",    "libc.so",      "libm.so",    "libdl.so",     "libpthread.so", "librt.so",
-    "libgcc_s.so", "libstdc++",    "libc++",     "libunwind",    "libmimalloc",   "libasan",
-    "libubsan",    "liblsan",      "libtsan",    "libclang_rt.", "vgpreload_",    "libcmocka.so",
-    "libssl.so",   "libcrypto.so", "linux-vdso", "libatomic.so",
+    "libgcc_s.so", "libatomic.so", "libstdc++", "libc++", "libunwind", "libssl.so", "libcrypto.so",
 };
 
 static const char *also_shared[32];
@@ -39,7 +43,7 @@ static bool is_among(const char *path, const char *const *prefixes, size_t count
     return false;
 }
 
-static bool contains(const struct dl_phdr_info *library, uintptr_t address) {
+bool edo__library_contains(const struct dl_phdr_info *library, uintptr_t address) {
     for (size_t i = 0; i < library->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
         if (segment->p_type == PT_LOAD &&
@@ -49,13 +53,18 @@ static bool contains(const struct dl_phdr_info *library, uintptr_t address) {
     return false;
 }
 
-/* The main program has an empty name. All nodes allocate from one heap, whichever library keeps
- * that; malloc itself may be the race check's. */
+/* All nodes allocate from one heap, whichever library keeps that; malloc itself may be the race
+ * check's. */
+bool edo__is_runtime_library(const struct dl_phdr_info *library) {
+    return *library->dlpi_name && (is_among(library->dlpi_name, runtimes, EDO__COUNT(runtimes)) ||
+                                   edo__library_contains(library, (uintptr_t)malloc_usable_size));
+}
+
+/* The main program has an empty name. */
 static bool is_shared(const struct dl_phdr_info *library) {
     const char *path = library->dlpi_name;
     return !*path || is_among(path, always_shared, EDO__COUNT(always_shared)) ||
-           is_among(path, also_shared, also_shared_count) ||
-           contains(library, (uintptr_t)malloc_usable_size);
+           is_among(path, also_shared, also_shared_count) || edo__is_runtime_library(library);
 }
 
 /* Where the part that is read-only after relocation ends. It is at the start of a segment. */
@@ -72,8 +81,6 @@ static int visit(struct dl_phdr_info *library, size_t size, void *arg) {
     if (is_shared(library)) return 0;
     for (size_t i = 0; i < library->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
-        if (segment->p_type == PT_TLS && library->dlpi_tls_data)
-            found(library->dlpi_tls_data, segment->p_memsz);
         if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W)) continue;
         uintptr_t start = EDO__MAX(segment->p_vaddr, end_of_constants(library));
         uintptr_t end = segment->p_vaddr + segment->p_memsz;
@@ -90,16 +97,16 @@ void edo__find_library_variables(void (*found)(char *start, size_t size)) {
 /* Looks at the copied ranges, and not at the name: a library loaded during the run is not copied.
  */
 static int is_copied_library_of(struct dl_phdr_info *library, size_t size, void *address) {
-    if (!*library->dlpi_name || !contains(library, (uintptr_t)address)) return 0;
+    if (!*library->dlpi_name || !edo__library_contains(library, (uintptr_t)address)) return 0;
     for (const struct edo__span *span = edo__world.node->domain.locals; span && span->size;
          span++) {
-        if (contains(library, (uintptr_t)span->start)) return 1;
+        if (edo__library_contains(library, (uintptr_t)span->start)) return 1;
     }
     return 0;
 }
 
 bool edo__is_per_node(const void *address) {
-    return edo__domain_span(&edo__world.node->domain, address) ||
+    return edo__domain_span(&edo__world.node->domain, address) || edo__is_worker_local(address) ||
            dl_iterate_phdr(is_copied_library_of, (void *)address);
 }
 

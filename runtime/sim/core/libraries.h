@@ -5,8 +5,16 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
-/* Calls found for each contiguous range of them, this thread's thread-locals included. */
+struct dl_phdr_info;
+
+bool edo__library_contains(const struct dl_phdr_info *library, uintptr_t address);
+
+/* Whether it is libc, the allocator, a sanitizer or the like, which serves the real thread. */
+bool edo__is_runtime_library(const struct dl_phdr_info *library);
+
+/* Calls found for each contiguous range of them. Thread-locals are tls_blocks.h's. */
 void edo__find_library_variables(void (*found)(char *start, size_t size));
 
 /* Whether each node has its own copy of this variable, or of those of the library that has this

@@ -88,10 +88,12 @@ void edo__nodes_begin(void) {
     test->main_id = EDO__ROOT_ID;
     edo__world.node = test;
     edo__locals_begin(test);
+    edo__worker_locals_begin(test);
     edo__leaks_begin();
 }
 
 void edo__nodes_end(void) {
+    edo__worker_locals_end();
     edo__leaks_end();
     EDO__CALL_SUBSYSTEMS(run_ends);
     edo__node_enter(nodes.all[0]);
@@ -135,6 +137,7 @@ static int spawn_main(edo_node *node) {
     node->domain.ending = false;
     node->boots++;
     edo__locals_reset(node);
+    edo__worker_locals_reset(node);
     edo__event_log_node(EDO__NODE_BOOTS, node);
     EDO__SIM_TRACE(EDO__INFO, "node %s boots", node->name);
     edo_spawn_options options = {.name = "main", .stack_size = edo__node_main_stack_size(node)};

@@ -6,6 +6,7 @@
 #include "runtime/sim/core/subsystem.h"
 #include "runtime/sim/core/table.h"
 #include "runtime/sim/core/worker.h"
+#include "runtime/sim/core/worker_locals.h"
 
 /* The subsystems' state follows it in memory: see subsystem.h. */
 struct edo_node {
@@ -17,6 +18,7 @@ struct edo_node {
     struct edo__list resources; /* open sockets, files and signal handles */
 
     struct edo__sim_workers workers;
+    struct edo__locals_by_worker thread_locals;
     unsigned threads;       /* simulated ones that have not ended */
     bool is_workload;       /* it has one worker, which no call of libc's holds */
     struct edo__list ready; /* its tasks in the ready set, oldest first */

@@ -42,10 +42,10 @@ void edo__operations_drop(struct edo__sim_task *sim_task);
 void edo__operations_hand_over(struct edo__sim_task *heir);
 
 /* The present address of a buffer or path that the operation was given. It differs if that is a
- * node-local variable, and another node's are loaded. */
+ * node-local or thread-local variable, and another node's or worker's are loaded. */
 static inline void *edo__operation_locate(const struct edo__operation *operation,
                                           const void *address) {
-    return edo__domain_locate(operation->sim_task->domain_member.domain, (void *)address);
+    return edo__member_locate(&operation->sim_task->domain_member, address);
 }
 
 #endif

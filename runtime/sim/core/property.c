@@ -38,6 +38,7 @@ static void check(struct property *property) {
     }
     const edo_node *current = edo__world.node;
     edo__node_enter(property->node);
+    edo__worker_locals_load(edo__worker_locals_first(property->node));
     bool holds = property->holds(property->arg);
     edo__node_enter((edo_node *)current);
     if (!holds && !property->waiter)

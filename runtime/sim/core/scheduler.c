@@ -46,6 +46,7 @@ void edo__sim_task_forget(struct edo__domain_member *domain_member) {
     if (edo__list_linked(&domain_member->link)) edo__list_remove(&domain_member->link);
     edo__event_cancel(&sim_task->alarm);
     edo__worker_release(sim_task);
+    edo__worker_locals_release(sim_task);
     EDO__RACE_CHECK(task_gone, sim_task);
     edo__world.preempted -= sim_task->preempted;
     sim_task->node->threads -= sim_task->thread != NULL;
@@ -124,6 +125,7 @@ static void step(struct edo__sim_task *sim_task) {
     sim_task->timer_due = false;
     edo__ready_remove(sim_task);
     edo__worker_take(sim_task);
+    edo__worker_locals_enter(sim_task);
     edo__world.preempted -= sim_task->preempted;
     sim_task->preempted = false;
 

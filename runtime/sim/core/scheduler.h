@@ -22,7 +22,8 @@ struct edo__sim_task {
     edo_node *node;
     struct edo__sim_worker *worker;
     struct edo__sim_worker *home; /* its own, while edo_block_in_place has it on the pool */
-    uint32_t placements;          /* how often it could have moved */
+    const struct edo__sim_worker *locals_from; /* the worker at its last step */
+    uint32_t placements;                       /* how often it could have moved */
     /* The call of libc's that it is in, during which it keeps its worker; or NULL. */
     struct edo__blocking_call *blocks_worker;
 

@@ -10,16 +10,16 @@
 struct edo__buffers {
     const struct iovec *parts;
     size_t size; /* of all the parts */
-    /* The domain of the task that owns the parts, if the transfer may happen while another node's
+    /* The task that owns the parts, if the transfer may happen while another node's or worker's
      * variables are loaded. Otherwise NULL. */
-    const struct edo__domain *domain;
+    const struct edo__domain_member *owner;
     struct edo__sim_task *sim_task; /* whose transfer it is; NULL between steps */
     struct msghdr *message;         /* if the call has one */
     int flags;
 };
 
 static inline void *edo__buffers_locate(const struct edo__buffers *buffers, const void *address) {
-    return buffers->domain ? edo__domain_locate(buffers->domain, (void *)address) : (void *)address;
+    return buffers->owner ? edo__member_locate(buffers->owner, address) : (void *)address;
 }
 
 /* A receive buffer. The counters are offsets in the stream, and read <= written. Only TCP uses

@@ -177,15 +177,15 @@ static ssize_t attempt_message(struct edo__sim_socket *socket, enum call call,
 }
 
 static inline ssize_t call_protocol(struct edo__sim_socket *socket, struct edo__sim_task *sim_task,
-                                    const struct edo__domain *domain, enum call call, void *buffer,
-                                    union argument argument) {
+                                    const struct edo__domain_member *owner, enum call call,
+                                    void *buffer, union argument argument) {
     const struct edo__protocol *protocol = socket->protocol;
     switch (call) {
     case READ:
     case WRITE:
         return (call == READ ? protocol->receive : protocol->send)(
             socket, &(struct edo__buffers){&(struct iovec){buffer, argument.size}, argument.size,
-                                           .domain = domain, .sim_task = sim_task});
+                                           .owner = owner, .sim_task = sim_task});
     case ACCEPT: return protocol->accept ? protocol->accept(socket) : -EOPNOTSUPP;
     case POLL:
         if (!protocol->ready(socket, (size_t)argument.events)) return -EAGAIN;
@@ -193,7 +193,7 @@ static inline ssize_t call_protocol(struct edo__sim_socket *socket, struct edo__
     case CONNECT: return protocol->connected(socket);
     default:
         return attempt_message(socket, call,
-                               &(struct edo__buffers){.domain = domain,
+                               &(struct edo__buffers){.owner = owner,
                                                       .sim_task = sim_task,
                                                       .flags = argument.message_flags},
                                buffer);
@@ -224,8 +224,8 @@ static inline ssize_t attempt(struct edo__sim_socket *socket, struct edo__sim_ta
                               enum call call, void *buffer, union argument argument) {
     if (!socket) return -EBADF;
     struct edo__sim_task *sim_task = waiting ? waiting : edo__world.sim_task;
-    ssize_t result = call_protocol(socket, sim_task, waiting ? waiting->domain_member.domain : NULL,
-                                   call, buffer, argument);
+    ssize_t result = call_protocol(socket, sim_task, waiting ? &waiting->domain_member : NULL, call,
+                                   buffer, argument);
     if (EDO__UNLIKELY(edo__race_check) && sim_task)
         order_after_peer(socket, sim_task, call, result);
     return result;

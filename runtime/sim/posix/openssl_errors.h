@@ -1,7 +1,8 @@
 /* Hides a task's OpenSSL errors from the tasks that run while it is inside a call on a socket.
  *
- * OpenSSL queues errors for each thread, and all nodes' tasks run on one. It sends an alert with
- * the error already queued, and takes whatever is there after a read for a failure of that read. */
+ * OpenSSL queues errors for each thread, and a workload's tasks run on one even while they block.
+ * It sends an alert with the error already queued, and takes whatever is there after a read for a
+ * failure of that read. */
 #ifndef EDO_RUNTIME_SIM_POSIX_OPENSSL_ERRORS_H
 #define EDO_RUNTIME_SIM_POSIX_OPENSSL_ERRORS_H
 

@@ -38,7 +38,7 @@ static bool node_drained(edo_node *node) {
 
 static void node_down(edo_node *node) {
     edo__threads_end(node);
-    edo__exit_handlers_drop(&edo__node_posix(node)->exit_handlers);
+    edo__exit_handlers_drop_of(node);
     edo__keys_delete_of(node);
     edo__process_end(node);
 }

@@ -2,8 +2,7 @@
 #include "runtime/sim/posix/tls_thread.h"
 
 #include "runtime/sim/core/memory.h"
-#include "runtime/sim/core/world.h"
-#include "runtime/task/runtime.h"
+#include "runtime/sim/core/worker_locals.h"
 #include "runtime/util/futex.h"
 
 #include <stdlib.h>
@@ -94,29 +93,15 @@ void edo__tls_thread_stop(struct edo__tls_thread *tls_thread) {
 
 /* ---- Running with its thread-locals ---- */
 
-/* edo's own thread-locals, which are carried over when the thread pointer changes. */
-struct runtime_locals {
-    const struct edo__hooks *hooks;
-    edo_task *current;
-    struct edo__shard *shard;
-    struct mi_heap_s *heap;
-    bool simulating;
-};
-
 /* Not inlined: the compiler takes a thread-local's address to be the same throughout a function. */
-__attribute__((noinline)) static void exchange(struct runtime_locals *other) {
-    struct runtime_locals own = {edo__hooks, edo__current, edo__shard, edo__sim_heap,
-                                 edo__simulating};
-    edo__hooks = other->hooks;
-    edo__current = other->current;
-    edo__shard = other->shard;
-    edo__sim_heap = other->heap;
-    edo__simulating = other->simulating;
+__attribute__((noinline)) static void exchange(struct edo__run_locals *other) {
+    struct edo__run_locals own = edo__run_locals_get();
+    edo__run_locals_set(*other);
     *other = own;
 }
 
 static void move_to(void *pointer) {
-    struct runtime_locals carried = {0};
+    struct edo__run_locals carried = {0};
     exchange(&carried);
     set_thread_pointer(pointer);
     exchange(&carried);

@@ -1,7 +1,8 @@
 foreach name : ['calls', 'crash', 'leaks', 'node', 'node_locals', 'workers']
   programs += {'sim/core' / name: {'on': ['sim'], 'dependencies': cluster}}
 endforeach
-programs += {'sim/core/options': {'on': ['sim'], 'dependencies': cluster}}
+programs += {'sim/core/options':
+  {'on': ['sim'], 'with': files('worker_locals.c'), 'dependencies': cluster}}
 programs += {'sim/core/draws': {'on': ['sim'], 'with': files('alloc.c')}}
 
 plain_tally = static_library('plain-tally', 'tally/server.c', 'tally/state.c',

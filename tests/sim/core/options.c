@@ -1,8 +1,8 @@
 /* The options with which a service is tested as it is configured. */
 #include "runtime/sim/core/node.h"
 #include "tests/sim/cluster.h"
-#include "tests/support/fixtures.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #define KIB(count) ((size_t)(count) << 10)
@@ -103,7 +103,7 @@ static int roll_six(void *arg) {
 }
 
 PLAIN_TEST(a_sweep_wraps_the_providers_of_every_node) {
-    edo_node_options node = {"a", roll_six};
+    edo_node_options node = {"a", .main = roll_six};
     edo_sim_options options = {
         .seeds = 3, .wrap_providers = load_the_die, .wrap_arg = &(uint64_t){6}};
     expect_pass(start_and_wait, &node, options);
@@ -138,6 +138,11 @@ PLAIN_TEST(the_replay_command_carries_the_variable) {
     CHECK_HAS(capture(fail_loudly, NULL).text, "replay: EDO_SEED=1 EDO_WORKERS=3 ");
 }
 
+static void write_story(const char *more) {
+    FILE *file = fopen("story", "we");
+    CHECK(file && fprintf(file, "edo story 1\nseed 4\n%s", more) > 0 && fclose(file) == 0);
+}
+
 PLAIN_TEST(a_tape_has_its_workers_and_a_story_without_the_line_has_one) {
     edo_sim_options options = {.seed = 1, .workers = 9, .record_tape = "tape"};
     CHECK_OK(edo_sim_run(has_workers, &(int){9}, &options, NULL));
@@ -145,8 +150,8 @@ PLAIN_TEST(a_tape_has_its_workers_and_a_story_without_the_line_has_one) {
     CHECK_OK(edo_sim_run(has_workers, &(int){9}, &options, NULL));
 
     options = (edo_sim_options){.workers = 12, .story = "story"};
-    write_file("story", "edo story 1\nseed 4\n");
+    write_story("");
     CHECK_OK(edo_sim_run(has_workers, &(int){1}, &options, NULL));
-    write_file("story", "edo story 1\nseed 4\nworkers drawn\n");
+    write_story("workers drawn\n");
     CHECK_OK(edo_sim_run(has_workers, &(int){(int)edo__style_of(4).workers}, &options, NULL));
 }

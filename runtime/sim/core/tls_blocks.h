@@ -1,0 +1,22 @@
+/* Finds the thread-locals and the keys of which each simulated worker has its own: all but those of
+ * libc, the allocator and the sanitizers, which serve the one real thread. */
+#ifndef EDO_RUNTIME_SIM_CORE_TLS_BLOCKS_H
+#define EDO_RUNTIME_SIM_CORE_TLS_BLOCKS_H
+
+#include "libc-hooks/threads.h"
+
+/* On a new thread, the range starts with the image, and the rest of it is zero. */
+typedef void (*edo__tls_range_fn)(char *start, size_t size, const char *image, size_t image_size);
+
+/* Calls found for each contiguous range of this thread's. edo's own variables are among them. */
+void edo__find_tls_ranges(edo__tls_range_fn found);
+
+enum edo__key_kind {
+    EDO__KEY_SHARED, /* all workers have one value */
+    EDO__KEY_FRESH,  /* OpenSSL's: only the test's first worker goes on with the caller's value */
+    EDO__KEY_INHERITED, /* each boot's first worker starts with that too */
+};
+
+enum edo__key_kind edo__key_kind_of(const struct edo__key *key);
+
+#endif
