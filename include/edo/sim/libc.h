@@ -29,7 +29,8 @@ EDO_API int edo_sim_allow_host_path(const char *path, edo_host_access access);
 
 /* Each boot of each node has its own copy of a shared library's variables, except for those of the
  * C and C++ runtimes, the allocator, the sanitizers, cmocka and OpenSSL. This adds the libraries
- * whose file names begin with prefix, such as "libprotobuf.so", to the exceptions.
+ * whose file names begin with prefix, such as "libprotobuf.so", to the exceptions. All workers
+ * share the thread-locals and keys of those too.
  *
  * The text must outlive the runs. -EBUSY inside one, and -E2BIG beyond 32 prefixes. */
 EDO_API int edo_sim_share_library(const char *prefix);

@@ -55,8 +55,9 @@ bool edo__library_contains(const struct dl_phdr_info *library, uintptr_t address
 
 /* All nodes allocate from one heap, whichever library keeps that; malloc itself may be the race
  * check's. */
-bool edo__is_runtime_library(const struct dl_phdr_info *library) {
+bool edo__is_wholly_shared(const struct dl_phdr_info *library) {
     return *library->dlpi_name && (is_among(library->dlpi_name, runtimes, EDO__COUNT(runtimes)) ||
+                                   is_among(library->dlpi_name, also_shared, also_shared_count) ||
                                    edo__library_contains(library, (uintptr_t)malloc_usable_size));
 }
 
@@ -64,7 +65,7 @@ bool edo__is_runtime_library(const struct dl_phdr_info *library) {
 static bool is_shared(const struct dl_phdr_info *library) {
     const char *path = library->dlpi_name;
     return !*path || is_among(path, always_shared, EDO__COUNT(always_shared)) ||
-           is_among(path, also_shared, also_shared_count) || edo__is_runtime_library(library);
+           edo__is_wholly_shared(library);
 }
 
 /* Where the part that is read-only after relocation ends. It is at the start of a segment. */

@@ -11,8 +11,9 @@ struct dl_phdr_info;
 
 bool edo__library_contains(const struct dl_phdr_info *library, uintptr_t address);
 
-/* Whether it is libc, the allocator, a sanitizer or the like, which serves the real thread. */
-bool edo__is_runtime_library(const struct dl_phdr_info *library);
+/* Whether all workers share even its thread-locals: it is libc, the allocator, a sanitizer or the
+ * like, or edo_sim_share_library has named it. */
+bool edo__is_wholly_shared(const struct dl_phdr_info *library);
 
 /* Calls found for each contiguous range of them. Thread-locals are tls_blocks.h's. */
 void edo__find_library_variables(void (*found)(char *start, size_t size));

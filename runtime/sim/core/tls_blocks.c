@@ -131,7 +131,7 @@ static void report_part(edo__tls_range_fn found, const struct block *block, size
 
 static int visit(struct dl_phdr_info *library, size_t size, void *arg) {
     edo__tls_range_fn found = *(edo__tls_range_fn *)arg;
-    if (library->dlpi_tls_modid == 0 || edo__is_runtime_library(library)) return 0;
+    if (library->dlpi_tls_modid == 0 || edo__is_wholly_shared(library)) return 0;
     struct block block = block_of(library);
     size_t start = 0;
     for (size_t i = 0; !*library->dlpi_name && i < hole_count; i++) {
@@ -154,7 +154,7 @@ static int kind_by_owner(struct dl_phdr_info *library, size_t size, void *arg) {
     if (!edo__library_contains(library, (uintptr_t)key->variable) &&
         !edo__library_contains(library, (uintptr_t)key->destructor))
         return 0;
-    if (*library->dlpi_name ? edo__is_runtime_library(library) : key->serial <= last_early_key)
+    if (*library->dlpi_name ? edo__is_wholly_shared(library) : key->serial <= last_early_key)
         return 1 + EDO__KEY_SHARED;
     bool has_openssl = ERR_peek_error && edo__library_contains(library, (uintptr_t)ERR_peek_error);
     return 1 + (has_openssl ? EDO__KEY_FRESH : EDO__KEY_INHERITED);

@@ -31,13 +31,14 @@ TEST(a_server_written_with_globals_runs_as_five_nodes) {
     CHECK_EQ(tally_largest, -1);
 }
 
-TEST(a_reboot_resets_a_librarys_globals_but_not_its_thread_locals) {
+TEST(a_reboot_resets_a_librarys_globals_and_thread_locals) {
     edo_node *node = START("c", tally_serve);
     for (int i = 0; i < 3; i++) {
         edo_sim_restart(node);
         add_own_number((void *)"c");
         edo_sim_kill(node);
     }
-    CHECK_EQ(tally_boots_on_this_thread, 3);
+    CHECK_EQ(EDO_ON_NODE(node, tally_boots_on_this_thread), 1);
+    CHECK_EQ(tally_boots_on_this_thread, 0);
     CHECK(&EDO_ON_NODE(node, tally_names[0]) == &tally_names[0]);
 }
