@@ -15,8 +15,8 @@ import time
 import unittest
 from pathlib import Path
 
-from user_sources import (CMAKE_LISTS, GIT_WRAP, MESON_BUILD, SECURE_SERVICE, THROWING_SERVICE,
-                          VERSIONED_CALLS)
+from user_sources import (CMAKE_LISTS, GIT_WRAP, MESON_BUILD, RACY_CXX_TEST, RACY_TEST,
+                          SECURE_SERVICE, THROWING_SERVICE, VERSIONED_CALLS)
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 CONDA_PLATFORM = "linux-64" if os.uname().machine == "x86_64" else "linux-aarch64"
@@ -26,6 +26,9 @@ cc service.c main.c -o service $(pkg-config --cflags --libs edo)
 cc service.c test.c -o service-test $(pkg-config --cflags --libs edo-sim)
 cc secure.c -o secure $(pkg-config --cflags --libs edo-tls)
 cc secure.c -o secure-sim $(pkg-config --cflags --libs edo-tls-sim)
+cc service.c test.c -o service-race $(pkg-config --cflags --libs edo-sim-race)
+cc secure.c -o secure-race $(pkg-config --cflags --libs edo-tls-sim edo-sim-race)
+cc racy.c -o racy $(pkg-config --cflags --libs edo-sim-race)
 """
 
 
@@ -49,6 +52,8 @@ class User(unittest.TestCase):
         self.shell('cp "$EDO"/examples/starter/*.[ch] .')
         (self.home / "secure.c").write_text(SECURE_SERVICE)
         (self.home / "throwing.cpp").write_text(THROWING_SERVICE)
+        (self.home / "racy.c").write_text(RACY_TEST)
+        (self.home / "racy.cpp").write_text(RACY_CXX_TEST)
 
     def commit_working_tree(self) -> Path:
         """Gives a repository of the checkout's files as they are, committed or not."""
@@ -87,8 +92,16 @@ class User(unittest.TestCase):
             export PEM=$(openssl req -x509 -newkey ed25519 -nodes -keyout - -subj /CN=a \\
                 -addext subjectAltName=DNS:a.test 2>/dev/null)
             "$1/secure"
-            "$1/secure-sim" $(date +%s)""", folder)
-        self.assertEqual(output.count("agreed\n"), 2, output)
+            "$1/secure-sim" $(date +%s)
+            "$1/secure-race" $(date +%s)""", folder)
+        self.assertEqual(output.count("agreed\n"), 3, output)
+
+    def check_races(self, folder: Path, *more: str) -> None:
+        self.assertRegex(self.shell('"$1/service-race" --seed 1 --seeds 20', folder),
+                         r"covered \d+ edges")
+        for program in "racy", *more:
+            self.shell('"$1"', folder / program)
+            self.assertIn("a data race between", self.shell('"$1" a', folder / program, status=1))
 
     def loaded_by(self, program: str) -> str:
         return self.shell('ldd "$1"', program)
@@ -120,6 +133,7 @@ class MesonInstall(User):
         self.shell(PKG_CONFIG_BUILD)
         self.check_service(self.home)
         self.check_tls(self.home)
+        self.check_races(self.home)
         for library in "libedo.so.0", "libedo-tls.so.0":
             self.assertIn(f"{library} => {self.home}", self.loaded_by("secure"))
         for call in "edo_run", "edo_tls_connect":
@@ -131,7 +145,16 @@ class MesonInstall(User):
         self.shell(static + PKG_CONFIG_BUILD.replace("pkg-config", "static"))
         self.check_service(self.home)
         self.check_tls(self.home)
+        self.check_races(self.home)
         self.assertNotIn("libedo", self.loaded_by("secure"))
+
+    def test_meson_finds_the_race_check_and_ccache_keeps_its_flags(self) -> None:
+        (self.home / "meson.build").write_text(MESON_BUILD)
+        self.env |= {"CCACHE_DIR": str(self.home / "cache")}
+        for compiler in "gcc", "clang":
+            self.shell(f'CC="ccache {compiler}" meson setup {compiler} && '
+                       f"ninja -C {compiler} service-race racy")
+            self.check_races(self.home / compiler)
 
     def test_cmake_finds_the_package(self) -> None:
         del self.env["PKG_CONFIG_PATH"], self.env["LD_LIBRARY_PATH"]
@@ -139,6 +162,7 @@ class MesonInstall(User):
         self.shell("cmake -G Ninja -B build && cmake --build build")
         self.check_service(self.home / "build")
         self.check_tls(self.home / "build")
+        self.check_races(self.home / "build", "racy-cxx")
         self.assertEqual(self.shell("build/throwing; build/throwing-sim").count("each its own"), 2)
         self.assertRegex(self.shell("LD_DEBUG=bindings build/throwing-sim 2>&1"),
                          r"throwing-sim .* to \S*libstdc\+\+.*`_Znwm'")
@@ -173,6 +197,7 @@ class FromSource(User):
         self.shell("cmake -G Ninja -B build && cmake --build build")
         self.check_service(self.home / "build")
         self.check_tls(self.home / "build")
+        self.check_races(self.home / "build", "racy-cxx")
         output = self.shell(
             "gcc -g versions.c $LDFLAGS $(pkg-config --cflags --libs edo-sim); ./a.out")
         self.assertIn("glibc 2.34\n", output)
@@ -192,6 +217,7 @@ class FromSource(User):
         self.shell("meson setup build --buildtype plain --force-fallback-for edo && ninja -C build")
         self.check_service(self.home / "build")
         self.check_tls(self.home / "build")
+        self.check_races(self.home / "build")
         loaded, headers = self.loaded_by("build/secure"), self.shell("ninja -C build -t deps")
         self.assertNotIn("libedo", loaded)
         loaded += self.shell("LD_DEBUG=libs build/service-test --list")
@@ -216,6 +242,7 @@ class FromSource(User):
         self.shell(PKG_CONFIG_BUILD)
         self.check_service(self.home)
         self.check_tls(self.home)
+        self.check_races(self.home)
 
 
 class NewProject(User):

@@ -10,7 +10,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from user_sources import CXX_LIBRARY, CXX_LIBRARYS_USER, SECURE_SERVICE
+from user_sources import CXX_LIBRARY, CXX_LIBRARYS_USER, RACY_CXX_TEST, RACY_TEST, SECURE_SERVICE
 
 BUILD = os.environ["BUILD"]
 
@@ -85,6 +85,25 @@ class Installed(unittest.TestCase):
             "$CC secure.c $(flags --cflags --libs edo-tls-sim); "
             "./a.out; ./a.out $(date +%s)")
         self.assertRegex(output, "agreed\n(.*\n)*.*not yet valid\n(.*\n)*agreed\n")
+
+    def test_each_compiler_finds_a_race_in_a_fortified_call(self) -> None:
+        (self.root / "racy.c").write_text(RACY_TEST)
+        for compiler in filter(shutil.which, ("gcc", "clang")):
+            self.shell(f"{compiler} -c -g -O2 -D_FORTIFY_SOURCE=2 -flto -Wall -Werror racy.c "
+                       "$(flags --cflags edo-sim-race); "
+                       f"{compiler} racy.o $(flags --libs edo-sim-race); ./a.out")
+            self.assertRegex(self.shell("./a.out race", 1),
+                             r"a data race between (.*\n)*.* wrote 21 bytes in memcpy")
+
+    def test_cxx_races_on_a_delete_but_not_on_a_shared_ptr_or_a_static(self) -> None:
+        (self.root / "racy.cpp").write_text(RACY_CXX_TEST)
+        self.shell("c++ racy.cpp $(flags --cflags --libs edo-sim-race); ./a.out")
+        self.assertRegex(self.shell("./a.out race", 1), r"in a block of 16 bytes(.*\n)*.* freed it")
+
+    def test_a_race_build_that_lost_its_instrumentation_says_so(self) -> None:
+        self.assertIn("none of its code calls the race check", self.shell(
+            "$CC -E app.c $(flags --cflags edo-sim-race) -o app.i; "
+            "$CC app.i $(flags --libs edo-sim-race); ./a.out", 1))
 
     def test_the_archive_links(self) -> None:
         self.assertIn("timed out", self.shell(

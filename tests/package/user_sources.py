@@ -56,6 +56,60 @@ int main() {
 }
 """
 
+# With an argument, each of these two has a race.
+RACY_TEST = """
+#define _GNU_SOURCE
+#include <edo/sim.h>
+#include <string.h>
+char name[40];
+static edo_mutex *lock;
+static int rename_it(void *skips_lock) {
+    if (!skips_lock && edo_mutex_lock(lock) < 0) return 1;
+    memcpy(name, "a name that is rather long", 21);
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    if (!skips_lock) edo_mutex_unlock(lock);
+    return 0;
+}
+static int root(void *skips_lock) {
+    edo_task *other = NULL;
+    return edo_mutex_new(&lock) || edo_spawn(&other, rename_it, skips_lock, NULL) ||
+           rename_it(skips_lock) || edo_join(other, NULL);
+}
+int main(int argc, char **argv) { return edo_sim_run(root, argv[1], NULL, NULL); }
+"""
+
+RACY_CXX_TEST = """
+#include <edo/sim.h>
+#include <memory>
+struct Shape {
+    virtual ~Shape() {}
+    virtual int sides() const { return count; }
+    int count = 3;
+};
+static int look(void *shape) { return static_cast<Shape *>(shape)->sides() != 3; }
+static int share(void *arg) {
+    static const Shape *const usual = new Shape;
+    std::unique_ptr<std::shared_ptr<Shape>> shape(static_cast<std::shared_ptr<Shape> *>(arg));
+    try {
+        throw (*shape)->sides();
+    } catch (int sides) {
+        return sides != usual->sides();
+    }
+}
+static int root(void *skips_join) {
+    auto shared = std::make_shared<Shape>();
+    for (int i = 0; i < 3; i++) edo_spawn(nullptr, share, new auto(shared), nullptr);
+    shared.reset();
+    Shape *shape = new Shape;
+    EDO_AUTO(edo_task) task = nullptr;
+    edo_spawn(&task, look, shape, nullptr);
+    if (skips_join) edo_sleep(EDO_SEC(1)); else edo_join(task, nullptr);
+    delete shape;
+    return 0;
+}
+int main(int, char **argv) { return edo_sim_run(root, argv[1], nullptr, nullptr); }
+"""
+
 CMAKE_LISTS = """
 cmake_minimum_required(VERSION 3.16)
 project(user C CXX)
@@ -73,6 +127,10 @@ program(service edo::edo service.c main.c)
 program(service-test edo::sim service.c test.c)
 program(secure edo::tls secure.c)
 program(secure-sim edo::tls-sim secure.c)
+program(service-race edo::sim-race service.c test.c)
+program(secure-race "edo::tls-sim;edo::sim-race" secure.c)
+program(racy edo::sim-race racy.c)
+program(racy-cxx edo::sim-race racy.cpp)
 program(throwing edo::edo throwing.cpp)
 program(throwing-sim edo::sim throwing.cpp)
 """
@@ -83,6 +141,10 @@ executable('service', 'service.c', 'main.c', dependencies: dependency('edo', sta
 executable('service-test', 'service.c', 'test.c', dependencies: dependency('edo-sim'))
 executable('secure', 'secure.c', dependencies: dependency('edo-tls', static: true))
 executable('secure-sim', 'secure.c', dependencies: dependency('edo-tls-sim'))
+race = dependency('edo-sim-race')
+executable('service-race', 'service.c', 'test.c', dependencies: race)
+executable('secure-race', 'secure.c', dependencies: [race, dependency('edo-tls-sim')])
+executable('racy', 'racy.c', dependencies: race)
 """
 
 GIT_WRAP = """
@@ -91,7 +153,7 @@ url = {url}
 revision = HEAD
 
 [provide]
-dependency_names = edo, edo-sim, edo-tls, edo-tls-sim
+dependency_names = edo, edo-sim, edo-sim-race, edo-tls, edo-tls-sim
 """
 
 # As RocksDB does, it asks libc about a block from operator new.

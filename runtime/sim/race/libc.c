@@ -1,5 +1,5 @@
 /* What rebuilt code calls in place of libc's functions on memory and strings: see
- * <edo/sim/instrument.h>. Each makes the call, and then tells the check what that has touched, so a
+ * <edo/sim/instrument.inc>. Each makes the call, and then tells the check what that has touched, so a
  * wild size crashes as it would have. */
 #include "runtime/sim/race/heap.h"
 

@@ -25,7 +25,7 @@ libedo_sim_race = static_library('edo-sim-race',
 # Both compilers hand what follows -Wp to the compiler proper, so they instrument the code and link
 # no runtime. With -flto gcc would instrument at the link, where that flag has no effect.
 race_args = ['-Wp,-fsanitize=thread', '-fsanitize-coverage=trace-pc', '-fno-lto',
-             '-include', 'edo/sim/instrument.h']
+             '-include', 'edo/sim/instrument.inc']
 # gcc expands these in place after it has instrumented the code.
 foreach name : ['bzero', 'memcmp', 'memcpy', 'memmove', 'mempcpy', 'memset', 'snprintf', 'sprintf',
                 'stpcpy', 'strcat', 'strcmp', 'strcpy', 'strncat', 'strncmp', 'strncpy']

@@ -33,6 +33,8 @@ static bool add_line(struct edo__failure *failure, const struct edo__location *l
     size_t room = (size_t)(failure->backtrace + sizeof failure->backtrace - end);
     struct edo__location shown = *location;
     if (shown.function && !shown.line) shown.file = NULL; /* the name is enough */
+    /* The fortified inline of a function that edo-sim-race has renamed. */
+    if (edo__begins_with(shown.function, "edo__race_")) shown.function += strlen("edo__race_");
     size_t length = (size_t)edo__format_location(end, room, &shown);
     bool fits = length + 1 < room;
     if (fits)
