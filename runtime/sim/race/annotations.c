@@ -5,6 +5,8 @@
 #include "runtime/sim/race/heap.h"
 #include "runtime/sim/race/order.h"
 
+#include <string.h>
+
 static void ignore(void) {
     struct edo__race_task *task = edo__race_self();
     if (task) task->ignoring++;
@@ -82,6 +84,24 @@ DEFINE(__tsan_external_read, use_object(object, EDO__READ, pc, tag), const void 
        const void *pc, const char *tag)
 DEFINE(__tsan_external_write, use_object(object, EDO__WRITE, pc, tag), const void *object,
        const void *pc, const char *tag)
+
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define UNALIGNED(bits)                                                                       \
+    EDO__RACE_ENTRY(uint##bits##_t, __sanitizer_unaligned_load##bits, const void *at) {       \
+        uint##bits##_t value = 0;                                                             \
+        edo__race_touch(at, sizeof value, EDO__READ, NULL, EDO__CALLER);                      \
+        memcpy(&value, at, sizeof value);                                                     \
+        return value;                                                                         \
+    }                                                                                         \
+    EDO__RACE_ENTRY(void, __sanitizer_unaligned_store##bits, void *at, uint##bits##_t value) { \
+        edo__race_touch(at, sizeof value, EDO__WRITE, NULL, EDO__CALLER);                     \
+        memcpy(at, &value, sizeof value);                                                     \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+UNALIGNED(16)
+UNALIGNED(32)
+UNALIGNED(64)
 
 /* ---- Dynamic annotations ---- */
 

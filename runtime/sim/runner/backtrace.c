@@ -6,6 +6,7 @@
 #include "runtime/util/parse.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Returns the rest of a path inside edo's sources, or NULL. Where those are is read from this
@@ -27,15 +28,28 @@ static bool is_simulator(const struct edo__location *location) {
     return location->function && strncmp(location->function, "edo__", strlen("edo__")) == 0;
 }
 
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+EDO__OPTIONAL char *__cxa_demangle(const char *name, char *buffer, size_t *size, int *status);
+
+/* With the name that the source has. edo-sim-race renames libc's fortified inline functions. */
+static int format_location(char *buffer, size_t size, struct edo__location location) {
+    char *demangled = __cxa_demangle && edo__begins_with(location.function, "_Z")
+                          ? __cxa_demangle(location.function, NULL, NULL, NULL)
+                          : NULL;
+    if (demangled) location.function = demangled;
+    if (edo__begins_with(location.function, "edo__race_")) location.function += strlen("edo__race_");
+    int length = edo__format_location(buffer, size, &location);
+    free(demangled);
+    return length;
+}
+
 /* Returns whether the line fits. */
 static bool add_line(struct edo__failure *failure, const struct edo__location *location) {
     char *end = failure->backtrace + strlen(failure->backtrace);
     size_t room = (size_t)(failure->backtrace + sizeof failure->backtrace - end);
     struct edo__location shown = *location;
     if (shown.function && !shown.line) shown.file = NULL; /* the name is enough */
-    /* The fortified inline of a function that edo-sim-race has renamed. */
-    if (edo__begins_with(shown.function, "edo__race_")) shown.function += strlen("edo__race_");
-    size_t length = (size_t)edo__format_location(end, room, &shown);
+    size_t length = (size_t)format_location(end, room, shown);
     bool fits = length + 1 < room;
     if (fits)
         memcpy(end + length, "\n", sizeof "\n");
@@ -93,19 +107,17 @@ static void name_place(char *text, size_t size, const struct edo__race_part *par
            edo__begins_with(own->file, "/usr/"))
         own++;
     if (own->file) own->file = basename(own->file);
-    edo__format_location(text, size, own);
+    format_location(text, size, *own);
 }
 
 static void name_variable(struct edo__race *race) {
     struct edo__location locations[EDO__MAX_INLINED];
     edo__symbolize((uintptr_t)race->variable, locations);
+    if (locations->function) locations->file = NULL;
     char *text = race->memory.text;
-    if (locations->function)
-        (void)snprintf(text, sizeof race->memory.text, "the memory is the variable %s",
-                       locations->function);
-    else
-        (void)snprintf(text, sizeof race->memory.text, "the memory is a variable at %s+%#zx",
-                       locations->file, (size_t)locations->offset);
+    char *name = stpcpy(text, locations->function ? "the memory is the variable " : "the memory is ");
+    if (!locations->function) locations->function = "a variable";
+    format_location(name, sizeof race->memory.text - (size_t)(name - text), *locations);
 }
 
 /* The cause is the same whichever access came first. */

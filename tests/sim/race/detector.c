@@ -324,6 +324,62 @@ TEST(handlers_of_signals_and_of_the_exit_do_not_race, .seeds = 3) {
     CHECK_OK(edo_sim_node_wait(node, NULL));
 }
 
+/* ---- Against plain vector clocks ---- */
+
+enum { TASKS = 150, OBJECTS = 12, ROUNDS = 12 };
+
+struct vector {
+    uint8_t rounds[TASKS]; /* of each task, that are ordered before */
+};
+
+static struct model {
+    struct vector tasks[TASKS], objects[OBJECTS];
+    char written[TASKS][ROUNDS + 2];
+    bool reads_too_far;
+} model;
+
+__attribute__((no_sanitize("thread"), noinline)) static void join(struct vector *into,
+                                                                  const struct vector *from) {
+    for (size_t i = 0; i < TASKS; i++)
+        into->rounds[i] = into->rounds[i] > from->rounds[i] ? into->rounds[i] : from->rounds[i];
+}
+
+/* In each round it reads the last thing of each other task's that the model allows. It is a
+ * job, so that nothing comes between a release and the model's. */
+static int pass_order_around(void *arg) {
+    struct vector *known = arg;
+    size_t self = (size_t)(known - model.tasks);
+    for (int round = 0; round < ROUNDS; round++) {
+        CHECK_OK(edo_sleep((edo_duration)edo_random_range(1, 1000)));
+        struct vector *object = &model.objects[edo_random_u64() % OBJECTS];
+        model.written[self][++known->rounds[self]] = 1;
+        if (edo_random_bool(0.5)) {
+            __tsan_release(object);
+            join(object, known);
+        } else {
+            __tsan_acquire(object);
+            join(known, object);
+        }
+        for (size_t i = 0; i < TASKS; i++) KEEP(model.written[i][known->rounds[i]]);
+    }
+    model.written[self][ROUNDS + 1] = 1;
+    if (model.reads_too_far && self == 0) KEEP(model.written[99][known->rounds[99] + 1]);
+    return 0;
+}
+
+static int start_many(void *arg) {
+    for (size_t i = 0; i < TASKS; i++)
+        CHECK_OK(edo_spawn_blocking(NULL, pass_order_around, &model.tasks[i]));
+    return edo_sleep(EDO_SEC(1));
+}
+
+PLAIN_TEST(order_among_many_tasks_is_exactly_that_of_plain_vector_clocks) {
+    edo_sim_options options = {.seeds = 10, .keep_going = true};
+    expect_pass(start_many, NULL, options);
+    model.reads_too_far = true;
+    CHECK_EQ(expect_failure(start_many, NULL, options, EDO_SIM_RACE, "model").seeds_failed, 10);
+}
+
 /* ---- Size ---- */
 
 static struct {
