@@ -71,7 +71,7 @@ static const struct edo__effect_kind unrefs_reader = {.before = before_reader_un
     CALL(int, reader_try_##name, (edo_reader * reader, edo_view * out, LIST parameters),  \
          (reader, out, LIST arguments), VIEWS(reader, out), __VA_ARGS__)
 
-WRAPPER(int, writer_printf, (edo_writer * writer, const char *format, ...)) {
+WRAPPER(EDO__PRINTF(2, 3) int, writer_printf, (edo_writer * writer, const char *format, ...)) {
     EDO__PROGRAM_CALL("edo_writer_printf");
     va_list arguments;
     va_start(arguments, format);
@@ -135,7 +135,8 @@ CALL(int, writer_write, (edo_writer *writer, const void *data, size_t size), (wr
      ON(changes, writer), READS(data, size))
 CALL(int, writer_writev, (edo_writer *writer, const struct iovec *parts, size_t count),
      (writer, parts, count), ON(changes, writer), READS_PARTS(parts, count))
-CALL(int, writer_vprintf, (edo_writer *writer, const char *format, va_list arguments),
+CALL(EDO__PRINTF(2, 0) int, writer_vprintf,
+     (edo_writer *writer, const char *format, va_list arguments),
      (writer, format, arguments), ON(changes, writer))
 CALL(int, writer_frame, (edo_writer *writer, edo_prefix prefix, const void *data, size_t size),
      (writer, prefix, data, size), ON(changes, writer), READS(data, size))

@@ -93,6 +93,12 @@ static void read_case(struct edo__effect *effect, edo_case *a_case) {
     if (effect->kind && effect->kind->from_waiter) effect->kind->from_waiter(effect, waiter);
 }
 
+/* A select writes all of each case, and the result stands for that. */
+static void write_cases(const struct edo__effects *call, const edo_case *cases) {
+    for (size_t i = 0; i < call->count; i++)
+        edo__race_check->write(&cases[i].result, sizeof cases->result, call->name, call->caller);
+}
+
 /* To its effect, a case that did not win is a try_ call that gave -EAGAIN. */
 EDO__INLINE int edo__wrap_cases(int (*select)(edo_case *cases, size_t count),
                                 const struct edo__program_call *program_call, edo_case *cases,
@@ -105,7 +111,7 @@ EDO__INLINE int edo__wrap_cases(int (*select)(edo_case *cases, size_t count),
                                 .count = count,
                                 .is_select = true};
     for (size_t i = 0; i < count; i++) read_case(&call.list[i], &cases[i]);
-    edo__race_check->write(cases, count * sizeof *cases, call.name, call.caller);
+    write_cases(&call, cases);
     edo__before_effects(&call);
     int winner = select(cases, count);
     if (winner == -ECANCELED) edo__acquire_abort();
@@ -114,7 +120,7 @@ EDO__INLINE int edo__wrap_cases(int (*select)(edo_case *cases, size_t count),
         if (waiter->item == &call.list[i].joined) waiter->item = NULL; /* it was only lent */
         end_effect(&call.list[i], (int)i == winner ? cases[i].result : -EAGAIN);
     }
-    edo__race_check->write(cases, count * sizeof *cases, call.name, call.caller);
+    write_cases(&call, cases);
     end_call(&call);
     edo__sim_free(call.list);
     return winner;

@@ -4,7 +4,7 @@
 #include <limits.h>
 
 /* A transfer may be short, and a loop of them must not check the whole rest each time. */
-enum { CHECKED_OF_A_SEND = 64 << 10, CHECKED_OF_A_PENDING_READ = 256 };
+enum { CHECKED_OF_A_SEND = 64 << 10, CHECKED_OF_A_PENDING_READ = 64 };
 
 /* A larger size is a bad argument, or a transfer that will be short. */
 static bool is_checkable(const void *memory, size_t size) {

@@ -485,6 +485,10 @@ RACE(a_send_reads_its_item, "edo_chan_send", (),
 RACE(a_receive_writes_its_item_also_in_a_select, "edo_select", (),
      (select_one(edo_on_recv(chan, &item))),
      (pause_for(1); item = 1; edo_chan_send(chan, ITEM); if (!right) item = 2))
+static edo_case common_case;
+RACE(a_select_writes_its_cases, "edo_select", (common_case = edo_on_instant(0)),
+     (edo_case own = common_case; edo_select(&own, 1)),
+     (pause_for(1); edo_case own = common_case; edo_select(right ? &own : &common_case, 1)))
 RACE(a_read_has_its_buffer_even_if_nothing_comes, "edo_read", (connect_tcp()),
      (EDO_TIMEOUT(2 * MOMENT); CHECK_EQ(edo_read(far, bytes, 4), -ETIME)),
      (pause_for(1); bytes[right ? 4 : 3] = 1))
