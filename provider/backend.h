@@ -49,6 +49,8 @@ struct edo__simulator_ops {
     size_t job_stack_size;
     /* The running task's `blocking` has changed. */
     void (*blocking_changed)(const edo_task *task);
+    /* A lock that the task with this id took is unlocked by another. */
+    void (*unlocked_for)(uint64_t holder);
     /* The next draw decides something that has this probability. */
     void (*announce_coin)(double probability);
     /* Calls fn, in which a task of edo's own does what the program's would do in a public call. */

@@ -75,6 +75,7 @@ static int on_host(int (*fn)(void *arg, int descriptor), void *arg, int descript
 static const struct edo__simulator_ops simulator = {
     .job_stack_size = (size_t)8 << 20, /* as a pool thread has */
     .blocking_changed = edo__scheduler_blocking_changed,
+    .unlocked_for = edo__deadlock_note_hand_over,
     .announce_coin = edo__draws_announce_coin,
     .run_unpreempted = edo__wrap_own_code,
     .refuse = refuse,

@@ -35,7 +35,7 @@ static inline int acquire_for(edo_mutex *mutex, const edo_task *to) {
     atomic_store_explicit(&mutex->holder, to->id, memory_order_relaxed);
     if (EDO__LIKELY(!to->in_domain)) return 0;
     mutex->hold.orphan = orphan;
-    edo__list_push(&edo__domain_of(to)->held_locks, &mutex->hold.link);
+    edo__held_lock_link(&mutex->hold, to);
     bool orphaned = mutex->orphaned;
     mutex->orphaned = false;
     return orphaned ? -EOWNERDEAD : 0;
@@ -54,9 +54,14 @@ static uint64_t holder(const struct edo__waiter *waiter) {
     return atomic_load_explicit(&((edo_mutex *)waiter->object)->holder, memory_order_relaxed);
 }
 
+static bool is_held_up(const struct edo__waiter *waiter, edo__blocker_test *test) {
+    return test(holder(waiter), ((const edo_mutex *)waiter->object)->hold.taken_at);
+}
+
 static inline struct edo__waiter lock_waiter(edo_mutex *mutex) {
-    static const struct edo__wait_ops ops = {"a mutex held by", holder, .attempt = attempt_lock,
-                                             .ready = is_free};
+    static const struct edo__wait_ops ops = {"a mutex held by",        holder,
+                                             .attempt = attempt_lock,  .ready = is_free,
+                                             .is_held_up = is_held_up, .any_may_unlock = true};
     return EDO__WAITER(&ops, mutex, waiters);
 }
 
@@ -72,11 +77,17 @@ edo_case edo_on_lock(edo_mutex *mutex) {
     return mutex ? edo__case(lock_waiter(mutex)) : EDO__BAD_CASE;
 }
 
+/* Only in the simulator. */
+__attribute__((cold, noinline)) static void end_domain_hold(edo_mutex *mutex) {
+    edo__domain_note_unlock(atomic_load_explicit(&mutex->holder, memory_order_relaxed));
+    edo__list_remove(&mutex->hold.link);
+}
+
 void edo_mutex_unlock(edo_mutex *mutex) {
     if (!mutex) return;
     EDO__WOKEN(woken);
     edo__lock(&mutex->lock);
-    edo__held_lock_unlink(&mutex->hold);
+    if (EDO__UNLIKELY(edo__list_linked(&mutex->hold.link))) end_domain_hold(mutex);
     mutex->held = false;
     struct edo__waiter *next = edo__claim_next(&mutex->waiters, 0, &woken);
     if (next) next->result = acquire_for(mutex, next->task);

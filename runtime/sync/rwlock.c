@@ -18,6 +18,7 @@ struct domain_hold {
     struct edo__list link;
     edo_rwlock *rwlock;
     const struct edo__domain *domain;
+    uint64_t task;
 };
 
 static void release(edo_semaphore *semaphore);
@@ -38,20 +39,56 @@ static void orphan(struct edo__held_lock *hold) {
 static void add_domain_hold(edo_semaphore *semaphore, const edo_task *task) {
     struct domain_hold *entry = edo__alloc(sizeof *entry);
     if (!entry) return;
-    *entry = (struct domain_hold){
-        .hold.orphan = orphan, .rwlock = (edo_rwlock *)semaphore, .domain = edo__domain_of(task)};
+    *entry = (struct domain_hold){.hold.orphan = orphan,
+                                  .rwlock = (edo_rwlock *)semaphore,
+                                  .domain = edo__domain_of(task),
+                                  .task = task->id};
     edo__list_push(&entry->rwlock->domain_holds, &entry->link);
-    edo__list_push(&edo__domain_of(task)->held_locks, &entry->hold.link);
+    edo__held_lock_link(&entry->hold, task);
 }
 
-/* Removes one, of the caller's own domain if there is such a one. */
-static void remove_domain_hold(edo_rwlock *rwlock, const edo_task *self) {
+static struct domain_hold *hold_at(struct edo__list *link) {
+    return EDO__CONTAINER(link, struct domain_hold, link);
+}
+
+/* Removes the caller's own. If it has none it unlocks for one of the others, and that is taken to
+ * be one of its own domain if there is such a one. */
+__attribute__((cold, noinline)) static void remove_domain_hold(edo_rwlock *rwlock,
+                                                               const edo_task *self) {
+    EDO__LIST_EACH (link, &rwlock->domain_holds) {
+        if (hold_at(link)->task != self->id) continue;
+        edo__domain_note_unlock(self->id);
+        domain_hold_free(hold_at(link));
+        return;
+    }
     struct domain_hold *entry = NULL;
     EDO__LIST_EACH (link, &rwlock->domain_holds) {
-        entry = EDO__CONTAINER(link, struct domain_hold, link);
+        entry = hold_at(link);
         if (!self->in_domain || entry->domain == edo__domain_of(self)) break;
     }
-    if (entry) domain_hold_free(entry);
+    assert(entry);
+    edo__domain_note_unlock(entry->task);
+    domain_hold_free(entry);
+}
+
+static bool is_behind_writer(const struct edo__waiter *reader, edo__blocker_test *test) {
+    for (struct edo__list *link = reader->list->next; link != &reader->link; link = link->next) {
+        assert(link != reader->list);
+        const struct edo__waiter *ahead = EDO__CONTAINER(link, struct edo__waiter, link);
+        if (ahead->amount == ALL && test(ahead->task->id, NULL)) return true;
+    }
+    return false;
+}
+
+/* While readers hold it, another reader waits only as long as the writers ahead of it do. */
+static bool is_held_up(const struct edo__waiter *waiter, edo__blocker_test *test) {
+    edo_rwlock *rwlock = waiter->object;
+    EDO__LIST_EACH (link, &rwlock->domain_holds) {
+        if (test(hold_at(link)->task, hold_at(link)->hold.taken_at))
+            return waiter->amount == ALL || rwlock->semaphore.available == 0 ||
+                   is_behind_writer(waiter, test);
+    }
+    return false;
 }
 
 int edo_rwlock_new(edo_rwlock **out) {
@@ -71,17 +108,20 @@ edo_rwlock *edo_rwlock_ref(edo_rwlock *rwlock) {
 
 void edo_rwlock_unref(edo_rwlock *rwlock) {
     if (!rwlock || !edo__unref(&rwlock->semaphore.refs)) return;
-    while (!edo__list_empty(&rwlock->domain_holds)) remove_domain_hold(rwlock, edo__self());
+    while (!edo__list_empty(&rwlock->domain_holds))
+        domain_hold_free(hold_at(rwlock->domain_holds.next));
     edo__free(rwlock);
 }
 
 static struct edo__waiter read_waiter(edo_rwlock *rwlock) {
-    static const struct edo__wait_ops ops = EDO__ACQUIRING("a read lock");
+    static const struct edo__wait_ops ops =
+        EDO__ACQUIRING("a read lock", .is_held_up = is_held_up, .any_may_unlock = true);
     return EDO__WAITER(&ops, SEMAPHORE(rwlock), waiters, .amount = 1);
 }
 
 static struct edo__waiter write_waiter(edo_rwlock *rwlock) {
-    static const struct edo__wait_ops ops = EDO__ACQUIRING("a write lock");
+    static const struct edo__wait_ops ops =
+        EDO__ACQUIRING("a write lock", .is_held_up = is_held_up, .any_may_unlock = true);
     return EDO__WAITER(&ops, SEMAPHORE(rwlock), waiters, .amount = ALL);
 }
 

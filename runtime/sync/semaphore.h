@@ -16,12 +16,12 @@ struct edo_semaphore {
     void (*granted)(edo_semaphore *semaphore, const edo_task *task);
 };
 
-/* The edo__wait_ops of an operation that takes `amount` permits from `object`, and is reported as
- * what. */
-#define EDO__ACQUIRING(what)                                                                       \
-    {                                                                                              \
-        what, .attempt = edo__semaphore_attempt, .ready = edo__semaphore_ready, .long_hold = true, \
-              .withdrawn = edo__semaphore_withdrawn                                                \
+/* The edo__wait_ops of an operation that takes `amount` permits from `object`, from its `what` and
+ * any other fields. */
+#define EDO__ACQUIRING(...)                                                            \
+    {                                                                                  \
+        __VA_ARGS__, .attempt = edo__semaphore_attempt, .ready = edo__semaphore_ready, \
+                     .long_hold = true, .withdrawn = edo__semaphore_withdrawn          \
     }
 
 int edo__semaphore_attempt(struct edo__waiter *waiter, struct edo__list *woken);

@@ -18,6 +18,17 @@ static edo_task *task_at(struct edo__list *link) {
     return EDO__CONTAINER(link, struct edo__domain_member, link)->task;
 }
 
+void edo__domain_note_unlock(uint64_t holder) {
+    const edo_task *self = edo__self();
+    if (!self->in_domain) return;
+    struct edo__domain_member *member = self->backend[0];
+    assert(self->id != holder || member->locks_held > 0);
+    if (self->id == holder)
+        member->locks_held--;
+    else
+        self->runtime->simulator->unlocked_for(holder);
+}
+
 void edo__domain_crash(struct edo__domain *domain,
                        void (*forget)(struct edo__domain_member *member)) {
     /* Claim every wait before withdrawing any, or what one task gives up could go to another. */

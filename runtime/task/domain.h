@@ -35,12 +35,15 @@ struct edo__domain_member {
     struct edo__domain *domain;
     edo_task *task;
     struct edo__thread_copy *thread; /* that its last step had, or NULL */
+    const void *caller;              /* of the last call that the program began in it */
+    size_t locks_held;               /* taken, and not unlocked by the task itself */
 };
 
 /* A lock that a domain holds. */
 struct edo__held_lock {
     struct edo__list link;
     void (*orphan)(struct edo__held_lock *held); /* releases it for a holder that is gone */
+    const void *taken_at;                        /* a return address, or NULL */
 };
 
 static inline const struct edo__domain_member *edo__member_of(const edo_task *task) {
@@ -81,6 +84,17 @@ void *edo__member_locate(const struct edo__domain_member *member, const void *ad
 
 /* Whether other bytes take the place of these while the task waits. */
 bool edo__member_swaps(const struct edo__domain_member *member, const void *address);
+
+/* The task, which is in a domain, has been given the lock. */
+static inline void edo__held_lock_link(struct edo__held_lock *held, const edo_task *task) {
+    struct edo__domain_member *member = task->backend[0];
+    member->locks_held++;
+    held->taken_at = member->caller;
+    edo__list_push(&edo__domain_of(task)->held_locks, &held->link);
+}
+
+/* The caller unlocks what the task with this id took, which may be itself. */
+__attribute__((cold)) void edo__domain_note_unlock(uint64_t holder);
 
 static inline void edo__held_lock_unlink(struct edo__held_lock *held) {
     if (EDO__UNLIKELY(edo__list_linked(&held->link))) edo__list_remove(&held->link);

@@ -185,9 +185,21 @@ static int attempt_next(struct edo__waiter *waiter, struct edo__list *woken) {
     return 0;
 }
 
+/* From the newest, which is the likeliest to be under way. A member that waits for its own set
+ * counts on others to be added. */
+static bool next_is_held_up(const struct edo__waiter *waiter, edo__blocker_test *test) {
+    const struct edo__list *running = &((const edo_joinset *)waiter->object)->running;
+    for (struct edo__list *link = running->prev; link != running; link = link->prev) {
+        const edo_task *task = EDO__CONTAINER(link, struct edo__joinset_member, link)->task;
+        if (task == waiter->task || !test(task->id, NULL)) return false;
+    }
+    return !edo__list_empty(running);
+}
+
 static struct edo__waiter next_waiter(edo_joinset *set, edo_joined *out) {
     static const struct edo__wait_ops ops = {"a member of a JoinSet", .attempt = attempt_next,
-                                             .ready = next_is_ready, .long_hold = true};
+                                             .ready = next_is_ready, .long_hold = true,
+                                             .is_held_up = next_is_held_up};
     return EDO__WAITER(&ops, set, waiters, .item = out);
 }
 
@@ -267,6 +279,10 @@ edo_task *edo__joinset_newest(const edo_joinset *set) {
 void edo__joinset_each_running(const edo_joinset *set, void (*visit)(const edo_task *task)) {
     EDO__LIST_EACH (link, &set->running)
         visit(EDO__CONTAINER(link, struct edo__joinset_member, link)->task);
+}
+
+const struct edo__list *edo__joinset_waiters(const edo_joinset *set) {
+    return &set->waiters;
 }
 
 bool edo__joinset_has_one_ref(const edo_joinset *set) {

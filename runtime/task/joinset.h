@@ -18,6 +18,7 @@ void edo__joinset_remove(edo_task *task, bool ran, struct edo__list *woken);
 edo_joinset *edo__joinset_of(const edo_task *task);    /* which is running, in a set */
 edo_task *edo__joinset_newest(const edo_joinset *set); /* of its running members */
 void edo__joinset_each_running(const edo_joinset *set, void (*visit)(const edo_task *task));
+const struct edo__list *edo__joinset_waiters(const edo_joinset *set);
 bool edo__joinset_has_one_ref(const edo_joinset *set);
 
 #endif

@@ -170,11 +170,6 @@ EDO__OUTLINED void withdraw(struct edo__waiter *waiter) {
     edo__wake_all(&woken);
 }
 
-static struct edo__waiter *nth_waiter(const struct edo__wait *wait, int index) {
-    assert(index >= 0 && index < wait->count);
-    return (struct edo__waiter *)(void *)((char *)wait->waiter + (size_t)index * sizeof(edo_case));
-}
-
 __attribute__((cold, noinline)) static void write_wait_line(const edo_task *self) {
     char what[160];
     edo__trace(self->runtime, EDO__STEPS, "waits for %s",
@@ -198,8 +193,8 @@ static inline int end_wait(edo_task *self, const struct edo__wait *wait, int lin
     assert(!edo__is_waiting(self));
     assert(outcome < linked || outcome >= EDO__WAIT_RETRY);
     for (int i = 0; i < linked; i++) {
-        if (i != outcome && nth_waiter(wait, i)->list) withdraw(nth_waiter(wait, i));
-        assert(!edo__list_linked(&nth_waiter(wait, i)->link));
+        if (i != outcome && edo__nth_waiter(wait, i)->list) withdraw(edo__nth_waiter(wait, i));
+        assert(!edo__list_linked(&edo__nth_waiter(wait, i)->link));
     }
     self->wait = NULL;
     return outcome;
@@ -234,7 +229,7 @@ int edo__wait_queued(struct edo__waiter *waiter) {
 /* False, with the waiter not linked, if its operation has become ready since it was attempted. */
 static bool link_unless_ready(struct edo__waiter *waiter, struct edo__wait *wait) {
     assert(waiter->task->wait == wait);
-    assert(waiter == nth_waiter(wait, waiter->index));
+    assert(waiter == edo__nth_waiter(wait, waiter->index));
     assert(!edo__list_linked(&waiter->link));
     if (waiter->list) edo__lock(waiter->lock);
     bool ready = waiter->ops->ready && waiter->ops->ready(waiter);
@@ -255,7 +250,7 @@ int edo__wait_for_any(edo_task *self, edo_case *cases, int count) {
     trace_wait(self);
     if (!begin_waiting(self)) return end_wait(self, &wait, 0, -ECANCELED);
     int linked = 0;
-    while (linked < count && link_unless_ready(nth_waiter(&wait, linked), &wait)) linked++;
+    while (linked < count && link_unless_ready(edo__nth_waiter(&wait, linked), &wait)) linked++;
     bool retry = linked < count && edo__claim_unpinned(self, EDO__WAIT_RETRY);
     return end_wait(self, &wait, linked, retry ? EDO__WAIT_RETRY : park(self, wait.until));
 }
@@ -304,7 +299,7 @@ const char *edo__wait_describe(const edo_task *task, char *buffer, size_t size) 
     (void)snprintf(buffer, size, "%s", wait->what ? wait->what : "a select with every case off");
     size_t length = 0;
     for (int i = 0; i < wait->count && length < size; i++) {
-        const struct edo__waiter *waiter = nth_waiter(wait, i);
+        const struct edo__waiter *waiter = edo__nth_waiter(wait, i);
         if (!waiter->ops->what) continue;
         length +=
             (size_t)describe_waiter(waiter, length ? ", or " : "", buffer + length, size - length);

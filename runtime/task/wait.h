@@ -48,6 +48,10 @@ struct edo__waiter {
                           .object = (owner),           \
                           __VA_ARGS__})
 
+/* A question about the task with this id. If that holds a lock, it took it at this return address,
+ * which is otherwise NULL. */
+typedef bool edo__blocker_test(uint64_t id, const void *taken_at);
+
 /* What an operation does. Its functions are called with the waiter's lock held; see operation.h. */
 struct edo__wait_ops {
     /* For reports: "waits for <what>", followed by the task whose id is blocker_id(), if that is
@@ -74,6 +78,10 @@ struct edo__wait_ops {
     short events;
     /* For an operation on a set of sockets: the socket after this one, or NULL. */
     struct edo__socket *(*next_socket)(struct edo__socket *socket);
+
+    /* For the simulator, which calls it without the lock: see edo__is_held_up(). */
+    bool (*is_held_up)(const struct edo__waiter *waiter, edo__blocker_test *test);
+    bool any_may_unlock; /* it takes a lock that another task may give up for its holder */
 };
 
 struct edo__wait {
@@ -82,6 +90,18 @@ struct edo__wait {
     int count;
     edo_instant until; /* or EDO_FOREVER */
 };
+
+static inline struct edo__waiter *edo__nth_waiter(const struct edo__wait *wait, int index) {
+    assert(index >= 0 && index < wait->count);
+    return (struct edo__waiter *)(void *)((char *)wait->waiter + (size_t)index * sizeof(edo_case));
+}
+
+/* Whether the waiter cannot be served unless one of the tasks that `test` is true of goes on. */
+static inline bool edo__is_held_up(const struct edo__waiter *waiter, edo__blocker_test *test) {
+    const struct edo__wait_ops *ops = waiter->ops;
+    if (ops->is_held_up) return ops->is_held_up(waiter, test);
+    return ops->blocker_id && test(ops->blocker_id(waiter), NULL);
+}
 
 /* The outcomes of a wait besides a waiter's index, -ECANCELED and -ETIME. */
 enum {

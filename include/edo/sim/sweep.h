@@ -85,7 +85,7 @@ typedef enum {
     EDO_SIM_RESULT,   /* the test or a node's main returned non-zero, or a node exited so */
     EDO_SIM_CHECK,    /* EDO_ALWAYS or EDO_UNREACHABLE; the text holds the check's name */
     EDO_SIM_CRASH,    /* a signal, abort(), exit(), a stack overflow or a sanitizer's report */
-    EDO_SIM_DEADLOCK, /* nothing can run and nothing is due */
+    EDO_SIM_DEADLOCK, /* a cycle of waits, libc's lock held across a wait, or nothing can run */
     EDO_SIM_LIMIT,
     EDO_SIM_DIVERGED, /* check_determinism, or a run that differs from its tape */
     EDO_SIM_ESCAPE,   /* strict mode, a nested edo_run, a thread, or a call that is not simulated */

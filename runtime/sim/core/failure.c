@@ -2,6 +2,7 @@
 #include "runtime/sim/core/failure.h"
 
 #include "libc-hooks/hooks.h"
+#include "runtime/sim/core/libraries.h"
 #include "runtime/sim/core/node.h"
 #include "runtime/sim/core/scheduler.h"
 #include "runtime/util/sanitizers.h"
@@ -99,6 +100,9 @@ static void record(const void *caller, edo_sim_outcome outcome) {
 
 void edo__fail(const void *caller, edo_sim_outcome outcome, const char *format, ...) {
     struct edo__failure *failure = &edo__world.verdict->failure;
+    bool may_follow_from_a_cycle =
+        outcome == EDO_SIM_CHECK || outcome == EDO_SIM_RESULT || outcome == EDO_SIM_LIMIT;
+    if (edo__simulating && may_follow_from_a_cycle) edo__deadlock_confirm();
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(failure->cause, sizeof failure->cause, format, arguments);
@@ -125,6 +129,30 @@ bool edo__failure_detail(const char *format, ...) {
     (void)vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
     return edo__failure_add(&edo__world.verdict->failure, line);
+}
+
+bool edo__failure_add_at(struct edo__failure *failure, struct edo__place place, const char *format,
+                         ...) {
+    enum { ROOM_FOR_A_PLACE = 48 };
+    char line[512];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    struct edo__places *places = &failure->places;
+    size_t end = strlen(failure->details) + strlen(line);
+    if (places->count == EDO__COUNT(places->all) ||
+        end + (places->count + 1) * ROOM_FOR_A_PLACE >= sizeof failure->details ||
+        !edo__failure_add(failure, line))
+        return false;
+    if (!place.frames[0]) return true;
+    places->all[places->count].offset = end;
+    places->all[places->count++].place = place;
+    return true;
+}
+
+struct edo__place edo__place_of_call(const void *caller) {
+    return (struct edo__place){{edo__is_program_code(caller) ? (const char *)caller - 1 : NULL}};
 }
 
 /* ---- Signals, exit() and sanitizer reports ---- */

@@ -16,6 +16,13 @@ EDO__PRINTF(1, 2) bool edo__failure_detail(const char *format, ...);
 /* The same for a failure that has been recorded. The line has no newline. */
 bool edo__failure_add(struct edo__failure *failure, const char *line);
 
+/* Adds a line that ends with the place's function and line, which are looked up after the run. */
+EDO__PRINTF(3, 4)
+bool edo__failure_add_at(struct edo__failure *failure, struct edo__place place, const char *format,
+                         ...);
+/* From a return address. One that is NULL or outside the program names no place. */
+struct edo__place edo__place_of_call(const void *caller);
+
 /* The cause of a run that the watchdog has stopped. */
 void edo__describe_hang(char *text, size_t size, const struct edo__plan *plan,
                         enum edo__phase phase);

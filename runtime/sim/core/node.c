@@ -195,6 +195,7 @@ static void wake_down_waiters(edo_node *node) {
 }
 
 void edo__node_remove_tasks(edo_node *node) {
+    edo__deadlock_note_crash(node);
     assert(node->state != EDO__UP);
     assert(!edo__world.sim_task || edo__world.sim_task->node != node);
     if (!edo__list_empty(&node->domain.tasks)) edo__leaks_node_crashes(node);

@@ -83,6 +83,20 @@ struct edo__race {
     struct edo__race_part memory, accesses[2];
 };
 
+/* Where the program is: addresses in its code, the innermost first, and then NULLs. */
+struct edo__place {
+    const char *frames[4];
+};
+
+/* The places that are to be named in a failure's details, each at the end of a line. */
+struct edo__places {
+    size_t count;
+    struct {
+        size_t offset;
+        struct edo__place place;
+    } all[24];
+};
+
 struct edo__failure {
     edo_sim_outcome outcome;
     bool needs_real_time;    /* the watchdog ended it */
@@ -101,6 +115,7 @@ struct edo__failure {
         uint64_t number;
         char text[200];
     } last_lines[2][EDO__LAST_LINES];
+    struct edo__places places;
     struct edo__race race; /* becomes text along with the backtrace */
 };
 

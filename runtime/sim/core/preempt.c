@@ -104,6 +104,7 @@ void edo__call_begins(struct edo__program_call *call) {
     if (!sim_task) return;
     pass_point(sim_task, EDO__BEFORE_CALL, call->caller);
     sim_task->call = call;
+    sim_task->domain_member.caller = call->caller;
 }
 
 void edo__call_ends(struct edo__program_call *call) {

@@ -18,6 +18,7 @@
 static struct scheduler {
     struct edo__fiber loop;
     struct edo__stack loop_stack;
+    struct edo__table by_id;
     edo_node *spawning_on; /* if not the running task's */
     struct edo__sim_worker *spawning_on_worker;
     /* What the step that has just ended has left for the loop to call. */
@@ -30,9 +31,15 @@ void edo__scheduler_begin(void) {
     edo__fiber_adopt_thread(&scheduler.loop, &scheduler.loop_stack);
     edo__ready_begin();
     edo__preemption_begin();
+    edo__deadlock_begin();
 }
 
 /* ---- The simulator's part of a task ---- */
+
+struct edo__sim_task *edo__sim_task_find(uint64_t id) {
+    struct edo__entry *entry = edo__table_find(&scheduler.by_id, id);
+    return entry ? EDO__CONTAINER(entry, struct edo__sim_task, by_id) : NULL;
+}
 
 void edo__sim_task_ready(struct edo__sim_task *sim_task) {
     if (!sim_task->ready_index && !edo__list_linked(&sim_task->held)) edo__ready_add(sim_task);
@@ -44,6 +51,7 @@ void edo__sim_task_forget(struct edo__domain_member *domain_member) {
     if (sim_task->ready_index) edo__ready_remove(sim_task);
     if (edo__list_linked(&sim_task->held)) edo__list_remove(&sim_task->held);
     if (edo__list_linked(&domain_member->link)) edo__list_remove(&domain_member->link);
+    edo__table_remove(&scheduler.by_id, &sim_task->by_id);
     edo__event_cancel(&sim_task->alarm);
     edo__worker_release(sim_task);
     edo__worker_locals_release(sim_task);
@@ -144,37 +152,13 @@ static void step(struct edo__sim_task *sim_task) {
     edo__current = edo__world.scheduler_task;
     edo__world.sim_task = NULL;
     edo__worker_leave(sim_task);
+    if (!scheduler.deferred_call) edo__deadlock_check(sim_task);
 
     void (*deferred_call)(void *) = scheduler.deferred_call;
     scheduler.deferred_call = NULL;
     if (deferred_call) deferred_call(scheduler.deferred_call_arg);
     if (EDO__UNLIKELY(node->slowness) && node->preempted_ready == 0) edo__node_occupy_cpu(node);
     if (edo__world.preempted == 0) edo__properties_check();
-}
-
-static void describe_stuck(const edo_node *node, const edo_task *task, size_t *left_out) {
-    char label[EDO__TASK_LABEL_SIZE];
-    char what[200];
-    bool waits = !edo__list_linked(&edo__sim_task_of(task)->held) && task->wait;
-    if (*left_out > 0 ||
-        !edo__failure_detail("%s on node %s%s waits for %s", edo__task_label(task, label),
-                             node->name, node->paused ? " (paused)" : "",
-                             waits ? edo__wait_describe(task, what, sizeof what) : "its node"))
-        ++*left_out;
-}
-
-static void report_deadlock(void) {
-    assert(!edo__ready_any());
-    size_t left_out = 0;
-    const edo_node *node = NULL;
-    for (size_t i = 0; (node = edo_sim_node_at(i)); i++) {
-        EDO__LIST_EACH (link, &node->domain.tasks)
-            describe_stuck(node, EDO__CONTAINER(link, struct edo__domain_member, link)->task,
-                           &left_out);
-    }
-    if (left_out > 0) edo__log("%zu more tasks are stuck than the report has room for", left_out);
-    EDO__FAIL(EDO_SIM_DEADLOCK, "deadlock%s: nothing can run and nothing is due",
-              edo__world.ending ? " after the test returned" : "");
 }
 
 static bool idle_after_test(void) {
@@ -188,11 +172,11 @@ void edo__scheduler_run(void) {
     for (;;) {
         for (struct edo__sim_task *next; (next = edo__preemption_next());) step(next);
         if (edo__events_due()) edo__events_fire();
-        if (edo__world.ended) return;
+        if (edo__world.ended) break;
         if (!edo__ready_any()) {
             if (EDO__UNLIKELY(edo__world.ending) && idle_after_test()) continue;
             edo_instant idle_since = edo__world.now;
-            if (!edo__clock_advance()) report_deadlock();
+            if (!edo__clock_advance()) edo__deadlock_report();
             edo__sim_count_park(edo__world.now - idle_since);
             continue;
         }
@@ -206,6 +190,7 @@ void edo__scheduler_run(void) {
             step(sim_task);
         }
     }
+    edo__deadlock_confirm();
 }
 
 /* ---- Leaving a step ---- */
@@ -276,6 +261,8 @@ static int start(void *context, edo_task *task) {
     edo__world.verdict->had_parallelism |= sim_task->worker != node->workers.all;
     edo__list_init(&sim_task->operations);
     edo__list_push(&node->domain.tasks, &sim_task->domain_member.link);
+    edo__table_add(&scheduler.by_id, &sim_task->by_id, task->id);
+    if (edo__world.sim_task) edo__world.sim_task->deadlock.has_passed_on = true;
     task->backend[0] = sim_task;
     task->in_domain = true;
     EDO__RACE_CHECK(task_spawned, sim_task);
@@ -305,6 +292,7 @@ int edo__spawn_on_worker(struct edo__sim_worker *worker, edo_task **out, edo_fn 
 
 static void wake(void *context, edo_task *task) {
     refuse_other_threads("woke");
+    edo__deadlock_note_wake(edo__sim_task_of(task));
     edo__sim_task_ready(edo__sim_task_of(task));
 }
 

@@ -6,6 +6,7 @@
 #define EDO_RUNTIME_SIM_CORE_SCHEDULER_H
 
 #include "runtime/sim/core/clock.h"
+#include "runtime/sim/core/deadlock.h"
 #include "runtime/sim/core/preempt.h"
 #include "runtime/task/domain.h"
 
@@ -43,6 +44,9 @@ struct edo__sim_task {
 
     struct edo__race_task *race; /* with edo-sim-race */
 
+    struct edo__entry by_id;
+    struct edo__deadlock_marks deadlock;
+
     edo_timer *timer; /* while armed */
     struct edo__event alarm;
     bool timer_due;              /* the alarm has fired, and the timer will at the next step */
@@ -65,6 +69,9 @@ extern const edo_task_provider edo__sim_task_provider;
 static inline struct edo__sim_task *edo__sim_task_of(const edo_task *task) {
     return task->backend[0];
 }
+
+/* NULL once the task has ended. */
+struct edo__sim_task *edo__sim_task_find(uint64_t id);
 
 void edo__scheduler_begin(void);
 

@@ -95,6 +95,17 @@ bool edo__worker_is_free_for(const struct edo__sim_task *sim_task,
     return !worker->holder || worker->holder == sim_task;
 }
 
+bool edo__worker_is_kept_from(const struct edo__sim_task *sim_task,
+                              bool (*test)(const struct edo__sim_task *holder)) {
+    const struct edo__sim_workers *workers = &sim_task->node->workers;
+    if (edo__worker_is_free_for(sim_task, NULL)) return false;
+    if (sim_task->worker != &workers->any) return test(sim_task->worker->holder);
+    for (unsigned i = 0; i < workers->count; i++) {
+        if (!test(workers->all[i].holder)) return false;
+    }
+    return true;
+}
+
 void edo__worker_queue(struct edo__sim_task *sim_task) {
     assert(!edo__worker_is_free_for(sim_task, NULL));
     edo__ready_remove(sim_task);

@@ -34,6 +34,10 @@ struct edo__sim_worker *edo__worker_for(edo_node *node, const edo_task *task);
 bool edo__worker_is_free_for(const struct edo__sim_task *sim_task,
                              const struct edo__sim_task *running);
 
+/* Whether other tasks hold every worker that this one could run on, and `test` is true of each. */
+bool edo__worker_is_kept_from(const struct edo__sim_task *sim_task,
+                              bool (*test)(const struct edo__sim_task *holder));
+
 /* Takes a task whose worker is held out of the ready set, until the worker is free. */
 void edo__worker_queue(struct edo__sim_task *sim_task);
 

@@ -1,6 +1,7 @@
 /* A second after the test has returned, a node is killed once each of its tasks idles in libc or
- * waits for one that does. Any other wait keeps the node up, so that a deadlock is still reported.
- * Threads count only when they are waited for, since they would vanish at the exit. */
+ * waits for one that does, or for a worker that such a one holds. Any other wait keeps the node up,
+ * so that a deadlock is still reported. Threads count only when they are waited for, since they
+ * would vanish at the exit. */
 #include "runtime/sim/posix/blocked_nodes.h"
 
 #include "runtime/sim/posix/process.h"
@@ -14,6 +15,12 @@ static struct grace {
     edo_instant ends;
     struct edo__event alarm; /* only keeps virtual time from jumping past the end */
 } grace;
+
+/* Each of these waits for the next. */
+static struct chain {
+    const struct edo__sim_task *tasks[MAX_CHAIN];
+    size_t length;
+} chain;
 
 bool *edo__idle_in_libc_begin(void) {
     bool *flag = &edo__sim_task_of(edo__caller())->idles_in_libc;
@@ -36,23 +43,27 @@ static const struct edo__sim_task *sim_task_at(struct edo__list *link) {
     return EDO__CONTAINER(link, struct edo__sim_task, domain_member.link);
 }
 
-/* The one task of the same node that it waits for, or NULL. */
-static const struct edo__sim_task *awaited_by(const struct edo__sim_task *sim_task) {
-    const struct edo__wait *wait = sim_task->domain_member.task->wait;
-    if (!wait || wait->count != 1 || !wait->waiter->ops->blocker_id) return NULL;
-    uint64_t id = wait->waiter->ops->blocker_id(wait->waiter);
-    EDO__LIST_EACH (link, &sim_task->node->domain.tasks) {
-        if (sim_task_at(link)->domain_member.task->id == id) return sim_task_at(link);
-    }
-    return NULL;
+static bool waits_on_libc(const struct edo__sim_task *sim_task);
+
+static bool blocker_waits_on_libc(uint64_t id, const void *taken_at) {
+    const struct edo__sim_task *sim_task = edo__sim_task_find(id);
+    return sim_task && sim_task->node == chain.tasks[0]->node && waits_on_libc(sim_task);
 }
 
 static bool waits_on_libc(const struct edo__sim_task *sim_task) {
-    for (int length = 0; sim_task && length < MAX_CHAIN;
-         length++, sim_task = awaited_by(sim_task)) {
-        if (sim_task->idles_in_libc) return true;
+    if (sim_task->idles_in_libc) return true;
+    for (size_t i = 0; i < chain.length; i++) {
+        if (chain.tasks[i] == sim_task) return false;
     }
-    return false;
+    if (chain.length == MAX_CHAIN) return false;
+    chain.tasks[chain.length++] = sim_task;
+    const struct edo__wait *wait = sim_task->domain_member.task->wait;
+    bool result =
+        edo__list_linked(&sim_task->held)
+            ? edo__worker_is_kept_from(sim_task, waits_on_libc)
+            : wait && wait->count == 1 && edo__is_held_up(wait->waiter, blocker_waits_on_libc);
+    chain.length--;
+    return result;
 }
 
 static bool is_blocked_in_libc(const edo_node *node) {

@@ -6,9 +6,11 @@
 #include "runtime/sim/posix/locks.h"
 
 #include "runtime/sim/core/blocking.h"
+#include "runtime/sim/core/failure.h"
 #include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/libraries.h"
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/core/worker_locals.h"
 #include "runtime/sim/posix/blocked_nodes.h"
 #include "runtime/sim/posix/process.h"
 #include "runtime/task/wait.h"
@@ -17,6 +19,7 @@
 struct key {
     const void *object;
     edo_node *node;
+    const struct edo__worker_locals *locals; /* if the object is a thread-local of these */
 };
 
 /* One task's hold on a lock. A read-write lock may have several, all shared. */
@@ -25,6 +28,8 @@ struct ownership {
     struct edo__held_lock hold; /* in its node's list, or in the free list */
     struct key key;
     uint64_t task;
+    const struct edo__sim_worker
+        *worker; /* on which it was taken; NULL if that is no thread of its own */
     unsigned depth;
     bool shared;
     bool orders; /* its unlock is a release */
@@ -34,6 +39,7 @@ struct sleeper {
     struct edo__waiter waiter;
     struct key key;
     edo_instant deadline;
+    const void *caller;
     enum edo__lock_mode mode;
     uint32_t bits; /* 0 if it waits for a lock */
 };
@@ -52,12 +58,14 @@ void edo__locks_begin(void) {
 }
 
 static struct key key_for(const void *object) {
-    return (struct key){object, edo__world.node};
+    return (struct key){object, edo__world.node,
+                        edo__is_worker_local(object) ? edo__loaded_locals : NULL};
 }
 
-/* A node-local variable has one address, and is another object in each node. */
+/* A node-local variable has one address, and is another object in each node. So is a thread-local
+ * on each worker. */
 static bool is_same(struct key a, struct key b) {
-    return a.object == b.object &&
+    return a.object == b.object && a.locals == b.locals &&
            (a.node == b.node || !edo__domain_span(&a.node->domain, a.object));
 }
 
@@ -215,18 +223,31 @@ static bool is_compatible(const struct ownership *owner, enum edo__lock_mode mod
 
 static void remove_owner(struct edo__held_lock *hold);
 
-static void add_owner(struct key key, uint64_t task, enum edo__lock_mode mode) {
-    assert(is_compatible(find_owner(key, task), mode));
+/* NULL for a job, a thread or a workload's task, with which no other task shares a thread. */
+static const struct edo__sim_worker *worker_of(const edo_task *task) {
+    const struct edo__sim_task *sim_task = task->in_domain ? edo__sim_task_of(task) : NULL;
+    if (!sim_task || sim_task->node->is_workload) return NULL;
+    return sim_task->worker == &sim_task->node->workers.pool ? NULL : sim_task->worker;
+}
+
+static void add_owner(struct key key, const edo_task *task, enum edo__lock_mode mode,
+                      const void *caller) {
+    assert(is_compatible(find_owner(key, task->id), mode));
     struct edo__list *reused = edo__list_pop(&locks.free_list);
     struct ownership *ownership = reused ? EDO__CONTAINER(reused, struct ownership, hold.link)
                                          : edo__sim_alloc(sizeof *ownership);
     ownership->hold.orphan = remove_owner;
     ownership->key = key;
-    ownership->task = task;
+    ownership->task = task->id;
+    ownership->worker = worker_of(task);
     ownership->depth = 1;
     ownership->shared = mode == EDO__LOCK_READ;
     ownership->orders = false;
-    edo__list_push(&key.node->domain.held_locks, &ownership->hold.link);
+    if (task->in_domain)
+        edo__held_lock_link(&ownership->hold, task);
+    else
+        edo__list_push(&key.node->domain.held_locks, &ownership->hold.link);
+    ownership->hold.taken_at = caller;
     edo__table_add(&locks.ownerships, &ownership->entry, hash_of(key));
 }
 
@@ -236,7 +257,7 @@ static void hand_off(struct key key) {
         const struct ownership *owner = find_owner(key, 0);
         if (owner && !owner->shared) break;
         if (is_compatible(owner, sleeper->mode) && edo__claim(&sleeper->waiter, 0, &woken))
-            add_owner(sleeper->key, sleeper->waiter.task->id, sleeper->mode);
+            add_owner(sleeper->key, sleeper->waiter.task, sleeper->mode, sleeper->caller);
     }
     edo__wake_all(&woken);
 }
@@ -254,14 +275,30 @@ static uint64_t holder(const struct edo__waiter *waiter) {
     return ownership ? ownership->task : waiter->task->id;
 }
 
-static const struct edo__wait_ops *wait_ops_of(enum edo__lock_mode mode) {
-    static const struct edo__wait_ops mutex = {"a pthread mutex held by", holder,
-                                               .due = deadline_of},
-                                      spin = {"a spin lock held by", holder, .due = deadline_of},
-                                      rwlock = {"a pthread rwlock held by", holder,
-                                                .due = deadline_of},
-                                      once = {"a once-only routine run by", holder,
-                                              .due = deadline_of};
+static bool is_held_up(const struct edo__waiter *waiter, edo__blocker_test *test) {
+    struct key key = sleeper_of(waiter)->key;
+    EDO__TABLE_EACH (entry, &locks.ownerships, hash_of(key)) {
+        const struct ownership *ownership = EDO__CONTAINER(entry, struct ownership, entry);
+        if (is_same(ownership->key, key) && test(ownership->task, ownership->hold.taken_at))
+            return true;
+    }
+    return false;
+}
+
+#define HELD(what) \
+    { what, holder, .due = deadline_of, .is_held_up = is_held_up }
+
+static const struct kind {
+    const char *name, *replacement;
+    struct edo__wait_ops ops;
+} * kind_of(enum edo__lock_mode mode) {
+    static const struct kind mutex = {"a pthread mutex", "an edo_mutex",
+                                      HELD("a pthread mutex held by")};
+    static const struct kind spin = {"a spin lock", "an edo_mutex", HELD("a spin lock held by")};
+    static const struct kind rwlock = {"a pthread rwlock", "an edo_rwlock",
+                                       HELD("a pthread rwlock held by")};
+    static const struct kind once = {"the lock of a once-only routine", "an edo_once",
+                                     HELD("a once-only routine run by")};
     switch (mode) {
     case EDO__LOCK_SPIN: return &spin;
     case EDO__LOCK_READ:
@@ -270,6 +307,48 @@ static const struct edo__wait_ops *wait_ops_of(enum edo__lock_mode mode) {
     default: return &mutex;
     }
 }
+
+/* ---- A lock belongs to a thread, and a worker's tasks share one ---- */
+
+/* The caller has to wait for the lock. A holder that took it on the caller's worker has left that
+ * for a wait of edo's, and needs it back. */
+static void check_worker(const struct edo__sync_call *call, struct key key,
+                         enum edo__lock_mode mode) {
+    const struct edo__sim_worker *worker = worker_of(edo__current);
+    if (!worker) return;
+    EDO__TABLE_EACH (entry, &locks.ownerships, hash_of(key)) {
+        const struct ownership *ownership = EDO__CONTAINER(entry, struct ownership, entry);
+        if (ownership->worker != worker || ownership->task == edo__current->id ||
+            !is_same(ownership->key, key))
+            continue;
+        const struct edo__sim_task *owner = edo__sim_task_find(ownership->task);
+        if (!owner) continue;
+        char label[EDO__TASK_LABEL_SIZE];
+        struct edo__failure *failure = &edo__world.verdict->failure;
+        edo__describe_waiting(owner);
+        edo__failure_add_at(failure, edo__place_of_call(ownership->hold.taken_at),
+                            "  it took the lock");
+        edo__failure_add_at(failure, edo__place_of_call(call->caller), "%s wants it in %s",
+                            edo__task_label(edo__current, label), call->name);
+        edo__fail(call->caller, EDO_SIM_DEADLOCK,
+                  "deadlock: a task waits in a call of edo's with %s held, which another task of "
+                  "its worker wants: do not wait while it is held, or use %s",
+                  kind_of(mode)->name, kind_of(mode)->replacement);
+    }
+}
+
+static void check_not_moved(const struct edo__sync_call *call, const struct ownership *ownership) {
+    const struct edo__sim_worker *worker = worker_of(edo__current);
+    if (!worker || !ownership->worker || worker == ownership->worker) return;
+    edo__failure_add_at(&edo__world.verdict->failure, edo__place_of_call(ownership->hold.taken_at),
+                        "it took the lock");
+    edo__fail(call->caller, EDO_SIM_DEADLOCK,
+              "a migratable task calls %s on another worker than it locked on: do not wait while "
+              "the lock is held, or use an edo_mutex or an edo_rwlock",
+              call->name);
+}
+
+/* ---- Locking ---- */
 
 static int take(const struct edo__sync_call *call, const void *object, enum edo__lock_mode mode,
                 int64_t deadline) {
@@ -283,17 +362,20 @@ static int take(const struct edo__sync_call *call, const void *object, enum edo_
         return 0;
     }
     if (is_compatible(owner, mode)) {
-        add_owner(key, self, mode);
+        add_owner(key, edo__current, mode, call->caller);
         return 0;
     }
+    /* The kernel knows only threads, so a recursive mutex would let both tasks in. */
+    if (deadline == EDO__NO_DEADLINE || mode == EDO__LOCK_RECURSIVE) check_worker(call, key, mode);
     if (deadline == EDO__NO_WAIT) {
         back_off(call);
         return EBUSY;
     }
     bool checks = mode == EDO__LOCK_CHECKED || mode == EDO__LOCK_READ || mode == EDO__LOCK_WRITE;
     if (is_own && checks && !owner->shared) return EDEADLK;
-    return sleep_in_bucket(call, wait_ops_of(mode),
-                           &(struct sleeper){.key = key, .deadline = deadline, .mode = mode});
+    return sleep_in_bucket(
+        call, &kind_of(mode)->ops,
+        &(struct sleeper){.key = key, .deadline = deadline, .caller = call->caller, .mode = mode});
 }
 
 /* Readers release by the lock's second name, which only writers acquire. A trylock that is not the
@@ -319,7 +401,9 @@ static int unlock(const struct edo__sync_call *call, const void *object, enum ed
     note_use(call, object, mode);
     if (!ownership) return 0;
     assert(ownership->depth > 0);
+    if (ownership->task == self && mode != EDO__LOCK_ONCE) check_not_moved(call, ownership);
     if (--ownership->depth > 0) return 0;
+    if (ownership->task == self) edo__domain_note_unlock(self);
     if (ownership->orders) release(ownership->shared ? edo__second_name(object) : object);
     remove_owner(&ownership->hold);
     return 0;

@@ -23,8 +23,17 @@ static bool try_acquire(struct edo__recursive_lock *lock) {
     assert(lock->holder || edo__list_empty(&lock->waiters)); /* so nobody jumps the queue */
     if (lock->holder && lock->holder != edo__current) return false;
     lock->holder = edo__current;
-    lock->depth++;
+    lock->holder_id = edo__current->id;
+    if (lock->depth++ > 0 || !edo__world.sim_task) return true;
+    const struct edo__program_call *call = edo__world.sim_task->call;
+    lock->taken_at = call ? call->caller : NULL;
+    edo__world.sim_task->domain_member.locks_held++;
     return true;
+}
+
+static bool is_held_up(const struct edo__waiter *waiter, edo__blocker_test *test) {
+    const struct edo__recursive_lock *lock = waiter->object;
+    return test(lock->holder_id, lock->taken_at);
 }
 
 void edo__recursive_lock_acquire(struct edo__recursive_lock *lock,
@@ -32,17 +41,23 @@ void edo__recursive_lock_acquire(struct edo__recursive_lock *lock,
     if (try_acquire(lock)) return;
     const struct edo__program_call *call = edo__sim_task_of(edo__caller())->call;
     EDO__BLOCKING_CALL(call ? call->name : "a call on a file", call ? call->caller : NULL);
-    while (!try_acquire(lock)) edo__wait_as_libc(EDO__WAITER(ops, lock, waiters));
+    const struct edo__wait_ops with_holder = {ops->what, .is_held_up = is_held_up};
+    while (!try_acquire(lock)) edo__wait_as_libc(EDO__WAITER(&with_holder, lock, waiters));
 }
 
 void edo__recursive_lock_release(struct edo__recursive_lock *lock) {
     assert(lock->depth > 0);
     if (--lock->depth > 0) return;
+    assert(lock->holder == edo__current);
+    edo__domain_note_unlock(lock->holder_id);
     lock->holder = NULL;
     if (edo__list_empty(&lock->waiters)) return;
     /* Nothing else ends such a wait, so the first is still there to be claimed. */
     struct edo__waiter *next = EDO__CONTAINER(lock->waiters.next, struct edo__waiter, link);
     EDO__WOKEN(woken);
-    if (edo__claim(next, 0, &woken)) lock->holder = next->task;
+    if (edo__claim(next, 0, &woken)) {
+        lock->holder = next->task;
+        lock->holder_id = next->task->id;
+    }
     edo__wake_all(&woken);
 }

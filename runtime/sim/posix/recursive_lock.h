@@ -7,6 +7,8 @@
 
 struct edo__recursive_lock {
     const edo_task *holder;
+    uint64_t holder_id; /* which lasts if the holder ends */
+    const void *taken_at;
     unsigned depth;
     struct edo__lock lock;
     struct edo__list waiters;

@@ -37,7 +37,8 @@ static int format_location(char *buffer, size_t size, struct edo__location locat
                           ? __cxa_demangle(location.function, NULL, NULL, NULL)
                           : NULL;
     if (demangled) location.function = demangled;
-    if (edo__begins_with(location.function, "edo__race_")) location.function += strlen("edo__race_");
+    if (edo__begins_with(location.function, "edo__race_"))
+        location.function += strlen("edo__race_");
     int length = edo__format_location(buffer, size, &location);
     free(demangled);
     return length;
@@ -75,6 +76,41 @@ static void format_frames(struct edo__failure *failure) {
     failure->frame_count = 0;
 }
 
+/* ---- Places ---- */
+
+static bool is_system_header(const char *file) {
+    return edo__begins_with(file, "/usr/") && strstr(file, "/include/");
+}
+
+/* Passes over what comes from the system's headers, if it can. */
+static void name_place(char *text, size_t size, const char *const *frames, size_t frame_count) {
+    struct edo__location own = {0};
+    for (size_t i = 0; i < frame_count && frames[i] && (i == 0 || is_system_header(own.file));
+         i++) {
+        struct edo__location locations[EDO__MAX_INLINED];
+        size_t count = edo__symbolize((uintptr_t)frames[i], locations), j = 0;
+        while (j < count - 1 && is_system_header(locations[j].file)) j++;
+        own = locations[j];
+    }
+    if (own.file) own.file = basename(own.file);
+    format_location(text, size, own);
+}
+
+/* From the last, so that the earlier offsets hold. A name that does not fit is left out. */
+static void name_places(struct edo__failure *failure) {
+    for (struct edo__places *places = &failure->places; places->count > 0;) {
+        char *at = failure->details + places->all[--places->count].offset;
+        const struct edo__place *place = &places->all[places->count].place;
+        char text[256] = " at ";
+        name_place(strchr(text, '\0'), sizeof text - strlen(text), place->frames,
+                   EDO__COUNT(place->frames));
+        size_t length = strlen(text);
+        if (strlen(failure->details) + length >= sizeof failure->details) continue;
+        memmove(at + length, at, strlen(at) + 1);
+        memcpy(at, text, length);
+    }
+}
+
 /* ---- A race ---- */
 
 static void format_part_frames(struct edo__failure *failure, const struct edo__race_part *part) {
@@ -98,24 +134,13 @@ static void add_part(struct edo__failure *failure, const struct edo__race_part *
     }
 }
 
-/* Passes over what was inlined from the system's headers. */
-static void name_place(char *text, size_t size, const struct edo__race_part *part) {
-    struct edo__location locations[EDO__MAX_INLINED];
-    size_t count = edo__symbolize((uintptr_t)part->frames[0], locations);
-    struct edo__location *own = locations;
-    while (own < locations + count - 1 && strstr(own->file, "/include/") &&
-           edo__begins_with(own->file, "/usr/"))
-        own++;
-    if (own->file) own->file = basename(own->file);
-    format_location(text, size, *own);
-}
-
 static void name_variable(struct edo__race *race) {
     struct edo__location locations[EDO__MAX_INLINED];
     edo__symbolize((uintptr_t)race->variable, locations);
     if (locations->function) locations->file = NULL;
     char *text = race->memory.text;
-    char *name = stpcpy(text, locations->function ? "the memory is the variable " : "the memory is ");
+    char *name =
+        stpcpy(text, locations->function ? "the memory is the variable " : "the memory is ");
     if (!locations->function) locations->function = "a variable";
     format_location(name, sizeof race->memory.text - (size_t)(name - text), *locations);
 }
@@ -124,7 +149,8 @@ static void name_variable(struct edo__race *race) {
 static void format_race(struct edo__failure *failure) {
     struct edo__race *race = &failure->race;
     char places[2][sizeof failure->cause / 2 - 16];
-    for (size_t i = 0; i < 2; i++) name_place(places[i], sizeof places[i], &race->accesses[i]);
+    for (size_t i = 0; i < 2; i++)
+        name_place(places[i], sizeof places[i], race->accesses[i].frames, 1);
     size_t first = strcmp(places[0], places[1]) > 0;
     (void)snprintf(failure->cause, sizeof failure->cause, "a data race between %s and %s",
                    places[first], places[!first]);
@@ -136,6 +162,7 @@ static void format_race(struct edo__failure *failure) {
 }
 
 void edo__format_backtrace(struct edo__failure *failure) {
+    name_places(failure);
     if (failure->frame_count == 0) return;
     if (failure->outcome == EDO_SIM_RACE)
         format_race(failure);

@@ -3,6 +3,7 @@ foreach name : ['calls', 'crash', 'leaks', 'node', 'node_locals', 'workers']
 endforeach
 programs += {'sim/core/options':
   {'on': ['sim'], 'with': files('worker_locals.c'), 'dependencies': cluster}}
+programs += {'sim/core/deadlock': {'on': ['sim'], 'with': tasks, 'dependencies': cluster}}
 programs += {'sim/core/draws': {'on': ['sim'], 'with': files('alloc.c')}}
 
 plain_tally = static_library('plain-tally', 'tally/server.c', 'tally/state.c',

@@ -19,6 +19,26 @@ TEST(a_once_only_routine_that_throws_is_run_again, .seeds = 1) {
     CHECK_EQ(call_once_until_it_returns(), 2);
 }
 
+static int call_once_and_count(void *index) {
+    int calls = 0;
+    call_once_with(*(const int *)index, &calls);
+    return calls;
+}
+
+/* libstdc++ passes the routine to pthread_once in a thread-local of its own. */
+TEST(tasks_that_are_preempted_in_call_once_each_run_their_own_routine, .seeds = 60) {
+    edo_task *tasks[2];
+    int indices[] = {0, 1};
+    for (int i = 0; i < 2; i++)
+        CHECK_OK(edo_spawn(&tasks[i], call_once_and_count, &indices[i], NULL));
+    for (int i = 0; i < 2; i++) {
+        int calls = 0;
+        CHECK_OK(edo_join(tasks[i], &calls));
+        CHECK_EQ(calls, 1);
+        edo_task_unref(tasks[i]);
+    }
+}
+
 static int initialise_slowly(void) {
     static int calls;
     calls++;

@@ -14,6 +14,8 @@ int sum_on_threads(int count);
 bool rethrow_on_threads(void);
 /* The number of calls of a routine that throws the first time. */
 int call_once_until_it_returns(void);
+/* Adds 1, in the first call with this index: 0 or 1. */
+void call_once_with(int index, int *calls);
 /* The value of a static variable, which the first caller's function gives. */
 int static_from(int (*initialiser)(void));
 #ifdef __cplusplus

@@ -71,6 +71,11 @@ int call_once_until_it_returns() {
     return calls;
 }
 
+void call_once_with(int index, int *calls) {
+    static std::once_flag flags[2];
+    std::call_once(flags[index], [calls] { ++*calls; });
+}
+
 int static_from(int (*initialiser)()) {
     static const int value = initialiser();
     return value;

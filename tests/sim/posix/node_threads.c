@@ -142,7 +142,6 @@ PLAIN_TEST(a_deadlock_names_each_thread_and_what_it_waits_for) {
     edo_sim_report report =
         expect_failure(lock_in_both_orders, NULL, (edo_sim_options){.threads = true},
                        EDO_SIM_DEADLOCK, "deadlock");
-    CHECK_HAS(report.failure, "\"root\" on node test waits for the end of task 2");
     CHECK_HAS(report.failure, "\"left\" on node test waits for a pthread mutex held by task 3");
     CHECK_HAS(report.failure, "\"right\" on node test waits for a pthread mutex held by task 2");
 }

@@ -58,7 +58,26 @@ static int never_return(void *how) {
 TEST(a_node_that_waits_in_libc_for_ever_is_killed_after_the_test, .seeds = 3, .threads = true) {
     static const char *const ways[] = {"sleep", "poll", "condition", "wait", "z", "join"};
     for (size_t i = 0; i < COUNT(ways); i++) boot(ways[i], never_return, ways[i]);
-    for (int i = 0; i < 2; i++) CHECK_OK(edo_spawn(NULL, never_return, (void *)"mutex", NULL));
+    for (int i = 0; i < 2; i++) CHECK_OK(edo_spawn_blocking(NULL, never_return, (void *)"mutex"));
+}
+
+static int sleep_until_aborted(void *arg) {
+    return edo_sleep(EDO_FOREVER);
+}
+
+static int block_beside_others(void *how) {
+    EDO_AUTO(edo_joinset) set = NULL;
+    CHECK_OK(edo_joinset_new(&set));
+    for (int i = 0; i < 6; i++)
+        CHECK_OK(
+            edo_joinset_spawn(set, NULL, i == 3 ? never_return : sleep_until_aborted, how, NULL));
+    return edo_sleep(EDO_FOREVER);
+}
+
+TEST(so_is_one_whose_other_tasks_wait_for_the_worker_that_libc_holds, .seeds = 12) {
+    boot("a", block_beside_others, "condition");
+    boot("b", block_beside_others, "sleep");
+    CHECK_OK(edo_sleep(EDO_MS(1)));
 }
 
 static int wait_under_a_shield(void *arg) {
@@ -72,16 +91,17 @@ static int lock_twice(void *arg) {
 }
 
 static int leave_stuck_beside_a_waiter(void *stuck) {
-    CHECK_OK(edo_spawn(NULL, never_return, (void *)"condition", NULL));
+    CHECK_OK(edo_spawn_blocking(NULL, never_return, (void *)"condition"));
     CHECK_OK(edo_spawn(NULL, *(edo_fn *)stuck, NULL, NULL));
     return edo_sleep(1);
 }
 
 PLAIN_TEST(a_wait_in_libc_hides_no_deadlock_on_its_node) {
     edo_fn ways[] = {wait_under_a_shield, lock_twice};
+    const char *const causes[] = {"after the test returned", "a cycle of waits"};
     for (size_t i = 0; i < COUNT(ways); i++)
         expect_failure(leave_stuck_beside_a_waiter, (void *)&ways[i], (edo_sim_options){.seeds = 1},
-                       EDO_SIM_DEADLOCK, "after the test returned");
+                       EDO_SIM_DEADLOCK, causes[i]);
 }
 
 /* ---- Names that libc has too ---- */

@@ -53,7 +53,6 @@ static int deadlock(void *arg) {
 PLAIN_TEST(a_deadlock_says_what_each_task_waits_for_even_under_faults) {
     edo_sim_report report = expect_failure(
         deadlock, NULL, (edo_sim_options){.faults = EDO_FAULT_ALL}, EDO_SIM_DEADLOCK, "deadlock");
-    CHECK_HAS(report.failure, "\"root\" on node test waits for the end of task 2");
     CHECK_HAS(report.failure, "\"left\" on node test waits for a mutex held by task 3");
     CHECK_HAS(report.failure, "\"right\" on node test waits for a mutex held by task 2");
 }
