@@ -78,6 +78,7 @@ static void check_both_variants_of(struct pair pair, const char *part) {
 #define WITH_MUTEX(i, access) UNDER(pthread_mutex_lock, pthread_mutex_unlock, &mutexes[i], access)
 #define READING(access) UNDER(pthread_rwlock_rdlock, pthread_rwlock_unlock, &rwlock, access)
 #define WRITING(access) UNDER(pthread_rwlock_wrlock, pthread_rwlock_unlock, &rwlock, access)
+#define IF_WRONG(expression) (wrong ? (void)(expression) : (void)0)
 #define READ_SHARED CHECK_GE(shared, 0)
 
 /* ---- Locks ---- */
@@ -106,7 +107,7 @@ static void renew_mutex(void) {
 }
 
 PAIR_ON("variable mutexes", destroying_a_mutex_races_with_its_use,
-        (WITH_MUTEX(0, 0), sem_post(&semaphore)), (wrong || sem_wait(&semaphore), renew_mutex()))
+        (WITH_MUTEX(0, 0), sem_post(&semaphore)), (wrong ? 0 : sem_wait(&semaphore), renew_mutex()))
 
 static void add_with_the_file_locked(void) {
     flockfile(file);
@@ -135,7 +136,7 @@ static void add_around(int (*call)(sem_t *semaphore), bool before) {
 PAIR(a_post_orders_what_came_before_it, add_around(sem_post, !wrong),
      add_around(sem_trywait, false))
 PAIR(a_semaphore_that_is_made_anew_has_no_past, add_around(sem_post, true),
-     (wrong && sem_init(&semaphore, 0, 1), add_around(sem_wait, false)))
+     (IF_WRONG(sem_init(&semaphore, 0, 1)), add_around(sem_wait, false)))
 PAIR(a_post_orders_a_waiter, add_around(sem_wait, false), add_around(sem_post, !wrong))
 
 static void meet(void) {
@@ -143,11 +144,11 @@ static void meet(void) {
 }
 
 PAIR(a_barrier_orders_the_last_after_the_first, (shared++, meet()),
-     (wrong && shared++, meet(), shared++))
+     (IF_WRONG(shared++), meet(), shared++))
 
 /* The second is back at the barrier before or after the first has left it, as the seed says. */
 PAIR(a_barrier_orders_one_round_at_a_time, (meet(), READ_SHARED, meet()),
-     (shared++, meet(), wrong &&shared++, meet(), shared++))
+     (shared++, meet(), IF_WRONG(shared++), meet(), shared++))
 
 static atomic_uint word;
 
@@ -175,13 +176,14 @@ static void initialise_slowly(void) {
     add();
 }
 
-PAIR(a_once_that_is_done_orders_its_routine, (pthread_once(&once, initialise), wrong &&add()),
+PAIR(a_once_that_is_done_orders_its_routine, (pthread_once(&once, initialise), IF_WRONG(add())),
      (pthread_once(&once, initialise), READ_SHARED))
 
-PAIR(a_once_orders_those_that_wait_for_it, (pthread_once(&once, initialise_slowly), wrong &&add()),
+PAIR(a_once_orders_those_that_wait_for_it,
+     (pthread_once(&once, initialise_slowly), IF_WRONG(add())),
      (pthread_once(&once, initialise), READ_SHARED))
 
-PAIR(a_static_orders_its_initialiser, (static_from(add), wrong &&add()),
+PAIR(a_static_orders_its_initialiser, (static_from(add), IF_WRONG(add())),
      (static_from(add), READ_SHARED))
 
 /* ---- Threads ---- */
