@@ -141,14 +141,17 @@ SYSCALL_AS(faccessat, int, raw_faccessat)
 
 /* What programs built before glibc 2.33 call. */
 HOOK(STRONG, int, __xstat, int version, const char *path, struct stat *out) {
+    LIBC_CALL(edo__io_is_simulated());
     return edo__hook_stat(path, out);
 }
 
 HOOK(STRONG, int, __lxstat, int version, const char *path, struct stat *out) {
+    LIBC_CALL(edo__io_is_simulated());
     return edo__hook_lstat(path, out);
 }
 
 HOOK(WEAK, int, __fxstatat, int version, int at, const char *path, struct stat *out, int flags) {
+    LIBC_CALL(edo__io_is_simulated());
     return edo__hook_fstatat(at, path, out, flags);
 }
 

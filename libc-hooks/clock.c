@@ -88,27 +88,32 @@ static int sleep_on(clockid_t id, int flags, const struct timespec *span) {
 
 HOOK(WEAK, int, clock_nanosleep, clockid_t id, int flags, const struct timespec *span,
      struct timespec *left) {
+    LIBC_CALL(true);
     return edo__hooks ? sleep_on(id, flags, span) : REAL(clock_nanosleep)(id, flags, span, left);
 }
 
 HOOK(STRONG, int, nanosleep, const struct timespec *span, struct timespec *left) {
+    LIBC_CALL(true);
     if (!edo__hooks) return REAL(nanosleep)(span, left);
     int error = sleep_on(CLOCK_MONOTONIC, 0, span);
     return error ? edo__hook_fails(error) : 0;
 }
 
 HOOK(WEAK, int, thrd_sleep, const struct timespec *span, struct timespec *left) {
+    LIBC_CALL(true);
     if (!edo__hooks) return REAL(thrd_sleep)(span, left);
     return sleep_on(CLOCK_MONOTONIC, 0, span) ? -2 : 0;
 }
 
 HOOK(STRONG, unsigned, sleep, unsigned seconds) {
+    LIBC_CALL(true);
     if (!edo__hooks) return REAL(sleep)(seconds);
     edo__hooks->sleep(seconds * SECOND);
     return 0;
 }
 
 HOOK(STRONG, int, usleep, unsigned microseconds) {
+    LIBC_CALL(true);
     if (!edo__hooks) return REAL(usleep)(microseconds);
     edo__hooks->sleep(microseconds * INT64_C(1000));
     return 0;
@@ -116,6 +121,7 @@ HOOK(STRONG, int, usleep, unsigned microseconds) {
 
 HOOK(WEAK, int, sched_yield, void) {
     UNHOOKED_FOR_SANITIZERS();
+    LIBC_CALL(true);
     if (!edo__hooks) return REAL(sched_yield)();
     edo__hooks->sleep(0);
     return 0;
@@ -127,6 +133,7 @@ __attribute__((constructor)) static void find_sched_yield_early(void) {
 }
 
 HOOK(WEAK, void, thrd_yield, void) {
+    LIBC_CALL(true);
     edo__hook_sched_yield();
 }
 

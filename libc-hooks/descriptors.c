@@ -24,6 +24,7 @@ static bool is_protected(int descriptor) {
 
 HOOK(STRONG, int, close, int descriptor) {
     UNHOOKED_FOR_SANITIZERS();
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (edo__is_simulated(descriptor)) return RESULT(edo__hooks->descriptors->close(descriptor));
     return is_protected(descriptor) ? 0 : REAL(close)(descriptor);
 }
@@ -55,8 +56,14 @@ HOOK(WEAK, void, closefrom, int first) {
         argument;                                   \
     })
 
+static bool is_lock_command(int command) {
+    return command == F_GETLK || command == F_SETLK || command == F_SETLKW ||
+           command == F_OFD_GETLK || command == F_OFD_SETLK || command == F_OFD_SETLKW;
+}
+
 HOOK(WEAK, int, fcntl, int descriptor, int command, ...) {
     UNHOOKED_FOR_SANITIZERS();
+    LIBC_CALL(is_lock_command(command) && edo__is_simulated(descriptor));
     void *given = ARGUMENT_AFTER(command);
     if (!edo__is_simulated(descriptor)) return REAL(fcntl)(descriptor, command, given);
     return RESULT(edo__hooks->descriptors->fcntl(descriptor, command, given));
@@ -105,6 +112,7 @@ X86_64_ONLY(SYSCALL(dup2))
 
 HOOK(STRONG, int, fstat, int descriptor, struct stat *out) {
     UNHOOKED_FOR_SANITIZERS();
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (!edo__is_simulated(descriptor)) return REAL(fstat)(descriptor, out);
     return RESULT(out ? edo__hooks->descriptors->fstat(descriptor, out) : -EFAULT);
 }
@@ -114,6 +122,7 @@ HOOK_ALIAS(STRONG, fstat64, fstat);
 
 /* What programs built before glibc 2.33 call. */
 HOOK(STRONG, int, __fxstat, int version, int descriptor, struct stat *out) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     return edo__hook_fstat(descriptor, out);
 }
 

@@ -44,10 +44,12 @@ static struct directory *open_at(int at, const char *path) {
 }
 
 HOOK(STRONG, void *, opendir, const char *path) {
+    LIBC_CALL(edo__io_is_simulated());
     return edo__io_is_simulated() ? open_at(AT_FDCWD, path) : REAL(opendir)(path);
 }
 
 HOOK(WEAK, void *, fdopendir, int descriptor) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (!edo__is_simulated(descriptor)) return REAL(fdopendir)(descriptor);
     struct stat status;
     if (fstat(descriptor, &status) < 0) return NULL;
@@ -101,6 +103,7 @@ static int next_entry(struct directory *directory, struct dirent **out) {
 }
 
 HOOK(STRONG, struct dirent *, readdir, struct directory *directory) {
+    LIBC_CALL(is_simulated(directory) && !directory->loaded);
     if (!is_simulated(directory)) return REAL(readdir)(directory);
     struct dirent *entry = NULL;
     return RESULT(next_entry(directory, &entry)) < 0 ? NULL : entry;
@@ -108,6 +111,7 @@ HOOK(STRONG, struct dirent *, readdir, struct directory *directory) {
 
 HOOK(STRONG, int, readdir_r, struct directory *directory, struct dirent *storage,
      struct dirent **out) {
+    LIBC_CALL(is_simulated(directory) && !directory->loaded);
     if (!is_simulated(directory)) return REAL(readdir_r)(directory, storage, out);
     int rc = next_entry(directory, out);
     if (*out)
@@ -172,6 +176,7 @@ static int collect(struct directory *directory, struct dirent ***out, filter_fn 
 
 HOOK(WEAK, int, scandirat, int at, const char *path, struct dirent ***out, filter_fn *filter,
      compare_fn *compare) {
+    LIBC_CALL(edo__io_is_simulated());
     if (!edo__io_is_simulated()) return REAL(scandirat)(at, path, out, filter, compare);
     struct directory *directory = open_at(at, path);
     if (!directory) return -1;
@@ -183,6 +188,7 @@ HOOK(WEAK, int, scandirat, int at, const char *path, struct dirent ***out, filte
 
 HOOK(STRONG, int, scandir, const char *path, struct dirent ***out, filter_fn *filter,
      compare_fn *compare) {
+    LIBC_CALL(edo__io_is_simulated());
     return edo__io_is_simulated() ? edo__hook_scandirat(AT_FDCWD, path, out, filter, compare)
                                   : REAL(scandir)(path, out, filter, compare);
 }
@@ -197,6 +203,7 @@ static struct dirent *read_for_glob(void *directory) {
 
 HOOK(STRONG, int, glob, const char *pattern, int flags, int (*failed)(const char *, int),
      glob_t *paths) {
+    LIBC_CALL(edo__io_is_simulated());
     if (!edo__io_is_simulated() || !paths || (flags & GLOB_ALTDIRFUNC))
         return REAL(glob)(pattern, flags, failed, paths);
     paths->gl_opendir = edo__hook_opendir;

@@ -58,11 +58,13 @@ SYSCALL(sync_file_range)
 
 /* These two return the errno. */
 HOOK(WEAK, int, posix_fallocate, int fd, off_t offset, off_t size) {
+    LIBC_CALL(edo__is_simulated(fd));
     return edo__is_simulated(fd) ? -EDO__FILES->allocate(fd, offset, size)
                                  : REAL(posix_fallocate)(fd, offset, size);
 }
 
 HOOK(WEAK, int, posix_fadvise, int fd, off_t offset, off_t size, int advice) {
+    LIBC_CALL(edo__is_simulated(fd));
     if (!edo__is_simulated(fd)) return REAL(posix_fadvise)(fd, offset, size, advice);
     return -check_hint(fd, advice < 0 || advice > POSIX_FADV_NOREUSE ? -1 : size);
 }

@@ -73,10 +73,11 @@ struct edo__file_hooks {
 #define EDO__PATH_OF_FD(descriptor) EDO__AT(descriptor, "", AT_EMPTY_PATH)
 
 /* A hook that has the result of `simulated` if the condition holds, and else passes the call on. */
-#define FILE_HOOK(condition, binding, type, name, parameters, arguments, simulated)       \
-    HOOK(binding, type, name, EDO__UNWRAP parameters) {                                   \
-        UNHOOKED_FOR_SANITIZERS();                                                        \
-        return (condition) ? (type)RESULT(simulated) : REAL(name)(EDO__UNWRAP arguments); \
+#define FILE_HOOK(condition, binding, type, name, parameters, arguments, simulated)           \
+    HOOK(binding, type, name, EDO__UNWRAP parameters) {                                       \
+        UNHOOKED_FOR_SANITIZERS();                                                            \
+        LIBC_CALL(condition);                                                                 \
+        return libc_call.hooks ? (type)RESULT(simulated) : REAL(name)(EDO__UNWRAP arguments); \
     }
 #define PATH_HOOK(...) FILE_HOOK(edo__io_is_simulated(), __VA_ARGS__)
 #define DESCRIPTOR_HOOK(...) FILE_HOOK(edo__is_simulated(fd), __VA_ARGS__)

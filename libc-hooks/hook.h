@@ -137,6 +137,20 @@ static inline void edo__rehook(const struct edo__hooks **hooks) {
     if (*hooks) edo__hooks = *hooks;
 }
 
+/* Begins each hook whose call may do simulated I/O, sleep or yield. If `simulated` holds, the task
+ * can be preempted before and after the call but not in it, and keeps its worker throughout. Where
+ * one hook calls another, the first is the call. */
+#define LIBC_CALL(simulated) EDO__LIBC_CALL(simulated, EDO__HOOK_NAME)
+#define EDO__HOOK_NAME (&__func__[sizeof "edo__hook_" - 1])
+#define EDO__LIBC_CALL(condition, name)                                           \
+    __attribute__((cleanup(edo__end_libc_call))) struct edo__libc_call libc_call; \
+    libc_call.hooks = (condition) ? edo__hooks : NULL;                            \
+    if (libc_call.hooks) libc_call.hooks->call_begins(&libc_call, name, __builtin_return_address(0))
+
+static inline void edo__end_libc_call(struct edo__libc_call *call) {
+    if (call->hooks) call->hooks->call_ends(call);
+}
+
 static inline int edo__hook_fails(int error) {
     errno = error;
     return -1;

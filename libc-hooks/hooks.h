@@ -14,10 +14,22 @@ enum edo__hooked_clock { EDO__MONOTONIC, EDO__WALL, EDO__CPU_TIME };
 
 struct edo__getopt_call;
 
+/* A call of the program's, from its hook's first line to its return. */
+struct edo__libc_call {
+    const struct edo__hooks *hooks; /* NULL if the simulator was not told of it */
+    _Alignas(max_align_t) char simulators[96];
+};
+
 /* `call` names the function that the program called. With NULL, strict mode allows it. */
 struct edo__hooks {
     int64_t (*clock)(const char *call, enum edo__hooked_clock clock);
     void (*entropy)(const char *call, void *buffer, size_t size);
+    /* Around a call that does I/O, sleeps or yields: see LIBC_CALL. `caller` is a return address.
+     * A call without a name is the host's, and is only kept from being preempted. */
+    void (*call_begins)(struct edo__libc_call *call, const char *name, const void *caller);
+    void (*call_ends)(struct edo__libc_call *call);
+    /* Tells the race check of memory that the call under way reads or writes for the program. */
+    void (*accesses)(const void *address, size_t size, bool writes);
     void (*sleep)(int64_t nanoseconds); /* with 0, yields */
     const char *(*host_name)(void);
     void (*system_log)(const char *text);

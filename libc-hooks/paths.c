@@ -24,6 +24,7 @@ static bool needs_mode(int flags) {
 
 HOOK(STRONG, int, open, const char *path, int flags, ...) {
     UNHOOKED_FOR_SANITIZERS();
+    LIBC_CALL(edo__io_is_simulated());
     mode_t mode = MODE_AFTER(flags);
     return edo__io_is_simulated() ? RESULT(EDO__FILES->open(EDO__PATH(path), flags, mode))
                                   : REAL(open)(path, flags, mode);
@@ -31,6 +32,7 @@ HOOK(STRONG, int, open, const char *path, int flags, ...) {
 X86_64_ONLY(SYSCALL(open))
 
 HOOK(WEAK, int, openat, int at, const char *path, int flags, ...) {
+    LIBC_CALL(edo__io_is_simulated());
     mode_t mode = MODE_AFTER(flags);
     return edo__io_is_simulated() ? RESULT(EDO__FILES->open(EDO__AT(at, path, 0), flags, mode))
                                   : REAL(openat)(at, path, flags, mode);
@@ -39,15 +41,18 @@ SYSCALL(openat)
 
 /* With _FORTIFY_SOURCE. A call that lacks its mode goes to glibc, which aborts. */
 HOOK(WEAK, int, __open_2, const char *path, int flags) {
+    LIBC_CALL(edo__io_is_simulated());
     return needs_mode(flags) ? REAL(__open_2)(path, flags) : edo__hook_open(path, flags);
 }
 
 HOOK(WEAK, int, __openat_2, int at, const char *path, int flags) {
+    LIBC_CALL(edo__io_is_simulated());
     return needs_mode(flags) ? REAL(__openat_2)(at, path, flags)
                              : edo__hook_openat(at, path, flags);
 }
 
 HOOK(STRONG, int, creat, const char *path, mode_t mode) {
+    LIBC_CALL(edo__io_is_simulated());
     return edo__hook_open(path, O_WRONLY | O_CREAT | O_TRUNC, mode);
 }
 X86_64_ONLY(SYSCALL(creat))
@@ -175,10 +180,12 @@ static char *resolve(const char *path, char *buffer) {
 }
 
 HOOK(STRONG, char *, canonicalize_file_name, const char *path) {
+    LIBC_CALL(edo__io_is_simulated());
     return edo__io_is_simulated() ? resolve(path, NULL) : REAL(canonicalize_file_name)(path);
 }
 
 HOOK(STRONG, char *, realpath, const char *path, char *buffer) {
+    LIBC_CALL(edo__io_is_simulated());
     if (!buffer) return edo__hook_canonicalize_file_name(path);
     return edo__io_is_simulated() ? resolve(path, buffer) : REAL(realpath)(path, buffer);
 }
@@ -190,18 +197,21 @@ HOOK(WEAK, char *, __getcwd_chk, char *buffer, size_t size, size_t buffer_size) 
 }
 
 HOOK(WEAK, char *, __realpath_chk, const char *path, char *buffer, size_t buffer_size) {
+    LIBC_CALL(edo__io_is_simulated());
     return buffer_size >= PATH_MAX ? edo__hook_realpath(path, buffer)
                                    : REAL(__realpath_chk)(path, buffer, buffer_size);
 }
 
 HOOK(WEAK, ssize_t, __readlink_chk, const char *path, char *buffer, size_t size,
      size_t buffer_size) {
+    LIBC_CALL(edo__io_is_simulated());
     return size <= buffer_size ? edo__hook_readlink(path, buffer, size)
                                : REAL(__readlink_chk)(path, buffer, size, buffer_size);
 }
 
 HOOK(WEAK, ssize_t, __readlinkat_chk, int at, const char *path, char *buffer, size_t size,
      size_t buffer_size) {
+    LIBC_CALL(edo__io_is_simulated());
     return size <= buffer_size ? edo__hook_readlinkat(at, path, buffer, size)
                                : REAL(__readlinkat_chk)(at, path, buffer, size, buffer_size);
 }
@@ -240,6 +250,7 @@ PATH_HOOK(WEAK, int, mkostemps, (char *pattern, int suffix, int flags), (pattern
 /* clang-format on */
 
 HOOK(WEAK, char *, mkdtemp, char *pattern) {
+    LIBC_CALL(edo__io_is_simulated());
     if (!edo__io_is_simulated()) return REAL(mkdtemp)(pattern);
     return RESULT(make_temporary(pattern, 0, O_DIRECTORY)) < 0 ? NULL : pattern;
 }

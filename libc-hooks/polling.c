@@ -21,6 +21,7 @@ static int64_t timeout_of(const struct timespec *span) {
 /* ---- poll and select ---- */
 
 HOOK(STRONG, int, poll, struct pollfd *entries, nfds_t count, int milliseconds) {
+    LIBC_CALL(edo__io_is_simulated());
     if (!edo__io_is_simulated()) return REAL(poll)(entries, count, milliseconds);
     return SIMULATED(poll, entries, count, (int64_t)milliseconds * MILLION);
 }
@@ -28,6 +29,7 @@ X86_64_ONLY(SYSCALL(poll))
 
 HOOK(STRONG, int, ppoll, struct pollfd *entries, nfds_t count, const struct timespec *timeout,
      void *mask) {
+    LIBC_CALL(edo__io_is_simulated());
     if (!edo__io_is_simulated()) return REAL(ppoll)(entries, count, timeout, mask);
     if (is_invalid(timeout)) return edo__hook_fails(EINVAL);
     return SIMULATED(poll, entries, count, timeout_of(timeout));
@@ -37,6 +39,7 @@ REFUSE_SYSCALL(ppoll)
 /* With _FORTIFY_SOURCE. A count beyond the buffer goes to glibc, which aborts. */
 HOOK(WEAK, int, __poll_chk, struct pollfd *entries, nfds_t count, int milliseconds,
      size_t buffer_size) {
+    LIBC_CALL(edo__io_is_simulated());
     return count <= buffer_size / sizeof *entries
                ? edo__hook_poll(entries, count, milliseconds)
                : REAL(__poll_chk)(entries, count, milliseconds, buffer_size);
@@ -44,6 +47,7 @@ HOOK(WEAK, int, __poll_chk, struct pollfd *entries, nfds_t count, int millisecon
 
 HOOK(WEAK, int, __ppoll_chk, struct pollfd *entries, nfds_t count, const struct timespec *timeout,
      void *mask, size_t buffer_size) {
+    LIBC_CALL(edo__io_is_simulated());
     return count <= buffer_size / sizeof *entries
                ? edo__hook_ppoll(entries, count, timeout, mask)
                : REAL(__ppoll_chk)(entries, count, timeout, mask, buffer_size);
@@ -51,6 +55,7 @@ HOOK(WEAK, int, __ppoll_chk, struct pollfd *entries, nfds_t count, const struct 
 
 HOOK(WEAK, int, select, int count, fd_set *read, fd_set *write, fd_set *except,
      struct timeval *timeout) {
+    LIBC_CALL(edo__io_is_simulated());
     if (!edo__io_is_simulated()) return REAL(select)(count, read, write, except, timeout);
     if (timeout && (timeout->tv_sec < 0 || timeout->tv_usec < 0)) return edo__hook_fails(EINVAL);
     int64_t left = -1;
@@ -69,6 +74,7 @@ X86_64_ONLY(SYSCALL(select))
 
 HOOK(WEAK, int, pselect, int count, fd_set *read, fd_set *write, fd_set *except,
      const struct timespec *timeout, void *mask) {
+    LIBC_CALL(edo__io_is_simulated());
     if (!edo__io_is_simulated()) return REAL(pselect)(count, read, write, except, timeout, mask);
     if (is_invalid(timeout)) return edo__hook_fails(EINVAL);
     int64_t left = timeout_of(timeout);
@@ -89,12 +95,14 @@ HOOK(STRONG, int, epoll_create, int size) {
 X86_64_ONLY(SYSCALL(epoll_create))
 
 HOOK(STRONG, int, epoll_ctl, int set, int operation, int descriptor, struct epoll_event *event) {
+    LIBC_CALL(edo__io_is_simulated());
     if (!edo__io_is_simulated()) return REAL(epoll_ctl)(set, operation, descriptor, event);
     return SIMULATED(epoll_ctl, set, operation, descriptor, event);
 }
 SYSCALL(epoll_ctl)
 
 HOOK(STRONG, int, epoll_wait, int set, struct epoll_event *events, int capacity, int milliseconds) {
+    LIBC_CALL(edo__io_is_simulated());
     if (!edo__io_is_simulated()) return REAL(epoll_wait)(set, events, capacity, milliseconds);
     return SIMULATED(epoll_wait, set, events, capacity, (int64_t)milliseconds * MILLION);
 }
@@ -102,6 +110,7 @@ X86_64_ONLY(SYSCALL(epoll_wait))
 
 HOOK(STRONG, int, epoll_pwait, int set, struct epoll_event *events, int capacity, int milliseconds,
      void *mask) {
+    LIBC_CALL(edo__io_is_simulated());
     if (!edo__io_is_simulated())
         return REAL(epoll_pwait)(set, events, capacity, milliseconds, mask);
     return edo__hook_epoll_wait(set, events, capacity, milliseconds);
@@ -110,6 +119,7 @@ SYSCALL(epoll_pwait)
 
 HOOK(WEAK, int, epoll_pwait2, int set, struct epoll_event *events, int capacity,
      const struct timespec *timeout, void *mask) {
+    LIBC_CALL(edo__io_is_simulated());
     if (!edo__io_is_simulated()) return REAL(epoll_pwait2)(set, events, capacity, timeout, mask);
     if (is_invalid(timeout)) return edo__hook_fails(EINVAL);
     return SIMULATED(epoll_wait, set, events, capacity, timeout_of(timeout));
@@ -126,10 +136,12 @@ X86_64_ONLY(REFUSE_SYSCALL(eventfd))
 
 /* libc's own two would bypass the hooks of read and write. */
 HOOK(STRONG, int, eventfd_read, int descriptor, uint64_t *value) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     return read(descriptor, value, sizeof *value) == sizeof *value ? 0 : -1;
 }
 
 HOOK(STRONG, int, eventfd_write, int descriptor, uint64_t value) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     return write(descriptor, &value, sizeof value) == sizeof value ? 0 : -1;
 }
 

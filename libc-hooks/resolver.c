@@ -4,12 +4,14 @@
 
 HOOK(STRONG, int, getaddrinfo, const char *host, const char *service, const struct addrinfo *hints,
      struct addrinfo **out) {
+    LIBC_CALL(edo__io_is_simulated());
     if (!edo__io_is_simulated()) return REAL(getaddrinfo)(host, service, hints, out);
     return edo__hooks->resolver->getaddrinfo(host, service, hints, out);
 }
 
 HOOK(STRONG, int, getnameinfo, const struct sockaddr *address, socklen_t size, char *host,
      socklen_t host_size, char *service, socklen_t service_size, int flags) {
+    LIBC_CALL(edo__io_is_simulated());
     return (edo__io_is_simulated() ? edo__hooks->resolver->getnameinfo : REAL(getnameinfo))(
         address, size, host, host_size, service, service_size, flags);
 }
@@ -21,23 +23,27 @@ HOOK(STRONG, int, getnameinfo, const struct sockaddr *address, socklen_t size, c
 #define OUT entry, buffer, buffer_size, out, error
 
 HOOK(STRONG, int, gethostbyname2_r, const char *name, int family, OUT_PARAMETERS) {
+    LIBC_CALL(edo__io_is_simulated());
     if (!edo__io_is_simulated()) return REAL(gethostbyname2_r)(name, family, OUT);
     return edo__hooks->resolver->host_by_name(name, family, (struct edo__hostent_out){OUT});
 }
 
 HOOK(STRONG, int, gethostbyname_r, const char *name, OUT_PARAMETERS) {
+    LIBC_CALL(edo__io_is_simulated());
     if (!edo__io_is_simulated()) return REAL(gethostbyname_r)(name, OUT);
     return edo__hooks->resolver->host_by_name(name, AF_INET, (struct edo__hostent_out){OUT});
 }
 
 HOOK(STRONG, int, gethostbyaddr_r, const void *address, socklen_t size, int family,
      OUT_PARAMETERS) {
+    LIBC_CALL(edo__io_is_simulated());
     if (!edo__io_is_simulated()) return REAL(gethostbyaddr_r)(address, size, family, OUT);
     return edo__hooks->resolver->host_by_address(address, size, family,
                                                  (struct edo__hostent_out){OUT});
 }
 
 HOOK(STRONG, struct hostent *, gethostbyname2, const char *name, int family) {
+    LIBC_CALL(edo__io_is_simulated());
     if (!edo__io_is_simulated()) return REAL(gethostbyname2)(name, family);
     struct hostent *found = NULL;
     edo__hooks->resolver->host_by_name(name, family, edo__hooks->resolver->static_hostent(&found));
@@ -45,11 +51,13 @@ HOOK(STRONG, struct hostent *, gethostbyname2, const char *name, int family) {
 }
 
 HOOK(STRONG, struct hostent *, gethostbyname, const char *name) {
+    LIBC_CALL(edo__io_is_simulated());
     return edo__io_is_simulated() ? edo__hook_gethostbyname2(name, AF_INET)
                                   : REAL(gethostbyname)(name);
 }
 
 HOOK(STRONG, struct hostent *, gethostbyaddr, const void *address, socklen_t size, int family) {
+    LIBC_CALL(edo__io_is_simulated());
     if (!edo__io_is_simulated()) return REAL(gethostbyaddr)(address, size, family);
     struct hostent *found = NULL;
     edo__hooks->resolver->host_by_address(address, size, family,

@@ -54,24 +54,28 @@ HOOK(STRONG, int, listen, int descriptor, int backlog) {
 SYSCALL(listen)
 
 HOOK(STRONG, int, accept4, int descriptor, struct sockaddr *address, socklen_t *size, int flags) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (!SIMULATED_OR_REFUSED(accept4)) return REAL(accept4)(descriptor, address, size, flags);
     return SIMULATED(accept4, descriptor, address, size, flags);
 }
 SYSCALL(accept4)
 
 HOOK(STRONG, int, accept, int descriptor, struct sockaddr *address, socklen_t *size) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (!SIMULATED_OR_REFUSED(accept)) return REAL(accept)(descriptor, address, size);
     return SIMULATED(accept4, descriptor, address, size, 0);
 }
 SYSCALL(accept)
 
 HOOK(STRONG, int, connect, int descriptor, const struct sockaddr *address, socklen_t size) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (!SIMULATED_OR_REFUSED(connect)) return REAL(connect)(descriptor, address, size);
     return SIMULATED(connect, descriptor, address, size);
 }
 SYSCALL(connect)
 
 HOOK(WEAK, int, shutdown, int descriptor, int how) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (!edo__is_simulated(descriptor)) return REAL(shutdown)(descriptor, how);
     return SIMULATED(shutdown, descriptor, how);
 }
@@ -112,6 +116,7 @@ HOOK(WEAK, int, sockatmark, int descriptor) {
 /* ---- Sending ---- */
 
 HOOK(STRONG, ssize_t, sendmsg, int descriptor, const struct msghdr *message, int flags) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (!SIMULATED_OR_REFUSED(sendmsg)) return REAL(sendmsg)(descriptor, message, flags);
     return SIMULATED(sendmsg, descriptor, message, flags);
 }
@@ -119,6 +124,7 @@ SYSCALL(sendmsg)
 
 HOOK(STRONG, ssize_t, sendto, int descriptor, const void *data, size_t size, int flags,
      const struct sockaddr *address, socklen_t address_size) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (!SIMULATED_OR_REFUSED(sendto))
         return REAL(sendto)(descriptor, data, size, flags, address, address_size);
     struct iovec part = {(void *)data, size};
@@ -128,11 +134,13 @@ HOOK(STRONG, ssize_t, sendto, int descriptor, const void *data, size_t size, int
 SYSCALL(sendto)
 
 HOOK(STRONG, ssize_t, send, int descriptor, const void *data, size_t size, int flags) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (!edo__is_simulated(descriptor)) return REAL(send)(descriptor, data, size, flags);
     return edo__hook_sendto(descriptor, data, size, flags, NULL, 0);
 }
 
 HOOK(STRONG, int, sendmmsg, int descriptor, struct mmsghdr *messages, unsigned count, int flags) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (!SIMULATED_OR_REFUSED(sendmmsg)) return REAL(sendmmsg)(descriptor, messages, count, flags);
     if (count > 0 && !messages) return edo__hook_fails(EFAULT);
     for (unsigned i = 0; i < count; i++) {
@@ -147,6 +155,7 @@ SYSCALL(sendmmsg)
 /* ---- Receiving ---- */
 
 HOOK(STRONG, ssize_t, recvmsg, int descriptor, struct msghdr *message, int flags) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (!edo__is_simulated(descriptor)) return REAL(recvmsg)(descriptor, message, flags);
     return SIMULATED(recvmsg, descriptor, message, flags);
 }
@@ -154,6 +163,7 @@ SYSCALL(recvmsg)
 
 HOOK(STRONG, ssize_t, recvfrom, int descriptor, void *buffer, size_t size, int flags,
      struct sockaddr *address, socklen_t *address_size) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (!edo__is_simulated(descriptor))
         return REAL(recvfrom)(descriptor, buffer, size, flags, address, address_size);
     if (address && !address_size) return edo__hook_fails(EFAULT);
@@ -166,12 +176,14 @@ HOOK(STRONG, ssize_t, recvfrom, int descriptor, void *buffer, size_t size, int f
 SYSCALL(recvfrom)
 
 HOOK(STRONG, ssize_t, recv, int descriptor, void *buffer, size_t size, int flags) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (!edo__is_simulated(descriptor)) return REAL(recv)(descriptor, buffer, size, flags);
     return edo__hook_recvfrom(descriptor, buffer, size, flags, NULL, NULL);
 }
 
 HOOK(STRONG, int, recvmmsg, int descriptor, struct mmsghdr *messages, unsigned count, int flags,
      struct timespec *timeout) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (!edo__is_simulated(descriptor))
         return REAL(recvmmsg)(descriptor, messages, count, flags, timeout);
     if (timeout) edo__hooks->not_simulated("recvmmsg with a timeout");
@@ -190,12 +202,14 @@ SYSCALL(recvmmsg)
 /* With _FORTIFY_SOURCE. A size beyond the buffer goes to glibc, which aborts. */
 HOOK(WEAK, ssize_t, __recv_chk, int descriptor, void *buffer, size_t size, size_t buffer_size,
      int flags) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     return size <= buffer_size ? edo__hook_recv(descriptor, buffer, size, flags)
                                : REAL(__recv_chk)(descriptor, buffer, size, buffer_size, flags);
 }
 
 HOOK(WEAK, ssize_t, __recvfrom_chk, int descriptor, void *buffer, size_t size, size_t buffer_size,
      int flags, struct sockaddr *address, socklen_t *address_size) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (size > buffer_size)
         return REAL(__recvfrom_chk)(descriptor, buffer, size, buffer_size, flags, address,
                                     address_size);

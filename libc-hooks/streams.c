@@ -10,6 +10,11 @@
 #include <string.h>
 #include <unistd.h>
 
+/* NULL stands for all streams, as in fflush. */
+static bool is_simulated(const FILE *stream) {
+    return stream ? edo__stream_has_simulated_fd(stream) : edo__io_is_simulated();
+}
+
 static struct edo__stream *lock(FILE *stream, bool waits) {
     return edo__stream_has_simulated_fd(stream) ? EDO__FILES->lock_stream(stream, waits) : NULL;
 }
@@ -18,8 +23,19 @@ static void unlock(struct edo__stream **held) {
     if (*held) EDO__FILES->unlock_stream(*held);
 }
 
-#define LOCK(stream) \
+/* glibc may call the program back with one of the host's streams locked, as for fopencookie. */
+#define STREAM_CALL(stream) EDO__LIBC_CALL(true, is_simulated(stream) ? EDO__HOOK_NAME : NULL)
+
+#define LOCK(stream)     \
+    STREAM_CALL(stream); \
     __attribute__((cleanup(unlock), unused)) struct edo__stream *held = lock(stream, true)
+
+/* The value of `call`, which is made in the scope of the declaration `begin`. */
+#define AFTER(begin, call) \
+    __extension__({        \
+        begin;             \
+        call;              \
+    })
 
 /* ---- Opening and closing ---- */
 
@@ -32,6 +48,7 @@ static void unlock(struct edo__stream **held) {
 /* The random devices get edo's stream even outside a run, since a library may keep it open into
  * one. */
 HOOK(STRONG, FILE *, fopen, const char *path, const char *mode) {
+    LIBC_CALL(edo__io_is_simulated());
     if (edo__io_is_simulated()) return NEW_STREAM(fopen, path, mode);
     return *mode == 'r' && edo__names_random_device(path)
                ? edo__random_device_stream(open(path, O_RDONLY | O_CLOEXEC))
@@ -39,10 +56,12 @@ HOOK(STRONG, FILE *, fopen, const char *path, const char *mode) {
 }
 
 HOOK(STRONG, FILE *, tmpfile, void) {
+    LIBC_CALL(edo__io_is_simulated());
     return edo__io_is_simulated() ? NEW_STREAM(tmpfile, P_tmpdir) : REAL(tmpfile)();
 }
 
 HOOK(STRONG, FILE *, fdopen, int fd, const char *mode) {
+    LIBC_CALL(edo__is_simulated(fd));
     if (!edo__is_simulated(fd)) {
         return *mode == 'r' && edo__is_random_device(fd) ? edo__random_device_stream(fd)
                                                          : REAL(fdopen)(fd, mode);
@@ -69,6 +88,7 @@ HOOK(STRONG, int, fclose, FILE *stream) {
 
 /* glibc's fcloseall also only flushes. */
 HOOK(WEAK, int, fcloseall, void) {
+    LIBC_CALL(edo__io_is_simulated());
     return edo__io_is_simulated() ? edo__hook_fflush(NULL) : REAL(fcloseall)();
 }
 
@@ -84,13 +104,9 @@ HOOK(STRONG, FILE *, freopen, const char *path, const char *mode, FILE *stream) 
 
 /* ---- Locking ---- */
 
-/* Any other stream is locked like a mutex: a wait for glibc's lock would stop the whole run. Only
- * these calls order, or two tasks that log to one file would seem to be in step. */
+/* Any other stream is locked like a mutex: a wait for glibc's lock would stop the whole run. */
 static int lock_explicitly(const struct edo__sync_call *call, FILE *stream, bool waits) {
-    if (lock(stream, waits)) {
-        edo__hooks->locks->acquire(stream);
-        return 0;
-    }
+    if (lock(stream, waits)) return 0;
     if (waits || !edo__stream_has_simulated_fd(stream))
         return edo__hooks->locks->lock(call, stream, EDO__LOCK_RECURSIVE,
                                        waits ? EDO__NO_DEADLINE : EDO__NO_WAIT);
@@ -117,7 +133,6 @@ HOOK(WEAK, void, funlockfile, FILE *stream) {
     SYNC_CALL(funlockfile);
     LOCK(stream);
     if (held) { /* once for the caller here, and once for LOCK at the end of the block */
-        edo__hooks->locks->release(stream);
         unlock(&held);
     } else if (edo__hooks->locks->unlock(call, stream, EDO__LOCK_RECURSIVE) != 0) {
         REAL(funlockfile)(stream);
@@ -130,20 +145,38 @@ HOOK(WEAK, void, funlockfile, FILE *stream) {
         return REAL(name)(EDO__UNWRAP arguments);          \
     }
 
+/* The same for a call that writes `size` bytes at `address`, or fills them. That is an access. */
+#define WRITES(binding, type, name, parameters, arguments, address, size) \
+    HOOK(binding, type, name, EDO__UNWRAP parameters) {                   \
+        LOCK(s);                                                          \
+        if (held) edo__hooks->accesses(address, size, false);             \
+        return REAL(name)(EDO__UNWRAP arguments);                         \
+    }
+#define READS(binding, type, name, parameters, arguments, address, size)             \
+    HOOK(binding, type, name, EDO__UNWRAP parameters) {                              \
+        LOCK(s);                                                                     \
+        type result = REAL(name)(EDO__UNWRAP arguments);                             \
+        if (held && (intptr_t)result > 0) edo__hooks->accesses(address, size, true); \
+        return result;                                                               \
+    }
+
 /* clang-format off */
-LOCKED(STRONG, size_t, fwrite, (const void *a, size_t b, size_t c, FILE *s), (a, b, c, s))
-LOCKED(STRONG, int, fputs, (const char *a, FILE *s), (a, s))
+WRITES(STRONG, size_t, fwrite, (const void *a, size_t b, size_t c, FILE *s), (a, b, c, s), a, b * c)
+WRITES(STRONG, int, fputs, (const char *a, FILE *s), (a, s), a, strlen(a) + 1)
+READS(STRONG, size_t, fread, (void *a, size_t b, size_t c, FILE *s), (a, b, c, s), a, result * b)
+READS(WEAK, size_t, __fread_chk, (void *a, size_t b, size_t c, size_t d, FILE *s), (a, b, c, d, s),
+      a, result * c)
+READS(STRONG, char *, fgets, (char *a, int b, FILE *s), (a, b, s), a, strlen(a) + 1)
+READS(WEAK, char *, __fgets_chk, (char *a, size_t b, int c, FILE *s), (a, b, c, s),
+      a, strlen(a) + 1)
+READS(STRONG, ssize_t, getline, (char **a, size_t *b, FILE *s), (a, b, s), *a, (size_t)result + 1)
+READS(STRONG, ssize_t, getdelim, (char **a, size_t *b, int c, FILE *s), (a, b, c, s),
+      *a, (size_t)result + 1)
 LOCKED(WEAK, int, fputc, (int a, FILE *s), (a, s))
 LOCKED(STRONG, int, vfprintf, (FILE *s, const char *a, va_list b), (s, a, b))
 LOCKED(WEAK, int, __vfprintf_chk, (FILE *s, int a, const char *b, va_list c), (s, a, b, c))
-LOCKED(STRONG, size_t, fread, (void *a, size_t b, size_t c, FILE *s), (a, b, c, s))
-LOCKED(WEAK, size_t, __fread_chk, (void *a, size_t b, size_t c, size_t d, FILE *s), (a, b, c, d, s))
-LOCKED(STRONG, char *, fgets, (char *a, int b, FILE *s), (a, b, s))
-LOCKED(WEAK, char *, __fgets_chk, (char *a, size_t b, int c, FILE *s), (a, b, c, s))
 LOCKED(WEAK, int, fgetc, (FILE *s), (s))
 LOCKED(WEAK, int, ungetc, (int a, FILE *s), (a, s))
-LOCKED(STRONG, ssize_t, getline, (char **a, size_t *b, FILE *s), (a, b, s))
-LOCKED(STRONG, ssize_t, getdelim, (char **a, size_t *b, int c, FILE *s), (a, b, c, s))
 LOCKED(STRONG, int, __isoc99_vfscanf, (FILE *s, const char *a, va_list b), (s, a, b))
 LOCKED(WEAK, int, __isoc23_vfscanf, (FILE *s, const char *a, va_list b), (s, a, b))
 LOCKED(STRONG, int, vfscanf, (FILE *s, const char *a, va_list b), (s, a, b))
@@ -155,15 +188,15 @@ LOCKED(WEAK, int, fgetpos, (FILE *s, void *a), (s, a))
 LOCKED(WEAK, int, fsetpos, (FILE *s, const void *a), (s, a))
 LOCKED(STRONG, int, setvbuf, (FILE *s, char *a, int b, size_t c), (s, a, b, c))
 VARIADIC_HOOK(STRONG, fprintf, (FILE *s, const char *format, ...),
-              edo__hook_vfprintf(s, format, rest))
+              AFTER(STREAM_CALL(s), edo__hook_vfprintf(s, format, rest)))
 VARIADIC_HOOK(STRONG, __fprintf_chk, (FILE *s, int level, const char *format, ...),
-              edo__hook___vfprintf_chk(s, level, format, rest))
+              AFTER(STREAM_CALL(s), edo__hook___vfprintf_chk(s, level, format, rest)))
 VARIADIC_HOOK(STRONG, __isoc99_fscanf, (FILE *s, const char *format, ...),
-              edo__hook___isoc99_vfscanf(s, format, rest))
+              AFTER(STREAM_CALL(s), edo__hook___isoc99_vfscanf(s, format, rest)))
 VARIADIC_HOOK(WEAK, __isoc23_fscanf, (FILE *s, const char *format, ...),
-              edo__hook___isoc23_vfscanf(s, format, rest))
+              AFTER(STREAM_CALL(s), edo__hook___isoc23_vfscanf(s, format, rest)))
 VARIADIC_HOOK(STRONG, fscanf, (FILE *s, const char *format, ...),
-              edo__hook_vfscanf(s, format, rest))
+              AFTER(STREAM_CALL(s), edo__hook_vfscanf(s, format, rest)))
 /* clang-format on */
 
 HOOK(WEAK, void, rewind, FILE *stream) {
@@ -175,6 +208,7 @@ HOOK(WEAK, void, rewind, FILE *stream) {
 
 __attribute__((format(printf, 2, 0)))
 HOOK(WEAK, int, vdprintf, int fd, const char *format, va_list rest) {
+    LIBC_CALL(edo__is_simulated(fd));
     if (!edo__is_simulated(fd)) return REAL(vdprintf)(fd, format, rest);
     char *text = NULL;
     int size = vasprintf(&text, format, rest);
@@ -188,6 +222,7 @@ HOOK(WEAK, int, vdprintf, int fd, const char *format, va_list rest) {
 
 __attribute__((format(printf, 3, 0)))
 HOOK(WEAK, int, __vdprintf_chk, int fd, int level, const char *format, va_list rest) {
+    LIBC_CALL(edo__is_simulated(fd));
     return edo__is_simulated(fd) ? edo__hook_vdprintf(fd, format, rest)
                                  : REAL(__vdprintf_chk)(fd, level, format, rest);
 }
@@ -195,10 +230,10 @@ HOOK(WEAK, int, __vdprintf_chk, int fd, int level, const char *format, va_list r
 /* clang-format off */
 __attribute__((format(printf, 2, 3)))
 VARIADIC_HOOK(WEAK, dprintf, (int fd, const char *format, ...),
-              edo__hook_vdprintf(fd, format, rest))
+              AFTER(LIBC_CALL(edo__is_simulated(fd)), edo__hook_vdprintf(fd, format, rest)))
 __attribute__((format(printf, 3, 4)))
 VARIADIC_HOOK(WEAK, __dprintf_chk, (int fd, int level, const char *format, ...),
-              edo__hook___vdprintf_chk(fd, level, format, rest))
+              AFTER(LIBC_CALL(edo__is_simulated(fd)), edo__hook___vdprintf_chk(fd, level, format, rest)))
 
 HOOK_ALIAS(STRONG, fopen64, fopen);
 HOOK_ALIAS(WEAK, _IO_fopen, fopen);

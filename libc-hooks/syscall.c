@@ -25,6 +25,11 @@ static const struct edo__syscall *find(long number) {
     return NULL;
 }
 
+static bool is_io(long number) {
+    const struct edo__syscall *entry = find(number);
+    return entry && entry->hook && !entry->even_on_host;
+}
+
 /* False if the call is to reach the kernel. */
 static bool simulate(const void *caller, long number, const long *arg, long *result) {
     if (number == SYS_futex) { /* a wake that finds no task may be for a thread outside the run */
@@ -56,6 +61,7 @@ __attribute__((no_sanitize_address)) HOOK(WEAK, long, syscall, long number, ...)
     for (int i = 0; i < MAX_ARGUMENTS; i++) arg[i] = va_arg(arguments, long);
     va_end(arguments);
     long result = 0;
+    LIBC_CALL(edo__io_is_simulated() && is_io(number));
     if (edo__hooks && simulate(__builtin_return_address(0), number, arg, &result)) return result;
     return REAL(syscall)(number, arg[0], arg[1], arg[2], arg[3], arg[4], arg[5]);
 }

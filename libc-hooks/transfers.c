@@ -15,24 +15,28 @@ static ssize_t read_parts(int descriptor, const struct iovec *parts, int count, 
 }
 
 HOOK(STRONG, ssize_t, read, int descriptor, void *buffer, size_t size) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (!read_is_simulated(descriptor)) return REAL(read)(descriptor, buffer, size);
     return read_parts(descriptor, &(struct iovec){buffer, size}, 1, EDO__AT_POSITION);
 }
 SYSCALL(read)
 
 HOOK(STRONG, ssize_t, readv, int descriptor, const struct iovec *parts, int count) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (!read_is_simulated(descriptor)) return REAL(readv)(descriptor, parts, count);
     return read_parts(descriptor, parts, count, EDO__AT_POSITION);
 }
 SYSCALL(readv)
 
 HOOK(STRONG, ssize_t, preadv, int descriptor, const struct iovec *parts, int count, off_t offset) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (!read_is_simulated(descriptor)) return REAL(preadv)(descriptor, parts, count, offset);
     return offset < 0 ? edo__hook_fails(EINVAL) : read_parts(descriptor, parts, count, offset);
 }
 SYSCALL(preadv)
 
 HOOK(STRONG, ssize_t, pread, int descriptor, void *buffer, size_t size, off_t offset) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (!read_is_simulated(descriptor)) return REAL(pread)(descriptor, buffer, size, offset);
     return edo__hook_preadv(descriptor, &(struct iovec){buffer, size}, 1, offset);
 }
@@ -40,6 +44,7 @@ HOOK(STRONG, ssize_t, pread, int descriptor, void *buffer, size_t size, off_t of
 /* Callers must expect a kernel that knows none of the flags. */
 HOOK(WEAK, ssize_t, preadv2, int descriptor, const struct iovec *parts, int count, off_t offset,
      int flags) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (!read_is_simulated(descriptor))
         return REAL(preadv2)(descriptor, parts, count, offset, flags);
     if (flags) return edo__hook_fails(EOPNOTSUPP);
@@ -54,12 +59,14 @@ SYSCALL_AS(preadv2, long, raw_preadv2)
 
 /* With _FORTIFY_SOURCE. A size beyond the buffer goes to glibc, which aborts. */
 HOOK(WEAK, ssize_t, __read_chk, int descriptor, void *buffer, size_t size, size_t buffer_size) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     return size <= buffer_size ? edo__hook_read(descriptor, buffer, size)
                                : REAL(__read_chk)(descriptor, buffer, size, buffer_size);
 }
 
 HOOK(WEAK, ssize_t, __pread_chk, int descriptor, void *buffer, size_t size, off_t offset,
      size_t buffer_size) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     return size <= buffer_size ? edo__hook_pread(descriptor, buffer, size, offset)
                                : REAL(__pread_chk)(descriptor, buffer, size, offset, buffer_size);
 }
@@ -73,30 +80,35 @@ static ssize_t write_parts(int descriptor, const struct iovec *parts, int count,
 }
 
 HOOK(STRONG, ssize_t, write, int descriptor, const void *data, size_t size) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (!edo__is_simulated(descriptor)) return REAL(write)(descriptor, data, size);
     return write_parts(descriptor, &(struct iovec){(void *)data, size}, 1, EDO__AT_POSITION);
 }
 SYSCALL(write)
 
 HOOK(STRONG, ssize_t, writev, int descriptor, const struct iovec *parts, int count) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (!edo__is_simulated(descriptor)) return REAL(writev)(descriptor, parts, count);
     return write_parts(descriptor, parts, count, EDO__AT_POSITION);
 }
 SYSCALL(writev)
 
 HOOK(STRONG, ssize_t, pwritev, int descriptor, const struct iovec *parts, int count, off_t offset) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (!edo__is_simulated(descriptor)) return REAL(pwritev)(descriptor, parts, count, offset);
     return offset < 0 ? edo__hook_fails(EINVAL) : write_parts(descriptor, parts, count, offset);
 }
 SYSCALL(pwritev)
 
 HOOK(STRONG, ssize_t, pwrite, int descriptor, const void *data, size_t size, off_t offset) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (!edo__is_simulated(descriptor)) return REAL(pwrite)(descriptor, data, size, offset);
     return edo__hook_pwritev(descriptor, &(struct iovec){(void *)data, size}, 1, offset);
 }
 
 HOOK(WEAK, ssize_t, pwritev2, int descriptor, const struct iovec *parts, int count, off_t offset,
      int flags) {
+    LIBC_CALL(edo__is_simulated(descriptor));
     if (!edo__is_simulated(descriptor))
         return REAL(pwritev2)(descriptor, parts, count, offset, flags);
     if (flags) return edo__hook_fails(EOPNOTSUPP);

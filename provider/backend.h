@@ -28,6 +28,10 @@ struct edo__unwinder;
 struct edo__inspector {
     /* Optional: called first by each public call, while the run lasts. */
     void (*check_caller)(void);
+    /* Optional, for a backend whose workers are not the run's shards: how many the caller's process
+     * has, and a note on a task's worker for its line in a dump. */
+    unsigned (*count_workers)(void);
+    void (*describe_worker)(const edo_task *task, char *text, size_t size);
     void (*count)(edo_runtime *runtime, unsigned worker, edo_worker_stats *stats);
     /* The worker that a started task runs on, or last ran on. It may be out of date. */
     unsigned (*worker_of)(edo_task *task);

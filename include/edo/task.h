@@ -20,8 +20,7 @@ typedef struct {
     bool migratable;
     /* Reads, writes and syncs files with plain system calls, during which its worker runs nothing
      * else. That saves two hand-overs between threads for each call, which is worthwhile for a log
-     * on a fast disk. The simulator lets other tasks run meanwhile, as tasks on other workers
-     * would. */
+     * on a fast disk. It holds a simulated worker too. */
     bool inline_files;
     /* If not 0, fn gets a copy of this many bytes at arg, aligned for any type, which lasts until
      * it returns. At most EDO_MAX_ARG_SIZE. */

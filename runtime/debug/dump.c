@@ -151,16 +151,19 @@ static void print_entry(struct edo__printer *printer, const struct entry *entry)
     static const char *const verbs[] = {"runs", "is ready", "waits for ", "has not started"};
     assert(entry->activity < EDO__COUNT(verbs));
     edo_task *task = entry->task;
-    char label[EDO__QUOTED_LABEL_SIZE], place[WHERE_SIZE], stack[64] = "";
+    char label[EDO__QUOTED_LABEL_SIZE], place[WHERE_SIZE], stack[64] = "", worker[64] = "";
+    const struct edo__inspector *inspector = task->runtime->backend->inspector;
+    if (inspector->describe_worker) inspector->describe_worker(task, worker, sizeof worker);
     edo_stack_mark mark;
     if (edo_task_stack_mark(task, &mark) == 0 && mark.used > 0)
         (void)snprintf(stack, sizeof stack, " [stack: %zu of %zu bytes]", mark.used, mark.size);
     bool has_place = !task->on_thread && (entry->activity != EDO__IS_NEW || task->in_domain);
-    edo__print_line(printer, "%s%s %s%s%s%s%s%s%s", edo__quoted_label(task->id, task->name, label),
+    edo__print_line(printer, "%s%s %s%s%s%s%s%s%s%s",
+                    edo__quoted_label(task->id, task->name, label),
                     has_place ? where(task, entry->worker, place) : "", verbs[entry->activity],
                     (const char *)entry->awaited->bytes, task->job ? " [blocking job]" : "",
                     task->migratable ? " [migratable]" : "", entry->aborted ? " [aborted]" : "",
-                    stack, entry->unanswered ? " [its thread does not answer SIGURG]" : "");
+                    stack, worker, entry->unanswered ? " [its thread does not answer SIGURG]" : "");
 }
 
 static void print_list(struct edo__printer *printer, struct list *list) {
@@ -211,7 +214,8 @@ static int write_stall(const struct report *report, struct edo__snapshot *snapsh
                     edo__quoted_label(task->id, task->name, label),
                     where(task, report->worker, place), report->held / EDO_MS(1));
     edo__printer_flush(printer); /* the first symbol lookup reads the debug information */
-    if (seen.activity != EDO__IS_RUNNING) return 0;
+    /* A real one may have moved on. A simulated one waits while it blocks. */
+    if (seen.activity != EDO__IS_RUNNING && !report->runtime->simulator) return 0;
     drop_internal_frames(&seen.backtrace);
     edo__print_backtrace(printer, &seen.backtrace);
     return 0;

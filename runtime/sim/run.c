@@ -2,6 +2,7 @@
 #include "runtime/sim/run.h"
 
 #include "runtime/sim/calls/calls.h"
+#include "runtime/sim/core/blocking.h"
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/event_log.h"
 #include "runtime/sim/core/failure.h"
@@ -133,6 +134,7 @@ static void build_world(void) {
     edo__event_log_begin();
     edo__draws_begin();
     edo__scheduler_begin();
+    edo__blocking_begin();
     edo__sim_insight_begin();
     edo__resources_begin();
     edo__nodes_begin();

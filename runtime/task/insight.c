@@ -60,12 +60,14 @@ int edo_runtime_stats(edo_runtime *runtime, edo_worker_stats *stats, size_t capa
     if (!runtime || (!stats && capacity > 0)) return -EINVAL;
     int rc = edo__inspect_begin(runtime);
     if (rc < 0) return rc;
-    for (unsigned i = 0; i < runtime->shard_count && i < capacity; i++) {
+    const struct edo__inspector *inspector = runtime->backend->inspector;
+    unsigned workers = inspector->count_workers ? inspector->count_workers() : runtime->shard_count;
+    for (unsigned i = 0; i < workers && i < capacity; i++) {
         stats[i] = (edo_worker_stats){0};
-        runtime->backend->inspector->count(runtime, i, &stats[i]);
+        inspector->count(runtime, i, &stats[i]);
     }
     edo__inspect_end(runtime);
-    return (int)runtime->shard_count;
+    return (int)workers;
 }
 
 /* ---- Tasks ---- */

@@ -111,8 +111,8 @@ TEST(computing_is_busy_time_at_once_and_sleeping_is_not, .workers = 1, .seeds = 
 static int keep_the_run(void *out) {
     edo_worker_stats stats[2] = {[1].parks = 77};
     CHECK_OK(edo_runtime_get(out));
-    CHECK_EQ(edo_runtime_stats(this_run(), NULL, 0), SIMULATED ? 1 : 3);
-    CHECK_EQ(edo_runtime_stats(this_run(), stats, 1), SIMULATED ? 1 : 3);
+    CHECK_EQ(edo_runtime_stats(this_run(), NULL, 0), 3);
+    CHECK_EQ(edo_runtime_stats(this_run(), stats, 1), 3);
     CHECK_EQ(stats[1].parks, 77);
     CHECK_EQ(edo_runtime_stats(this_run(), NULL, 1), -EINVAL);
     return 0;

@@ -145,7 +145,7 @@ static int chatter(void *arg) {
         CHECK_OK(edo_sleep((edo_duration)(edo_random_u64() % EDO_MS(5))));
         if (!looks) continue;
         CHECK_HAS(dump_of(this_run()), "on node store");
-        CHECK_EQ(edo_runtime_stats(this_run(), &(edo_worker_stats){0}, 1), 1);
+        CHECK_GE(edo_runtime_stats(this_run(), &(edo_worker_stats){0}, 1), 1);
         CHECK_OK(edo_runtime_stack_mark(this_run(), &(edo_stack_mark){0}));
     }
     for (edo_instant end = edo_after(EDO_MS(3)); edo_now() < end;) {

@@ -178,7 +178,7 @@ static int use_a_file(void *turns) {
     CHECK_OK(edo_file_sync_data(file));
     CHECK_EQ(edo_file_readv_at(file, &(struct iovec){found, 4}, 1, 1), 2);
     CHECK(strcmp(found, "bc") == 0);
-    CHECK(SIMULATED || *(int *)turns == before);
+    CHECK_EQ(*(int *)turns, before);
 
     EDO_AUTO(edo_file) unwritable = NULL;
     CHECK_OK(edo_file_open(&unwritable, "file", O_RDONLY, 0));

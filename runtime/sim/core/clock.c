@@ -2,11 +2,18 @@
  * next event when no task is ready, and advances by 1 ms after 10,000 ticks at one instant. */
 #include "runtime/sim/core/clock.h"
 
+#include "runtime/sim/core/blocking.h"
 #include "runtime/sim/core/failure.h"
+#include "runtime/sim/core/insight.h"
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/core/node.h"
 
 enum { TICKS_PER_ADVANCE = 10000 };
 #define BUSY_ADVANCE EDO_MS(1)
+#define SPIN_LIMIT EDO_SEC(1)
+/* Of the time between two of a task's ticks, no more than this counts as its spinning. It may have
+ * been kept from running while another spun. */
+#define LONGEST_TURN EDO_MS(8)
 
 /* Events due within NEAR_HORIZON, such as segments and disk operations, have a binary heap of their
  * own, so that their cost does not grow with the number of idle timers. */
@@ -29,6 +36,7 @@ static struct queue {
     uint64_t scheduled;
     size_t foreground; /* scheduled events that are not background */
     unsigned ticks;
+    edo_duration busy; /* the sum of the advances that ticks have made */
 } queue;
 
 edo_instant edo__next_event_at;
@@ -111,6 +119,7 @@ static void move_to(edo_instant at) {
     if (too_far)
         EDO__FAIL(EDO_SIM_LIMIT, "the run passed its time_limit of %s virtual seconds",
                   EDO__SECONDS(limit));
+    if (EDO__UNLIKELY(edo__world.runtime->insight.stall_warning)) edo__sim_warn_of_stalls();
 }
 
 bool edo__clock_advance(void) {
@@ -121,8 +130,44 @@ bool edo__clock_advance(void) {
     return true;
 }
 
+/* ---- Busy loops ---- */
+
 /* Events that this makes due fire only when the running step has ended. */
+static void add_ticks(unsigned ticks) {
+    if (EDO__LIKELY((queue.ticks += ticks) <= TICKS_PER_ADVANCE)) return;
+    queue.busy += BUSY_ADVANCE;
+    move_to(edo__add_saturating(edo__world.now, BUSY_ADVANCE));
+}
+
+/* A ported program's main is one more of its threads. */
+static bool may_poll(const struct edo__sim_task *sim_task) {
+    const edo_task *task = sim_task->domain_member.task;
+    const edo_node *node = sim_task->node;
+    return task->blocking ||
+           (task->id == node->main_id && node->threads > 0 && edo__is_alone(sim_task));
+}
+
+EDO__OUTLINED void count_spin(struct edo__sim_task *sim_task) {
+    struct edo__spin *spin = &sim_task->spin;
+    spin->lasted += EDO__MIN(queue.busy + 1 - spin->seen, LONGEST_TURN);
+    if (may_poll(sim_task)) spin->lasted = BUSY_ADVANCE;
+    if (spin->lasted < SPIN_LIMIT) return;
+    edo__failure_detail(
+        "in production it keeps a core busy: make its loop wait, as in edo_sleep or "
+        "edo_select, or give long work to edo_spawn_blocking");
+    EDO__FAIL(EDO_SIM_LIMIT, "a task has spun for a virtual second without waiting");
+}
+
+void edo__clock_spin(unsigned ticks) {
+    struct edo__sim_task *sim_task = edo__world.sim_task;
+    if (!sim_task) return;
+    struct edo__spin *spin = &sim_task->spin;
+    if (EDO__UNLIKELY(spin->seen && spin->seen != queue.busy + 1)) count_spin(sim_task);
+    spin->seen = queue.busy + 1;
+    if (EDO__UNLIKELY(spin->lasted)) add_ticks(ticks);
+}
+
 void edo__clock_tick(void) {
-    if (EDO__UNLIKELY(++queue.ticks > TICKS_PER_ADVANCE))
-        move_to(edo__add_saturating(edo__world.now, BUSY_ADVANCE));
+    edo__clock_spin(0);
+    add_ticks(1);
 }

@@ -42,4 +42,22 @@ bool edo__clock_advance(void);
  * busy loop which waits for time to pass ends. */
 void edo__clock_tick(void);
 
+/* A task spins once the clock has advanced in that way and the task has not waited since. Its work
+ * then costs about as much time as in production, a tick being 100 ns. When it has spun for a
+ * second the run fails, unless it is a job or a thread. */
+struct edo__spin {
+    edo_duration lasted;
+    edo_duration seen; /* the sum of all such advances at its last tick, plus 1; 0 after a wait */
+};
+
+enum {
+    EDO__YIELD_TICKS = 4,
+    EDO__SYSTEM_CALL_TICKS = 8,
+    EDO__SLICE_TICKS = 64, /* for the 128 calls before a forced yield, or the end of a slice */
+    EDO__ACCESS_SLICE_TICKS = 4, /* for a slice of plain memory accesses */
+};
+
+/* The running task has done work that costs so many ticks if it spins, and otherwise none. */
+void edo__clock_spin(unsigned ticks);
+
 #endif

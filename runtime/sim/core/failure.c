@@ -2,6 +2,7 @@
 #include "runtime/sim/core/failure.h"
 
 #include "libc-hooks/hooks.h"
+#include "runtime/sim/core/blocking.h"
 #include "runtime/sim/core/libraries.h"
 #include "runtime/sim/core/node.h"
 #include "runtime/sim/core/scheduler.h"
@@ -93,6 +94,7 @@ static void record(const void *caller, edo_sim_outcome outcome) {
     struct edo__verdict *verdict = edo__world.verdict;
     verdict->failure.outcome = outcome;
     describe_context(&verdict->failure);
+    if (edo__simulating) edo__blocking_describe(&verdict->failure);
     verdict->failure.frame_count = 0;
     edo__sim_conclude(); /* first, in case the stack is too damaged to walk */
     if (edo__world.sim_task) walk_stack(caller);
@@ -184,6 +186,10 @@ static void on_signal(int number) {
     char hang[100];
     edo__world.verdict->failure.needs_real_time = number == EDO__WATCHDOG_SIGNAL;
     edo__describe_hang(hang, sizeof hang, edo__world.plan, edo__world.verdict->phase);
+    if (number == EDO__WATCHDOG_SIGNAL && edo__world.verdict->phase == EDO__IN_STEP)
+        edo__failure_add(&edo__world.verdict->failure,
+                         "no other task runs during a loop that makes no call: if this one waits "
+                         "for another task, give it one that waits, such as edo_sleep");
     if (number == EDO__WATCHDOG_SIGNAL)
         crash(EDO_SIM_LIMIT, true, hang, "");
     else if (number == SIGABRT)

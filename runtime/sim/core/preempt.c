@@ -86,12 +86,14 @@ static struct edo__sim_task *running_task(void) {
 static void pass_point(struct edo__sim_task *sim_task, enum edo__point point, const void *where) {
     bool is_job = sim_task->domain_member.task->blocking && !sim_task->thread;
     if (is_job || sim_task->on_host) return;
-    if (EDO__UNLIKELY(++sim_task->points % POINTS_PER_SLICE == 0))
+    if (EDO__UNLIKELY(++sim_task->points % POINTS_PER_SLICE == 0)) {
+        edo__clock_spin(point == EDO__AT_ACCESS ? EDO__ACCESS_SLICE_TICKS : EDO__SLICE_TICKS);
         end_slice(sim_task, where);
-    else if (can_be_preempted(sim_task) &&
-             (point != EDO__AT_ACCESS || edo__world.style.preempts_at_accesses) &&
-             !keeps_others_waiting(sim_task->node))
+    } else if (can_be_preempted(sim_task) &&
+               (point != EDO__AT_ACCESS || edo__world.style.preempts_at_accesses) &&
+               !keeps_others_waiting(sim_task->node)) {
         offer_switch(sim_task, where, false);
+    }
 }
 
 void edo__preemption_point(enum edo__point point, const void *where) {

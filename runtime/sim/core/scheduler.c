@@ -132,8 +132,10 @@ static void step(struct edo__sim_task *sim_task) {
     if (sim_task->timer_due) sim_task->timer->fire(sim_task->timer);
     sim_task->timer_due = false;
     edo__ready_remove(sim_task);
+    bool goes_on = sim_task->worker->holder == sim_task;
     edo__worker_take(sim_task);
     edo__worker_locals_enter(sim_task);
+    if (!goes_on) edo__sim_count_take(sim_task);
     edo__world.preempted -= sim_task->preempted;
     sim_task->preempted = false;
 
@@ -151,7 +153,9 @@ static void step(struct edo__sim_task *sim_task) {
     EDO__RACE_CHECK(step_ends);
     edo__current = edo__world.scheduler_task;
     edo__world.sim_task = NULL;
+    struct edo__sim_worker *worker = sim_task->worker;
     edo__worker_leave(sim_task);
+    if (!worker->holder) edo__sim_count_leave(worker);
     if (!scheduler.deferred_call) edo__deadlock_check(sim_task);
 
     void (*deferred_call)(void *) = scheduler.deferred_call;
@@ -175,9 +179,7 @@ void edo__scheduler_run(void) {
         if (edo__world.ended) break;
         if (!edo__ready_any()) {
             if (EDO__UNLIKELY(edo__world.ending) && idle_after_test()) continue;
-            edo_instant idle_since = edo__world.now;
             if (!edo__clock_advance()) edo__deadlock_report();
-            edo__sim_count_park(edo__world.now - idle_since);
             continue;
         }
         struct edo__sim_task *sim_task = edo__ready_choose();
@@ -198,11 +200,15 @@ void edo__scheduler_run(void) {
 static void park(void *context, edo_task *self) {
     if (EDO__UNLIKELY(!edo__world.sim_task))
         EDO__FAIL(EDO_SIM_ESCAPE, "an invariant or a liveness condition made a call that waits");
+    struct edo__sim_task *sim_task = edo__world.sim_task;
+    if (!sim_task->ready_index) sim_task->spin = (struct edo__spin){0};
     edo__fiber_switch(&self->fiber, &scheduler.loop);
 }
 
 static void yield(void *context, edo_task *self) {
-    if (EDO__UNLIKELY(self->calls_since_yield >= EDO__CALLS_PER_YIELD)) edo__strategy_end_epoch();
+    bool forced = self->calls_since_yield >= EDO__CALLS_PER_YIELD;
+    if (EDO__UNLIKELY(forced)) edo__strategy_end_epoch();
+    edo__clock_spin(forced ? EDO__SLICE_TICKS : EDO__YIELD_TICKS);
     if (edo__world.sim_task) edo__sim_task_ready(edo__world.sim_task);
     park(context, self);
 }

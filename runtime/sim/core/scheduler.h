@@ -28,6 +28,10 @@ struct edo__sim_task {
     /* The call of libc's that it is in, during which it keeps its worker; or NULL. */
     struct edo__blocking_call *blocks_worker;
 
+    struct edo__spin spin;
+    edo_instant queued_at; /* when its worker was last found held */
+    unsigned last_worker;  /* the index of the one on which it last ran */
+
     bool preempted;
     uint32_t points;                      /* preemption points since it last waited or yielded */
     edo_instant step_began;               /* when it went on from there */

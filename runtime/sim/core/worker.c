@@ -109,6 +109,7 @@ bool edo__worker_is_kept_from(const struct edo__sim_task *sim_task,
 void edo__worker_queue(struct edo__sim_task *sim_task) {
     assert(!edo__worker_is_free_for(sim_task, NULL));
     edo__ready_remove(sim_task);
+    sim_task->queued_at = edo__world.now;
     edo__list_push(&sim_task->worker->queued, &sim_task->held);
 }
 

@@ -11,6 +11,12 @@ struct edo__sim_worker {
     struct edo__sim_task *holder;
     size_t ready_count;      /* of its tasks that are in the ready set */
     struct edo__list queued; /* those that were taken out of the set, since it was held */
+
+    /* For insight.c. */
+    edo_instant taken_at, left_at;
+    edo_duration busy;
+    uint64_t parks;
+    bool warned; /* of a stall, since it was taken */
 };
 
 struct edo__sim_workers {

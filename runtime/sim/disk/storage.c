@@ -2,8 +2,10 @@
  *
  * An operation takes effect at a random moment of its latency and completes at the end, so a crash
  * or another task's operation can fall on either side of the effect. */
+#include "runtime/sim/core/blocking.h"
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/core/preempt.h"
 #include "runtime/sim/disk/disk.h"
 #include "runtime/sim/disk/open_file.h"
 #include "runtime/sim/fault/fault.h"
@@ -33,6 +35,7 @@ struct call {
     edo_duration latency;
     edo_instant done_at;
     ssize_t result;
+    struct edo__blocking_call blocking; /* for a task with inline_files */
 };
 
 struct request {
@@ -55,6 +58,7 @@ static struct call *call_of(struct edo__event *event) {
 static void complete(struct edo__event *event) {
     struct call *call = call_of(event);
     if (call->on_complete && call->result >= 0) call->on_complete(call);
+    edo__blocking_ends(&call->blocking);
     edo__operation_complete(call->operation, call->result);
     edo__sim_free(call);
 }
@@ -102,6 +106,18 @@ static ssize_t submit(edo_op *op, edo_fault_moment moment, bool syncs, struct ca
         edo__list_push(&edo__node_disk(call->node)->stalled_calls, &request->operation.link);
     else
         begin(call);
+    return EDO_PENDING;
+}
+
+/* For reads, writes and syncs, which a task with inline_files makes as plain system calls. */
+static ssize_t submit_io(edo_op *op, edo_fault_moment moment, bool syncs, struct call made) {
+    submit(op, moment, syncs, made);
+    struct call *call = ((struct request *)(void *)op->backend)->call;
+    const struct edo__sim_task *sim_task = call->operation->sim_task;
+    if (!sim_task->domain_member.task->inline_files) return EDO_PENDING;
+    call->blocking = (struct edo__blocking_call){
+        .name = EDO__INLINE_FILE_CALL, .caller = sim_task->call ? sim_task->call->caller : NULL};
+    edo__blocking_begins(&call->blocking);
     return EDO_PENDING;
 }
 
@@ -197,7 +213,7 @@ static ssize_t disk_readv(void *context, edo_op *op, int number, const struct io
     if (!edo__open_file_allows(call.file, O_RDONLY)) return -EBADF;
     if (S_ISDIR(call.file->inode->type)) return call.size > 0 ? -EISDIR : 0;
     call.effect = read_file;
-    return submit(op, EDO_AT_READ, false, call);
+    return submit_io(op, EDO_AT_READ, false, call);
 }
 
 static ssize_t disk_read(void *context, edo_op *op, int number, void *buffer, size_t size,
@@ -257,7 +273,7 @@ static ssize_t disk_writev(void *context, edo_op *op, int number, const struct i
     bool syncs = call.file->flags & O_DSYNC; /* O_SYNC includes it */
     call.effect = write_file;
     call.on_complete = syncs ? sync_written : NULL;
-    return submit(op, EDO_AT_WRITE, syncs, call);
+    return submit_io(op, EDO_AT_WRITE, syncs, call);
 }
 
 static ssize_t disk_write(void *context, edo_op *op, int number, const void *data, size_t size,
@@ -284,9 +300,9 @@ static ssize_t disk_sync(void *context, edo_op *op, int number, bool data_only) 
     struct edo__open_file *file = edo__open_file_find(number);
     if (!file || (file->flags & O_PATH)) return -EBADF;
     struct edo__inode *inode = file->inode;
-    submit(op, S_ISDIR(inode->type) ? EDO_AT_SYNC_DIR : EDO_AT_SYNC, true,
-           (struct call){
-               .on_complete = finish_sync, .file = file, .flags = data_only ? O_DSYNC : O_SYNC});
+    submit_io(op, S_ISDIR(inode->type) ? EDO_AT_SYNC_DIR : EDO_AT_SYNC, true,
+              (struct call){
+                  .on_complete = finish_sync, .file = file, .flags = data_only ? O_DSYNC : O_SYNC});
     struct call *call = ((struct request *)(void *)op->backend)->call;
     call->mark =
         S_ISDIR(inode->type)

@@ -10,13 +10,19 @@
  * blocks a link that is in use, and so delays a message that its sender has already decided on.
  *
  * The program's goals mark its other rare moments, such as an election. In each seed a third of
- * them can trigger a crash or a partition of the node that has just met them. */
+ * them can trigger a crash or a partition of the node that has just met them.
+ *
+ * A disk call or a lookup that a task makes through libc holds up the other tasks of its worker
+ * when it is slow. A test may make only a few, so the first of them are often slow, even in a calm.
+ */
+#include "runtime/sim/core/blocking.h"
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/fault/kind.h"
 #include "runtime/sim/fault/site.h"
 
 enum { LEVELS = 4, MAX_RATE = 1000000, MAX_CALLS_TO_PASS = 4 };
+enum { FAVOURED_CALLS = 8 }; /* of each moment; one in so many of them is slow */
 
 /* The automatic faults of one kind. */
 struct source {
@@ -37,6 +43,7 @@ static struct fault_schedule {
     edo_duration pace, slowest_pace, burst_length;
     size_t most_down;
     unsigned moments_seen;
+    unsigned favoured[EDO_AT_DATAGRAM + 1];
     bool datagrams_drawn;
     uint32_t kinds_at[EDO_AT_DATAGRAM + 1]; /* a bit for each kind that fits such a call */
     struct {
@@ -239,14 +246,17 @@ static bool triggers(struct source *source, const struct edo__call *call) {
 }
 
 /* Out of 2^32. */
-static uint64_t odds_of(const struct source *source) {
+static uint64_t odds_of(const struct source *source, bool favoured) {
     if (source->rate >= 0) return (uint64_t)(source->rate * 0x1p32);
+    bool slows =
+        kind_of(source) == EDO_INJECT_DISK_STALL || kind_of(source) == EDO_INJECT_FAILED_LOOKUP;
+    if (source->on && favoured && slows) return (UINT64_C(1) << 32) / FAVOURED_CALLS;
     if (!source->on || !fault_schedule.bursting) return 0;
     return UINT64_C(1) << (30 - edo__fault_kinds[kind_of(source)].rarity - 2 * source->rate_shift);
 }
 
 /* One draw serves all the kinds that could strike. */
-static edo_fault_kind kind_for(const struct edo__call *call) {
+static edo_fault_kind kind_for(const struct edo__call *call, bool favoured) {
     uint64_t odds = 0;
     uint64_t bits = 0;
     for (uint32_t left = fault_schedule.kinds_at[call->moment]; left; left &= left - 1) {
@@ -256,7 +266,7 @@ static edo_fault_kind kind_for(const struct edo__call *call) {
             if (triggers(source, call)) return (edo_fault_kind)kind;
             continue;
         }
-        uint64_t own = odds_of(source);
+        uint64_t own = odds_of(source, favoured);
         if (own == 0 || !edo__fault_fits(&source->aim, call)) continue;
         if (odds == 0) bits = edo__draw("fault", 0) >> 32;
         odds += own;
@@ -270,14 +280,20 @@ bool edo__fault_schedule_at_call(const struct edo__call *call, edo_fault *fault)
     if (!call->node->options.spared || call->moment == EDO_AT_SEND)
         fault_schedule.moments_seen |= EDO__MOMENT(call->moment);
     if (call->moment == EDO_AT_DATAGRAM && !fault_schedule.datagrams_drawn) draw_families(true);
-    fault->kind = kind_for(call);
+    bool favoured =
+        fault_schedule.favoured[call->moment] < FAVOURED_CALLS && edo__blocking_may_delay_others();
+    fault_schedule.favoured[call->moment] += favoured;
+    fault->kind = kind_for(call, favoured);
     fault->moment = call->moment;
     if (fault->kind == EDO_INJECT_CLOG) {
         assert(call->moment == EDO_AT_SEND); /* so it has a peer */
         fault->node = call->node->name;
         fault->peer = call->peer->name;
     }
-    if (fault->kind) edo__fault_params_draw(fault, fault_schedule.pace);
+    bool stalls_long = favoured && fault->kind == EDO_INJECT_DISK_STALL;
+    if (fault->kind)
+        edo__fault_params_draw(fault, stalls_long ? EDO__MAX(fault_schedule.pace, EDO_SEC(2))
+                                                  : fault_schedule.pace);
     return fault->kind != EDO_INJECT_ANY;
 }
 

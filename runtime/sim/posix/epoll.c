@@ -1,6 +1,8 @@
 /* epoll, after Linux's eventpoll.c. A notification puts an item on its set's ready list. A wait
  * polls each item there, and moves a level-triggered one that it reports to the end of the list. */
+#include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/posix/libc.h"
 #include "runtime/sim/posix/readiness.h"
 
 #include <fcntl.h>
@@ -139,6 +141,7 @@ int edo__epoll_ctl(int number, int operation, int descriptor, const struct epoll
     if (!target->kind->events) return -EPERM;
     struct set *set = as_set(description);
     if (!set || target == description) return -EINVAL;
+    EDO__RACE_CHECK(release, set); /* the event's data may point to what the caller has made */
     struct item *item = find_item(set, target, descriptor);
     switch (operation) {
     case EPOLL_CTL_ADD: return item ? -EEXIST : add_item(set, target, descriptor, event);
@@ -163,6 +166,8 @@ static int collect_events(struct set *set, struct epoll_event *out, int capacity
         assert(item->target->refs > 0); /* or closing it would have removed the item */
         uint32_t events = events_of(item);
         if (!events) continue;
+        EDO__RACE_CHECK(acquire, set);
+        EDO__RACE_CHECK(acquire, item->target); /* an eventfd need never be read */
         out[count++] = (struct epoll_event){events, item->event.data};
         if (item->event.events & EPOLLONESHOT)
             item->event.events &= MODES;
@@ -185,6 +190,7 @@ int edo__epoll_wait(int number, struct epoll_event *events, int capacity, int64_
     edo__begin_blocking_call();
     for (bool in_time = timeout != 0;;) {
         int count = collect_events(set, events, capacity);
+        edo__libc_accesses(events, (size_t)count * sizeof *events, true);
         if (count > 0 || !in_time) return count;
         in_time = edo__await_ready("an event in epoll_wait", description, POLLIN, until);
     }

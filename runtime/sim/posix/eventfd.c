@@ -1,4 +1,5 @@
 /* eventfd: a counter that can be waited for. */
+#include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/net/buffers.h"
 #include "runtime/sim/posix/readiness.h"
@@ -32,6 +33,7 @@ static ssize_t read_counter(struct edo__description *description, const struct i
     }
     uint64_t value = counter->is_semaphore ? 1 : counter->count;
     counter->count -= value;
+    EDO__RACE_CHECK(acquire, counter);
     edo__buffers_scatter(&into, (const char *)&value, sizeof value);
     edo__notify_ready(description, POLLOUT);
     return sizeof value;
@@ -51,6 +53,7 @@ static ssize_t write_counter(struct edo__description *description, const struct 
         edo__await_ready("an eventfd to be read", description, POLLOUT, EDO_FOREVER);
     }
     counter->count += value;
+    EDO__RACE_CHECK(release, counter);
     edo__notify_ready(description, POLLIN);
     return sizeof value;
 }

@@ -1,6 +1,7 @@
 /* Keeps a boot's signal actions, and delivers signals to them. */
 #include "runtime/sim/posix/handlers.h"
 
+#include "runtime/sim/core/blocking.h"
 #include "runtime/sim/core/failure.h"
 #include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/memory.h"
@@ -51,6 +52,20 @@ static void wake_waiters(struct edo__handlers *handlers) {
 
 /* ---- Delivery ---- */
 
+/* The handler may leave with longjmp, so the task must not point to the call that raised it. */
+void edo__handler_call(const struct sigaction *action, int number) {
+    struct edo__sim_task none = {0};
+    struct edo__sim_task *sim_task = edo__world.sim_task ? edo__world.sim_task : &none;
+    const struct edo__program_call *call = EDO_STEAL(sim_task->call);
+    struct edo__blocking_call *blocking = EDO_STEAL(sim_task->blocks_worker);
+    if (action->sa_flags & SA_SIGINFO)
+        action->sa_sigaction(number, &(siginfo_t){.si_signo = number}, NULL);
+    else
+        action->sa_handler(number);
+    sim_task->call = call;
+    sim_task->blocks_worker = blocking;
+}
+
 static void handle(int number) {
     struct sigaction action;
     set_action(number, NULL, &action);
@@ -60,10 +75,8 @@ static void handle(int number) {
     }
     if ((unsigned)action.sa_flags & SA_RESETHAND)
         set_action(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    if (action.sa_flags & SA_SIGINFO)
-        action.sa_sigaction(number, &(siginfo_t){.si_signo = number}, NULL);
-    else
-        action.sa_handler(number);
+    edo__handler_call(&action, number);
+    EDO__RACE_CHECK(release, &running_handlers()->handled);
     running_handlers()->handled++;
     wake_waiters(running_handlers());
 }
@@ -80,6 +93,7 @@ bool edo__handlers_deliver(edo_node *node, int number) {
         edo__node_posix(node)->process ? edo__node_posix(node)->process->handlers : NULL;
     if (!handlers) return false;
     if (sigismember(&handlers->awaited, number) == 1) {
+        if (node == edo__world.node) EDO__RACE_CHECK(release, &handlers->handled);
         sigaddset(&handlers->pending, number);
         wake_waiters(handlers);
         return true;
@@ -124,10 +138,14 @@ static int await_signal(const sigset_t *set) {
         sigdelset(&handlers->awaited, SIGKILL);
         sigdelset(&handlers->awaited, SIGSTOP);
     }
+    EDO__BLOCKING_CALL(set ? "sigwait" : "pause", NULL);
     EDO__IDLE_IN_LIBC();
     for (;;) {
         int result = set ? take_pending(handlers, set) : handlers->handled != handled ? -EINTR : 0;
-        if (result != 0) return result;
+        if (result != 0) {
+            EDO__RACE_CHECK(acquire, &handlers->handled);
+            return result;
+        }
         edo__wait_as_libc(EDO__WAITER(&kind, handlers, waiters));
     }
 }

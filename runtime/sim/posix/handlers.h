@@ -11,4 +11,7 @@ extern const struct edo__signal_hooks edo__sim_signal_hooks;
  */
 bool edo__handlers_deliver(edo_node *node, int number);
 
+/* Runs the action's function on the running task. */
+void edo__handler_call(const struct sigaction *action, int number);
+
 #endif

@@ -1,8 +1,12 @@
 /* Answers libc's calls from the simulation, or in strict mode fails the run for them. */
 #include "runtime/sim/posix/libc.h"
 
+#include "runtime/sim/core/blocking.h"
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/failure.h"
+#include "runtime/sim/core/happens_before.h"
+#include "runtime/sim/core/libraries.h"
+#include "runtime/sim/core/preempt.h"
 #include "runtime/sim/posix/blocked_nodes.h"
 #include "runtime/sim/posix/file.h"
 #include "runtime/sim/posix/getopt.h"
@@ -19,6 +23,58 @@ static void check_strict(const void *caller, const char *call, const char *inste
     const struct edo__sim_task *sim_task = edo__world.sim_task;
     if (EDO__UNLIKELY(edo__world.strict) && call && !(sim_task && sim_task->libc_allowed))
         edo__fail(caller, EDO_SIM_ESCAPE, "strict mode forbids %s: use %s", call, instead);
+}
+
+struct libc_call {
+    struct edo__program_call program;
+    struct edo__blocking_call blocking;
+    bool has_points;
+} __attribute__((may_alias));
+
+_Static_assert(sizeof(struct libc_call) <= sizeof((struct edo__libc_call){0}).simulators,
+               "a hook has room for the call");
+
+/* As for locks, the calls of edo and of a library whose state all nodes share do not count. */
+static bool is_programs(const void *caller) {
+    return edo__is_program_code(caller) || edo__is_cxx_runtime(caller);
+}
+
+static void call_begins(struct edo__libc_call *room, const char *name, const void *caller) {
+    struct libc_call *call = (struct libc_call *)(void *)room->simulators;
+    *call = (struct libc_call){{name, .caller = caller}, {name, .caller = caller}, false};
+    struct edo__sim_task *sim_task = edo__world.sim_task;
+    call->has_points = name && is_programs(caller);
+    if (call->has_points) {
+        edo__call_begins(&call->program);
+    } else if (edo__simulating && sim_task && !sim_task->call) {
+        call->program.sim_task = sim_task;
+        sim_task->call = &call->program;
+    }
+    if (name) edo__blocking_begins(&call->blocking);
+}
+
+static void call_ends(struct edo__libc_call *room) {
+    struct libc_call *call = (struct libc_call *)(void *)room->simulators;
+    edo__blocking_ends(&call->blocking);
+    if (call->has_points)
+        edo__call_ends(&call->program);
+    else if (call->program.sim_task)
+        call->program.sim_task->call = NULL;
+}
+
+void edo__libc_accesses(const void *address, size_t size, bool writes) {
+    if (EDO__LIKELY(!edo__race_check) || !edo__world.sim_task || !address || size == 0) return;
+    const struct edo__blocking_call *call = edo__world.sim_task->blocks_worker;
+    if (call && is_programs(call->caller))
+        (writes ? edo__race_check->write : edo__race_check->read)(address, size, call->name,
+                                                                  call->caller);
+}
+
+void edo__libc_accesses_parts(const struct iovec *parts, size_t count, size_t size, bool writes) {
+    for (size_t i = 0; EDO__UNLIKELY(edo__race_check) && i < count && size > 0; i++) {
+        edo__libc_accesses(parts[i].iov_base, EDO__MIN(parts[i].iov_len, size), writes);
+        size -= EDO__MIN(parts[i].iov_len, size);
+    }
 }
 
 static int64_t read_clock(const char *call, enum edo__hooked_clock clock) {
@@ -42,6 +98,7 @@ static void sleep_for(int64_t nanoseconds) {
         EDO__IDLE_IN_LIBC();
         edo_sleep(nanoseconds);
     } else {
+        edo__clock_spin(EDO__SYSTEM_CALL_TICKS);
         edo_yield();
     }
     errno = saved_errno;
@@ -70,6 +127,9 @@ static bool on_host(void) {
 const struct edo__hooks edo__sim_hooks = {
     .clock = read_clock,
     .entropy = read_entropy,
+    .call_begins = call_begins,
+    .call_ends = call_ends,
+    .accesses = edo__libc_accesses,
     .sleep = sleep_for,
     .host_name = host_name,
     .system_log = system_log,

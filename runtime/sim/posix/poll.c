@@ -1,4 +1,5 @@
 /* poll and select. */
+#include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/posix/readiness.h"
 
@@ -16,7 +17,10 @@ static int events_of(struct pollfd entry) {
     if (entry.fd < 0) return 0;
     if (entry.fd < EDO__FIRST_SIMULATED) return events_of_host(entry);
     EDO__DESCRIPTION(description, entry.fd);
-    return description ? edo__events_of(description) : POLLNVAL;
+    if (!description) return POLLNVAL;
+    int events = edo__events_of(description);
+    if (events & entry.events) EDO__RACE_CHECK(acquire, description); /* as from an eventfd */
+    return events;
 }
 
 static int scan(struct pollfd *entries, size_t count, int always_reported) {

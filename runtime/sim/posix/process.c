@@ -2,8 +2,10 @@
 #include "runtime/sim/posix/process.h"
 
 #include "runtime/sim/core/failure.h"
+#include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/posix/file.h"
+#include "runtime/sim/posix/libc.h"
 #include "runtime/sim/posix/readiness.h"
 #include "runtime/sim/posix/subsystem.h"
 
@@ -99,6 +101,7 @@ static int add_descriptor(struct edo__description *description, int minimum, boo
 int edo__description_open(struct edo__description *description, int flags) {
     assert(description->refs == 0);
     description->flags = flags & ~(O_CLOEXEC | O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC);
+    EDO__RACE_CHECK(forget, description);
     edo__list_init(&description->waiters);
     edo__list_init(&description->observers);
     edo__list_push(&edo__process_of(edo__world.node)->descriptions, &description->link);
@@ -162,7 +165,11 @@ static ssize_t transfer(bool writes, int descriptor, const struct iovec *parts, 
         return -EBADF;
     __auto_type move = writes ? description->kind->write : description->kind->read;
     int rc = move ? check_parts(parts, count) : -EINVAL;
-    return rc != 0 ? rc : move(description, parts, (size_t)count, offset);
+    if (rc != 0) return rc;
+    if (writes) edo__libc_accesses_parts(parts, (size_t)count, EDO__MOST_CHECKED_OUTPUT, false);
+    ssize_t size = move(description, parts, (size_t)count, offset);
+    if (!writes && size > 0) edo__libc_accesses_parts(parts, (size_t)count, (size_t)size, true);
+    return size;
 }
 
 static ssize_t read_parts(int descriptor, const struct iovec *parts, int count, off_t offset) {

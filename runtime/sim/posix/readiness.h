@@ -25,8 +25,8 @@ void edo__observers_detach(struct edo__description *description);
 /* Whether a notification with these events wakes a waiter that wants those. */
 bool edo__events_match(int events, int wanted);
 
-/* Begins a call that may wait. Other tasks may run first, and a loop of such calls lets time pass.
- */
+/* Begins a call that may wait. Other workers and nodes may run first, and a loop of such calls lets
+ * time pass. */
 void edo__begin_blocking_call(void);
 
 /* When a wait of that many nanoseconds ends; never, if it is negative. */

@@ -1,5 +1,7 @@
 /* getaddrinfo and getnameinfo, after glibc's, over the nodes' names. Services are the host's. */
 #include "runtime/io/io.h"
+#include "runtime/sim/core/draw.h"
+#include "runtime/sim/fault/fault.h"
 #include "runtime/sim/net/address.h"
 #include "runtime/sim/posix/socket.h"
 
@@ -11,6 +13,8 @@
 #define KNOWN_FLAGS                                                                               \
     (AI_PASSIVE | AI_CANONNAME | AI_NUMERICHOST | AI_V4MAPPED | AI_ALL | AI_ADDRCONFIG | AI_IDN | \
      AI_CANONIDN | AI_NUMERICSERV)
+
+#define LOOKUP_TIMEOUT EDO_SEC(5) /* resolv.conf's default */
 
 enum { MAX_ADDRESSES = 8, SERVICE_BUFFER = 1024 };
 
@@ -73,13 +77,23 @@ static int numeric_host(const char *host, edo_ip_address *out) {
     return 1;
 }
 
+/* A name server may fail at once, or leave one or both of glibc's two attempts to time out. */
+static int fail_slowly(void) {
+    edo_duration wait = (edo_duration)edo__choose("lookup timeouts", 3) * LOOKUP_TIMEOUT;
+    if (wait > 0) edo__await_any_ready("a name server", NULL, 0, edo_after(wait));
+    return EAI_AGAIN;
+}
+
 static int look_up(const char *host, edo_ip_address *out) {
     struct edo__io io;
     ssize_t count =
         EDO__NETWORK(resolve, edo__io_begin(&io, edo__caller()), host, out, MAX_ADDRESSES);
     if (count == EDO_PENDING) count = edo__io_await(&io, "a name in getaddrinfo");
     if (count > 0) return (int)count;
-    return edo_sim_node_named(host) ? EAI_AGAIN : EAI_NONAME; /* only a fault hides a node */
+    /* Only a fault hides a node. The provider lets none strike another name, which fails anyway. */
+    bool struck =
+        edo_sim_node_named(host) || edo__fault_point(EDO_AT_LOOKUP, edo__world.node, NULL, NULL, 0);
+    return struck ? fail_slowly() : EAI_NONAME;
 }
 
 static edo_ip_address mapped(const edo_ip_address *v4) {

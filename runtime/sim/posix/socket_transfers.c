@@ -1,5 +1,7 @@
 /* Sends and receives on sockets and pipes, and raises SIGPIPE. */
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/posix/handlers.h"
+#include "runtime/sim/posix/libc.h"
 #include "runtime/sim/posix/signals.h"
 #include "runtime/sim/posix/socket.h"
 
@@ -37,10 +39,7 @@ static void raise_broken_pipe(void) {
     }
     if ((unsigned)action.sa_flags & SA_RESETHAND)
         edo__sigpipe_action(&(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    if (action.sa_flags & SA_SIGINFO)
-        action.sa_sigaction(SIGPIPE, &(siginfo_t){.si_signo = SIGPIPE}, NULL);
-    else
-        action.sa_handler(SIGPIPE);
+    edo__handler_call(&action, SIGPIPE);
 }
 
 /* ---- One try ---- */
@@ -258,11 +257,18 @@ ssize_t edo__sendmsg(int descriptor, const struct msghdr *message, int flags) {
     if (rc != 0) return rc;
     if (message->msg_controllen > 0) edo__not_simulated("sendmsg with control data");
     if (flags & MSG_MORE && edo__is_udp(socket)) edo__not_simulated("MSG_MORE on a UDP socket");
+    edo__libc_accesses_parts(message->msg_iov, message->msg_iovlen, EDO__MOST_CHECKED_OUTPUT,
+                             false);
     return send_message(socket, *message, flags);
 }
 
 ssize_t edo__recvmsg(int descriptor, struct msghdr *message, int flags) {
     EDO__POSIX_SOCKET(socket, descriptor);
-    int rc = check_message(message, flags, flags & MSG_TRUNC && edo__is_tcp(socket));
-    return rc != 0 ? rc : receive_message(transfer_of(socket, message, flags));
+    bool discards = flags & MSG_TRUNC && edo__is_tcp(socket);
+    int rc = check_message(message, flags, discards);
+    if (rc != 0) return rc;
+    ssize_t size = receive_message(transfer_of(socket, message, flags));
+    if (size > 0 && !discards)
+        edo__libc_accesses_parts(message->msg_iov, message->msg_iovlen, (size_t)size, true);
+    return size;
 }

@@ -3,7 +3,9 @@
  *
  * They are kept out of glibc's list, which fflush(NULL) and exit() walk whichever node calls them.
  * A FILE can outlive its boot and its run, so its record comes from malloc. */
+#include "runtime/sim/core/blocking.h"
 #include "runtime/sim/core/failure.h"
+#include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/posix/file.h"
 #include "runtime/sim/posix/subsystem.h"
 
@@ -64,9 +66,11 @@ static struct _pthread_cleanup_buffer *swap_cleanups(struct _pthread_cleanup_buf
     return before;
 }
 
-/* Gives libc's result for a call on the stream's descriptor. */
+/* Gives libc's result for a call on the stream's descriptor. The _unlocked calls have no hook, and
+ * so no name here. */
 #define ON_DESCRIPTOR(stream, call)                                     \
     __extension__({                                                     \
+        EDO__BLOCKING_CALL("stdio", NULL);                              \
         struct _pthread_cleanup_buffer *cleanups = swap_cleanups(NULL); \
         ssize_t result = is_live(stream) ? (call) : -EBADF;             \
         swap_cleanups(cleanups);                                        \
@@ -142,6 +146,7 @@ static int stream_new(FILE **out, int descriptor, int flags) {
     *stream = (struct edo__stream){
         .file = file, .process = edo__process_of(edo__world.node), .descriptor = descriptor};
     edo__recursive_lock_init(&stream->lock);
+    EDO__RACE_CHECK(forget, stream);
     edo__list_push(&streams, &stream->link);
     _IO_un_link(file);
     __fsetlocking(file, FSETLOCKING_BYCALLER);
@@ -251,6 +256,7 @@ static void acquire(struct edo__stream *stream) {
     static const struct edo__wait_ops kind = {.what = "another call on the same stdio stream"};
     stream->users++;
     edo__recursive_lock_acquire(&stream->lock, &kind);
+    EDO__RACE_CHECK(acquire, stream);
 }
 
 struct edo__stream *edo__stream_lock(FILE *file, bool waits) {
@@ -263,6 +269,7 @@ struct edo__stream *edo__stream_lock(FILE *file, bool waits) {
 
 void edo__stream_unlock(struct edo__stream *stream) {
     if (stream->lock.holder != edo__current) return; /* funlockfile without flockfile */
+    EDO__RACE_CHECK(release, stream);
     edo__recursive_lock_release(&stream->lock);
     assert(stream->users > 0);
     stream->users--;

@@ -36,7 +36,8 @@ struct child {
     uint64_t steps;
     enum edo__phase phase;
     edo_duration stalled; /* in that step and phase */
-    bool warned;          /* has been sent EDO__WATCHDOG_SIGNAL */
+    edo_duration age;
+    bool warned; /* has been sent EDO__WATCHDOG_SIGNAL */
 };
 
 struct forks {
@@ -194,6 +195,7 @@ static void watch(struct child *child, edo_duration elapsed) {
     const struct edo__verdict *verdict = edo__verdict_of(child->slot);
     uint64_t steps = verdict->steps;
     enum edo__phase phase = verdict->phase;
+    child->age += elapsed;
     if (!child->warned && (steps != child->steps || phase != child->phase)) {
         child->steps = steps;
         child->phase = phase;
@@ -214,11 +216,17 @@ static int poll_children(struct forks *forks) {
     edo_duration elapsed = edo__real_now() - before;
     elapsed = EDO__MIN(elapsed, 2 * WATCH_PERIOD);
     int rc = 0;
+    struct edo__progress *oldest = &forks->batch->oldest;
+    *oldest = (struct edo__progress){0};
     for (unsigned job = 0; job < jobs && rc == 0; job++) {
+        const struct child *child = &forks->children[job];
         if (ready > 0 && forks->pipes[job].revents)
             rc = collect(forks, job);
         else if (forks->children[job].slot)
             watch(&forks->children[job], elapsed);
+        if (child->slot && child->age > oldest->age)
+            *oldest = (struct edo__progress){child->slot->plan.seed, child->steps, child->age,
+                                             child->stalled};
     }
     return rc;
 }

@@ -23,6 +23,12 @@ struct edo__batch {
     bool (*judge)(struct edo__batch *batch, const struct edo__plan *plan,
                   const struct edo__verdict *verdict);
     bool (*tick)(struct edo__batch *batch);
+
+    /* For `tick`: the oldest run that is under way, since no later one is judged before it. */
+    struct edo__progress {
+        uint64_t seed, steps;
+        edo_duration age, stalled; /* real time since it began, and since its step did */
+    } oldest;
 };
 
 /* 0, -EINTR after an interruption, or an error, which it logs, if a run could not be started. No

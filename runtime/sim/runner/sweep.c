@@ -17,6 +17,7 @@
 
 #define TERMINAL_PERIOD EDO_MS(100)
 #define LOG_PERIOD EDO_SEC(10)
+#define SLOW_RUN EDO_SEC(2)
 
 /* Two tasks that run at once can fail in one seed of twenty, with no sign of it in coverage. */
 enum { DEFAULT_PLATEAU = 10, DEFAULT_PARALLEL_PLATEAU = 100 };
@@ -138,6 +139,18 @@ static bool judge(struct edo__batch *batch, const struct edo__plan *plan,
 
 /* ---- Progress ---- */
 
+/* Says why the count of runs stands still. */
+static const char *describe_slow_run(const struct edo__progress *run, char *text, size_t size) {
+    if (run->age < SLOW_RUN) return "";
+    if (run->stalled >= SLOW_RUN)
+        (void)snprintf(text, size, "; seed %" PRIu64 " has been in one step for %" PRId64 " s",
+                       run->seed, run->stalled / EDO_SEC(1));
+    else
+        (void)snprintf(text, size, "; seed %" PRIu64 " is at step %" PRIu64 " after %" PRId64 " s",
+                       run->seed, run->steps, run->age / EDO_SEC(1));
+    return text;
+}
+
 static bool show_progress(struct edo__batch *batch) {
     struct sweep *sweep = EDO__CONTAINER(batch, struct sweep, batch);
     const struct edo__tally *tally = sweep->tally;
@@ -145,10 +158,12 @@ static bool show_progress(struct edo__batch *batch) {
     if (now < sweep->next_progress) return true;
     sweep->next_progress = now + (sweep->on_terminal ? TERMINAL_PERIOD : LOG_PERIOD);
     sweep->progress_shown = true;
+    char slow[100];
     fprintf(stderr,
-            "%s%.24s: %" PRIu64 " runs in %" PRId64 " s, %" PRIu64 " failed, %zu goals unmet%s",
+            "%s%.24s: %" PRIu64 " runs in %" PRId64 " s, %" PRIu64 " failed, %zu goals unmet%s%s",
             sweep->on_terminal ? "\r" : "", tally->name ? tally->name : "edo", tally->runs,
             (now - sweep->began) / EDO_SEC(1), tally->failed, tally->goals_missed,
+            describe_slow_run(&batch->oldest, slow, sizeof slow),
             sweep->on_terminal ? "\033[K" : "\n");
     return true;
 }

@@ -5,6 +5,7 @@ programs += {'sim/core/options':
   {'on': ['sim'], 'with': files('worker_locals.c'), 'dependencies': cluster}}
 programs += {'sim/core/deadlock': {'on': ['sim'], 'with': tasks, 'dependencies': cluster}}
 programs += {'sim/core/draws': {'on': ['sim'], 'with': files('alloc.c')}}
+programs += {'sim/core/blocking': {'on': ['sim'], 'with': files('spinning.c')}}
 
 plain_tally = static_library('plain-tally', 'tally/server.c', 'tally/state.c',
   c_args: '-fcommon',

@@ -1,0 +1,96 @@
+/* A task that spins for a virtual second fails the run. Bursts of work, jobs and threads do not. */
+#include "tests/support/fixtures.h"
+
+#include <poll.h>
+#include <pthread.h>
+
+static int read_the_clock_until(void *end) {
+    while (edo_now() < *(edo_instant *)end) {
+    }
+    return 0;
+}
+
+static int read_the_clock(void *arg) {
+    return read_the_clock_until(&(edo_instant){EDO_FOREVER});
+}
+
+static int yield_in_a_loop(void *arg) {
+    while (edo_yield() == 0) {
+    }
+    return 0;
+}
+
+static int poll_in_a_loop(void *arg) {
+    while (poll(NULL, 0, 0) == 0) {
+    }
+    return 0;
+}
+
+static int select_on_an_empty_set(void *arg) {
+    EDO_AUTO(edo_joinset) set = NULL;
+    CHECK_OK(edo_joinset_new(&set));
+    while (edo_select((edo_case[]){edo_on_joined(set, NULL)}, 1) >= 0) {
+    }
+    return 0;
+}
+
+struct spinners {
+    edo_fn fn;
+    int count;
+};
+
+static int spawn_spinners(void *arg) {
+    const struct spinners *spinners = arg;
+    for (int i = 0; i < spinners->count; i++) CHECK_OK(edo_spawn(NULL, spinners->fn, NULL, NULL));
+    return edo_sleep(EDO_SEC(2));
+}
+
+/* The time limit shows that the run fails soon after its second. */
+static void expect_spin(edo_fn fn, int count, const char *name) {
+    if (SLOW) skip_test("millions of steps take too long");
+    edo_sim_options options = {.seeds = 1, .time_limit = EDO_MS(1100)};
+    edo_sim_report report = expect_failure(spawn_spinners, &(struct spinners){fn, count}, options,
+                                           EDO_SIM_LIMIT, "has spun for a virtual second");
+    CHECK_HAS(report.failure, name);
+}
+
+PLAIN_TEST(a_loop_that_reads_the_clock_fails) {
+    expect_spin(read_the_clock, 1, "read_the_clock");
+}
+
+PLAIN_TEST(a_loop_that_yields_fails) {
+    expect_spin(yield_in_a_loop, 1, "yield_in_a_loop");
+}
+
+PLAIN_TEST(a_loop_that_polls_in_libc_fails) {
+    expect_spin(poll_in_a_loop, 1, "poll_in_a_loop");
+}
+
+PLAIN_TEST(a_hundred_loops_whose_select_is_always_ready_fail) {
+    expect_spin(select_on_an_empty_set, 100, "select_on_an_empty_set");
+}
+
+TEST(a_burst_of_work_takes_no_time, .seeds = 2) {
+    edo_instant start = edo_now();
+    for (int i = 0; i < 3000; i++) CHECK_OK(edo_yield());
+    CHECK_EQ(edo_now(), start);
+}
+
+static int poll_for(void *duration) {
+    edo_instant end = edo_after(*(edo_duration *)duration);
+    while (edo_now() < end) CHECK_OK(poll(NULL, 0, 0));
+    return 0;
+}
+
+static int poll_in_every_way_that_is_allowed(void *arg) {
+    edo_duration part = EDO_MS(550), whole = EDO_MS(1100);
+    poll_for(&part);
+    CHECK_OK(edo_sleep(1));
+    poll_for(&part);
+    return edo_block_in_place(poll_for, &whole);
+}
+
+PLAIN_TEST(a_wait_ends_a_spin_and_a_job_may_poll) {
+    if (SLOW) skip_test("millions of steps take too long");
+    CHECK_OK(edo_run(poll_in_every_way_that_is_allowed, NULL, NULL));
+}
