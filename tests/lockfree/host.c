@@ -29,13 +29,14 @@ void host_run(const struct guest_test *test) {
     CHECK(goals_met != MAP_FAILED);
     const char *wanted = getenv("EDO_LOCKFREE_SEEDS");
     uint64_t seeds = wanted ? strtoull(wanted, NULL, 10) : test->seeds;
+    bool replays = getenv("EDO_SEED") != NULL;
     if (test->exhaustive) {
-        CHECK(sweep(test, (edo_sim_options){.search = EDO_SEARCH_EXHAUSTIVE}).exhausted);
+        CHECK(sweep(test, (edo_sim_options){.search = EDO_SEARCH_EXHAUSTIVE}).exhausted || replays);
     } else {
         sweep(test, (edo_sim_options){.seeds = seeds});
         sweep(test, (edo_sim_options){.seeds = seeds, .scheduler = EDO_SCHEDULER_PCT});
     }
-    CHECK_EQ(*goals_met, (1U << test->goals) - 1);
+    if (!replays) CHECK_EQ(*goals_met, (1U << test->goals) - 1);
 }
 
 /* ---- Fibers ----
@@ -84,4 +85,21 @@ void host_start_switch_fiber(void **fake_stack, const char *bottom, size_t size)
     struct edo__race_task *thread = edo__race_self();
     thread->stack_bottom = (uintptr_t)bottom;
     thread->stack_top = (uintptr_t)bottom + size;
+}
+
+/* ---- For include/assert.h: the thread forgets what it has acquired between the two. ---- */
+
+void *host_assertion_begins(void);
+void host_assertion_ends(void *clock);
+
+void *host_assertion_begins(void) {
+    const struct edo__race_task *thread = edo__race_self();
+    return thread ? edo__vector_clock_ref(thread->clock) : NULL;
+}
+
+void host_assertion_ends(void *clock) {
+    struct edo__race_task *thread = edo__race_self();
+    if (!thread) return;
+    edo__vector_clock_unref(thread->clock);
+    thread->clock = clock;
 }

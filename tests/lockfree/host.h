@@ -7,9 +7,13 @@
 #ifndef EDO_TESTS_LOCKFREE_HOST_H
 #define EDO_TESTS_LOCKFREE_HOST_H
 
+#include "runtime/real/wheel.h"
 #include "tests/support/harness.h"
 
 #include <pthread.h>
+
+/* Timers of the real backend are due at multiples of this. */
+#define TICK (INT64_C(1) << EDO__TICK_SHIFT)
 
 struct guest_test {
     void (*body)(void);

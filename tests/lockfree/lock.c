@@ -50,7 +50,7 @@ static void *hold_often(void *arg) {
     return NULL;
 }
 
-GUEST_TEST(a_lock_excludes_and_the_end_of_a_long_hold_wakes_its_sleepers, .seeds = 20,
+GUEST_TEST(a_lock_excludes_and_the_end_of_a_long_hold_wakes_its_sleepers, .seeds = 40,
            .goals = GOALS) {
     for (int round = 1; round <= 8; round++) {
         struct object *object = object_new(0);

@@ -33,7 +33,7 @@ guest = shared_library('lockfree-guest',
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'guest.map'],
   link_depends: 'guest.map',
   override_options: ['b_lundef=false', 'optimization=1'],
-  include_directories: all_includes,
+  include_directories: [include_directories('include'), all_includes],
   implicit_include_directories: false,
   dependencies: edo_static_dep)
 
@@ -42,5 +42,6 @@ programs += {
     'on': ['sim'],
     'edo': declare_dependency(
       link_with: guest,
+      link_args: '-Wl,--export-dynamic', # a change to the guest alone does not link the host again
       dependencies: edo_sim_race_dep.partial_dependency(link_args: true, links: true))},
 }

@@ -42,10 +42,11 @@ static void play_round(void) {
     edo__queue_own_cells(queues)->size = 2;
     pthread_t thieves[THIEVES];
     for (int i = 0; i < THIEVES; i++) thieves[i] = start_thread(steal, &queues[1 + i]);
+    bool owner_pops = edo_random_bool(0.5); /* without, the queue can grow twice under a thief */
     for (int i = 0; i < ITEMS; i++) {
         items[i].number = i + 1;
         CHECK(edo__queue_push(queues, &items[i]));
-        if (draw_below(3) == 0) pop(queues);
+        if (owner_pops && edo_random_bool(0.5)) pop(queues);
     }
     drain(queues);
     for (int i = 0; i < THIEVES; i++) join_thread(thieves[i]);
@@ -56,6 +57,6 @@ static void play_round(void) {
     for (size_t i = 0; i < COUNT(queues); i++) edo__queue_destroy(&queues[i]);
 }
 
-GUEST_TEST(each_item_of_a_queue_is_taken_once, .seeds = 20, .goals = GOALS) {
+GUEST_TEST(each_item_of_a_queue_is_taken_once, .seeds = 60, .goals = GOALS) {
     for (int round = 0; round < ROUNDS; round++) play_round();
 }

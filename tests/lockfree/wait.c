@@ -1,10 +1,7 @@
 /* The wait word: two objects, a timer, an abort and a dump's pin go for one wait at one instant. */
 #include "runtime/task/wait.h"
 
-#include "runtime/real/wheel.h"
 #include "tests/lockfree/host.h"
-
-#define TICK (INT64_C(1) << EDO__TICK_SHIFT)
 
 enum { ROUNDS = 24 };
 enum rival { FIRST_SENDER, SECOND_SENDER, ABORTER, PINNER, THREADS, TIMER = THREADS };
@@ -62,7 +59,7 @@ static int wait_once(void *arg) {
     return 0;
 }
 
-/* A sender that finds no receiver waits for one, until the round is long over. */
+/* A sender that finds no receiver waits for one, until the wait is surely over. */
 static void send_gift(enum rival sender) {
     EDO_TIMEOUT(EDO_MS(50));
     int *gift = &contest.gifts[sender];
@@ -72,9 +69,16 @@ static void send_gift(enum rival sender) {
     contest.sent[sender] = rc == 0;
 }
 
+/* Passes preemption points, and no time. */
+static void dawdle(void) {
+    for (uint64_t points = draw_below(64); points > 0; points--)
+        atomic_signal_fence(memory_order_seq_cst);
+}
+
 static void pin_as_a_dump_does(void) {
-    for (int attempt = 0; attempt < 4; attempt++) {
+    for (int attempt = 0; attempt < 16; attempt++) {
         if (!edo__wait_pin(contest.waiter)) continue;
+        if (attempt % 4 == 0) dawdle();
         char what[160];
         CHECK(*edo__wait_describe(contest.waiter, what, sizeof what));
         CHECK(edo__is_waiting(contest.waiter));
@@ -85,6 +89,7 @@ static void pin_as_a_dump_does(void) {
 
 static void act(enum rival rival) {
     CHECK_OK(edo_sleep_until(contest.at));
+    dawdle(); /* a task takes longer to wake than a thread */
     if (rival == PINNER) {
         pin_as_a_dump_does();
     } else if (rival == ABORTER) {
@@ -143,7 +148,7 @@ static int await_rounds(void *arg) {
     return edo_join(job, NULL);
 }
 
-GUEST_TEST(exactly_one_rival_ends_a_wait, .seeds = 20, .goals = GOALS) {
+GUEST_TEST(exactly_one_rival_ends_a_wait, .seeds = 50, .goals = GOALS) {
     static enum rival rivals[THREADS] = {FIRST_SENDER, SECOND_SENDER, ABORTER, PINNER};
     pthread_t threads[THREADS];
     CHECK_OK(pthread_barrier_init(&barrier, NULL, THREADS + 1));

@@ -1,11 +1,9 @@
-/* The real backend's workers: the sleep handshake, stealing, migration and the end of a run. No
- * test here has a timer that would make up for a lost wake-up, which is thus a deadlock. */
+/* The real backend's workers: the sleep handshake, stealing, migration and the end of a run. Where
+ * no timer makes up for it, a lost wake-up is a deadlock. */
 #include "runtime/real/worker.h"
 #include "tests/lockfree/host.h"
 
 #include <unistd.h>
-
-#define TICK (INT64_C(1) << EDO__TICK_SHIFT)
 
 /* ---- Waking a task ---- */
 
@@ -69,7 +67,7 @@ GUEST_TEST(two_workers_wake_each_other, .seeds = 5) {
 
 /* ---- Starting a task ---- */
 
-enum { PEERS = 2, SPAWNS = 12 };
+enum { PEERS = 3, SPAWNS = 12 };
 
 static pthread_barrier_t all_running;
 
@@ -88,7 +86,7 @@ static int fill_the_peers(void *arg) {
     return 0;
 }
 
-GUEST_TEST(no_task_stays_queued_while_a_worker_sleeps, .seeds = 10) {
+GUEST_TEST(no_task_stays_queued_while_a_worker_sleeps, .seeds = 40) {
     run_workers(fill_the_peers, (edo_options){.workers = 1 + PEERS});
 }
 
@@ -129,14 +127,23 @@ __attribute__((noinline)) static pid_t current_thread(void) {
     return gettid();
 }
 
-/* The baton is the one item of `pings`. */
+/* The baton is the one item of `pings`. A runner that sleeps with it hands it on at the next tick,
+ * just as the others' timers, which pin them to their workers, are due. */
+static void take_baton(void) {
+    int rc = -ETIME;
+    while (rc == -ETIME) {
+        EDO_DEADLINE(edo_random_bool(0.7) ? edo_after(1) : EDO_FOREVER);
+        rc = edo_chan_recv(pings, NULL);
+    }
+    CHECK_OK(rc);
+}
+
 static int run_laps(void *arg) {
     pid_t first_thread = current_thread();
     for (int i = 0; i < LAPS; i++) {
-        EDO_DEADLINE(edo_random_bool(0.5) ? edo_after(EDO_SEC(60)) : EDO_FOREVER);
-        CHECK_OK(edo_chan_recv(pings, NULL));
+        take_baton();
         laps++;
-        if (edo_random_bool(0.3)) CHECK_OK(edo_random_bool(0.5) ? edo_yield() : edo_sleep(1));
+        if (edo_random_bool(0.7)) CHECK_OK(edo_random_bool(0.3) ? edo_yield() : edo_sleep(1));
         CHECK_OK(edo_chan_send(pings, NULL));
         if (current_thread() != first_thread) host_meet_goal(MOVED);
     }
@@ -158,7 +165,7 @@ static int run_relay(void *arg) {
     return 0;
 }
 
-GUEST_TEST(a_migratable_task_runs_on_one_worker_at_a_time, .seeds = 10, .goals = MOVE_GOALS) {
+GUEST_TEST(a_migratable_task_runs_on_one_worker_at_a_time, .seeds = 60, .goals = MOVE_GOALS) {
     run_workers(run_relay, (edo_options){.workers = 3});
 }
 
