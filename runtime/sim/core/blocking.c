@@ -134,7 +134,7 @@ static const char *label(const struct party *party, char buffer[EDO__QUOTED_LABE
 
 static void describe(const struct delay *delay, bool goes_on) {
     char holder[EDO__QUOTED_LABEL_SIZE], victim[EDO__QUOTED_LABEL_SIZE], when[64] = "";
-    if (!goes_on)
+    if (delay->until < edo__world.now)
         (void)snprintf(when, sizeof when, ", until %s s before the failure",
                        EDO__SECONDS(edo__world.now - delay->until));
     edo__failure_add_at(&edo__world.verdict->failure, edo__place_of_call(delay->call.caller),

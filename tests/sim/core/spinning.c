@@ -2,7 +2,6 @@
 #include "tests/support/fixtures.h"
 
 #include <poll.h>
-#include <pthread.h>
 
 static int read_the_clock_until(void *end) {
     while (edo_now() < *(edo_instant *)end) {
@@ -30,6 +29,14 @@ static int select_on_an_empty_set(void *arg) {
     EDO_AUTO(edo_joinset) set = NULL;
     CHECK_OK(edo_joinset_new(&set));
     while (edo_select((edo_case[]){edo_on_joined(set, NULL)}, 1) >= 0) {
+    }
+    return 0;
+}
+
+static int try_in_a_loop(void *arg) {
+    EDO_AUTO(edo_chan) chan = NULL;
+    CHECK_OK(edo_chan_new(&chan, 1, 1));
+    while (edo_chan_try_recv(chan, &(char){0}) == -EAGAIN) {
     }
     return 0;
 }
@@ -64,6 +71,10 @@ PLAIN_TEST(a_loop_that_yields_fails) {
 
 PLAIN_TEST(a_loop_that_polls_in_libc_fails) {
     expect_spin(poll_in_a_loop, 1, "poll_in_a_loop");
+}
+
+PLAIN_TEST(a_loop_of_calls_that_never_yield_fails) {
+    expect_spin(try_in_a_loop, 1, "try_in_a_loop");
 }
 
 PLAIN_TEST(a_hundred_loops_whose_select_is_always_ready_fail) {

@@ -150,7 +150,7 @@ static int get_stuck(void *how) {
 static int get_stuck_everywhere(void *arg) {
     CHECK_EQ(eventfd(0, 0), 256); /* nothing is left of the boot before */
     for (const char *how = "rpeawc"; *how; how++)
-        CHECK_OK(edo_spawn(NULL, get_stuck, (void *)how, NULL));
+        CHECK_OK(edo_spawn_blocking(NULL, get_stuck, (void *)how));
     return sleep_forever(NULL);
 }
 
@@ -187,8 +187,8 @@ static int leave_waiters_behind(void *arg) {
     boot("web", greet_in_a_job);
     boot("late", poll_for_ever);
     boot("tidy", tidy_up_late);
-    CHECK_OK(edo_spawn(NULL, get_stuck, (void *)"e", NULL));
-    return edo_sleep(EDO_MS(1));
+    CHECK_OK(edo_sleep(EDO_MS(1)));
+    return edo_spawn(NULL, get_stuck, (void *)"e", NULL); /* last, since it may hold this worker */
 }
 
 static int sweep_with_waiters(void *arg) {
