@@ -107,6 +107,7 @@ struct edo__failure {
 
     edo_duration elapsed;
     char node[EDO_MAX_NAME + 1], task[EDO__TASK_LABEL_SIZE]; /* empty between steps */
+    unsigned drawn_workers; /* that the seed gave that node, or the nodes; or 0 */
     size_t frame_count;
     const char *frames[EDO__MAX_FRAMES];
     /* Whole lines. The backtrace stands here once frame_count is 0. */

@@ -4,6 +4,7 @@
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/event_log.h"
 #include "runtime/sim/core/happens_before.h"
+#include "runtime/sim/core/node.h"
 
 #include <string.h>
 
@@ -17,7 +18,15 @@ void edo__verdict_reset(struct edo__verdict *verdict) {
     memset(verdict, 0, offsetof(struct edo__verdict, failure.cause));
 }
 
+static unsigned drawn_workers(void) {
+    const struct edo__sim_task *sim_task = edo__world.sim_task;
+    bool set = sim_task ? edo__node_configured_workers(sim_task->node) : edo__world.plan->workers;
+    return set ? 0 : edo__world.style.workers;
+}
+
 void edo__sim_conclude(void) {
+    struct edo__failure *failure = &edo__world.verdict->failure;
+    if (failure->outcome != EDO_SIM_PASSED) failure->drawn_workers = drawn_workers();
     edo__draws_end();
     edo__event_log_end();
     edo__world.verdict->elapsed = edo__world.now - EDO_SIM_BOOT;

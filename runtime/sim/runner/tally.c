@@ -205,6 +205,13 @@ static const char *unless_empty(const char *text) {
     return *text ? text : NULL;
 }
 
+static const char *workers_line(const struct edo__failure *failure) {
+    unsigned count = failure->drawn_workers;
+    return count ? edo__format("the seed gave %s %u worker%s\n",
+                               *failure->node ? "the node" : "nodes", count, count > 1 ? "s" : "")
+                 : "";
+}
+
 void edo__tally_format(struct edo__tally *tally, const struct edo__settings *settings) {
     const edo_sim_options *options = &settings->test.options;
     for (size_t i = 0; i < tally->finding_count; i++) {
@@ -215,7 +222,7 @@ void edo__tally_format(struct edo__tally *tally, const struct edo__settings *set
         finding->elapsed = raw->elapsed;
         finding->node = unless_empty(raw->node);
         finding->task = unless_empty(raw->task);
-        finding->details = unless_empty(raw->details);
+        finding->details = unless_empty(edo__format("%s%s", raw->details, workers_line(raw)));
         finding->backtrace = unless_empty(raw->backtrace);
         finding->events = unless_empty(last_lines(raw));
         if (options->replay_tape)

@@ -1,8 +1,11 @@
 foreach name : ['calls', 'crash', 'leaks', 'node', 'node_locals', 'workers']
   programs += {'sim/core' / name: {'on': ['sim'], 'dependencies': cluster}}
 endforeach
+openssl_errors = meson.is_cross_build() ? [] : declare_dependency(
+  compile_args: '-DHAS_OPENSSL',
+  dependencies: dependency('libcrypto'))
 programs += {'sim/core/options':
-  {'on': ['sim'], 'with': files('worker_locals.c'), 'dependencies': cluster}}
+  {'on': ['sim'], 'with': files('worker_locals.c'), 'dependencies': [cluster, openssl_errors]}}
 programs += {'sim/core/deadlock': {'on': ['sim'], 'with': tasks, 'dependencies': cluster}}
 programs += {'sim/core/draws': {'on': ['sim'], 'with': files('alloc.c')}}
 programs += {'sim/core/blocking': {'on': ['sim'], 'with': files('spinning.c')}}

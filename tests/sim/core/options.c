@@ -138,6 +138,17 @@ PLAIN_TEST(the_replay_command_carries_the_variable) {
     CHECK_HAS(capture(fail_loudly, NULL).text, "replay: EDO_SEED=1 EDO_WORKERS=3 ");
 }
 
+PLAIN_TEST(a_failure_says_how_many_workers_the_seed_gave) {
+    char line[64];
+    (void)snprintf(line, sizeof line, "; the seed gave the node %u workers",
+                   edo__style_of(1).workers);
+    expect_failure(use_stack, &(size_t){KIB(300)}, (edo_sim_options){0}, EDO_SIM_CRASH, line);
+    expect_failure(idle, NULL, (edo_sim_options){0}, EDO_SIM_DEADLOCK, "the seed gave nodes ");
+    edo_sim_report report =
+        expect_failure(idle, NULL, (edo_sim_options){.workers = 2}, EDO_SIM_DEADLOCK, "deadlock");
+    CHECK_LACKS(report.failure, "the seed gave");
+}
+
 static void write_story(const char *more) {
     FILE *file = fopen("story", "we");
     CHECK(file && fprintf(file, "edo story 1\nseed 4\n%s", more) > 0 && fclose(file) == 0);

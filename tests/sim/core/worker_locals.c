@@ -6,6 +6,9 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
+#ifdef HAS_OPENSSL
+#include <openssl/err.h>
+#endif
 
 enum { WORKERS = 4, TASKS = 40 };
 
@@ -97,6 +100,69 @@ TEST(a_new_key_has_no_value_from_the_one_that_had_its_number, .workers = WORKERS
     CHECK(pthread_key_delete(key) == 0 && pthread_key_create(&key, NULL) == 0 && key == old);
     run_many(expect_no_value, NULL, NULL);
 }
+
+#ifdef HAS_OPENSSL
+static int raise_own_error(void *count) {
+    if (mark < 0) {
+        CHECK_EQ(ERR_peek_error(), 0);
+        mark = ++*(atomic_int *)count;
+        ERR_raise(ERR_LIB_USER, mark);
+    }
+    CHECK_OK(edo_yield());
+    CHECK_EQ(ERR_GET_REASON(ERR_peek_last_error()), mark);
+    return 0;
+}
+
+static int raise_everywhere(void *count) {
+    raise_own_error(count);
+    run_many(raise_own_error, count, NULL);
+    return 0;
+}
+
+static int raise_on_two_nodes(void *arg) {
+    atomic_int count = 0;
+    edo_node *node = START("a", raise_everywhere, .arg = &count);
+    ERR_clear_error();
+    raise_everywhere(&count);
+    CHECK_OK(edo_sim_node_wait(node, NULL));
+    return count != 2 * WORKERS;
+}
+
+PLAIN_TEST(each_worker_has_its_own_queue_of_openssl_errors) {
+    ERR_raise(ERR_LIB_USER, 999); /* which no node may inherit */
+    expect_pass(raise_on_two_nodes, NULL, (edo_sim_options){.seeds = 2, .workers = WORKERS});
+}
+#endif
+
+#ifndef EDO_TESTS_SANITIZED
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+void *__libc_malloc(size_t size);
+
+/* An allocator in the program itself. Only the first field has changed when the program starts. */
+static _Thread_local volatile struct {
+    bool ready;
+    int odd_blocks;
+} thread_cache;
+
+enum { ODD_SIZE = 12347 };
+
+void *malloc(size_t size) {
+    thread_cache.ready = true;
+    thread_cache.odd_blocks += size == ODD_SIZE;
+    return __libc_malloc(size);
+}
+
+static int allocate(void *arg) {
+    void *volatile block = malloc(ODD_SIZE);
+    free(block);
+    return 0;
+}
+
+TEST(all_workers_share_the_thread_locals_of_a_static_allocator, .workers = WORKERS, .seeds = 1) {
+    run_many(allocate, NULL, NULL);
+    CHECK_EQ(thread_cache.odd_blocks, TASKS);
+}
+#endif
 
 /* ---- Where they start ---- */
 

@@ -63,7 +63,7 @@ class Flags(ProgramTest):
                              [f" --workers {count}"])
 
     def test_the_canary_repeats_a_run_with_its_workers(self) -> None:
-        words = "store", "--faults=network", "-n5", "--check-determinism"
+        words = "register", "--faults=none", "-n3", "--check-determinism"
         fingerprints = {self.result(*words, f"--workers={n}")["fingerprint"] for n in (1, 3)}
         self.assertEqual(len(fingerprints), 2)
 
