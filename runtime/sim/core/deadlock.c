@@ -286,6 +286,7 @@ static void search_from(struct edo__sim_task *sim_task) {
     deadlock.stuck = NULL;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): the budget bounds it */
 static bool may_be_in_cycle(const edo_task *task, unsigned budget);
 
 static bool any_may_be_in_cycle(const struct edo__list *waiters, unsigned budget) {
@@ -302,6 +303,7 @@ static bool may_be_in_cycle(const edo_task *task, unsigned budget) {
            (task->in_set &&
             any_may_be_in_cycle(edo__joinset_waiters(edo__joinset_of(task)), budget - 1));
 }
+/* NOLINTEND(misc-no-recursion) */
 
 static bool awaits_other_tasks(const edo_task *task) {
     for (int i = 0; task->wait && i < task->wait->count; i++) {

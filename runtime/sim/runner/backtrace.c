@@ -107,7 +107,7 @@ static void name_places(struct edo__failure *failure) {
         size_t length = strlen(text);
         if (strlen(failure->details) + length >= sizeof failure->details) continue;
         memmove(at + length, at, strlen(at) + 1);
-        memcpy(at, text, length);
+        memcpy(at, text, length); /* NOLINT(bugprone-not-null-terminated-result) */
     }
 }
 

@@ -64,10 +64,10 @@ static void check_both_variants_of(struct pair pair, const char *part) {
 #define PAIR(name, first, second) PAIR_ON("variable shared", name, first, second)
 #define PAIR_ON(part, name, first, second)                                        \
     static void name##_first(void) {                                              \
-        (void)first;                                                              \
+        (void)(first);                                                            \
     }                                                                             \
     static void name##_second(void) {                                             \
-        (void)second;                                                             \
+        (void)(second);                                                           \
     }                                                                             \
     PLAIN_TEST(name) {                                                            \
         check_both_variants_of((struct pair){name##_first, name##_second}, part); \
