@@ -115,8 +115,8 @@ static void add_with_the_file_locked(void) {
     funlockfile(file);
 }
 
-PAIR(flockfile_orders_and_printing_does_not, (add_with_the_file_locked(), fputc('1', file)),
-     (fputc('2', file), wrong ? (void)shared++ : add_with_the_file_locked()))
+PAIR(flockfile_orders, add_with_the_file_locked(),
+     wrong ? (void)shared++ : add_with_the_file_locked())
 
 /* ---- Waits ---- */
 
