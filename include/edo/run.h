@@ -25,7 +25,7 @@ typedef struct {
     edo_driver driver; /* EDO_DRIVER: uring, epoll or auto */
     int dump_signal;   /* EDO_DUMP_SIGNAL: writes a dump to stderr whenever it comes */
     /* EDO_STALL_WARNING: names on stderr a task that has held its worker this long, at least 1 ms.
-     * Under -DSIM this is virtual time, which passes in a step only if that reads the clock. */
+     * Under -DSIM this is virtual time, which plain computing does not take. */
     edo_duration stall_warning;
     bool stack_marks; /* EDO_STACK_MARKS: measures stacks; costs two system calls a task */
     uint64_t reserved[11];

@@ -100,10 +100,9 @@ bool edo__handlers_deliver(edo_node *node, int number) {
     }
     const struct sigaction *action = &handlers->actions[number];
     if (!has_function(action)) return action->sa_handler == SIG_IGN;
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    int rc =
-        edo__spawn_on_worker(&node->workers.pool, NULL, handle_on_task, (void *)(intptr_t)number,
-                             &(edo_spawn_options){.name = "signal handler"});
+    void *arg = (void *)(intptr_t)number; /* NOLINT(performance-no-int-to-ptr) */
+    int rc = edo__spawn_on_worker(&node->workers.pool, NULL, handle_on_task, arg,
+                                  &(edo_spawn_options){.name = "signal handler"});
     if (rc < 0)
         EDO__FAIL(EDO_SIM_LIMIT, "node %s cannot handle a signal: %s", node->name, EDO__RESULT(rc));
     return true;
