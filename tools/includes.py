@@ -118,8 +118,9 @@ def check_symbols(root: Path, build: Path) -> Iterator[Finding]:
     table = sorted(set(symbols(root, build)))
     definers: dict[str, list[str]] = {}
     for source, name, defined in table:
-        # The hooks also define libc's names, whose callers mean libc.
-        if defined and (name.startswith("edo_") or part_of(source) != "libc-hooks/"):
+        # These also define libc's names, whose callers mean libc.
+        hooks = part_of(source) in ("libc-hooks/", "runtime/sim/race/")
+        if defined and (name.startswith("edo_") or not hooks):
             definers.setdefault(name, []).append(source)
     for source, name, defined in table:
         part = part_of(source)

@@ -98,7 +98,7 @@ class Installed(unittest.TestCase):
     def test_cxx_races_on_a_delete_but_not_on_a_shared_ptr_or_a_static(self) -> None:
         (self.root / "racy.cpp").write_text(RACY_CXX_TEST)
         self.shell("c++ racy.cpp $(flags --cflags --libs edo-sim-race); ./a.out")
-        self.assertRegex(self.shell("./a.out race", 1), 
+        self.assertRegex(self.shell("./a.out race", 1),
                          r"Shape::~Shape(.*\n)*.*in a block of 16 bytes(.*\n)*.* freed it")
 
     def test_a_race_build_that_lost_its_instrumentation_says_so(self) -> None:

@@ -28,6 +28,7 @@
 #pragma redefine_extname mempcpy edo__race_mempcpy
 #pragma redefine_extname memset edo__race_memset
 #pragma redefine_extname munmap edo__race_munmap
+#pragma redefine_extname pthread_getspecific edo__race_pthread_getspecific
 #pragma redefine_extname qsort edo__race_qsort
 #pragma redefine_extname realloc edo__race_realloc
 #pragma redefine_extname snprintf edo__race_snprintf
@@ -50,6 +51,7 @@
 #pragma redefine_extname strrchr edo__race_strrchr
 #pragma redefine_extname strspn edo__race_strspn
 #pragma redefine_extname strstr edo__race_strstr
+#pragma redefine_extname tss_get edo__race_tss_get
 #pragma redefine_extname vsnprintf edo__race_vsnprintf
 #pragma redefine_extname vsprintf edo__race_vsprintf
 

@@ -46,6 +46,7 @@ DEFINE(__tsan_release, edo__race_release(object), const void *object)
 DEFINE(__tsan_ignore_thread_begin, ignore(), void)
 DEFINE(__tsan_ignore_thread_end, heed(), void)
 DEFINE(__tsan_flush_memory, , void)
+DEFINE(__tsan_check_no_mutexes_held, , void)
 
 DEFINE(__tsan_mutex_create, , void)
 DEFINE(__tsan_mutex_destroy, forget_lock(lock), const char *lock)
@@ -86,16 +87,16 @@ DEFINE(__tsan_external_write, use_object(object, EDO__WRITE, pc, tag), const voi
        const void *pc, const char *tag)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define UNALIGNED(bits)                                                                       \
-    EDO__RACE_ENTRY(uint##bits##_t, __sanitizer_unaligned_load##bits, const void *at) {       \
-        uint##bits##_t value = 0;                                                             \
-        edo__race_touch(at, sizeof value, EDO__READ, NULL, EDO__CALLER);                      \
-        memcpy(&value, at, sizeof value);                                                     \
-        return value;                                                                         \
-    }                                                                                         \
+#define UNALIGNED(bits)                                                                        \
+    EDO__RACE_ENTRY(uint##bits##_t, __sanitizer_unaligned_load##bits, const void *at) {        \
+        uint##bits##_t value = 0;                                                              \
+        edo__race_touch(at, sizeof value, EDO__READ, NULL, EDO__CALLER);                       \
+        memcpy(&value, at, sizeof value);                                                      \
+        return value;                                                                          \
+    }                                                                                          \
     EDO__RACE_ENTRY(void, __sanitizer_unaligned_store##bits, void *at, uint##bits##_t value) { \
-        edo__race_touch(at, sizeof value, EDO__WRITE, NULL, EDO__CALLER);                     \
-        memcpy(at, &value, sizeof value);                                                     \
+        edo__race_touch(at, sizeof value, EDO__WRITE, NULL, EDO__CALLER);                      \
+        memcpy(at, &value, sizeof value);                                                      \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 

@@ -1,14 +1,17 @@
 /* What rebuilt code calls in place of libc's functions on memory and strings: see
- * <edo/sim/instrument.inc>. Each makes the call, and then tells the check what that has touched, so a
- * wild size crashes as it would have. */
+ * <edo/sim/instrument.inc>. Each makes the call, and then tells the check what that has touched, so
+ * a wild size crashes as it would have. */
 #include "runtime/sim/race/heap.h"
+#include "runtime/sim/race/order.h"
 
 #include <ctype.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <threads.h>
 
 /* NOLINTBEGIN(bugprone-macro-parentheses,clang-analyzer-security.insecureAPI.*) */
 #define WRAPPER(type, name, ...) EDO__RACE_ENTRY(type, edo__race_##name, __VA_ARGS__)
@@ -143,6 +146,23 @@ PRINTER(sprintf_chk, sprintf, (char *to, int flag, size_t room),
         __builtin___vsprintf_chk(to, flag, room, format, list), SIZE_MAX)
 PRINTER(snprintf_chk, snprintf, (char *to, size_t n, int flag, size_t room),
         __builtin___vsnprintf_chk(to, n, flag, room, format, list), n)
+
+/* ---- Keys, whose values are a worker's thread-locals ---- */
+
+static void rely_on_worker(void) {
+    struct edo__race_task *task = edo__race_self();
+    if (task) edo__race_rely_on_worker(task);
+}
+
+WRAPPER(void *, pthread_getspecific, pthread_key_t key) {
+    rely_on_worker();
+    return pthread_getspecific(key);
+}
+
+WRAPPER(void *, tss_get, tss_t key) {
+    rely_on_worker();
+    return tss_get(key);
+}
 
 /* ---- The heap ---- */
 

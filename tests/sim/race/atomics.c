@@ -53,7 +53,7 @@ PLAIN_TEST(a_release_sequence_ends_at_another_tasks_store) {
     EXPECT_RACE("variable data", publish, consume, .before = store_between);
 }
 
-#define EXCHANGE(expected, success, failure)                                                   \
+#define EXCHANGE(expected, success, failure)                                                    \
     atomic_compare_exchange_strong_explicit(&flag, &(int){expected}, 1, memory_order_##success, \
                                             memory_order_##failure)
 
@@ -76,23 +76,23 @@ PLAIN_TEST(atomic_accesses_race_only_with_plain_ones) {
     EXPECT_RACE("read 4 bytes atomically", publish, load_atomically);
 }
 
-#define CHECK_OPERATIONS(type)                                                           \
-    do {                                                                                 \
-        static type value;                                                               \
-        const type top = (type)((type)1 << (8 * sizeof value - 1));                      \
-        type expected = 0;                                                               \
-        __atomic_store_n(&value, top | 12, __ATOMIC_SEQ_CST);                            \
-        CHECK(__atomic_fetch_add(&value, 3, __ATOMIC_SEQ_CST) == (top | 12));            \
-        CHECK(__atomic_fetch_sub(&value, 1, __ATOMIC_SEQ_CST) == (top | 15));            \
-        CHECK(__atomic_fetch_and(&value, 7, __ATOMIC_SEQ_CST) == (top | 14));            \
-        CHECK(__atomic_fetch_or(&value, 3, __ATOMIC_SEQ_CST) == 6);                      \
-        CHECK(__atomic_fetch_xor(&value, 9, __ATOMIC_SEQ_CST) == 7);                     \
-        CHECK(__atomic_fetch_nand(&value, 3, __ATOMIC_SEQ_CST) == 14);                   \
-        CHECK(__atomic_exchange_n(&value, top, __ATOMIC_SEQ_CST) == (type) ~(type)2);    \
+#define CHECK_OPERATIONS(type)                                                            \
+    do {                                                                                  \
+        static type value;                                                                \
+        const type top = (type)((type)1 << (8 * sizeof value - 1));                       \
+        type expected = 0;                                                                \
+        __atomic_store_n(&value, top | 12, __ATOMIC_SEQ_CST);                             \
+        CHECK(__atomic_fetch_add(&value, 3, __ATOMIC_SEQ_CST) == (top | 12));             \
+        CHECK(__atomic_fetch_sub(&value, 1, __ATOMIC_SEQ_CST) == (top | 15));             \
+        CHECK(__atomic_fetch_and(&value, 7, __ATOMIC_SEQ_CST) == (top | 14));             \
+        CHECK(__atomic_fetch_or(&value, 3, __ATOMIC_SEQ_CST) == 6);                       \
+        CHECK(__atomic_fetch_xor(&value, 9, __ATOMIC_SEQ_CST) == 7);                      \
+        CHECK(__atomic_fetch_nand(&value, 3, __ATOMIC_SEQ_CST) == 14);                    \
+        CHECK(__atomic_exchange_n(&value, top, __ATOMIC_SEQ_CST) == (type) ~(type)2);     \
         CHECK(!__atomic_compare_exchange_n(&value, &expected, 5, false, __ATOMIC_SEQ_CST, \
-                                           __ATOMIC_SEQ_CST));                           \
-        CHECK(__sync_val_compare_and_swap(&value, expected, 5) == top);                  \
-        CHECK(__atomic_load_n(&value, __ATOMIC_SEQ_CST) == 5);                           \
+                                           __ATOMIC_SEQ_CST));                            \
+        CHECK(__sync_val_compare_and_swap(&value, expected, 5) == top);                   \
+        CHECK(__atomic_load_n(&value, __ATOMIC_SEQ_CST) == 5);                            \
     } while (0)
 
 TEST(every_operation_gives_its_result_in_every_size, .seeds = 1) {

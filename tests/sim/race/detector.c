@@ -21,7 +21,8 @@ static int add(void *arg) {
 /* ---- The report ---- */
 
 PLAIN_TEST(a_report_has_the_variable_both_tasks_and_both_backtraces) {
-    const char *text = EXPECT_RACE("a data race between read_counter (detector.c:", deep_write, deep_read);
+    const char *text =
+        EXPECT_RACE("a data race between read_counter (detector.c:", deep_write, deep_read);
     CHECK_HAS(text, ") and write_counter (detector.c:");
     CHECK_HAS(text, "the memory is the variable counter; task 2 \"first\" wrote 4 bytes;");
     CHECK_HAS(text, "from deep_write (");
@@ -36,7 +37,8 @@ static int read_and_write_in_any_order(void *arg) {
 }
 
 static int sweep_on(void *arg) {
-    edo_sim_options options = {.seed = 1, .seeds = 20, .keep_going = true, .check_determinism = true};
+    edo_sim_options options = {
+        .seed = 1, .seeds = 20, .keep_going = true, .check_determinism = true};
     return edo_sim_run(read_and_write_in_any_order, NULL, &options, NULL);
 }
 
@@ -128,8 +130,8 @@ PLAIN_TEST(no_reader_is_forgotten_among_many) {
 
 __attribute__((no_sanitize("thread"))) ACT(write_on_purpose, counter = 2)
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-void __tsan_acquire(void *object);
+    /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+    void __tsan_acquire(void *object);
 void __tsan_release(void *object);
 void __tsan_mutex_pre_lock(void *lock, unsigned flags);
 void __tsan_mutex_post_lock(void *lock, unsigned flags, int recursion);
@@ -175,13 +177,26 @@ static int write_it(void *arg) {
 }
 
 static bool ready;
-static _Thread_local int per_worker;
+static _Thread_local int *per_worker;
+static pthread_key_t key;
 
 ACT(write_in_job, CHECK_OK(edo_spawn_blocking(NULL, write_it, NULL)))
 ACT(write_in_place, CHECK_OK(edo_block_in_place(write_it, NULL)))
 ACT(write_and_say_so, write_counter(); ready = true)
 ACT(write_in_job_if_ready, CHECK(ready); write_in_job())
-ACT(use_thread_locals, errno = 0; per_worker++)
+
+static void use_thread_locals(void) {
+    errno = 0;
+    if (!per_worker) per_worker = calloc(1, sizeof *per_worker);
+    ++*per_worker;
+}
+
+static void use_key(void) {
+    if (!pthread_getspecific(key)) CHECK_OK(pthread_setspecific(key, calloc(1, sizeof(int))));
+    ++*(int *)pthread_getspecific(key);
+}
+
+ACT(make_key, CHECK_OK(pthread_key_create(&key, NULL)))
 
 PLAIN_TEST(tasks_do_not_race_on_a_node_that_was_given_one_worker) {
     EXPECT_NO_RACE(write_counter, write_counter, .workers = 1);
@@ -201,8 +216,10 @@ PLAIN_TEST(a_count_of_workers_that_the_seed_drew_excuses_nothing) {
     CHECK_EQ(report.seeds_failed, 100);
 }
 
-PLAIN_TEST(a_thread_local_is_its_workers_own) {
+PLAIN_TEST(a_thread_local_and_what_it_points_to_are_the_workers_own) {
     struct pair pair = {.first = use_thread_locals, .second = use_thread_locals};
+    expect_pass(run_pair, &pair, (edo_sim_options){.workers = 2});
+    pair = (struct pair){.first = use_key, .second = use_key, .before = make_key};
     expect_pass(run_pair, &pair, (edo_sim_options){.workers = 2});
 }
 
@@ -274,7 +291,8 @@ static int idle(void *arg) {
 static int add_on_a_and_b_and_a(void *joins) {
     edo_node *nodes[2];
     for (size_t i = 0; i < COUNT(nodes); i++)
-        CHECK_OK(edo_sim_node_start(&nodes[i], &(edo_node_options){.name = i ? "b" : "a", .main = idle}));
+        CHECK_OK(edo_sim_node_start(&nodes[i],
+                                    &(edo_node_options){.name = i ? "b" : "a", .main = idle}));
     for (size_t i = 0; i < 3; i++) {
         EDO_AUTO(edo_task) task = NULL;
         CHECK_OK(edo_sim_spawn_on(nodes[i % 2], &task, add_to_own, NULL, NULL));
@@ -318,7 +336,8 @@ static int serve_until_signal(void *arg) {
 
 TEST(handlers_of_signals_and_of_the_exit_do_not_race, .seeds = 3) {
     edo_node *node = NULL;
-    CHECK_OK(edo_sim_node_start(&node, &(edo_node_options){.name = "a", .main = serve_until_signal}));
+    CHECK_OK(
+        edo_sim_node_start(&node, &(edo_node_options){.name = "a", .main = serve_until_signal}));
     CHECK_OK(edo_sleep(EDO_SEC(1)));
     CHECK_OK(edo_sim_signal(node, SIGTERM));
     CHECK_OK(edo_sim_node_wait(node, NULL));

@@ -9,9 +9,7 @@
 /* ---- libc's functions ---- */
 
 static char text[64] = "some words";
-static struct large {
-    char bytes[200];
-} large, other_large;
+static struct large { char bytes[200]; } large, other_large;
 
 static int compare_bytes(const void *a, const void *b) {
     return 0;

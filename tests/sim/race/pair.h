@@ -19,9 +19,9 @@ void expect_no_race_of(struct pair pair);
 #define EXPECT_RACE(part, ...) expect_race_of((struct pair){.first = __VA_ARGS__}, part)
 #define EXPECT_NO_RACE(...) expect_no_race_of((struct pair){.first = __VA_ARGS__})
 
-#define ACT(name, ...)                               \
+#define ACT(name, ...)                                 \
     __attribute__((noinline)) static void name(void) { \
-        __VA_ARGS__;                                 \
+        __VA_ARGS__;                                   \
     }
 
 /* Keeps a read that has no other use. */
