@@ -21,6 +21,75 @@ static void call_handler(int number, siginfo_t *info, void *context) {
     edo__hooks = hooks;
 }
 
+/* ---- Signals that the simulator uses ---- */
+
+static int real_sigaction(int number, const struct sigaction *action, struct sigaction *old);
+
+static struct claim {
+    int number;
+    struct sigaction programs; /* as the kernel would have it */
+} claims[2];
+
+static struct claim *claim_of(int number) {
+    for (size_t i = 0; i < sizeof claims / sizeof *claims; i++) {
+        if (claims[i].number == number) return &claims[i];
+    }
+    return NULL;
+}
+
+static int set_action(int number, const struct sigaction *action, struct sigaction *old) {
+    struct claim *claim = claim_of(number);
+    if (!claim) return real_sigaction(number, action, old);
+    struct sigaction before = claim->programs;
+    if (action) claim->programs = *action;
+    if (old) *old = before;
+    return 0;
+}
+
+/* SIGVTALRM is one of them, and must not find the other's handler half done. */
+void edo__signal_claim(int number, handler function) {
+    struct sigaction ours = {.sa_sigaction = function,
+                             .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_NODEFER};
+    struct claim *claim = claim_of(0);
+    assert(claim);
+    sigaddset(&ours.sa_mask, SIGVTALRM);
+    real_sigaction(number, &ours, &claim->programs);
+    claim->number = number;
+}
+
+void edo__signal_release(int number) {
+    struct claim *claim = claim_of(number);
+    claim->number = 0;
+    real_sigaction(number, &claim->programs, NULL);
+}
+
+void edo__signal_pass_on(int number, siginfo_t *info, void *context) {
+    struct claim *claim = claim_of(number);
+    const struct sigaction action = claim->programs;
+    if (action.sa_flags & (int)SA_RESETHAND) claim->programs.sa_handler = SIG_DFL;
+    /* The kernel lets no instruction's signal be ignored. */
+    if (action.sa_handler == SIG_IGN && info->si_code <= 0) return;
+    if (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN) {
+        action.sa_sigaction(number, info, context);
+        return;
+    }
+    real_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    edo__hooks = NULL;
+    (void)raise(number);
+}
+
+void edo__signal_unblock(int number) {
+    const struct edo__hooks *hooks = edo__hooks;
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    edo__hooks = NULL;
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+    edo__hooks = hooks;
+}
+
+/* ---- Actions ---- */
+
 HOOK(STRONG, int, sigaction, int number, const struct sigaction *action, struct sigaction *old) {
     UNHOOKED_FOR_SANITIZERS();
     if (number <= 0 || number >= NSIG) return edo__hook_fails(EINVAL);
@@ -38,9 +107,13 @@ HOOK(STRONG, int, sigaction, int number, const struct sigaction *action, struct 
         wrapped.sa_sigaction = call_handler;
         action = &wrapped;
     }
-    int rc = REAL(sigaction)(number, action, old);
+    int rc = set_action(number, action, old);
     if (rc == 0 && old && old->sa_sigaction == call_handler) old->sa_sigaction = before;
     return rc;
+}
+
+static int real_sigaction(int number, const struct sigaction *action, struct sigaction *old) {
+    return REAL(sigaction)(number, action, old);
 }
 
 static sighandler_t install(int number, sighandler_t function, int flags) {

@@ -162,6 +162,7 @@ static int run_test(const struct edo__plan *plan) {
 
 static void tear_down(struct edo__overflow_watch *watch) {
     edo__hooks_release_openssl();
+    edo__preemption_end();
     edo__nodes_end();
     EDO__RACE_CHECK(run_ends);
     edo__sim_memory_end();

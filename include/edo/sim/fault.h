@@ -8,7 +8,7 @@
 enum {
     EDO_FAULT_NETWORK = 1 << 0, /* cut links, resets, failed connects, short writes, datagrams */
     EDO_FAULT_CRASH = 1 << 1,   /* kills, power cuts and pauses, then a reboot or a resume */
-    EDO_FAULT_CLOCK = 1 << 2,   /* drift, wall-clock steps, late timers, slow CPU */
+    EDO_FAULT_CLOCK = 1 << 2,   /* drift, wall-clock steps, late timers, slow CPU, stalls */
     EDO_FAULT_BUGGIFY = 1 << 3,
     EDO_FAULT_DISK = 1 << 4,    /* stalls, EIO, ENOSPC, failed syncs */
     EDO_FAULT_CORRUPT = 1 << 5, /* silent damage: bit flips, misdirected and phantom writes */
@@ -48,6 +48,9 @@ typedef enum {
     EDO_INJECT_DATAGRAM_LOST,       /* * */
     EDO_INJECT_DATAGRAM_DUPLICATED, /* * a copy arrives duration later; with 0, 100 ms */
     EDO_INJECT_DATAGRAM_REORDERED,  /* * it is that much late, and others overtake it */
+    /* * a task or thread stops in mid-step, size memory accesses after the moment, and keeps its
+     * worker for duration. path is the name of the call, as in "edo_mutex_lock". */
+    EDO_INJECT_STALL,
 } edo_fault_kind;
 
 /* The calls that a fault can wait for. */
@@ -67,6 +70,8 @@ typedef enum {
     EDO_AT_SYNC_DIR,
     EDO_AT_BUGGIFY,
     EDO_AT_DATAGRAM, /* the sending of one */
+    EDO_AT_CALL,     /* just before any call at which a task can be preempted */
+    EDO_AT_RETURN,   /* from such a call */
 } edo_fault_moment;
 
 /* One fault: what strikes, whom and when. edo_fault_kind says what size and duration mean. */
@@ -75,7 +80,7 @@ typedef struct {
     edo_fault_moment moment;
     edo_instant at; /* by the clock of the node "test"; 0 for now */
     /* A name, or several with commas between. NULL for all nodes, except that a crash then skips
-     * `spared` nodes, and a clock fault skips "test". */
+     * `spared` nodes, and a clock fault skips "test". A stall does so only if there are others. */
     const char *node;
     const char *peer; /* names again; NULL for all others */
     const char *path; /* a pattern for fnmatch(3), on the path as it was opened; NULL for any */

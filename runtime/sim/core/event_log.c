@@ -10,16 +10,62 @@
 
 static struct edo__memfile memfile;
 
+/* Those at calls have a ring of their own, or they would crowd the others out. The verdict's pages
+ * are not touched unless the run fails. */
+static struct recent {
+    uint64_t counts[2];
+    struct recent_preemption {
+        const edo_node *node;
+        edo_instant at;
+        uint64_t lines_before, order, task, by;
+        const void *where;
+    } rings[2][EDO__LAST_PREEMPTIONS];
+} recent;
+
 void edo__event_log_begin(void) {
     const struct edo__plan *plan = edo__world.plan;
     edo_runtime *runtime = edo__world.runtime;
     int wanted = plan->notes_in_full ? EDO__DEBUG : EDO__INFO;
+    recent.counts[0] = recent.counts[1] = 0;
     runtime->print_level = plan->print_level;
     runtime->trace_level = EDO__MAX(runtime->print_level, wanted);
     if (plan->event_log) edo__memfile_begin(&memfile, plan->event_log);
 }
 
+void edo__event_log_preemption(const struct edo__sim_task *by, const void *where,
+                               bool between_instructions) {
+    const uint64_t *noted = edo__world.verdict->failure.lines_noted;
+    bool is_rare = between_instructions || !by;
+    uint64_t order = recent.counts[0] + recent.counts[1];
+    recent.rings[is_rare][recent.counts[is_rare]++ % EDO__LAST_PREEMPTIONS] =
+        (struct recent_preemption){edo__world.node,
+                                   edo__world.now,
+                                   noted[0] + noted[1],
+                                   order,
+                                   edo__current->id,
+                                   by ? by->domain_member.task->id : 0,
+                                   where};
+}
+
+static void add_to_failure(struct edo__failure *failure, const struct recent_preemption *one) {
+    struct edo__preemption *slot = &failure->preemptions[failure->preemption_count++];
+    for (; slot > failure->preemptions && slot[-1].order > one->order; slot--) *slot = slot[-1];
+    *slot = (struct edo__preemption){one->lines_before, one->order,    one->at - EDO_SIM_BOOT,
+                                     .task = one->task, .by = one->by, .where = one->where};
+    stpcpy(slot->node, one->node->name);
+}
+
+/* A second run's addresses would mean nothing to the parent. */
+static void keep_preemptions(struct edo__failure *failure) {
+    failure->preemption_count = 0;
+    for (size_t ring = 0; ring < 2 && edo__world.plan->mode != EDO__SECOND_RUN; ring++) {
+        for (size_t i = 0; i < EDO__MIN(recent.counts[ring], EDO__LAST_PREEMPTIONS); i++)
+            add_to_failure(failure, &recent.rings[ring][i]);
+    }
+}
+
 void edo__event_log_end(void) {
+    if (edo__world.verdict->failure.outcome) keep_preemptions(&edo__world.verdict->failure);
     if (edo__world.plan->event_log) edo__memfile_flush(&memfile);
 }
 
@@ -91,7 +137,8 @@ void edo__event_log_switch(const struct edo__switch *order, const struct edo__si
                                 : "interrupts",
                    edo__task_label(by_default->domain_member.task, labels[1]),
                    by_default->node->name);
-    edo__event_log_write(
-        (struct edo__note){EDO__SWITCH, .number = edo_sim_draws(), .order = *order},
-        EDO__TEXTS(sentence));
+    edo__event_log_write((struct edo__note){EDO__SWITCH, .node = where ? chosen->node->index : 0,
+                                            .number = edo_sim_draws(), .where = where,
+                                            .order = *order},
+                         EDO__TEXTS(sentence));
 }

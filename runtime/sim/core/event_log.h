@@ -36,6 +36,7 @@ struct edo__note {
     edo_duration at;
     uint64_t task, number;
     const void *subject; /* the same in a fault's notes */
+    const void *where;   /* of a preemption or a stall, as a return address; or NULL */
     union {
         edo_duration sent;
         edo_fault fault;
@@ -64,5 +65,9 @@ void edo__event_log_interval(const struct edo__interval *interval, const char *t
 /* `where` is NULL unless the switch is made at a preemption point. */
 void edo__event_log_switch(const struct edo__switch *order, const struct edo__sim_task *by_default,
                            const struct edo__sim_task *chosen, bool interrupted, const void *where);
+
+/* Notes for a failure's report that the running task is preempted, or with a NULL `by` stalled. */
+void edo__event_log_preemption(const struct edo__sim_task *by, const void *where,
+                               bool between_instructions);
 
 #endif

@@ -3,9 +3,11 @@
 
 #include "runtime/sim/core/node.h"
 #include "runtime/util/code_ranges.h"
+#include "runtime/util/sanitizers.h"
 
 #include <edo/sim/libc.h>
 
+#include <dlfcn.h>
 #include <link.h>
 #include <malloc.h>
 #include <stdlib.h>
@@ -121,6 +123,7 @@ struct ranges {
 };
 
 static struct ranges program_code, edo_code, cxx_runtime;
+static bool has_linked_in_runtime, under_valgrind;
 
 static void add_range(struct ranges *ranges, uintptr_t start, uintptr_t end) {
     if (start == end || ranges->count == EDO__COUNT(ranges->all)) return;
@@ -146,6 +149,7 @@ static bool is_within(const struct ranges *ranges, uintptr_t address) {
 static int add_program_code(struct dl_phdr_info *library, size_t size, void *arg) {
     static const char *const cxx_runtimes[] = {"libstdc++", "libc++"};
     bool is_cxx = is_among(library->dlpi_name, cxx_runtimes, EDO__COUNT(cxx_runtimes));
+    under_valgrind |= strstr(library->dlpi_name, "/vgpreload_") != NULL;
     if (*library->dlpi_name && is_shared(library) && !is_cxx) return 0;
     for (size_t i = 0; i < library->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
@@ -156,8 +160,14 @@ static int add_program_code(struct dl_phdr_info *library, size_t size, void *arg
     return 0;
 }
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 extern const struct edo__code_range __start_edo_code_ranges[], __stop_edo_code_ranges[];
+extern const char __ehdr_start[], _etext[];
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+bool edo__is_in_executable(const void *address) {
+    return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)_etext;
+}
 
 static uintptr_t address_in(const int *field) {
     return (uintptr_t)field + (uintptr_t)(intptr_t)*field;
@@ -166,6 +176,8 @@ static uintptr_t address_in(const int *field) {
 void edo__find_program_code(void) {
     program_code.count = cxx_runtime.count = 0;
     dl_iterate_phdr(add_program_code, NULL);
+    has_linked_in_runtime = edo__is_in_executable((const void *)malloc_usable_size) ||
+                            edo__is_in_executable((const void *)__sanitizer_set_death_callback);
     if (edo_code.count > 0) return;
     for (const struct edo__code_range *range = __start_edo_code_ranges;
          range < __stop_edo_code_ranges; range++)
@@ -181,4 +193,37 @@ bool edo__is_program_code(const void *address) {
 
 bool edo__is_cxx_runtime(const void *address) {
     return is_within(&cxx_runtime, (uintptr_t)address);
+}
+
+/* The executable exports those, since its libraries call them too. */
+bool edo__is_linked_in_runtime(const void *address) {
+    Dl_info found;
+    return has_linked_in_runtime && edo__is_in_executable(address) && dladdr(address, &found) &&
+           found.dli_saddr == address;
+}
+
+bool edo__under_valgrind(void) {
+    return under_valgrind;
+}
+
+/* The segment's start is the address until it is found. */
+static int take_segment(struct dl_phdr_info *library, size_t size, void *arg) {
+    struct edo__segment *out = arg;
+    char *base = (char *)library->dlpi_addr; /* NOLINT(performance-no-int-to-ptr) */
+    for (size_t i = 0; i < library->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
+        uintptr_t offset = (uintptr_t)out->start - library->dlpi_addr - segment->p_vaddr;
+        if (segment->p_type != PT_LOAD || offset >= segment->p_memsz) continue;
+        char *start = out->start - offset;
+        *out = (struct edo__segment){start, start + segment->p_memsz, base, library->dlpi_name};
+        return 1;
+    }
+    return 0;
+}
+
+bool edo__find_segment(const void *address, struct edo__segment *out) {
+    struct edo__segment found = {.start = (char *)address};
+    if (!dl_iterate_phdr(take_segment, &found)) return false;
+    *out = found;
+    return true;
 }

@@ -32,4 +32,21 @@ bool edo__is_program_code(const void *address);
 /* Whether it is code of a shared libstdc++ or libc++, which waits and locks for the program. */
 bool edo__is_cxx_runtime(const void *address);
 
+bool edo__is_in_executable(const void *address);
+
+/* Whether it is an entry to a sanitizer or an allocator that is linked into the executable, and
+ * that edo__is_program_code cannot tell from the program. */
+bool edo__is_linked_in_runtime(const void *address);
+
+bool edo__under_valgrind(void);
+
+struct edo__segment {
+    char *start, *end;
+    const char *base; /* of its library */
+    const char *path; /* empty for the executable */
+};
+
+/* Leaves *out alone if no library has the address. */
+bool edo__find_segment(const void *address, struct edo__segment *out);
+
 #endif

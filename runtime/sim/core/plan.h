@@ -7,7 +7,7 @@
 #include <edo/sim.h>
 
 enum {
-    EDO__FAULT_KINDS = EDO_INJECT_DATAGRAM_REORDERED + 1,
+    EDO__FAULT_KINDS = EDO_INJECT_STALL + 1,
     EDO__MAX_BREAKPOINTS = 256,
     EDO__MAX_FRAMES = 40,
     EDO__MAX_GOALS = 4096,
@@ -15,6 +15,7 @@ enum {
     EDO__MAX_OUTCOMES = 256,
     EDO__COIN_PARTS = 4096, /* a coin is a choice if each side has at least one of them */
     EDO__LAST_LINES = 8,
+    EDO__LAST_PREEMPTIONS = 3, /* at calls, and as many of the rarer kinds */
     EDO__POINTS = 1 << 20,
     EDO__SITE_POINTS = 1 << 16,   /* the first are check sites, and the rest edges */
     EDO__SWITCH_POINTS = 1 << 15, /* follow those; only the sweep that finds them uses them */
@@ -32,6 +33,7 @@ struct edo__recipe {
 struct edo__switch {
     uint64_t after, step; /* when the task with the id `after` has been chosen `step` times */
     uint64_t to;          /* the id of the task to run next */
+    uint64_t accesses;    /* that the task makes first, if it is stopped between instructions */
 };
 
 struct edo__plan {
@@ -117,6 +119,15 @@ struct edo__failure {
         char text[200];
     } last_lines[2][EDO__LAST_LINES];
     struct edo__places places;
+    /* Oldest first. Their addresses become text with the backtrace. */
+    size_t preemption_count;
+    struct edo__preemption {
+        uint64_t lines_before, order;
+        edo_duration at;
+        char node[EDO_MAX_NAME + 1];
+        uint64_t task, by; /* by is 0 for a stall */
+        const void *where;
+    } preemptions[2 * EDO__LAST_PREEMPTIONS];
     struct edo__race race; /* becomes text along with the backtrace */
 };
 
@@ -173,6 +184,7 @@ struct edo__style {
     /* A uniform schedule looks for another task at one preemption point in 2^this. */
     unsigned preemption_shift;
     bool preempts_at_accesses;
+    bool steps; /* it stops between instructions, which ties the run to the binary */
     /* Every placement and every switch at a call or an atomic is an outcome of a draw, and there
      * are no other switches. An exhaustive search needs such a seed. */
     bool enumerable;

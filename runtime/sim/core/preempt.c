@@ -3,13 +3,20 @@
 
 #include "libc-hooks/hooks.h"
 #include "runtime/sim/core/coverage.h"
+#include "runtime/sim/core/event_log.h"
+#include "runtime/sim/core/failure.h"
+#include "runtime/sim/core/libraries.h"
 #include "runtime/sim/core/node.h"
+#include "runtime/sim/core/sampler.h"
+#include "runtime/sim/core/spin_watch.h"
+#include "runtime/sim/core/stall.h"
 
 /* A task that passes this many points without waiting may be spinning on another. */
 enum { POINTS_PER_SLICE = 256 };
 /* After this many steps with a task preempted, a node that keeps other nodes waiting has no more of
  * its tasks preempted, until all have finished their steps. */
 enum { MAX_STEPS_ALONE = 64 };
+enum { MAX_SPINS_IN_A_ROW = 128 };
 
 static struct preemption {
     edo_node *node; /* that runs alone, or NULL */
@@ -17,9 +24,37 @@ static struct preemption {
     struct edo__sim_task *next; /* for which a task has just been preempted */
 } preemption;
 
+/* Of the running task, some accesses after a point. If it gets to the next point first, it stops
+ * there. So the draws are the same even if the number of accesses depends on an address. */
+static struct stops {
+    const struct edo__stall_source *stalls;
+    struct edo__sampler sampler;
+    enum { NO_STOP, SWITCH, STALL } planned;
+    uint64_t accesses;
+    unsigned spins; /* since the last point */
+} stops;
+
 void edo__preemption_begin(void) {
     preemption = (struct preemption){0};
+    stops = (struct stops){0};
+    edo__stalls_begin();
 }
+
+void edo__preemption_use_stalls(const struct edo__stall_source *source) {
+    stops.stalls = source;
+}
+
+void edo__preemption_end(void) {
+    edo__spin_unwatch();
+    edo__stepping_end();
+}
+
+bool edo__preemption_give_way(void) {
+    preemption.node = edo__stalls_give_way();
+    return preemption.node;
+}
+
+static void stop_spinning(const void *where);
 
 struct edo__sim_task *edo__preemption_next(void) {
     edo_node *node = preemption.node;
@@ -41,6 +76,7 @@ static void preempt(struct edo__sim_task *sim_task, struct edo__sim_task *next) 
     preemption.node = next ? sim_task->node : NULL;
     preemption.next = next;
     int saved_errno = errno;
+    edo__spin_watch(stop_spinning);
     sim_task->preempted = true;
     edo__world.preempted++;
     edo__ready_add(sim_task);
@@ -62,6 +98,7 @@ static void offer_switch(struct edo__sim_task *sim_task, const void *where, bool
     struct edo__sim_task *next = edo__ready_choose_on(sim_task->node, sim_task, where, slice_ended);
     if (next == sim_task) return;
     edo__cover_switch(where, next->domain_member.task->fn);
+    edo__event_log_preemption(next, where, false);
     preempt(sim_task, next);
 }
 
@@ -77,34 +114,129 @@ static void end_slice(struct edo__sim_task *sim_task, const void *where) {
         preempt(sim_task, NULL);
 }
 
+/* ---- Stalls, and stops between instructions ---- */
+
+void edo__preemption_call_off(void) {
+    edo__walk_cancel();
+    edo__world.stop_is_planned = false;
+    stops.planned = NO_STOP;
+}
+
+static void stall(const void *where, bool gives_way) {
+    int saved_errno = errno;
+    edo__spin_watch(stop_spinning);
+    stops.stalls->strike(where, gives_way && edo__is_in_executable(where));
+    errno = saved_errno;
+}
+
+static void make_stop(const void *where) {
+    struct edo__sim_task *sim_task = edo__world.sim_task;
+    int planned = stops.planned;
+    edo__preemption_call_off();
+    if (planned == STALL) stall(where, true);
+    if (planned != SWITCH) return;
+    struct edo__sim_task *next = edo__ready_choose_instead(sim_task, where, stops.accesses);
+    if (next == sim_task) return;
+    edo__event_log_preemption(next, where, true);
+    preempt(sim_task, next);
+}
+
+/* The tasks that it may be spinning on go on in turn. That takes no draw and is in no story. */
+static void stop_spinning(const void *where) {
+    struct edo__sim_task *sim_task = edo__world.sim_task;
+    struct edo__sim_task *next = edo__ready_first_preempted(sim_task->node);
+    edo_instant stall_ends = edo__stalls_first_end(sim_task->node);
+    if (!next && stall_ends == EDO_FOREVER) return;
+    if (++stops.spins > MAX_SPINS_IN_A_ROW)
+        EDO__FAIL(EDO_SIM_DEADLOCK, "deadlock: tasks spin on each other, and none gets to a call");
+    if (stall_ends == EDO_FOREVER)
+        preempt(sim_task, next);
+    else
+        edo__stall(stall_ends, false, NULL);
+}
+
+/* Under a story this still draws, so that the run's other draws stay in place. */
+static uint64_t accesses_before_switch(struct edo__sim_task *sim_task,
+                                       const struct edo__point_site *place) {
+    uint64_t drawn = 0;
+    if (place->can_walk && edo__ready_has_rival(sim_task) &&
+        edo__sample(&stops.sampler, place, 0, "stop"))
+        drawn = edo__sample_accesses(&stops.sampler, place);
+    return edo__world.plan->switches ? edo__ready_forced_accesses() : drawn;
+}
+
+/* A story names a switch by the choice before it, so `may_switch` needs one made at this point. */
+static void plan_stop(struct edo__sim_task *sim_task, struct edo__point_site place, bool may_switch) {
+    bool goes_on_there = place.point == EDO__AFTER_CALL &&
+                         (edo__world.style.steps || edo__world.plan->switches) &&
+                         (edo__is_program_code(place.where) || place.where == sim_task->entry);
+    place.can_walk = goes_on_there && edo__world.style.steps;
+    uint64_t accesses = goes_on_there && may_switch ? accesses_before_switch(sim_task, &place) : 0;
+    bool stalls = stops.stalls->plan(&place, &accesses);
+    sim_task->last_caller = place.where;
+    stops.spins = 0;
+    if (EDO__LIKELY(!stalls && accesses == 0)) return;
+    if (accesses == 0 || place.point != EDO__AFTER_CALL) {
+        stall((const char *)place.where + (place.where == sim_task->entry),
+              place.point > EDO__AFTER_CALL);
+        return;
+    }
+    stops.planned = stalls ? STALL : SWITCH;
+    stops.accesses = accesses;
+    edo__world.stop_is_planned = true;
+    if (edo__is_program_code(place.where) || edo__is_cxx_runtime(place.where))
+        edo__walk_start(place.where, accesses, make_stop);
+}
+
+/* ---- Points ---- */
+
 /* NULL where nothing may interrupt the running code. */
 static struct edo__sim_task *running_task(void) {
     struct edo__sim_task *sim_task = edo__hooks && edo__simulating ? edo__world.sim_task : NULL;
     return sim_task && !sim_task->call ? sim_task : NULL;
 }
 
-static void pass_point(struct edo__sim_task *sim_task, enum edo__point point, const void *where) {
+static bool has_points(const struct edo__sim_task *sim_task) {
     bool is_job = sim_task->domain_member.task->blocking && !sim_task->thread;
-    if (is_job || sim_task->on_host) return;
+    return !is_job && !sim_task->on_host;
+}
+
+static void pass_point(struct edo__sim_task *sim_task, enum edo__point point, const char *call,
+                       const void *where) {
+    if (!has_points(sim_task)) return;
+    if (EDO__UNLIKELY(edo__world.stop_is_planned)) make_stop(where);
+    bool counts = point != EDO__AT_ACCESS || edo__world.style.preempts_at_accesses;
+    bool offers = false;
     if (EDO__UNLIKELY(++sim_task->points % POINTS_PER_SLICE == 0)) {
         edo__clock_spin(point == EDO__AT_ACCESS ? EDO__ACCESS_SLICE_TICKS : EDO__SLICE_TICKS);
         end_slice(sim_task, where);
-    } else if (can_be_preempted(sim_task) &&
-               (point != EDO__AT_ACCESS || edo__world.style.preempts_at_accesses) &&
-               !keeps_others_waiting(sim_task->node)) {
+    } else if (counts && can_be_preempted(sim_task) && !keeps_others_waiting(sim_task->node)) {
         offer_switch(sim_task, where, false);
+        offers = true;
     }
+    if (counts && can_be_preempted(sim_task))
+        plan_stop(sim_task, (struct edo__point_site){point, call, .where = where}, offers);
 }
 
 void edo__preemption_point(enum edo__point point, const void *where) {
     struct edo__sim_task *sim_task = running_task();
-    if (sim_task) pass_point(sim_task, point, where);
+    if (sim_task) pass_point(sim_task, point, point == EDO__AT_ATOMIC ? "atomic" : "access", where);
+}
+
+void edo__preemption_starts(const void *fn) {
+    struct edo__sim_task *sim_task = running_task();
+    if (!sim_task || !has_points(sim_task)) return;
+    sim_task->entry = fn;
+    /* A thread calls this again, for its routine. */
+    if (!can_be_preempted(sim_task) || !(edo__is_program_code(fn) || edo__is_cxx_runtime(fn)))
+        return;
+    plan_stop(sim_task, (struct edo__point_site){EDO__AFTER_CALL, "start", .where = fn}, true);
 }
 
 void edo__call_begins(struct edo__program_call *call) {
     struct edo__sim_task *sim_task = call->sim_task = running_task();
     if (!sim_task) return;
-    pass_point(sim_task, EDO__BEFORE_CALL, call->caller);
+    pass_point(sim_task, EDO__BEFORE_CALL, call->name, call->caller);
     sim_task->call = call;
     sim_task->domain_member.caller = call->caller;
 }
@@ -115,5 +247,5 @@ void edo__call_ends(struct edo__program_call *call) {
     assert(sim_task == edo__world.sim_task);
     assert(sim_task->call == call);
     sim_task->call = NULL;
-    pass_point(sim_task, EDO__AFTER_CALL, call->caller);
+    pass_point(sim_task, EDO__AFTER_CALL, call->name, call->caller);
 }

@@ -14,7 +14,33 @@ enum edo__point {
     EDO__AT_ACCESS, /* before a plain one */
 };
 
+/* A preemption point, or the start of a task, which counts as a return from the call "start". */
+struct edo__point_site {
+    enum edo__point point;
+    const char *call;
+    const void *where;
+    bool can_walk; /* the seed may stop the task some accesses later */
+};
+
+/* The faults' part in stalls. */
+struct edo__stall_source {
+    /* Whether a stall is to strike the running task, so many accesses after this point. */
+    bool (*plan)(const struct edo__point_site *place, uint64_t *accesses);
+    void (*strike)(const void *where, bool gives_way); /* as for edo__stall */
+};
+
 void edo__preemption_begin(void);
+void edo__preemption_use_stalls(const struct edo__stall_source *source);
+void edo__preemption_end(void); /* not called in a fork */
+
+/* The running task or thread is about to call its function. */
+void edo__preemption_starts(const void *fn);
+
+/* For a step that has ended while edo__world.stop_is_planned. */
+void edo__preemption_call_off(void);
+
+/* Between steps: whether a stalled task's node has to go on before another. */
+bool edo__preemption_give_way(void);
 
 /* Between steps: the task to run next while its node runs alone, and otherwise NULL. */
 struct edo__sim_task *edo__preemption_next(void);

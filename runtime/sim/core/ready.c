@@ -94,14 +94,23 @@ struct choice {
     struct edo__sim_task *by_default;
     bool continues;    /* that is the task which has just run */
     const void *where; /* at a preemption point */
+    uint64_t accesses; /* since that point, between instructions */
 };
 
-static struct edo__sim_task *forced_or_default(const struct choice *choice) {
+static const struct edo__switch *forced_next(void) {
     const struct edo__entry *entry = edo__table_find(&ready.forced, key_of(&ready.last));
-    for (size_t i = 0; entry && i < choice->count; i++) {
-        if (choice->sim_tasks[i]->domain_member.task->id ==
-            EDO__CONTAINER(entry, struct forced, entry)->order->to)
-            return choice->sim_tasks[i];
+    return entry ? EDO__CONTAINER(entry, struct forced, entry)->order : NULL;
+}
+
+uint64_t edo__ready_forced_accesses(void) {
+    const struct edo__switch *order = forced_next();
+    return order ? order->accesses : 0;
+}
+
+static struct edo__sim_task *forced_or_default(const struct choice *choice) {
+    const struct edo__switch *order = forced_next();
+    for (size_t i = 0; order && order->accesses == choice->accesses && i < choice->count; i++) {
+        if (choice->sim_tasks[i]->domain_member.task->id == order->to) return choice->sim_tasks[i];
     }
     return choice->by_default;
 }
@@ -116,6 +125,7 @@ static struct edo__sim_task *compare_with_default(const struct choice *choice,
                                                   struct edo__sim_task *chosen) {
     if (edo__world.plan->switches) chosen = forced_or_default(choice);
     ready.last.to = chosen->domain_member.task->id;
+    ready.last.accesses = choice->accesses;
     if (chosen != choice->by_default)
         edo__event_log_switch(&ready.last, choice->by_default, chosen, choice->continues,
                               choice->where);
@@ -207,4 +217,30 @@ struct edo__sim_task *edo__ready_choose_on(edo_node *node, struct edo__sim_task 
     assert(!running == !where);
     if (running && node->ready_count == 0) return note_step(running);
     return gather_and_choose(node, running, where, slice_ended);
+}
+
+/* ---- Between instructions ---- */
+
+bool edo__ready_has_rival(struct edo__sim_task *running) {
+    struct edo__sim_task *sim_tasks[EDO__MAX_RANKED];
+    return running->node->ready_count > 0 &&
+           gather(running->node, running, sim_tasks, EDO__MAX_RANKED - 1) == EDO__MAX_RANKED;
+}
+
+struct edo__sim_task *edo__ready_choose_instead(struct edo__sim_task *running, const void *where,
+                                                uint64_t accesses) {
+    struct edo__sim_task *sim_tasks[EDO__MAX_RANKED];
+    struct choice choice = {
+        sim_tasks, gather(running->node, running, sim_tasks, 0), running, true, where, accesses};
+    if (choice.count == 0) return running;
+    struct edo__sim_task *chosen = sim_tasks[edo__choose("preemption", choice.count)];
+    return ready.tracks_default ? compare_with_default(&choice, chosen) : chosen;
+}
+
+struct edo__sim_task *edo__ready_first_preempted(const edo_node *node) {
+    EDO__LIST_EACH (link, &node->ready) {
+        struct edo__sim_task *sim_task = EDO__CONTAINER(link, struct edo__sim_task, node_link);
+        if (sim_task->preempted) return sim_task;
+    }
+    return NULL;
 }

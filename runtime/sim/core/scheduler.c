@@ -11,6 +11,7 @@
 #include "runtime/sim/core/perturb_memory.h"
 #include "runtime/sim/core/preempt.h"
 #include "runtime/sim/core/property.h"
+#include "runtime/sim/core/stall.h"
 #include "runtime/task/wait.h"
 
 #include <inttypes.h>
@@ -53,6 +54,8 @@ void edo__sim_task_forget(struct edo__domain_member *domain_member) {
     if (edo__list_linked(&domain_member->link)) edo__list_remove(&domain_member->link);
     edo__table_remove(&scheduler.by_id, &sim_task->by_id);
     edo__event_cancel(&sim_task->alarm);
+    edo__stall_forget(sim_task);
+    edo__sim_free(sim_task->registers);
     edo__worker_release(sim_task);
     edo__worker_locals_release(sim_task);
     EDO__RACE_CHECK(task_gone, sim_task);
@@ -79,6 +82,7 @@ static struct edo__fiber *task_body(void *arg) {
     if (edo__world.plan->mode == EDO__SECOND_RUN && !task->runtime->insight.stack_marks)
         edo__perturb_stack();
     EDO__RACE_CHECK(task_starts);
+    edo__preemption_starts((const void *)task->fn);
     edo__task_run(task);
     EDO__RACE_CHECK(task_returns);
     assert(edo__world.sim_task == edo__sim_task_of(task));
@@ -150,6 +154,7 @@ static void step(struct edo__sim_task *sim_task) {
         resume(task);
     assert(edo__world.sim_task == sim_task);
     assert(edo__world.node == node);
+    if (EDO__UNLIKELY(edo__world.stop_is_planned)) edo__preemption_call_off();
     EDO__RACE_CHECK(step_ends);
     edo__current = edo__world.scheduler_task;
     edo__world.sim_task = NULL;
@@ -182,6 +187,7 @@ void edo__scheduler_run(void) {
             if (!edo__clock_advance()) edo__deadlock_report();
             continue;
         }
+        if (EDO__UNLIKELY(edo__world.stalls_to_give_way) && edo__preemption_give_way()) continue;
         struct edo__sim_task *sim_task = edo__ready_choose();
         if (EDO__UNLIKELY(!edo__node_can_run(sim_task->node))) {
             edo__ready_remove(sim_task);

@@ -33,10 +33,13 @@ struct edo__sim_task {
     unsigned last_worker;  /* the index of the one on which it last ran */
 
     bool preempted;
-    uint32_t points;                      /* preemption points since it last waited or yielded */
-    edo_instant step_began;               /* when it went on from there */
-    const struct edo__program_call *call; /* that it is in, or NULL */
-    struct edo__program_call sync_call;   /* room for that, since a libc hook has none */
+    struct edo__stall *stall;               /* while it is stalled */
+    struct edo__saved_registers *registers; /* while it is stopped between instructions */
+    const void *entry, *last_caller;        /* its function, and its last call's return address */
+    uint32_t points;                        /* preemption points since it last waited or yielded */
+    edo_instant step_began;                 /* when it went on from there */
+    const struct edo__program_call *call;   /* that it is in, or NULL */
+    struct edo__program_call sync_call;     /* room for that, since a libc hook has none */
 
     struct edo__list node_link; /* in its node's ready tasks */
     size_t ready_index;         /* in the ready set, from 1; or 0 */
@@ -130,6 +133,15 @@ struct edo__sim_task *edo__ready_choose(void); /* one draw; leaves it in the set
  * of the choices, and if it is the only one there is no draw. */
 struct edo__sim_task *edo__ready_choose_on(edo_node *node, struct edo__sim_task *running,
                                            const void *where, bool slice_ended);
+/* The same after so many accesses since the last point. It is `running` only if no other can run.
+ */
+struct edo__sim_task *edo__ready_choose_instead(struct edo__sim_task *running, const void *where,
+                                                uint64_t accesses);
+bool edo__ready_has_rival(struct edo__sim_task *running); /* that could run instead */
+/* The preempted task that has been ready longest, without a draw; or NULL. */
+struct edo__sim_task *edo__ready_first_preempted(const edo_node *node);
+/* After how many accesses from this point a story has the running task preempted, or 0. */
+uint64_t edo__ready_forced_accesses(void);
 
 /* ---- strategy.c: schedulers that do not choose uniformly ---- */
 

@@ -36,8 +36,10 @@ struct edo__style edo__style_of(uint64_t seed) {
                                .workers = PICK(workers, edo__mix(5, seed), 7),
                                .preemption_shift = PICK(shifts, edo__mix(11, seed), 13),
                                .preempts_at_accesses = PICK(at_accesses, edo__mix(17, seed), 19)};
-    style.enumerable = style.scheduler == EDO_SCHEDULER_UNIFORM && style.workers == 8 &&
-                       style.preemption_shift == 0 && !style.preempts_at_accesses;
+    style.steps = seed % 4 == 3;
+    style.enumerable = !style.steps && style.scheduler == EDO_SCHEDULER_UNIFORM &&
+                       style.workers == 8 && style.preemption_shift == 0 &&
+                       !style.preempts_at_accesses;
     return style;
 }
 

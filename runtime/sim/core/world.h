@@ -18,6 +18,8 @@ struct edo__world {
     edo_task *scheduler_task;       /* stands for the simulator itself between steps */
     bool scheduler_task_on_host;    /* as a sim task's on_host */
     size_t preempted;               /* how many tasks are */
+    size_t stalls_to_give_way;      /* see stall.h */
+    bool stop_is_planned;           /* for the running task, or a walk is on */
     struct edo__style style;
     bool strict;
     bool ending; /* the test has returned */

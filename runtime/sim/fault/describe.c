@@ -17,7 +17,8 @@ const char *edo__moment_name(edo_fault_moment moment) {
         [EDO_AT_SYNC] = "sync",         [EDO_AT_CREATE] = "create",
         [EDO_AT_RENAME] = "rename",     [EDO_AT_REMOVE] = "remove",
         [EDO_AT_SYNC_DIR] = "sync-dir", [EDO_AT_BUGGIFY] = "buggify",
-        [EDO_AT_DATAGRAM] = "datagram"};
+        [EDO_AT_DATAGRAM] = "datagram", [EDO_AT_CALL] = "call",
+        [EDO_AT_RETURN] = "return"};
     return (unsigned)moment < EDO__COUNT(names) ? names[moment] : NULL;
 }
 
@@ -51,6 +52,14 @@ static char *add_size(char *end, const edo_fault *fault) {
     }
 }
 
+/* A site's name is no use to a reader, who gets the function and the line instead. */
+static char *add_stall_point(char *end, const edo_fault *fault) {
+    if (!fault->path || strchr(fault->path, '@')) return end;
+    if (strcmp(fault->path, "start") == 0) return stpcpy(end, " as a task starts");
+    return end + sprintf(end, " %s %.160s", fault->moment == EDO_AT_RETURN ? "after" : "before",
+                         fault->path);
+}
+
 const char *edo__fault_describe(const edo_fault *fault, char text[EDO__SENTENCE_SIZE]) {
     char *end = stpcpy(text, edo_sim_fault_name(fault->kind));
     for (char *dash = text; (dash = strchr(dash, '-'));) *dash = ' ';
@@ -61,20 +70,27 @@ const char *edo__fault_describe(const edo_fault *fault, char text[EDO__SENTENCE_
     if (edo__cuts_links(fault->kind) || (fault->peer && !edo__is_crash(fault->kind)))
         end = add_nodes(end, both_ways ? " and " : " towards ", fault->peer, "all others");
     bool on_datagram = edo__fault_kinds[fault->kind].family == EDO_INJECT_DATAGRAM_LOST;
-    if (fault->moment && fault->moment != EDO_AT_BUGGIFY && !on_datagram)
+    bool is_stall = fault->kind == EDO_INJECT_STALL;
+    if (is_stall) end = add_stall_point(end, fault);
+    if (fault->moment && fault->moment != EDO_AT_BUGGIFY && !on_datagram && !is_stall)
         end += sprintf(end, " at its %s", edo__moment_name(fault->moment));
-    if (fault->path) end += sprintf(end, " of %.160s", fault->path);
+    if (fault->path && !is_stall) end += sprintf(end, " of %.160s", fault->path);
     end = add_size(end, fault);
     if (fault->duration > 0 && fault->duration < EDO_FOREVER)
         add_span(end, on_datagram ? ", late by " : ", for ", fault->duration);
     return text;
 }
 
-void edo__event_log_fault(const edo_fault *fault) {
+void edo__event_log_fault(const edo_fault *fault, const void *where) {
     char sentence[EDO__SENTENCE_SIZE];
     EDO__SIM_TRACE(EDO__INFO, "fault: %s", edo__fault_describe(fault, sentence));
+    if (where) edo__event_log_preemption(NULL, where, false);
     if (!edo__world.plan->event_log) return;
-    struct edo__note note = {EDO__FAULT, .number = edo_sim_draws(), .subject = fault,
+    struct edo__note note = {EDO__FAULT,
+                             .task = where ? edo__current->id : 0,
+                             .number = edo_sim_draws(),
+                             .subject = fault,
+                             .where = where,
                              .fault = *fault};
     edo__event_log_write(note, EDO__TEXTS(fault->node, fault->peer, fault->path));
     note.kind = EDO__STRUCK;

@@ -11,7 +11,7 @@ const char *edo__fault_describe(const edo_fault *fault, char text[EDO__SENTENCE_
 const char *edo__moment_name(edo_fault_moment moment);
 
 /* These two take the run's own record, and trace it too. */
-void edo__event_log_fault(const edo_fault *fault);
+void edo__event_log_fault(const edo_fault *fault, const void *where);
 void edo__event_log_fault_over(const edo_fault *fault);
 
 #endif

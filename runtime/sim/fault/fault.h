@@ -7,13 +7,16 @@
 
 #include "runtime/sim/core/node.h"
 
+/* Of the calls that a fault could strike, those made at one instant. */
+struct edo__call_count {
+    edo_instant at;
+    uint64_t count;
+};
+
 /* What the faults keep for each node. */
 struct edo__node_faults {
     const struct edo__effect *active[EDO__FAULT_KINDS]; /* see effect.c */
-    struct {
-        edo_instant at;
-        uint64_t count;
-    } calls; /* that a fault could strike, made at that instant */
+    struct edo__call_count calls, points;               /* the second are for stalls */
 };
 
 extern struct edo__subsystem edo__fault_subsystem;
@@ -38,10 +41,13 @@ const edo_fault *edo__fault_point_slow(edo_fault_moment moment, edo_node *node,
 
 /* A record identifies its call by the time and this count. Calls are counted even while
  * edo__faults_watching is false, since a script sets that earlier than the run that it replays. */
+static inline void edo__count_call(struct edo__call_count *calls) {
+    calls->count = calls->at == edo__world.now ? calls->count + 1 : 1;
+    calls->at = edo__world.now;
+}
+
 static inline void edo__fault_count_call(edo_node *node) {
-    struct edo__node_faults *state = edo__node_faults(node);
-    state->calls.count = state->calls.at == edo__world.now ? state->calls.count + 1 : 1;
-    state->calls.at = edo__world.now;
+    edo__count_call(&edo__node_faults(node)->calls);
 }
 
 /* A fault injection point, for a call on `extent` bytes. Returns the fault that the caller must

@@ -47,6 +47,7 @@ const struct edo__fault_kind edo__fault_kinds[EDO__FAULT_KINDS] = {
     KIND(DATAGRAM_DUPLICATED, "datagram-duplicated", NETWORK, DATAGRAM_LOST, AT(DATAGRAM), false,
          1),
     KIND(DATAGRAM_REORDERED, "datagram-reordered", NETWORK, DATAGRAM_LOST, AT(DATAGRAM), false, 1),
+    KIND(STALL, "stall", CLOCK, STALL, AT(CALL) | AT(RETURN), false, 0),
 };
 
 const char *edo_sim_fault_name(edo_fault_kind kind) {
@@ -56,11 +57,12 @@ const char *edo_sim_fault_name(edo_fault_kind kind) {
 bool edo__fault_valid(const edo_fault *fault) {
     edo_fault_kind kind = fault->kind;
     if (kind == EDO_INJECT_ANY || (unsigned)kind >= EDO__FAULT_KINDS ||
-        (unsigned)fault->moment > EDO_AT_DATAGRAM || fault->duration < 0 ||
+        (unsigned)fault->moment > EDO_AT_RETURN || fault->duration < 0 ||
         !EDO__RESERVED_IS_ZERO(fault))
         return false;
     if (fault->moment && !(edo__fault_kinds[kind].moments & EDO__MOMENT(fault->moment)))
         return false;
+    if (kind == EDO_INJECT_STALL && fault->size > 0 && fault->moment != EDO_AT_RETURN) return false;
     if (kind == EDO_INJECT_DRIFT) return fault->size >= -500000 && fault->size <= 500000;
     return fault->size >= 0 || kind == EDO_INJECT_CLOCK_STEP;
 }
@@ -69,6 +71,11 @@ bool edo__fault_valid(const edo_fault *fault) {
 static size_t least_extent(edo_fault_kind kind) {
     if (kind == EDO_INJECT_SHORT_WRITE || kind == EDO_INJECT_DISK_SHORT_WRITE) return 2;
     return edo__fault_kinds[kind].group == EDO_FAULT_CORRUPT;
+}
+
+static bool path_fits(const char *pattern, const struct edo__call *call) {
+    if (call->place && strchr(pattern, '@')) return edo__is_site(pattern, call->place);
+    return call->path && (strcmp(pattern, call->path) == 0 || fnmatch(pattern, call->path, 0) == 0);
 }
 
 bool edo__fault_fits(const edo_fault *fault, const struct edo__call *call) {
@@ -81,10 +88,12 @@ bool edo__fault_fits(const edo_fault *fault, const struct edo__call *call) {
         !edo__is_crash(fault->kind))
         return false;
     if (!fault->node && edo__is_crash(fault->kind) && call->node->options.spared) return false;
+    /* A test that has started no node is itself the system under test. */
+    if (!fault->node && call->place && call->node->index == 0 && edo__node_count() > 1)
+        return false;
     return edo__names_include(fault->node, call->node) &&
            (!call->peer || edo__names_include(fault->peer, call->peer)) &&
-           (!fault->path || (call->path && (strcmp(fault->path, call->path) == 0 ||
-                                            fnmatch(fault->path, call->path, 0) == 0)));
+           (!fault->path || path_fits(fault->path, call));
 }
 
 /* A name may have blanks of its own, so those after a comma are dropped only if it has none. */

@@ -32,6 +32,7 @@ struct edo__call {
     const char *path;
     size_t extent;
     bool unstoppable; /* a knob: it holds for the whole run, whenever it is first read */
+    const struct edo__point_site *place; /* for a stall */
 };
 
 /* Whether a fault of this kind, with these targets, could strike the call. */
@@ -44,6 +45,10 @@ void edo__faults_begin(void);
 
 /* Copies a fault that is striking now into the run's list. */
 const edo_fault *edo__fault_record(const edo_fault *fault);
+const edo_fault *edo__fault_record_at(const edo_fault *fault, const void *where); /* a stall */
+
+/* Whether a stall, waiting or automatic, is to strike the call. It is not recorded yet. */
+bool edo__fault_choose_stall(const struct edo__call *call, edo_fault *fault);
 
 /* Strikes the call, which has been counted, with a fault that was waiting for it. */
 const edo_fault *edo__fault_strike_pending(const struct edo__call *call);
@@ -75,10 +80,20 @@ void edo__fault_schedule_stop(void);
 /* Whether an automatic fault strikes the call; if so, its kind, duration and size. */
 bool edo__fault_schedule_at_call(const struct edo__call *call, edo_fault *fault);
 
+bool edo__fault_schedule_stall(const struct edo__call *call, edo_fault *fault); /* the same */
+
 /* The rate that the test has set for a kind, or a negative number. */
 double edo__fault_schedule_rate(edo_fault_kind kind);
 bool edo__fault_schedule_enables(edo_fault_kind kind);
 bool edo__fault_schedule_aims_at(edo_fault_kind kind, const struct edo__call *call);
+
+/* ---- stall.c ---- */
+
+extern const struct edo__stall_source edo__stall_faults;
+void edo__stall_faults_undo(bool by_hand);
+
+/* A site's name is the running task's id and the place's address, as in "3@libz.so.1+0x2f41". */
+bool edo__is_site(const char *name, const struct edo__point_site *place);
 
 /* ---- params.c: drawing a fault's targets, duration and size ---- */
 

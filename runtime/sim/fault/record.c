@@ -31,6 +31,10 @@ static void copy_fault(edo_fault *to, const edo_fault *from) {
 }
 
 const edo_fault *edo__fault_record(const edo_fault *fault) {
+    return edo__fault_record_at(fault, NULL);
+}
+
+const edo_fault *edo__fault_record_at(const edo_fault *fault, const void *where) {
     assert(fault->kind != EDO_INJECT_ANY);
     edo_fault *record = edo__sim_alloc(sizeof *record);
     copy_fault(record, fault);
@@ -39,7 +43,7 @@ const edo_fault *edo__fault_record(const edo_fault *fault) {
     records.struck[records.count++] = record;
     edo__world.verdict->fault_counts[fault->kind]++;
     edo__world.verdict->fault_counts[EDO_INJECT_ANY]++;
-    edo__event_log_fault(record);
+    edo__event_log_fault(record, where);
     return record;
 }
 
@@ -124,13 +128,14 @@ static void discard_those_by_hand(struct edo__list *list) {
 
 static struct pending *waiting_for(const struct edo__call *call) {
     bool stopped = edo__faults_stopped && !call->unstoppable;
+    const struct edo__node_faults *state = edo__node_faults(call->node);
+    uint64_t count = call->place ? state->points.count : state->calls.count;
     EDO__LIST_EACH (link, &records.by_call) {
         struct pending *pending = EDO__CONTAINER(link, struct pending, link);
         const edo_fault *fault = &pending->fault;
         if (fault->at > edo__world.now) break;
-        if ((fault->at < edo__world.now ||
-             fault->skip < edo__node_faults(call->node)->calls.count) &&
-            (fault->by_hand || !stopped) && edo__fault_fits(fault, call))
+        if ((fault->at < edo__world.now || fault->skip < count) && (fault->by_hand || !stopped) &&
+            edo__fault_fits(fault, call))
             return pending;
     }
     return NULL;
@@ -187,6 +192,15 @@ const edo_fault *edo__fault_point_slow(edo_fault_moment moment, edo_node *node,
     return automatic ? strike(drawn, &call) : NULL;
 }
 
+bool edo__fault_choose_stall(const struct edo__call *call, edo_fault *fault) {
+    bool automatic = edo__fault_schedule_stall(call, fault) && !edo__world.plan->script;
+    struct pending *pending = waiting_for(call);
+    if (!pending) return automatic;
+    *fault = pending->fault;
+    discard(pending);
+    return true;
+}
+
 /* ---- Beginning, stopping and injecting ---- */
 
 void edo__faults_begin(void) {
@@ -195,6 +209,7 @@ void edo__faults_begin(void) {
     edo__list_init(&records.by_call);
     edo__faults_watching = edo__faults_stopped = false;
     edo__effects_begin();
+    edo__preemption_use_stalls(&edo__stall_faults);
     edo__fault_schedule_begin();
     for (const edo_fault *fault = edo__world.plan->script; fault && fault->kind; fault++) {
         if (!fault->by_hand) await(fault);
@@ -206,6 +221,7 @@ void edo_sim_stop_faults(void) {
     edo__faults_stopped = true;
     edo__fault_schedule_stop();
     edo__effects_undo(false);
+    edo__stall_faults_undo(false);
 }
 
 void edo_sim_start_faults(void) {
@@ -219,6 +235,7 @@ void edo_sim_undo_faults(void) {
     discard_those_by_hand(&records.by_clock);
     discard_those_by_hand(&records.by_call);
     edo__effects_undo(true);
+    edo__stall_faults_undo(true);
 }
 
 int edo_sim_liveness(const char *name, edo_condition holds, void *arg, edo_duration within) {

@@ -14,10 +14,12 @@
  *
  * A disk call or a lookup that a task makes through libc holds up the other tasks of its worker
  * when it is slow. A test may make only a few, so the first of them are often slow, even in a calm.
- */
+ *
+ * Stalls take no notice of bursts. They go by call site: see core/sampler.h. */
 #include "runtime/sim/core/blocking.h"
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/core/sampler.h"
 #include "runtime/sim/fault/kind.h"
 #include "runtime/sim/fault/site.h"
 
@@ -44,8 +46,9 @@ static struct fault_schedule {
     size_t most_down;
     unsigned moments_seen;
     unsigned favoured[EDO_AT_DATAGRAM + 1];
-    bool datagrams_drawn;
-    uint32_t kinds_at[EDO_AT_DATAGRAM + 1]; /* a bit for each kind that fits such a call */
+    bool datagrams_drawn, stalls_drawn;
+    struct edo__sampler stall_sampler;
+    uint32_t kinds_at[EDO_AT_RETURN + 1]; /* a bit for each kind that fits such a call */
     struct {
         struct edo__event event;
         const struct source *source;
@@ -207,7 +210,7 @@ static void draw_families(bool of_datagrams) {
     for (int kind = 1; kind < EDO__FAULT_KINDS; kind++) {
         const struct edo__fault_kind *about = &edo__fault_kinds[kind];
         struct source *source = &fault_schedule.sources[kind];
-        if (!(edo__world.plan->faults & about->group) ||
+        if (!(edo__world.plan->faults & about->group) || kind == EDO_INJECT_STALL ||
             (about->family == EDO_INJECT_DATAGRAM_LOST) != of_datagrams)
             continue;
         uint64_t choice = edo__choose(about->name, 2 * LEVELS);
@@ -295,6 +298,33 @@ bool edo__fault_schedule_at_call(const struct edo__call *call, edo_fault *fault)
         edo__fault_params_draw(fault, stalls_long ? EDO__MAX(fault_schedule.pace, EDO_SEC(2))
                                                   : fault_schedule.pace);
     return fault->kind != EDO_INJECT_ANY;
+}
+
+/* At the first point that could have one, so that a run on one core spends no draw. A seed that
+ * steps nearly always stalls too: tasks that wake at different times meet only then. */
+static void draw_stalls(struct source *source) {
+    fault_schedule.stalls_drawn = true;
+    if (!(edo__world.plan->faults & EDO_FAULT_CLOCK)) return;
+    uint64_t choice = edo__part_of(edo__draw("stall", 0), 2 * LEVELS);
+    source->on = choice >= (edo__world.style.steps ? 1 : LEVELS);
+    source->rate_shift = choice % LEVELS;
+}
+
+bool edo__fault_schedule_stall(const struct edo__call *call, edo_fault *fault) {
+    if (!fault_schedule.sources || edo__faults_stopped) return false;
+    struct source *source = &fault_schedule.sources[EDO_INJECT_STALL];
+    struct edo__sampler *sampler = &fault_schedule.stall_sampler;
+    if (fault_schedule.stalls_drawn && !source->on && source->rate < 0) return false;
+    if (source->rate == 0 || !edo__fault_fits(&source->aim, call)) return false;
+    if (!fault_schedule.stalls_drawn) draw_stalls(source);
+    bool strikes = source->rate > 0 ? edo__draw("stall", 0) >> 32 < odds_of(source, false)
+                                    : source->on && edo__sample(sampler, call->place,
+                                                                1 + source->rate_shift, "stall");
+    if (!strikes) return false;
+    *fault = (edo_fault){.kind = EDO_INJECT_STALL};
+    edo__fault_params_draw(fault, fault_schedule.pace);
+    if (source->rate < 0) fault->size = (int64_t)edo__sample_accesses(sampler, call->place);
+    return true;
 }
 
 double edo__fault_schedule_rate(edo_fault_kind kind) {

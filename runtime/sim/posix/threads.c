@@ -71,6 +71,8 @@ static void call_routine(struct edo__thread *thread) {
     if (!__sigsetjmp_cancel(bottom.__cancel_jmp_buf, 0)) {
         __pthread_register_cancel(&bottom);
         const struct edo__thread_params *params = &thread->params;
+        edo__preemption_starts(params->routine ? (const void *)params->routine
+                                               : (const void *)params->c11_routine);
         if (params->routine)
             thread->result = params->routine(params->arg);
         else /* NOLINTNEXTLINE(performance-no-int-to-ptr) */

@@ -3,6 +3,7 @@
 
 #include "runtime/debug/symbols.h"
 #include "runtime/sim/core/failure.h"
+#include "runtime/sim/runner/text.h"
 #include "runtime/util/parse.h"
 
 #include <stdio.h>
@@ -132,6 +133,13 @@ static void add_part(struct edo__failure *failure, const struct edo__race_part *
         room -= length + 1;
         edo__failure_add(failure, line);
     }
+}
+
+const char *edo__at_place(const void *where) {
+    char place[300];
+    if (!where) return "";
+    name_place(place, sizeof place, (const char *[]){(const char *)where - 1}, 1);
+    return edo__format(" in %s", place);
 }
 
 static void name_variable(struct edo__race *race) {

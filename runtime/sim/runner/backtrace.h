@@ -9,4 +9,8 @@
  * last one. */
 void edo__format_backtrace(struct edo__failure *failure);
 
+/* " in push (list.c:31)" for a return address, or "" for NULL, in the runner's memory. It maps
+ * memory too. */
+const char *edo__at_place(const void *where);
+
 #endif

@@ -39,6 +39,8 @@ static void note_last_operations(const struct edo__settings *settings,
         return;
     memcpy(finding->raw->lines_noted, again.failure.lines_noted, sizeof again.failure.lines_noted);
     memcpy(finding->raw->last_lines, again.failure.last_lines, sizeof again.failure.last_lines);
+    memcpy(finding->raw->preemptions, again.failure.preemptions, sizeof again.failure.preemptions);
+    finding->raw->preemption_count = again.failure.preemption_count;
 }
 
 static int write_timelines(const struct edo__settings *settings, struct edo__plan plan,
@@ -103,11 +105,9 @@ int edo__postmortem(struct edo__settings *settings, struct edo__tally *tally) {
         story = edo__shrink(&plan, first->raw, options->jobs);
     else if (first && options->shrink)
         edo__log("a hang, a divergence or the replay of a tape cannot be shrunk");
-    if (story) {
-        first->story = edo__story_describe(story);
-        edo__story_to_plan(story, 0, 0, &plan);
-    }
+    if (story) edo__story_to_plan(story, 0, 0, &plan);
     int rc = options->html || options->perfetto ? write_timelines(settings, plan, first) : 0;
+    if (story) first->story = edo__story_describe(story);
     int saved = story ? edo__story_save(story, &plan, options->shrink) : 0;
     if (saved == 0)
         saved = edo__settings_save_tape(settings, first ? first->outcome : EDO_SIM_PASSED);

@@ -3,6 +3,7 @@
 
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/fault/describe.h"
+#include "runtime/sim/runner/backtrace.h"
 #include "runtime/sim/runner/event_reader.h"
 #include "runtime/sim/runner/text.h"
 
@@ -24,7 +25,8 @@ void edo__story_from_log(struct edo__story *story, int event_log) {
     struct edo__event_reader reader = {0};
     const struct edo__note *note = &reader.note;
     for (edo__event_reader_begin(&reader, event_log); edo__event_reader_next(&reader);) {
-        struct edo__story_event event = {.at = note->at, .draws = note->number};
+        struct edo__story_event event = {
+            .at = note->at, .draws = note->number, .task = note->task, .where = note->where};
         if (note->kind == EDO__FAULT && !note->fault.by_hand) {
             char sentence[EDO__SENTENCE_SIZE];
             event.fault = note->fault;
@@ -66,12 +68,17 @@ void edo__story_to_plan(struct edo__story *story, size_t from, size_t to, struct
     plan->recipe = &story->recipe;
 }
 
+const char *edo__story_sentence(const struct edo__story_event *event) {
+    const char *whose = event->task ? edo__format(", of task %" PRIu64, event->task) : "";
+    return edo__format("%s%s%s", event->sentence, whose, edo__at_place(event->where));
+}
+
 const char *edo__story_describe(const struct edo__story *story) {
     const char *text = story->forces_schedule ? "" : "the seed draws the order of tasks\n";
     for (size_t i = 0; i < EDO__MIN(story->count, MAX_DESCRIBED); i++) {
         const struct edo__story_event *event = &story->events[i];
         text = edo__format("%s%" PRId64 ".%03" PRId64 " s: %s\n", text, event->at / EDO_SEC(1),
-                           event->at % EDO_SEC(1) / EDO_MS(1), event->sentence);
+                           event->at % EDO_SEC(1) / EDO_MS(1), edo__story_sentence(event));
     }
     if (story->count > MAX_DESCRIBED)
         return edo__format("%sand %zu more\n", text, story->count - MAX_DESCRIBED);

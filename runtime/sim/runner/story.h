@@ -12,6 +12,8 @@ struct edo__story_event {
     edo_duration at;
     uint64_t draws;
     const char *sentence;
+    uint64_t task;     /* that is stalled */
+    const void *where; /* of a preemption or a stall */
 };
 
 struct edo__story {
@@ -33,6 +35,9 @@ void edo__story_from_log(struct edo__story *story, int event_log);
 
 /* Makes the plan replay the story, without the events in [from, to). */
 void edo__story_to_plan(struct edo__story *story, size_t from, size_t to, struct edo__plan *plan);
+
+/* The event's sentence with its place. As edo__at_place, call these two after the last fork. */
+const char *edo__story_sentence(const struct edo__story_event *event);
 
 /* A line for each of the first 40 events, in the runner's memory. */
 const char *edo__story_describe(const struct edo__story *story);

@@ -43,6 +43,13 @@ static void write_fault(FILE *file, const edo_fault *fault) {
     fputc('\n', file);
 }
 
+static void write_switch(FILE *file, const struct edo__switch *order) {
+    fprintf(file, "switch after=%" PRIu64 " turn=%" PRIu64 " to=%" PRIu64, order->after,
+            order->step, order->to);
+    if (order->accesses) fprintf(file, " accesses=%" PRIu64, order->accesses);
+    fputc('\n', file);
+}
+
 struct saving {
     const struct edo__story *story;
     const struct edo__plan *plan;
@@ -57,12 +64,11 @@ static void write_story(FILE *file, const void *arg) {
     for (size_t i = 0; i < story->count; i++) {
         const struct edo__story_event *event = &story->events[i];
         fputc('\n', file);
-        edo__print_lines(file, "# ", event->sentence);
+        edo__print_lines(file, "# ", edo__story_sentence(event));
         if (event->fault.kind)
             write_fault(file, &event->fault);
         else
-            fprintf(file, "switch after=%" PRIu64 " turn=%" PRIu64 " to=%" PRIu64 "\n",
-                    event->task_switch.after, event->task_switch.step, event->task_switch.to);
+            write_switch(file, &event->task_switch);
     }
 }
 
@@ -107,6 +113,7 @@ static bool read_fault_field(struct edo__story_event *event, const char *key, ch
 static bool read_switch_field(struct edo__story_event *event, const char *key, char *value) {
     if (strcmp(key, "after") == 0) return edo__parse_number(value, &event->task_switch.after);
     if (strcmp(key, "turn") == 0) return edo__parse_number(value, &event->task_switch.step);
+    if (strcmp(key, "accesses") == 0) return edo__parse_number(value, &event->task_switch.accesses);
     return strcmp(key, "to") == 0 && edo__parse_number(value, &event->task_switch.to);
 }
 
@@ -118,7 +125,7 @@ static const char *read_fields(struct edo__story_event *event, char *rest) {
             !(event->fault.kind ? read_fault_field : read_switch_field)(event, key, field))
             return edo__format("cannot make out \"%s\"; the fields are %s", typed,
                                event->fault.kind ? "at, for, node, peer, path, on, size and skip"
-                                                 : "after, turn and to");
+                                                 : "after, turn, to and accesses");
     }
     return NULL;
 }

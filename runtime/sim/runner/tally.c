@@ -3,9 +3,11 @@
 
 #include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/core/world.h"
 #include "runtime/sim/runner/backtrace.h"
 #include "runtime/sim/runner/text.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -182,10 +184,19 @@ bool edo__tally_has_gap(const struct edo__tally *tally, enum edo__gap gap) {
 
 /* ---- The findings' strings ---- */
 
-/* Merges the failure's two ring buffers of lines, events and operations, by line number. */
+/* In the form of a trace's line. */
+static const char *preemption_line(const struct edo__preemption *one) {
+    return edo__format("%14s %s task %" PRIu64 ": is %s%s\n", EDO__SECONDS(one->at), one->node,
+                       one->task,
+                       one->by ? edo__format("preempted by task %" PRIu64, one->by) : "stalled",
+                       edo__at_place(one->where));
+}
+
+/* Merges the failure's two ring buffers of lines, events and operations, and its preemptions. */
 static const char *last_lines(const struct edo__failure *failure) {
     const char *lines = "";
     uint64_t next[2];
+    const struct edo__preemption *preemption = failure->preemptions;
     for (size_t i = 0; i < 2; i++)
         next[i] = failure->lines_noted[i] - EDO__MIN(failure->lines_noted[i], EDO__LAST_LINES);
     for (;;) {
@@ -195,6 +206,9 @@ static const char *last_lines(const struct edo__failure *failure) {
                 heads[i] = &failure->last_lines[i][next[i] % EDO__LAST_LINES];
         }
         size_t older = !heads[0] || (heads[1] && heads[1]->number < heads[0]->number);
+        while (preemption < failure->preemptions + failure->preemption_count &&
+               (!heads[older] || preemption->lines_before < heads[older]->number))
+            lines = edo__format("%s%s", lines, preemption_line(preemption++));
         if (!heads[older]) return lines;
         lines = edo__format("%s%s\n", lines, heads[older]->text);
         next[older]++;

@@ -4,6 +4,7 @@
 
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/fault/kind.h"
+#include "runtime/sim/runner/backtrace.h"
 #include "runtime/sim/runner/event_reader.h"
 #include "runtime/sim/runner/lines.h"
 #include "runtime/sim/runner/quote.h"
@@ -15,6 +16,8 @@
 
 /* Lines and messages; a page with more would be slow to open. */
 enum { MAX_LINES_ON_PAGE = 20000 };
+/* Of those that a seed has drawn, the last so many are shown. */
+enum { MAX_PREEMPTIONS = 20 };
 
 /* A fault that has not ended yet, on one of its nodes. */
 struct span {
@@ -37,6 +40,7 @@ struct writer {
     size_t span_count, span_capacity;
     uint64_t last_id;
     uint64_t to_skip, to_show; /* of the lines and messages */
+    uint64_t preemptions_left;
 };
 
 /* Besides its tasks, each node has one thread for the network, and one for everything else. */
@@ -118,6 +122,17 @@ static void add_interval(struct writer *writer, const struct edo__interval *inte
     }
 }
 
+static char *name_with_place(const struct writer *writer) {
+    return edo__format("%s%s", writer->reader.texts[0], edo__at_place(writer->reader.note.where));
+}
+
+/* A story's switches are few. So are the preemptions between instructions. */
+static void add_switch(struct writer *writer, const struct edo__note *note, bool is_forced) {
+    bool is_recent = note->where && writer->preemptions_left-- <= MAX_PREEMPTIONS;
+    if (is_forced || is_recent || note->order.accesses)
+        add_instant(writer, "switch", EVENTS_THREAD, name_with_place(writer));
+}
+
 /* ---- Faults ---- */
 
 static void write_span_end(struct writer *writer, const struct span *span, const char *phase,
@@ -131,7 +146,7 @@ static void add_fault(struct writer *writer, const struct edo__note *note) {
     assert((unsigned)kind < EDO__FAULT_KINDS);
     bool lasts = (edo__fault_kinds[kind].timed && kind != EDO_INJECT_RESET &&
                   kind != EDO_INJECT_CLOCK_STEP) ||
-                 kind == EDO_INJECT_DISK_STALL;
+                 kind == EDO_INJECT_DISK_STALL || kind == EDO_INJECT_STALL;
     if (!lasts) {
         add_instant(writer, "fault", EVENTS_THREAD, writer->reader.texts[0]);
         return;
@@ -143,13 +158,15 @@ static void add_fault(struct writer *writer, const struct edo__note *note) {
                       note->node,
                       kind,
                       edo__add_saturating(note->at, edo__is_crash(kind) ? note->fault.size : 0),
-                      edo__sim_copy_text(writer->reader.texts[0])};
+                      name_with_place(writer)};
 }
 
 /* A crash or a pause also ends when the test brings the node back. note is NULL at the run's end.
  */
 static bool ends(const struct span *span, const struct edo__note *note) {
     if (!note || note->kind == EDO__FAULT_OVER) return !note || note->subject == span->subject;
+    if (span->kind == EDO_INJECT_STALL) /* its task has vanished */
+        return note->node == span->node && note->kind == EDO__NODE_BOOTS;
     return note->node == span->node && edo__is_crash(span->kind) && note->at >= span->begins &&
            (span->kind == EDO_INJECT_PAUSE) == (note->kind == EDO__NODE_RESUMES);
 }
@@ -186,8 +203,7 @@ static void add_note(struct writer *writer, const struct edo__timeline *timeline
     if (note->kind == EDO__LINE) add_line(writer, note);
     if (note->kind == EDO__MESSAGE) add_message(writer, note);
     if (note->kind == EDO__STRUCK) add_fault(writer, note);
-    if (note->kind == EDO__SWITCH && timeline->plan->switches)
-        add_instant(writer, "switch", EVENTS_THREAD, writer->reader.texts[0]);
+    if (note->kind == EDO__SWITCH) add_switch(writer, note, timeline->plan->switches);
     if (note->kind == EDO__NODE_BOOTS || note->kind == EDO__NODE_RESUMES ||
         note->kind == EDO__FAULT_OVER)
         end_spans(writer, note, note->at);
@@ -216,6 +232,7 @@ static uint64_t choose_lines(struct writer *writer, int event_log, uint64_t limi
     for (edo__event_reader_begin(&writer->reader, event_log);
          edo__event_reader_next(&writer->reader);) {
         all += is_line_or_message(note);
+        writer->preemptions_left += note->kind == EDO__SWITCH && note->where;
         if (note->kind == EDO__INTERVAL && note->interval.offends)
             offence = EDO__MAX(offence, note->interval.ends_at);
     }
