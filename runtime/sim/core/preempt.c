@@ -166,7 +166,8 @@ static uint64_t accesses_before_switch(struct edo__sim_task *sim_task,
 }
 
 /* A story names a switch by the choice before it, so `may_switch` needs one made at this point. */
-static void plan_stop(struct edo__sim_task *sim_task, struct edo__point_site place, bool may_switch) {
+static void plan_stop(struct edo__sim_task *sim_task, struct edo__point_site place,
+                      bool may_switch) {
     bool goes_on_there = place.point == EDO__AFTER_CALL &&
                          (edo__world.style.steps || edo__world.plan->switches) &&
                          (edo__is_program_code(place.where) || place.where == sim_task->entry);
@@ -201,8 +202,9 @@ static bool has_points(const struct edo__sim_task *sim_task) {
     return !is_job && !sim_task->on_host;
 }
 
-static void pass_point(struct edo__sim_task *sim_task, enum edo__point point, const char *call,
-                       const void *where) {
+static void pass_point(struct edo__sim_task *sim_task, struct edo__point_site place) {
+    const enum edo__point point = place.point;
+    const void *where = place.where;
     if (!has_points(sim_task)) return;
     if (EDO__UNLIKELY(edo__world.stop_is_planned)) make_stop(where);
     bool counts = point != EDO__AT_ACCESS || edo__world.style.preempts_at_accesses;
@@ -214,13 +216,15 @@ static void pass_point(struct edo__sim_task *sim_task, enum edo__point point, co
         offer_switch(sim_task, where, false);
         offers = true;
     }
-    if (counts && can_be_preempted(sim_task))
-        plan_stop(sim_task, (struct edo__point_site){point, call, .where = where}, offers);
+    if (counts && can_be_preempted(sim_task)) plan_stop(sim_task, place, offers);
 }
 
 void edo__preemption_point(enum edo__point point, const void *where) {
     struct edo__sim_task *sim_task = running_task();
-    if (sim_task) pass_point(sim_task, point, point == EDO__AT_ATOMIC ? "atomic" : "access", where);
+    if (sim_task)
+        pass_point(sim_task,
+                   (struct edo__point_site){point, point == EDO__AT_ATOMIC ? "atomic" : "access",
+                                            .where = where});
 }
 
 void edo__preemption_starts(const void *fn) {
@@ -236,7 +240,8 @@ void edo__preemption_starts(const void *fn) {
 void edo__call_begins(struct edo__program_call *call) {
     struct edo__sim_task *sim_task = call->sim_task = running_task();
     if (!sim_task) return;
-    pass_point(sim_task, EDO__BEFORE_CALL, call->name, call->caller);
+    pass_point(sim_task,
+               (struct edo__point_site){EDO__BEFORE_CALL, call->name, .where = call->caller});
     sim_task->call = call;
     sim_task->domain_member.caller = call->caller;
 }
@@ -247,5 +252,6 @@ void edo__call_ends(struct edo__program_call *call) {
     assert(sim_task == edo__world.sim_task);
     assert(sim_task->call == call);
     sim_task->call = NULL;
-    pass_point(sim_task, EDO__AFTER_CALL, call->name, call->caller);
+    pass_point(sim_task, (struct edo__point_site){EDO__AFTER_CALL, call->name, call->caller,
+                                                  .lock = call->lock});
 }

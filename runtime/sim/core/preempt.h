@@ -19,7 +19,8 @@ struct edo__point_site {
     enum edo__point point;
     const char *call;
     const void *where;
-    bool can_walk; /* the seed may stop the task some accesses later */
+    const void *lock; /* as in edo__program_call */
+    bool can_walk;    /* the seed may stop the task some accesses later */
 };
 
 /* The faults' part in stalls. */
@@ -54,6 +55,7 @@ struct edo__program_call {
     const char *name;
     const void *caller;
     struct edo__sim_task *sim_task; /* NULL outside a step, and inside another call */
+    const void *lock;               /* that it has taken or released, if it is a pthread call */
 };
 
 /* Each is a preemption point, and there is none between them. */

@@ -20,11 +20,13 @@ enum {
 };
 /* No rebuilding checks a library, so its points earn more, as do those of a ported program. */
 enum { LIBRARY_EARNS = 48 };
-enum { EVEN_ODDS_AT = 4, LAST_VISIT = 4096 };
+enum { EVEN_ODDS_AT = 4, LAST_VISIT = 4096, SITES_PER_LOCK = 16 };
 
 struct site {
     struct edo__entry entry;
-    unsigned visits;
+    unsigned visits;   /* or for a lock, the sites that use it */
+    bool holds_lock;   /* what follows is less likely to race */
+    struct site *lock; /* may be NULL */
 };
 
 /* Compilers differ in how many sites they make of a call, so only a seed that steps looks there. */
@@ -36,14 +38,36 @@ static uint64_t key_of(const struct edo__point_site *place) {
     return edo__mix(key, (uintptr_t)place->where);
 }
 
-static unsigned visit(struct edo__sampler *sampler, uint64_t key) {
+static struct site *find(struct edo__sampler *sampler, uint64_t key) {
     struct edo__entry *entry = edo__table_find(&sampler->sites, key);
     if (!entry) {
         entry = edo__sim_new(sizeof(struct site));
         edo__table_add(&sampler->sites, entry, key);
     }
-    struct site *site = EDO__CONTAINER(entry, struct site, entry);
-    return site->visits < LAST_VISIT ? site->visits++ : LAST_VISIT;
+    return EDO__CONTAINER(entry, struct site, entry);
+}
+
+/* A lock that is taken in hundreds of places, as an allocator's is, would get nearly all stops.
+ * Only a static one is followed, since the heap may or may not hand an address out twice. */
+static void meet_site(struct edo__sampler *sampler, struct site *site,
+                      const struct edo__point_site *place) {
+    struct edo__segment segment;
+    if (place->lock && edo__find_segment(place->lock, &segment)) {
+        site->lock = find(sampler, edo__mix(2, (uintptr_t)place->lock));
+        site->lock->visits++;
+    }
+    site->holds_lock = place->lock && !strstr(place->call, "unlock");
+}
+
+/* Out of 2^32. */
+static uint64_t visit(struct edo__sampler *sampler, const struct edo__point_site *place) {
+    struct site *site = find(sampler, key_of(place));
+    if (site->visits == 0 && edo__world.style.steps) meet_site(sampler, site, place);
+    uint32_t odds = UINT32_MAX / (EVEN_ODDS_AT + site->visits) * EVEN_ODDS_AT;
+    site->visits += site->visits < LAST_VISIT;
+    if (site->lock && site->lock->visits > SITES_PER_LOCK)
+        odds = odds / site->lock->visits * SITES_PER_LOCK;
+    return site->holds_lock ? odds / 4 : odds;
 }
 
 static bool is_in_library(const struct edo__point_site *place) {
@@ -57,9 +81,9 @@ bool edo__sample(struct edo__sampler *sampler, const struct edo__point_site *pla
     uint64_t halvings = shift + (EDO__MAX(sampler->spent, ALLOWANCE) - ALLOWANCE) / HALVING;
     /* With the race check, the executable has points at its accesses already. */
     if (edo__race_check && place->can_walk && !is_in_library(place)) halvings += 3;
-    if (edo__world.style.steps && !place->can_walk) halvings += 3; /* other seeds stall there */
-    uint32_t odds = UINT32_MAX / (EVEN_ODDS_AT + visit(sampler, key_of(place))) * EVEN_ODDS_AT;
-    bool chosen = edo__draw(label, 0) >> 32 < (uint64_t)odds >> EDO__MIN(halvings, 32);
+    if (edo__world.style.steps && !place->can_walk) halvings += 5; /* other seeds stall there */
+    uint64_t odds = visit(sampler, place) >> EDO__MIN(halvings, 32);
+    bool chosen = edo__draw(label, 0) >> 32 < odds;
     if (chosen) sampler->spent += STOP;
     return chosen;
 }

@@ -62,7 +62,7 @@ bool edo__fault_valid(const edo_fault *fault) {
         return false;
     if (fault->moment && !(edo__fault_kinds[kind].moments & EDO__MOMENT(fault->moment)))
         return false;
-    if (kind == EDO_INJECT_STALL && fault->size > 0 && fault->moment != EDO_AT_RETURN) return false;
+    if (kind == EDO_INJECT_STALL && fault->size > 0 && fault->moment == EDO_AT_CALL) return false;
     if (kind == EDO_INJECT_DRIFT) return fault->size >= -500000 && fault->size <= 500000;
     return fault->size >= 0 || kind == EDO_INJECT_CLOCK_STEP;
 }
@@ -83,6 +83,7 @@ bool edo__fault_fits(const edo_fault *fault, const struct edo__call *call) {
     unsigned moments = fault->moment ? EDO__MOMENT(fault->moment) : kind->moments;
     if (!(moments & EDO__MOMENT(call->moment)) || call->extent < least_extent(fault->kind))
         return false;
+    if (call->moment == EDO_AT_CALL && fault->size > 0) return false; /* no code comes between */
     /* Loopback has no wire to fail. */
     if (call->peer == call->node && fault->kind != EDO_INJECT_SHORT_WRITE &&
         !edo__is_crash(fault->kind))

@@ -40,7 +40,9 @@ void edo__fault_params_draw(edo_fault *fault, edo_duration pace) {
     case EDO_INJECT_ONE_WAY: fault->duration = span(pace / 8, 4 * pace); break;
     case EDO_INJECT_CLOG: fault->duration = span(EDO_MS(1), 16 * pace); break;
     case EDO_INJECT_DISK_STALL: fault->duration = span(EDO_MS(4), 4 * pace); break;
-    case EDO_INJECT_STALL: fault->duration = span(EDO_US(250), EDO_MS(64)); break;
+    case EDO_INJECT_STALL: /* a walk is too dear to spend on a short one */
+        fault->duration = span(fault->size ? EDO_MS(4) : EDO_US(250), EDO_MS(64));
+        break;
     case EDO_INJECT_DATAGRAM_DUPLICATED: fault->duration = span(EDO_US(10), 4 * pace); break;
     case EDO_INJECT_DATAGRAM_REORDERED: fault->duration = span(EDO_MS(1), 4 * pace); break;
     case EDO_INJECT_RESET: fault->size = size(1, 64); break;

@@ -307,7 +307,7 @@ static void draw_stalls(struct source *source) {
     if (!(edo__world.plan->faults & EDO_FAULT_CLOCK)) return;
     uint64_t choice = edo__part_of(edo__draw("stall", 0), 2 * LEVELS);
     source->on = choice >= (edo__world.style.steps ? 1 : LEVELS);
-    source->rate_shift = choice % LEVELS;
+    source->rate_shift = choice % (edo__world.style.steps ? 2 : LEVELS);
 }
 
 bool edo__fault_schedule_stall(const struct edo__call *call, edo_fault *fault) {
@@ -317,13 +317,15 @@ bool edo__fault_schedule_stall(const struct edo__call *call, edo_fault *fault) {
     if (fault_schedule.stalls_drawn && !source->on && source->rate < 0) return false;
     if (source->rate == 0 || !edo__fault_fits(&source->aim, call)) return false;
     if (!fault_schedule.stalls_drawn) draw_stalls(source);
-    bool strikes = source->rate > 0 ? edo__draw("stall", 0) >> 32 < odds_of(source, false)
-                                    : source->on && edo__sample(sampler, call->place,
-                                                                1 + source->rate_shift, "stall");
+    bool strikes =
+        source->rate > 0
+            ? edo__draw("stall", 0) >> 32 < odds_of(source, false)
+            : source->on && edo__sample(sampler, call->place,
+                                        source->rate_shift + !edo__world.style.steps, "stall");
     if (!strikes) return false;
     *fault = (edo_fault){.kind = EDO_INJECT_STALL};
-    edo__fault_params_draw(fault, fault_schedule.pace);
     if (source->rate < 0) fault->size = (int64_t)edo__sample_accesses(sampler, call->place);
+    edo__fault_params_draw(fault, fault_schedule.pace);
     return true;
 }
 

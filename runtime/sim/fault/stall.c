@@ -50,8 +50,8 @@ static bool plan(const struct edo__point_site *place, uint64_t *accesses) {
     fault->moment = call.moment;
     fault->node = node->name;
     fault->peer = NULL;
-    fault->path = edo__world.style.steps && !fault->by_hand ? site_name(place, planned.site)
-                                                            : place->call;
+    fault->path =
+        edo__world.style.steps && !fault->by_hand ? site_name(place, planned.site) : place->call;
     fault->skip = edo__node_faults(node)->points.count - 1;
     *accesses = (uint64_t)fault->size;
     return true;

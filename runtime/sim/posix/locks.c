@@ -117,6 +117,7 @@ static void acquire(const void *object) {
 /* So that freeing or destroying a lock races with its use. */
 static void note_use(const struct edo__sync_call *call, const void *object,
                      enum edo__lock_mode mode) {
+    if (call->has_points) edo__world.sim_task->sync_call.lock = object;
     if (call->by_program && mode != EDO__LOCK_ONCE)
         EDO__RACE_CHECK(read, object, 1, call->name, call->caller);
 }

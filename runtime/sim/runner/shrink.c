@@ -168,9 +168,9 @@ static void reduce(struct shrinker *shrinker, edo_instant deadline) {
 
 /* ---- One stall alone ---- */
 
-/* A stall matters only in some states of the program, and every cut before it changes those. So each
- * stall is also tried alone in fresh runs: first several times in each, to find the one that can
- * cause the failure, and then once. */
+/* A stall matters only in some states of the program, and every cut before it changes those. So
+ * each stall is also tried alone in fresh runs: first several times in each, to find the one that
+ * can cause the failure, and then once. */
 struct solo {
     struct edo__batch batch;
     struct shrinker *shrinker;
@@ -247,7 +247,10 @@ static bool try_solo(struct solo *solo, size_t copies, bool forces_schedule) {
 
 static void reduce_to_one_stall(struct shrinker *shrinker, edo_instant deadline) {
     struct solo solo = {
-        {.jobs = shrinker->batch.jobs, .plan = plan_solo, .judge = judge_solo, .tick = solo_has_time},
+        {.jobs = shrinker->batch.jobs,
+         .plan = plan_solo,
+         .judge = judge_solo,
+         .tick = solo_has_time},
         shrinker,
         .stalls = edo__sim_alloc((shrinker->story->count + MAX_COPIES) * sizeof(edo_fault *)),
         .tries = 1};

@@ -38,7 +38,8 @@ static int count_faults(void *arg) {
     EACH_FAULT(fault) {
         check_measures(fault);
         lasted[fault->kind] |= fault->duration > EDO_MS(400);
-        if (fault->kind == EDO_INJECT_BUGGIFY) continue; /* it knows no bursts */
+        /* These two know no bursts. */
+        if (fault->kind == EDO_INJECT_BUGGIFY || fault->kind == EDO_INJECT_STALL) continue;
         calm |= last > EDO_SIM_BOOT && fault->at - last > EDO_SEC(1);
         last = fault->at;
     }
@@ -73,7 +74,9 @@ static int expect_kinds_within(void *range) {
     start_busy_ring();
     pass_time(EDO_SEC(3));
     EACH_FAULT(fault) {
-        if (fault->kind >= EDO_INJECT_DATAGRAM_LOST)
+        if (fault->kind == EDO_INJECT_STALL)
+            CHECK_EQ(bounds[0], EDO_INJECT_DRIFT);
+        else if (fault->kind >= EDO_INJECT_DATAGRAM_LOST)
             CHECK_EQ(bounds[0], EDO_INJECT_PARTITION);
         else
             CHECK_BETWEEN(fault->kind, bounds[0], bounds[1] - 1);
