@@ -42,6 +42,8 @@ def commands_for(file: Path, ways: list[list[str]], build: Path) -> list[list[st
     if not ways:  # it borrows the flags of a neighbour
         return [[*tidy, "-p", str(build)]]
     differs = bool(ASKS_FOR_BACKEND.search(file.read_text()))
+    # The last way wins, and a library's file is to be seen as the library compiles it.
+    ways = sorted(ways, key=lambda way: "-DEDO__LIBC_SYSCALL" not in way)
     tidied = {differs and "-DSIM" in way: way for way in ways}.values()
     return [[*tidy, "--", *way[1:]] if way in tidied else [*way, "-fsyntax-only", str(file)]
             for way in ways]
