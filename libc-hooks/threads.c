@@ -86,14 +86,13 @@ HOOK(WEAK, void, thrd_exit, int result) {
     edo__hook_pthread_exit((void *)(intptr_t)result); /* NOLINT(performance-no-int-to-ptr) */
 }
 
-/* C++ registers the destructor of each thread_local here. A node's tasks share one set of
- * thread-locals. In a per-node library that set is the node's, so its destructors run when the node
- * exits. */
+/* C++ registers the destructor of each thread_local here. A worker's run when its node exits, but
+ * for those of the test's first worker, whose objects are the real thread's. */
 HOOK(WEAK, int, __cxa_thread_atexit_impl, void (*destructor)(void *), void *object, void *library) {
     const struct edo__thread_hooks *threads = edo__hooks ? edo__hooks->threads : NULL;
     struct edo__exit_handler handler = {.fn = destructor, .arg = object};
     if (threads && threads->at_thread_exit(handler)) return 0;
-    if (!threads || !threads->boot() || !threads->is_per_node(object))
+    if (!threads || !threads->is_per_node(object))
         return REAL(__cxa_thread_atexit_impl)(destructor, object, library);
     threads->at_exit(handler);
     return 0;

@@ -42,7 +42,7 @@ static void check_digging(const char *name, size_t stack_size, struct dig how) {
 static void run_marked(edo_fn root, void *arg) {
     set_variable("EDO_STACK_MARKS", "on");
 #ifdef SIM
-    expect_pass(root, arg, (edo_sim_options){.seeds = 2});
+    expect_pass(root, arg, (edo_sim_options){.seeds = 2, .workers = 1});
 #else
     CHECK_OK(edo_run(root, arg, &(edo_options){.workers = 1}));
 #endif

@@ -350,3 +350,10 @@ TEST(destructors_run_at_the_exit_with_their_workers_values, .seeds = 3) {
     check_ends("exits", call_exit, 0x01, 0);
     check_ends("crashes", crash, 0, 0);
 }
+
+PLAIN_TEST(the_calling_threads_objects_outlast_the_run_and_the_other_workers_do_not) {
+    CHECK_OK(pthread_key_create(&key, destroy_value));
+    setenv("EDO_SEED", "1", true);
+    CHECK_OK(edo_run(construct_everywhere, NULL, &(edo_options){.workers = WORKERS}));
+    CHECK(ends.objects == 0x1e && ends.values == 0x1e && mark == 0);
+}

@@ -64,7 +64,7 @@ class Timeline(ProgramTest):
                           self.output("register", "--story=story", status=1))
         drawn = re.findall(r'class="interval history offends">.*?<text[^>]*>([^<]*)', page)
         self.assertTrue(told)
-        self.assertEqual([html.unescape(one) for one in drawn], told)
+        self.assertCountEqual([html.unescape(one) for one in drawn], told)  # drawn by client
         self.assertRegex(page, r'class="client"[^>]*>client \d')
         self.assertNotIn("NaN", page)
 
