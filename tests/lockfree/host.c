@@ -3,6 +3,7 @@
 
 #include "runtime/sim/race/storage.h"
 #include "runtime/sim/race/task.h"
+#include "runtime/util/code_ranges.h" /* so that no thread is preempted in this file */
 
 #include <stdlib.h>
 #include <sys/mman.h>
