@@ -18,7 +18,7 @@ foreach backend, dependency : backends
 endforeach
 # A program may also be on 'race': the simulator, with its sources built for edo-sim-race. No
 # sanitizer goes with that.
-backends += {'race': edo_sim_race_dep}
+backends += {'race': edo_sim_race_dep.partial_dependency(links: true, link_args: true)}
 harness += {'race': declare_dependency(
   dependencies: [harness['sim'], edo_sim_race_dep.partial_dependency(compile_args: true)])}
 
