@@ -220,7 +220,8 @@ static const char *unless_empty(const char *text) {
 }
 
 static const char *workers_line(const struct edo__failure *failure) {
-    unsigned count = failure->drawn_workers;
+    /* A race does not depend on it, and its details lead straight into the backtrace. */
+    unsigned count = failure->outcome == EDO_SIM_RACE ? 0 : failure->drawn_workers;
     return count ? edo__format("the seed gave %s %u worker%s\n",
                                *failure->node ? "the node" : "nodes", count, count > 1 ? "s" : "")
                  : "";
