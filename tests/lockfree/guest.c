@@ -6,8 +6,8 @@
 
 /* Simulated threads share one signal stack, on which the simulator takes its traps. Workers that
  * end out of order would leave it set to one that they have unmapped. */
-int sigaltstack(const stack_t *stack, stack_t *previous) {
-    if (previous) *previous = (stack_t){.ss_flags = SS_DISABLE};
+int sigaltstack(const stack_t *ss, stack_t *oss) {
+    if (oss) *oss = (stack_t){.ss_flags = SS_DISABLE};
     return 0;
 }
 
