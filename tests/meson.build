@@ -61,6 +61,7 @@ subdir('tls')
 
 subdir('tools')
 subdir('differential')
+subdir('races')
 subdir('lockfree')
 subdir('package')
 subdir('soak')
