@@ -150,7 +150,7 @@ struct edo__sim_task *edo__ready_choose(void) {
     struct edo__sim_task *chosen =
         ready.count == 1 ? choice.sim_tasks[0]
                          : edo__strategy_choose(choice.sim_tasks, ready.count,
-                                                edo__part_of(bits, ready.count), bits);
+                                                edo__part_of(bits, ready.count), bits, NULL);
     if (EDO__LIKELY(!ready.tracks_default)) return chosen;
     choice.continues = yielder_continues(ready.yielder);
     choice.by_default = choice.continues
@@ -192,10 +192,10 @@ static struct edo__sim_task *choose_among(struct choice *choice, bool slice_ende
     uint64_t odds = UINT64_C(1) << edo__world.style.preemption_shift;
     bool stays = choice->where && !slice_ended && (bits >> 24 & (odds - 1)) != 0;
     struct edo__sim_task *chosen =
-        choice->count == 1
-            ? choice->sim_tasks[0]
-            : edo__strategy_choose(choice->sim_tasks, choice->count,
-                                   stays ? 0 : edo__part_of(bits, choice->count), bits);
+        choice->count == 1 ? choice->sim_tasks[0]
+                           : edo__strategy_choose(choice->sim_tasks, choice->count,
+                                                  stays ? 0 : edo__part_of(bits, choice->count),
+                                                  bits, choice->where);
     if (EDO__LIKELY(!ready.tracks_default)) return chosen;
     find_default_on_node(choice, slice_ended);
     return compare_with_default(choice, chosen);

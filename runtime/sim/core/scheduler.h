@@ -47,6 +47,7 @@ struct edo__sim_task {
     uint64_t steps;             /* how often it has been chosen, or has passed a point */
     uint8_t demotion;           /* for PCT: see strategy.c */
     uint32_t demoted_in;        /* the epoch for which `demotion` holds */
+    uint32_t held_in;           /* the epoch that holds it back at its last point */
     struct edo__list held;      /* linked while it is ready and its node or worker cannot run it */
 
     struct edo__race_task *race; /* with edo-sim-race */
@@ -147,9 +148,9 @@ uint64_t edo__ready_forced_accesses(void);
 
 void edo__strategy_begin(void);
 /* Chooses among two or more tasks. `drawn` is the uniform choice's index, from the high half of
- * bits. */
+ * bits. At a preemption point, `where` is not NULL and the first task is the running one. */
 struct edo__sim_task *edo__strategy_choose(struct edo__sim_task *const *sim_tasks, size_t count,
-                                           size_t drawn, uint64_t bits);
+                                           size_t drawn, uint64_t bits, const void *where);
 /* Call when a task is forced to yield: it may be spinning on one that the strategy holds back. */
 void edo__strategy_end_epoch(void);
 

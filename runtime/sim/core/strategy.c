@@ -4,6 +4,8 @@
  * PCT is from Burckhardt et al., "A Randomized Scheduler with Probabilistic Guarantees of Finding
  * Bugs" (ASPLOS 2010): the ready task of the highest priority runs, and at up to three priority
  * change points that task drops below all others. The other scheduler starves one task or node.
+ * It also holds back every task that gets to one place in the code, which keeps a short window open
+ * however many tasks run through it.
  *
  * A run's length is not known in advance, so both start afresh in epochs of 16 to 2,048 choices.
  * An epoch's random numbers come from the low half of its first choice's draw. */
@@ -11,6 +13,7 @@
 #include "runtime/sim/core/node.h"
 
 enum { SHORTEST_EPOCH = 16, EPOCH_DOUBLINGS = 8, MAX_CHANGE_POINTS = 3 };
+enum { PLACE_ODDS = 4, MAX_PASSED = 32 };
 
 static struct strategy {
     edo_sim_scheduler kind;
@@ -21,6 +24,9 @@ static struct strategy {
     uint8_t demotions;
     uint64_t starved_task;
     const edo_node *starved_node;
+    const void *held_place;
+    const void *passed[MAX_PASSED]; /* the places that were met before it */
+    size_t passed_count;
 } strategy;
 
 #define PICK(array, seed, salt) \
@@ -68,6 +74,8 @@ static void begin_epoch(const struct edo__sim_task *drawn, uint64_t bits) {
     strategy.demotions = 0;
     strategy.starved_task = drawn->domain_member.task->id;
     strategy.starved_node = edo__node_count() > 1 && random_below(2) ? drawn->node : NULL;
+    strategy.held_place = NULL;
+    strategy.passed_count = 0;
 }
 
 /* ---- PCT ---- */
@@ -100,28 +108,56 @@ static struct edo__sim_task *by_priority(struct edo__sim_task *const *sim_tasks,
 
 /* ---- Starving ---- */
 
-static bool is_starved(const struct edo__sim_task *sim_task) {
-    return sim_task->domain_member.task->id == strategy.starved_task ||
-           sim_task->node == strategy.starved_node;
+/* Each place gets one chance, in the order in which they are met. So a busy one is not favoured,
+ * and no choice depends on an address. */
+static bool is_held_place(const void *where) {
+    if (strategy.held_place || strategy.passed_count == MAX_PASSED)
+        return where == strategy.held_place;
+    for (size_t i = 0; i < strategy.passed_count; i++) {
+        if (strategy.passed[i] == where) return false;
+    }
+    if (random_below(PLACE_ODDS) == 0) strategy.held_place = where;
+    strategy.passed[strategy.passed_count++] = where;
+    return where == strategy.held_place;
 }
 
-static struct edo__sim_task *next_not_starved(struct edo__sim_task *const *sim_tasks, size_t count,
-                                              size_t drawn) {
-    for (size_t i = 0; i < EDO__MIN(count, EDO__MAX_RANKED); i++) {
-        struct edo__sim_task *sim_task = sim_tasks[(drawn + i) % count];
-        if (!is_starved(sim_task)) return sim_task;
+static bool is_held(const struct edo__sim_task *sim_task) {
+    return sim_task->held_in == strategy.epoch &&
+           (sim_task->preempted || sim_task == edo__world.sim_task);
+}
+
+/* Tasks with the function of one that is held come late too, or they would take every worker to the
+ * same place and leave none for a task that does something else. */
+static unsigned lateness_of(const struct edo__sim_task *sim_task, edo_fn held_fn) {
+    const edo_task *task = sim_task->domain_member.task;
+    bool starved = task->id == strategy.starved_task || sim_task->node == strategy.starved_node;
+    return 4U * is_held(sim_task) + 2U * (task->fn == held_fn) + starved;
+}
+
+static struct edo__sim_task *least_late(struct edo__sim_task *const *sim_tasks, size_t count,
+                                        size_t drawn, const void *where) {
+    if (where) sim_tasks[0]->held_in = is_held_place(where) ? strategy.epoch : 0;
+    size_t ranked = EDO__MIN(count, EDO__MAX_RANKED);
+    edo_fn held_fn = NULL;
+    for (size_t i = 0; strategy.held_place && !held_fn && i < ranked; i++) {
+        if (is_held(sim_tasks[i])) held_fn = sim_tasks[i]->domain_member.task->fn;
     }
-    return sim_tasks[drawn];
+    struct edo__sim_task *best = sim_tasks[drawn];
+    for (size_t i = 1; i < ranked && lateness_of(best, held_fn) > 0; i++) {
+        struct edo__sim_task *sim_task = sim_tasks[(drawn + i) % count];
+        if (lateness_of(sim_task, held_fn) < lateness_of(best, held_fn)) best = sim_task;
+    }
+    return best;
 }
 
 struct edo__sim_task *edo__strategy_choose(struct edo__sim_task *const *sim_tasks, size_t count,
-                                           size_t drawn, uint64_t bits) {
+                                           size_t drawn, uint64_t bits, const void *where) {
     assert(count > 1);
     assert(drawn < count);
     assert(strategy.kind != EDO_SCHEDULER_MIXED);
     if (strategy.kind == EDO_SCHEDULER_UNIFORM) return sim_tasks[drawn];
     if (strategy.left == 0) begin_epoch(sim_tasks[drawn], bits);
     strategy.left--;
-    if (strategy.kind == EDO_SCHEDULER_STARVE) return next_not_starved(sim_tasks, count, drawn);
+    if (strategy.kind == EDO_SCHEDULER_STARVE) return least_late(sim_tasks, count, drawn, where);
     return count <= EDO__MAX_RANKED ? by_priority(sim_tasks, count) : sim_tasks[drawn];
 }

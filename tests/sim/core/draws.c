@@ -77,7 +77,7 @@ static int print_an_order(void *arg) {
 }
 
 static int print_orders(void *arg) {
-    return edo_sim_run(print_an_order, NULL, &(edo_sim_options){.seed = 1, .seeds = 40}, NULL);
+    return edo_sim_run(print_an_order, NULL, &(edo_sim_options){.seed = 1, .seeds = 200}, NULL);
 }
 
 PLAIN_TEST(seeds_reach_every_order_of_ready_tasks) {
