@@ -1,4 +1,4 @@
-"""From fixed seeds: all but the rarest bugs are found, and nothing else. And the command works."""
+"""From fixed seeds: all but the slowest bugs are found, and nothing else. And the command works."""
 
 import os
 import subprocess
@@ -8,50 +8,56 @@ import unittest
 from pathlib import Path
 
 from bugs import BUGS
-from zoo import check_of, sweep
+from zoo import has_reason, program_of, sweep
 
-SERVICES = Path(os.environ["ZOO_PROGRAMS"]) / "services"
-SMALL_BUGS = [bug for bug in BUGS if bug.program == SERVICES.name]
+PROGRAMS = Path(os.environ["ZOO_PROGRAMS"])
+SERVICES = PROGRAMS / "services"
 
-RARE = {"commit-by-count", "early-member-change"}  # these can take seconds, and are for ./dev zoo
-
-PROMISES = {
-    "ledger": "the balance is the sum of the deposits",
-    "primary": "no primary serves after its successor has",
-    "tickets": "no ticket is sold twice",
-    "feed": "only a damaged frame is rejected",
-    "catalog": "deadlock",
-}
+# These can take seconds, and are for ./dev zoo.
+SLOW = {"commit-by-count", "early-member-change", "spinning-select"}
 
 
-class Services(unittest.TestCase):
-    def test_each_bug_breaks_its_promise_in_a_seed_that_passes_without_it(self) -> None:
-        for bug in SMALL_BUGS:
-            with self.subTest(bug.name):
-                found = sweep(SERVICES, bug.test, bug.name, "--seed", 1, "--seeds", 2000).failure
-                assert found, "not found"
-                self.assertEqual(check_of(found), PROMISES[bug.test])
-                clean = sweep(SERVICES, bug.test, "", "--seed", found["runs"][0]["seed"])
-                self.assertIsNone(clean.failure)
-
-    def test_nothing_is_found_with_the_switches_off(self) -> None:
-        for test in PROMISES:
-            with self.subTest(test):
-                clean = sweep(SERVICES, test, "", "--seed", 1, "--seeds", 100)
-                self.assertEqual((clean.failure, clean.runs), (None, 100))
-
-
-class Store(unittest.TestCase):
-    def test_each_common_bug_is_found_in_a_seed_that_passes_without_it(self) -> None:
-        store = SERVICES.with_name("kv")
+class Hunt(unittest.TestCase):
+    def expect_finds(self, program: str, seeds: int) -> None:
+        """Each bug is found for its reason, in a seed that passes without it."""
         for bug in BUGS:
-            if bug.program != store.name or bug.name in RARE:
+            if bug.program != program or bug.name in SLOW:
                 continue
             with self.subTest(bug.name):
-                found = sweep(store, bug.test, bug.name, "--seed", 1, "--seeds", 1000).failure
+                path = PROGRAMS / program_of(bug, bug.race_build)
+                found = sweep(path, bug.test, bug.name, "--seed", 1, "--seeds", seeds).failure
                 assert found, "not found"
-                clean = sweep(store, bug.test, "", "--seed", found["runs"][0]["seed"])
-                self.assertIsNone(clean.failure)
+                self.assertTrue(has_reason(found, bug), found)
+                self.assertIsNone(sweep(path, bug.test, "", "--seed",
+                                        found["runs"][0]["seed"]).failure)
+
+    def expect_passes(self, program: str, seeds: int, race_build: bool = False) -> None:
+        for test, bug in {bug.test: bug for bug in BUGS if bug.program == program}.items():
+            with self.subTest(test):
+                path = PROGRAMS / program_of(bug, race_build)
+                clean = sweep(path, test, "", "--seed", 1, "--seeds", seeds)
+                self.assertEqual((clean.failure, clean.runs), (None, seeds))
+
+
+class Services(Hunt):
+    def test_each_bug_breaks_its_promise(self) -> None:
+        self.expect_finds("services", 2000)
+
+    def test_nothing_is_found_with_the_switches_off(self) -> None:
+        self.expect_passes("services", 100)
+
+
+class Cores(Hunt):
+    def test_each_bug_is_found_in_less_than_a_seconds_worth_of_seeds(self) -> None:
+        self.expect_finds("cores", 500)
+
+    def test_nothing_is_found_with_the_switches_off(self) -> None:
+        self.expect_passes("cores", 50, race_build=True)
+
+
+class Store(Hunt):
+    def test_each_common_bug_is_found(self) -> None:
+        self.expect_finds("kv", 1000)
 
 
 class Command(unittest.TestCase):
@@ -65,15 +71,21 @@ class Command(unittest.TestCase):
                    "--programs", str(self.program.parent), "--sample", "20", *arguments]
         return subprocess.run(command, capture_output=True, text=True)
 
+    def wrap(self, name: str, prelude: str) -> None:
+        """Makes a program that runs those shell commands, and then the zoo's of that name."""
+        script = self.program.with_name(name)
+        script.write_text(f'#!/bin/sh\n{prelude}\nexec "{(PROGRAMS / name).resolve()}" "$@"\n')
+        script.chmod(0o755)
+
     def fix_switch(self, bug: str) -> None:
-        self.program.write_text(f'#!/bin/sh\nZOO_BUG={bug} exec "{SERVICES.resolve()}" "$@"\n')
-        self.program.chmod(0o755)
+        self.wrap(SERVICES.name, f"export ZOO_BUG={bug}")
 
     def test_a_find_is_measured_and_its_commands_replay_it(self) -> None:
         self.program.symlink_to(SERVICES.resolve())
-        done = self.zoo("lost-wake-up", "--seed", "0x10", "--sample-time", "600")
+        done = self.zoo("lost-wake-up", "--seed", "0x10", "--sample-time", "600", "--starts", "2")
         self.assertEqual(done.returncode, 0, done.stderr)
-        self.assertRegex(done.stdout, r"\nlost-wake-up +[0-9.]+% +[0-9]+ +[0-9.]+ s +0 +deadlock\n")
+        self.assertRegex(done.stdout, r"\nlost-wake-up +edo-sim +[0-9.]+% +20 +[0-9]+ \([0-9]+\) +"
+                                      r"[0-9.]+ \([0-9.]+\) +[12]/2 +0 +deadlock\n")
         commands = [line for line in done.stdout.splitlines() if line.startswith("ZOO_BUG=")]
         self.assertEqual(len(commands), 2)
         for command in commands:
@@ -86,6 +98,12 @@ class Command(unittest.TestCase):
         done = self.zoo("lost-wake-up", "--limit", "0.05")
         self.assertEqual(done.returncode, 1)
         self.assertIn("NOT FOUND in 0.05 s", done.stdout)
+
+    def test_a_find_for_another_reason_fails(self) -> None:
+        self.wrap("cores-race", "export ZOO_BUG=${ZOO_BUG:+relaxed-refcount}")
+        done = self.zoo("plain-refcount")
+        self.assertEqual(done.returncode, 1)
+        self.assertIn("WRONG REASON: a data race between", done.stdout)
 
     def test_a_find_with_the_switches_off_fails(self) -> None:
         self.fix_switch("lost-wake-up")

@@ -4,14 +4,19 @@ import argparse
 import json
 import os
 import re
+import resource
 import shlex
+import statistics
 import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Sequence
 
 from bugs import BUGS, Bug
+
+STRIDE = 1_000_000  # between the first seeds of two starts
+DEFAULT_MAX_SEEDS = 1000  # the runner's
 
 
 class ZooError(Exception):
@@ -22,7 +27,13 @@ class Sweep(NamedTuple):
     runs: int
     failed: int
     seconds: float
+    cpu_seconds: float  # of all its processes
     failure: dict[str, Any] | None  # the earliest, as in the runner's report
+
+
+def cpu_time_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def sweep(program: Path, test: str, bug: str, *flags: object) -> Sweep:
@@ -30,18 +41,18 @@ def sweep(program: Path, test: str, bug: str, *flags: object) -> Sweep:
     # The runner's own variables would narrow a sweep to one run, or slow it down.
     environment = {key: value for key, value in os.environ.items() if not key.startswith("EDO_")}
     command = [str(program), "--quiet", "--json", "-", *map(str, flags), test]
-    start = time.monotonic()
+    start, cpu_start = time.monotonic(), cpu_time_of_children()
     try:
         done = subprocess.run(command, env=environment | {"ZOO_BUG": bug}, capture_output=True,
                               encoding="utf-8", errors="replace")
     except OSError as error:
         raise ZooError(f"cannot run {program}: {error.strerror}") from error
-    seconds = time.monotonic() - start
+    seconds, cpu_seconds = time.monotonic() - start, cpu_time_of_children() - cpu_start
     if done.returncode not in (0, 1) or not done.stdout:
         raise ZooError(f"{shlex.join(command)} ended with {done.returncode}\n{done.stderr.strip()}")
     report, = json.loads(done.stdout)["tests"]
     failure = min(report["failures"], key=lambda one: int(one["runs"][0]["position"]), default=None)
-    return Sweep(report["runs"], report["failed"], seconds, failure)
+    return Sweep(report["runs"], report["failed"], seconds, cpu_seconds, failure)
 
 
 def check_of(failure: dict[str, Any]) -> str:
@@ -50,6 +61,14 @@ def check_of(failure: dict[str, Any]) -> str:
     if named:
         return named[1]
     return str(failure["outcome" if failure["outcome"] == "deadlock" else "cause"]).split("\n")[0]
+
+
+def has_reason(failure: dict[str, Any], bug: Bug) -> bool:
+    return bool(re.search(bug.reason, f"{failure['cause']}\n{failure['details']}", re.DOTALL))
+
+
+def program_of(bug: Bug, race_build: bool) -> str:
+    return f"{bug.program}-race" if race_build else bug.program
 
 
 def shrink(program: Path, bug: Bug, seed: str) -> tuple[str, str | None]:
@@ -63,6 +82,11 @@ def shrink(program: Path, bug: Bug, seed: str) -> tuple[str, str | None]:
     return str(faults), failure["story_replay"]
 
 
+def median_and_worst(values: Sequence[float], spec: str) -> str:
+    worst = f" ({max(values):{spec}})" if len(values) > 1 else ""
+    return f"{statistics.median(values):{spec}}{worst}"
+
+
 class Zoo:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
@@ -70,34 +94,61 @@ class Zoo:
         self.seeds_used: dict[tuple[str, str], int] = {}  # by program and test
         self.replays: list[str] = []
 
-    def row(self, name: str, share: str, seeds: object, first: str, faults: str, by: str) -> None:
-        print(f"{name:{self.width}}  {share:>7}  {seeds:>6}  {first:>10}  {faults:>6}  {by}",
-              flush=True)
+    def row(self, name: str, *cells: object) -> None:
+        padded = [f"{cell:>{width}}" for cell, width in zip(cells, (12, 6, 6, 14, 14, 8, 6, 0))]
+        print(f"{name:{self.width}}", *padded, sep="  ", flush=True)
+
+    def sample(self, program: Path, bug: Bug, first: Sweep) -> Sweep:
+        """The sweep to take the bug's share from."""
+        options = self.options
+        if first.runs >= options.sample or first.seconds >= options.sample_time:
+            return first
+        more = sweep(program, bug.test, bug.name, "--seed", options.seed, "--keep-going",
+                     "--seeds", options.sample, "--time-budget", f"{options.sample_time:f}")
+        return max(first, more, key=lambda one: one.runs)
 
     def hunt(self, bug: Bug) -> bool:
         options = self.options
-        program = options.programs / bug.program
-        first = sweep(program, bug.test, bug.name, "--seed", options.seed,
-                      "--time-budget", f"{options.limit:f}")
-        sample = first
-        if first.failure and first.runs < options.sample and first.seconds < options.sample_time:
-            more = sweep(program, bug.test, bug.name, "--seed", options.seed, "--keep-going",
-                         "--seeds", options.sample, "--time-budget", f"{options.sample_time:f}")
-            sample = max(first, more, key=lambda one: one.runs)
-        key = bug.program, bug.test
-        used = sample.runs if first.failure else min(sample.runs, options.sample)
-        self.seeds_used[key] = max(self.seeds_used.get(key, 1), used)
-        if not first.failure:
-            self.row(bug.name, "0%", first.runs, "-", "-", f"NOT FOUND in {options.limit:g} s")
-            return False
+        race_build = options.build == "edo-sim-race" if options.build else bug.race_build
+        build = "edo-sim-race" if race_build else "edo-sim"
+        program = options.programs / program_of(bug, race_build)
+        key = program.name, bug.test
+        seeds = [(options.seed + start * STRIDE) % 2**64 for start in range(options.starts)]
+        finds: list[Sweep] = []
+        failures: list[dict[str, Any]] = []
+        for seed in seeds:
+            find = sweep(program, bug.test, bug.name, "--seed", seed,
+                         "--time-budget", f"{options.limit:f}")
+            if not find.failure:
+                self.use_seeds(key, min(find.runs, options.sample))
+                self.row(bug.name, build, "-", find.runs, "-", "-", "-", "-",
+                         f"NOT FOUND in {options.limit:g} s from seed {seed}")
+                return False
+            finds.append(find)
+            failures.append(find.failure)
 
-        faults, story = shrink(program, bug, first.failure["runs"][0]["seed"])
-        self.row(bug.name, f"{100 * sample.failed / sample.runs:.3g}%", sample.runs,
-                 f"{first.seconds:.2f} s", faults, check_of(first.failure))
+        sample = self.sample(program, bug, finds[0])
+        self.use_seeds(key, sample.runs)
+        # With no other flag, --seed would run that seed alone.
+        by_default = sum(sweep(program, bug.test, bug.name, "--seed", seed, "--max-seeds",
+                               DEFAULT_MAX_SEEDS).failed for seed in seeds)
+        wrong = [failure for failure in failures if not has_reason(failure, bug)]
+        shown = (wrong or failures)[0]
+        times = [find.cpu_seconds for find in finds]
+        slow = race_build == bug.race_build and max(times) > bug.cpu_limit
+        complaint = "WRONG REASON: " if wrong else f"OVER {bug.cpu_limit:g} s: " if slow else ""
+        faults, story = shrink(program, bug, shown["runs"][0]["seed"])
+        self.row(bug.name, build, f"{100 * sample.failed / sample.runs:.3g}%", sample.runs,
+                 median_and_worst([find.runs for find in finds], ".0f"),
+                 median_and_worst(times, ".2f"), f"{by_default}/{len(seeds)}", faults,
+                 complaint + check_of(shown))
         self.replays.append(f"# {bug.description}")
         self.replays += [f"ZOO_BUG={bug.name} {command}"
-                         for command in (first.failure["replay"], story) if command]
-        return True
+                         for command in (shown["replay"], story) if command]
+        return not complaint
+
+    def use_seeds(self, key: tuple[str, str], count: int) -> None:
+        self.seeds_used[key] = max(self.seeds_used.get(key, 1), count)
 
     def sweep_clean(self, program: str, test: str, seeds: int) -> bool:
         """Covers every seed that found one of the test's bugs, to show that the bug was why."""
@@ -110,8 +161,9 @@ class Zoo:
         return not clean.failure
 
     def run(self) -> bool:
-        print(f"From seed {self.options.seed}, with every fault group on:\n")
-        self.row("bug", "share", "seeds", "first find", "faults", "caught by")
+        print(f"From seed {self.options.seed}, with the tests' faults on:\n")
+        self.row("bug", "build", "share", "of", "seeds to find", "CPU seconds", "default", "faults",
+                 "caught by")
         found = [self.hunt(bug) for bug in self.options.bugs]
         if self.replays:
             print("\nTo replay each find, as it was and shrunk:\n", *self.replays, sep="\n")
@@ -154,6 +206,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("bugs", nargs="*", type=bug_named, metavar="BUG", help="default: all")
     parser.add_argument("--seed", type=lambda text: number(text, 0), default=1, metavar="N",
                         help="the first seed (1)")
+    parser.add_argument("--starts", type=lambda text: number(text, 1), default=1, metavar="N",
+                        help="look for each bug from so many first seeds, a million apart (1)")
+    parser.add_argument("--build", choices=["edo-sim", "edo-sim-race"],
+                        help="default: for each bug, one that finds it in time")
     parser.add_argument("--limit", type=duration, default=60, metavar="SECONDS",
                         help="a bug that takes longer is not found (60)")
     parser.add_argument("--sample", type=lambda text: number(text, 1), default=1000, metavar="N",
