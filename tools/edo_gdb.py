@@ -4,6 +4,7 @@
     (gdb) edo tasks
     (gdb) edo bt 7
     (gdb) edo gcore FILE
+    (gdb) edo traps
 
 They need edo's debug information. They only read: no register is set and no function is called.
 """
@@ -303,8 +304,21 @@ From Linux 6.13, gcore alone gives up on the stacks at the first guard between t
         add_stacks(path, stacks)
 
 
+class Traps(gdb.Command):  # type: ignore[misc]
+    """Hand the simulator's own SIGTRAPs on to it without stopping, as --debug does.
+Usage: edo traps
+Give it before running a seed that preempts between instructions."""
+
+    def __init__(self) -> None:
+        super().__init__("edo traps", gdb.COMMAND_RUNNING)
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        gdb.execute(gdb.parse_and_eval("(char *)&edo__gdb_script").string(), to_string=True)
+
+
 gdb.unwinder.register_unwinder(None, UNWINDER, replace=True)
 Edo()
 Tasks()
 Backtrace()
 Core()
+Traps()

@@ -7,8 +7,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+char *edo__breakpoint_address;
+
 static struct {
-    char *address;
     unsigned char original[sizeof edo__breakpoint_code.bytes];
     struct edo__segment writable[8];
     size_t writable_count;
@@ -21,7 +22,7 @@ static int protect(const struct edo__segment *segment, int more) {
 }
 
 void edo__breakpoints_end(void) {
-    assert(!breakpoint.address);
+    assert(!edo__breakpoint_address);
     while (breakpoint.writable_count > 0)
         protect(&breakpoint.writable[--breakpoint.writable_count], 0);
 }
@@ -43,10 +44,6 @@ static void patch(char *address, const unsigned char *bytes) {
     __builtin___clear_cache(address, address + edo__breakpoint_code.size);
 }
 
-bool edo__breakpoint_is_at(const char *address) {
-    return address == breakpoint.address;
-}
-
 static bool has_any_breakpoint(const char *address) {
     for (size_t i = 0; i < edo__breakpoint_code.size; i++) {
         if ((unsigned char)address[i] != edo__breakpoint_code.bytes[i]) return false;
@@ -55,17 +52,17 @@ static bool has_any_breakpoint(const char *address) {
 }
 
 int edo__breakpoint_set(char *address) {
-    assert(!breakpoint.address);
+    assert(!edo__breakpoint_address);
     int rc = has_any_breakpoint(address) ? -EEXIST : make_writable(address);
     if (rc < 0) return rc;
     for (size_t i = 0; i < edo__breakpoint_code.size; i++)
         breakpoint.original[i] = (unsigned char)address[i];
-    breakpoint.address = address;
+    edo__breakpoint_address = address;
     patch(address, edo__breakpoint_code.bytes);
     return 0;
 }
 
 char *edo__breakpoint_clear(void) {
-    if (breakpoint.address) patch(breakpoint.address, breakpoint.original);
-    return EDO_STEAL(breakpoint.address);
+    if (edo__breakpoint_address) patch(edo__breakpoint_address, breakpoint.original);
+    return EDO_STEAL(edo__breakpoint_address);
 }

@@ -10,7 +10,7 @@ int edo__breakpoint_set(char *address);
 /* Gives where it was, or NULL. */
 char *edo__breakpoint_clear(void);
 
-bool edo__breakpoint_is_at(const char *address);
+extern char *edo__breakpoint_address; /* or NULL; gdb reads it too */
 
 /* Makes the code read-only again. */
 void edo__breakpoints_end(void);

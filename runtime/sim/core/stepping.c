@@ -239,11 +239,11 @@ static void on_own_trap(ucontext_t *context) {
 
 /* Another thread may meet the breakpoint. It then tries again, until that has gone. */
 static bool met_breakpoint(const ucontext_t *context, const char *address) {
-    if (edo__breakpoint_is_at(address)) return true;
+    if (address == edo__breakpoint_address) return true;
     if (edo__simulating) return false;
     ucontext_t before = *context;
     edo__cpu_set_pc(&before, address);
-    return edo__cpu_decode(&before).kind != EDO__BREAKS || edo__breakpoint_is_at(address);
+    return edo__cpu_decode(&before).kind != EDO__BREAKS || address == edo__breakpoint_address;
 }
 
 static void on_trap(int number, siginfo_t *info, void *raw) {
@@ -265,6 +265,26 @@ static void on_trap(int number, siginfo_t *info, void *raw) {
 }
 
 /* ---- Starting ---- */
+
+#ifdef __x86_64__
+#define STEPPED "($eflags & 0x100) || "
+#define BROKE_AT "(char *)$pc - 1"
+#else
+#define STEPPED ""
+#define BROKE_AT "(char *)$pc"
+#endif
+
+/* "handle SIGTRAP pass" would hand on the traps of gdb's own breakpoints too. */
+__attribute__((used, retain)) const char edo__gdb_script[] =
+    "catch signal SIGTRAP\n"
+    "condition $bpnum " STEPPED BROKE_AT " == *(char **)&edo__breakpoint_address || " BROKE_AT
+    " == (char *)&edo__cpu_diversion_end\n"
+    "commands\n"
+    "silent\n"
+    "signal SIGTRAP\n"
+    "end\n"
+    "catch signal SIGTRAP\n"
+    "condition $bpnum $_siginfo.si_code <= 0\n";
 
 static bool is_traced(void) {
     char text[4096] = "";
@@ -292,8 +312,8 @@ void edo__walk_start(const void *from, uint64_t accesses, edo__stop_fn *stop_fn)
     assert(accesses > 0);
     int saved_errno = errno;
     if (!has_signal && edo__world.plan->in_place && !edo__world.plan->break_at && is_traced())
-        say("edo: this seed preempts between instructions, by SIGTRAP, which a debugger has to "
-            "pass on: in gdb, \"handle SIGTRAP nostop noprint pass\"\n");
+        say("edo: this seed preempts between instructions, so a debugger has to pass SIGTRAP on: "
+"use --debug, or \"edo traps\" from edo_gdb.py\n");
     uint64_t capped = EDO__MIN(accesses, UINT32_MAX);
     if (begin_walk(
             (struct walk){.phase = edo__is_program_code(from) ? COUNTING : APPROACHING,

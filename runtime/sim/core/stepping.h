@@ -28,4 +28,7 @@ void edo__walk_cancel(void);
 
 void edo__stepping_end(void); /* gives SIGTRAP back */
 
+/* Makes gdb hand a walk's traps on without stopping, and no others. */
+extern const char edo__gdb_script[];
+
 #endif

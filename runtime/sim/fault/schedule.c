@@ -307,7 +307,7 @@ static void draw_stalls(struct source *source) {
     if (!(edo__world.plan->faults & EDO_FAULT_CLOCK)) return;
     uint64_t choice = edo__part_of(edo__draw("stall", 0), 2 * LEVELS);
     source->on = choice >= (edo__world.style.steps ? 1 : LEVELS);
-    source->rate_shift = choice % (edo__world.style.steps ? 2 : LEVELS);
+    source->rate_shift = edo__world.style.steps ? choice % 2 : choice % LEVELS;
 }
 
 bool edo__fault_schedule_stall(const struct edo__call *call, edo_fault *fault) {

@@ -1,18 +1,21 @@
 /* edo_sim_main: a program's tests, from its command line to its reports. */
 #include "runtime/sim/core/failure.h"
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/core/stepping.h"
 #include "runtime/sim/runner/entry.h"
 #include "runtime/sim/runner/flags.h"
 #include "runtime/sim/runner/forks.h"
 #include "runtime/sim/runner/lines.h"
 #include "runtime/sim/runner/report.h"
 #include "runtime/sim/runner/sweep.h"
+#include "runtime/sim/runner/text.h"
 
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/personality.h>
 #include <unistd.h>
 
@@ -58,8 +61,13 @@ static int debug(const struct program *program) {
         edo__log("--debug is not for a program that has more rights than its caller");
         return BAD_USAGE;
     }
-    const char *const start[] = {"gdb", "--quiet",   "-ex",    "run",
-                                 "-ex", "backtrace", "--args", program->path};
+    int script = memfd_create("edo.gdb", 0);
+    if (script < 0 || dprintf(script, "%s", edo__gdb_script) < 0) {
+        edo__cannot("write gdb's commands", -errno);
+        return BAD_USAGE;
+    }
+    const char *const start[] = {"gdb", "--quiet", "-x", edo__format("/proc/self/fd/%d", script),
+                                 "-ex", "run", "-ex", "backtrace", "--args", program->path};
     size_t count = 1;
     while (program->argv[count]) count++;
     char **words = edo__sim_alloc(sizeof start + count * sizeof *words);

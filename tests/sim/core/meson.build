@@ -7,6 +7,14 @@ openssl_errors = meson.is_cross_build() ? [] : declare_dependency(
 programs += {'sim/core/options':
   {'on': ['sim'], 'with': files('worker_locals.c'), 'dependencies': [cluster, openssl_errors]}}
 programs += {'sim/core/deadlock': {'on': ['sim'], 'with': tasks, 'dependencies': cluster}}
+# Bound lazily, and with the optimizations that turn `count++` into one instruction.
+stepped = shared_library('stepped', 'stepped.c', link_args: '-Wl,-z,lazy',
+  override_options: ['optimization=2'], build_by_default: false)
+programs += {'sim/core/stepping': {
+  'on': ['sim'],
+  'with': files('stalls.c'),
+  'dependencies': declare_dependency(link_with: stepped, link_args: '-Wl,-z,lazy'),
+}}
 programs += {'sim/core/draws': {'on': ['sim'], 'with': files('alloc.c')}}
 programs += {'sim/core/blocking': {'on': ['sim'], 'with': files('spinning.c')}}
 

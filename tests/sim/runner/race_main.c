@@ -4,6 +4,11 @@
 #include <edo/sim.h>
 
 int main(void) {
-    edo_sim_options options = {.seed = 1, .seeds = 40, .faults = EDO_FAULT_ALL};
-    return edo_sim_run(race, &options, &options, NULL);
+    int rc = 0;
+    /* Every fourth seed stops between instructions, and so is tied to its binary. */
+    for (uint64_t seed = 4; seed < 60 && rc == 0; seed += 4) {
+        edo_sim_options options = {.seed = seed, .seeds = 3, .faults = EDO_FAULT_ALL};
+        rc = edo_sim_run(race, &options, &options, NULL);
+    }
+    return rc;
 }
