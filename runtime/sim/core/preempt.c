@@ -136,9 +136,11 @@ static void make_stop(const void *where) {
     if (planned == STALL) stall(where, true);
     if (planned != SWITCH) return;
     struct edo__sim_task *next = edo__ready_choose_instead(sim_task, where, stops.accesses);
-    if (next == sim_task) return;
-    edo__event_log_preemption(next, where, true);
-    preempt(sim_task, next);
+    if (next != sim_task) {
+        edo__event_log_preemption(next, where, true);
+        preempt(sim_task, next);
+    }
+    sim_task->choices_to_sit_out = 0;
 }
 
 /* The tasks that it may be spinning on go on in turn. That takes no draw and is in no story. */

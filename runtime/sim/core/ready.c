@@ -13,6 +13,7 @@
 /* In the default schedule. Without a limit, a loop that yields until another task has run would
  * never end. */
 enum { MAX_STEPS_IN_A_ROW = 1000 };
+enum { CHOICES_TO_SIT_OUT = 8 };
 
 struct forced {
     struct edo__entry entry;
@@ -187,6 +188,17 @@ static void find_default_on_node(struct choice *choice, bool slice_ended) {
     }
 }
 
+/* A stop between instructions is dear, and is wasted if the task goes on before the others have got
+ * to what it shares with them. */
+static struct edo__sim_task *pass_over_stopped(const struct choice *choice,
+                                               struct edo__sim_task *chosen) {
+    chosen->choices_to_sit_out--;
+    for (size_t i = 0; i < choice->count; i++) {
+        if (choice->sim_tasks[i]->choices_to_sit_out == 0) return choice->sim_tasks[i];
+    }
+    return chosen;
+}
+
 static struct edo__sim_task *choose_among(struct choice *choice, bool slice_ended) {
     uint64_t bits = edo__draw(choice->where ? "preemption" : "next task", choice->count);
     uint64_t odds = UINT64_C(1) << edo__world.style.preemption_shift;
@@ -196,6 +208,7 @@ static struct edo__sim_task *choose_among(struct choice *choice, bool slice_ende
                            : edo__strategy_choose(choice->sim_tasks, choice->count,
                                                   stays ? 0 : edo__part_of(bits, choice->count),
                                                   bits, choice->where);
+    if (EDO__UNLIKELY(chosen->choices_to_sit_out)) chosen = pass_over_stopped(choice, chosen);
     if (EDO__LIKELY(!ready.tracks_default)) return chosen;
     find_default_on_node(choice, slice_ended);
     return compare_with_default(choice, chosen);
@@ -233,6 +246,7 @@ struct edo__sim_task *edo__ready_choose_instead(struct edo__sim_task *running, c
     struct choice choice = {
         sim_tasks, gather(running->node, running, sim_tasks, 0), running, true, where, accesses};
     if (choice.count == 0) return running;
+    running->choices_to_sit_out = CHOICES_TO_SIT_OUT;
     struct edo__sim_task *chosen = sim_tasks[edo__choose("preemption", choice.count)];
     return ready.tracks_default ? compare_with_default(&choice, chosen) : chosen;
 }

@@ -15,8 +15,8 @@ enum {
     TRAP = 128,
     STOP = 8 * TRAP,
     ACCESS = 3 * TRAP,
-    ALLOWANCE = 128 * TRAP,
-    HALVING = 32 * TRAP
+    ALLOWANCE = 192 * TRAP,
+    HALVING = 48 * TRAP
 };
 /* No rebuilding checks a library, so its points earn more, as do those of a ported program. */
 enum { LIBRARY_EARNS = 48 };
@@ -90,8 +90,8 @@ bool edo__sample(struct edo__sampler *sampler, const struct edo__point_site *pla
 
 uint64_t edo__sample_accesses(struct edo__sampler *sampler, const struct edo__point_site *place) {
     /* Log-uniform, but a program's own code mostly gets to what it shares soon after a call. */
-    static const uint8_t doublings[2][16] = {{0, 0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 3, 3, 4, 5},
-                                             {0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 4, 5, 5, 5, 6, 6}};
+    static const uint8_t doublings[2][16] = {{0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 3, 3, 4},
+                                             {0, 0, 1, 1, 2, 2, 3, 3, 3, 4, 4, 4, 4, 5, 5, 6}};
     if (!place->can_walk) return 0;
     uint64_t bits = edo__draw("accesses", 0);
     uint64_t least = UINT64_C(1) << doublings[is_in_library(place)][bits >> 60];

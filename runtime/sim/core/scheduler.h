@@ -45,6 +45,7 @@ struct edo__sim_task {
     size_t ready_index;         /* in the ready set, from 1; or 0 */
     struct edo__list fifo_link; /* in the ready tasks, oldest first: see ready.c */
     uint64_t steps;             /* how often it has been chosen, or has passed a point */
+    uint8_t choices_to_sit_out; /* after a stop between instructions */
     uint8_t demotion;           /* for PCT: see strategy.c */
     uint32_t demoted_in;        /* the epoch for which `demotion` holds */
     uint32_t held_in;           /* the epoch that holds it back at its last point */
