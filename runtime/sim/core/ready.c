@@ -248,6 +248,7 @@ struct edo__sim_task *edo__ready_choose_instead(struct edo__sim_task *running, c
     if (choice.count == 0) return running;
     running->choices_to_sit_out = CHOICES_TO_SIT_OUT;
     struct edo__sim_task *chosen = sim_tasks[edo__choose("preemption", choice.count)];
+    if (chosen->choices_to_sit_out) chosen = pass_over_stopped(&choice, chosen);
     return ready.tracks_default ? compare_with_default(&choice, chosen) : chosen;
 }
 

@@ -266,12 +266,15 @@ static void on_trap(int number, siginfo_t *info, void *raw) {
 
 /* ---- Starting ---- */
 
+/* gdb moves %rip back to a breakpoint, and version 13 loses its name $pc at an exec. */
 #ifdef __x86_64__
 #define STEPPED "($eflags & 0x100) || "
-#define BROKE_AT "(char *)$pc - 1"
+#define BROKE_AT "(char *)$rip"
+#define AS_IT_TRAPPED "set $rip += !($eflags & 0x100)\n"
 #else
 #define STEPPED ""
 #define BROKE_AT "(char *)$pc"
+#define AS_IT_TRAPPED ""
 #endif
 
 /* "handle SIGTRAP pass" would hand on the traps of gdb's own breakpoints too. */
@@ -280,8 +283,7 @@ __attribute__((used, retain)) const char edo__gdb_script[] =
     "condition $bpnum " STEPPED BROKE_AT " == *(char **)&edo__breakpoint_address || " BROKE_AT
     " == (char *)&edo__cpu_diversion_end\n"
     "commands\n"
-    "silent\n"
-    "signal SIGTRAP\n"
+    "silent\n" AS_IT_TRAPPED "signal SIGTRAP\n"
     "end\n"
     "catch signal SIGTRAP\n"
     "condition $bpnum $_siginfo.si_code <= 0\n";
@@ -313,7 +315,7 @@ void edo__walk_start(const void *from, uint64_t accesses, edo__stop_fn *stop_fn)
     int saved_errno = errno;
     if (!has_signal && edo__world.plan->in_place && !edo__world.plan->break_at && is_traced())
         say("edo: this seed preempts between instructions, so a debugger has to pass SIGTRAP on: "
-"use --debug, or \"edo traps\" from edo_gdb.py\n");
+            "use --debug, or \"edo traps\" from edo_gdb.py\n");
     uint64_t capped = EDO__MIN(accesses, UINT32_MAX);
     if (begin_walk(
             (struct walk){.phase = edo__is_program_code(from) ? COUNTING : APPROACHING,

@@ -61,13 +61,17 @@ static int debug(const struct program *program) {
         edo__log("--debug is not for a program that has more rights than its caller");
         return BAD_USAGE;
     }
+    const struct edo__plan *plan = &program->chosen->plan;
+    bool may_step = edo__style_of(plan->seed).steps || plan->switches || plan->script;
     int script = memfd_create("edo.gdb", 0);
-    if (script < 0 || dprintf(script, "%s", edo__gdb_script) < 0) {
+    if (script < 0 || dprintf(script, "%s", may_step ? edo__gdb_script : "") < 0) {
         edo__cannot("write gdb's commands", -errno);
         return BAD_USAGE;
     }
-    const char *const start[] = {"gdb", "--quiet", "-x", edo__format("/proc/self/fd/%d", script),
-                                 "-ex", "run", "-ex", "backtrace", "--args", program->path};
+    const char *const start[] = {
+        "gdb",    "--quiet",    "-x",  edo__format("/proc/self/fd/%d", script),
+        "-ex",    "run",        "-ex", "backtrace",
+        "--args", program->path};
     size_t count = 1;
     while (program->argv[count]) count++;
     char **words = edo__sim_alloc(sizeof start + count * sizeof *words);

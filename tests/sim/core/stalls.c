@@ -6,7 +6,8 @@
 
 static edo_node *start(const char *name, unsigned workers) {
     edo_node *node = NULL;
-    CHECK_OK(edo_sim_node_start(&node, &(edo_node_options){name, .main = sleep_forever, .workers = workers}));
+    CHECK_OK(edo_sim_node_start(
+        &node, &(edo_node_options){name, .main = sleep_forever, .workers = workers}));
     return node;
 }
 
@@ -105,7 +106,8 @@ TEST(stalls_spare_a_lone_task_a_job_one_worker_and_a_test_with_nodes, .workers =
 static int sessions;
 
 static void add_sessions(int count) {
-    if (edo_mutex_lock(mutex) < 0) return; /* the mistake: past a deadline, only a free lock is had */
+    if (edo_mutex_lock(mutex) < 0)
+        return; /* the mistake: past a deadline, only a free lock is had */
     sessions += count;
     edo_mutex_unlock(mutex);
 }

@@ -47,14 +47,13 @@ static int count_hits(void *arg) {
     return 0;
 }
 
-static void expect_found(edo_fn test, void *arg, const char *cause) {
+static void expect_found(edo_fn test, const char *cause) {
     for (uint64_t seed = 1000; seed <= (SLOW ? 1000 : 3000); seed += 1000)
-        expect_failure(test, arg, (edo_sim_options){.seed = seed, .threads = true}, EDO_SIM_CHECK,
-                       cause);
+        expect_failure(test, NULL, (edo_sim_options){.seed = seed}, EDO_SIM_CHECK, cause);
 }
 
 PLAIN_TEST(an_unlocked_increment_is_found_even_as_one_instruction) {
-    expect_found(count_hits, NULL, "no hit is lost");
+    expect_found(count_hits, "no hit is lost");
 }
 
 PLAIN_TEST(one_worker_and_three_seeds_in_four_never_stop_between_instructions) {
@@ -92,9 +91,12 @@ static int claim_in_two_threads(void *arg) {
 }
 
 PLAIN_TEST(a_check_and_an_act_on_an_atomic_are_found_after_a_start_or_a_wait) {
-    expect_found(claim_in_two_tasks, NULL, "one owner");
-    expect_found(claim_in_two_tasks, &(edo_instant){EDO_SIM_BOOT + EDO_MS(1)}, "one owner");
-    expect_found(claim_in_two_threads, NULL, "one owner");
+    /* A run has one chance, so a default sweep misses each about once in a hundred. */
+    edo_sim_options options = {.seeds = 400, .threads = true};
+    edo_instant wake_at = EDO_SIM_BOOT + EDO_MS(1);
+    expect_failure(claim_in_two_tasks, NULL, options, EDO_SIM_CHECK, "one owner");
+    expect_failure(claim_in_two_tasks, &wake_at, options, EDO_SIM_CHECK, "one owner");
+    expect_failure(claim_in_two_threads, NULL, options, EDO_SIM_CHECK, "one owner");
 }
 
 static int add_keys(void *arg) {
@@ -113,7 +115,7 @@ static int fill_set(void *arg) {
 }
 
 PLAIN_TEST(an_unlocked_table_in_a_library_is_found) {
-    expect_found(fill_set, NULL, "each key once");
+    expect_found(fill_set, "each key once");
 }
 
 /* ---- Replaying and naming ---- */
