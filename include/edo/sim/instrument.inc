@@ -66,6 +66,12 @@ __asm__(".set memcpy, edo__race_memcpy\n"
         ".set memset, edo__race_memset");
 #endif
 
+/* The linker starts this section at the empty symbol __TMC_END__, which can hide a variable at that
+ * address from libbacktrace's search. So that a report can name each, one spare byte goes first. */
+__asm__(".pushsection edo_node_local, \"awG\", %progbits, edo__node_local_start, comdat\n"
+        ".byte 0\n"
+        ".popsection");
+
 /* _FORTIFY_SOURCE and libstdc++ name the builtins, which gcc expands without instrumenting them. */
 #ifdef __cplusplus
 extern "C" {
