@@ -47,7 +47,7 @@ serve_real_clients() {
 }
 
 sweep() {
-    printf '\n2. The same source under -DSIM, once for each of 1,000 seeds\n'
+    printf '\n2. The same source in the simulator, on 1 to 8 workers, once for each of 1,000 seeds\n'
     show "$examples/counter-sim" 2>&1 | tee "$scratch/sweep" || fail "a seed failed"
     grep -qx 'seeds passed: 1000' "$scratch/sweep" || fail "the sweep did not run 1,000 seeds"
 }
@@ -57,14 +57,14 @@ expect_race() {
     local output=$1 status=0
     shift
     "$@" >"$output" 2>&1 || status=$?
-    if [[ $status -ne 1 ]] || ! grep -q 'no count is handed out twice' "$output"; then
+    if [[ $status -ne 1 ]] || ! grep -q 'failed: a data race' "$output"; then
         tail "$output" >&2
         fail "the planted race did not show (exit status $status)"
     fi
 }
 
 find_and_replay_race() {
-    printf '\n3. The same without its mutex: the sweep finds the race\n'
+    printf '\n3. The same without its mutex: the sweep reports the data race\n'
     expect_race "$scratch/found" show "$examples/counter-sim" --racy
     cat "$scratch/found"
     local replay run
@@ -76,7 +76,7 @@ find_and_replay_race() {
         expect_race "$scratch/trace$run" env EDO_TRACE=trace bash -c "$replay"
     done
     echo ...
-    tail -n 6 "$scratch/trace1"
+    tail -n 18 "$scratch/trace1"
     cmp "$scratch/trace1" "$scratch/trace2" || fail "the two traces differ"
     local lines
     lines=$(wc -l <"$scratch/trace1")

@@ -9,6 +9,7 @@ import unittest
 from pathlib import Path
 
 PATIENCE_SECONDS = 240
+CHECKS_RACES = os.environ["CHECKS_RACES"] == "true"  # counter-sim has edo-sim-race
 
 
 def program(name: str) -> Path:
@@ -128,12 +129,15 @@ class Simulated(unittest.TestCase):
         self.assertEqual(result.returncode, 0, result.stderr)
         self.assertIn("seeds passed: 1000\n", result.stdout)
 
-    def test_some_seeds_find_the_planted_race_and_some_do_not(self) -> None:
+    def test_the_planted_race_is_found(self) -> None:
+        """By the race check in every seed, and without that in the seeds where it does harm."""
+        statuses, message = (({1}, "the memory is the variable count") if CHECKS_RACES
+                             else ({0, 1}, "no count is handed out twice"))
         results = [run("counter-sim", "--racy", EDO_SEED=str(seed)) for seed in range(1, 41)]
-        self.assertEqual({result.returncode for result in results}, {0, 1})
+        self.assertEqual({result.returncode for result in results}, statuses)
         for result in results:
             if result.returncode != 0:
-                self.assertIn("no count is handed out twice", result.stderr)
+                self.assertIn(message, result.stderr)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,8 @@ project('starter', 'c',
 
 # Each is the installed edo if there is one, and otherwise the copy in subprojects/.
 edo = dependency('edo')
-edo_sim = dependency('edo-sim')
+# The race check cannot be combined with ASan or TSan.
+edo_sim = dependency(get_option('b_sanitize') in ['none', 'undefined'] ? 'edo-sim-race' : 'edo-sim')
 
 service = files('service.c')
 
