@@ -15,8 +15,9 @@ typedef struct edo_task edo_task;
 typedef struct {
     const char *name;  /* copied; at most EDO_MAX_NAME bytes */
     size_t stack_size; /* default: the run's; rounded up to a power of two, at least 16 KiB */
-    /* May move to another worker after it has started. Such a task must not use errno, any other
-     * thread-local or a pthread mutex both before and after a waiting call. */
+    /* May move to another worker after it has started. No task may keep a pthread mutex or the
+     * value of errno across a waiting call. Such a task must not even use errno or another
+     * thread-local both before and after one, since the compiler may keep the address. */
     bool migratable;
     /* Reads, writes and syncs files with plain system calls, during which its worker runs nothing
      * else. That saves two hand-overs between threads for each call, which is worthwhile for a log
@@ -28,10 +29,10 @@ typedef struct {
     uint64_t reserved[3];
 } edo_spawn_options;
 
-/* Never suspends the caller. With a NULL out the task is detached. After a successful spawn fn runs
- * exactly once, even if aborted first, so that it can release arg. Ids start at 1, the root's, and
- * grow in spawn order. The task may outlive its spawner. -ENOMEM if no stack can be reserved,
- * -EPERM outside a run. */
+/* Never waits, but another worker may start fn before the call has stored *out or returned. With a
+ * NULL out the task is detached. After a successful spawn fn runs exactly once, even if aborted
+ * first, so that it can release arg. Ids start at 1, the root's, and grow in spawn order. The task
+ * may outlive its spawner. -ENOMEM if no stack can be reserved, -EPERM outside a run. */
 EDO_API int edo_spawn(edo_task **out, edo_fn fn, void *arg, const edo_spawn_options *options);
 
 /* Spawns a job that may block: on a pool thread, or under -DSIM as a task, so that nothing else

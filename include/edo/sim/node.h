@@ -46,7 +46,7 @@ EDO_API int edo_sim_node_wait(edo_node *node, int *result);
 EDO_API int edo_sim_spawn_on(edo_node *node, edo_task **out, edo_fn fn, void *arg,
                              const edo_spawn_options *options);
 
-/* Another node's copy of an EDO_NODE_LOCAL variable, good until the caller next waits. */
+/* Another node's copy of an EDO_NODE_LOCAL variable, good until the caller waits or is stalled. */
 #define EDO_ON_NODE(node, variable) (*(__typeof__(variable) *)edo_sim_node_local(node, &(variable)))
 EDO_API void *edo_sim_node_local(edo_node *node, const void *variable);
 

@@ -4,7 +4,8 @@
 
 #include <edo/sim/node.h>
 
-/* Called between steps. It can see every node, with EDO_ON_NODE, and must not wait. */
+/* Called between steps, but not while any task is preempted or stalled. It can see every node, with
+ * EDO_ON_NODE, and must not wait. */
 typedef bool (*edo_condition)(void *arg);
 
 /* Fails the run, under this name, after the first step that leaves the condition false. It is
