@@ -76,7 +76,7 @@ find_and_replay_race() {
         expect_race "$scratch/trace$run" env EDO_TRACE=trace bash -c "$replay"
     done
     echo ...
-    tail -n 18 "$scratch/trace1"
+    sed '/failed: a data race/,$d' "$scratch/trace1" | tail -n 6
     cmp "$scratch/trace1" "$scratch/trace2" || fail "the two traces differ"
     local lines
     lines=$(wc -l <"$scratch/trace1")
