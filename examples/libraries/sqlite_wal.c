@@ -54,7 +54,7 @@ static void *commit(void *db) {
 static void *checkpoint(void *db) {
     while (!done) {
         sqlite3_wal_checkpoint_v2(db, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
-        sqlite3_sleep(2);
+        sqlite3_sleep(1 << edo_random_range(0, 5));
     }
     return NULL;
 }

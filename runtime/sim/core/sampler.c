@@ -12,14 +12,14 @@
 /* The budget's unit is what one point earns. A stop is charged for the traps that it is likely to
  * take. Those that it does take could depend on an address, and then the later draws would. */
 enum {
-    TRAP = 128,
+    TRAP = 1024,
     STOP = 8 * TRAP,
     ACCESS = 3 * TRAP,
-    ALLOWANCE = 192 * TRAP,
-    HALVING = 48 * TRAP
+    ALLOWANCE = 144 * TRAP,
+    HALVING = 16 * TRAP
 };
 /* No rebuilding checks a library, so its points earn more, as do those of a ported program. */
-enum { LIBRARY_EARNS = 48 };
+enum { LIBRARY_EARNS = 384 };
 enum { EVEN_ODDS_AT = 4, LAST_VISIT = 4096, SITES_PER_LOCK = 16 };
 
 struct site {
@@ -78,7 +78,8 @@ bool edo__sample(struct edo__sampler *sampler, const struct edo__point_site *pla
                  const char *label) {
     bool earns_more = is_in_library(place) || (edo__world.style.steps && edo__world.node->threads);
     sampler->spent -= EDO__MIN(sampler->spent, earns_more ? LIBRARY_EARNS : 1U);
-    uint64_t halvings = shift + (EDO__MAX(sampler->spent, ALLOWANCE) - ALLOWANCE) / HALVING;
+    uint64_t halvings = shift + (EDO__MAX(sampler->spent, ALLOWANCE) - ALLOWANCE) /
+                                    (earns_more ? 4 * HALVING : HALVING);
     /* With the race check, the executable has points at its accesses already. */
     if (edo__race_check && place->can_walk && !is_in_library(place)) halvings += 3;
     if (edo__world.style.steps && !place->can_walk) halvings += 5; /* other seeds stall there */

@@ -16,7 +16,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define TIME_FOR_SOLO EDO_SEC(10)
+#define TIME_FOR_SOLO EDO_SEC(12)
 #define TIME_FOR_FAULTS EDO_SEC(17)
 #define TIME_FOR_ALL EDO_SEC(27)
 
@@ -193,8 +193,9 @@ static bool plan_solo(struct edo__batch *batch, uint64_t index, struct edo__plan
         random = edo__first_draw_of(random);
         *copy = *solo->stalls[index % solo->count];
         copy->skip = 0;
-        copy->at = EDO_SIM_BOOT + (edo_duration)edo__part_of(random, (uint64_t)solo->span) +
-                   (edo_duration)i * EDO__MIN(copy->duration, EDO_SEC(1));
+        /* A long one can set up the state in which a short one does harm. */
+        if (i % 2) copy->duration = EDO_MS(2) << random % 6;
+        copy->at = EDO_SIM_BOOT + (edo_duration)edo__part_of(random, (uint64_t)solo->span);
     }
     solo->script[solo->copies] = (edo_fault){0};
     shrinker->recipe.length = 0;
