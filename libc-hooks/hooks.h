@@ -6,6 +6,7 @@
 #ifndef EDO_LIBC_HOOKS_HOOKS_H
 #define EDO_LIBC_HOOKS_HOOKS_H
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -30,6 +31,8 @@ struct edo__hooks {
     void (*call_ends)(struct edo__libc_call *call);
     /* Tells the race check of memory that the call under way reads or writes for the program. */
     void (*accesses)(const void *address, size_t size, bool writes);
+    /* The same for the strings that its format reads, whether or not the stream is simulated. */
+    void (*prints)(const char *format, va_list arguments);
     void (*sleep)(int64_t nanoseconds); /* with 0, yields */
     const char *(*host_name)(void);
     void (*system_log)(const char *text);

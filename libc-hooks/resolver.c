@@ -47,6 +47,7 @@ HOOK(STRONG, struct hostent *, gethostbyname2, const char *name, int family) {
     if (!edo__io_is_simulated()) return REAL(gethostbyname2)(name, family);
     struct hostent *found = NULL;
     edo__hooks->resolver->host_by_name(name, family, edo__hooks->resolver->static_hostent(&found));
+    if (found) edo__hooks->accesses(found, sizeof *found, true);
     return found;
 }
 
@@ -62,6 +63,7 @@ HOOK(STRONG, struct hostent *, gethostbyaddr, const void *address, socklen_t siz
     struct hostent *found = NULL;
     edo__hooks->resolver->host_by_address(address, size, family,
                                           edo__hooks->resolver->static_hostent(&found));
+    if (found) edo__hooks->accesses(found, sizeof *found, true);
     return found;
 }
 

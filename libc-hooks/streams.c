@@ -160,6 +160,13 @@ HOOK(WEAK, void, funlockfile, FILE *stream) {
         return result;                                                               \
     }
 
+#define PRINTS(binding, name, parameters, arguments, format, rest) \
+    HOOK(binding, int, name, EDO__UNWRAP parameters) {             \
+        LOCK(s);                                                   \
+        if (edo__hooks) edo__hooks->prints(format, rest);          \
+        return REAL(name)(EDO__UNWRAP arguments);                  \
+    }
+
 /* clang-format off */
 WRITES(STRONG, size_t, fwrite, (const void *a, size_t b, size_t c, FILE *s), (a, b, c, s), a, b * c)
 WRITES(STRONG, int, fputs, (const char *a, FILE *s), (a, s), a, strlen(a) + 1)
@@ -173,8 +180,8 @@ READS(STRONG, ssize_t, getline, (char **a, size_t *b, FILE *s), (a, b, s), *a, (
 READS(STRONG, ssize_t, getdelim, (char **a, size_t *b, int c, FILE *s), (a, b, c, s),
       *a, (size_t)result + 1)
 LOCKED(WEAK, int, fputc, (int a, FILE *s), (a, s))
-LOCKED(STRONG, int, vfprintf, (FILE *s, const char *a, va_list b), (s, a, b))
-LOCKED(WEAK, int, __vfprintf_chk, (FILE *s, int a, const char *b, va_list c), (s, a, b, c))
+PRINTS(STRONG, vfprintf, (FILE *s, const char *a, va_list b), (s, a, b), a, b)
+PRINTS(WEAK, __vfprintf_chk, (FILE *s, int a, const char *b, va_list c), (s, a, b, c), b, c)
 LOCKED(WEAK, int, fgetc, (FILE *s), (s))
 LOCKED(WEAK, int, ungetc, (int a, FILE *s), (a, s))
 LOCKED(STRONG, int, __isoc99_vfscanf, (FILE *s, const char *a, va_list b), (s, a, b))

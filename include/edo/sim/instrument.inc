@@ -1,8 +1,9 @@
 /* The flags of edo-sim-race put this in front of each source file. It has nothing for a program to
  * use.
  *
- * It sends the file's calls of libc's functions on memory through the race check. Code that was not
- * rebuilt keeps calling libc, since the check could not see how it orders its accesses. */
+ * It sends the file's calls of libc's functions on memory, and of those that are not thread-safe,
+ * through the race check. Code that was not rebuilt keeps calling libc, since the check could not
+ * see how it orders its accesses. */
 #ifndef EDO_SIM_INSTRUMENT_H
 #define EDO_SIM_INSTRUMENT_H
 
@@ -17,9 +18,22 @@
 #ifdef EDO__INSTRUMENTED
 
 #pragma redefine_extname aligned_alloc edo__race_aligned_alloc
+#pragma redefine_extname asctime edo__race_asctime
 #pragma redefine_extname bzero edo__race_bzero
 #pragma redefine_extname calloc edo__race_calloc
+#pragma redefine_extname ctime edo__race_ctime
+#pragma redefine_extname drand48 edo__race_drand48
 #pragma redefine_extname free edo__race_free
+#pragma redefine_extname getenv edo__race_getenv
+#pragma redefine_extname getgrgid edo__race_getgrgid
+#pragma redefine_extname getgrnam edo__race_getgrnam
+#pragma redefine_extname getprotobyname edo__race_getprotobyname
+#pragma redefine_extname getpwnam edo__race_getpwnam
+#pragma redefine_extname getpwuid edo__race_getpwuid
+#pragma redefine_extname getservbyname edo__race_getservbyname
+#pragma redefine_extname gmtime edo__race_gmtime
+#pragma redefine_extname localtime edo__race_localtime
+#pragma redefine_extname lrand48 edo__race_lrand48
 #pragma redefine_extname malloc edo__race_malloc
 #pragma redefine_extname memchr edo__race_memchr
 #pragma redefine_extname memcmp edo__race_memcmp
@@ -27,10 +41,15 @@
 #pragma redefine_extname memmove edo__race_memmove
 #pragma redefine_extname mempcpy edo__race_mempcpy
 #pragma redefine_extname memset edo__race_memset
+#pragma redefine_extname mrand48 edo__race_mrand48
 #pragma redefine_extname munmap edo__race_munmap
+#pragma redefine_extname printf edo__race_printf
 #pragma redefine_extname pthread_getspecific edo__race_pthread_getspecific
+#pragma redefine_extname putenv edo__race_putenv
+#pragma redefine_extname puts edo__race_puts
 #pragma redefine_extname qsort edo__race_qsort
 #pragma redefine_extname realloc edo__race_realloc
+#pragma redefine_extname setenv edo__race_setenv
 #pragma redefine_extname snprintf edo__race_snprintf
 #pragma redefine_extname sprintf edo__race_sprintf
 #pragma redefine_extname stpcpy edo__race_stpcpy
@@ -51,9 +70,13 @@
 #pragma redefine_extname strrchr edo__race_strrchr
 #pragma redefine_extname strspn edo__race_strspn
 #pragma redefine_extname strstr edo__race_strstr
+#pragma redefine_extname strtok edo__race_strtok
 #pragma redefine_extname tss_get edo__race_tss_get
+#pragma redefine_extname unsetenv edo__race_unsetenv
 #pragma redefine_extname vsnprintf edo__race_vsnprintf
 #pragma redefine_extname vsprintf edo__race_vsprintf
+#pragma redefine_extname edo_log edo__race_log
+#pragma redefine_extname __printf_chk edo__race_printf_chk
 
 #if !defined __clang__ && __GNUC__ >= 11
 #pragma GCC diagnostic ignored "-Wtsan" /* says that fences are not supported; here they are */

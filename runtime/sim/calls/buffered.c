@@ -77,6 +77,8 @@ WRAPPER(EDO__PRINTF(2, 3) int, writer_printf, (edo_writer * writer, const char *
     va_start(arguments, format);
     int result = 0;
     if (edo__tracks_effects()) {
+        edo__race_check->read_format(format, arguments, "edo_writer_printf",
+                                     __builtin_return_address(0));
         BEGIN_EFFECTS(writer_printf, ON(changes, writer));
         result = edo_writer_vprintf(writer, format, arguments);
         edo__after_effects(&edo__effects, result);
@@ -85,6 +87,14 @@ WRAPPER(EDO__PRINTF(2, 3) int, writer_printf, (edo_writer * writer, const char *
     }
     va_end(arguments);
     return result;
+}
+
+WRAPPER(EDO__PRINTF(2, 0) int, writer_vprintf,
+        (edo_writer * writer, const char *format, va_list arguments)) {
+    EDO__PROGRAM_CALL("edo_writer_vprintf");
+    EDO__RACE_CHECK(read_format, format, arguments, "edo_writer_vprintf",
+                    __builtin_return_address(0));
+    RETURN_WITH_EFFECTS(writer_vprintf, (writer, format, arguments), ON(changes, writer));
 }
 
 /* ---- Pooled buffers ---- */
@@ -135,9 +145,6 @@ CALL(int, writer_write, (edo_writer *writer, const void *data, size_t size), (wr
      ON(changes, writer), READS(data, size))
 CALL(int, writer_writev, (edo_writer *writer, const struct iovec *parts, size_t count),
      (writer, parts, count), ON(changes, writer), READS_PARTS(parts, count))
-CALL(EDO__PRINTF(2, 0) int, writer_vprintf,
-     (edo_writer *writer, const char *format, va_list arguments),
-     (writer, format, arguments), ON(changes, writer))
 CALL(int, writer_frame, (edo_writer *writer, edo_prefix prefix, const void *data, size_t size),
      (writer, prefix, data, size), ON(changes, writer), READS(data, size))
 CALL(int, writer_framev,

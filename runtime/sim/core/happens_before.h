@@ -7,6 +7,8 @@
 
 #include "runtime/sim/core/world.h"
 
+#include <stdarg.h>
+
 /* All that a task had done at some moment, and all that was ordered before that. */
 struct edo__vector_clock;
 
@@ -30,6 +32,9 @@ struct edo__race_check {
     /* `call` names the function that touches the memory, and `caller` is its return address. */
     void (*read)(const void *address, size_t size, const char *call, const void *caller);
     void (*write)(const void *address, size_t size, const char *call, const void *caller);
+    /* The same for the strings that a format of printf's reads. Leaves `arguments` as it is. */
+    void (*read_format)(const char *format, va_list arguments, const char *call,
+                        const void *caller);
     /* The same for what edo does by itself, once the program's function at `code` has returned. */
     void (*write_after)(const void *address, size_t size, const char *call, const void *code);
 

@@ -77,6 +77,13 @@ void edo__libc_accesses_parts(const struct iovec *parts, size_t count, size_t si
     }
 }
 
+static void prints(const char *format, va_list arguments) {
+    if (EDO__LIKELY(!edo__race_check) || !edo__world.sim_task) return;
+    const struct edo__program_call *call = edo__world.sim_task->call;
+    if (call && is_programs(call->caller))
+        edo__race_check->read_format(format, arguments, "fprintf", call->caller);
+}
+
 static int64_t read_clock(const char *call, enum edo__hooked_clock clock) {
     check_strict(__builtin_return_address(0), call,
                  clock == EDO__WALL ? "edo_wall_clock, or edo_now for durations" : "edo_now");
@@ -130,6 +137,7 @@ const struct edo__hooks edo__sim_hooks = {
     .call_begins = call_begins,
     .call_ends = call_ends,
     .accesses = edo__libc_accesses,
+    .prints = prints,
     .sleep = sleep_for,
     .host_name = host_name,
     .system_log = system_log,

@@ -1,5 +1,6 @@
 /* Joins the race check to the simulator. The package's link flags pull this file in. */
 #include "runtime/sim/race/exempt.h"
+#include "runtime/sim/race/format.h"
 #include "runtime/sim/race/heap.h"
 #include "runtime/sim/race/order.h"
 #include "runtime/sim/race/storage.h"
@@ -77,6 +78,11 @@ static void call_writes(const void *address, size_t size, const char *call, cons
     edo__race_touch(address, size, EDO__WRITE, call, (struct edo__caller){caller, 0});
 }
 
+static void read_format(const char *format, va_list arguments, const char *call,
+                        const void *caller) {
+    edo__race_format(format, arguments, call, (struct edo__caller){caller, 0});
+}
+
 static void write_after(const void *address, size_t size, const char *call, const void *code) {
     struct edo__race_task *task = edo__race_self();
     if (task && !task->ignoring)
@@ -97,6 +103,7 @@ const struct edo__race_check edo__race_detector = {
     .acquire_for = acquire_for,
     .read = call_reads,
     .write = call_writes,
+    .read_format = read_format,
     .write_after = write_after,
     .fresh = edo__race_fresh,
     .exempt = edo__race_exempt,

@@ -1,8 +1,11 @@
 /* What rebuilt code calls in place of libc's functions on memory and strings: see
  * <edo/sim/instrument.inc>. Each makes the call, and then tells the check what that has touched, so
  * a wild size crashes as it would have. */
+#include "runtime/sim/race/format.h"
 #include "runtime/sim/race/heap.h"
 #include "runtime/sim/race/order.h"
+
+#include <edo/log.h>
 
 #include <ctype.h>
 #include <pthread.h>
@@ -124,21 +127,33 @@ PLAIN(size_t, strspn, (const char *text, const char *set), (text, set),
 PLAIN(size_t, strcspn, (const char *text, const char *set), (text, set),
       (READS(set, WHOLE(set)), READS(text, result + 1)))
 
-/* ---- Formatting: the destination, and not what the format reads ---- */
+/* ---- Formatting ---- */
 
 #pragma GCC diagnostic ignored "-Wformat-nonliteral"
+
+#define PRINTS(name, expression, after)                \
+    const char *call = #name;                          \
+    edo__race_format(format, list, call, EDO__CALLER); \
+    int result = expression;                           \
+    after;                                             \
+    return result
+
+#define VARIADIC(name, expression, after)              \
+    {                                                  \
+        va_list list;                                  \
+        va_start(list, format);                        \
+        PRINTS(name, expression, va_end(list); after); \
+    }
 
 #define PRINTED(limit) \
     if (result >= 0) WRITES(to, EDO__MIN((size_t)result + 1, limit))
 
-#define PRINTER(symbol, name, parameters, expression, limit)                     \
-    WRAPPER(int, v##symbol, UNWRAP parameters, const char *format, va_list list) \
-    BODY(int, v##name, expression, PRINTED(limit))                               \
-    WRAPPER(int, symbol, UNWRAP parameters, const char *format, ...) {           \
-        va_list list;                                                            \
-        va_start(list, format);                                                  \
-        BODY(int, name, expression, va_end(list); PRINTED(limit))                \
-    }
+#define PRINTER(symbol, name, parameters, expression, limit)                       \
+    WRAPPER(int, v##symbol, UNWRAP parameters, const char *format, va_list list) { \
+        PRINTS(v##name, expression, PRINTED(limit));                               \
+    }                                                                              \
+    WRAPPER(int, symbol, UNWRAP parameters, const char *format, ...)               \
+    VARIADIC(name, expression, PRINTED(limit))
 
 PRINTER(sprintf, sprintf, (char *to), vsprintf(to, format, list), SIZE_MAX)
 PRINTER(snprintf, snprintf, (char *to, size_t n), vsnprintf(to, n, format, list), n)
@@ -146,6 +161,27 @@ PRINTER(sprintf_chk, sprintf, (char *to, int flag, size_t room),
         __builtin___vsprintf_chk(to, flag, room, format, list), SIZE_MAX)
 PRINTER(snprintf_chk, snprintf, (char *to, size_t n, int flag, size_t room),
         __builtin___vsnprintf_chk(to, n, flag, room, format, list), n)
+
+/* clang-format off */
+WRAPPER(int, printf, const char *format, ...) VARIADIC(printf, vprintf(format, list), (void)0)
+WRAPPER(int, printf_chk, int flag, const char *format, ...)
+    VARIADIC(printf, __builtin___vprintf_chk(flag, format, list), (void)0)
+PLAIN(int, puts, (const char *text), (text), READS(text, WHOLE(text)))
+    /* clang-format on */
+
+    WRAPPER(void, log, const char *format, ...) {
+    if (!format) return;
+    char text[EDO__LINE_SIZE];
+    int saved_errno = errno;
+    va_list list;
+    va_start(list, format);
+    edo__race_format(format, list, "edo_log", EDO__CALLER);
+    errno = saved_errno; /* for %m */
+    if (vsnprintf(text, sizeof text, format, list) < 0) *text = '\0';
+    va_end(list);
+    errno = saved_errno;
+    edo_log("%s", text);
+}
 
 /* ---- Keys, whose values are a worker's thread-locals ---- */
 

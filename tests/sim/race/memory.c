@@ -1,10 +1,13 @@
 /* What libc does to memory, and where its life begins and ends, are accesses too. */
 #include "tests/sim/race/pair.h"
 
+#include <netdb.h>
+#include <pwd.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <time.h>
 
 /* ---- libc's functions ---- */
 
@@ -55,6 +58,62 @@ PLAIN_TEST(functions_on_memory_and_strings_touch_what_they_do_and_no_more) {
     EXPECT_RACE("read 11 bytes in strchr", by_strchr, write_ninth);
     EXPECT_RACE("read 11 bytes in strdup", by_strdup, write_ninth);
     EXPECT_NO_RACE(use_libc, use_thirtieth);
+}
+
+static char line[200];
+
+static void write_line_to_stream(void) {
+    edo_stream *ends[2];
+    edo_writer *writer = NULL;
+    CHECK_OK(edo_unix_pair(&ends[0], &ends[1]));
+    CHECK_OK(edo_writer_new(&writer, ends[0], NULL));
+    CHECK_OK(edo_writer_printf(writer, "got %s", text));
+}
+
+ACT(print_after_others, KEEP(snprintf(line, sizeof line, "%% %-*d %Lf %.2f %zu %p %c %m %s", 3, 1,
+                                      1.0L, 2.0, sizeof line, (void *)&large, 'c', text)))
+ACT(print_eight, KEEP(snprintf(line, sizeof line, "%.8s %20.*s", text, 8, text)))
+ACT(print_nine, KEEP(snprintf(line, sizeof line, "%.*s", 9, text)))
+ACT(by_log, edo_log("got %s", text))
+ACT(by_printf, printf("%.0s%s\n", line, text + 7))
+ACT(by_fprintf, KEEP(fprintf(stderr, "%s\n", text + 7)))
+
+PLAIN_TEST(a_format_reads_its_strings_up_to_their_precision) {
+    EXPECT_RACE("read 11 bytes in snprintf", print_after_others, write_ninth);
+    EXPECT_RACE("read 9 bytes in snprintf", print_nine, write_ninth);
+    EXPECT_RACE("read 11 bytes in edo_log", by_log, write_ninth);
+    EXPECT_RACE("read 11 bytes in edo_writer_printf", write_line_to_stream, write_ninth);
+    EXPECT_RACE("read 4 bytes in printf", write_ninth, by_printf);
+    EXPECT_RACE("read 4 bytes in fprintf", write_ninth, by_fprintf);
+    EXPECT_NO_RACE(print_eight, write_ninth);
+}
+
+static const struct tm *date;
+
+/* NOLINTBEGIN(concurrency-mt-unsafe) */
+ACT(by_strtok, char words[] = "a b"; KEEP(strtok(words, " ")))
+ACT(by_localtime, date = localtime(&(time_t){0}))
+ACT(by_gmtime, KEEP(gmtime(&(time_t){0})))
+ACT(read_year, KEEP(date->tm_year))
+ACT(by_ctime, KEEP(ctime(&(time_t){0})))
+ACT(by_getpwuid, KEEP(getpwuid(0)))
+ACT(by_gethostbyname, KEEP(gethostbyname("test")))
+ACT(by_lrand48, KEEP(lrand48()))
+ACT(by_getenv, KEEP(getenv("MODE")))
+ACT(by_setenv, CHECK_OK(setenv("OTHER", "1", true)))
+/* NOLINTEND(concurrency-mt-unsafe) */
+
+PLAIN_TEST(functions_that_are_not_thread_safe_race_on_what_libc_keeps) {
+    EXPECT_RACE("in strtok (not thread-safe: use strtok_r)", by_strtok, by_strtok);
+    EXPECT_RACE("use gmtime_r", read_year, by_gmtime, .before = by_localtime);
+    EXPECT_RACE("use ctime_r", by_ctime, by_ctime);
+    EXPECT_RACE("use getpwuid_r", by_getpwuid, by_getpwuid);
+    EXPECT_RACE("in gethostbyname", by_gethostbyname, by_gethostbyname);
+    EXPECT_RACE("in lrand48", by_lrand48, by_lrand48);
+    EXPECT_RACE("variable environment", by_getenv, by_setenv);
+    EXPECT_NO_RACE(by_getenv, by_getenv, .before = by_setenv);
+    EXPECT_NO_RACE(by_strtok, by_localtime, .before = by_strtok);
+    EXPECT_NO_RACE(by_strtok, by_strtok, .workers = 1);
 }
 
 ACT(copy_struct, large = other_large; KEEP(&other_large))
