@@ -69,7 +69,8 @@ static struct edo__heap_block *record_of(const void *block) {
 void *edo__heap_allocated(void *block, size_t size, struct edo__caller caller) {
     struct edo__race_task *task = edo__race_self();
     struct edo__heap_block *record = task && block ? record_of(block) : NULL;
-    uint32_t site = record ? edo__race_site_of_call(task, caller, "allocated it", 0) : 0;
+    const char *what = "allocated it, perhaps where a freed block was";
+    uint32_t site = record ? edo__race_site_of_call(task, caller, what, 0) : 0;
     if (!site) return block;
     record->site = site;
     if (!task->ignoring) edo__shadow_renew(task, record->start, record->start + size, site);

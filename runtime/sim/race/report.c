@@ -6,6 +6,7 @@
 #include "runtime/sim/race/heap.h"
 
 #include <dlfcn.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -58,12 +59,32 @@ static bool describe_block(struct edo__race_part *part, uintptr_t address) {
     return true;
 }
 
-static void describe_memory(struct edo__race *race, uintptr_t address) {
+static bool was_written_in(const char *pattern, edo__cell cell) {
+    const char *call = edo__race_site_at(edo__cell_site(cell))->what;
+    return cell & EDO__WRITE && call && fnmatch(pattern, call, 0) == 0;
+}
+
+/* edo's own blocks have no records, but the call that wrote one tells what it is. */
+static const char *other_memory(edo__cell earlier, edo__cell later) {
+    static const char *const by_call[][2] = {
+        {"edo_*_unref", "is a handle's, which its last unref frees: each task needs a reference"},
+        {"edo_writer_*", "is a writer's, which serves one task at a time"},
+        {"edo_reader_*", "may be a reader's, which serves one task at a time, and whose next read "
+                         "ends its last view"},
+    };
+    for (size_t i = 0; i < EDO__COUNT(by_call); i++) {
+        if (was_written_in(by_call[i][0], earlier) || was_written_in(by_call[i][0], later))
+            return by_call[i][1];
+    }
+    return "was mapped, or is edo's, or was allocated earlier";
+}
+
+static void describe_memory(struct edo__race *race, uintptr_t address, const char *otherwise) {
     const void *pointer = (const void *)address; /* NOLINT(performance-no-int-to-ptr) */
     if (dladdr(pointer, &(Dl_info){0}))
         race->variable = pointer;
     else if (!describe_stack(&race->memory, address) && !describe_block(&race->memory, address))
-        DESCRIBE(&race->memory, "the memory was mapped, or is edo's, or was allocated earlier");
+        DESCRIBE(&race->memory, "the memory %s", otherwise);
 }
 
 /* The same wherever its program or library is loaded. */
@@ -78,7 +99,7 @@ void edo__report_race(uintptr_t address, edo__cell earlier, edo__cell later) {
     edo__race_tasks.running = NULL;
     struct edo__failure *failure = &edo__world.verdict->failure;
     struct edo__race *race = &failure->race;
-    describe_memory(race, address);
+    describe_memory(race, address, other_memory(earlier, later));
     describe_access(&race->accesses[0], "", earlier);
     describe_access(&race->accesses[1], "then, with nothing to order the two, ", later);
     uint64_t first = place_of(&race->accesses[0]), second = place_of(&race->accesses[1]);

@@ -103,6 +103,8 @@ static void print_finding(FILE *out, const char *test, const struct edo__finding
     edo__print_lines(out, "  ", edo__finding_context(finding));
     edo__print_lines(out, "  ", finding->details);
     edo__print_lines(out, "    from ", finding->backtrace);
+    if (finding->outcome == EDO_SIM_RACE)
+        fputs("  order the two with a lock, a channel or a join, or make both atomic\n", out);
     if (finding->events) fputs("  last events:\n", out);
     edo__print_lines(out, "  ", finding->events);
     if (finding->count > 1) print_others(out, finding);

@@ -144,7 +144,8 @@ PLAIN_TEST(allocating_and_freeing_are_writes) {
               "write_end (");
     EXPECT_RACE("\"first\" freed it", free_block, write_start, .before = allocate);
     EXPECT_RACE("shrink_block (", write_start, shrink_block, .before = allocate);
-    EXPECT_RACE("read_published (", allocate_and_publish, read_published);
+    CHECK_HAS(EXPECT_RACE("read_published (", allocate_and_publish, read_published),
+              "allocated it, perhaps where a freed block was");
 }
 
 /* Stands for a library that counts references with atomics of its own. */

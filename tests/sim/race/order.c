@@ -513,7 +513,7 @@ RACE(a_handle_needs_a_reference_for_as_long_as_it_is_used, "edo_chan_unref",
      (if (right) edo_chan_ref(chan)),
      (edo_chan_send(chan, ITEM); if (right) edo_chan_unref(chan)),
      (pause_for(1); edo_chan_unref(chan)))
-RACE(or_a_call_that_orders_the_use, "edo_waitgroup_unref", (),
+RACE(or_a_call_that_orders_the_use, "its last unref frees", (),
      (edo_waitgroup_done(group)),
      (pause_for(1); if (right) edo_waitgroup_wait(group); edo_waitgroup_unref(group)))
 RACE(a_destructor_comes_after_every_unref, "variable shared",
@@ -542,11 +542,11 @@ static void say_hello(void) {
 RACE(a_readers_reference_keeps_its_stream, "edo_stream_unref", (make_buffered()),
      (if (!right) edo_reader_unref(reader); put(far); if (right) edo_reader_unref(reader)),
      (pause_for(1); edo_stream_unref(far)))
-RACE(a_shared_writer_needs_a_lock, "edo_writer_printf", (make_buffered()), (say_hello()),
+RACE(a_shared_writer_needs_a_lock, "is a writer's", (make_buffered()), (say_hello()),
      (pause_for(1); say_hello()))
 
 static edo_view line;
-RACE(a_view_lasts_until_the_next_read, "edo_reader_line",
+RACE(a_view_lasts_until_the_next_read, "ends its last view",
      (make_buffered(); CHECK_EQ(edo_reader_line(reader, &line, 9), 1)),
      (CHECK_EQ(*line.data, 'o'); edo_notify_one(notify)),
      (pause_for(1); if (right) edo_notify_wait(notify); edo_reader_line(reader, &(edo_view){0}, 9)))
