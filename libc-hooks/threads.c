@@ -177,4 +177,24 @@ HOOK(STRONG, int, sigprocmask, int how, const sigset_t *set, sigset_t *old) {
     return RESULT(-edo__hook_pthread_sigmask(how, set, old));
 }
 
+/* Only recorded too: the run's one real thread needs its signal stack for the simulator's traps. */
+HOOK(STRONG, int, sigaltstack, const stack_t *stack, stack_t *old) {
+    UNHOOKED_FOR_SANITIZERS();
+    enum { SMALLEST = 2048, AUTODISARM = INT_MIN }; /* the kernel's, on x86-64 */
+    if (!edo__hooks) return REAL(sigaltstack)(stack, old);
+    stack_t *own = edo__hooks->threads->signal_stack(), before = *own;
+    int mode = stack ? stack->ss_flags & ~AUTODISARM : 0;
+    if (mode != 0 && mode != SS_ONSTACK && mode != SS_DISABLE) return edo__hook_fails(EINVAL);
+    if (mode == SS_DISABLE) {
+        *own = (stack_t){0};
+    } else if (stack) {
+        if (stack->ss_size < SMALLEST) return edo__hook_fails(ENOMEM);
+        *own = *stack;
+        own->ss_flags &= AUTODISARM;
+    }
+    if (old) *old = before.ss_size ? before : (stack_t){.ss_flags = SS_DISABLE};
+    return 0;
+}
+SYSCALL_EVEN_ON_HOST(sigaltstack)
+
 HOOK_FILE(threads, pthread_create);

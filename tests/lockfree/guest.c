@@ -2,15 +2,6 @@
 #include "runtime/util/base.h"
 #include "tests/lockfree/host.h"
 
-#include <signal.h>
-
-/* Simulated threads share one signal stack, on which the simulator takes its traps. Workers that
- * end out of order would leave it set to one that they have unmapped. */
-int sigaltstack(const stack_t *ss, stack_t *oss) {
-    if (oss) *oss = (stack_t){.ss_flags = SS_DISABLE};
-    return 0;
-}
-
 int guest_main(void *test) {
     ((const struct guest_test *)test)->body();
     return 0;

@@ -129,8 +129,7 @@ static bool is_on_own_stack(const char *address) {
 
 /* A trap while SIGTRAP is blocked would end the process. */
 static bool may_block_traps(const void *function) {
-    return function == (const void *)pthread_sigmask || function == (const void *)sigprocmask ||
-           function == (const void *)sigaltstack;
+    return function == (const void *)pthread_sigmask || function == (const void *)sigprocmask;
 }
 
 static void run_call(const ucontext_t *context) {

@@ -12,6 +12,7 @@
 #include "runtime/sim/core/scheduler.h"
 
 #include <locale.h>
+#include <signal.h>
 
 /* One worker's or pool thread's, for one boot. Unless it is loaded, the values are here. */
 struct edo__worker_locals {
@@ -29,6 +30,8 @@ struct edo__worker_locals {
     /* For posix/exit.c. */
     struct edo__exit_record *destructors; /* of C++'s thread_local objects */
     bool ended;
+
+    stack_t signal_stack; /* as the program has set it */
 };
 
 /* A node's. Each set is made at its first use. */

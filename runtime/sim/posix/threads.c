@@ -7,6 +7,7 @@
 #include "runtime/sim/core/leaks.h"
 #include "runtime/sim/core/libraries.h"
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/core/worker_locals.h"
 #include "runtime/sim/posix/exit.h"
 #include "runtime/sim/posix/libc.h"
 #include "runtime/sim/posix/locks.h"
@@ -30,6 +31,7 @@ struct edo__thread {
     int number;
     bool ended, detached, awaited;
     void *result;
+    stack_t signal_stack;
     struct edo__exit_record *destructors; /* of C++'s thread_local objects */
     struct edo__list joiners;
 };
@@ -272,6 +274,10 @@ static uint64_t *blocked(void) {
                                                            : NULL;
 }
 
+static stack_t *signal_stack(void) {
+    return calling_thread() ? &calling_thread()->signal_stack : &edo__loaded_locals->signal_stack;
+}
+
 static bool at_thread_exit(struct edo__exit_handler handler) {
     if (calling_thread()) edo__exit_handlers_add(&calling_thread()->destructors, handler);
     return calling_thread() != NULL;
@@ -289,6 +295,7 @@ const struct edo__thread_hooks edo__sim_thread_hooks = {
     .get_info = get_info,
     .number = number,
     .blocked = blocked,
+    .signal_stack = signal_stack,
     .at_thread_exit = at_thread_exit,
     .is_per_node = edo__is_per_node,
     .boot = boot,

@@ -5,6 +5,7 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <threads.h>
 #include <unistd.h>
 
@@ -168,6 +169,30 @@ TEST(attributes_a_name_and_the_signal_mask_are_its_own, THREADED) {
     CHECK_OK(sem_wait(&done) || pthread_attr_destroy(&how));
     CHECK_OK(pthread_sigmask(SIG_UNBLOCK, &one, &mask));
     CHECK(sigismember(&mask, SIGUSR1) && !sigismember(&mask, SIGUSR2));
+}
+
+static void *use_a_signal_stack(void *arg) {
+    enum { SIZE = 1 << 16 };
+    stack_t mine = {.ss_sp = malloc(SIZE), .ss_size = SIZE}, before, seen;
+    CHECK_OK(sigaltstack(&mine, &before));
+    pthread_barrier_wait(&barrier);
+    CHECK(sigaltstack(&(stack_t){.ss_sp = mine.ss_sp, .ss_size = 1}, NULL) < 0 && errno == ENOMEM);
+    CHECK(sigaltstack(&(stack_t){.ss_flags = 64}, NULL) < 0 && errno == EINVAL);
+    CHECK_OK(sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, &seen));
+    CHECK(seen.ss_sp == mine.ss_sp && seen.ss_size == SIZE && seen.ss_flags == 0);
+    CHECK_OK(sigaltstack(&before, &seen));
+    CHECK_EQ(seen.ss_flags, SS_DISABLE);
+    free(mine.ss_sp);
+    return NULL;
+}
+
+/* With one for all, the last to be restored was another's, and gone. A trap then crashed. */
+TEST(a_signal_stack_is_its_own, THREADED) {
+    CHECK_OK(pthread_barrier_init(&barrier, NULL, 2));
+    pthread_t first = start(use_a_signal_stack, NULL);
+    join(start(use_a_signal_stack, NULL));
+    join(first);
+    CHECK_OK(pthread_barrier_destroy(&barrier));
 }
 
 static atomic_int lines_begun; /* for TSan, which does not see a stream's lock */
