@@ -78,8 +78,7 @@ static int connect_tcp(struct edo__posix_socket *socket, const struct sockaddr *
         if (unfinished != -EINPROGRESS) return unfinished;
     }
     while (socket->connecting) {
-        if (!until ||
-            !edo__await_ready("a connection in connect", &socket->description, POLLOUT, until))
+        if (!until || !edo__await_ready("a connection", &socket->description, POLLOUT, until))
             return unfinished;
     }
     const struct edo__protocol *tcp = socket->inner->protocol;

@@ -192,6 +192,6 @@ int edo__epoll_wait(int number, struct epoll_event *events, int capacity, int64_
         int count = collect_events(set, events, capacity);
         edo__libc_accesses(events, (size_t)count * sizeof *events, true);
         if (count > 0 || !in_time) return count;
-        in_time = edo__await_ready("an event in epoll_wait", description, POLLIN, until);
+        in_time = edo__await_ready("a descriptor to be ready", description, POLLIN, until);
     }
 }

@@ -32,7 +32,7 @@ static int scan(struct pollfd *entries, size_t count, int always_reported) {
     return ready;
 }
 
-static int await_events(const char *what, struct pollfd *entries, size_t count, int always_reported,
+static int await_events(struct pollfd *entries, size_t count, int always_reported,
                         int64_t timeout) {
     edo_instant until = edo__timeout_deadline(timeout);
     edo__begin_blocking_call();
@@ -43,14 +43,14 @@ static int await_events(const char *what, struct pollfd *entries, size_t count, 
             if (entries[i].fd >= 0 && entries[i].fd < EDO__FIRST_SIMULATED)
                 edo__not_simulated("waiting in poll or select for a descriptor of the host");
         }
-        in_time = edo__await_any_ready(what, entries, count, until);
+        in_time = edo__await_any_ready("a descriptor to be ready", entries, count, until);
     }
 }
 
 static int poll_entries(struct pollfd *entries, nfds_t count, int64_t timeout) {
     if (count > MAX_ENTRIES) return -EINVAL;
     if (count > 0 && !entries) return -EFAULT;
-    return await_events("an event in poll", entries, count, POLLERR | POLLHUP | POLLNVAL, timeout);
+    return await_events(entries, count, POLLERR | POLLHUP | POLLNVAL, timeout);
 }
 
 /* ---- select ---- */
@@ -111,7 +111,7 @@ static int select_sets(int end, fd_set *const sets[SETS], int64_t *timeout) {
         entries[count++] = (struct pollfd){descriptor, events, 0};
     }
     edo_instant start = edo_now();
-    await_events("an event in select", entries, count, POLLNVAL, *timeout);
+    await_events(entries, count, POLLNVAL, *timeout);
     if (*timeout > 0) *timeout -= EDO__MIN(*timeout, edo_now() - start);
     int ready = keep_ready(sets, entries, count);
     edo__sim_free(entries);

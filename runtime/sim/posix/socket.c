@@ -213,7 +213,7 @@ static int accept_on(int descriptor, struct sockaddr *address, socklen_t *size, 
     edo__begin_blocking_call();
     do number = EDO__NETWORK(try_accept, listener->number);
     while (number == -EAGAIN && until &&
-           edo__await_ready("a connection in accept", &listener->description, POLLIN, until));
+           edo__await_ready("a connection", &listener->description, POLLIN, until));
     if (number >= 0 && address) (void)EDO__NETWORK(peer_address, number, address, size);
     return edo__socket_open_descriptor(number, O_RDWR | flags, &listener->options);
 }

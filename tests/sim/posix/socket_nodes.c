@@ -309,5 +309,5 @@ PLAIN_TEST(what_is_not_simulated_fails_the_run_and_is_named) {
 
 PLAIN_TEST(a_deadlock_names_the_call) {
     expect_failure(get_stuck, (void *)"a", (edo_sim_options){.seeds = 1}, EDO_SIM_DEADLOCK,
-                   "waits for a connection in accept");
+                   "waits for a connection in accept at ");
 }
