@@ -114,11 +114,13 @@ void edo__worker_queue(struct edo__sim_task *sim_task) {
 }
 
 /* Only so many return to the ready set at once, or each preemption would cost time for every task
- * of the worker. Their steps bring the next ones back. */
+ * of the worker. Each step brings at least one back, as those that are there may only yield. */
 static void refill(struct edo__sim_worker *worker) {
     assert(!worker->holder);
-    while (!edo__list_empty(&worker->queued) && worker->ready_count < EDO__MAX_RANKED)
-        edo__ready_add(EDO__CONTAINER(edo__list_pop(&worker->queued), struct edo__sim_task, held));
+    for (struct edo__list *link; (link = edo__list_pop(&worker->queued));) {
+        edo__ready_add(EDO__CONTAINER(link, struct edo__sim_task, held));
+        if (worker->ready_count >= EDO__MAX_RANKED) break;
+    }
 }
 
 void edo__worker_release(struct edo__sim_task *sim_task) {

@@ -224,3 +224,18 @@ TEST(a_new_task_takes_a_worker_that_is_not_blocked, .workers = 2) {
     CHECK(started);
     CHECK_OK(finish(task));
 }
+
+static int await_the_crowd(void *missing) {
+    for (--*(atomic_int *)missing; *(atomic_int *)missing > 0;) CHECK_OK(edo_yield());
+    return 0;
+}
+
+/* The first 64 to return to the ready set kept the others out for as long as they yielded. */
+TEST(every_task_that_a_held_worker_kept_waiting_gets_its_turn, .workers = 1, .seeds = 2) {
+    enum { CROWD = 200 };
+    atomic_int missing = CROWD + 1;
+    for (int i = 0; i < CROWD; i++) CHECK_OK(edo_spawn(NULL, await_the_crowd, &missing, NULL));
+    usleep(1000);
+    await_the_crowd(&missing);
+    CHECK_OK(edo_sleep(1));
+}
