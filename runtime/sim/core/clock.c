@@ -14,6 +14,8 @@ enum { TICKS_PER_ADVANCE = 10000 };
 /* Of the time between two of a task's ticks, no more than this counts as its spinning. It may have
  * been kept from running while another spun. */
 #define LONGEST_TURN EDO_MS(8)
+/* In a crowd, a second passes while each task does little. This is 5 ms of its own work. */
+enum { LEAST_OWN_TICKS = 50000 };
 
 /* Events due within NEAR_HORIZON, such as segments and disk operations, have a binary heap of their
  * own, so that their cost does not grow with the number of idle timers. */
@@ -151,7 +153,7 @@ EDO__OUTLINED void count_spin(struct edo__sim_task *sim_task) {
     struct edo__spin *spin = &sim_task->spin;
     spin->lasted += EDO__MIN(queue.busy + 1 - spin->seen, LONGEST_TURN);
     if (may_poll(sim_task)) spin->lasted = BUSY_ADVANCE;
-    if (spin->lasted < SPIN_LIMIT) return;
+    if (spin->lasted < SPIN_LIMIT || spin->own_ticks < LEAST_OWN_TICKS) return;
     edo__failure_detail(
         "in production it keeps a core busy: make its loop wait, as in edo_sleep or "
         "edo_select, or give long work to edo_spawn_blocking");
@@ -164,7 +166,9 @@ void edo__clock_spin(unsigned ticks) {
     struct edo__spin *spin = &sim_task->spin;
     if (EDO__UNLIKELY(spin->seen && spin->seen != queue.busy + 1)) count_spin(sim_task);
     spin->seen = queue.busy + 1;
-    if (EDO__UNLIKELY(spin->lasted)) add_ticks(ticks);
+    if (EDO__LIKELY(!spin->lasted)) return;
+    spin->own_ticks += EDO__MAX(ticks, 1U);
+    add_ticks(ticks);
 }
 
 void edo__clock_tick(void) {

@@ -48,6 +48,7 @@ void edo__clock_tick(void);
 struct edo__spin {
     edo_duration lasted;
     edo_duration seen; /* the sum of all such advances at its last tick, plus 1; 0 after a wait */
+    uint64_t own_ticks;
 };
 
 enum {

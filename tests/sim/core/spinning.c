@@ -87,6 +87,28 @@ TEST(a_burst_of_work_takes_no_time, .seeds = 2) {
     CHECK_EQ(edo_now(), start);
 }
 
+static int yield_and_poll_a_little(void *arg) {
+    for (int i = 0; i < 1200; i++) CHECK_OK(poll(NULL, 0, 0) || edo_yield());
+    return 0;
+}
+
+static int run_a_crowd(void *arg) {
+    EDO_AUTO(edo_joinset) set = NULL;
+    CHECK_OK(edo_joinset_new(&set));
+    for (int i = 0; i < 1000; i++)
+        CHECK_OK(edo_joinset_spawn(set, NULL, yield_and_poll_a_little, NULL, NULL));
+    while (edo_joinset_next(set, NULL) == 0) {
+    }
+    CHECK_GE(edo_now(), EDO_SIM_BOOT + EDO_SEC(1));
+    return 0;
+}
+
+/* Each was blamed for the time that the others took. */
+PLAIN_TEST(a_crowd_of_tasks_that_each_do_little_is_no_spin) {
+    if (SLOW) skip_test("millions of steps take too long");
+    CHECK_OK(edo_run(run_a_crowd, NULL, &(edo_options){.workers = 1}));
+}
+
 static int poll_for(void *duration) {
     edo_instant end = edo_after(*(edo_duration *)duration);
     while (edo_now() < end) CHECK_OK(poll(NULL, 0, 0));
