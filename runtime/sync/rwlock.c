@@ -16,6 +16,7 @@ struct edo_rwlock {
 struct domain_hold {
     struct edo__held_lock hold;
     struct edo__list link;
+    struct edo__list task_link; /* until its task has ended */
     edo_rwlock *rwlock;
     const struct edo__domain *domain;
     uint64_t task;
@@ -26,6 +27,7 @@ static void release(edo_semaphore *semaphore);
 static void domain_hold_free(struct domain_hold *entry) {
     edo__held_lock_unlink(&entry->hold);
     edo__list_remove(&entry->link);
+    if (edo__list_linked(&entry->task_link)) edo__list_remove(&entry->task_link);
     edo__free(entry);
 }
 
@@ -44,6 +46,8 @@ static void add_domain_hold(edo_semaphore *semaphore, const edo_task *task) {
                                   .domain = edo__domain_of(task),
                                   .task = task->id};
     edo__list_push(&entry->rwlock->domain_holds, &entry->link);
+    edo__list_push(&((struct edo__domain_member *)task->backend[0])->rwlock_holds,
+                   &entry->task_link);
     edo__held_lock_link(&entry->hold, task);
 }
 
@@ -51,22 +55,30 @@ static struct domain_hold *hold_at(struct edo__list *link) {
     return EDO__CONTAINER(link, struct domain_hold, link);
 }
 
+/* It is in both lists, either of which may be long. */
+static struct domain_hold *find_own_hold(edo_rwlock *rwlock, const edo_task *self) {
+    if (!self->in_domain) return NULL;
+    const struct edo__list *of_task = &edo__member_of(self)->rwlock_holds;
+    for (struct edo__list *own = of_task->prev, *any = rwlock->domain_holds.next;
+         own != of_task && any != &rwlock->domain_holds; own = own->prev, any = any->next) {
+        struct domain_hold *entry = EDO__CONTAINER(own, struct domain_hold, task_link);
+        if (entry->rwlock == rwlock) return entry;
+        if (hold_at(any)->task == self->id) return hold_at(any);
+    }
+    return NULL;
+}
+
 /* Removes the caller's own. If it has none it unlocks for one of the others, and that is taken to
  * be one of its own domain if there is such a one. */
 __attribute__((cold, noinline)) static void remove_domain_hold(edo_rwlock *rwlock,
                                                                const edo_task *self) {
-    EDO__LIST_EACH (link, &rwlock->domain_holds) {
-        if (hold_at(link)->task != self->id) continue;
-        edo__domain_note_unlock(self->id);
-        domain_hold_free(hold_at(link));
-        return;
+    struct domain_hold *entry = find_own_hold(rwlock, self);
+    for (struct edo__list *link = rwlock->domain_holds.next; !entry; link = link->next) {
+        assert(link != &rwlock->domain_holds);
+        if (!self->in_domain || hold_at(link)->domain == edo__domain_of(self) ||
+            link == rwlock->domain_holds.prev)
+            entry = hold_at(link);
     }
-    struct domain_hold *entry = NULL;
-    EDO__LIST_EACH (link, &rwlock->domain_holds) {
-        entry = hold_at(link);
-        if (!self->in_domain || entry->domain == edo__domain_of(self)) break;
-    }
-    assert(entry);
     edo__domain_note_unlock(entry->task);
     domain_hold_free(entry);
 }
@@ -80,10 +92,14 @@ static bool is_behind_writer(const struct edo__waiter *reader, edo__blocker_test
     return false;
 }
 
-/* While readers hold it, another reader waits only as long as the writers ahead of it do. */
+/* While readers hold it, another reader waits only as long as the writers ahead of it do. Only the
+ * oldest holds count, or a crowd of writers would each search a crowd of readers. */
 static bool is_held_up(const struct edo__waiter *waiter, edo__blocker_test *test) {
+    enum { MAX_SEARCHED = 256 };
     edo_rwlock *rwlock = waiter->object;
+    unsigned searched = 0;
     EDO__LIST_EACH (link, &rwlock->domain_holds) {
+        if (searched++ == MAX_SEARCHED) break;
         if (test(hold_at(link)->task, hold_at(link)->hold.taken_at))
             return waiter->amount == ALL || rwlock->semaphore.available == 0 ||
                    is_behind_writer(waiter, test);

@@ -37,6 +37,7 @@ struct edo__domain_member {
     struct edo__thread_copy *thread; /* that its last step had, or NULL */
     const void *caller;              /* of the last call that the program began in it */
     size_t locks_held;               /* taken, and not unlocked by the task itself */
+    struct edo__list rwlock_holds;   /* see rwlock.c */
 };
 
 /* A lock that a domain holds. */

@@ -52,6 +52,8 @@ void edo__sim_task_forget(struct edo__domain_member *domain_member) {
     if (sim_task->ready_index) edo__ready_remove(sim_task);
     if (edo__list_linked(&sim_task->held)) edo__list_remove(&sim_task->held);
     if (edo__list_linked(&domain_member->link)) edo__list_remove(&domain_member->link);
+    while (edo__list_pop(&domain_member->rwlock_holds)) {
+    } /* a hold may outlive its task */
     edo__table_remove(&scheduler.by_id, &sim_task->by_id);
     edo__event_cancel(&sim_task->alarm);
     edo__stall_forget(sim_task);
@@ -272,6 +274,7 @@ static int start(void *context, edo_task *task) {
         scheduler.spawning_on_worker ? scheduler.spawning_on_worker : edo__worker_for(node, task);
     edo__world.verdict->had_parallelism |= sim_task->worker != node->workers.all;
     edo__list_init(&sim_task->operations);
+    edo__list_init(&sim_task->domain_member.rwlock_holds);
     edo__list_push(&node->domain.tasks, &sim_task->domain_member.link);
     edo__table_add(&scheduler.by_id, &sim_task->by_id, task->id);
     if (edo__world.sim_task) edo__world.sim_task->deadlock.has_passed_on = true;

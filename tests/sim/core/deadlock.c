@@ -521,3 +521,46 @@ TEST(a_long_chain_of_joins_is_no_cycle, .seeds = 1) {
     for (int i = 0; i < CROWD; i++) last = start(join_the_last, last);
     CHECK_OK(finish(last));
 }
+
+/* ---- Cost ---- */
+
+enum { READS = 20000, WRITERS = 2000 };
+
+static int write_with_a_mutex_held(void *rwlock) {
+    EDO_AUTO(edo_mutex) own = NULL;
+    CHECK_OK(edo_mutex_new(&own) || edo_mutex_lock(own) || edo_rwlock_write(rwlock));
+    edo_rwlock_unlock(rwlock);
+    edo_mutex_unlock(own);
+    return 0;
+}
+
+static int read_often(void *rwlock) {
+    for (int i = 0; i < READS; i++) {
+        CHECK_OK(edo_rwlock_read(rwlock));
+        edo_rwlock_unlock(rwlock);
+    }
+    return 0;
+}
+
+static int use_a_lock_with_holds(void *count) {
+    EDO_AUTO(edo_rwlock) rwlock = NULL;
+    CHECK_OK(edo_rwlock_new(&rwlock));
+    for (int i = 0; i < *(int *)count; i++) CHECK_OK(edo_rwlock_read(rwlock));
+    CHECK_OK(finish(start(read_often, rwlock)));
+    for (int i = 0; i < WRITERS; i++)
+        CHECK_OK(edo_spawn(NULL, write_with_a_mutex_held, rwlock, NULL));
+    CHECK_OK(edo_sleep(EDO_SEC(1)));
+    for (int i = 0; i < *(int *)count; i++) edo_rwlock_unlock(rwlock);
+    return edo_sleep(EDO_SEC(1));
+}
+
+static clock_t cpu_time_with_holds(int count) {
+    clock_t began = clock();
+    CHECK_OK(edo_run(use_a_lock_with_holds, &count, &(edo_options){.workers = 1}));
+    return clock() - began;
+}
+
+/* Each unlock, and each writer's search, went through all the holds. */
+PLAIN_TEST(a_crowd_of_readers_does_not_slow_each_call) {
+    CHECK_LE(cpu_time_with_holds(READS), 10 * cpu_time_with_holds(1));
+}
