@@ -140,31 +140,40 @@ HOOK(STRONG, int, raise, int number) {
     return 0;
 }
 
-static int wait_for(const char *call, const sigset_t *set) {
+static int wait_for(const char *call, const sigset_t *set, const sigset_t *unblocked) {
     if (!edo__node_has_signals()) edo__hooks->escape(call, "use edo_select, or edo_sleep");
-    return edo__hooks->signals->wait(set);
+    return edo__hooks->signals->wait(set, unblocked);
 }
 
 HOOK(STRONG, int, pause, void) {
-    return edo__hooks ? RESULT(wait_for("pause", NULL)) : REAL(pause)();
+    LIBC_CALL(true);
+    return edo__hooks ? RESULT(wait_for("pause", NULL, NULL)) : REAL(pause)();
 }
 
 HOOK(STRONG, int, sigsuspend, const sigset_t *mask) {
-    return edo__hooks ? RESULT(wait_for("sigsuspend", NULL)) : REAL(sigsuspend)(mask);
+    LIBC_CALL(true);
+    if (!edo__hooks) return REAL(sigsuspend)(mask);
+    if (!mask) return edo__hook_fails(EFAULT);
+    sigset_t unblocked;
+    HOOK_OF(pthread_sigmask)(SIG_BLOCK, NULL, &unblocked);
+    unblocked.__val[0] &= ~mask->__val[0];
+    return RESULT(wait_for("sigsuspend", NULL, &unblocked));
 }
 
 HOOK(STRONG, int, sigwait, const sigset_t *set, int *number) {
+    LIBC_CALL(true);
     if (!edo__hooks) return REAL(sigwait)(set, number);
     if (!set) return EFAULT;
-    *number = wait_for("sigwait", set);
+    *number = wait_for("sigwait", set, NULL);
     assert(*number > 0); /* a wait for a set is never interrupted */
     return 0;
 }
 
 HOOK(STRONG, int, sigwaitinfo, const sigset_t *set, siginfo_t *info) {
+    LIBC_CALL(true);
     if (!edo__hooks) return REAL(sigwaitinfo)(set, info);
     if (!set) return edo__hook_fails(EFAULT);
-    int number = wait_for("sigwaitinfo", set);
+    int number = wait_for("sigwaitinfo", set, NULL);
     assert(sigismember(set, number) == 1);
     if (info) *info = (siginfo_t){.si_signo = number};
     return number;
@@ -173,6 +182,7 @@ HOOK(STRONG, int, sigwaitinfo, const sigset_t *set, siginfo_t *info) {
 /* With no time to wait, it is how a writer discards a SIGPIPE. */
 HOOK(STRONG, int, sigtimedwait, const sigset_t *set, siginfo_t *info,
      const struct timespec *limit) {
+    LIBC_CALL(!limit);
     if (edo__hooks && !limit) return edo__hook_sigwaitinfo(set, info);
     if (edo__hooks && (limit->tv_sec || limit->tv_nsec))
         edo__hooks->not_simulated("sigtimedwait with a timeout");

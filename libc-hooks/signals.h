@@ -10,8 +10,10 @@
 struct edo__signal_hooks {
     int (*sigaction)(int number, const struct sigaction *action, struct sigaction *old);
     void (*raise)(int number); /* any handler has returned when this does */
-    /* Gives a signal of the set. Without a set, waits until a handler has run and gives -EINTR. */
-    int (*wait)(const sigset_t *set);
+    /* Gives a signal of the set. Without a set, waits until a handler has run and gives -EINTR.
+     * No mask holds a handler back, so one of `unblocked` (may be NULL) that has run since the last
+     * such wait counts too. */
+    int (*wait)(const sigset_t *set, const sigset_t *unblocked);
 };
 
 static inline bool edo__node_has_signals(void) {

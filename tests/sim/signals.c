@@ -1,6 +1,8 @@
 /* Signals to nodes. */
 #include "tests/support/fixtures.h"
 
+#include <unistd.h>
+
 /* Catches SIGTERM in its first boot only. */
 static int serve(void *arg) {
     if (edo_sim_node_boots(edo_sim_self()) > 1)
@@ -53,4 +55,46 @@ TEST(a_stopped_node_takes_its_signal_when_it_continues) {
     CHECK(edo_sim_node_up(node));
     CHECK_OK(edo_sim_signal(node, SIGCONT));
     CHECK_EQ(result_of(node), SIGTERM);
+}
+
+static atomic_bool interrupted;
+
+static void note_signal(int number) {
+    interrupted = true;
+}
+
+static int suspend_until_signalled(void *arg) {
+    sigset_t one, before;
+    CHECK_OK(sigemptyset(&one) || sigaddset(&one, SIGUSR1));
+    CHECK_OK(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = note_signal}, NULL));
+    CHECK_OK(sigprocmask(SIG_BLOCK, &one, &before) || edo_sleep(EDO_SEC(1)));
+    CHECK(sigsuspend(&before) < 0 && errno == EINTR && interrupted);
+    interrupted = false;
+    CHECK(sigsuspend(&before) < 0 && interrupted);
+    return sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
+/* The mask does not hold the handler back, so sigsuspend went on to wait for another signal. */
+TEST(sigsuspend_does_not_miss_a_signal_that_came_while_it_was_blocked, .threads = true) {
+    edo_node *node = NULL;
+    interrupted = false;
+    CHECK_OK(edo_sim_node_start(&node, &(edo_node_options){"a", .main = suspend_until_signalled}));
+    CHECK_OK(edo_sleep(EDO_MS(1)) || edo_sim_signal(node, SIGUSR1));
+    CHECK_OK(edo_sleep(EDO_SEC(2)) || edo_sim_signal(node, SIGUSR1));
+    CHECK_OK(result_of(node));
+}
+
+static int pause_for_good(void *arg) {
+    return pause();
+}
+
+static int start_a_pausing_node(void *arg) {
+    edo_node *node = NULL;
+    CHECK_OK(edo_sim_node_start(&node, &(edo_node_options){"a", .main = pause_for_good}));
+    return result_of(node);
+}
+
+PLAIN_TEST(a_deadlock_names_the_call_that_waits_for_a_signal) {
+    expect_failure(start_a_pausing_node, NULL, (edo_sim_options){.seeds = 1}, EDO_SIM_DEADLOCK,
+                   "waits for a signal in pause at ");
 }

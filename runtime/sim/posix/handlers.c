@@ -1,7 +1,6 @@
 /* Keeps a boot's signal actions, and delivers signals to them. */
 #include "runtime/sim/posix/handlers.h"
 
-#include "runtime/sim/core/blocking.h"
 #include "runtime/sim/core/failure.h"
 #include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/memory.h"
@@ -16,6 +15,7 @@ struct edo__handlers {
     sigset_t awaited; /* by any sigwait so far; these count as blocked from then on */
     sigset_t pending;
     uint64_t handled;
+    uint64_t unseen; /* the signals that were handled since the last wait for a handler ended */
     struct edo__lock lock;
     struct edo__list waiters;
 };
@@ -78,6 +78,7 @@ static void handle(int number) {
     edo__handler_call(&action, number);
     EDO__RACE_CHECK(release, &running_handlers()->handled);
     running_handlers()->handled++;
+    running_handlers()->unseen |= UINT64_C(1) << (number - 1);
     wake_waiters(running_handlers());
 }
 
@@ -128,20 +129,20 @@ static int take_pending(struct edo__handlers *handlers, const sigset_t *set) {
     return 0;
 }
 
-static int await_signal(const sigset_t *set) {
+static int await_signal(const sigset_t *set, const sigset_t *unblocked) {
     static const struct edo__wait_ops kind = {.what = "a signal"};
     struct edo__handlers *handlers = running_handlers();
-    uint64_t handled = handlers->handled;
+    uint64_t handled = handlers->handled - (unblocked && unblocked->__val[0] & handlers->unseen);
     if (set) {
         sigorset(&handlers->awaited, &handlers->awaited, set);
         sigdelset(&handlers->awaited, SIGKILL);
         sigdelset(&handlers->awaited, SIGSTOP);
     }
-    EDO__BLOCKING_CALL(set ? "sigwait" : "pause", NULL);
     EDO__IDLE_IN_LIBC();
     for (;;) {
         int result = set ? take_pending(handlers, set) : handlers->handled != handled ? -EINTR : 0;
         if (result != 0) {
+            if (!set) handlers->unseen = 0;
             EDO__RACE_CHECK(acquire, &handlers->handled);
             return result;
         }
