@@ -1,6 +1,7 @@
 #!/bin/sh
 # usage: test_wal_race.sh PROGRAM
-# If a sweep finds SQLite's WAL-reset race, it replays and shrinks to one stall. A distribution may
+# If a sweep finds SQLite's WAL-reset race, it replays and its story names a stall in the library.
+# How far that shrinks depends on the machine's speed. A distribution may
 # have mended any version, so only one package has to fail, and only upstream's fix has to pass.
 set -eu
 program=$1
@@ -19,5 +20,4 @@ if pkg-config --atleast-version="$fixed" sqlite3; then exit 1; fi
 seed=$(echo "$said" | sed -n 's/^wal: seed \([0-9]*\) failed.*/\1/p')
 "$program" --seed "$seed" --check-determinism 2>&1 | grep -F "$cause"
 "$program" --story "$story" 2>&1 | grep -F "$cause"
-[ "$(grep -c '^fault ' "$story")" = 1 ]
 grep '^# stall .*(libsqlite3\.so.*+0x' "$story"

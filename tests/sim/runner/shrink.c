@@ -69,8 +69,8 @@ static int deposit_at_once(void *arg) {
 
 PLAIN_TEST(a_race_shrinks_to_its_one_forced_switch) {
     if (SLOW) skip_test("it takes hundreds of runs");
-    const char *story =
-        shrink(deposit_at_once, (edo_sim_options){.seeds = 200}, "no deposit is lost");
+    const char *story = shrink(deposit_at_once, (edo_sim_options){.seeds = 200, .workers = 1},
+                               "no deposit is lost");
     CHECK_EQ(count_lines(story, "\nswitch "), 1);
     CHECK_HAS(story, "on node test interrupts task");
 }
