@@ -20,6 +20,7 @@
 #define TIME_FOR_ALL EDO_SEC(27)
 
 enum { MAX_SEEDS_PER_CUT = 64, SEEDS_FACTOR = 8, MAX_SWITCHES = 24, SPARE_STEPS = 100000 };
+enum { MAX_COPIES = 16 };
 
 struct shrinker {
     struct edo__batch batch;
@@ -164,6 +165,108 @@ static void reduce(struct shrinker *shrinker, edo_instant deadline) {
     }
 }
 
+/* ---- One stall alone ---- */
+
+/* A stall matters only in some states of the program, and every cut before it changes those. So
+ * each stall is also tried alone in fresh runs: first several times in each, to find the one that
+ * can cause the failure, and then once. */
+struct solo {
+    struct edo__batch batch;
+    struct shrinker *shrinker;
+    const edo_fault **stalls;
+    size_t count, copies;
+    uint64_t tries;
+    bool forces_schedule;
+    edo_duration span; /* of a run without faults */
+    edo_fault script[MAX_COPIES + 1];
+};
+
+static bool plan_solo(struct edo__batch *batch, uint64_t index, struct edo__plan *plan) {
+    static const struct edo__switch none[1];
+    struct solo *solo = EDO__CONTAINER(batch, struct solo, batch);
+    struct shrinker *shrinker = solo->shrinker;
+    if (index >= solo->tries) return false;
+    uint64_t random = shrinker->salt + index;
+    for (size_t i = 0; i < solo->copies; i++) {
+        edo_fault *copy = &solo->script[i];
+        random = edo__first_draw_of(random);
+        *copy = *solo->stalls[index % solo->count];
+        copy->skip = 0;
+        /* A long one can set up the state in which a short one does harm. */
+        if (i % 2) copy->duration = EDO_MS(2) << random % 6;
+        copy->at = EDO_SIM_BOOT + (edo_duration)edo__part_of(random, (uint64_t)solo->span);
+    }
+    solo->script[solo->copies] = (edo_fault){0};
+    shrinker->recipe.length = 0;
+    edo__recipe_branch(&shrinker->recipe, 1, shrinker->salt + index);
+    *plan = shrinker->base;
+    plan->recipe = &shrinker->recipe;
+    plan->script = solo->script;
+    plan->switches = solo->forces_schedule ? none : NULL;
+    plan->switch_count = 0;
+    return true;
+}
+
+static bool judge_solo(struct edo__batch *batch, const struct edo__plan *plan,
+                       const struct edo__verdict *verdict) {
+    return judge_cut(&EDO__CONTAINER(batch, struct solo, batch)->shrinker->batch, plan, verdict);
+}
+
+static bool solo_has_time(struct edo__batch *batch) {
+    return has_time(&EDO__CONTAINER(batch, struct solo, batch)->shrinker->batch);
+}
+
+/* The latest first. If any lies between instructions, only those: the others are far commoner in
+ * seeds, so the failure would hardly have waited for this one. */
+static void list_stalls(struct solo *solo, const struct edo__story *story) {
+    solo->count = 0;
+    for (int64_t least = 1; least >= 0 && solo->count == 0; least--) {
+        for (size_t i = story->count; i-- > 0;) {
+            const edo_fault *fault = &story->events[i].fault;
+            if (fault->kind == EDO_INJECT_STALL && fault->size >= least)
+                solo->stalls[solo->count++] = fault;
+        }
+    }
+}
+
+static bool try_solo(struct solo *solo, size_t copies, bool forces_schedule) {
+    struct shrinker *shrinker = solo->shrinker;
+    struct edo__plan plan;
+    solo->copies = copies;
+    solo->forces_schedule = forces_schedule;
+    solo->tries = copies > 1 ? SEEDS_FACTOR * solo->count : SEEDS_FACTOR * MAX_SEEDS_PER_CUT / 2;
+    shrinker->judged = 0;
+    shrinker->found = false;
+    bool found = edo__forks_run(&solo->batch) == 0 && shrinker->found &&
+                 plan_solo(&solo->batch, shrinker->judged, &plan) &&
+                 try_story(shrinker, plan, forces_schedule);
+    shrinker->salt += shrinker->judged + 1;
+    list_stalls(solo, shrinker->story);
+    return found && solo->count > 0;
+}
+
+static void reduce_to_one_stall(struct shrinker *shrinker, edo_instant deadline) {
+    struct solo solo = {
+        {.jobs = shrinker->batch.jobs,
+         .plan = plan_solo,
+         .judge = judge_solo,
+         .tick = solo_has_time},
+        shrinker,
+        .stalls = edo__sim_alloc((shrinker->story->count + MAX_COPIES) * sizeof(edo_fault *)),
+        .tries = 1};
+    struct edo__plan plan;
+    struct edo__run_result calm;
+    shrinker->deadline = deadline;
+    list_stalls(&solo, shrinker->story);
+    if (solo.count == 0 || shrinker->story->count == 1) return;
+    plan_solo(&solo.batch, 0, &plan);
+    if (edo__forks_run_one(&plan, &calm) < 0 || calm.failure.outcome != EDO_SIM_PASSED) return;
+    solo.span = calm.failure.elapsed;
+    bool found = try_solo(&solo, MAX_COPIES, false);
+    if (found && !try_solo(&solo, 1, true) && solo.count > 0) try_solo(&solo, 1, false);
+    if (found) reduce(shrinker, deadline); /* the copies that are left */
+}
+
 struct edo__story *edo__shrink(const struct edo__plan *failing, const struct edo__failure *failure,
                                unsigned jobs) {
     assert(failure->outcome != EDO_SIM_PASSED);
@@ -181,6 +284,7 @@ struct edo__story *edo__shrink(const struct edo__plan *failing, const struct edo
         return NULL;
     }
     reduce(&shrinker, start + TIME_FOR_FAULTS);
+    reduce_to_one_stall(&shrinker, start + TIME_FOR_FAULTS);
     struct edo__plan plan = shrinker.base;
     edo__story_to_plan(shrinker.story, 0, 0, &plan);
     struct edo__story *faults_alone = shrinker.story;
