@@ -116,9 +116,15 @@ class Zoo:
         seeds = [(options.seed + start * STRIDE) % 2**64 for start in range(options.starts)]
         finds: list[Sweep] = []
         failures: list[dict[str, Any]] = []
+        by_default = 0
         for seed in seeds:
+            # A default sweep. With no other flag, --seed would run that seed alone.
             find = sweep(program, bug.test, bug.name, "--seed", seed,
-                         "--time-budget", f"{options.limit:f}")
+                         "--max-seeds", DEFAULT_MAX_SEEDS)
+            by_default += find.failed
+            if not find.failure:
+                find = sweep(program, bug.test, bug.name, "--seed", seed,
+                             "--time-budget", f"{options.limit:f}")
             if not find.failure:
                 self.use_seeds(key, min(find.runs, options.sample))
                 self.row(bug.name, build, "-", find.runs, "-", "-", "-", "-",
@@ -129,9 +135,6 @@ class Zoo:
 
         sample = self.sample(program, bug, finds[0])
         self.use_seeds(key, sample.runs)
-        # With no other flag, --seed would run that seed alone.
-        by_default = sum(sweep(program, bug.test, bug.name, "--seed", seed, "--max-seeds",
-                               DEFAULT_MAX_SEEDS).failed for seed in seeds)
         wrong = [failure for failure in failures if not has_reason(failure, bug)]
         shown = (wrong or failures)[0]
         times = [find.cpu_seconds for find in finds]
@@ -211,7 +214,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--build", choices=["edo-sim", "edo-sim-race"],
                         help="default: for each bug, one that finds it in time")
     parser.add_argument("--limit", type=duration, default=60, metavar="SECONDS",
-                        help="a bug that takes longer is not found (60)")
+                        help="how long to look for a bug that a default sweep misses (60)")
     parser.add_argument("--sample", type=lambda text: number(text, 1), default=1000, metavar="N",
                         help="take a share from at most so many seeds (1000)")
     parser.add_argument("--sample-time", type=duration, default=5, metavar="SECONDS",
