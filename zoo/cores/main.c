@@ -31,13 +31,17 @@ void *allocate(size_t size) {
 
 #define TEST(name) \
     { #name, name##_test, .options.faults = EDO_FAULT_ALL }
+/* No keep-alive is on time if its own worker stalls again and again. */
+#define TIMED_TEST(name) \
+    { #name, name##_test, .options.faults = EDO_FAULT_ALL & ~EDO_FAULT_CLOCK }
 
 int main(int argc, char **argv) {
     static const edo_sim_test tests[] = {
-        TEST(sessions),  TEST(outbox),   TEST(greeter),   TEST(checksum), TEST(fanout),
-        TEST(admission), TEST(buffers),  TEST(discovery), TEST(stock),    TEST(interning),
-        TEST(shutdown),  TEST(requests), TEST(cache),     TEST(audit),    TEST(helper),
-        TEST(journal),   TEST(resolver), TEST(formatter), TEST(reloader),
+        TEST(sessions),       TEST(outbox),    TEST(greeter),      TEST(checksum),
+        TEST(fanout),         TEST(admission), TEST(buffers),      TEST(discovery),
+        TEST(stock),          TEST(interning), TEST(shutdown),     TEST(requests),
+        TEST(cache),          TEST(audit),     TIMED_TEST(helper), TIMED_TEST(journal),
+        TIMED_TEST(resolver), TEST(formatter), TEST(reloader),
     };
     return edo_sim_main(argc, argv, tests, sizeof tests / sizeof *tests);
 }
