@@ -21,7 +21,7 @@ static pthread_t start(void *(*routine)(void *), void *arg) {
 }
 
 static void *tick_for_ever(void *counter) {
-    while (usleep(1000) == 0) ++*(int *)counter;
+    while (usleep(1000) == 0) __atomic_fetch_add((int *)counter, 1, __ATOMIC_RELAXED);
     return NULL;
 }
 
