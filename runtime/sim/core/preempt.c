@@ -34,7 +34,13 @@ static struct stops {
     unsigned spins; /* since the last point */
 } stops;
 
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+EDO__OPTIONAL void *__cxa_allocate_exception(size_t size);
+
 void edo__preemption_begin(void) {
+    /* Or libstdc++ would do without atomics and locks, as for a shared_ptr's count. Other programs
+     * keep the flag, since it makes edo faster too. */
+    if (__cxa_allocate_exception || edo__world.style.steps) __libc_single_threaded = false;
     preemption = (struct preemption){0};
     stops = (struct stops){0};
     edo__stalls_begin();

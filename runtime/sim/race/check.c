@@ -6,9 +6,6 @@
 #include "runtime/sim/race/storage.h"
 #include "runtime/task/joinset.h"
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-EDO__OPTIONAL void *__cxa_allocate_exception(size_t size);
-
 static const char *build_error(void) {
     if (edo__sanitized)
         return "edo-sim-race cannot be combined with AddressSanitizer or ThreadSanitizer: build "
@@ -27,8 +24,6 @@ static void run_begins(void) {
     edo__shadow_begin();
     edo__race_sites_begin();
     edo__find_thread_locals();
-    /* Or libstdc++ would count a shared_ptr's references without atomics. */
-    if (__cxa_allocate_exception) __libc_single_threaded = false;
 }
 
 /* A task that still uses the variables of the stack's last owner races with this, unless it is the

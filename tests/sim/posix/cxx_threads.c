@@ -39,6 +39,24 @@ TEST(tasks_that_are_preempted_in_call_once_each_run_their_own_routine, .seeds = 
     }
 }
 
+static void pass_a_point(void) {
+    CHECK(!edo_cancelled());
+}
+
+static int copy_often(void *arg) {
+    for (int i = 0; i < 10; i++) copy_shared_pointer(pass_a_point);
+    return 0;
+}
+
+/* libstdc++ took the process to have one thread, so a switch between instructions lost a count. */
+TEST(tasks_may_share_a_shared_ptr, .seeds = 40, .workers = 2) {
+    EDO_AUTO(edo_task) other = NULL;
+    CHECK_EQ(copy_shared_pointer(pass_a_point), 1);
+    CHECK_OK(edo_spawn(&other, copy_often, NULL, NULL) || copy_often(NULL));
+    CHECK_OK(edo_join(other, NULL));
+    CHECK_EQ(copy_shared_pointer(pass_a_point), 1);
+}
+
 static int initialise_slowly(void) {
     static int calls;
     calls++;

@@ -18,6 +18,8 @@ int call_once_until_it_returns(void);
 void call_once_with(int index, int *calls);
 /* The value of a static variable, which the first caller's function gives. */
 int static_from(int (*initialiser)(void));
+/* Copies one shared_ptr, calls `between`, drops the copy, and gives the count that is left. */
+long copy_shared_pointer(void (*between)(void));
 #ifdef __cplusplus
 }
 #endif

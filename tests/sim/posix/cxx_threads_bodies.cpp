@@ -2,6 +2,7 @@
 #include "tests/sim/posix/cxx_threads.h"
 
 #include <future>
+#include <memory>
 #include <thread>
 #include <vector>
 
@@ -79,4 +80,13 @@ void call_once_with(int index, int *calls) {
 int static_from(int (*initialiser)()) {
     static const int value = initialiser();
     return value;
+}
+
+long copy_shared_pointer(void (*between)()) {
+    static const auto shared = std::make_shared<int>();
+    {
+        const std::shared_ptr<int> copies[] = {shared, shared};
+        between();
+    }
+    return shared.use_count();
 }
