@@ -55,7 +55,7 @@ enum {
     EDO__YIELD_TICKS = 4,
     EDO__SYSTEM_CALL_TICKS = 8,
     EDO__SLICE_TICKS = 64, /* for the 128 calls before a forced yield, or the end of a slice */
-    EDO__ACCESS_SLICE_TICKS = 4, /* for a slice of plain memory accesses */
+    EDO__ACCESS_SLICE_TICKS = 1000, /* for a slice of plain accesses, some 64,000 of them */
 };
 
 /* The running task has done work that costs so many ticks if it spins, and otherwise none. */

@@ -447,3 +447,15 @@ PLAIN_TEST(memory_grows_only_with_the_number_of_tasks) {
     CHECK_OK(edo_sim_run(run_load, &(struct load){1, 10000, 4}, &options, NULL));
     CHECK_OK(edo_sim_run(run_load, &(struct load){10000, 10, 1}, &options, NULL));
 }
+
+/* They were charged as if each were a preemption point, so a loop on a flag took many minutes to
+ * spin for its virtual second. */
+TEST(a_spinning_tasks_accesses_take_about_as_long_as_in_production, .seeds = 1) {
+    static volatile bool flag;
+    for (edo_instant start = edo_now(); edo_now() == start;) {
+    }
+    edo_instant began = edo_now();
+    for (int i = 0; i < 10000000; i++) (void)flag;
+    CHECK_GE(edo_now() - began, EDO_MS(10));
+    CHECK_LE(edo_now() - began, EDO_MS(20));
+}
