@@ -29,7 +29,7 @@ static inline bool edo__signal_is_simulated(int number) {
 
 /* Gives the simulator one of the host's signals, on the signal stack and with the hooks left on.
  * Until the release, the program's action for it is only noted, for edo__signal_pass_on. */
-void edo__signal_claim(int number, void (*handler)(int number, siginfo_t *info, void *context));
+void edo__signal_claim(int number, void (*function)(int number, siginfo_t *info, void *context));
 void edo__signal_release(int number);
 void edo__signal_pass_on(int number, siginfo_t *info, void *context);
 void edo__signal_unblock(int number);

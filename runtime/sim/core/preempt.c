@@ -137,7 +137,7 @@ static void stall(const void *where, bool gives_way) {
 
 static void make_stop(const void *where) {
     struct edo__sim_task *sim_task = edo__world.sim_task;
-    int planned = stops.planned;
+    unsigned planned = stops.planned;
     edo__preemption_call_off();
     if (planned == STALL) stall(where, true);
     if (planned != SWITCH) return;
