@@ -33,19 +33,26 @@ static size_t size_of_version(uint32_t number) {
 
 static struct {
     int (*replace)(const void *data, size_t size);
-    uint32_t begun;
-    /* When each began and succeeded, on a counter. */
-    uint32_t ticks, began_at[VERSIONS + 1], succeeded_at[VERSIONS + 1];
+    _Atomic uint32_t begun, ticks;
+    /* When each began and succeeded, in ticks. */
+    uint32_t began_at[VERSIONS + 1], succeeded_at[VERSIONS + 1];
 } history;
 
 static int replace_state(const void *data, size_t size) {
     return edo_fs_replace("state", data, size, 0600);
 }
 
+/* Or 0 once all have begun. */
+static uint32_t next_version(void) {
+    uint32_t last = history.begun;
+    while (last < VERSIONS && !atomic_compare_exchange_strong(&history.begun, &last, last + 1)) {
+    }
+    return last < VERSIONS ? last + 1 : 0;
+}
+
 static int write_versions(void *arg) {
     struct version version;
-    while (history.begun < VERSIONS) {
-        uint32_t number = ++history.begun;
+    for (uint32_t number; (number = next_version());) {
         for (size_t i = 0; i < COUNT(version.words); i++) version.words[i] = number;
         history.began_at[number] = ++history.ticks;
         if (history.replace(&version, size_of_version(number)) == 0)
@@ -110,7 +117,7 @@ static bool syncs_the_file;
 
 static int replace_with_one_sync(const void *data, size_t size) {
     char name[16];
-    (void)snprintf(name, sizeof name, "%u", history.begun);
+    (void)snprintf(name, sizeof name, "%u", *(const uint32_t *)data);
     EDO_AUTO(edo_file) file = opened(name, O_WRONLY | O_CREAT);
     CHECK_OK(edo_file_write_all_at(file, data, size, 0));
     if (syncs_the_file) CHECK_OK(edo_file_sync(file));

@@ -86,7 +86,7 @@ TEST(a_loop_on_libcs_clock_creeps_and_agrees_with_edo, .seeds = 1) {
 }
 
 static int set_flag(void *flag) {
-    *(bool *)flag = true;
+    *(atomic_bool *)flag = true;
     return 0;
 }
 
@@ -104,7 +104,7 @@ TEST(sleeps_pass_virtual_time_and_ignore_abort_and_deadlines, .seeds = 2) {
 }
 
 TEST(a_loop_of_sched_yield_lets_tasks_run_and_time_pass, .seeds = 2) {
-    bool flag = false;
+    atomic_bool flag = false;
     edo_task *task = spawn(set_flag, &flag);
     while (!flag || edo_now() == EDO_SIM_BOOT) CHECK_OK(sched_yield());
     CHECK_OK(finish(task));

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 /* A rival on another worker counts its turns. It never waits, so it runs in no virtual time. */
-static unsigned turns;
-static bool stop;
+static atomic_uint turns;
+static atomic_bool stop;
 
 static int take_turns(void *arg) {
     while (!stop && edo_yield() == 0) turns++;
@@ -92,7 +92,7 @@ PLAIN_TEST(with_one_worker_no_task_can) {
 /* ---- Both sides of a call ---- */
 
 static edo_chan *mailbox;
-static int stage;
+static atomic_int stage;
 
 /* Fails if it finds the sender at this stage with this many items sent. */
 static int look_at_sender(void *arg) {
@@ -121,7 +121,7 @@ PLAIN_TEST(the_switch_can_come_before_the_call_and_after_it) {
 
 /* ---- Code that edo calls ---- */
 
-static unsigned callbacks;
+static atomic_uint callbacks;
 
 static void stay_uninterrupted(void *arg) {
     CHECK(!IS_INTERRUPTED(edo_cancelled()));

@@ -12,9 +12,10 @@
 static edo_mutex *mutexes[2];
 static edo_rwlock *rwlocks[2];
 static edo_once *onces[2];
-static edo_task *tasks[2];
-static FILE *files[2];
-static pthread_t threads[2];
+static edo_task *_Atomic tasks[2];
+static FILE *_Atomic files[2];
+static _Atomic pthread_t threads[2];
+static atomic_int late_unlocks;
 static pthread_spinlock_t spin_locks[2];
 static pthread_mutex_t libc_mutexes[2] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
 static pthread_mutex_t recursive = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
@@ -29,6 +30,7 @@ static void make_locks(void) {
 }
 
 static void free_locks(void) {
+    (void)atomic_load(&late_unlocks); /* orders this after the tasks that nobody joins */
     for (int i = 0; i < 2; i++) {
         edo_mutex_unref(mutexes[i]);
         edo_rwlock_unref(rwlocks[i]);
@@ -233,6 +235,7 @@ static int unlock_later(void *seconds) {
     int rc = edo_sleep(EDO_SEC(*(const int *)seconds));
     edo_mutex_unlock(mutexes[0]);
     edo_rwlock_unlock(rwlocks[0]);
+    late_unlocks++;
     return rc;
 }
 
@@ -369,7 +372,10 @@ static void *join_the_other_thread(void *side) {
 }
 
 static int start_a_joining_thread(void *side) {
-    return pthread_create(&threads[SIDE], NULL, join_the_other_thread, side);
+    pthread_t thread;
+    CHECK_OK(pthread_create(&thread, NULL, join_the_other_thread, side));
+    threads[SIDE] = thread;
+    return 0;
 }
 
 PLAIN_TEST(each_of_the_locks_of_libc_can_be_in_a_cycle) {

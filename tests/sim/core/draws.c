@@ -95,13 +95,13 @@ TEST(time_starts_at_fixed_instants_and_jumps, .seeds = 1) {
 
 static int note_time_after_a_sleep(void *when) {
     CHECK_OK(edo_sleep(EDO_US(500)));
-    *(edo_instant *)when = edo_now();
+    *(_Atomic edo_instant *)when = edo_now();
     return 0;
 }
 
 TEST(a_busy_loop_creeps_a_millisecond_and_due_tasks_run_after_its_step, .seeds = 2) {
-    edo_instant woke = 0;
-    edo_task *sleeper = spawn(note_time_after_a_sleep, &woke);
+    _Atomic edo_instant woke = 0;
+    edo_task *sleeper = spawn(note_time_after_a_sleep, (void *)&woke);
     CHECK_OK(edo_sleep(1));
     edo_instant start = edo_now();
     int reads = 0;

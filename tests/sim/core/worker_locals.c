@@ -28,9 +28,9 @@ static void run_many(edo_fn fn, void *arg, const edo_spawn_options *options) {
 struct visits {
     atomic_int workers;
     struct visited {
-        pthread_t self;
-        pid_t id;
-        locale_t locale;
+        _Atomic pthread_t self;
+        _Atomic pid_t id;
+        _Atomic locale_t locale;
     } all[WORKERS];
 };
 
@@ -39,7 +39,9 @@ static void claim_worker(struct visits *visits) {
     mark = visits->workers++;
     CHECK_LE(mark, WORKERS - 1);
     struct visited *own = &visits->all[mark];
-    *own = (struct visited){pthread_self(), gettid(), duplocale(LC_GLOBAL_LOCALE)};
+    own->self = pthread_self();
+    own->id = gettid();
+    own->locale = duplocale(LC_GLOBAL_LOCALE);
     CHECK_OK(pthread_setspecific(key, own));
     uselocale(own->locale);
     errno = h_errno = 100 + mark;
@@ -146,7 +148,10 @@ static _Thread_local volatile struct {
 
 enum { ODD_SIZE = 12347 };
 
-void *malloc(size_t size) {
+/* The race build would rename a function that is called malloc, and an allocator is not checked. */
+void *own_malloc(size_t size) __asm__("malloc");
+
+__attribute__((no_sanitize("thread"))) void *own_malloc(size_t size) {
     thread_cache.ready = true;
     thread_cache.odd_blocks += size == ODD_SIZE;
     return __libc_malloc(size);

@@ -70,7 +70,7 @@ PLAIN_TEST(one_worker_is_never_preempted) {
     expect_pass(compete_for_a_seat, NULL, (edo_sim_options){.seeds = 100, .workers = 1});
 }
 
-static bool spawn_returned;
+static atomic_bool spawn_returned;
 
 static int look_at_the_spawner(void *arg) {
     EDO_SOMETIMES(!spawn_returned, "it starts first");
@@ -93,18 +93,19 @@ PLAIN_TEST(an_exhaustive_search_ends_and_has_a_task_start_before_its_spawn_retur
     CHECK(report.goals[0].met && report.goals[1].met);
 }
 
-static int in_mid_step, most_in_mid_step;
+static atomic_int in_mid_step, most_in_mid_step;
 
 static int pass_points(void *arg) {
     for (int round = 0; round < 5; round++, edo_yield()) {
         edo_instant began = edo_now();
         edo_mutex *own = NULL;
         CHECK_OK(edo_mutex_new(&own));
-        int others = __atomic_fetch_add(&in_mid_step, 1, __ATOMIC_RELAXED);
-        if (others >= most_in_mid_step) most_in_mid_step = others + 1;
+        int now = ++in_mid_step, most = most_in_mid_step;
+        while (now > most && !atomic_compare_exchange_strong(&most_in_mid_step, &most, now)) {
+        }
         CHECK_OK(edo_mutex_lock(own));
         edo_mutex_unlock(own);
-        __atomic_fetch_sub(&in_mid_step, 1, __ATOMIC_RELAXED);
+        in_mid_step--;
         edo_mutex_unref(own);
         CHECK_EQ(edo_now(), began);
     }

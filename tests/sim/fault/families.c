@@ -124,7 +124,7 @@ PROOF(only_a_pause_outlasts_a_lease, share_a_lease, CRASH, PAUSE, PAUSE)
 
 /* ---- Drift: a lease is trusted on a slow clock ---- */
 
-static int leases_expired;
+static atomic_int leases_expired;
 
 static int expire_lease(void *arg) {
     leases_expired += edo_sleep(EDO_SEC(1)) == 0;

@@ -24,7 +24,7 @@ static edo_stream *dial_until_through(const char *node) {
 /* ---- Latency: two connections are trusted to keep an order between them ---- */
 
 static int apply_update(void *arg) {
-    static char version;
+    static atomic_char version;
     EDO_AUTO(edo_stream) stream = arg;
     for (char update = 0; edo_read(stream, &update, 1) == 1;) {
         if (fixed && update < version) continue;
@@ -159,11 +159,11 @@ PROOF(only_a_clog_silences_a_single_link, repair_on_two_reports, NETWORK, CLOG, 
 /* ---- Reset: a retry is not idempotent ---- */
 
 static int count_requests(void *arg) {
-    static unsigned char count;
+    static atomic_uchar count;
     EDO_AUTO(edo_stream) stream = arg;
     for (unsigned char number = 0; edo_read(stream, &number, 1) == 1;) {
         if (!fixed || number > count) count++;
-        edo_write(stream, &count, 1);
+        edo_write(stream, &(unsigned char){count}, 1);
     }
     return 0;
 }

@@ -159,7 +159,8 @@ TEST(a_transfer_that_ends_in_another_nodes_turn_finds_its_own_variables, .seeds 
 
 static int drain(void *arg) {
     EDO_AUTO(edo_stream) stream = arg;
-    while (edo_readv(stream, (struct iovec[]){{head, 2}, {(char[2000]){0}, 2000}}, 2) > 0) {
+    char first[2], rest[2000];
+    while (edo_readv(stream, (struct iovec[]){{first, 2}, {rest, sizeof rest}}, 2) > 0) {
     }
     return 0;
 }

@@ -169,10 +169,12 @@ static int accept_after_two_seconds(void *listener) {
 TEST(a_backlog_holds_one_more_than_its_size_and_the_next_client_tries_again) {
     PAIR(pair);
     EDO_AUTO(edo_listener) listener = listener_with_full_backlog(&pair);
-    CHECK_OK(edo_spawn(NULL, accept_after_two_seconds, listener, NULL));
+    EDO_AUTO(edo_task) acceptor = NULL;
+    CHECK_OK(edo_spawn(&acceptor, accept_after_two_seconds, listener, NULL));
     edo_instant start = edo_now();
     CHECK_OK(connect_from(pair.client, NULL, "server:81"));
     CHECK_BETWEEN(edo_now() - start, EDO_SEC(3), EDO_SEC(3) + 5 * SETTLED); /* at 0, 1 and 3 s */
+    CHECK_OK(edo_join(acceptor, NULL));
 }
 
 TEST(a_backlog_that_stays_full_times_the_client_out) {

@@ -21,7 +21,7 @@ static pthread_t start(void *(*routine)(void *), void *arg) {
 }
 
 static void *tick_for_ever(void *counter) {
-    while (usleep(1000) == 0) __atomic_fetch_add((int *)counter, 1, __ATOMIC_RELAXED);
+    while (usleep(1000) == 0) ++*(atomic_int *)counter;
     return NULL;
 }
 
@@ -96,14 +96,14 @@ TEST(a_loop_that_polls_a_lock_lets_a_sleeper_wake, .seeds = 1, .threads = true) 
 
 static void *count_turns(void *turns) {
     do {
-        ++*(int *)turns;
+        ++*(atomic_int *)turns;
     } while (sched_yield() == 0);
     return NULL;
 }
 
 /* edo-tls counts on it: newer versions of OpenSSL take mutexes. */
 TEST(a_lock_is_no_place_to_switch_while_on_the_host, THREADED) {
-    static int turns;
+    static atomic_int turns;
     start(count_turns, &turns);
     EDO_ON_HOST();
     int before = turns;
@@ -115,7 +115,7 @@ static int outgrow_the_host(void *arg) {
     pthread_attr_t huge;
     CHECK_OK(pthread_attr_init(&huge) || pthread_attr_setstacksize(&huge, (size_t)1 << 60));
     CHECK_OK(pthread_setattr_default_np(&huge));
-    return pthread_create(&(pthread_t){0}, NULL, count_turns, &(int){0}) == EAGAIN ? 0 : 1;
+    return pthread_create(&(pthread_t){0}, NULL, count_turns, &(atomic_int){0}) == EAGAIN ? 0 : 1;
 }
 
 /* The program used to get EAGAIN, and so a seed took another course on a crowded host. */
@@ -166,7 +166,7 @@ static void *fault_with_signals_blocked(void *arg) {
 }
 
 static int go_wrong(void *way) {
-    static int ticks;
+    static atomic_int ticks;
     pthread_t thread = start(tick_for_ever, &ticks);
     switch (*(const int *)way) {
     case 0: return pthread_cancel(thread);
@@ -242,7 +242,8 @@ static int tick_on_two_threads(void *counter) {
 }
 
 TEST(a_crash_ends_threads_without_their_destructors, THREADED) {
-    int ticks = 0, before = real_threads();
+    atomic_int ticks = 0;
+    int before = real_threads();
     CHECK_OK(pthread_key_create(&key, count_destruction));
     edo_node *node = START("a", tick_on_two_threads, .arg = &ticks);
     for (int boot = 1; boot <= 2; boot++) {
@@ -278,7 +279,8 @@ TEST(the_keys_of_a_library_begin_anew_with_each_boot, .seeds = 1) {
 enum ending { RETURNS, EXITS, THREAD_EXITS, OUTLIVED, EXITS_AT_ONCE, CRASHES, ENDINGS };
 
 static FILE *diary;
-static int library_exits, ticks;
+static int library_exits;
+static atomic_int ticks;
 
 static void write_last(void) {
     CHECK_GE(fputs("last", diary), 0);

@@ -27,6 +27,7 @@ struct locks {
 static struct locks common = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 static EDO_NODE_LOCAL struct locks own = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 static EDO_NODE_LOCAL int events[EVENTS], set;
+static EDO_NODE_LOCAL pthread_mutex_t events_mutex = PTHREAD_MUTEX_INITIALIZER;
 static EDO_NODE_LOCAL FILE *stream;
 
 static unsigned below(unsigned count) {
@@ -83,19 +84,30 @@ static void replace_event(int *descriptor) {
     CHECK_OK(epoll_ctl(set, EPOLL_CTL_ADD, *descriptor, &wish));
 }
 
+static void change_an_event(void) {
+    int *descriptor = &events[below(EVENTS)];
+    CHECK_OK(pthread_mutex_lock(&events_mutex));
+    switch (below(3)) {
+    case 0: CHECK_OK(eventfd_write(*descriptor, 1)); break;
+    case 1: CHECK(eventfd_read(*descriptor, &(eventfd_t){0}) == 0 || errno == EAGAIN); break;
+    default: replace_event(descriptor);
+    }
+    CHECK_OK(pthread_mutex_unlock(&events_mutex));
+}
+
 static void use_a_descriptor(void) {
     struct pollfd entries[EVENTS];
     fd_set readable = {0};
+    CHECK_OK(pthread_mutex_lock(&events_mutex));
     for (int i = 0; i < EVENTS; i++) entries[i] = (struct pollfd){events[below(EVENTS)], POLLIN, 0};
+    CHECK_OK(pthread_mutex_unlock(&events_mutex));
     FD_SET(set, &readable);
     switch (below(7)) {
     case 0: CHECK_GE(poll(entries, 1 + below(EVENTS), 1), 0); break;
     case 1: CHECK_GE(select(set + 1, &readable, NULL, NULL, &(struct timeval){0, 100}), 0); break;
     case 2: CHECK_GE(epoll_wait(set, &(struct epoll_event){0}, 1, 1), 0); break;
-    case 3: CHECK_OK(eventfd_write(entries->fd, 1)); break;
-    case 4: CHECK(eventfd_read(entries->fd, &(eventfd_t){0}) == 0 || errno == EAGAIN); break;
-    case 5: replace_event(&events[below(EVENTS)]); break;
-    default: CHECK(fprintf(stream, "%d", set) > 0 && fflush(stream) == 0);
+    case 3: CHECK(fprintf(stream, "%d", set) > 0 && fflush(stream) == 0); break;
+    default: change_an_event();
     }
 }
 

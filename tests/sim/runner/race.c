@@ -3,6 +3,7 @@
 
 #include <edo/sim.h>
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/random.h>
 #include <time.h>
@@ -10,7 +11,7 @@
 enum { CLIENTS = 4, ROUNDS = 3 };
 
 static char order[CLIENTS * ROUNDS * 2 + 1];
-static size_t length;
+static atomic_size_t length;
 
 static int serve_one(void *arg) {
     EDO_AUTO(edo_stream) stream = arg;
@@ -20,7 +21,8 @@ static int serve_one(void *arg) {
     if (rc == 0) rc = edo_file_open(&file, "log", O_WRONLY | O_CREAT | O_APPEND, 0600);
     if (rc == 0) rc = edo_file_write_all_at(file, &letter, 1, 0);
     if (rc == 0) rc = edo_file_sync(file);
-    if (rc == 0 && length < sizeof order - 1) order[length++] = letter;
+    size_t place = rc == 0 ? length++ : SIZE_MAX;
+    if (place < sizeof order - 1) order[place] = letter;
     return rc < 0 ? rc : edo_write_all(stream, "!", 1, NULL);
 }
 

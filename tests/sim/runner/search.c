@@ -3,7 +3,7 @@
 
 /* ---- Schedulers ---- */
 
-static int progress;
+static atomic_int progress;
 
 static int take_40_steps(void *arg) {
     for (progress = 0; progress < 40; progress++) edo_yield();
