@@ -49,7 +49,7 @@ static int call_the_culprit(void *arg) {
 /* The frames of any file with "libc-hooks/" in its path, like this one, were taken for edo's. */
 PLAIN_TEST(the_backtrace_begins_at_the_caller_with_functions_and_lines) {
     edo_sim_report report =
-        expect_failure(call_the_culprit, NULL, strict, EDO_SIM_ESCAPE, " s, from culprit (");
+        expect_failure(call_the_culprit, NULL, strict, EDO_SIM_ESCAPE, "workers, from culprit (");
     char place[64];
     snprintf(place, sizeof place, "strict.c:%d), from call_the_culprit (", CULPRIT_LINE);
     CHECK_HAS(report.failure, place);

@@ -143,6 +143,7 @@ TEST(a_node_on_a_wildcard_answers_another_from_where_it_was_asked, .seeds = 3) {
 /* ---- Sweeps ---- */
 
 enum { MESSAGES = 200 };
+#define LAST_KIND EDO_INJECT_DATAGRAM_REORDERED
 
 /* Trusts the network not to do one thing. */
 static int count_upwards(void *arg) {
@@ -170,7 +171,7 @@ static int send_a_dozen(void *arg) {
 
 PLAIN_TEST(each_kind_shrinks_to_a_story_that_replays) {
     if (SLOW) skip_test("it takes hundreds of runs");
-    for (edo_fault_kind kind = EDO_INJECT_DATAGRAM_LOST; edo_sim_fault_name(kind); kind++) {
+    for (edo_fault_kind kind = EDO_INJECT_DATAGRAM_LOST; kind <= LAST_KIND; kind++) {
         expect_failure(send_a_dozen, &kind, (edo_sim_options){.seeds = 5, .shrink = "story"},
                        EDO_SIM_CHECK, "letters");
         edo_sim_report replay = expect_failure(
@@ -183,7 +184,7 @@ PLAIN_TEST(each_kind_shrinks_to_a_story_that_replays) {
 PLAIN_TEST(a_sweep_finds_each_kind) {
     edo_fault_kind kind = EDO_INJECT_DATAGRAM_LOST;
     const edo_sim_options options = {.seeds = 200, .faults = EDO_FAULT_NETWORK};
-    for (; edo_sim_fault_name(kind); kind++)
+    for (; kind <= LAST_KIND; kind++)
         expect_failure(count_upwards, &kind, options, EDO_SIM_CHECK, "all are in turn");
     expect_pass(count_upwards, &kind, (edo_sim_options){.seeds = 20, .faults = options.faults});
 }
