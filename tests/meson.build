@@ -21,6 +21,16 @@ endforeach
 backends += {'race': edo_sim_race_dep.partial_dependency(links: true, link_args: true)}
 harness += {'race': declare_dependency(
   dependencies: [harness['sim'], edo_sim_race_dep.partial_dependency(compile_args: true)])}
+# `./dev race` builds each program that is on 'sim' once more in that way, to run fewer seeds.
+backends += {'rebuilt': backends['race']}
+harness += {'rebuilt': declare_dependency(
+  link_with: static_library('harness-rebuilt', 'support/harness.c', 'support/sim.c',
+    c_args: '-DEDO_TESTS_REBUILT',
+    build_by_default: false,
+    implicit_include_directories: false,
+    dependencies: harness['sim'].partial_dependency(compile_args: true, includes: true)),
+  compile_args: ['-DEDO_TESTS_REBUILT', '-g1'],
+  dependencies: harness['race'].partial_dependency(compile_args: true, includes: true))}
 
 # The real backend, with its allocator behind support/heap.h.
 heap = declare_dependency(
@@ -34,7 +44,9 @@ executable('confine', 'support/confine.c', include_directories: all_includes)
 
 # Each directory adds its programs that use the harness, as
 #   'directory/name': {'on': backends, 'with': more sources, 'dependencies': more dependencies,
-#                      'edo': what to link in place of the backend's library}
+#                      'by_backend': {backend: more dependencies},
+#                      'edo': what to link in place of the backend's library,
+#                      'rebuilt': false if `./dev race` is to leave out a program on 'sim'}
 # where only 'on' is needed. The main source is directory/name.c.
 programs = {}
 both = ['real', 'sim']
@@ -75,9 +87,11 @@ quick_to_build = get_option('optimization') == '2' ? ['optimization=1'] : []
 # A source that several programs list is compiled once for each backend, unless a program's own
 # dependencies may change its flags.
 compiled = {}
+race_runs = {}
 foreach name, program : programs
-  foreach backend : program['on']
-    if backend == 'race' and get_option('b_sanitize') != 'none'
+  rebuilt = 'sim' in program['on'] and program.get('rebuilt', true)
+  foreach backend : program['on'] + (rebuilt ? ['rebuilt'] : [])
+    if backend in ['race', 'rebuilt'] and get_option('b_sanitize') != 'none'
       continue
     endif
     sources = [name + '.c']
@@ -98,18 +112,28 @@ foreach name, program : programs
       endif
       objects += compiled[key].extract_all_objects(recursive: false)
     endforeach
-    test(name,
-      executable(name.replace('/', '-') + '-' + backend, sources,
-        objects: objects,
-        override_options: name.startswith('debug/') ? [] : quick_to_build,
-        implicit_include_directories: false,
-        dependencies: [harness[backend], program.get('edo', backends[backend]),
-                       program.get('dependencies', [])]),
-      suite: backend == 'race' ? 'sim' : backend,
-      protocol: 'tap',
-      timeout: test_timeout)
+    built = executable(name.replace('/', '-') + '-' + backend, sources,
+      objects: objects,
+      override_options: name.startswith('debug/') ? [] : quick_to_build,
+      build_by_default: backend in program['on'],
+      implicit_include_directories: false,
+      dependencies: [harness[backend], program.get('edo', []),
+                     backend == 'rebuilt' or 'edo' not in program ? backends[backend] : [],
+                     program.get('dependencies', []),
+                     program.get('by_backend', {}).get(backend, [])])
+    if backend in program['on']
+      test(name, built,
+        suite: backend == 'race' ? 'sim' : backend,
+        protocol: 'tap',
+        timeout: test_timeout)
+    else
+      race_runs += {name: [built]}
+    endif
   endforeach
 endforeach
+if get_option('b_sanitize') == 'none' and not meson.is_cross_build()
+  subdir('race-build')
+endif
 
 libm = cc.find_library('m')
 foreach name : units

@@ -16,6 +16,7 @@ from pathlib import Path
 
 # A program's own directory for generated headers, and the names of its outputs.
 INCIDENTAL = re.compile(r" -I\S+\.p(?= )| -MD .*")
+RACE_FLAG = "-Wp,-fsanitize=thread"
 ASKS_FOR_BACKEND = re.compile(r"^\s*#\s*(el)?if.*\bSIM\b", re.MULTILINE)
 
 
@@ -34,7 +35,9 @@ def ways_to_compile(build: Path) -> dict[Path, list[list[str]]]:
         known = ways.setdefault((build / entry["file"]).resolve(), [])
         if all(set(command) != set(way) for way in known):
             known.append(command)
-    return ways
+    # A copy for `./dev race` has nothing new to warn of.
+    return {file: [way for way in known if "-DSIM" not in way or RACE_FLAG not in way] or known
+            for file, known in ways.items()}
 
 
 def commands_for(file: Path, ways: list[list[str]], build: Path) -> list[list[str]]:

@@ -6,3 +6,6 @@ kv_test_names = ['sim/clients.c', 'sim/cluster.c', 'sim/liveness.c', 'sim/safety
 
 kv = executable('edo-kv', kv_names, 'main.c', dependencies: edo_dep)
 kv_sim = executable('edo-kv-sim', kv_names, kv_test_names, dependencies: edo_sim_dep)
+kv_race = executable('edo-kv-race', kv_names, kv_test_names,
+  dependencies: edo_sim_race_dep,
+  build_by_default: false)

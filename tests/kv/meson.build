@@ -9,10 +9,15 @@ foreach name : ['cluster', 'commands', 'kills', 'libraries', 'node']
     timeout: test_timeout)
 endforeach
 
-kv_objects = declare_dependency(
-  link_with: static_library('kv', objects: kv_sim.extract_objects(kv_names)))
+kv_objects = {}
+foreach backend, program : {'sim': kv_sim, 'rebuilt': kv_race}
+  kv_objects += {backend: declare_dependency(
+    link_with: static_library('kv-' + backend,
+      objects: program.extract_objects(kv_names),
+      build_by_default: false))}
+endforeach
 foreach name : ['disk', 'limits']
-  programs += {'kv' / name: {'on': ['sim'], 'dependencies': [cluster, kv_objects]}}
+  programs += {'kv' / name: {'on': ['sim'], 'dependencies': cluster, 'by_backend': kv_objects}}
 endforeach
 
 foreach name, flags : {

@@ -40,6 +40,7 @@ guest = shared_library('lockfree-guest',
 programs += {
   'lockfree/host': {
     'on': ['sim'],
+    'rebuilt': false, # it has the check already
     'edo': declare_dependency(
       link_with: guest,
       link_args: '-Wl,--export-dynamic', # a change to the guest alone does not link the host again

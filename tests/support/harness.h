@@ -28,8 +28,15 @@
 #define SANITIZED false
 #endif
 
-/* Whether a fork costs many times the usual. */
-#ifdef EDO_TESTS_EMULATED
+/* Whether `./dev race` has built a test of edo-sim for edo-sim-race. */
+#ifdef EDO_TESTS_REBUILT
+#define REBUILT true
+#else
+#define REBUILT false
+#endif
+
+/* Whether a seed costs many times the usual. */
+#if defined EDO_TESTS_EMULATED || defined EDO_TESTS_REBUILT
 #define SLOW true
 #else
 #define SLOW SANITIZED

@@ -32,7 +32,8 @@ PLAIN_TEST(only_the_program_and_its_own_libraries_are_stepped) {
 
 static long hits;
 
-static int hit(void *arg) {
+/* Stepping is to find this race, not the race check. */
+__attribute__((no_sanitize("thread"))) static int hit(void *arg) {
     for (int i = 0; i < ROUNDS; i++) {
         hits++; /* the race */
         edo_yield();

@@ -16,11 +16,16 @@ static int run_main(void *arg) {
     return edo_sim_main(count, words, tests, sizeof tests / sizeof *tests);
 }
 
+static void needs_gaps(void) {
+    if (REBUILT) skip_test("this build has none of the gaps; see no_gaps.c");
+}
+
 static const char *output(const char *arguments) {
     return capture(run_main, (void *)arguments).text;
 }
 
 PLAIN_TEST(a_sweep_with_one_worker_says_so_also_when_merged) {
+    needs_gaps();
     CHECK_LACKS(output("-n2 many"), ONE_CORE);
     CHECK_HAS(output("-n2 one"), ", " ONE_CORE " (raise workers from 1)\n");
     CHECK_HAS(output("-n2 --shard=1/1 --json=shard"), ", " ONE_CORE " in 1 test (");
@@ -28,6 +33,7 @@ PLAIN_TEST(a_sweep_with_one_worker_says_so_also_when_merged) {
 }
 
 PLAIN_TEST(an_exhaustive_search_says_where_it_tried_switches) {
+    needs_gaps();
     CHECK_HAS(output("--exhaustive many"), ", which is every path with switches at calls only");
     CHECK_HAS(output("--exhaustive one"), ", which is every path on one core");
 }
@@ -46,6 +52,7 @@ static int sweep_five_times(void *arg) {
 }
 
 PLAIN_TEST(a_caller_of_edo_sim_run_is_told_of_each_gap_once) {
+    needs_gaps();
     const char *text = capture(sweep_five_times, NULL).text;
     CHECK_HAS(text, "<0><1>edo: no seed was given");
     CHECK_HAS(text, "trace-pc)\n<2>");
