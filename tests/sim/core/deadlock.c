@@ -340,8 +340,10 @@ static int lock_spin_lock(int i) {
 }
 
 static int lock_file(int i) {
-    if (!files[i]) CHECK((files[i] = fopen(i ? "one" : "zero", "we")));
-    flockfile(files[i]);
+    FILE *file = files[i];
+    if (!file) CHECK((file = fopen(i ? "one" : "zero", "we")));
+    files[i] = file;
+    flockfile(file);
     return 0;
 }
 

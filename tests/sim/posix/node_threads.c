@@ -112,10 +112,11 @@ TEST(a_lock_is_no_place_to_switch_while_on_the_host, THREADED) {
 }
 
 static int outgrow_the_host(void *arg) {
+    static atomic_int turns;
     pthread_attr_t huge;
     CHECK_OK(pthread_attr_init(&huge) || pthread_attr_setstacksize(&huge, (size_t)1 << 60));
     CHECK_OK(pthread_setattr_default_np(&huge));
-    return pthread_create(&(pthread_t){0}, NULL, count_turns, &(atomic_int){0}) == EAGAIN ? 0 : 1;
+    return pthread_create(&(pthread_t){0}, NULL, count_turns, &turns) == EAGAIN ? 0 : 1;
 }
 
 /* The program used to get EAGAIN, and so a seed took another course on a crowded host. */

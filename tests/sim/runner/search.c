@@ -38,7 +38,8 @@ PLAIN_TEST(starving_lets_a_long_task_finish_before_another_begins) {
 }
 
 static int set_progress(void *arg) {
-    return progress = 1;
+    progress = 1;
+    return 1;
 }
 
 static int wait_by_spinning(void *by_yielding) {
