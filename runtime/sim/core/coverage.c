@@ -50,23 +50,23 @@ void edo__cover_switch(const void *where, edo_fn fn) {
 }
 
 /* The edges that were seen lately. It is much smaller than the map, so it stays in the CPU's cache.
- */
-enum { RECENT_BITS = 12 };
-static uint32_t recent[1 << RECENT_BITS];
+ * An edge's low byte, which is odd, is kept at the index that its other bits give. */
+enum { RECENT_BITS = 14, EDGE_BITS = RECENT_BITS + 8 };
+static uint8_t recent[1 << RECENT_BITS];
 
-UNCOVERED __attribute__((noinline)) static void cover_edge(uint32_t edge) {
+UNCOVERED __attribute__((noinline)) static void cover_edge(uint64_t edge) {
     /* Not in place, where a later sweep's forks would inherit it. */
-    if (!edo__world.plan->in_place) recent[edge >> (32 - RECENT_BITS)] = edge;
-    cover(EDO__SITE_POINTS + edge % EDGE_POINTS);
+    if (!edo__world.plan->in_place) recent[edge >> 8] = (uint8_t)edge;
+    cover(EDO__SITE_POINTS + edge / 2 % EDGE_POINTS);
 }
 
 /* This marks blocks, so an edge is a pair of them. */
 UNCOVERED void __sanitizer_cov_trace_pc(void) {
     if (EDO__UNLIKELY(!edo__simulating)) return;
-    uint32_t block = (uint32_t)(hash_of(__builtin_return_address(0)) >> 32);
-    uint32_t edge = block ^ (uint32_t)edo__last_block;
+    uint64_t block = hash_of(__builtin_return_address(0)) >> (64 - EDGE_BITS);
+    uint64_t edge = (block ^ edo__last_block) | 1;
     edo__last_block = block >> 1;
-    if (EDO__UNLIKELY(recent[edge >> (32 - RECENT_BITS)] != edge)) cover_edge(edge);
+    if (EDO__UNLIKELY(recent[edge >> 8] != (uint8_t)edge)) cover_edge(edge);
 }
 
 UNCOVERED void __sanitizer_cov_trace_pc_guard_init(uint32_t *start, const uint32_t *stop) {

@@ -2,6 +2,7 @@
 #include "runtime/sim/race/access.h"
 
 #include "runtime/sim/core/preempt.h"
+#include "runtime/sim/race/exempt.h"
 #include "runtime/sim/race/heap.h"
 #include "runtime/sim/race/storage.h"
 
@@ -100,7 +101,7 @@ void edo__race_touch(const void *address, size_t size, unsigned kind, const char
                      struct edo__caller caller) {
     struct edo__race_task *task = edo__race_self();
     if (!task || task->ignoring || size == 0 || !address ||
-        edo__is_private(task, (uintptr_t)address))
+        edo__is_private(task, (uintptr_t)address) || edo__is_constant((uintptr_t)address))
         return;
     if (size <= EDO__WORD && edo__shadow_has(task, (uintptr_t)address, size, kind)) return;
     uint32_t site = edo__race_site_of_call(task, caller, call, size);

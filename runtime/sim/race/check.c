@@ -24,6 +24,7 @@ static void run_begins(void) {
     edo__shadow_begin();
     edo__race_sites_begin();
     edo__find_thread_locals();
+    edo__find_constants();
 }
 
 /* A task that still uses the variables of the stack's last owner races with this, unless it is the

@@ -1,4 +1,4 @@
-/* Finds thread-locals and other nodes' variables, and keeps the deliberate races. */
+/* Finds thread-locals, constants and other nodes' variables, and keeps the deliberate races. */
 #include "runtime/sim/race/exempt.h"
 
 #include "runtime/sim/core/node.h"
@@ -30,6 +30,28 @@ void edo__find_thread_locals(void) {
     uintptr_t bounds[2] = {anchor, anchor};
     dl_iterate_phdr(add_library, bounds);
     edo__thread_locals = (struct edo__thread_locals){anchor - bounds[0], bounds[1] - bounds[0]};
+}
+
+struct edo__constants edo__constants;
+
+/* The executable comes first. Its constants are all that lies before its first variable. */
+static int add_executable(struct dl_phdr_info *program, size_t size, void *arg) {
+    uintptr_t start = UINTPTR_MAX, end = UINTPTR_MAX, relro_start = 0, relro_size = 0;
+    for (const ElfW(Phdr) *part = program->dlpi_phdr;
+         part < program->dlpi_phdr + program->dlpi_phnum; part++) {
+        if (part->p_type == PT_GNU_RELRO) relro_start = part->p_vaddr, relro_size = part->p_memsz;
+        if (part->p_type != PT_LOAD) continue;
+        start = EDO__MIN(start, part->p_vaddr);
+        if (part->p_flags & PF_W) end = EDO__MIN(end, part->p_vaddr);
+    }
+    assert(end != UINTPTR_MAX);
+    if (relro_start == end) end += relro_size;
+    edo__constants = (struct edo__constants){program->dlpi_addr + start, end - start};
+    return 1;
+}
+
+void edo__find_constants(void) {
+    dl_iterate_phdr(add_executable, NULL);
 }
 
 static _Atomic(struct allowed *) newest_allowed;

@@ -5,7 +5,9 @@
 #include "runtime/sim/core/world.h"
 
 /* Where a thread's variables lie, from one of edo's. That is the same for every thread. */
-extern struct edo__thread_locals { uintptr_t below, size; } edo__thread_locals;
+extern __attribute__((visibility("hidden"))) struct edo__thread_locals {
+    uintptr_t below, size;
+} edo__thread_locals;
 
 void edo__find_thread_locals(void);
 
@@ -13,6 +15,17 @@ void edo__find_thread_locals(void);
 static inline bool edo__is_thread_local(uintptr_t address) {
     return address - (uintptr_t)&edo__simulating + edo__thread_locals.below <
            edo__thread_locals.size;
+}
+
+/* The executable's code and read-only data. */
+extern __attribute__((visibility("hidden"))) struct edo__constants {
+    uintptr_t start, size;
+} edo__constants;
+
+void edo__find_constants(void);
+
+static inline bool edo__is_constant(uintptr_t address) {
+    return address - edo__constants.start < edo__constants.size;
 }
 
 /* The program means to race on these bytes. It may say so before the run. */

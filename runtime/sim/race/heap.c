@@ -15,15 +15,7 @@
 static void clear_page(struct edo__page *page, uintptr_t start, uintptr_t end, void *arg) {
     edo__shadow_clear(page, start, end);
     edo__sync_objects_drop(page, start, end);
-    for (struct edo__heap_block **link = &page->blocks, *block; (block = *link);) {
-        bool is_gone = block->start >= start && block->start < end;
-        if (is_gone) {
-            *link = block->next;
-            edo__race_delete(block, sizeof *block);
-        } else {
-            link = &block->next;
-        }
-    }
+    page->block_starts &= ~edo__word_bits(start, end);
 }
 
 void edo__race_fresh(const void *address, size_t size) {
@@ -31,17 +23,24 @@ void edo__race_fresh(const void *address, size_t size) {
         edo__pages_visit((uintptr_t)address, (uintptr_t)address + size, clear_page, NULL);
 }
 
-static void keep_nearest(struct edo__page *page, uintptr_t start, uintptr_t end, void *arg) {
-    const struct edo__heap_block **nearest = arg;
-    for (const struct edo__heap_block *block = page->blocks; block; block = block->next) {
-        if (block->start < end && (!*nearest || block->start > (*nearest)->start)) *nearest = block;
-    }
+static void keep_last_start(struct edo__page *page, uintptr_t start, uintptr_t end, void *arg) {
+    uintptr_t *last = arg;
+    uint64_t starts = page->block_starts & edo__word_bits(start, end);
+    if (starts) *last = EDO__MAX(*last, start + (size_t)(63 - __builtin_clzll(starts)) * EDO__WORD);
 }
 
-const struct edo__heap_block *edo__heap_block_at(uintptr_t address) {
-    const struct edo__heap_block *nearest = NULL;
-    edo__pages_visit(0, address + 1, keep_nearest, (void *)&nearest);
-    return nearest && address - nearest->start < nearest->size ? nearest : NULL;
+/* NULL for a block from before the run, or from an operator new that does not call malloc. */
+static struct edo__heap_block *record_of(uintptr_t start) {
+    const struct edo__page *page = edo__page_at(start);
+    return page->block_starts & edo__word_bit(start) ? &page->blocks[edo__word_index(start)] : NULL;
+}
+
+const struct edo__heap_block *edo__heap_block_at(uintptr_t address, size_t *offset) {
+    uintptr_t start = 0;
+    edo__pages_visit(0, address + 1, keep_last_start, &start);
+    const struct edo__heap_block *block = record_of(start);
+    *offset = address - start;
+    return block && *offset < block->size ? block : NULL;
 }
 
 /* Until the caller is known, the site is the function that is calling a library. */
@@ -51,29 +50,23 @@ void *edo__heap_add(void *block, size_t size) {
     struct edo__race_task *task = edo__race_self();
     if (!task) return block;
     struct edo__page *page = edo__page_at((uintptr_t)block);
-    struct edo__heap_block *record = edo__race_new(sizeof *record);
-    *record = (struct edo__heap_block){page->blocks, (uintptr_t)block, size, task, 0};
+    if (!page->blocks) page->blocks = edo__race_alloc(EDO__PAGE_WORDS * sizeof *page->blocks);
+    page->block_starts |= edo__word_bit((uintptr_t)block);
+    struct edo__heap_block *record = &page->blocks[edo__word_index((uintptr_t)block)];
+    *record = (struct edo__heap_block){size, task->epoch.task, 0};
     if (task->depth > 0)
         record->site = edo__race_site_of(task, task->frames[task->depth - 1].entry, NULL, 0);
-    page->blocks = record;
     return block;
-}
-
-/* NULL for a block from before the run, or from an operator new that does not call malloc. */
-static struct edo__heap_block *record_of(const void *block) {
-    struct edo__heap_block *record = edo__page_at((uintptr_t)block)->blocks;
-    while (record && record->start != (uintptr_t)block) record = record->next;
-    return record;
 }
 
 void *edo__heap_allocated(void *block, size_t size, struct edo__caller caller) {
     struct edo__race_task *task = edo__race_self();
-    struct edo__heap_block *record = task && block ? record_of(block) : NULL;
+    struct edo__heap_block *record = task && block ? record_of((uintptr_t)block) : NULL;
     const char *what = "allocated it, perhaps where a freed block was";
     uint32_t site = record ? edo__race_site_of_call(task, caller, what, 0) : 0;
     if (!site) return block;
     record->site = site;
-    if (!task->ignoring) edo__shadow_renew(task, record->start, record->start + size, site);
+    if (!task->ignoring) edo__shadow_renew(task, (uintptr_t)block, (uintptr_t)block + size, site);
     return block;
 }
 
@@ -85,7 +78,7 @@ void edo__race_end(void *address, size_t size, const char *what, struct edo__cal
 
 void edo__heap_freed(void *block, bool from_malloc, struct edo__caller caller) {
     if (!block || !edo__race_self()) return;
-    const struct edo__heap_block *record = record_of(block);
+    const struct edo__heap_block *record = record_of((uintptr_t)block);
     if (record || from_malloc)
         edo__race_end(block, record ? record->size : malloc_usable_size(block), "freed it", caller);
 }

@@ -6,15 +6,13 @@
 
 /* It is kept after the block is freed, until the memory is used again. */
 struct edo__heap_block {
-    struct edo__heap_block *next; /* in its page */
-    uintptr_t start;
     size_t size;
-    const struct edo__race_task *task;
+    uint32_t task; /* its index in the race check */
     uint32_t site;
 };
 
-/* The block that holds the address, or NULL. Slow. */
-const struct edo__heap_block *edo__heap_block_at(uintptr_t address);
+/* The block that holds the address, and how far into it that is; or NULL. Slow. */
+const struct edo__heap_block *edo__heap_block_at(uintptr_t address, size_t *offset);
 
 /* The entry `fresh` of struct edo__race_check. */
 void edo__race_fresh(const void *address, size_t size);

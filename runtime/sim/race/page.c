@@ -48,7 +48,8 @@ EDO__INLINE void visit_region(struct region *region, uintptr_t start, uintptr_t 
     for (uintptr_t at = EDO__MAX(start, base), next = 0; at < end; at = next) {
         struct edo__page *page = &region->pages[(at - base) / EDO__PAGE_SIZE];
         next = (at | (EDO__PAGE_SIZE - 1)) + 1;
-        if (page->shadow || page->syncs || page->blocks) fn(page, at, EDO__MIN(next, end), arg);
+        if (page->shadow || page->syncs || page->block_starts)
+            fn(page, at, EDO__MIN(next, end), arg);
     }
 }
 

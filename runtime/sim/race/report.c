@@ -51,10 +51,11 @@ static bool describe_stack(struct edo__race_part *part, uintptr_t address) {
 }
 
 static bool describe_block(struct edo__race_part *part, uintptr_t address) {
-    const struct edo__heap_block *block = edo__heap_block_at(address);
+    size_t offset = 0;
+    const struct edo__heap_block *block = edo__heap_block_at(address, &offset);
     if (!block) return false;
     DESCRIBE(part, "the memory is at offset %zu in a block of %zu bytes, which %s allocated",
-             (size_t)(address - block->start), block->size, LABEL(block->task));
+             offset, block->size, LABEL(edo__race_tasks.all[block->task]));
     add_frames(part, block->site);
     return true;
 }

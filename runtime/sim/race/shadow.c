@@ -38,20 +38,10 @@ EDO__OUTLINED void cache_page(struct edo__cached_page *cached, uintptr_t address
 }
 
 EDO__INLINE struct edo__page_shadow *shadow_of_page(uintptr_t address) {
-    struct edo__cached_page *cached =
-        &edo__cached_pages[address / EDO__PAGE_SIZE % EDO__CACHED_PAGES];
+    struct edo__cached_page *cached = edo__cached_page_for(address);
     if (EDO__UNLIKELY(cached->last_byte != (address | (EDO__PAGE_SIZE - 1))))
         cache_page(cached, address);
     return cached->shadow;
-}
-
-EDO__INLINE size_t index_of(uintptr_t address) {
-    return address % EDO__PAGE_SIZE / EDO__WORD;
-}
-
-/* For the words of a range within one page. */
-EDO__INLINE uint64_t bits_of(uintptr_t start, uintptr_t end) {
-    return UINT64_MAX << index_of(start) & UINT64_MAX >> (63 - index_of(end - 1));
 }
 
 /* ---- One earlier access ---- */
@@ -66,9 +56,7 @@ EDO__INLINE bool stands_for(edo__cell later, edo__cell earlier) {
 }
 
 static bool is_of_ended_boot(edo__cell cell) {
-    const struct edo__race_task *task =
-        edo__race_tasks.all[edo__epoch_block_of(edo__cell_epoch(cell)).task];
-    return task->node_boots != task->node->boots;
+    return edo__race_tasks.ended_boots[edo__epoch_block_of(edo__cell_epoch(cell)).boot];
 }
 
 /* Returns only if the two may meet after all. */
@@ -82,43 +70,41 @@ EDO__OUTLINED void on_unordered_conflict(struct edo__race_task *task, uintptr_t 
         edo__report_race(address, earlier, later);
 }
 
-/* Checks two accesses that overlap. Returns what is left of the earlier, or 0. */
-EDO__INLINE edo__cell compare(struct edo__race_task *task, uintptr_t word, edo__cell earlier,
-                              edo__cell later) {
+enum relation {
+    APART,   /* the earlier stays */
+    BEFORE,  /* it gives way, if the later stands for it */
+    EXPIRED, /* its boot has ended */
+};
+
+/* Checks two accesses that overlap. */
+EDO__INLINE enum relation compare(struct edo__race_task *task, uintptr_t word, edo__cell earlier,
+                                  edo__cell later) {
     uint32_t number = edo__cell_epoch(earlier);
     struct edo__epoch_block block = edo__epoch_block_of(number);
-    if (block.task != task->epoch.task) {
-        if (block.boot != task->boot) return is_of_ended_boot(earlier) ? 0 : earlier;
-        if (!conflict(earlier, later) && !stands_for(later, earlier)) return earlier;
-        if (!edo__vector_clock_has(task->clock, (struct edo__epoch){block.task, number})) {
-            if (!conflict(earlier, later)) return earlier;
-            on_unordered_conflict(task, word, earlier, later);
-        }
-    }
-    if (!stands_for(later, earlier)) return earlier;
-    earlier &= ~(later & EDO__BYTES);
-    return earlier & EDO__BYTES ? earlier : 0;
-}
-
-/* Returns how many cells are left. Those that `later` can be merged with are merged into it. */
-EDO__INLINE uint32_t compare_all(struct edo__race_task *task, uintptr_t word, edo__cell *cells,
-                                 uint32_t count, edo__cell *later) {
-    uint32_t kept = 0;
-    edo__cell access = *later;
-    for (uint32_t i = 0; i < count && cells[i]; i++) {
-        edo__cell cell = cells[i];
-        cells[i] = 0;
-        if ((cell ^ access) <= EDO__BYTES) {
-            *later |= cell;
-            continue;
-        }
-        if (cell & access & EDO__BYTES) cell = compare(task, word, cell, access);
-        if (cell) cells[kept++] = cell;
-    }
-    return kept;
+    if (block.task == task->epoch.task) return BEFORE;
+    if (block.boot != task->boot) return is_of_ended_boot(earlier) ? EXPIRED : APART;
+    if (!conflict(earlier, later) && !stands_for(later, earlier)) return APART;
+    if (edo__vector_clock_has(task->clock, (struct edo__epoch){block.task, number})) return BEFORE;
+    if (!conflict(earlier, later)) return APART;
+    on_unordered_conflict(task, word, earlier, later);
+    return BEFORE;
 }
 
 /* ---- Words with lists ---- */
+
+/* Takes out the cells that `later` replaces. */
+static void compare_with_list(struct edo__race_task *task, uintptr_t word,
+                              struct edo__cell_list *list, edo__cell later) {
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < list->count; i++) {
+        edo__cell cell = list->cells[i];
+        enum relation relation =
+            cell & later & EDO__BYTES ? compare(task, word, cell, later) : APART;
+        if (relation == BEFORE && stands_for(later, cell)) cell &= ~(later & EDO__BYTES);
+        if (relation != EXPIRED && (cell & EDO__BYTES)) list->cells[kept++] = cell;
+    }
+    list->count = kept;
+}
 
 /* Leaves one cell for each byte and task. */
 static void prune(struct edo__cell_list *list) {
@@ -155,7 +141,13 @@ static void append(union edo__shadow *shadow, edo__cell cell) {
         cell |= list->cells[--list->count];
     if (list->count == list->capacity) make_room(list);
     list->cells[list->count++] = cell;
-    if (kind < EDO__COUNT(shadow->latest)) shadow->latest[kind] = cell;
+    if (cell & EDO__ATOMIC) return;
+    shadow->lower[kind] = (uint32_t)cell;
+    shadow->epochs[kind] = edo__cell_epoch(cell);
+}
+
+EDO__INLINE edo__cell cell_in(const union edo__shadow *shadow, unsigned lane) {
+    return (edo__cell)shadow->epochs[lane] << EDO__EPOCH_SHIFT | shadow->lower[lane];
 }
 
 EDO__OUTLINED void make_lists(union edo__shadow *shadow, edo__cell later) {
@@ -163,7 +155,7 @@ EDO__OUTLINED void make_lists(union edo__shadow *shadow, edo__cell later) {
     *shadow = (union edo__shadow){0};
     shadow->mark = EDO__HAS_LISTS;
     shadow->lists = edo__race_new(KINDS * sizeof *shadow->lists);
-    for (size_t i = 0; i < EDO__CELLS; i++) append(shadow, before.cells[i]);
+    for (unsigned lane = 0; lane < EDO__CELLS; lane++) append(shadow, cell_in(&before, lane));
     append(shadow, later);
 }
 
@@ -175,7 +167,8 @@ EDO__OUTLINED void delete_lists(struct edo__cell_list *lists) {
 
 EDO__INLINE void reset(union edo__shadow *shadow, edo__cell only) {
     if (EDO__UNLIKELY(shadow->mark == EDO__HAS_LISTS)) delete_lists(shadow->lists);
-    *shadow = (union edo__shadow){.cells = {only}};
+    shadow->lower = (edo__lanes){(uint32_t)only};
+    shadow->epochs = (edo__lanes){edo__cell_epoch(only)};
 }
 
 EDO__OUTLINED void compare_with_lists(struct edo__race_task *task, uintptr_t word,
@@ -184,7 +177,7 @@ EDO__OUTLINED void compare_with_lists(struct edo__race_task *task, uintptr_t wor
     for (edo__cell kind = 0; kind < KINDS; kind++) {
         struct edo__cell_list *list = &shadow->lists[kind];
         if (list->count > 0 && conflict(kind << KIND_SHIFT, later))
-            list->count = compare_all(task, word, list->cells, list->count, &later);
+            compare_with_list(task, word, list, later);
         left += list->count;
     }
     if (left == 0)
@@ -193,19 +186,70 @@ EDO__OUTLINED void compare_with_lists(struct edo__race_task *task, uintptr_t wor
         append(shadow, later);
 }
 
+/* ---- Words with lanes ---- */
+
+/* All ones in each lane for which the comparison is true. */
+#define WHERE(comparison) ((edo__lanes)(comparison))
+
+EDO__INLINE edo__lanes lanes_of(unsigned bits) {
+    return WHERE(((edo__lanes){1, 2, 4, 8} & bits) != 0);
+}
+
+/* Those that overlap the access and may be other tasks'. */
+EDO__INLINE unsigned lanes_to_check(const struct edo__race_task *task,
+                                    const union edo__shadow *shadow, edo__cell later) {
+    edo__lanes own = WHERE(task->epoch.number - shadow->epochs < task->epochs_in_a_row);
+    edo__lanes apart = WHERE((shadow->lower & (uint32_t)(later & EDO__BYTES)) == 0);
+    return edo__lane_bits(own | apart) ^ ((1U << EDO__CELLS) - 1);
+}
+
+/* `lower` takes the place of the shadow's. The access replaces what it stands for in the lanes
+ * `before` it, and then joins a cell that differs only in its bytes, or takes a free lane. */
+EDO__INLINE void add_cell(union edo__shadow *shadow, edo__lanes lower, edo__lanes before,
+                          edo__cell later) {
+    uint32_t its_lower = (uint32_t)later, its_epoch = edo__cell_epoch(later);
+    edo__lanes is_stood_for =
+        WHERE(((lower & (~its_lower & EDO__WRITE)) | (~lower & (its_lower & EDO__ATOMIC))) == 0);
+    lower &= ~(before & is_stood_for & (its_lower & EDO__BYTES));
+    edo__lanes is_free = WHERE((lower & EDO__BYTES) == 0);
+    edo__lanes epochs = shadow->epochs & ~is_free;
+    edo__lanes is_alike = WHERE((((lower ^ its_lower) >> KIND_SHIFT) | (epochs ^ its_epoch)) == 0);
+    unsigned alike = edo__lane_bits(is_alike), fitting = alike ? alike : edo__lane_bits(is_free);
+    edo__lanes chosen = lanes_of(fitting & -fitting);
+    shadow->lower = (lower & ~is_free) | (chosen & its_lower);
+    shadow->epochs = epochs | (chosen & its_epoch);
+    if (EDO__UNLIKELY(!fitting)) make_lists(shadow, later);
+}
+
+EDO__OUTLINED void compare_with_lanes(struct edo__race_task *task, uintptr_t word,
+                                      union edo__shadow *shadow, edo__cell later, unsigned lanes) {
+    unsigned apart = 0, expired = 0;
+    for (; lanes; lanes &= lanes - 1) {
+        unsigned lane = (unsigned)__builtin_ctz(lanes);
+        enum relation relation = compare(task, word, cell_in(shadow, lane), later);
+        apart |= (unsigned)(relation == APART) << lane;
+        expired |= (unsigned)(relation == EXPIRED) << lane;
+    }
+    add_cell(shadow, shadow->lower & ~lanes_of(expired), ~lanes_of(apart), later);
+}
+
 /* ---- Accesses ---- */
 
+/* Mostly the task was the last to use the bytes, and there is nothing to check. */
 EDO__INLINE void access_word(struct edo__race_task *task, uintptr_t word, union edo__shadow *shadow,
                              edo__cell later) {
-    if (EDO__UNLIKELY(shadow->mark == EDO__HAS_LISTS)) {
+    unsigned lanes = lanes_to_check(task, shadow, later);
+    if (EDO__UNLIKELY(shadow->mark == EDO__HAS_LISTS))
         compare_with_lists(task, word, shadow, later);
-        return;
-    }
-    uint32_t kept = compare_all(task, word, shadow->cells, EDO__CELLS, &later);
-    if (EDO__LIKELY(kept < EDO__CELLS))
-        shadow->cells[kept] = later;
+    else if (EDO__UNLIKELY(lanes))
+        compare_with_lanes(task, word, shadow, later, lanes);
     else
-        make_lists(shadow, later);
+        add_cell(shadow, shadow->lower, ~(edo__lanes){0}, later);
+}
+
+EDO__INLINE bool are_equal(const union edo__shadow *a, const union edo__shadow *b) {
+    edo__lanes equal = WHERE((a->lower == b->lower) & (a->epochs == b->epochs));
+    return edo__lane_bits(equal) == (1U << EDO__CELLS) - 1;
 }
 
 /* Without its bytes. */
@@ -213,33 +257,27 @@ EDO__INLINE edo__cell cell_for(const struct edo__race_task *task, unsigned kind,
     return (edo__cell)task->epoch.number << EDO__EPOCH_SHIFT | site << EDO__RACE_SITE_SHIFT | kind;
 }
 
-EDO__INLINE void access_bytes(struct edo__race_task *task, uintptr_t address, size_t size,
-                              edo__cell cell) {
-    struct edo__page_shadow *page = shadow_of_page(address);
-    page->touched |= UINT64_C(1) << index_of(address);
-    access_word(task, address - address % EDO__WORD, &page->words[index_of(address)],
-                cell | ((1U << size) - 1) << address % EDO__WORD);
+EDO__INLINE void access_bytes(struct edo__race_task *task, struct edo__page_shadow *page,
+                              uintptr_t address, size_t size, edo__cell cell) {
+    page->touched |= edo__word_bit(address);
+    access_word(task, address - address % EDO__WORD, &page->words[edo__word_index(address)],
+                cell | edo__bytes_of(address, size));
 }
 
-/* Whole words of one page. Neighbours mostly have one history of a cell or two, and then one
- * outcome. */
-static void access_words(struct edo__race_task *task, uintptr_t start, uintptr_t end,
-                         edo__cell cell) {
-    struct edo__page_shadow *page = shadow_of_page(start);
-    page->touched |= bits_of(start, end);
-    edo__cell before[2] = {0}, after[2] = {cell};
-    for (union edo__shadow *shadow = &page->words[index_of(start)]; start < end;
-         start += EDO__WORD, shadow++) {
-        edo__cell first = shadow->cells[0], second = shadow->cells[1], third = shadow->cells[2];
-        if (((first ^ before[0]) | (second ^ before[1]) | third) == 0) {
-            shadow->cells[0] = after[0];
-            shadow->cells[1] = after[1];
-            continue;
-        }
+/* Whole words of one page. Neighbours mostly have one history, and then one outcome. */
+EDO__INLINE void access_words(struct edo__race_task *task, struct edo__page_shadow *page,
+                              uintptr_t start, uintptr_t end, edo__cell cell) {
+    page->touched |= edo__word_bits(start, end);
+    union edo__shadow *shadow = &page->words[edo__word_index(start)];
+    while (start < end) {
+        const union edo__shadow before = {.lower = shadow->lower, .epochs = shadow->epochs};
         access_word(task, start, shadow, cell);
-        if (third || shadow->cells[2]) continue;
-        before[0] = first, before[1] = second;
-        after[0] = shadow->cells[0], after[1] = shadow->cells[1];
+        const union edo__shadow after = {.lower = shadow->lower, .epochs = shadow->epochs};
+        bool can_repeat = shadow->mark != EDO__HAS_LISTS;
+        while (shadow++, (start += EDO__WORD) < end && can_repeat && are_equal(shadow, &before)) {
+            shadow->lower = after.lower;
+            shadow->epochs = after.epochs;
+        }
     }
 }
 
@@ -247,33 +285,48 @@ static uintptr_t end_in_page(uintptr_t start, uintptr_t end) {
     return EDO__MIN(end, (start | (EDO__PAGE_SIZE - 1)) + 1);
 }
 
-void edo__shadow_access(struct edo__race_task *task, uintptr_t address, size_t size, unsigned kind,
-                        uint32_t site) {
-    if (edo__is_thread_local(address)) return;
-    edo__cell cell = cell_for(task, kind, site);
-    for (uintptr_t end = address + size, next = 0; address < end; address = next) {
+EDO__INLINE void access_range(struct edo__race_task *task, uintptr_t address, uintptr_t end,
+                              edo__cell cell) {
+    for (uintptr_t next = 0; address < end; address = next) {
+        struct edo__page_shadow *page = shadow_of_page(address);
         if (address % EDO__WORD == 0 && end - address >= EDO__WORD) {
             next = end_in_page(address, end - end % EDO__WORD);
-            access_words(task, address, next, cell | EDO__BYTES);
+            access_words(task, page, address, next, cell | EDO__BYTES);
         } else {
             next = EDO__MIN(end, (address | (EDO__WORD - 1)) + 1);
-            access_bytes(task, address, next - address, cell);
+            access_bytes(task, page, address, next - address, cell);
         }
     }
 }
 
-/* Compiled for each kind. */
+/* Compiled apart for plain writes, which stand for all. */
+void edo__shadow_access(struct edo__race_task *task, uintptr_t address, size_t size, unsigned kind,
+                        uint32_t site) {
+    if (edo__is_thread_local(address) || edo__is_constant(address)) return;
+    if (kind == EDO__WRITE)
+        access_range(task, address, address + size, cell_for(task, EDO__WRITE, site));
+    else
+        access_range(task, address, address + size, cell_for(task, kind, site));
+}
+
+EDO__OUTLINED void rare_plain_access(struct edo__race_task *task, uintptr_t address, size_t size,
+                                     const void *pc, unsigned kind) {
+    if (size == sizeof(void *) && edo__is_thread_local(address))
+        edo__race_rely_on_worker(task);
+    else if (!edo__is_constant(address))
+        edo__shadow_access(task, address, size, kind, edo__race_site_of(task, pc, NULL, size));
+}
+
+/* Compiled for each kind. Its calls come last, so that it needs no frame. */
 EDO__INLINE void plain_access(struct edo__race_task *task, uintptr_t address, size_t size,
                               unsigned kind, const void *pc) {
-    if (EDO__UNLIKELY(edo__is_thread_local(address))) {
-        if (size == sizeof(void *)) edo__race_rely_on_worker(task);
-        return;
-    }
-    uint32_t site = edo__race_site_of(task, pc, NULL, size);
-    if (EDO__LIKELY(address % EDO__WORD + size <= EDO__WORD))
-        access_bytes(task, address, size, cell_for(task, kind, site));
+    const struct edo__cached_page *page = edo__cached_page_for(address);
+    uint32_t site = 0;
+    if (EDO__LIKELY(edo__is_in_one_word(page, address, size) && !edo__is_thread_local(address) &&
+                    edo__race_site_is_at_hand(task, pc, NULL, size, &site)))
+        access_bytes(task, page->shadow, address, size, cell_for(task, kind, site));
     else
-        edo__shadow_access(task, address, size, kind, site);
+        rare_plain_access(task, address, size, pc, kind);
 }
 
 void edo__shadow_read(struct edo__race_task *task, uintptr_t address, size_t size, const void *pc) {
@@ -296,27 +349,23 @@ struct renewal {
 EDO__INLINE void renew_words(const struct renewal *renewal, struct edo__page_shadow *page,
                              uintptr_t start, uint64_t words) {
     struct edo__race_task *task = renewal->task;
-    uint32_t passed = task->epoch.number; /* the epoch of the last cell that did */
+    union edo__shadow passed = {0}; /* the last that had to be checked */
     for (uint64_t left = words & page->touched; left; left &= left - 1) {
         size_t index = (size_t)__builtin_ctzll(left);
-        uintptr_t word = start - start % EDO__PAGE_SIZE + index * EDO__WORD;
         union edo__shadow *shadow = &page->words[index];
-        if (EDO__UNLIKELY(shadow->mark == EDO__HAS_LISTS)) {
-            compare_with_lists(task, word, shadow, renewal->cell);
+        if (shadow->mark != EDO__HAS_LISTS &&
+            (!lanes_to_check(task, shadow, renewal->cell) || are_equal(shadow, &passed)))
             continue;
-        }
-        for (const edo__cell *cell = shadow->cells; cell < shadow->cells + EDO__CELLS && *cell;
-             cell++) {
-            if (edo__cell_epoch(*cell) != passed) compare(task, word, *cell, renewal->cell);
-            passed = edo__cell_epoch(*cell);
-        }
+        passed = *shadow;
+        access_word(task, start - start % EDO__PAGE_SIZE + index * EDO__WORD, shadow,
+                    renewal->cell);
     }
     page->touched &= ~words;
     for (; words; words &= words - 1) reset(&page->words[__builtin_ctzll(words)], renewal->cell);
 }
 
 static void renew_touched(struct edo__page *page, uintptr_t start, uintptr_t end, void *arg) {
-    uint64_t words = page->shadow ? page->shadow->touched & bits_of(start, end) : 0;
+    uint64_t words = page->shadow ? page->shadow->touched & edo__word_bits(start, end) : 0;
     if (words) renew_words(arg, page->shadow, start, words);
 }
 
@@ -326,15 +375,15 @@ void edo__shadow_renew(struct edo__race_task *task, uintptr_t start, uintptr_t e
     for (uintptr_t limit = EDO__MIN(end, start + ALWAYS_RENEWED), next = 0; start < limit;
          start = next) {
         next = end_in_page(start, limit);
-        renew_words(&renewal, shadow_of_page(start), start, bits_of(start, next));
+        renew_words(&renewal, shadow_of_page(start), start, edo__word_bits(start, next));
     }
     if (start < end) edo__pages_visit(start, end, renew_touched, &renewal);
 }
 
 static void take_over_used(struct edo__page *page, uintptr_t start, uintptr_t end, void *cell) {
     for (uintptr_t word = start; page->shadow && word < end; word += EDO__WORD) {
-        union edo__shadow *shadow = &page->shadow->words[index_of(word)];
-        if (shadow->cells[0] || shadow->mark) reset(shadow, *(edo__cell *)cell);
+        union edo__shadow *shadow = &page->shadow->words[edo__word_index(word)];
+        if (!are_equal(shadow, &(union edo__shadow){0})) reset(shadow, *(edo__cell *)cell);
     }
 }
 
@@ -346,9 +395,9 @@ void edo__shadow_take_over(struct edo__race_task *task, uintptr_t start, uintptr
 
 void edo__shadow_clear(struct edo__page *page, uintptr_t start, uintptr_t end) {
     if (!page->shadow) return;
-    page->shadow->touched &= ~bits_of(start, end);
-    union edo__shadow *last = &page->shadow->words[index_of(end - 1)];
-    for (union edo__shadow *shadow = &page->shadow->words[index_of(start)]; shadow <= last;
+    page->shadow->touched &= ~edo__word_bits(start, end);
+    union edo__shadow *last = &page->shadow->words[edo__word_index(end - 1)];
+    for (union edo__shadow *shadow = &page->shadow->words[edo__word_index(start)]; shadow <= last;
          shadow++)
         reset(shadow, 0);
 }

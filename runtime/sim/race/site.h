@@ -21,7 +21,7 @@ void edo__race_sites_begin(void);
 
 /* A hash table with open addressing. A slot has a site's number below the high bits of its hash,
  * which are taken to identify it: a collision could only mix up two backtraces. */
-extern struct edo__race_site_index {
+extern __attribute__((visibility("hidden"))) struct edo__race_site_index {
     uint64_t *slots;
     unsigned shift; /* from a hash to its slot */
 } edo__race_site_index;
@@ -38,15 +38,22 @@ static inline uint64_t edo__race_site_hash(uint64_t path, const void *pc, const 
 uint32_t edo__race_site_search(const struct edo__race_task *task, const void *pc, const char *what,
                                size_t size);
 
-/* The site of something that the task's innermost instrumented function does. */
-EDO__INLINE uint32_t edo__race_site_of(const struct edo__race_task *task, const void *pc,
-                                       const char *what, size_t size) {
+/* Whether the site is in one of its first two slots. If so, *site is its number. */
+EDO__INLINE bool edo__race_site_is_at_hand(const struct edo__race_task *task, const void *pc,
+                                           const char *what, size_t size, uint32_t *site) {
     uint64_t hash = edo__race_site_hash(task->path, pc, what, size);
     const uint64_t *slot = &edo__race_site_index.slots[hash >> edo__race_site_index.shift];
     uint64_t found = (slot[0] ^ hash) >> EDO__RACE_SITE_BITS == 0 ? slot[0] : slot[1];
-    if (EDO__UNLIKELY((found ^ hash) >> EDO__RACE_SITE_BITS != 0))
-        return edo__race_site_search(task, pc, what, size);
-    return found % (1 << EDO__RACE_SITE_BITS);
+    *site = found % (1 << EDO__RACE_SITE_BITS);
+    return (found ^ hash) >> EDO__RACE_SITE_BITS == 0;
+}
+
+/* The site of something that the task's innermost instrumented function does. */
+EDO__INLINE uint32_t edo__race_site_of(const struct edo__race_task *task, const void *pc,
+                                       const char *what, size_t size) {
+    uint32_t site = 0;
+    if (EDO__LIKELY(edo__race_site_is_at_hand(task, pc, what, size, &site))) return site;
+    return edo__race_site_search(task, pc, what, size);
 }
 
 const struct edo__race_site *edo__race_site_at(uint32_t number);

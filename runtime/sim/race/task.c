@@ -25,24 +25,38 @@ void edo__race_tasks_begin(void) {
 static uint32_t boot_of(const edo_node *node) {
     EDO__RACE_MAKE_ROOM(boots.latest, boots.capacity, node->index);
     struct boot *boot = &boots.latest[node->index];
-    if (boot->node_boots != node->boots) *boot = (struct boot){node->boots, ++boots.count};
+    if (boot->node_boots == node->boots) return boot->number;
+    struct edo__race_tasks *tasks = &edo__race_tasks;
+    EDO__RACE_MAKE_ROOM(tasks->ended_boots, tasks->boot_capacity, boots.count + 1);
+    tasks->ended_boots[boot->number] = true;
+    *boot = (struct boot){node->boots, ++boots.count};
     return boot->number;
 }
 
-static void take_block(struct edo__race_task *task) {
+/* A busy task takes more and more at once, so that most of its accesses are in its last row. */
+static void take_blocks(struct edo__race_task *task) {
+    enum { MOST_AT_ONCE = 256 };
     struct edo__race_tasks *tasks = &edo__race_tasks;
-    if (tasks->block_count == UINT32_MAX / EDO__EPOCHS_PER_BLOCK)
+    uint32_t count =
+        EDO__MIN(1 + 2 * (task->epochs_in_a_row / EDO__EPOCHS_PER_BLOCK), MOST_AT_ONCE);
+    if (tasks->block_count + count > UINT32_MAX / EDO__EPOCHS_PER_BLOCK)
         EDO__FAIL(EDO_SIM_LIMIT, "the run synchronised more often than the race check can count");
-    EDO__RACE_MAKE_ROOM(tasks->blocks, tasks->block_capacity, tasks->block_count);
-    tasks->blocks[tasks->block_count] =
-        (struct edo__epoch_block){task->epoch.task, task->boot & INT32_MAX, !task->worker};
-    task->epoch.number = (uint32_t)(tasks->block_count++ * EDO__EPOCHS_PER_BLOCK);
+    task->epoch.number = (uint32_t)(tasks->block_count * EDO__EPOCHS_PER_BLOCK);
+    task->epochs_in_a_row = 1;
+    task->epochs_left = count * EDO__EPOCHS_PER_BLOCK;
+    while (count-- > 0) {
+        EDO__RACE_MAKE_ROOM(tasks->blocks, tasks->block_capacity, tasks->block_count);
+        tasks->blocks[tasks->block_count++] =
+            (struct edo__epoch_block){task->epoch.task, task->boot & INT32_MAX, !task->worker};
+    }
 }
 
 const struct edo__vector_clock *edo__race_publish(struct edo__race_task *task) {
     edo__share_frames(task);
     edo__vector_clock_add(&task->clock, task->epoch);
-    if (++task->epoch.number % EDO__EPOCHS_PER_BLOCK == 0) take_block(task);
+    task->epoch.number++;
+    task->epochs_in_a_row++;
+    if (--task->epochs_left == 0) take_blocks(task);
     return task->clock;
 }
 
@@ -60,7 +74,6 @@ void edo__race_task_spawned(struct edo__sim_task *sim_task) {
     task->ignoring = task->exempt;
     task->has_only_worker = edo__node_configured_workers(node) == 1;
     task->node = node;
-    task->node_boots = node->boots;
     task->id = spawned->id;
     stpcpy(task->name, spawned->name);
     EDO__RACE_MAKE_ROOM(tasks->all, tasks->capacity, tasks->count);
@@ -84,7 +97,7 @@ void edo__race_step_begins(struct edo__sim_task *sim_task) {
     bool on_pool = sim_task->worker == &sim_task->node->workers.pool;
     task->worker = on_pool ? NULL : sim_task->worker;
     task->orders_worker = task->has_only_worker && !on_pool;
-    if (task->epoch.number == 0 || on_pool != was_on_pool) take_block(task);
+    if (task->epoch.number == 0 || on_pool != was_on_pool) take_blocks(task);
     edo__race_tasks.running = task;
 }
 

@@ -16,8 +16,10 @@ struct edo__race_frame {
 /* It lasts until the run ends, since its accesses do. */
 struct edo__race_task {
     struct edo__epoch epoch;
-    uint32_t ignoring;    /* its accesses are left out while this is above 0 */
-    uint32_t until_point; /* accesses until the next preemption point */
+    uint32_t epochs_in_a_row; /* so many numbers, up to its present one, are all its own */
+    uint32_t epochs_left;     /* and so many from that one on */
+    uint32_t ignoring;        /* its accesses are left out while this is above 0 */
+    uint32_t until_point;     /* accesses until the next preemption point */
     /* Until the task releases, no other can rightly know where a new frame's variables are, and
      * then it comes after their accesses so far. So those need no record: most of the stack's. */
     uintptr_t stack_bottom, stack_top; /* until it is gone */
@@ -37,7 +39,6 @@ struct edo__race_task {
     bool orders_worker;                   /* this step releases on its worker as it ends */
     const struct edo__sim_worker *worker; /* in this step; NULL on the pool */
     const edo_node *node;
-    uint64_t node_boots;
     uint64_t id;
     char name[];
 };
@@ -56,6 +57,8 @@ extern __attribute__((visibility("hidden"))) struct edo__race_tasks {
     size_t count, capacity;
     struct edo__epoch_block *blocks;
     size_t block_count, block_capacity;
+    bool *ended_boots; /* by number */
+    size_t boot_capacity;
 } edo__race_tasks;
 
 /* The task that the caller runs in, or NULL between steps and on a thread outside the run. */

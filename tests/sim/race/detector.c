@@ -169,6 +169,21 @@ PLAIN_TEST(a_library_can_annotate_its_own_order) {
     EXPECT_RACE("counter", write_as_reader, write_as_reader);
 }
 
+static int releases;
+
+static void release_often_and_write(void) {
+    for (int i = 0; i < releases; i++) __tsan_release(&releases);
+    write_counter();
+}
+
+/* The last of one task's epochs may have the number just before another's first. */
+PLAIN_TEST(no_number_of_releases_hides_the_access_after_them) {
+    struct pair pair = {.first = release_often_and_write, .second = read_counter};
+    edo_sim_options options = {.seed = 1, .seeds = 8, .keep_going = true};
+    for (releases = 14; releases < 17; releases++)
+        CHECK_EQ(expect_failure(run_pair, &pair, options, EDO_SIM_RACE, "counter").seeds_failed, 8);
+}
+
 /* ---- Workers ---- */
 
 static int write_it(void *arg) {
