@@ -89,9 +89,10 @@ __asm__(".set memcpy, edo__race_memcpy\n"
         ".set memset, edo__race_memset");
 #endif
 
-/* The linker starts this section at the empty symbol __TMC_END__, which can hide a variable at that
- * address from libbacktrace's search. So that a report can name each, one spare byte goes first. */
+/* The empty symbol __TMC_END__ is at this section's first multiple of 8, and can hide a variable at
+ * that address from libbacktrace's search. So a spare byte goes there. */
 __asm__(".pushsection edo_node_local, \"awG\", %progbits, edo__node_local_start, comdat\n"
+        ".balign 8\n"
         ".byte 0\n"
         ".popsection");
 
