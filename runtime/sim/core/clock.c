@@ -117,7 +117,6 @@ static void move_to(edo_instant at) {
     edo_duration limit = edo__world.plan->time_limit;
     bool too_far = at - EDO_SIM_BOOT > limit;
     edo__world.now = too_far ? EDO_SIM_BOOT + limit : at;
-    queue.ticks = 0;
     if (too_far)
         EDO__FAIL(EDO_SIM_LIMIT, "the run passed its time_limit of %s virtual seconds",
                   EDO__SECONDS(limit));
@@ -128,6 +127,8 @@ bool edo__clock_advance(void) {
     if (queue.foreground == 0) return false;
     assert(edo__next_event_at != EDO_FOREVER);
     assert(!edo__world.sim_task);
+    /* Or a task that spins would never be seen to, if it stalled more often than ticks add up. */
+    if (edo__world.preempted == 0) queue.ticks = 0;
     move_to(edo__next_event_at);
     return true;
 }
@@ -137,6 +138,7 @@ bool edo__clock_advance(void) {
 /* Events that this makes due fire only when the running step has ended. */
 static void add_ticks(unsigned ticks) {
     if (EDO__LIKELY((queue.ticks += ticks) <= TICKS_PER_ADVANCE)) return;
+    queue.ticks = 0;
     queue.busy += BUSY_ADVANCE;
     move_to(edo__add_saturating(edo__world.now, BUSY_ADVANCE));
 }

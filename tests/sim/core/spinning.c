@@ -127,3 +127,24 @@ PLAIN_TEST(a_wait_ends_a_spin_and_a_job_may_poll) {
     if (SLOW) skip_test("millions of steps take too long");
     CHECK_OK(edo_run(poll_in_every_way_that_is_allowed, NULL, NULL));
 }
+
+static int sleep_long(void *arg) {
+    return edo_sleep(EDO_SEC(1));
+}
+
+/* Each stall began the count anew, so under clock faults a spin could go on for hours. */
+TEST(a_busy_loop_moves_the_clock_although_it_is_often_stalled, .seeds = 1, .workers = 2) {
+    enum { STALLS = 10, READS = 1500 };
+    EDO_AUTO(edo_token) token = NULL;
+    CHECK_OK(edo_token_new(&token, NULL));
+    CHECK_OK(edo_spawn(NULL, sleep_long, NULL, NULL));
+    edo_instant began = edo_now();
+    for (int i = 0; i < STALLS; i++) {
+        for (int j = 0; j < READS; j++) (void)edo_now();
+        CHECK_OK(
+            edo_sim_inject(&(edo_fault){EDO_INJECT_STALL, EDO_AT_RETURN, .node = "test",
+                                        .path = "edo_token_cancelled", .duration = EDO_MS(10)}));
+        CHECK(!edo_token_cancelled(token));
+    }
+    CHECK_EQ(edo_now() - began, STALLS * EDO_MS(10) + EDO_MS(1));
+}
