@@ -52,7 +52,7 @@ struct test {
      * ones as the seed says. */
     unsigned workers;
     /* Simulated: the body runs under the canary for seeds 1 to this many; default: 20. A SLOW build
-     * gets a twentieth of them, and at least 2. */
+     * gets a twentieth of them, and at least 2, or 6 if it is REBUILT. */
     unsigned seeds;
     unsigned faults;
     bool threads;

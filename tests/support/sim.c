@@ -2,8 +2,9 @@
 #include "tests/support/harness.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
-enum { DEFAULT_SEEDS = 20 };
+enum { DEFAULT_SEEDS = 20, FEWEST_SEEDS = REBUILT ? 6 : 2 };
 
 static edo_sim_options with_defaults(edo_sim_options options) {
     if (!options.seed && !options.has_seed) options.seed = 1;
@@ -14,7 +15,7 @@ static edo_sim_options with_defaults(edo_sim_options options) {
 edo_sim_report expect_pass(edo_fn test, void *arg, edo_sim_options options) {
     options = with_defaults(options);
     options.check_determinism = true;
-    if (SLOW && options.seeds > 2) options.seeds = options.seeds < 40 ? 2 : options.seeds / 20;
+    if (SLOW && options.seeds > FEWEST_SEEDS) options.seeds = MAX(FEWEST_SEEDS, options.seeds / 20);
     edo_sim_report report;
     CHECK_OK(edo_sim_run(test, arg, &options, &report));
     return report;
