@@ -167,34 +167,40 @@ static void stop_spinning(const void *where) {
 static uint64_t accesses_before_switch(struct edo__sim_task *sim_task,
                                        const struct edo__point_site *place) {
     uint64_t drawn = 0;
-    if (place->can_walk && edo__ready_has_rival(sim_task) &&
-        edo__sample(&stops.sampler, place, 0, "stop"))
+    if (stops.sampler.gap > 0)
+        stops.sampler.gap--;
+    else if (place->can_walk && edo__ready_has_rival(sim_task) &&
+             edo__sample(&stops.sampler, place, 0, "stop"))
         drawn = edo__sample_accesses(&stops.sampler, place);
     return edo__world.plan->switches ? edo__ready_forced_accesses() : drawn;
 }
 
-/* A story names a switch by the choice before it, so `may_switch` needs one made at this point. */
-static void plan_stop(struct edo__sim_task *sim_task, struct edo__point_site place,
-                      bool may_switch) {
-    bool goes_on_there = place.point == EDO__AFTER_CALL &&
-                         (edo__world.style.steps || edo__world.plan->switches) &&
-                         (edo__is_program_code(place.where) || place.where == sim_task->entry);
-    place.can_walk = goes_on_there && edo__world.style.steps;
-    uint64_t accesses = goes_on_there && may_switch ? accesses_before_switch(sim_task, &place) : 0;
-    bool stalls = stops.stalls->plan(&place, &accesses);
-    sim_task->last_caller = place.where;
-    stops.spins = 0;
-    if (EDO__LIKELY(!stalls && accesses == 0)) return;
-    if (accesses == 0 || place.point != EDO__AFTER_CALL) {
-        stall((const char *)place.where + (place.where == sim_task->entry),
-              place.point > EDO__AFTER_CALL);
+EDO__OUTLINED void begin_stop(const struct edo__sim_task *sim_task,
+                              const struct edo__point_site *place, bool stalls, uint64_t accesses) {
+    if (accesses == 0 || place->point != EDO__AFTER_CALL) {
+        stall((const char *)place->where + (place->where == sim_task->entry),
+              place->point > EDO__AFTER_CALL);
         return;
     }
     stops.planned = stalls ? STALL : SWITCH;
     stops.accesses = accesses;
     edo__world.stop_is_planned = true;
-    if (edo__is_program_code(place.where) || edo__is_cxx_runtime(place.where))
-        edo__walk_start(place.where, accesses, make_stop);
+    if (edo__is_program_code(place->where) || edo__is_cxx_runtime(place->where))
+        edo__walk_start(place->where, accesses, make_stop);
+}
+
+/* A story names a switch by the choice before it, so `may_switch` needs one made at this point. */
+EDO__INLINE void plan_stop(struct edo__sim_task *sim_task, struct edo__point_site *place,
+                           bool may_switch) {
+    bool goes_on_there = place->point == EDO__AFTER_CALL &&
+                         (edo__world.style.steps || edo__world.plan->switches) &&
+                         (edo__is_program_code(place->where) || place->where == sim_task->entry);
+    place->can_walk = goes_on_there && edo__world.style.steps;
+    uint64_t accesses = goes_on_there && may_switch ? accesses_before_switch(sim_task, place) : 0;
+    bool stalls = stops.stalls->plan(place, &accesses);
+    sim_task->last_caller = place->where;
+    stops.spins = 0;
+    if (EDO__UNLIKELY(stalls || accesses > 0)) begin_stop(sim_task, place, stalls, accesses);
 }
 
 /* ---- Points ---- */
@@ -210,9 +216,9 @@ static bool has_points(const struct edo__sim_task *sim_task) {
     return !is_job && !sim_task->on_host;
 }
 
-static void pass_point(struct edo__sim_task *sim_task, struct edo__point_site place) {
-    const enum edo__point point = place.point;
-    const void *where = place.where;
+EDO__INLINE void pass_point(struct edo__sim_task *sim_task, struct edo__point_site *place) {
+    const enum edo__point point = place->point;
+    const void *where = place->where;
     if (!has_points(sim_task)) return;
     if (EDO__UNLIKELY(edo__world.stop_is_planned)) make_stop(where);
     bool counts = point != EDO__AT_ACCESS || edo__world.style.preempts_at_accesses;
@@ -231,8 +237,8 @@ void edo__preemption_point(enum edo__point point, const void *where) {
     struct edo__sim_task *sim_task = running_task();
     if (sim_task)
         pass_point(sim_task,
-                   (struct edo__point_site){point, point == EDO__AT_ATOMIC ? "atomic" : "access",
-                                            .where = where});
+                   &(struct edo__point_site){point, point == EDO__AT_ATOMIC ? "atomic" : "access",
+                                             .where = where});
 }
 
 void edo__preemption_starts(const void *fn) {
@@ -242,14 +248,14 @@ void edo__preemption_starts(const void *fn) {
     /* A thread calls this again, for its routine. */
     if (!can_be_preempted(sim_task) || !(edo__is_program_code(fn) || edo__is_cxx_runtime(fn)))
         return;
-    plan_stop(sim_task, (struct edo__point_site){EDO__AFTER_CALL, "start", .where = fn}, true);
+    plan_stop(sim_task, &(struct edo__point_site){EDO__AFTER_CALL, "start", .where = fn}, true);
 }
 
 void edo__call_begins(struct edo__program_call *call) {
     struct edo__sim_task *sim_task = call->sim_task = running_task();
     if (!sim_task) return;
     pass_point(sim_task,
-               (struct edo__point_site){EDO__BEFORE_CALL, call->name, .where = call->caller});
+               &(struct edo__point_site){EDO__BEFORE_CALL, call->name, .where = call->caller});
     sim_task->call = call;
     sim_task->domain_member.caller = call->caller;
 }
@@ -260,6 +266,6 @@ void edo__call_ends(struct edo__program_call *call) {
     assert(sim_task == edo__world.sim_task);
     assert(sim_task->call == call);
     sim_task->call = NULL;
-    pass_point(sim_task, (struct edo__point_site){EDO__AFTER_CALL, call->name, call->caller,
-                                                  .lock = call->lock});
+    pass_point(sim_task, &(struct edo__point_site){EDO__AFTER_CALL, call->name, call->caller,
+                                                   .lock = call->lock});
 }

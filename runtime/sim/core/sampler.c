@@ -21,6 +21,7 @@ enum {
 /* No rebuilding checks a library, so its points earn more, as do those of a ported program. */
 enum { LIBRARY_EARNS = 384 };
 enum { EVEN_ODDS_AT = 4, LAST_VISIT = 4096, SITES_PER_LOCK = 16 };
+enum { SAMPLES_WITHOUT_GAPS = 2048, MEAN_STRIDE = 16 };
 
 struct site {
     struct edo__entry entry;
@@ -60,11 +61,12 @@ static void meet_site(struct edo__sampler *sampler, struct site *site,
 }
 
 /* Out of 2^32. */
-static uint64_t visit(struct edo__sampler *sampler, const struct edo__point_site *place) {
+static uint64_t visit(struct edo__sampler *sampler, const struct edo__point_site *place,
+                      unsigned weight) {
     struct site *site = find(sampler, key_of(place));
     if (site->visits == 0 && edo__world.style.steps) meet_site(sampler, site, place);
     uint32_t odds = UINT32_MAX / (EVEN_ODDS_AT + site->visits) * EVEN_ODDS_AT;
-    site->visits += site->visits < LAST_VISIT;
+    site->visits = EDO__MIN(site->visits + weight, LAST_VISIT);
     if (site->lock && site->lock->visits > SITES_PER_LOCK)
         odds = odds / site->lock->visits * SITES_PER_LOCK;
     return site->holds_lock ? odds / 4 : odds;
@@ -77,14 +79,18 @@ static bool is_in_library(const struct edo__point_site *place) {
 bool edo__sample(struct edo__sampler *sampler, const struct edo__point_site *place, unsigned shift,
                  const char *label) {
     bool earns_more = is_in_library(place) || (edo__world.style.steps && edo__world.node->threads);
-    sampler->spent -= EDO__MIN(sampler->spent, earns_more ? LIBRARY_EARNS : 1U);
+    sampler->spent -= EDO__MIN(sampler->spent, earns_more ? LIBRARY_EARNS : 1U + sampler->gap);
     uint64_t halvings = shift + (EDO__MAX(sampler->spent, ALLOWANCE) - ALLOWANCE) /
                                     (earns_more ? 4 * HALVING : HALVING);
     /* With the race check, the executable has points at its accesses already. */
     if (edo__race_check && place->can_walk && !is_in_library(place)) halvings += 3;
     if (edo__world.style.steps && !place->can_walk) halvings += 5; /* other seeds stall there */
-    uint64_t odds = visit(sampler, place) >> EDO__MIN(halvings, 32);
-    bool chosen = edo__draw(label, 0) >> 32 < odds;
+    bool has_gaps = !earns_more && ++sampler->samples > SAMPLES_WITHOUT_GAPS;
+    unsigned stride = has_gaps ? MEAN_STRIDE : 1;
+    uint64_t odds = visit(sampler, place, stride) * stride >> EDO__MIN(halvings, 63);
+    uint64_t bits = edo__draw(label, 0);
+    bool chosen = bits >> 32 < odds;
+    sampler->gap = (uint32_t)bits % (2 * stride - 1);
     if (chosen) sampler->spent += STOP;
     return chosen;
 }

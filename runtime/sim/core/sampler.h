@@ -13,6 +13,10 @@
 struct edo__sampler {
     struct edo__table sites;
     uint64_t spent; /* less what the points since then have earned */
+    uint64_t samples;
+    /* In a long run most points are passed over, and the rest get better odds. The caller leaves
+     * out this many before its next call. */
+    unsigned gap;
 };
 
 /* One draw. Each step of `shift` halves the odds. */

@@ -47,8 +47,9 @@ void edo__faults_begin(void);
 const edo_fault *edo__fault_record(const edo_fault *fault);
 const edo_fault *edo__fault_record_at(const edo_fault *fault, const void *where); /* a stall */
 
-/* Whether a stall, waiting or automatic, is to strike the call. It is not recorded yet. */
-bool edo__fault_choose_stall(const struct edo__call *call, edo_fault *fault);
+/* Whether a stall that was injected or scripted is to strike the call. It is not recorded yet. */
+bool edo__fault_take_stall(const struct edo__call *call, edo_fault *fault);
+extern struct edo__list edo__faults_by_call; /* that wait for one, by rising `at` */
 
 /* Strikes the call, which has been counted, with a fault that was waiting for it. */
 const edo_fault *edo__fault_strike_pending(const struct edo__call *call);
@@ -81,6 +82,8 @@ void edo__fault_schedule_stop(void);
 bool edo__fault_schedule_at_call(const struct edo__call *call, edo_fault *fault);
 
 bool edo__fault_schedule_stall(const struct edo__call *call, edo_fault *fault); /* the same */
+/* How many more preemption points need not ask that. */
+extern uint64_t edo__points_without_stall;
 
 /* The rate that the test has set for a kind, or a negative number. */
 double edo__fault_schedule_rate(edo_fault_kind kind);

@@ -18,8 +18,9 @@ static struct records {
     const edo_fault **struck;
     size_t count, capacity;
     struct edo__list by_clock;
-    struct edo__list by_call; /* by rising `at` */
 } records;
+
+struct edo__list edo__faults_by_call;
 
 bool edo__faults_watching, edo__faults_stopped;
 
@@ -108,8 +109,8 @@ static void await(const edo_fault *fault) {
         edo__list_push(&records.by_clock, &pending->link);
         return;
     }
-    struct edo__list *later = &records.by_call;
-    while (later->prev != &records.by_call &&
+    struct edo__list *later = &edo__faults_by_call;
+    while (later->prev != &edo__faults_by_call &&
            EDO__CONTAINER(later->prev, struct pending, link)->fault.at > at)
         later = later->prev;
     edo__list_push(later, &pending->link);
@@ -130,7 +131,7 @@ static struct pending *waiting_for(const struct edo__call *call) {
     bool stopped = edo__faults_stopped && !call->unstoppable;
     const struct edo__node_faults *state = edo__node_faults(call->node);
     uint64_t count = call->place ? state->points.count : state->calls.count;
-    EDO__LIST_EACH (link, &records.by_call) {
+    EDO__LIST_EACH (link, &edo__faults_by_call) {
         struct pending *pending = EDO__CONTAINER(link, struct pending, link);
         const edo_fault *fault = &pending->fault;
         if (fault->at > edo__world.now) break;
@@ -192,10 +193,9 @@ const edo_fault *edo__fault_point_slow(edo_fault_moment moment, edo_node *node,
     return automatic ? strike(drawn, &call) : NULL;
 }
 
-bool edo__fault_choose_stall(const struct edo__call *call, edo_fault *fault) {
-    bool automatic = edo__fault_schedule_stall(call, fault) && !edo__world.plan->script;
+bool edo__fault_take_stall(const struct edo__call *call, edo_fault *fault) {
     struct pending *pending = waiting_for(call);
-    if (!pending) return automatic;
+    if (!pending) return false;
     *fault = pending->fault;
     discard(pending);
     return true;
@@ -206,7 +206,7 @@ bool edo__fault_choose_stall(const struct edo__call *call, edo_fault *fault) {
 void edo__faults_begin(void) {
     records = (struct records){0};
     edo__list_init(&records.by_clock);
-    edo__list_init(&records.by_call);
+    edo__list_init(&edo__faults_by_call);
     edo__faults_watching = edo__faults_stopped = false;
     edo__effects_begin();
     edo__preemption_use_stalls(&edo__stall_faults);
@@ -233,7 +233,7 @@ void edo_sim_start_faults(void) {
 void edo_sim_undo_faults(void) {
     if (!edo__simulating) return;
     discard_those_by_hand(&records.by_clock);
-    discard_those_by_hand(&records.by_call);
+    discard_those_by_hand(&edo__faults_by_call);
     edo__effects_undo(true);
     edo__stall_faults_undo(true);
 }

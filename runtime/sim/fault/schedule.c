@@ -56,6 +56,8 @@ static struct fault_schedule {
     } after_goal;
 } fault_schedule;
 
+uint64_t edo__points_without_stall;
+
 /* The calls that can be triggers, once the run has made one of their kind. */
 static const edo_fault_moment trigger_moments[] = {
     EDO_AT_SEND,   EDO_AT_WRITE,  EDO_AT_SYNC,     EDO_AT_CREATE,
@@ -73,6 +75,7 @@ static edo_fault_kind kind_of(const struct source *source) {
 static void schedule(struct source *source) {
     const struct edo__fault_kind *kind = &edo__fault_kinds[kind_of(source)];
     edo__event_cancel(&source->event);
+    edo__points_without_stall = 0;
     if (!kind->timed || edo__faults_stopped) return;
     edo_duration gap = 0;
     if (source->rate > 0)
@@ -228,6 +231,7 @@ void edo__fault_schedule_begin(void) {
                                 .after_goal.event = {strike_after_goal, .background = true},
                                 .pace = EDO_SEC(1),
                                 .most_down = SIZE_MAX};
+    edo__points_without_stall = 0;
     edo__fault_params_begin();
     if (!edo__world.plan->faults) return;
     make_sources();
@@ -311,17 +315,21 @@ static void draw_stalls(struct source *source) {
 }
 
 bool edo__fault_schedule_stall(const struct edo__call *call, edo_fault *fault) {
+    edo__points_without_stall = UINT64_MAX; /* until schedule() hears of a change */
     if (!fault_schedule.sources || edo__faults_stopped) return false;
     struct source *source = &fault_schedule.sources[EDO_INJECT_STALL];
     struct edo__sampler *sampler = &fault_schedule.stall_sampler;
     if (fault_schedule.stalls_drawn && !source->on && source->rate < 0) return false;
-    if (source->rate == 0 || !edo__fault_fits(&source->aim, call)) return false;
+    if (source->rate == 0) return false;
+    edo__points_without_stall = 0;
+    if (!edo__fault_fits(&source->aim, call)) return false;
     if (!fault_schedule.stalls_drawn) draw_stalls(source);
     bool strikes =
         source->rate > 0
             ? edo__draw("stall", 0) >> 32 < odds_of(source, false)
             : source->on && edo__sample(sampler, call->place,
                                         source->rate_shift + !edo__world.style.steps, "stall");
+    if (source->rate < 0) edo__points_without_stall = sampler->gap;
     if (!strikes) return false;
     *fault = (edo_fault){.kind = EDO_INJECT_STALL};
     if (source->rate < 0) fault->size = (int64_t)edo__sample_accesses(sampler, call->place);

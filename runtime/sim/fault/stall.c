@@ -38,14 +38,15 @@ static bool can_stall(const edo_node *node) {
     return !node->is_workload && tasks->next != tasks->prev;
 }
 
-static bool plan(const struct edo__point_site *place, uint64_t *accesses) {
+/* Under a script the schedule still draws, so that the run's other draws stay in place. */
+EDO__OUTLINED bool choose(const struct edo__point_site *place, uint64_t *accesses, bool draws) {
     edo_node *node = edo__world.node;
-    edo__count_call(&edo__node_faults(node)->points);
-    if (EDO__LIKELY(!edo__faults_watching) || !can_stall(node)) return false;
+    if (!can_stall(node)) return false;
     const struct edo__call call = {place->point == EDO__AFTER_CALL ? EDO_AT_RETURN : EDO_AT_CALL,
                                    node, .path = place->call, .place = place};
     edo_fault *fault = &planned.fault;
-    if (!edo__fault_choose_stall(&call, fault)) return false;
+    bool automatic = draws && edo__fault_schedule_stall(&call, fault) && !edo__world.plan->script;
+    if (!edo__fault_take_stall(&call, fault) && !automatic) return false;
     fault->at = edo__world.now;
     fault->moment = call.moment;
     fault->node = node->name;
@@ -55,6 +56,13 @@ static bool plan(const struct edo__point_site *place, uint64_t *accesses) {
     fault->skip = edo__node_faults(node)->points.count - 1;
     *accesses = (uint64_t)fault->size;
     return true;
+}
+
+static bool plan(const struct edo__point_site *place, uint64_t *accesses) {
+    edo__count_call(&edo__node_faults(edo__world.node)->points);
+    bool draws = edo__points_without_stall == 0;
+    edo__points_without_stall -= !draws;
+    return (draws || !edo__list_empty(&edo__faults_by_call)) && choose(place, accesses, draws);
 }
 
 /* The record names its point by the time, so reads of the clock must not have moved that. */
