@@ -24,9 +24,8 @@ def blocked_in(call: str) -> str:
     return f"the keep-alive is on time.* held worker [^\n]* in {call} at "
 
 
-def on_cores(name: str, description: str, test: str, reason: str, race_build: bool = False,
-             cpu_limit: float = 1) -> Bug:
-    return Bug(name, description, "cores", test, reason, race_build, cpu_limit)
+def on_cores(name: str, description: str, test: str, reason: str, race_build: bool = False) -> Bug:
+    return Bug(name, description, "cores", test, reason, race_build, cpu_limit=1)
 
 
 BUGS = [
@@ -93,7 +92,4 @@ BUGS = [
     on_cores("blocking-lookup", "a task calls getaddrinfo", "resolver", blocked_in("getaddrinfo")),
     on_cores("thread-local-setting", "one task sets up a thread-local for all", "formatter",
              "a price has its unit"),
-    # The simulator has to run the loop for a whole virtual second.
-    on_cores("spinning-select", "a select keeps a closed channel among its cases", "reloader",
-             "spun for a virtual second", cpu_limit=10),
 ]

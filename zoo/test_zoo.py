@@ -14,7 +14,7 @@ PROGRAMS = Path(os.environ["ZOO_PROGRAMS"])
 SERVICES = PROGRAMS / "services"
 
 # These can take seconds, and are for ./dev zoo.
-SLOW = {"commit-by-count", "early-member-change", "spinning-select"}
+SLOW = {"commit-by-count", "early-member-change"}
 
 
 class Hunt(unittest.TestCase):

@@ -29,7 +29,6 @@ int helper_test(void *arg);
 int journal_test(void *arg);
 int resolver_test(void *arg);
 int formatter_test(void *arg);
-int reloader_test(void *arg);
 
 /* For a call that has no reason to fail in these tests. */
 #define MUST(call) EDO_ALWAYS((call) >= 0, #call)

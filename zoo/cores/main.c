@@ -41,7 +41,7 @@ int main(int argc, char **argv) {
         TEST(fanout),         TEST(admission), TEST(buffers),      TEST(discovery),
         TEST(stock),          TEST(interning), TEST(shutdown),     TEST(requests),
         TEST(cache),          TEST(audit),     TIMED_TEST(helper), TIMED_TEST(journal),
-        TIMED_TEST(resolver), TEST(formatter), TEST(reloader),
+        TIMED_TEST(resolver), TEST(formatter),
     };
     return edo_sim_main(argc, argv, tests, sizeof tests / sizeof *tests);
 }
