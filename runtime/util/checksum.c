@@ -1,4 +1,4 @@
-/* CRC-32C by the slicing-by-8 method of Kounavis and Berry. */
+/* CRC-32C with SSE 4.2's instruction, or else by the slicing-by-8 method of Kounavis and Berry. */
 #include <edo/checksum.h>
 
 #include <endian.h>
@@ -20,8 +20,23 @@ __attribute__((constructor(101))) static void fill_table(void) {
     }
 }
 
+#ifdef __x86_64__
+__attribute__((target("sse4.2"))) static uint32_t
+by_instruction(uint32_t crc, const unsigned char *bytes, size_t size) {
+    for (uint64_t word = 0; size >= 8; bytes += 8, size -= 8) {
+        memcpy(&word, bytes, 8);
+        crc = (uint32_t)__builtin_ia32_crc32di(crc, word);
+    }
+    for (; size > 0; bytes++, size--) crc = __builtin_ia32_crc32qi(crc, *bytes);
+    return crc;
+}
+#endif
+
 uint32_t edo_crc32c(uint32_t crc, const void *data, size_t size) {
     const unsigned char *bytes = data;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("sse4.2")) return ~by_instruction(~crc, bytes, size);
+#endif
     crc = ~crc;
     for (; size >= 8; bytes += 8, size -= 8) {
         uint64_t word = 0;
