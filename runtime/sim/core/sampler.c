@@ -16,7 +16,8 @@ enum {
     STOP = 8 * TRAP,
     ACCESS = 3 * TRAP,
     ALLOWANCE = 144 * TRAP,
-    HALVING = 16 * TRAP
+    HALVING = 8 * TRAP,
+    LIBRARY_HALVING = 64 * TRAP
 };
 /* No rebuilding checks a library, so its points earn more, as do those of a ported program. */
 enum { LIBRARY_EARNS = 384 };
@@ -81,7 +82,7 @@ bool edo__sample(struct edo__sampler *sampler, const struct edo__point_site *pla
     bool earns_more = is_in_library(place) || (edo__world.style.steps && edo__world.node->threads);
     sampler->spent -= EDO__MIN(sampler->spent, earns_more ? LIBRARY_EARNS : 1U + sampler->gap);
     uint64_t halvings = shift + (EDO__MAX(sampler->spent, ALLOWANCE) - ALLOWANCE) /
-                                    (earns_more ? 4 * HALVING : HALVING);
+                                    (earns_more ? LIBRARY_HALVING : HALVING);
     /* With the race check, the executable has points at its accesses already. */
     if (edo__race_check && place->can_walk && !is_in_library(place)) halvings += 3;
     if (edo__world.style.steps && !place->can_walk) halvings += 5; /* other seeds stall there */
