@@ -1,4 +1,4 @@
-/* Tasks that take their worker for their own: they block it, spin on it, or keep data in it. */
+/* Tasks that take their worker for their own: they block it, or keep data in it. */
 #include "../switch.h"
 #include "cores.h"
 
