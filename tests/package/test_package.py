@@ -166,7 +166,9 @@ class Installed(unittest.TestCase):
                        "LD_PRELOAD=./preload.so ./parent", 77)
 
     def test_no_variable_is_read_with_plain_getenv(self) -> None:
-        wanted = self.shell('nm --undefined-only "$LIBDIR"/libedo*.a').split()
+        # The race check only passes the program's own calls of getenv on.
+        wanted = self.shell('nm --print-file-name --undefined-only "$LIBDIR"/libedo*.a | '
+                            'grep -v race.a:libc_state').split()
         self.assertIn("secure_getenv", wanted)
         self.assertNotIn("getenv", wanted)
 

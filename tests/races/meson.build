@@ -1,4 +1,4 @@
-# `./dev races` builds these with the programs that it generates. Here they only meet the warnings.
+# `./dev verdicts` builds these with the programs that it generates. Here they only meet the warnings.
 foreach part : [['real', ['program.c', 'real.c']], ['sim', ['sim.c']]]
   static_library('races-' + part[0], part[1],
     include_directories: all_includes,

@@ -176,7 +176,7 @@ class Judge:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="./dev races", description=__doc__)
+    parser = argparse.ArgumentParser(prog="./dev verdicts", description=__doc__)
     parser.add_argument("--programs", type=int, default=200, help="how many; half of them race")
     parser.add_argument("--seed", type=int, default=0, help="of the generator")
     parser.add_argument("--seeds", type=int, default=8, help="of the simulator, for each program")

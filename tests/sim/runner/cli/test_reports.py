@@ -109,7 +109,7 @@ class Stories(ProgramTest):
                                 ("edo story 1\nfault kill on=noon", 'make out "on=noon"'),
                                 ("edo story 1\norder any", "plain or drawn"),
                                 ("edo story 1\nflaut kill", "story:2: expected seed"),
-                                ("edo story 1\norder plain\nswitch at=1", "after, turn and to"),
+                                ("edo story 1\norder plain\nswitch at=1", "turn, to and accesses"),
                                 ("edo story 1\nswitch to=1", "order plain")):
             (self.folder / "story").write_text(text)
             self.assertIn(complaint, self.output("store", "--story=story", status=2))
