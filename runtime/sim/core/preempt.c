@@ -216,6 +216,13 @@ static bool has_points(const struct edo__sim_task *sim_task) {
     return !is_job && !sim_task->on_host;
 }
 
+/* More stops would show nothing new, and make the rest of its second slow to simulate. A
+ * thread's spin never lasts this long, and a task in a crowd does less work of its own. */
+static bool has_spun_long(const struct edo__sim_task *sim_task) {
+    enum { LONG_SPIN_TICKS = 20000 };
+    return sim_task->spin.own_ticks >= LONG_SPIN_TICKS && sim_task->spin.lasted >= EDO_MS(4);
+}
+
 EDO__INLINE void pass_point(struct edo__sim_task *sim_task, struct edo__point_site *place) {
     const enum edo__point point = place->point;
     const void *where = place->where;
@@ -230,7 +237,8 @@ EDO__INLINE void pass_point(struct edo__sim_task *sim_task, struct edo__point_si
         offer_switch(sim_task, where, false);
         offers = true;
     }
-    if (counts && can_be_preempted(sim_task)) plan_stop(sim_task, place, offers);
+    if (counts && can_be_preempted(sim_task) && !has_spun_long(sim_task))
+        plan_stop(sim_task, place, offers);
 }
 
 void edo__preemption_point(enum edo__point point, const void *where) {

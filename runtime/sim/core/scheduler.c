@@ -209,7 +209,7 @@ static void park(void *context, edo_task *self) {
     if (EDO__UNLIKELY(!edo__world.sim_task))
         EDO__FAIL(EDO_SIM_ESCAPE, "an invariant or a liveness condition made a call that waits");
     struct edo__sim_task *sim_task = edo__world.sim_task;
-    if (!sim_task->ready_index) sim_task->spin = (struct edo__spin){0};
+    if (!sim_task->ready_index && !sim_task->preempted) sim_task->spin = (struct edo__spin){0};
     edo__fiber_switch(&self->fiber, &scheduler.loop);
 }
 

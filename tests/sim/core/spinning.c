@@ -148,3 +148,19 @@ TEST(a_busy_loop_moves_the_clock_although_it_is_often_stalled, .seeds = 1, .work
     }
     CHECK_EQ(edo_now() - began, STALLS * EDO_MS(10) + EDO_MS(1));
 }
+
+/* A stall was taken for a wait, which ends a spin. */
+TEST(a_spin_outlasts_a_stall_and_once_it_is_long_gets_no_more, .seeds = 1, .workers = 2) {
+    EDO_AUTO(edo_token) token = NULL;
+    CHECK_OK(edo_token_new(&token, NULL));
+    CHECK_OK(edo_spawn(NULL, sleep_long, NULL, NULL));
+    for (int round = 0; round < 2; round++) {
+        edo_instant end = edo_after(EDO_MS(3));
+        read_the_clock_until(&end);
+        CHECK_OK(
+            edo_sim_inject(&(edo_fault){EDO_INJECT_STALL, EDO_AT_RETURN, .node = "test",
+                                        .path = "edo_token_cancelled", .duration = EDO_MS(10)}));
+        CHECK(!edo_token_cancelled(token));
+        CHECK_EQ(edo_now() - end, round == 0 ? EDO_MS(10) : 0);
+    }
+}
