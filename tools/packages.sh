@@ -61,7 +61,7 @@ declare -A packages_for=(
     [running]="ca-certificates chromium curl gdb openssl parallel tzdata
         nodejs node-redis python3-redis redis-tools" # the last has the server, but starts no service
     [clang]="clang libclang-rt-dev llvm"
-    [tidy]="clang-format clang-tidy"
+    [tidy]="clang-format clang-tidy libc6-dev-$other_debian-cross"
     [scripts]="shellcheck flake8 mypy eslint python3-markdown-it"
     [reference]="python3 universal-ctags clang-format"
     [manual]="mandoc openssl python3-markdown-it"

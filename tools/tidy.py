@@ -16,6 +16,7 @@ from pathlib import Path
 
 # A program's own directory for generated headers, and the names of its outputs.
 INCIDENTAL = re.compile(r" -I\S+\.p(?= )| -MD .*")
+FOR_ONE_CPU = re.compile(r"cpu_(aarch64|x86_64)\.c")
 RACE_FLAG = "-Wp,-fsanitize=thread"
 ASKS_FOR_BACKEND = re.compile(r"^\s*#\s*(el)?if.*\bSIM\b", re.MULTILINE)
 
@@ -43,6 +44,11 @@ def ways_to_compile(build: Path) -> dict[Path, list[list[str]]]:
 def commands_for(file: Path, ways: list[list[str]], build: Path) -> list[list[str]]:
     tidy = ["clang-tidy", "--quiet", str(file)]
     if not ways:  # it borrows the flags of a neighbour
+        if match := FOR_ONE_CPU.fullmatch(file.name):
+            target = f"{match[1]}-linux-gnu"
+            # Not every flag of the neighbour's means something for the other processor.
+            flags = [f"--target={target}", f"-isystem/usr/{target}/include", "-Qunused-arguments"]
+            tidy += [f"--extra-arg={flag}" for flag in flags]
         return [[*tidy, "-p", str(build)]]
     differs = bool(ASKS_FOR_BACKEND.search(file.read_text()))
     # The last way wins, and a library's file is to be seen as the library compiles it.
