@@ -7,6 +7,8 @@
 #ifndef EDO_SIM_INSTRUMENT_H
 #define EDO_SIM_INSTRUMENT_H
 
+/* NOLINTBEGIN(bugprone-reserved-identifier): the builtins' names are the compiler's, and C++ also
+ * reserves those with two underscores inside, as all of edo's private names have. */
 #if defined __has_feature && !defined __ASSEMBLER__
 #if __has_feature(thread_sanitizer)
 #define EDO__INSTRUMENTED
@@ -118,7 +120,6 @@ int edo__race_vsprintf_chk(char *, int, edo__size, const char *, __builtin_va_li
 }
 #endif
 
-/* NOLINTBEGIN(bugprone-reserved-identifier) */
 #define __builtin___memcpy_chk edo__race_memcpy_chk
 #define __builtin___memmove_chk edo__race_memmove_chk
 #define __builtin___mempcpy_chk edo__race_mempcpy_chk
@@ -137,7 +138,7 @@ int edo__race_vsprintf_chk(char *, int, edo__size, const char *, __builtin_va_li
 #define __builtin_memmove(...) edo__race_memmove_chk(__VA_ARGS__, __SIZE_MAX__)
 #define __builtin_memset(...) edo__race_memset_chk(__VA_ARGS__, __SIZE_MAX__)
 #endif
-/* NOLINTEND(bugprone-reserved-identifier) */
 
 #endif
+/* NOLINTEND(bugprone-reserved-identifier) */
 #endif

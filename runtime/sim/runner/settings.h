@@ -32,7 +32,7 @@ struct edo__settings {
     size_t test_count;
     struct edo__shared_settings *shared; /* may be NULL */
 
-    struct edo__plan plan; /* of the first seed */
+    struct edo__plan plan;       /* of the first seed */
     edo_options runtime_options; /* the plan's, unless edo_run has given it its own */
     bool workers_from_environment;
     struct edo__recipe recipe;

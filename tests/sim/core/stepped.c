@@ -35,6 +35,7 @@ __attribute__((noinline)) static double leaf(double start, volatile long *shared
     return (double)wide + vector[0] + vector[1];
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): it is there to make a stack as deep as `depth` */
 double churn(double start, int depth, volatile long *shared) {
     double own = leaf(start, shared);
     return depth == 0 ? own : own - churn(start / 3, depth - 1, shared);

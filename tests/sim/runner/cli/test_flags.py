@@ -57,7 +57,8 @@ class Flags(ProgramTest):
             self.assertIn("1 of 1 run ", again)
 
     def test_the_printed_command_has_the_workers_of_a_flag_or_of_the_environment(self) -> None:
-        for flags, count in ([], "3"), (["--workers=5"], "5"), (["--workers=drawn"], "drawn"):
+        cases: dict[str, list[str]] = {"3": [], "5": ["--workers=5"], "drawn": ["--workers=drawn"]}
+        for count, flags in cases.items():
             text = self.call("env", "EDO_WORKERS=3", PROGRAM, "fails", *flags, status=1).stdout
             self.assertEqual(re.findall(r"replay: .*?((?: --workers \w+)+)", text),
                              [f" --workers {count}"])
