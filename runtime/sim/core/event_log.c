@@ -4,6 +4,7 @@
 #include "runtime/sim/core/failure.h"
 #include "runtime/sim/core/memfile.h"
 #include "runtime/sim/core/node.h"
+#include "runtime/sim/core/probe.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -72,6 +73,7 @@ void edo__event_log_end(void) {
 void edo__event_log_write(struct edo__note note, const char *const texts[EDO__NOTE_TEXTS]) {
     if (!edo__world.plan->event_log) return;
     note.at = edo__world.now - EDO_SIM_BOOT;
+    if (note.where) note.place = edo__probe_last_place();
     for (size_t i = 0; i < EDO__NOTE_TEXTS; i++)
         note.sizes[i] = texts[i] ? (uint32_t)strlen(texts[i]) + 1 : 0;
     bool written = edo__memfile_write(&memfile, &note, sizeof note);

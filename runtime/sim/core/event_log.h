@@ -37,6 +37,7 @@ struct edo__note {
     uint64_t task, number;
     const void *subject; /* the same in a fault's notes */
     const void *where;   /* of a preemption or a stall, as a return address; or NULL */
+    uint64_t place;      /* the point before it, as for a probe */
     union {
         edo_duration sent;
         edo_fault fault;

@@ -15,6 +15,8 @@ enum {
     EDO__MAX_OUTCOMES = 256,
     EDO__COIN_PARTS = 4096, /* a coin is a choice if each side has at least one of them */
     EDO__LAST_LINES = 8,
+    EDO__PATH_LENGTH = 16,
+    EDO__SCENES = 128,
     EDO__LAST_PREEMPTIONS = 3, /* at calls, and as many of the rarer kinds */
     EDO__POINTS = 1 << 20,
     EDO__SITE_POINTS = 1 << 16,   /* the first are check sites, and the rest edges */
@@ -36,6 +38,34 @@ struct edo__switch {
     uint64_t accesses;    /* that the task makes first, if it is stopped between instructions */
 };
 
+/* The places, as probe.h defines them, that a task passes from one visit of a place on. */
+struct edo__code_path {
+    uint64_t places[EDO__PATH_LENGTH]; /* and then zeros */
+};
+
+struct edo__probe {
+    uint64_t place; /* 0 for no probe */
+    enum edo__probe_mode {
+        EDO__LEARN_PATH, /* from the last visit within so many `draws` */
+        EDO__SEEK_PATH,  /* finds the visit of the highest rank; `salt` breaks ties */
+        EDO__STRIKE,     /* `visit`, after `accesses`: a stall for `duration`, or with 0 a switch */
+    } mode;
+    uint64_t draws, salt, visit, accesses;
+    edo_duration duration;
+    struct edo__code_path path;
+    uint8_t tries[EDO__SCENES]; /* so far, in each scene: a hash of where the other tasks stand */
+};
+
+/* What a probe has learnt or found. */
+struct edo__sighting {
+    struct edo__code_path path;
+    uint64_t visit; /* from 0 */
+    /* Higher the further it followed the path, and then the fewer tries its scene has had. 0 if
+     * there was no visit. */
+    size_t rank;
+    size_t scene;
+};
+
 struct edo__plan {
     edo_fn test;
     void *arg;
@@ -49,7 +79,8 @@ struct edo__plan {
     edo_sim_scheduler scheduler;
     const struct edo__switch *switches; /* if not NULL, no draw decides the schedule */
     size_t switch_count;
-    unsigned workers; /* of a node that does not set its own; 0 for the seed's */
+    struct edo__probe probe; /* only beside a script */
+    unsigned workers;        /* of a node that does not set its own; 0 for the seed's */
     bool strict, threads;
     edo_duration time_limit, wall_limit, job_limit;
     uint64_t step_limit;
@@ -161,6 +192,7 @@ struct edo__verdict {
     uint64_t draws, fingerprint;
     edo_duration elapsed;
     uint64_t fault_counts[EDO__FAULT_KINDS];
+    struct edo__sighting sighting;
     size_t goal_count;
     size_t choice_count;  /* may be more than are listed */
     bool has_open_draws;  /* with too many outcomes to list */

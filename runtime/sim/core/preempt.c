@@ -7,6 +7,7 @@
 #include "runtime/sim/core/failure.h"
 #include "runtime/sim/core/libraries.h"
 #include "runtime/sim/core/node.h"
+#include "runtime/sim/core/probe.h"
 #include "runtime/sim/core/sampler.h"
 #include "runtime/sim/core/spin_watch.h"
 #include "runtime/sim/core/stall.h"
@@ -32,6 +33,7 @@ static struct stops {
     enum { NO_STOP, SWITCH, STALL } planned;
     uint64_t accesses;
     unsigned spins; /* since the last point */
+    bool has_probe; /* or an event log, which names places for one */
 } stops;
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
@@ -42,8 +44,9 @@ void edo__preemption_begin(void) {
      * keep the flag, since it makes edo faster too. */
     if (__cxa_allocate_exception || edo__world.style.steps) __libc_single_threaded = false;
     preemption = (struct preemption){0};
-    stops = (struct stops){0};
+    stops = (struct stops){.has_probe = edo__world.plan->probe.place || edo__world.plan->event_log};
     edo__stalls_begin();
+    edo__probe_begin();
 }
 
 void edo__preemption_use_stalls(const struct edo__stall_source *source) {
@@ -172,7 +175,9 @@ static uint64_t accesses_before_switch(struct edo__sim_task *sim_task,
     else if (place->can_walk && edo__ready_has_rival(sim_task) &&
              edo__sample(&stops.sampler, place, 0, "stop"))
         drawn = edo__sample_accesses(&stops.sampler, place);
-    return edo__world.plan->switches ? edo__ready_forced_accesses() : drawn;
+    const struct edo__plan *plan = edo__world.plan;
+    if (place->is_probed && !plan->probe.duration) return plan->probe.accesses;
+    return plan->switches ? edo__ready_forced_accesses() : drawn;
 }
 
 EDO__OUTLINED void begin_stop(const struct edo__sim_task *sim_task,
@@ -196,6 +201,7 @@ EDO__INLINE void plan_stop(struct edo__sim_task *sim_task, struct edo__point_sit
                          (edo__world.style.steps || edo__world.plan->switches) &&
                          (edo__is_program_code(place->where) || place->where == sim_task->entry);
     place->can_walk = goes_on_there && edo__world.style.steps;
+    if (EDO__UNLIKELY(stops.has_probe)) place->is_probed = edo__probe_visit(place);
     uint64_t accesses = goes_on_there && may_switch ? accesses_before_switch(sim_task, place) : 0;
     bool stalls = stops.stalls->plan(place, &accesses);
     sim_task->last_caller = place->where;

@@ -21,6 +21,7 @@ struct edo__point_site {
     const void *where;
     const void *lock; /* as in edo__program_call */
     bool can_walk;    /* the seed may stop the task some accesses later */
+    bool is_probed;   /* the plan's probe strikes this visit */
 };
 
 /* The faults' part in stalls. */

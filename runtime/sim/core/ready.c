@@ -124,7 +124,8 @@ static struct edo__sim_task *note_step(struct edo__sim_task *sim_task) {
 
 static struct edo__sim_task *compare_with_default(const struct choice *choice,
                                                   struct edo__sim_task *chosen) {
-    if (edo__world.plan->switches) chosen = forced_or_default(choice);
+    bool is_probed = choice->accesses && edo__world.plan->probe.mode == EDO__STRIKE;
+    if (edo__world.plan->switches && !is_probed) chosen = forced_or_default(choice);
     ready.last.to = chosen->domain_member.task->id;
     ready.last.accesses = choice->accesses;
     if (chosen != choice->by_default)

@@ -46,7 +46,12 @@ EDO__OUTLINED bool choose(const struct edo__point_site *place, uint64_t *accesse
                                    node, .path = place->call, .place = place};
     edo_fault *fault = &planned.fault;
     bool automatic = draws && edo__fault_schedule_stall(&call, fault) && !edo__world.plan->script;
-    if (!edo__fault_take_stall(&call, fault) && !automatic) return false;
+    const struct edo__probe *probe = &edo__world.plan->probe;
+    if (place->is_probed && probe->duration && !edo__faults_stopped)
+        *fault = (edo_fault){EDO_INJECT_STALL, .duration = probe->duration,
+                             .size = (int64_t)probe->accesses};
+    else if (!edo__fault_take_stall(&call, fault) && !automatic)
+        return false;
     fault->at = edo__world.now;
     fault->moment = call.moment;
     fault->node = node->name;
@@ -62,7 +67,8 @@ static bool plan(const struct edo__point_site *place, uint64_t *accesses) {
     edo__count_call(&edo__node_faults(edo__world.node)->points);
     bool draws = edo__points_without_stall == 0;
     edo__points_without_stall -= !draws;
-    return (draws || !edo__list_empty(&edo__faults_by_call)) && choose(place, accesses, draws);
+    return (draws || place->is_probed || !edo__list_empty(&edo__faults_by_call)) &&
+           choose(place, accesses, draws);
 }
 
 /* The record names its point by the time, so reads of the clock must not have moved that. */

@@ -3,7 +3,7 @@
  *
  * A cut is a range of events to leave out. It shifts every later draw, so the failure may vanish
  * even though it does not need those events. Later passes therefore try each cut with 8, and then
- * 64, seeds from the cut onwards. */
+ * 64, seeds from the cut onwards. Before those comes a search for a story of one event. */
 #include "runtime/sim/runner/shrink.h"
 
 #include "runtime/sim/core/draw.h"
@@ -18,9 +18,11 @@
 
 #define TIME_FOR_FAULTS EDO_SEC(17)
 #define TIME_FOR_ALL EDO_SEC(27)
+#define SHORTEST_TRIAL EDO_MS(4) /* of a stall */
 
-enum { MAX_SEEDS_PER_CUT = 64, SEEDS_FACTOR = 8, MAX_SWITCHES = 24, SPARE_STEPS = 100000 };
-enum { MAX_COPIES = 16 };
+enum { MAX_SEEDS_PER_CUT = 64, SEEDS_FACTOR = 8, SPARE_STEPS = 100000 };
+enum { MAX_SWITCHES = 24, MAX_SWITCHES_BESIDE_STALL = 4 };
+enum { SEEDS_PER_TAIL = 16, SCOUTS = 8, TRIALS = 4, TRIAL_DOUBLINGS = 4, MAX_ROUNDS = UINT8_MAX };
 
 struct shrinker {
     struct edo__batch batch;
@@ -29,8 +31,9 @@ struct shrinker {
     edo_instant deadline;
     struct edo__story *story, *spare;
 
-    /* The batch tries cuts of `width` events that end at `end`, `end - width` and so on. */
-    size_t width, end;
+    /* The batch tries up to `cuts` cuts of `width` events, that end at `end`, `end - width` and so
+     * on. */
+    size_t width, end, cuts;
     uint64_t seeds_per_cut, salt;
     struct edo__recipe recipe;
     uint64_t judged;
@@ -108,7 +111,7 @@ static bool plan_cut(struct edo__batch *batch, uint64_t index, struct edo__plan 
     struct shrinker *shrinker = EDO__CONTAINER(batch, struct shrinker, batch);
     size_t to = end_of_cut(shrinker, index);
     size_t from = to - EDO__MIN(to, shrinker->width);
-    if (to == 0) return false;
+    if (to == 0 || index / shrinker->seeds_per_cut >= shrinker->cuts) return false;
     *plan = shrinker->base;
     edo__story_to_plan(shrinker->story, from, to, plan);
     if (index % shrinker->seeds_per_cut == 0) return true;
@@ -133,138 +136,183 @@ static bool has_time(struct edo__batch *batch) {
     return edo__real_now() < EDO__CONTAINER(batch, struct shrinker, batch)->deadline;
 }
 
+/* Runs the batch, and gives whether a cut failed alike. `end` is then where that one ended. */
+static bool cut_once(struct shrinker *shrinker) {
+    struct edo__plan plan;
+    shrinker->judged = 0;
+    shrinker->found = false;
+    bool found = edo__forks_run(&shrinker->batch) == 0 && shrinker->found &&
+                 plan_cut(&shrinker->batch, shrinker->judged, &plan);
+    if (found) {
+        try_story(shrinker, plan, shrinker->story->forces_schedule);
+        shrinker->end = end_of_cut(shrinker, shrinker->judged);
+    }
+    shrinker->salt += shrinker->judged;
+    return found;
+}
+
 /* Tries every cut of this width, starting from the end, where a cut shifts the fewest draws. */
 static void cut_all(struct shrinker *shrinker) {
     shrinker->end = shrinker->story->count;
-    while (shrinker->end > 0 && has_time(&shrinker->batch)) {
-        shrinker->judged = 0;
-        shrinker->found = false;
-        if (edo__forks_run(&shrinker->batch) < 0 || !shrinker->found) break;
-        struct edo__plan plan;
-        plan_cut(&shrinker->batch, shrinker->judged, &plan);
-        try_story(shrinker, plan, shrinker->story->forces_schedule);
-        size_t to = end_of_cut(shrinker, shrinker->judged);
+    shrinker->cuts = SIZE_MAX;
+    while (shrinker->end > 0 && has_time(&shrinker->batch) && cut_once(shrinker)) {
+        size_t to = shrinker->end;
         assert(to > 0); /* so `end` falls, and the loop ends */
         shrinker->end = EDO__MIN(to - EDO__MIN(to, shrinker->width), shrinker->story->count);
-        shrinker->salt += shrinker->judged;
-    }
-    shrinker->salt += shrinker->judged;
-}
-
-static void reduce(struct shrinker *shrinker, edo_instant deadline) {
-    shrinker->deadline = deadline;
-    shrinker->seeds_per_cut = 1;
-    while (shrinker->seeds_per_cut <= MAX_SEEDS_PER_CUT && has_time(&shrinker->batch) &&
-           !edo__interruption()) {
-        size_t before = shrinker->story->count;
-        for (size_t width = before; width > 0; width = width > 1 ? (width + 1) / 2 : 0) {
-            shrinker->width = width;
-            if (width <= shrinker->story->count) cut_all(shrinker);
-        }
-        if (shrinker->story->count >= before) shrinker->seeds_per_cut *= SEEDS_FACTOR;
     }
 }
 
-/* ---- One stall alone ---- */
+/* Gives whether the story has become shorter. */
+static bool cut_every_width(struct shrinker *shrinker) {
+    size_t before = shrinker->story->count;
+    for (size_t width = before; width > 0; width = width > 1 ? (width + 1) / 2 : 0) {
+        shrinker->width = width;
+        if (width <= shrinker->story->count) cut_all(shrinker);
+    }
+    return shrinker->story->count < before;
+}
 
-/* A stall matters only in some states of the program, and every cut before it changes those. So
- * each stall is also tried alone in fresh runs: first several times in each, to find the one that
- * can cause the failure, and then once. */
-struct solo {
+/* ---- Searching for a run in which one preemption is enough ---- */
+
+/* A stall, or a switch between instructions, does harm only in some states of the program. Earlier
+ * events may be all that brought such a state about, and then no cut can take them out. But a run
+ * without events may get there too, however rarely. The sign of that state is the path that the
+ * task would have taken next. So scouts, which are fresh runs in the plain order, look for a visit
+ * of the place that leads down the same path, and trials repeat a scout and strike that visit.
+ *
+ * It also matters where the other tasks stand, but the story may have stalled them anywhere. So
+ * each such scene gets its turn. For SQLite's WAL reset, a trial then fails one time in 7. At a
+ * visit chosen by the path alone that is one in 400, and at any visit under one in 1,000. */
+struct search {
     struct edo__batch batch;
     struct shrinker *shrinker;
-    const edo_fault **stalls;
-    size_t count, copies;
-    uint64_t tries;
-    bool forces_schedule;
-    edo_duration span; /* of a run without faults */
-    edo_fault script[MAX_COPIES + 1];
+    struct edo__plan without_suspect;
+    struct edo__probe probe;
+    uint64_t runs;
+    struct edo__sighting best; /* of this round's scouts */
+    uint64_t best_seed;
 };
 
-static bool plan_solo(struct edo__batch *batch, uint64_t index, struct edo__plan *plan) {
-    static const struct edo__switch none[1];
-    struct solo *solo = EDO__CONTAINER(batch, struct solo, batch);
-    struct shrinker *shrinker = solo->shrinker;
-    if (index >= solo->tries) return false;
-    uint64_t random = shrinker->salt + index;
-    for (size_t i = 0; i < solo->copies; i++) {
-        edo_fault *copy = &solo->script[i];
-        random = edo__first_draw_of(random);
-        *copy = *solo->stalls[index % solo->count];
-        copy->skip = 0;
-        /* A long one can set up the state in which a short one does harm. */
-        if (i % 2) copy->duration = EDO_MS(2) << random % 6;
-        copy->at = EDO_SIM_BOOT + (edo_duration)edo__part_of(random, (uint64_t)solo->span);
-    }
-    solo->script[solo->copies] = (edo_fault){0};
+static bool plan_probe(struct edo__batch *batch, uint64_t index, struct edo__plan *plan) {
+    static const struct edo__switch no_switches[1];
+    static const edo_fault no_faults[1];
+    struct search *search = EDO__CONTAINER(batch, struct search, batch);
+    struct shrinker *shrinker = search->shrinker;
+    if (index >= search->runs) return false;
+    *plan = search->without_suspect;
+    plan->probe = search->probe;
+    if (plan->probe.mode == EDO__LEARN_PATH) return true;
+    uint64_t seed = shrinker->salt + index;
+    uint64_t bits = plan->probe.salt = edo__first_draw_of(~seed);
+    if (plan->probe.duration && index > 0)
+        plan->probe.duration = (SHORTEST_TRIAL + (edo_duration)edo__part_of(bits, SHORTEST_TRIAL))
+                               << bits % TRIAL_DOUBLINGS;
+    plan->probe.visit = search->best.visit;
     shrinker->recipe.length = 0;
-    edo__recipe_branch(&shrinker->recipe, 1, shrinker->salt + index);
-    *plan = shrinker->base;
+    edo__recipe_branch(&shrinker->recipe, 1,
+                       plan->probe.mode == EDO__STRIKE ? search->best_seed : seed);
     plan->recipe = &shrinker->recipe;
-    plan->script = solo->script;
-    plan->switches = solo->forces_schedule ? none : NULL;
+    plan->script = no_faults;
+    plan->switches = no_switches;
     plan->switch_count = 0;
     return true;
 }
 
-static bool judge_solo(struct edo__batch *batch, const struct edo__plan *plan,
-                       const struct edo__verdict *verdict) {
-    return judge_cut(&EDO__CONTAINER(batch, struct solo, batch)->shrinker->batch, plan, verdict);
+static bool judge_probe(struct edo__batch *batch, const struct edo__plan *plan,
+                        const struct edo__verdict *verdict) {
+    struct search *search = EDO__CONTAINER(batch, struct search, batch);
+    if (plan->probe.mode == EDO__LEARN_PATH) {
+        search->probe.path = verdict->sighting.path;
+        return true;
+    }
+    if (verdict->sighting.rank > search->best.rank) {
+        search->best = verdict->sighting;
+        search->best_seed = search->shrinker->salt + search->shrinker->judged;
+    }
+    return judge_cut(&search->shrinker->batch, plan, verdict);
 }
 
-static bool solo_has_time(struct edo__batch *batch) {
-    return has_time(&EDO__CONTAINER(batch, struct solo, batch)->shrinker->batch);
+static bool search_has_time(struct edo__batch *batch) {
+    return has_time(&EDO__CONTAINER(batch, struct search, batch)->shrinker->batch);
 }
 
-/* The latest first. If any lies between instructions, only those: the others are far commoner in
- * seeds, so the failure would hardly have waited for this one. */
-static void list_stalls(struct solo *solo, const struct edo__story *story) {
-    solo->count = 0;
-    for (int64_t least = 1; least >= 0 && solo->count == 0; least--) {
-        for (size_t i = story->count; i-- > 0;) {
-            const edo_fault *fault = &story->events[i].fault;
-            if (fault->kind == EDO_INJECT_STALL && fault->size >= least)
-                solo->stalls[solo->count++] = fault;
-        }
+/* Gives whether one of the runs has become the story. */
+static bool run_probes(struct search *search, enum edo__probe_mode mode, uint64_t runs) {
+    struct shrinker *shrinker = search->shrinker;
+    struct edo__plan plan;
+    search->probe.mode = mode;
+    search->runs = runs;
+    shrinker->judged = 0;
+    shrinker->found = false;
+    return edo__forks_run(&search->batch) == 0 && shrinker->found &&
+           plan_probe(&search->batch, shrinker->judged, &plan) && try_story(shrinker, plan, true);
+}
+
+/* The number of events up to the last stall, or else switch between instructions; 0 for none. */
+static size_t end_of_suspects(const struct edo__story *story, bool stalls) {
+    size_t end = story->count;
+    while (end > 0 && !(stalls ? story->events[end - 1].fault.kind == EDO_INJECT_STALL
+                               : story->events[end - 1].task_switch.accesses > 0))
+        end--;
+    return end;
+}
+
+/* What comes after the harm is done hardly matters, so this leaves the culprit last. */
+static void cut_tail(struct shrinker *shrinker) {
+    shrinker->seeds_per_cut = SEEDS_PER_TAIL;
+    for (size_t width = shrinker->story->count / 2; width > 0 && has_time(&shrinker->batch);) {
+        shrinker->width = width;
+        shrinker->end = shrinker->story->count;
+        shrinker->cuts = 1;
+        bool was_cut = cut_once(shrinker) && shrinker->story->count < shrinker->end;
+        width = was_cut ? EDO__MIN(EDO__MAX(width / 2, 1), shrinker->story->count / 2) : width / 2;
     }
 }
 
-static bool try_solo(struct solo *solo, size_t copies, bool forces_schedule) {
-    struct shrinker *shrinker = solo->shrinker;
-    struct edo__plan plan;
-    solo->copies = copies;
-    solo->forces_schedule = forces_schedule;
-    solo->tries = copies > 1 ? SEEDS_FACTOR * solo->count : SEEDS_FACTOR * MAX_SEEDS_PER_CUT / 2;
-    shrinker->judged = 0;
-    shrinker->found = false;
-    bool found = edo__forks_run(&solo->batch) == 0 && shrinker->found &&
-                 plan_solo(&solo->batch, shrinker->judged, &plan) &&
-                 try_story(shrinker, plan, forces_schedule);
-    shrinker->salt += shrinker->judged + 1;
-    list_stalls(solo, shrinker->story);
-    return found && solo->count > 0;
+static void search_for_one(struct shrinker *shrinker, bool stalls) {
+    if (end_of_suspects(shrinker->story, stalls) > 0) cut_tail(shrinker);
+    size_t end = end_of_suspects(shrinker->story, stalls);
+    if (end == 0 || (shrinker->story->count == 1 && shrinker->story->forces_schedule)) return;
+    if (stalls && end < shrinker->story->count) return; /* it needs a fault of another kind */
+    const struct edo__story_event *suspect = &shrinker->story->events[end - 1];
+    struct search search = {.batch = {.jobs = shrinker->batch.jobs,
+                                      .plan = plan_probe,
+                                      .judge = judge_probe,
+                                      .tick = search_has_time},
+                            .shrinker = shrinker,
+                            .probe = {.place = suspect->place,
+                                      .draws = suspect->draws,
+                                      .accesses = stalls ? (uint64_t)suspect->fault.size
+                                                         : suspect->task_switch.accesses,
+                                      .duration = suspect->fault.duration},
+                            .without_suspect = shrinker->base};
+    edo__story_to_plan(shrinker->story, end - 1, shrinker->story->count, &search.without_suspect);
+    run_probes(&search, EDO__LEARN_PATH, 1);
+    for (int round = 0; round < MAX_ROUNDS && has_time(&shrinker->batch) && !edo__interruption();
+         round++) {
+        shrinker->salt += SCOUTS;
+        search.best.rank = 0;
+        if (run_probes(&search, EDO__SEEK_PATH, SCOUTS)) return;
+        if (search.best.rank == 0) continue;
+        search.probe.tries[search.best.scene]++;
+        if (run_probes(&search, EDO__STRIKE, stalls ? TRIALS : 1)) return;
+    }
 }
 
-static void reduce_to_one_stall(struct shrinker *shrinker, edo_instant deadline) {
-    struct solo solo = {
-        {.jobs = shrinker->batch.jobs,
-         .plan = plan_solo,
-         .judge = judge_solo,
-         .tick = solo_has_time},
-        shrinker,
-        .stalls = edo__sim_alloc((shrinker->story->count + MAX_COPIES) * sizeof(edo_fault *)),
-        .tries = 1};
-    struct edo__plan plan;
-    struct edo__run_result calm;
+/* The search is for a stall, or else for a switch. */
+static void reduce(struct shrinker *shrinker, edo_instant deadline, bool stalls) {
+    edo_duration fifth = (deadline - edo__real_now()) / 5;
+    shrinker->deadline = deadline - 4 * fifth;
+    shrinker->seeds_per_cut = 1;
+    if (end_of_suspects(shrinker->story, stalls) > 0) cut_every_width(shrinker);
+    shrinker->deadline = deadline - fifth;
+    search_for_one(shrinker, stalls);
     shrinker->deadline = deadline;
-    list_stalls(&solo, shrinker->story);
-    if (solo.count == 0 || shrinker->story->count == 1) return;
-    plan_solo(&solo.batch, 0, &plan);
-    if (edo__forks_run_one(&plan, &calm) < 0 || calm.failure.outcome != EDO_SIM_PASSED) return;
-    solo.span = calm.failure.elapsed;
-    bool found = try_solo(&solo, MAX_COPIES, false);
-    if (found && !try_solo(&solo, 1, true) && solo.count > 0) try_solo(&solo, 1, false);
-    if (found) reduce(shrinker, deadline); /* the copies that are left */
+    shrinker->seeds_per_cut = 1;
+    while (shrinker->seeds_per_cut <= MAX_SEEDS_PER_CUT && has_time(&shrinker->batch) &&
+           !edo__interruption()) {
+        if (!cut_every_width(shrinker)) shrinker->seeds_per_cut *= SEEDS_FACTOR;
+    }
 }
 
 struct edo__story *edo__shrink(const struct edo__plan *failing, const struct edo__failure *failure,
@@ -283,15 +331,15 @@ struct edo__story *edo__shrink(const struct edo__plan *failing, const struct edo
         edo__log("the failure cannot be shrunk: it does not come again when its run is repeated");
         return NULL;
     }
-    reduce(&shrinker, start + TIME_FOR_FAULTS);
-    reduce_to_one_stall(&shrinker, start + TIME_FOR_FAULTS);
+    reduce(&shrinker, start + TIME_FOR_FAULTS, true);
     struct edo__plan plan = shrinker.base;
     edo__story_to_plan(shrinker.story, 0, 0, &plan);
     struct edo__story *faults_alone = shrinker.story;
     if (plan.switches || !try_story(&shrinker, plan, true)) return faults_alone;
     shrinker.spare = edo__sim_new(sizeof(struct edo__story));
-    reduce(&shrinker, start + TIME_FOR_ALL);
-    /* Hundreds of switches that there was no time to rule out would only bury the faults. */
-    return shrinker.story->count > faults_alone->count + MAX_SWITCHES ? faults_alone
-                                                                      : shrinker.story;
+    reduce(&shrinker, start + TIME_FOR_ALL, false);
+    /* Switches that there was no time to rule out would only bury the faults. Beside a stall, most
+     * only keep the later draws in place. */
+    size_t most = end_of_suspects(faults_alone, true) ? MAX_SWITCHES_BESIDE_STALL : MAX_SWITCHES;
+    return shrinker.story->count > faults_alone->count + most ? faults_alone : shrinker.story;
 }

@@ -25,8 +25,11 @@ void edo__story_from_log(struct edo__story *story, int event_log) {
     struct edo__event_reader reader = {0};
     const struct edo__note *note = &reader.note;
     for (edo__event_reader_begin(&reader, event_log); edo__event_reader_next(&reader);) {
-        struct edo__story_event event = {
-            .at = note->at, .draws = note->number, .task = note->task, .where = note->where};
+        struct edo__story_event event = {.at = note->at,
+                                         .draws = note->number,
+                                         .task = note->task,
+                                         .where = note->where,
+                                         .place = note->place};
         if (note->kind == EDO__FAULT && !note->fault.by_hand) {
             char sentence[EDO__SENTENCE_SIZE];
             event.fault = note->fault;

@@ -140,3 +140,49 @@ PLAIN_TEST(clean_up_that_meets_a_contended_lock_past_its_deadline_shrinks_to_one
     expect_failure(count_sessions, NULL, (edo_sim_options){.story = "story"}, EDO_SIM_CHECK,
                    "cleaned up");
 }
+
+enum { RESTS = 30 };
+static atomic_int rest; /* its number while the worker rests, and else 0 */
+
+static int work_and_rest(void *arg) {
+    for (int i = 1; i <= RESTS; i++) {
+        rest = i;
+        CHECK_OK(edo_sleep(edo_random_range(0, 1000) ? EDO_MS(1) : EDO_MS(9)));
+        rest = 0;
+        CHECK_OK(edo_sleep((edo_duration)edo_random_range(EDO_MS(1), EDO_MS(2))));
+    }
+    return 0;
+}
+
+/* It acts only in a rest that it sees twice. Few are that long, unless a stall draws them out. */
+static int tidy_in_long_rests(void *arg) {
+    for (int before = 0; edo_sleep(EDO_MS(3)) == 0;) {
+        int seen = rest;
+        edo_yield();
+        if (seen && seen == before) {
+            EDO_ALWAYS(rest == seen, "it tidies only in a rest");
+            edo_yield();
+        }
+        before = seen;
+    }
+    return 0;
+}
+
+static int tidy_beside_work(void *arg) {
+    edo_task *tidier = spawn(tidy_in_long_rests, NULL);
+    CHECK_OK(finish(spawn(work_and_rest, NULL)));
+    edo_abort_and_join(tidier);
+    return 0;
+}
+
+PLAIN_TEST(a_stall_that_only_sets_the_scene_is_left_out_of_the_story) {
+    if (SLOW) skip_test("it takes hundreds of runs");
+    edo_sim_options options = {
+        .seed = 1, .seeds = 2000, .faults = EDO_FAULT_CLOCK, .workers = 8, .shrink = "story"};
+    expect_failure(tidy_beside_work, NULL, options, EDO_SIM_CHECK, "only in a rest");
+    const char *story = read_file("story"), *stall = strstr(story, "\nfault stall ");
+    CHECK(stall && !strstr(stall + 1, "\nfault "));
+    CHECK(strstr(story, "\norder plain") && !strstr(story, "\nswitch "));
+    expect_failure(tidy_beside_work, NULL, (edo_sim_options){.story = "story"}, EDO_SIM_CHECK,
+                   "only in a rest");
+}

@@ -151,7 +151,8 @@ PLAIN_TEST(a_story_a_report_and_a_timeline_name_the_line) {
     (void)snprintf(place, sizeof place, "in hit (stepping.c:%d)", LINE_OF_RACE);
     const char *said = capture(sweep_and_shrink, NULL).text;
     CHECK_HAS(said, "is preempted by task");
-    CHECK_HAS(read_file("story"), " accesses=");
+    const char *first = strstr(read_file("story"), "\nswitch ");
+    CHECK(first && strstr(first, " accesses=") && !strstr(first + 1, "\nswitch "));
     expect_failure(count_hits, NULL, (edo_sim_options){.story = "story"}, EDO_SIM_CHECK, "no hit");
     if (!strstr(said, "stepping.c:")) skip_test("this build has no debug information");
     CHECK_HAS(read_file("story"), place);
