@@ -2,6 +2,7 @@
  * switch tasks and the race check learns what the call does. base.h includes this. A call that is
  * not listed needs no wrapper. edo's own calls are never redirected. */
 #define EDO__PRAGMA(text) _Pragma(#text)
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): only C++ reserves it, and it is undefined below */
 #define EDO__TO(name) EDO__PRAGMA(redefine_extname edo_##name edo__wrap_##name)
 
 EDO__TO(abort) EDO__TO(abort_and_join) EDO__TO(block_in_place) EDO__TO(cancelled) EDO__TO(join)
