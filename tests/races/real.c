@@ -68,15 +68,17 @@ void hint_acquire(unsigned hints, void *object) {
     if (hints & hints_on) __tsan_acquire(object);
 }
 
-void __tsan_atomic32_store(volatile void *at, int value, int order); /* NOLINT: TSan's own name */
-void __tsan_write_range(void *at, size_t size);                      /* NOLINT: the same */
+/* NOLINTBEGIN: TSan's own names, with the types that gcc has for them */
+void __tsan_atomic32_store(volatile void *at, unsigned value, int order);
+void __tsan_write_range(void *at, long size);
+/* NOLINTEND */
 
 /* A release store replaces the flag's clock, here with an empty one. */
 void hint_sequence_ends(atomic_int *flag) {
     if (!(hints_on & HINT_SEQUENCES)) return;
     void *fiber = __tsan_get_current_fiber();
     __tsan_switch_to_fiber(idle_fiber, __tsan_switch_to_fiber_no_sync);
-    __tsan_atomic32_store(flag, *flag, memory_order_release);
+    __tsan_atomic32_store(flag, (unsigned)*flag, memory_order_release);
     __tsan_switch_to_fiber(fiber, __tsan_switch_to_fiber_no_sync);
 }
 

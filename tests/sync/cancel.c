@@ -189,7 +189,9 @@ static int race_all(void *tallies) {
 PLAIN_TEST(a_completion_and_a_strike_at_one_instant_go_either_way_and_nothing_is_lost) {
     tally *tallies = mmap(NULL, call_count * sizeof(tally), PROT_READ | PROT_WRITE,
                           MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    expect_pass(race_all, tallies, (edo_sim_options){.seeds = 10});
+    /* Not expect_pass, whose two seeds in a SLOW build are too few to see every outcome. */
+    const edo_sim_options options = {.seed = 1, .seeds = 10, .check_determinism = true};
+    CHECK_OK(edo_sim_run(race_all, tallies, &options, NULL));
     for (size_t i = 0; i < call_count; i++) {
         for (int n = 0; n < (calls[i].as_case ? 2 : 1) * STRIKES; n++) {
             const atomic_uint *outcomes = tallies[i][n / STRIKES][n % STRIKES];

@@ -209,7 +209,7 @@ static int serve_one_client(void *arg) {
 
 PLAIN_TEST(nor_is_a_wrapped_provider_when_a_server_closes_its_sockets) {
     for (int seed = 1; seed <= 10; seed++) {
-        char text[8];
+        char text[12];
         (void)snprintf(text, sizeof text, "%d", seed);
         CHECK_OK(setenv("EDO_SEED", text, true));
         callbacks = 0;
