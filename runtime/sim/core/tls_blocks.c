@@ -148,19 +148,26 @@ void edo__find_tls_ranges(edo__tls_range_fn found) {
 
 /* ---- Keys ---- */
 
-/* Not by its creator, which after a tail call seems to be libc's pthread_once. */
+struct owner_search {
+    const void *address;
+    unsigned serial; /* of the key */
+};
+
 static int kind_by_owner(struct dl_phdr_info *library, size_t size, void *arg) {
-    const struct edo__key *key = arg;
-    if (!edo__library_contains(library, (uintptr_t)key->variable) &&
-        !edo__library_contains(library, (uintptr_t)key->destructor))
-        return 0;
-    if (*library->dlpi_name ? edo__is_wholly_shared(library) : key->serial <= last_early_key)
+    const struct owner_search *search = arg;
+    if (!edo__library_contains(library, (uintptr_t)search->address)) return 0;
+    if (*library->dlpi_name ? edo__is_wholly_shared(library) : search->serial <= last_early_key)
         return 1 + EDO__KEY_SHARED;
     bool has_openssl = ERR_peek_error && edo__library_contains(library, (uintptr_t)ERR_peek_error);
     return 1 + (has_openssl ? EDO__KEY_FRESH : EDO__KEY_INHERITED);
 }
 
+/* The owner has the key's variable, or else its destructor, unless that is free, which anybody may
+ * use. The creator does not tell: after a tail call it seems to be libc's pthread_once. */
 enum edo__key_kind edo__key_kind_of(const struct edo__key *key) {
-    int found = dl_iterate_phdr(kind_by_owner, (void *)key);
+    int found = dl_iterate_phdr(kind_by_owner, &(struct owner_search){key->variable, key->serial});
+    if (!found && key->destructor != (const void *)free)
+        found =
+            dl_iterate_phdr(kind_by_owner, &(struct owner_search){key->destructor, key->serial});
     return found ? (enum edo__key_kind)(found - 1) : EDO__KEY_INHERITED;
 }

@@ -103,6 +103,22 @@ TEST(a_new_key_has_no_value_from_the_one_that_had_its_number, .workers = WORKERS
     run_many(expect_no_value, NULL, NULL);
 }
 
+static int set_value_once(void *value) {
+    CHECK_EQ(pthread_getspecific(key) != NULL, mark == 0);
+    mark = 0;
+    return pthread_setspecific(key, value);
+}
+
+/* Such a key was taken for the allocator's own, and had one value for all workers. */
+TEST(a_key_on_the_heap_whose_destructor_is_free_is_not_shared, .workers = WORKERS, .seeds = 2) {
+    pthread_key_t *on_heap = malloc(sizeof *on_heap);
+    CHECK(on_heap && pthread_key_create(on_heap, free) == 0);
+    key = *on_heap;
+    run_many(set_value_once, &key, NULL);
+    CHECK_OK(pthread_key_delete(key));
+    free(on_heap);
+}
+
 #ifdef HAS_OPENSSL
 static int raise_own_error(void *count) {
     if (mark < 0) {
