@@ -331,7 +331,7 @@ struct edo__story *edo__shrink(const struct edo__plan *failing, const struct edo
         edo__log("the failure cannot be shrunk: it does not come again when its run is repeated");
         return NULL;
     }
-    reduce(&shrinker, start + TIME_FOR_FAULTS, true);
+    reduce(&shrinker, start + TIME_FOR_FAULTS, end_of_suspects(shrinker.story, true) > 0);
     struct edo__plan plan = shrinker.base;
     edo__story_to_plan(shrinker.story, 0, 0, &plan);
     struct edo__story *faults_alone = shrinker.story;
