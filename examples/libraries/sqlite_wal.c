@@ -16,6 +16,11 @@ enum { COMMITS = 40 };
 
 static atomic_bool done;
 
+/* The damage may show in any statement. As one check it is one failure, which shrinks sooner. */
+static void check_intact(bool holds) {
+    EDO_ALWAYS(holds, "the database is intact");
+}
+
 /* This VFS keeps the WAL's index on the heap, and not in a shared mapping. */
 static sqlite3 *open_ledger(void) {
     sqlite3 *db = NULL;
@@ -23,8 +28,7 @@ static sqlite3 *open_ledger(void) {
         sqlite3_open_v2("ledger.db", &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, "unix-excl");
     EDO_ALWAYS(rc == SQLITE_OK, "the database opens");
     sqlite3_busy_timeout(db, 60000);
-    rc = sqlite3_exec(db, "PRAGMA journal_mode = WAL", NULL, NULL, NULL);
-    EDO_ALWAYS(rc == SQLITE_OK, "it has a WAL");
+    check_intact(sqlite3_exec(db, "PRAGMA journal_mode = WAL", NULL, NULL, NULL) == SQLITE_OK);
     return db;
 }
 
@@ -36,10 +40,6 @@ static int query(sqlite3 *db, const char *sql) {
     int value = rc == SQLITE_ROW ? sqlite3_column_int(statement, 0) : rc == SQLITE_DONE ? 0 : -1;
     sqlite3_finalize(statement);
     return value;
-}
-
-static void check_intact(bool holds) {
-    EDO_ALWAYS(holds, "the database is intact");
 }
 
 static void *commit(void *db) {
