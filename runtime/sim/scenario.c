@@ -2,7 +2,7 @@
 #include "runtime/sim/core/failure.h"
 #include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/memory.h"
-#include "runtime/sim/core/node.h"
+#include "runtime/sim/fault/fault.h"
 
 #include <stdio.h>
 
@@ -111,6 +111,7 @@ int edo_sim_scenario(void *arg) {
     rc = run_under_faults(scenario, count);
     edo_sim_stop_faults();
     edo_sim_undo_faults();
+    if (rc == 0) rc = edo__restarts_await();
     for (size_t i = 0; rc == 0 && i < count; i++)
         rc = run_alone(&workloads[i], "check", workloads[i].check);
     return rc;

@@ -49,7 +49,7 @@ static void check(char *input, size_t size) {
     struct edo__settings settings = {.test.name = "test"};
     edo__flags_apply(&flags, &settings);
     const edo_sim_options *options = &settings.test.options;
-    REQUIRE(options->jobs <= EDO_MAX_JOBS && !(options->faults & ~(unsigned)EDO_FAULT_ALL));
+    REQUIRE(options->jobs <= EDO_MAX_JOBS && !(options->faults & ~(unsigned)EDO__FAULT_GROUPS));
     REQUIRE(options->time_limit >= 0 && options->time_budget >= 0);
     REQUIRE(settings.shard < (settings.shards ? settings.shards : 1));
 

@@ -7,12 +7,14 @@
 /* Groups of fault families. */
 enum {
     EDO_FAULT_NETWORK = 1 << 0, /* cut links, resets, failed connects, short writes, datagrams */
-    EDO_FAULT_CRASH = 1 << 1,   /* kills, power cuts and pauses, then a reboot or a resume */
+    EDO_FAULT_CRASH = 1 << 1,   /* kills, power cuts, pauses, and restarts and wipes if allowed */
     EDO_FAULT_CLOCK = 1 << 2,   /* drift, wall-clock steps, late timers, slow CPU, stalls */
     EDO_FAULT_BUGGIFY = 1 << 3,
-    EDO_FAULT_DISK = 1 << 4,    /* stalls, EIO, ENOSPC, failed syncs */
-    EDO_FAULT_CORRUPT = 1 << 5, /* silent damage: bit flips, misdirected and phantom writes */
-    EDO_FAULT_ALL = (1 << 6) - 1,
+    EDO_FAULT_DISK = 1 << 4,     /* stalls, EIO, ENOSPC, failed syncs */
+    EDO_FAULT_CORRUPT = 1 << 5,  /* silent damage: bit flips, misdirected and phantom writes */
+    EDO_FAULT_RESOURCE = 1 << 6, /* no descriptors, ports or tasks; clients that vanish */
+    EDO_FAULT_ALL = (1 << 7) - 1,
+    EDO_FAULT_ALLOCATION = 1 << 7, /* malloc and its kin fail; not a part of EDO_FAULT_ALL */
 };
 
 /* The kinds of fault. A kind marked * strikes one call: the node's next call to which it applies.
@@ -51,6 +53,17 @@ typedef enum {
     /* * a task or thread stops in mid-step, size memory accesses after the moment, and keeps its
      * worker for duration. path is the name of the call, as in "edo_mutex_lock". */
     EDO_INJECT_STALL,
+    EDO_INJECT_NO_DESCRIPTORS,    /* * it and later calls give -EMFILE, for duration */
+    EDO_INJECT_NO_PORTS,          /* * it and later calls find no ephemeral port, for duration */
+    EDO_INJECT_FAILED_SPAWN,      /* * of a task, a job or a thread */
+    EDO_INJECT_FAILED_ALLOCATION, /* * */
+    /* node forgets its size-th connection with peer, or with 0 all of them, and tells nobody. With
+     * a moment, that happens duration after it. */
+    EDO_INJECT_VANISH,
+    /* SIGTERM, and a kill once the node's grace_period is over. It boots duration after it has gone
+     * down, and with 0 at once. */
+    EDO_INJECT_RESTART,
+    EDO_INJECT_WIPE, /* a power cut that also empties the disk */
 } edo_fault_kind;
 
 /* The calls that a fault can wait for. */
@@ -69,9 +82,13 @@ typedef enum {
     EDO_AT_REMOVE,
     EDO_AT_SYNC_DIR,
     EDO_AT_BUGGIFY,
-    EDO_AT_DATAGRAM, /* the sending of one */
-    EDO_AT_CALL,     /* just before any call at which a task can be preempted */
-    EDO_AT_RETURN,   /* from such a call */
+    EDO_AT_DATAGRAM,   /* the sending of one */
+    EDO_AT_CALL,       /* just before any call at which a task can be preempted */
+    EDO_AT_RETURN,     /* from such a call */
+    EDO_AT_DESCRIPTOR, /* a call that takes one */
+    EDO_AT_PORT,       /* a call that takes an ephemeral one */
+    EDO_AT_SPAWN,
+    EDO_AT_ALLOCATION,
 } edo_fault_moment;
 
 /* One fault: what strikes, whom and when. edo_fault_kind says what size and duration mean. */
@@ -79,8 +96,9 @@ typedef struct {
     edo_fault_kind kind;
     edo_fault_moment moment;
     edo_instant at; /* by the clock of the node "test"; 0 for now */
-    /* A name, or several with commas between. NULL for all nodes, except that a crash then skips
-     * `spared` nodes, and a clock fault skips "test". A stall does so only if there are others. */
+    /* A name, or several with commas between. NULL for all nodes, except that a crash or a shortage
+     * then skips `spared` nodes, and a clock fault skips "test". A stall does so only if there are
+     * others. */
     const char *node;
     const char *peer; /* names again; NULL for all others */
     const char *path; /* a pattern for fnmatch(3), on the path as it was opened; NULL for any */
@@ -109,16 +127,18 @@ EDO_API const char *edo_sim_fault_name(edo_fault_kind kind);
 /* Makes a kind strike at a fixed rate, whatever groups and families are enabled, and in calm
  * periods as in bursts. The rate is a probability per call for a kind marked *, and else the mean
  * number per virtual second, at most a million. EDO_INJECT_ANY covers both sorts, so its rate is at
- * most 1. */
+ * most 1, and it switches no failed allocations on. */
 EDO_API int edo_sim_set_rate(edo_fault_kind kind, double rate);
 
 /* Confines a kind to these nodes, peers and paths, each as in edo_fault. */
 EDO_API int edo_sim_aim(edo_fault_kind kind, const char *node, const char *peer, const char *path);
 
-/* No automatic fault crashes or pauses a node while this many nodes are down or paused. */
+/* No automatic fault crashes or pauses a node while this many nodes are down or paused. Nodes of
+ * one zone count as one. */
 EDO_API void edo_sim_limit_down(size_t nodes);
 
-/* Ends automatic faults, those under way too, and brings back the nodes that they took down. */
+/* Ends automatic faults, those under way too, and brings back the nodes that they took down. A node
+ * that has been told to restart still shuts down, and then boots at once. */
 EDO_API void edo_sim_stop_faults(void);
 EDO_API void edo_sim_start_faults(void); /* lets them begin again */
 

@@ -18,14 +18,21 @@ typedef struct {
     const char *name;
     edo_fn main; /* runs at every boot; on return its other tasks are aborted and it stays down */
     void *arg;
-    bool spared;            /* no automatic fault kills or pauses it */
-    bool restart_on_exit;   /* boots again, up to a second after main has returned */
-    bool may_fail;          /* a result other than 0 from main does not fail the run */
-    bool starts_down;       /* until edo_sim_restart, so that files can be put there first */
-    uint64_t disk_capacity; /* bytes of file data, in pages of 4 KiB; default: 16 GiB */
-    unsigned workers;       /* simulated; default: as edo_sim_options.workers */
-    size_t stack_size;      /* of main, and its tasks' default; default: as in edo_sim_options */
-    uint64_t reserved[13];
+    bool spared;              /* from automatic crashes, pauses and shortages */
+    bool restart_on_exit;     /* boots again, up to a second after main has returned */
+    bool may_fail;            /* a result other than 0 from main does not fail the run */
+    bool starts_down;         /* until edo_sim_restart, so that files can be put there first */
+    uint64_t disk_capacity;   /* bytes of file data, in pages of 4 KiB; default: 16 GiB */
+    unsigned workers;         /* simulated; default: as edo_sim_options.workers */
+    size_t stack_size;        /* of main, and its tasks' default; default: as in edo_sim_options */
+    uint64_t max_descriptors; /* each boot's RLIMIT_NOFILE */
+    uint64_t memory_budget;   /* in bytes, for each boot; default: none */
+    /* Copied. Nodes that name the same zone lose power together, and are often cut off together. */
+    const char *zone;
+    edo_duration grace_period; /* from a restart's SIGTERM to its kill; default: 30 s */
+    bool graceful_restarts;    /* EDO_FAULT_CRASH may send it SIGTERM, and boot it again */
+    bool may_be_wiped;         /* EDO_FAULT_CRASH may bring it back with an empty disk */
+    uint64_t reserved[8];
 } edo_node_options;
 
 /* out may be NULL. -EINVAL beyond EDO_MAX_WORKERS or EDO_MAX_STACK_SIZE. */
@@ -35,8 +42,11 @@ EDO_API edo_node *edo_sim_node_named(const char *name); /* or NULL */
 EDO_API edo_node *edo_sim_node_at(size_t index);        /* in order of start from "test", or NULL */
 EDO_API const char *edo_sim_node_name(const edo_node *node);
 EDO_API const char *edo_sim_node_address(const edo_node *node); /* as in "10.0.0.2" */
-EDO_API uint64_t edo_sim_node_boots(const edo_node *node);      /* so far, the first included */
-EDO_API bool edo_sim_node_up(const edo_node *node);             /* also while paused */
+/* The names of a zone's nodes so far, with commas between, as an edo_fault takes them. NULL if it
+ * has none. The text lives as long as the run. */
+EDO_API const char *edo_sim_zone_nodes(const char *zone);
+EDO_API uint64_t edo_sim_node_boots(const edo_node *node); /* so far, the first included */
+EDO_API bool edo_sim_node_up(const edo_node *node);        /* also while paused */
 
 /* Waits until the node is down. Stores what main returned, or -EOWNERDEAD after a crash, in *result
  * (may be NULL). */

@@ -17,6 +17,7 @@ static struct nodes {
     size_t count, capacity;
     size_t size; /* of a node with the subsystems' state */
     struct edo__table by_name;
+    bool (*runs_out)(edo_node *node, enum edo__scarce what);
 } nodes;
 
 /* ---- Making and finding ---- */
@@ -42,6 +43,7 @@ static edo_node *node_new(const edo_node_options *options) {
     edo_node *node = edo__sim_new(nodes.size);
     node->options = *options;
     node->name = edo__sim_copy_text(options->name);
+    node->options.zone = edo__sim_copy_text(options->zone);
     node->index = (uint32_t)nodes.count;
     node->stack_class = options->stack_size ? edo__stack_class_of(options->stack_size)
                                             : edo__world.runtime->stacks.default_class;
@@ -77,6 +79,10 @@ static void attach_subsystems(void) {
         edo__world.node_switch = (*each)->node_switch;
     }
     assert(edo__world.node_switch); /* edo__node_enter does not test for it */
+    EDO__EACH_SUBSYSTEM (each, runs_out) {
+        assert(!nodes.runs_out);
+        nodes.runs_out = (*each)->runs_out;
+    }
 }
 
 void edo__nodes_begin(void) {
@@ -115,6 +121,10 @@ edo_node *edo__node_find(const char *name, size_t length) {
     return NULL;
 }
 
+bool edo__runs_out(edo_node *node, enum edo__scarce what) {
+    return nodes.runs_out(node, what);
+}
+
 /* ---- Coming up and going down ---- */
 
 /* It may be a ported program's main, which counts on a thread's stack. */
@@ -136,6 +146,7 @@ static int spawn_main(edo_node *node) {
     node->state = EDO__UP;
     node->domain.ending = false;
     node->boots++;
+    node->started_up_at = EDO_FOREVER;
     edo__locals_reset(node);
     edo__worker_locals_reset(node);
     edo__event_log_node(EDO__NODE_BOOTS, node);
@@ -289,6 +300,7 @@ int edo_sim_node_start(edo_node **out, const edo_node_options *options) {
         return -EINVAL;
     if (options->workers > EDO_MAX_WORKERS || options->stack_size > EDO_MAX_STACK_SIZE)
         return -EINVAL;
+    if (options->grace_period < 0 || (options->zone && !*options->zone)) return -EINVAL;
     size_t length = strnlen(options->name, EDO_MAX_NAME + 1);
     if (length == 0 || length > EDO_MAX_NAME || strchr(options->name, ',')) return -EINVAL;
     if (!edo__simulating) return -EPERM;

@@ -31,6 +31,8 @@ struct edo_node {
     struct edo__entry by_name;
 
     uint64_t boots, main_id;
+    /* When this boot's main first waited for anything but its disk or a lookup, or EDO_FOREVER. */
+    edo_instant started_up_at;
     int result;
     struct edo__lock lock;
     struct edo__list down_waiters; /* wait for it to go down */
@@ -63,6 +65,10 @@ static inline bool edo__node_can_run(const edo_node *node) {
 static inline unsigned edo__node_configured_workers(const edo_node *node) {
     return node->options.workers ? node->options.workers : edo__world.plan->workers;
 }
+
+/* Whether a fault refuses the node one more of these. Call it once for each request. It may draw.
+ */
+bool edo__runs_out(edo_node *node, enum edo__scarce what);
 
 /* Of the task that runs its main, and of the one that runs its exit handlers. */
 size_t edo__node_main_stack_size(const edo_node *node);

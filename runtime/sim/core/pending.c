@@ -75,6 +75,12 @@ void edo__operation_complete(struct edo__operation *operation, ssize_t result) {
     op->complete(op, result);
 }
 
+bool edo__awaits_timed_operation(const struct edo__sim_task *sim_task) {
+    const struct edo__list *all = &sim_task->operations;
+    return !edo__list_empty(all) &&
+           EDO__CONTAINER(all->next, struct edo__operation, of_sim_task)->event.fire;
+}
+
 void edo__operations_hand_over(struct edo__sim_task *heir) {
     assert(edo__list_empty(&heir->operations));
     assert(!heir->ready_index);

@@ -34,6 +34,8 @@ struct edo__operation {
 /* Begins an operation of the running task. fire is for its event, and may be NULL. */
 void *edo__operation_begin(edo_op *op, void (*fire)(struct edo__event *event));
 void edo__operation_complete(struct edo__operation *operation, ssize_t result);
+/* Whether it waits for one that ends by itself, as a disk's or a lookup does. */
+bool edo__awaits_timed_operation(const struct edo__sim_task *sim_task);
 /* Forgets the operations of a task that is about to vanish. */
 void edo__operations_drop(struct edo__sim_task *sim_task);
 

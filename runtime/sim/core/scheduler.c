@@ -209,7 +209,13 @@ static void park(void *context, edo_task *self) {
     if (EDO__UNLIKELY(!edo__world.sim_task))
         EDO__FAIL(EDO_SIM_ESCAPE, "an invariant or a liveness condition made a call that waits");
     struct edo__sim_task *sim_task = edo__world.sim_task;
-    if (!sim_task->ready_index && !sim_task->preempted) sim_task->spin = (struct edo__spin){0};
+    if (!sim_task->ready_index && !sim_task->preempted) {
+        sim_task->spin = (struct edo__spin){0};
+        edo_node *node = sim_task->node;
+        if (EDO__UNLIKELY(node->started_up_at == EDO_FOREVER) && self->id == node->main_id &&
+            !edo__awaits_timed_operation(sim_task))
+            node->started_up_at = edo__world.now;
+    }
     edo__fiber_switch(&self->fiber, &scheduler.loop);
 }
 
@@ -267,6 +273,8 @@ static int start(void *context, edo_task *task) {
     refuse_other_threads("spawned");
     edo_node *node = scheduler.spawning_on ? scheduler.spawning_on : edo__world.node;
     if (node->state == EDO__DOWN) return -EHOSTDOWN;
+    if (!scheduler.spawning_on && edo__world.sim_task && edo__runs_out(node, EDO__TASKS))
+        return task->job ? -EAGAIN : -ENOMEM;
     struct edo__sim_task *sim_task = edo__sim_alloc(sizeof *sim_task);
     *sim_task = (struct edo__sim_task){.domain_member = {.domain = &node->domain, .task = task},
                                        .node = node};

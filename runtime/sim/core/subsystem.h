@@ -7,6 +7,8 @@
 
 #include "runtime/sim/core/world.h"
 
+enum edo__scarce { EDO__DESCRIPTORS, EDO__PORTS, EDO__TASKS, EDO__MEMORY };
+
 struct edo__subsystem {
     /* Its state for a node is allocated, zeroed, behind the node. edo__nodes_begin sets the offset.
      */
@@ -33,6 +35,10 @@ struct edo__subsystem {
     void (*power_lost)(edo_node *node);      /* before the node is killed */
     void (*after_power_cut)(edo_node *node); /* once it is down */
     void (*power_restored)(edo_node *node);
+    void (*disk_lost)(edo_node *node); /* while it is down */
+    int (*signal)(edo_node *node, int number);
+    /* See edo__runs_out. Only one subsystem may have this. */
+    bool (*runs_out)(edo_node *node, enum edo__scarce what);
 
     /* For the faults that change a subsystem's state; each ignores the kinds that are not its own.
      * "Every node" means the first node_count. A reset is over at once, without fault_ends. */

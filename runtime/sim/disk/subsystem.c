@@ -1,5 +1,6 @@
 /* What a disk does when its node loses power, and when a fault stalls it. */
 #include "runtime/sim/disk/disk.h"
+#include "runtime/sim/disk/tree.h"
 #include "runtime/sim/fault/fault.h"
 
 static void node_made(edo_node *node) {
@@ -23,6 +24,7 @@ struct edo__subsystem edo__disk_subsystem = {
     .state_size = sizeof(struct edo__node_disk),
     .node_made = node_made,
     .after_power_cut = edo__disk_cut_power,
+    .disk_lost = edo__disk_wipe,
     .fault_begins = fault_begins,
     .fault_ends = fault_ends,
 };

@@ -9,16 +9,27 @@
 #include <string.h>
 
 const char *edo__moment_name(edo_fault_moment moment) {
-    static const char *const names[] = {
-        [EDO_AT_ONCE] = "once",         [EDO_AT_LOOKUP] = "lookup",
-        [EDO_AT_CONNECT] = "connect",   [EDO_AT_SEND] = "send",
-        [EDO_AT_OPEN] = "open",         [EDO_AT_READ] = "read",
-        [EDO_AT_WRITE] = "write",       [EDO_AT_TRUNCATE] = "truncate",
-        [EDO_AT_SYNC] = "sync",         [EDO_AT_CREATE] = "create",
-        [EDO_AT_RENAME] = "rename",     [EDO_AT_REMOVE] = "remove",
-        [EDO_AT_SYNC_DIR] = "sync-dir", [EDO_AT_BUGGIFY] = "buggify",
-        [EDO_AT_DATAGRAM] = "datagram", [EDO_AT_CALL] = "call",
-        [EDO_AT_RETURN] = "return"};
+    static const char *const names[] = {[EDO_AT_ONCE] = "once",
+                                        [EDO_AT_LOOKUP] = "lookup",
+                                        [EDO_AT_CONNECT] = "connect",
+                                        [EDO_AT_SEND] = "send",
+                                        [EDO_AT_OPEN] = "open",
+                                        [EDO_AT_READ] = "read",
+                                        [EDO_AT_WRITE] = "write",
+                                        [EDO_AT_TRUNCATE] = "truncate",
+                                        [EDO_AT_SYNC] = "sync",
+                                        [EDO_AT_CREATE] = "create",
+                                        [EDO_AT_RENAME] = "rename",
+                                        [EDO_AT_REMOVE] = "remove",
+                                        [EDO_AT_SYNC_DIR] = "sync-dir",
+                                        [EDO_AT_BUGGIFY] = "buggify",
+                                        [EDO_AT_DATAGRAM] = "datagram",
+                                        [EDO_AT_CALL] = "call",
+                                        [EDO_AT_RETURN] = "return",
+                                        [EDO_AT_DESCRIPTOR] = "descriptor",
+                                        [EDO_AT_PORT] = "port",
+                                        [EDO_AT_SPAWN] = "spawn",
+                                        [EDO_AT_ALLOCATION] = "allocation"};
     return (unsigned)moment < EDO__COUNT(names) ? names[moment] : NULL;
 }
 
@@ -61,7 +72,8 @@ static char *add_stall_point(char *end, const edo_fault *fault) {
 }
 
 const char *edo__fault_describe(const edo_fault *fault, char text[EDO__SENTENCE_SIZE]) {
-    char *end = stpcpy(text, edo_sim_fault_name(fault->kind));
+    bool vanishes = fault->kind == EDO_INJECT_VANISH;
+    char *end = stpcpy(text, vanishes ? "vanished connection" : edo_sim_fault_name(fault->kind));
     for (char *dash = text; (dash = strchr(dash, '-'));) *dash = ' ';
     bool both_ways = fault->kind == EDO_INJECT_PARTITION;
     if (fault->kind == EDO_INJECT_ONE_WAY) end = stpcpy(end, " partition");
@@ -72,12 +84,17 @@ const char *edo__fault_describe(const edo_fault *fault, char text[EDO__SENTENCE_
     bool on_datagram = edo__fault_kinds[fault->kind].family == EDO_INJECT_DATAGRAM_LOST;
     bool is_stall = fault->kind == EDO_INJECT_STALL;
     if (is_stall) end = add_stall_point(end, fault);
-    if (fault->moment && fault->moment != EDO_AT_BUGGIFY && !on_datagram && !is_stall)
+    if (fault->moment && fault->moment != EDO_AT_BUGGIFY && !on_datagram && !is_stall &&
+        !edo__is_shortage(fault->kind))
         end += sprintf(end, " at its %s", edo__moment_name(fault->moment));
     if (fault->path && !is_stall) end += sprintf(end, " of %.160s", fault->path);
     end = add_size(end, fault);
     if (fault->duration > 0 && fault->duration < EDO_FOREVER)
-        add_span(end, on_datagram ? ", late by " : ", for ", fault->duration);
+        add_span(end,
+                 on_datagram ? ", late by "
+                 : vanishes  ? ", after "
+                             : ", for ",
+                 fault->duration);
     return text;
 }
 

@@ -27,22 +27,34 @@ static bool is_counted(edo_fault_kind kind) {
 }
 
 static const struct edo__effect **owner(edo_node *node, edo_fault_kind kind) {
-    return &edo__node_faults(node)->active[kind == EDO_INJECT_POWER_CUT ? EDO_INJECT_KILL : kind];
+    return &edo__node_faults(node)->active[edo__takes_zone(kind) ? EDO_INJECT_KILL : kind];
+}
+
+const edo_fault *edo__crash_of(const edo_node *node) {
+    const struct edo__effect *crash = edo__node_faults(node)->active[EDO_INJECT_KILL];
+    return crash ? crash->fault : NULL;
 }
 
 size_t edo__nodes_struck_down(void) {
+    static uint64_t mark;
+    mark++;
     size_t count = 0;
-    EDO__EACH_NAMED (node, NULL, EDO_MAX_NODES)
-        count += edo__node_faults(node)->active[EDO_INJECT_KILL] ||
-                 edo__node_faults(node)->active[EDO_INJECT_PAUSE] ||
-                 (node->state != EDO__UP && node->options.restart_on_exit && node->boots > 0);
+    EDO__EACH_NAMED (node, NULL, EDO_MAX_NODES) {
+        const struct edo__node_faults *state = edo__node_faults(node);
+        if (!state->active[EDO_INJECT_KILL] && !state->active[EDO_INJECT_PAUSE] &&
+            !state->restart &&
+            !(node->state != EDO__UP && node->options.restart_on_exit && node->boots > 0))
+            continue;
+        count += !state->zone || state->zone->mark != mark;
+        if (state->zone) state->zone->mark = mark;
+    }
     return count;
 }
 
 void edo__faults_node_exits(edo_node *node) {
     const struct edo__effect *crash = edo__node_faults(node)->active[EDO_INJECT_KILL];
     /* A test that asks for a power cut just after a last call wants it, exit or not. */
-    if (crash && !(crash->fault->by_hand && crash->fault->kind == EDO_INJECT_POWER_CUT))
+    if (crash && !(crash->fault->by_hand && edo__takes_zone(crash->fault->kind)))
         edo__node_faults(node)->active[EDO_INJECT_KILL] = NULL;
 }
 
@@ -101,9 +113,15 @@ static void perform(void *arg) {
     EDO__EACH_NAMED (node, fault->node, effect->node_count) {
         if (*owner(node, fault->kind) != effect) continue;
         if (fault->kind == EDO_INJECT_KILL) edo__node_kill(node);
-        if (fault->kind == EDO_INJECT_POWER_CUT) edo__node_cut_power(node);
+        if (edo__takes_zone(fault->kind)) edo__node_cut_power(node);
+        if (fault->kind == EDO_INJECT_WIPE) EDO__CALL_SUBSYSTEMS(disk_lost, node);
         if (fault->kind == EDO_INJECT_PAUSE) node->paused = changes(fault, node) || node->paused;
         set_clock(node, fault->kind, fault->size);
+    }
+    if (fault->kind == EDO_INJECT_VANISH) {
+        edo__list_remove(&effect->link);
+        edo__sim_free(effect);
+        return;
     }
     /* Only the return of a node or a disk can end a deadlock. A wait on a link has a timer. */
     bool awaited = edo__is_crash(fault->kind) || fault->kind == EDO_INJECT_DISK_STALL;
@@ -116,17 +134,22 @@ static void perform_when_due(struct edo__event *event) {
 }
 
 void edo__effect_start(const edo_fault *fault) {
-    assert(edo__fault_kinds[fault->kind].timed || fault->kind == EDO_INJECT_DISK_STALL);
-    if (fault->kind == EDO_INJECT_RESET) {
+    assert(edo__fault_kinds[fault->kind].timed || edo__is_spell(fault->kind));
+    if (fault->kind == EDO_INJECT_RESTART) {
+        edo__restart_begin(fault);
+        return;
+    }
+    bool vanishes = fault->kind == EDO_INJECT_VANISH;
+    if (fault->kind == EDO_INJECT_RESET || (vanishes && !fault->moment)) {
         edo__fault_record(fault);
         EDO__CALL_SUBSYSTEMS(fault_begins, fault, edo__node_count());
         return;
     }
     struct edo__effect *effect = edo__sim_new(sizeof *effect);
-    bool matters = is_counted(fault->kind);
+    bool matters = is_counted(fault->kind) || vanishes;
     bool hits_caller = false;
     EDO__EACH_NAMED (node, fault->node, EDO_MAX_NODES) {
-        if (is_counted(fault->kind) || !changes(fault, node)) continue;
+        if (is_counted(fault->kind) || vanishes || !changes(fault, node)) continue;
         *owner(node, fault->kind) = effect;
         matters = true;
         hits_caller |= node == edo__world.node;
@@ -138,9 +161,9 @@ void edo__effect_start(const edo_fault *fault) {
     effect->fault = edo__fault_record(fault);
     effect->node_count = edo__node_count();
     edo__list_push(&effects, &effect->link);
-    if (edo__is_crash(fault->kind) && (fault->moment || fault->size > 0)) {
+    if (vanishes || (edo__is_crash(fault->kind) && (fault->moment || fault->size > 0))) {
         effect->event.fire = perform_when_due;
-        edo__event_after(&effect->event, fault->size);
+        edo__event_after(&effect->event, vanishes ? fault->duration : fault->size);
     } else if (edo__is_crash(fault->kind) && hits_caller) {
         edo__scheduler_defer(perform, effect);
     } else {

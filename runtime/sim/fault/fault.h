@@ -16,7 +16,12 @@ struct edo__call_count {
 /* What the faults keep for each node. */
 struct edo__node_faults {
     const struct edo__effect *active[EDO__FAULT_KINDS]; /* see effect.c */
-    struct edo__call_count calls, points;               /* the second are for stalls */
+    /* Each sort is counted apart, so that one more of it moves no record of another. */
+    struct edo__call_count calls, points, requests, allocations;
+    unsigned requests_in_boot;
+    const edo_fault *restart;     /* from its SIGTERM until the next boot */
+    struct edo__event grace_ends; /* of that restart */
+    struct edo__zone *zone;       /* or NULL */
 };
 
 extern struct edo__subsystem edo__fault_subsystem;
@@ -59,6 +64,12 @@ static inline const edo_fault *edo__fault_point(edo_fault_moment moment, edo_nod
     if (EDO__LIKELY(!edo__faults_watching)) return NULL;
     return edo__fault_point_slow(moment, node, peer, path, extent);
 }
+
+/* A signal's default action. The node then stays down, unless a restart is under way. */
+void edo__kill_by_signal(edo_node *node);
+
+/* Waits until the nodes that are shutting down for a restart have booted. */
+int edo__restarts_await(void);
 
 /* ---- Lists of names, as in edo_fault.node. NULL stands for every node. ---- */
 

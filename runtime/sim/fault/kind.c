@@ -48,6 +48,14 @@ const struct edo__fault_kind edo__fault_kinds[EDO__FAULT_KINDS] = {
          1),
     KIND(DATAGRAM_REORDERED, "datagram-reordered", NETWORK, DATAGRAM_LOST, AT(DATAGRAM), false, 1),
     KIND(STALL, "stall", CLOCK, STALL, AT(CALL) | AT(RETURN), false, 0),
+    KIND(NO_DESCRIPTORS, "no-descriptors", RESOURCE, NO_DESCRIPTORS, AT(DESCRIPTOR), false, 1),
+    KIND(NO_PORTS, "no-ports", RESOURCE, NO_PORTS, AT(PORT), false, 1),
+    KIND(FAILED_SPAWN, "failed-spawn", RESOURCE, FAILED_SPAWN, AT(SPAWN), false, 0),
+    KIND(FAILED_ALLOCATION, "failed-allocation", ALLOCATION, FAILED_ALLOCATION, AT(ALLOCATION),
+         false, 2),
+    KIND(VANISH, "vanish", RESOURCE, VANISH, AT(SEND), true, 0),
+    KIND(RESTART, "restart", CRASH, RESTART, 0, true, 0),
+    KIND(WIPE, "wipe", CRASH, WIPE, 0, true, 1),
 };
 
 const char *edo_sim_fault_name(edo_fault_kind kind) {
@@ -57,7 +65,7 @@ const char *edo_sim_fault_name(edo_fault_kind kind) {
 bool edo__fault_valid(const edo_fault *fault) {
     edo_fault_kind kind = fault->kind;
     if (kind == EDO_INJECT_ANY || (unsigned)kind >= EDO__FAULT_KINDS ||
-        (unsigned)fault->moment > EDO_AT_RETURN || fault->duration < 0 ||
+        (unsigned)fault->moment >= EDO__FAULT_MOMENTS || fault->duration < 0 ||
         !EDO__RESERVED_IS_ZERO(fault))
         return false;
     if (fault->moment && !(edo__fault_kinds[kind].moments & EDO__MOMENT(fault->moment)))
@@ -88,7 +96,10 @@ bool edo__fault_fits(const edo_fault *fault, const struct edo__call *call) {
     if (call->peer == call->node && fault->kind != EDO_INJECT_SHORT_WRITE &&
         !edo__is_crash(fault->kind))
         return false;
-    if (!fault->node && edo__is_crash(fault->kind) && call->node->options.spared) return false;
+    if (!fault->node && (edo__is_crash(fault->kind) || edo__is_shortage(fault->kind)) &&
+        call->node->options.spared)
+        return false;
+    if (!fault->node && fault->kind == EDO_INJECT_VANISH && !call->node->is_workload) return false;
     /* A test that has started no node is itself the system under test. */
     if (!fault->node && call->place && call->node->index == 0 && edo__node_count() > 1)
         return false;

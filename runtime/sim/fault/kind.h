@@ -24,6 +24,20 @@ static inline bool edo__is_crash(edo_fault_kind kind) {
     return edo__fault_kinds[kind].group == EDO_FAULT_CRASH;
 }
 
+static inline bool edo__is_shortage(edo_fault_kind kind) {
+    return kind >= EDO_INJECT_NO_DESCRIPTORS && kind <= EDO_INJECT_FAILED_ALLOCATION;
+}
+
+/* A spell begins at a call, and also strikes those after it. */
+static inline bool edo__is_spell(edo_fault_kind kind) {
+    return kind == EDO_INJECT_DISK_STALL || kind == EDO_INJECT_NO_DESCRIPTORS ||
+           kind == EDO_INJECT_NO_PORTS;
+}
+
+static inline bool edo__takes_zone(edo_fault_kind kind) {
+    return kind == EDO_INJECT_POWER_CUT || kind == EDO_INJECT_WIPE;
+}
+
 /* A call that a fault might strike. */
 struct edo__call {
     edo_fault_moment moment;
@@ -32,8 +46,16 @@ struct edo__call {
     const char *path;
     size_t extent;
     bool unstoppable; /* a knob: it holds for the whole run, whenever it is first read */
+    bool starts_up;   /* only a rate that the test has set draws a fault for it */
     const struct edo__point_site *place; /* for a stall */
 };
+
+static inline struct edo__call_count *edo__count_of(const struct edo__call *call) {
+    struct edo__node_faults *state = edo__node_faults(call->node);
+    if (call->moment == EDO_AT_ALLOCATION) return &state->allocations;
+    if (call->moment >= EDO_AT_DESCRIPTOR) return &state->requests;
+    return call->place ? &state->points : &state->calls;
+}
 
 /* Whether a fault of this kind, with these targets, could strike the call. */
 bool edo__fault_fits(const edo_fault *fault, const struct edo__call *call);
@@ -54,6 +76,9 @@ extern struct edo__list edo__faults_by_call; /* that wait for one, by rising `at
 /* Strikes the call, which has been counted, with a fault that was waiting for it. */
 const edo_fault *edo__fault_strike_pending(const struct edo__call *call);
 
+/* The same, or else with an automatic one. Returns NULL for one that lasts. */
+const edo_fault *edo__fault_strike_call(const struct edo__call *call);
+
 /* Strikes with a script's record of this kind that is due now by the clock, if there is one. */
 void edo__script_strike(edo_fault_kind kind);
 
@@ -67,10 +92,12 @@ void edo__effects_begin(void);
 void edo__effect_start(const edo_fault *fault);
 /* Calls off a crash that has not landed yet, whose reboot would run a finished main again. */
 void edo__faults_node_exits(edo_node *node);
+/* The crash that has the node down, or is about to take it down, or NULL. */
+const edo_fault *edo__crash_of(const edo_node *node);
 /* Undoes the faults that the test injected, or with false the automatic ones. */
 void edo__effects_undo(bool by_hand);
 /* Counts the nodes that are down or paused, or about to be, except those that have exited for good.
- */
+ * A zone counts once. */
 size_t edo__nodes_struck_down(void);
 
 /* ---- schedule.c: drawing automatic faults ---- */
@@ -78,6 +105,8 @@ size_t edo__nodes_struck_down(void);
 void edo__fault_schedule_begin(void);
 void edo__fault_schedule_start(void);
 void edo__fault_schedule_stop(void);
+/* For a family that few runs can have: draws whether it is on, unless that has been done. */
+void edo__fault_schedule_admit(edo_fault_kind family);
 /* Whether an automatic fault strikes the call; if so, its kind, duration and size. */
 bool edo__fault_schedule_at_call(const struct edo__call *call, edo_fault *fault);
 
@@ -89,6 +118,36 @@ extern uint64_t edo__points_without_stall;
 double edo__fault_schedule_rate(edo_fault_kind kind);
 bool edo__fault_schedule_enables(edo_fault_kind kind);
 bool edo__fault_schedule_aims_at(edo_fault_kind kind, const struct edo__call *call);
+
+/* ---- shortage.c ---- */
+
+bool edo__shortage_strikes(edo_node *node, enum edo__scarce what);
+
+/* ---- restart.c ---- */
+
+void edo__restart_begin(const edo_fault *fault);
+void edo__restart_node_down(edo_node *node);
+void edo__restart_node_boots(edo_node *node);
+/* Boots the nodes that wait for it after a restart by hand, or with false an automatic one. */
+void edo__restarts_hurry(bool by_hand);
+
+/* ---- zone.c ---- */
+
+struct edo__zone {
+    struct edo__entry by_name;
+    edo_node **nodes;
+    size_t count, capacity;
+    const char *names; /* of them all, or NULL until it is needed */
+    uint64_t mark;     /* for whoever counts zones */
+};
+
+void edo__zones_begin(void);
+void edo__zone_join(edo_node *node); /* if its options name one */
+
+static inline bool edo__fail_together(const edo_node *a, const edo_node *b) {
+    const struct edo__zone *zone = edo__node_faults(a)->zone;
+    return a == b || (zone && zone == edo__node_faults(b)->zone);
+}
 
 /* ---- stall.c ---- */
 
@@ -106,6 +165,8 @@ void edo__fault_params_draw(edo_fault *fault, edo_duration pace);
  * among them, or is NULL. The texts last until the next call. */
 bool edo__fault_targets_draw(edo_fault *fault, const edo_fault *aim, edo_node *victim,
                              size_t most_down);
+/* The node's name, and then those of its zone that the kind takes with it. */
+const char *edo__fault_targets_with(edo_fault_kind kind, const edo_node *node);
 bool edo__can_strike_down(edo_fault_kind kind, const edo_node *node, size_t most_down);
 void edo__fault_params_begin(void);
 

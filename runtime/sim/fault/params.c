@@ -45,12 +45,20 @@ void edo__fault_params_draw(edo_fault *fault, edo_duration pace) {
         break;
     case EDO_INJECT_DATAGRAM_DUPLICATED: fault->duration = span(EDO_US(10), 4 * pace); break;
     case EDO_INJECT_DATAGRAM_REORDERED: fault->duration = span(EDO_MS(1), 4 * pace); break;
+    case EDO_INJECT_NO_DESCRIPTORS:
+    case EDO_INJECT_NO_PORTS: fault->duration = span(EDO_MS(1), pace); break;
     case EDO_INJECT_RESET: fault->size = size(1, 64); break;
+    case EDO_INJECT_VANISH:
+        fault->duration = delay_after(fault->moment);
+        fault->size = edo__choose("fault size", 2) ? size(1, 64) : 0;
+        break;
     case EDO_INJECT_CONNECT_DROPPED: /* for good, or until one of the first retransmissions */
         fault->duration = EDO_SEC((1 << edo__choose("fault duration", 4)) - 1);
         break;
     case EDO_INJECT_KILL:
     case EDO_INJECT_POWER_CUT:
+    case EDO_INJECT_RESTART:
+    case EDO_INJECT_WIPE:
     case EDO_INJECT_PAUSE:
         fault->duration = span(EDO_MS(1), fault->kind == EDO_INJECT_PAUSE ? 16 * pace : 2 * pace);
         fault->size = delay_after(fault->moment);
@@ -85,6 +93,7 @@ static struct targets {
     struct text sides[2];
     edo_node **nodes;
     size_t count, capacity;
+    const edo_node *first_wiped;
 } targets;
 
 void edo__fault_params_begin(void) {
@@ -104,8 +113,40 @@ bool edo__can_strike_down(edo_fault_kind kind, const edo_node *node, size_t most
     if (node->options.spared || node->state != EDO__UP ||
         edo__node_faults(node)->active[EDO_INJECT_KILL])
         return false;
-    if (edo__node_faults(node)->active[EDO_INJECT_PAUSE]) return kind != EDO_INJECT_PAUSE;
+    /* Nobody can tell when a replica has its data back, so only one zone of a run loses any. */
+    if (kind == EDO_INJECT_WIPE &&
+        (!node->options.may_be_wiped ||
+         (targets.first_wiped && !edo__fail_together(node, targets.first_wiped))))
+        return false;
+    bool is_down = edo__node_faults(node)->active[EDO_INJECT_PAUSE];
+    bool restarts = edo__node_faults(node)->restart;
+    if (kind == EDO_INJECT_RESTART &&
+        (!node->options.graceful_restarts || restarts || node->paused))
+        return false;
+    if (is_down || restarts) return kind != EDO_INJECT_PAUSE;
     return most_down == SIZE_MAX || edo__nodes_struck_down() < most_down;
+}
+
+/* Adds the node, and those of its zone that the kind can strike. */
+static void add_zone(struct text *side, edo_fault_kind kind, const edo_node *node) {
+    add_name(side, node);
+    const struct edo__zone *zone = edo__node_faults(node)->zone;
+    for (size_t i = 0; zone && edo__takes_zone(kind) && i < zone->count; i++) {
+        const edo_node *mate = zone->nodes[i];
+        const edo_fault *crash = edo__crash_of(mate);
+        /* The power's return would boot one that is meant to stay down. */
+        bool stays_down =
+            crash ? crash->by_hand : mate->state != EDO__UP && !mate->reboot.heap_index;
+        if (mate != node && !mate->options.spared && !stays_down &&
+            (kind != EDO_INJECT_WIPE || mate->options.may_be_wiped))
+            add_name(side, mate);
+    }
+}
+
+const char *edo__fault_targets_with(edo_fault_kind kind, const edo_node *node) {
+    targets.sides[0].length = 0;
+    add_zone(&targets.sides[0], kind, node);
+    return targets.sides[0].bytes;
 }
 
 static edo_node *reset_peer(edo_node *node, const char *peers, uint64_t nth) {
@@ -122,7 +163,9 @@ static void find_candidates(edo_fault_kind kind, const char *names, const edo_no
         bool fits = node != but;
         if (edo__is_crash(kind)) fits = edo__can_strike_down(kind, node, SIZE_MAX);
         if (edo__fault_kinds[kind].group == EDO_FAULT_CLOCK) fits = node->index > 0;
-        if (kind == EDO_INJECT_RESET) fits = reset_peer(node, NULL, 1) != NULL;
+        if (kind == EDO_INJECT_VANISH) fits = names || node->is_workload;
+        if (kind == EDO_INJECT_RESET || kind == EDO_INJECT_VANISH)
+            fits = fits && reset_peer(node, NULL, 1) != NULL;
         if (!fits) continue;
         EDO__MAKE_ROOM(targets.nodes, targets.capacity, targets.count);
         targets.nodes[targets.count++] = node;
@@ -144,13 +187,24 @@ static bool is_candidate(const edo_node *node) {
     return false;
 }
 
-/* One node cut off, two sides, or two sides and a bridge that is on neither. */
+/* Moves the candidates that are in the node's zone to that side, or with NULL drops them. */
+static void take_zone(struct text *side, const edo_node *node) {
+    for (size_t i = edo__node_faults(node)->zone ? targets.count : 0; i-- > 0;) {
+        if (!edo__fail_together(node, targets.nodes[i])) continue;
+        if (side) add_name(side, targets.nodes[i]);
+        targets.nodes[i] = targets.nodes[--targets.count];
+    }
+}
+
+/* One node or zone cut off, two sides, or two sides and a bridge that is on neither. */
 static void choose_sides(const edo_node *first) {
     assert(targets.sides[0].length == 0);
     assert(targets.sides[1].length == 0);
     enum { ALONE, SIDES, BRIDGE };
     uint64_t shape = edo__choose("partition shape", 3);
     add_name(&targets.sides[1], first);
+    if (shape == ALONE && edo__node_faults(first)->zone && edo__choose("whole zone", 4))
+        take_zone(&targets.sides[1], first);
     if (shape == BRIDGE && targets.count > 1) take_any();
     for (const edo_node *node; (node = take_any());) {
         bool beside = shape != ALONE && targets.sides[0].length > 0 && edo__choose("side", 2);
@@ -188,21 +242,22 @@ bool edo__fault_targets_draw(edo_fault *fault, const edo_fault *aim, edo_node *v
         choose_links(fault, aim, node);
         return targets.sides[0].length > 0 && targets.sides[1].length > 0;
     }
-    if (fault->kind == EDO_INJECT_RESET) {
-        const edo_node *peer = reset_peer(node, aim->peer, (uint64_t)fault->size);
+    if (fault->kind == EDO_INJECT_RESET || fault->kind == EDO_INJECT_VANISH) {
+        const edo_node *peer = reset_peer(node, aim->peer, (uint64_t)EDO__MAX(fault->size, 1));
         fault->peer = peer ? peer->name : NULL;
         return peer != NULL;
     }
     if (!edo__is_crash(fault->kind)) return true;
     if (!edo__can_strike_down(fault->kind, node, most_down)) return false;
 
-    /* A rack, or a whole site, loses power at once. */
-    if (fault->kind == EDO_INJECT_POWER_CUT && !victim &&
-        edo__choose("outage", ALL_AT_ONCE_ONE_IN) == 0) {
-        size_t down = edo__nodes_struck_down();
-        do add_name(&targets.sides[0], node);
-        while (++down < most_down && (node = take_any()));
-        fault->node = targets.sides[0].bytes;
-    }
+    if (fault->kind == EDO_INJECT_WIPE && !targets.first_wiped) targets.first_wiped = node;
+    bool whole_site = fault->kind == EDO_INJECT_POWER_CUT && !victim &&
+                      edo__choose("outage", ALL_AT_ONCE_ONE_IN) == 0;
+    size_t down = whole_site ? edo__nodes_struck_down() : 0;
+    do {
+        add_zone(&targets.sides[0], fault->kind, node);
+        take_zone(NULL, node);
+    } while (whole_site && ++down < most_down && (node = take_any()));
+    fault->node = targets.sides[0].bytes;
     return true;
 }

@@ -127,16 +127,28 @@ static void discard_those_by_hand(struct edo__list *list) {
 
 /* ---- Striking a call ---- */
 
+/* The record of an outage that struck a zone at a call names the caller first. */
+static bool is_led_by(const edo_fault *fault, const edo_node *node) {
+    size_t length = strlen(node->name);
+    return strncasecmp(fault->node, node->name, length) == 0 &&
+           (fault->node[length] == ',' || !fault->node[length]);
+}
+
+static bool lists_zone(const edo_fault *fault, const edo_node *node) {
+    return edo__takes_zone(fault->kind) && !fault->by_hand && fault->node &&
+           edo__node_faults(node)->zone;
+}
+
 static struct pending *waiting_for(const struct edo__call *call) {
     bool stopped = edo__faults_stopped && !call->unstoppable;
-    const struct edo__node_faults *state = edo__node_faults(call->node);
-    uint64_t count = call->place ? state->points.count : state->calls.count;
+    uint64_t count = edo__count_of(call)->count;
     EDO__LIST_EACH (link, &edo__faults_by_call) {
         struct pending *pending = EDO__CONTAINER(link, struct pending, link);
         const edo_fault *fault = &pending->fault;
         if (fault->at > edo__world.now) break;
         if ((fault->at < edo__world.now || fault->skip < count) && (fault->by_hand || !stopped) &&
-            edo__fault_fits(fault, call))
+            edo__fault_fits(fault, call) &&
+            (!lists_zone(fault, call->node) || is_led_by(fault, call->node)))
             return pending;
     }
     return NULL;
@@ -155,17 +167,17 @@ static const edo_fault *strike(edo_fault fault, const struct edo__call *call) {
     bool cuts_links = edo__cuts_links(fault.kind);
     fault.moment = call->moment;
     fault.path = call->path;
-    assert(edo__node_faults(call->node)->calls.at ==
-           edo__world.now); /* the call has been counted */
-    assert(edo__node_faults(call->node)->calls.count > 0);
+    assert(edo__count_of(call)->at == edo__world.now); /* the call has been counted */
+    assert(edo__count_of(call)->count > 0);
     assert(edo__fault_kinds[fault.kind].moments & EDO__MOMENT(call->moment));
-    fault.skip = edo__node_faults(call->node)->calls.count - 1;
+    fault.skip = edo__count_of(call)->count - 1;
     if (!cuts_links) {
-        fault.node = call->node->name;
+        if (!lists_zone(&fault, call->node)) fault.node = call->node->name;
         fault.peer = call->peer ? call->peer->name : NULL;
     }
     fit_size(&fault, call->extent);
-    bool lasts = cuts_links || edo__is_crash(fault.kind) || fault.kind == EDO_INJECT_DISK_STALL;
+    bool lasts = cuts_links || edo__is_crash(fault.kind) || edo__is_spell(fault.kind) ||
+                 fault.kind == EDO_INJECT_VANISH;
     if (!lasts) return edo__fault_record(&fault);
     edo__effect_start(&fault);
     return NULL;
@@ -182,15 +194,18 @@ const edo_fault *edo__fault_strike_pending(const struct edo__call *call) {
     return pending ? strike_with(pending, call) : NULL;
 }
 
-const edo_fault *edo__fault_point_slow(edo_fault_moment moment, edo_node *node,
-                                       const edo_node *peer, const char *path, size_t extent) {
-    const struct edo__call call = {moment, node, peer, path, .extent = extent};
+const edo_fault *edo__fault_strike_call(const struct edo__call *call) {
     /* Under a script schedule.c still draws, so that the run's other draws stay in place. */
     edo_fault drawn = {0};
-    bool automatic = edo__fault_schedule_at_call(&call, &drawn) && !edo__world.plan->script;
-    struct pending *pending = waiting_for(&call);
-    if (pending) return strike_with(pending, &call);
-    return automatic ? strike(drawn, &call) : NULL;
+    bool automatic = edo__fault_schedule_at_call(call, &drawn) && !edo__world.plan->script;
+    struct pending *pending = waiting_for(call);
+    if (pending) return strike_with(pending, call);
+    return automatic ? strike(drawn, call) : NULL;
+}
+
+const edo_fault *edo__fault_point_slow(edo_fault_moment moment, edo_node *node,
+                                       const edo_node *peer, const char *path, size_t extent) {
+    return edo__fault_strike_call(&(struct edo__call){moment, node, peer, path, .extent = extent});
 }
 
 bool edo__fault_take_stall(const struct edo__call *call, edo_fault *fault) {
@@ -221,6 +236,7 @@ void edo_sim_stop_faults(void) {
     edo__faults_stopped = true;
     edo__fault_schedule_stop();
     edo__effects_undo(false);
+    edo__restarts_hurry(false);
     edo__stall_faults_undo(false);
 }
 
@@ -235,6 +251,7 @@ void edo_sim_undo_faults(void) {
     discard_those_by_hand(&records.by_clock);
     discard_those_by_hand(&edo__faults_by_call);
     edo__effects_undo(true);
+    edo__restarts_hurry(true);
     edo__stall_faults_undo(true);
 }
 

@@ -29,7 +29,7 @@ enum { FAVOURED_CALLS = 8 }; /* of each moment; one in so many of them is slow *
 /* The automatic faults of one kind. */
 struct source {
     struct edo__event event;
-    bool on;
+    bool is_drawn, on;
     unsigned rate_shift; /* each step halves how often a timed kind strikes, or quarters another */
     double rate;         /* set by the test; negative if not */
     edo_fault aim;
@@ -45,10 +45,9 @@ static struct fault_schedule {
     edo_duration pace, slowest_pace, burst_length;
     size_t most_down;
     unsigned moments_seen;
-    unsigned favoured[EDO_AT_DATAGRAM + 1];
-    bool datagrams_drawn, stalls_drawn;
+    unsigned favoured[EDO__FAULT_MOMENTS];
     struct edo__sampler stall_sampler;
-    uint32_t kinds_at[EDO_AT_RETURN + 1]; /* a bit for each kind that fits such a call */
+    uint8_t kinds_at[EDO__FAULT_MOMENTS][EDO__FAULT_KINDS]; /* that fit such a call, and then 0 */
     struct {
         struct edo__event event;
         const struct source *source;
@@ -87,7 +86,7 @@ static void schedule(struct source *source) {
 
 static edo_fault_moment choose_trigger(edo_fault_kind kind) {
     unsigned moments = edo__fault_kinds[kind].moments;
-    if (kind == EDO_INJECT_CLOG)
+    if (kind == EDO_INJECT_CLOG || kind == EDO_INJECT_VANISH)
         moments = EDO__MOMENT(EDO_AT_SEND);
     else if (!edo__is_crash(kind) && kind != EDO_INJECT_RESET)
         return EDO_AT_ONCE;
@@ -199,30 +198,42 @@ static void make_sources(void) {
     for (int kind = 0; kind < EDO__FAULT_KINDS; kind++)
         fault_schedule.sources[kind] = (struct source){
             .event = {come_due, .background = true}, .rate = -1, .aim.kind = (edo_fault_kind)kind};
-    static_assert(EDO__FAULT_KINDS <= 32, "each has a bit");
+    size_t counts[EDO__FAULT_MOMENTS] = {0};
     for (int kind = 1; kind < EDO__FAULT_KINDS; kind++) {
-        for (unsigned left = edo__fault_kinds[kind].moments; left; left &= left - 1)
-            fault_schedule.kinds_at[__builtin_ctz(left)] |= 1U << kind;
+        for (unsigned left = edo__fault_kinds[kind].moments; left; left &= left - 1) {
+            int moment = __builtin_ctz(left);
+            fault_schedule.kinds_at[moment][counts[moment]++] = (uint8_t)kind;
+        }
     }
     edo__faults_watching = true;
 }
 
-/* The datagrams' family is drawn at the first datagram, so that other runs spend no draws on it. */
-static void draw_families(bool of_datagrams) {
-    assert(!fault_schedule.datagrams_drawn);
-    for (int kind = 1; kind < EDO__FAULT_KINDS; kind++) {
-        const struct edo__fault_kind *about = &edo__fault_kinds[kind];
+static void draw_source(struct source *source) {
+    const struct edo__fault_kind *about = &edo__fault_kinds[kind_of(source)];
+    assert(!source->is_drawn);
+    source->is_drawn = true;
+    if (!(edo__world.plan->faults & about->group)) return;
+    uint64_t choice = edo__choose(about->name, 2 * LEVELS);
+    source->on = about->family == kind_of(source) ? choice >= LEVELS
+                                                  : fault_schedule.sources[about->family].on;
+    source->rate_shift = choice % LEVELS;
+}
+
+/* These are drawn when they first could strike, so that other runs spend no draws on them. */
+static bool is_drawn_late(edo_fault_kind family) {
+    return family == EDO_INJECT_DATAGRAM_LOST || family == EDO_INJECT_STALL ||
+           family == EDO_INJECT_RESTART || family == EDO_INJECT_WIPE;
+}
+
+void edo__fault_schedule_admit(edo_fault_kind family) {
+    assert(is_drawn_late(family));
+    if (!fault_schedule.sources || fault_schedule.sources[family].is_drawn) return;
+    for (int kind = (int)family; kind < EDO__FAULT_KINDS; kind++) {
         struct source *source = &fault_schedule.sources[kind];
-        if (!(edo__world.plan->faults & about->group) || kind == EDO_INJECT_STALL ||
-            (about->family == EDO_INJECT_DATAGRAM_LOST) != of_datagrams)
-            continue;
-        uint64_t choice = edo__choose(about->name, 2 * LEVELS);
-        source->on = about->family == (edo_fault_kind)kind
-                         ? choice >= LEVELS
-                         : fault_schedule.sources[about->family].on;
-        source->rate_shift = choice % LEVELS;
+        if (edo__fault_kinds[kind].family != family) continue;
+        draw_source(source);
+        if (edo__fault_kinds[kind].timed && source->rate < 0) schedule(source);
     }
-    fault_schedule.datagrams_drawn = of_datagrams;
 }
 
 void edo__fault_schedule_begin(void) {
@@ -235,7 +246,10 @@ void edo__fault_schedule_begin(void) {
     edo__fault_params_begin();
     if (!edo__world.plan->faults) return;
     make_sources();
-    draw_families(false);
+    for (int kind = 1; kind < EDO__FAULT_KINDS; kind++) {
+        if (!is_drawn_late(edo__fault_kinds[kind].family))
+            draw_source(&fault_schedule.sources[kind]);
+    }
     edo__fault_schedule_start();
 }
 
@@ -266,14 +280,14 @@ static uint64_t odds_of(const struct source *source, bool favoured) {
 static edo_fault_kind kind_for(const struct edo__call *call, bool favoured) {
     uint64_t odds = 0;
     uint64_t bits = 0;
-    for (uint32_t left = fault_schedule.kinds_at[call->moment]; left; left &= left - 1) {
-        int kind = __builtin_ctz(left);
+    for (const uint8_t *each = fault_schedule.kinds_at[call->moment]; *each; each++) {
+        int kind = *each;
         struct source *source = &fault_schedule.sources[kind];
         if (edo__fault_kinds[kind].timed) {
             if (triggers(source, call)) return (edo_fault_kind)kind;
             continue;
         }
-        uint64_t own = odds_of(source, favoured);
+        uint64_t own = call->starts_up && source->rate < 0 ? 0 : odds_of(source, favoured);
         if (own == 0 || !edo__fault_fits(&source->aim, call)) continue;
         if (odds == 0) bits = edo__draw("fault", 0) >> 32;
         odds += own;
@@ -286,7 +300,7 @@ bool edo__fault_schedule_at_call(const struct edo__call *call, edo_fault *fault)
     if (!fault_schedule.sources || edo__faults_stopped) return false;
     if (!call->node->options.spared || call->moment == EDO_AT_SEND)
         fault_schedule.moments_seen |= EDO__MOMENT(call->moment);
-    if (call->moment == EDO_AT_DATAGRAM && !fault_schedule.datagrams_drawn) draw_families(true);
+    if (call->moment == EDO_AT_DATAGRAM) edo__fault_schedule_admit(EDO_INJECT_DATAGRAM_LOST);
     bool favoured =
         fault_schedule.favoured[call->moment] < FAVOURED_CALLS && edo__blocking_may_delay_others();
     fault_schedule.favoured[call->moment] += favoured;
@@ -297,6 +311,8 @@ bool edo__fault_schedule_at_call(const struct edo__call *call, edo_fault *fault)
         fault->node = call->node->name;
         fault->peer = call->peer->name;
     }
+    if (edo__takes_zone(fault->kind))
+        fault->node = edo__fault_targets_with(fault->kind, call->node);
     bool stalls_long = favoured && fault->kind == EDO_INJECT_DISK_STALL;
     if (fault->kind)
         edo__fault_params_draw(fault, stalls_long ? EDO__MAX(fault_schedule.pace, EDO_SEC(2))
@@ -307,7 +323,7 @@ bool edo__fault_schedule_at_call(const struct edo__call *call, edo_fault *fault)
 /* At the first point that could have one, so that a run on one core spends no draw. A seed that
  * steps nearly always stalls too: tasks that wake at different times meet only then. */
 static void draw_stalls(struct source *source) {
-    fault_schedule.stalls_drawn = true;
+    source->is_drawn = true;
     if (!(edo__world.plan->faults & EDO_FAULT_CLOCK)) return;
     uint64_t choice = edo__part_of(edo__draw("stall", 0), 2 * LEVELS);
     source->on = choice >= (edo__world.style.steps ? 1 : LEVELS);
@@ -319,11 +335,11 @@ bool edo__fault_schedule_stall(const struct edo__call *call, edo_fault *fault) {
     if (!fault_schedule.sources || edo__faults_stopped) return false;
     struct source *source = &fault_schedule.sources[EDO_INJECT_STALL];
     struct edo__sampler *sampler = &fault_schedule.stall_sampler;
-    if (fault_schedule.stalls_drawn && !source->on && source->rate < 0) return false;
+    if (source->is_drawn && !source->on && source->rate < 0) return false;
     if (source->rate == 0) return false;
     edo__points_without_stall = 0;
     if (!edo__fault_fits(&source->aim, call)) return false;
-    if (!fault_schedule.stalls_drawn) draw_stalls(source);
+    if (!source->is_drawn) draw_stalls(source);
     bool strikes =
         source->rate > 0
             ? edo__draw("stall", 0) >> 32 < odds_of(source, false)
@@ -361,7 +377,9 @@ int edo_sim_set_rate(edo_fault_kind given, double rate) {
     if (!edo__simulating) return -EPERM;
     make_sources();
     for (int kind = 1; kind < EDO__FAULT_KINDS; kind++) {
-        if (!is_selected(kind, given)) continue;
+        if (!is_selected(kind, given) ||
+            (!given && rate > 0 && kind == EDO_INJECT_FAILED_ALLOCATION))
+            continue;
         fault_schedule.sources[kind].rate = rate;
         fault_schedule.sources[kind].trigger = EDO_AT_ONCE;
         schedule(&fault_schedule.sources[kind]);

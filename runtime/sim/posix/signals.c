@@ -6,6 +6,7 @@
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/node.h"
 #include "runtime/sim/core/pending.h"
+#include "runtime/sim/fault/fault.h"
 #include "runtime/sim/posix/handlers.h"
 
 struct subscription {
@@ -50,7 +51,7 @@ static void act_by_default(edo_node *node, int number) {
     case SIGTSTP:
     case SIGTTIN:
     case SIGTTOU: edo_sim_pause(node); break;
-    default: edo_sim_kill(node);
+    default: edo__kill_by_signal(node);
     }
 }
 

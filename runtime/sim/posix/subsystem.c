@@ -54,4 +54,5 @@ struct edo__subsystem edo__posix_subsystem = {
     .node_switch = node_switch,
     .node_drained = node_drained,
     .node_down = node_down,
+    .signal = edo_sim_signal,
 };

@@ -143,6 +143,7 @@ static int create(pthread_t *out, const struct edo__thread_params *params) {
                   params->call);
     const struct edo__sim_task *parent = edo__sim_task_of(edo__caller());
     edo_node *node = parent->node;
+    if (edo__runs_out(node, EDO__TASKS)) return EAGAIN;
     struct edo__thread *thread = edo__sim_new(sizeof *thread);
     *thread = (struct edo__thread){.params = *params, .node = node, .detached = params->detached};
     edo__list_init(&thread->joiners);

@@ -123,7 +123,7 @@ static const struct flag {
     {"keep-going", NULL, NULL, OPTION(keep_going), "do not stop a test at its first failure", .letter = 'k'},
     {"jobs", "N", as_jobs, OPTION(jobs), "runs at a time (one for each CPU)", .letter = 'j'},
     {.help = "Each run"},
-    {"faults", "LIST", as_faults, OPTION(faults), "none, all, or network,crash,clock,buggify,disk,corrupt", .traits = REPLAYED},
+    {"faults", "LIST", as_faults, OPTION(faults), "none, all, or network,crash,clock,buggify,disk,corrupt,resource,allocation", .traits = REPLAYED},
     {"scheduler", "NAME", as_scheduler, OPTION(scheduler), "mixed, uniform, pct or starve", .traits = REPLAYED},
     {"workers", "N", as_workers, OPTION(workers), "of each node that sets none, or drawn (1 to 8, by the seed)", REPLAYED, .variable = "EDO_WORKERS"},
     {"strict", NULL, NULL, OPTION(strict), .help = "fail on a clock or entropy read through libc"},

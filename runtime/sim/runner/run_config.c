@@ -7,8 +7,8 @@
 
 #include <string.h>
 
-static const char *const groups[] = {"network", "crash",   "clock", "buggify",
-                                     "disk",    "corrupt", NULL};
+static const char *const groups[] = {"network", "crash",    "clock",      "buggify", "disk",
+                                     "corrupt", "resource", "allocation", NULL};
 static const char *const schedulers[] = {"mixed", "uniform", "pct", "starve", NULL};
 
 static int find_word(const char *text, const char *const *words) {
@@ -26,9 +26,10 @@ const char *edo__parse_faults(const char *text, unsigned *out) {
         if (group >= 0)
             *out |= 1U << group;
         else if (edo__is_word(word, "all"))
-            *out = EDO_FAULT_ALL;
+            *out |= EDO_FAULT_ALL;
         else if (!edo__is_word(word, "none"))
-            return "none, all, or some of network,crash,clock,buggify,disk,corrupt";
+            return "none, all, or some of "
+                   "network,crash,clock,buggify,disk,corrupt,resource,allocation";
     }
     return NULL;
 }

@@ -27,7 +27,7 @@ enum {
 /* ---- Options ---- */
 
 static const char *find_problem(const edo_sim_options *options) {
-    if (options->faults & ~(unsigned)EDO_FAULT_ALL)
+    if (options->faults & ~(unsigned)EDO__FAULT_GROUPS)
         return "faults has a bit that is no EDO_FAULT_*";
     if (options->jobs > EDO_MAX_JOBS) return "jobs is more than 1,024";
     if (options->workers > EDO_MAX_WORKERS) return "workers is more than 1,024";

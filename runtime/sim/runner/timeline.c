@@ -145,8 +145,8 @@ static void add_fault(struct writer *writer, const struct edo__note *note) {
     edo_fault_kind kind = note->fault.kind;
     assert((unsigned)kind < EDO__FAULT_KINDS);
     bool lasts = (edo__fault_kinds[kind].timed && kind != EDO_INJECT_RESET &&
-                  kind != EDO_INJECT_CLOCK_STEP) ||
-                 kind == EDO_INJECT_DISK_STALL || kind == EDO_INJECT_STALL;
+                  kind != EDO_INJECT_CLOCK_STEP && kind != EDO_INJECT_VANISH) ||
+                 edo__is_spell(kind) || kind == EDO_INJECT_STALL;
     if (!lasts) {
         add_instant(writer, "fault", EVENTS_THREAD, writer->reader.texts[0]);
         return;

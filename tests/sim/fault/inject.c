@@ -455,8 +455,8 @@ TEST(undoing_boots_a_killed_node_whose_power_cut_is_still_to_land) {
 TEST(bad_faults_are_refused, .seeds = 1) {
     static const edo_fault invalid[] = {
         {.kind = EDO_INJECT_ANY},
-        {.kind = EDO_INJECT_STALL + 1},
-        {EDO_INJECT_KILL, .moment = EDO_AT_RETURN + 1},
+        {.kind = EDO_INJECT_WIPE + 1},
+        {EDO_INJECT_KILL, .moment = EDO_AT_ALLOCATION + 1},
         {EDO_INJECT_FAILED_SYNC, .moment = EDO_AT_READ},
         {EDO_INJECT_PAUSE, .duration = -1},
         {EDO_INJECT_PAUSE, .size = -1},
@@ -501,8 +501,8 @@ TEST(undoing_frees_a_node_from_a_step_or_a_timer_that_would_never_end) {
 
 PLAIN_TEST(outside_a_run_only_the_names_of_faults_work) {
     CHECK_HAS(edo_sim_fault_name(EDO_INJECT_POWER_CUT), "power-cut");
-    CHECK(edo_sim_fault_name(EDO_INJECT_STALL));
-    CHECK(!edo_sim_fault_name(EDO_INJECT_STALL + 1));
+    CHECK(edo_sim_fault_name(EDO_INJECT_WIPE));
+    CHECK(!edo_sim_fault_name(EDO_INJECT_WIPE + 1));
     CHECK_EQ(edo_sim_inject(&(edo_fault){.kind = EDO_INJECT_KILL}), -EPERM);
     CHECK_EQ(edo_sim_set_rate(EDO_INJECT_KILL, 1), -EPERM);
     CHECK_EQ(edo_sim_aim(EDO_INJECT_KILL, "a", NULL, NULL), -EPERM);

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-enum { KINDS = EDO_INJECT_STALL + 1 };
+enum { KINDS = EDO_INJECT_WIPE + 1 };
 
 static void need_many_seeds(void) {
     if (SLOW) skip_test("too many seeds for this build");
