@@ -76,6 +76,7 @@ endif
 if get_option('benches')
   subdir('benches')
 endif
+subdir('benches/growth')
 cmocka = dependency('cmocka', required: get_option('tests'))
 if cmocka.found()
   subdir('tests')
