@@ -2,7 +2,6 @@
 #include "server.h"
 
 #include <getopt.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <sys/resource.h>
 
@@ -99,14 +98,7 @@ static int serve(void *arg) {
 }
 
 static int serve_until_signal(void *settings) {
-    EDO_AUTO(edo_signals) signals = NULL;
-    EDO_AUTO(edo_task) server = NULL;
-    int rc = edo_signals_new(&signals, (int[]){SIGINT, SIGTERM}, 2);
-    edo_spawn_options options = {.name = "replica", .inline_files = true};
-    if (rc == 0) rc = edo_spawn(&server, serve, settings, &options);
-    if (rc < 0) return rc;
-    edo_select((edo_case[]){edo_on_signal(signals), edo_on_finished(server)}, 2);
-    return edo_abort_and_join(server);
+    return run_until_signal(serve, settings);
 }
 
 /* ---- Flags ---- */

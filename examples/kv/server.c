@@ -3,6 +3,8 @@
 
 #include "session.h"
 
+#include <signal.h>
+
 /* Connections past the limit are accepted, so many at a time, only to be told. */
 enum { REFUSALS = 4 };
 
@@ -79,4 +81,15 @@ int server_run(struct replica *replica, edo_listener *listener, size_t max_conne
     rc = replica_run(replica);
     edo_abort_and_join(acceptor);
     return rc;
+}
+
+int run_until_signal(edo_fn fn, void *arg) {
+    EDO_AUTO(edo_signals) signals = NULL;
+    EDO_AUTO(edo_task) server = NULL;
+    int rc = edo_signals_new(&signals, (int[]){SIGINT, SIGTERM}, 2);
+    edo_spawn_options options = {.name = "replica", .inline_files = true};
+    if (rc == 0) rc = edo_spawn(&server, fn, arg, &options);
+    if (rc < 0) return rc;
+    edo_select((edo_case[]){edo_on_signal(signals), edo_on_finished(server)}, 2);
+    return edo_abort_and_join(server);
 }

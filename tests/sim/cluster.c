@@ -55,9 +55,12 @@ static int echo_one(void *arg) {
 int accept_all(edo_fn handler) {
     EDO_AUTO(edo_listener) listener = NULL;
     if (edo_tcp_listen(&listener, "0.0.0.0:7", NULL) < 0) return 0;
-    for (edo_stream *stream = NULL; edo_accept(&stream, listener) == 0;)
-        CHECK_OK(edo_spawn(NULL, handler, stream, NULL));
-    return 0;
+    for (;;) {
+        edo_stream *stream = NULL;
+        int rc = edo_accept(&stream, listener);
+        if (rc == 0 && edo_spawn(NULL, handler, stream, NULL) < 0) edo_stream_unref(stream);
+        if (rc < 0 && (rc != -EMFILE || edo_sleep(EDO_MS(10)) < 0)) return 0;
+    }
 }
 
 int echo(void *arg) {
@@ -106,9 +109,10 @@ static void replace_file(void) {
 }
 
 int bustle(void *peer) {
-    CHECK_OK(edo_spawn(NULL, echo, NULL, NULL));
-    CHECK_OK(edo_spawn(NULL, keep_conversing, peer, NULL));
-    CHECK_OK(edo_spawn(NULL, keep_gossiping, peer, NULL));
+    const edo_fn parts[] = {echo, keep_conversing, keep_gossiping};
+    for (size_t i = 0; i < COUNT(parts); i++) {
+        while (edo_spawn(NULL, parts[i], peer, NULL) < 0) continue;
+    }
     do replace_file();
     while (edo_sleep(EDO_KNOB(EDO_MS(50), EDO_MS(40))) == 0);
     return 0;
@@ -117,7 +121,8 @@ int bustle(void *peer) {
 void start_busy_ring(void) {
     static char names[][2] = {"a", "b", "c"};
     for (size_t i = 0; i < COUNT(names); i++)
-        START(names[i], bustle, .arg = names[(i + 1) % COUNT(names)]);
+        START(names[i], bustle, .arg = names[(i + 1) % COUNT(names)], .zone = i > 0 ? "east" : NULL,
+              .graceful_restarts = true, .may_be_wiped = true);
 }
 
 /* ---- Clients ---- */

@@ -31,7 +31,7 @@ static void throw_disk_away(struct server *server) {
     EACH_SERVER (other) other->members &= ~bit_of(server);
 }
 
-/* A server's main, as main.c is for a real one. */
+/* As in main.c, for a real server. */
 static int serve(void *arg) {
     struct server *server = arg;
     const struct shape *shape = &cluster.shape;
@@ -65,7 +65,11 @@ static int serve(void *arg) {
     }
     if (rc == 0) rc = server_run(&replica, listener, SIZE_MAX);
     replica_close(&replica);
-    return rc == -EBADMSG || rc == -EIO || rc == -ENOSPC ? 0 : rc;
+    return rc == -EBADMSG || rc == -EIO || rc == -ENOSPC || rc == -ECANCELED ? 0 : rc;
+}
+
+static int serve_until_signal(void *server) {
+    return run_until_signal(serve, server);
 }
 
 static int set_up(void *arg) {
@@ -88,8 +92,8 @@ static int run_shape(struct shape shape) {
     cluster.shape = shape;
     for (size_t i = 0; i < shape.servers; i++) {
         snprintf(cluster.servers[i].name.address, NAME_SIZE, "%s:6379", names[i]);
-        processes[i] =
-            (edo_node_options){names[i], serve, &cluster.servers[i], .restart_on_exit = true};
+        processes[i] = (edo_node_options){names[i], serve_until_signal, &cluster.servers[i],
+                                          .restart_on_exit = true, .graceful_restarts = true};
     }
     edo_workload workloads[2] = {{"clients", set_up, clients_run, check, .arg = NULL}};
     return edo_sim_scenario(&(edo_scenario){processes, workloads, .injectors = NULL});

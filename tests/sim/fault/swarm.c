@@ -28,10 +28,16 @@ static void check_measures(const edo_fault *fault) {
     if (fault->kind == EDO_INJECT_CLOCK_STEP) CHECK_BETWEEN(size, EDO_MS(1), EDO_SEC(3600));
 }
 
+static int be_a_client(void *arg) {
+    EDO_TIMEOUT(EDO_SEC(60));
+    return bustle("a");
+}
+
 static int count_faults(void *arg) {
     struct totals *totals = arg;
     start_busy_ring();
-    pass_time(EDO_SEC(60));
+    CHECK_OK(edo_sim_scenario(
+        &(edo_scenario){.workloads = (edo_workload[]){{"client", .run = be_a_client}, {0}}}));
     bool lasted[KINDS] = {false};
     bool calm = false;
     edo_instant last = EDO_SIM_BOOT;
@@ -60,7 +66,10 @@ PLAIN_TEST(in_a_busy_minute_every_family_strikes_in_some_seeds_and_not_in_others
     EACH_KIND(kind) {
         fprintf(stderr, "%-20s in %3d of %d seeds, and for over 400 ms in %d\n",
                 edo_sim_fault_name(kind), totals->seeds_with[kind], SEEDS, totals->long_ones[kind]);
-        CHECK_BETWEEN(totals->seeds_with[kind], SEEDS / 10, SEEDS * 2 / 3);
+        if (kind == EDO_INJECT_FAILED_ALLOCATION)
+            CHECK_EQ(totals->seeds_with[kind], 0);
+        else
+            CHECK_BETWEEN(totals->seeds_with[kind], SEEDS / 10, SEEDS * 2 / 3);
     }
     fprintf(stderr, "some fault in the first 100 ms: %d\n", totals->early);
     CHECK_GE(totals->long_ones[EDO_INJECT_PAUSE], SEEDS / 10);
@@ -76,6 +85,10 @@ static int expect_kinds_within(void *range) {
     EACH_FAULT(fault) {
         if (fault->kind == EDO_INJECT_STALL)
             CHECK_EQ(bounds[0], EDO_INJECT_DRIFT);
+        else if (fault->kind >= EDO_INJECT_RESTART)
+            CHECK_EQ(bounds[0], EDO_INJECT_KILL);
+        else if (fault->kind >= EDO_INJECT_NO_DESCRIPTORS)
+            CHECK_EQ(bounds[0], EDO_INJECT_NO_DESCRIPTORS);
         else if (fault->kind >= EDO_INJECT_DATAGRAM_LOST)
             CHECK_EQ(bounds[0], EDO_INJECT_PARTITION);
         else
@@ -90,6 +103,9 @@ PLAIN_TEST(a_group_brings_only_its_own_families) {
                                EDO_INJECT_DATAGRAM_LOST};
     for (unsigned i = 0; i + 1 < COUNT(firsts); i++)
         expect_pass(expect_kinds_within, &firsts[i], (edo_sim_options){.faults = 1U << i});
+    expect_pass(expect_kinds_within,
+                (edo_fault_kind[]){EDO_INJECT_NO_DESCRIPTORS, EDO_INJECT_NO_DESCRIPTORS},
+                (edo_sim_options){.faults = EDO_FAULT_RESOURCE});
 }
 
 /* ---- Clocks ---- */
