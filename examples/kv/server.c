@@ -91,5 +91,6 @@ int run_until_signal(edo_fn fn, void *arg) {
     if (rc == 0) rc = edo_spawn(&server, fn, arg, &options);
     if (rc < 0) return rc;
     edo_select((edo_case[]){edo_on_signal(signals), edo_on_finished(server)}, 2);
-    return edo_abort_and_join(server);
+    rc = edo_abort_and_join(server);
+    return rc == -ECANCELED ? 0 : rc; /* also if the signal came before its first step */
 }

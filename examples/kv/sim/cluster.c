@@ -65,7 +65,7 @@ static int serve(void *arg) {
     }
     if (rc == 0) rc = server_run(&replica, listener, SIZE_MAX);
     replica_close(&replica);
-    return rc == -EBADMSG || rc == -EIO || rc == -ENOSPC || rc == -ECANCELED ? 0 : rc;
+    return rc == -EBADMSG || rc == -EIO || rc == -ENOSPC ? 0 : rc;
 }
 
 static int serve_until_signal(void *server) {

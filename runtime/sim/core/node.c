@@ -146,7 +146,7 @@ static int spawn_main(edo_node *node) {
     node->state = EDO__UP;
     node->domain.ending = false;
     node->boots++;
-    node->started_up_at = EDO_FOREVER;
+    node->starts_up = true;
     edo__locals_reset(node);
     edo__worker_locals_reset(node);
     edo__event_log_node(EDO__NODE_BOOTS, node);
@@ -167,6 +167,20 @@ void edo__node_boot(edo_node *node) {
     if (was_off) EDO__CALL_SUBSYSTEMS(power_restored, node);
     int rc = spawn_main(node);
     if (rc < 0) EDO__FAIL(EDO_SIM_LIMIT, "node %s cannot boot: %s", node->name, EDO__RESULT(rc));
+}
+
+void edo__node_check_start(edo_node *node) {
+    enum { MOST_TASKS = 32 }; /* that are looked at */
+    size_t count = 0;
+    EDO__LIST_EACH (link, &node->domain.tasks) {
+        const struct edo__sim_task *sim_task =
+            EDO__CONTAINER(link, struct edo__sim_task, domain_member.link);
+        if (++count > MOST_TASKS) break;
+        if (sim_task->preempted || !edo__is_waiting(sim_task->domain_member.task) ||
+            edo__awaits_timed_operation(sim_task))
+            return;
+    }
+    node->starts_up = false;
 }
 
 void edo__node_resume(edo_node *node) {

@@ -13,7 +13,8 @@ struct edo_node {
     struct edo__domain domain;
     enum { EDO__DOWN, EDO__UP, EDO__EXITING } state;
     bool powered, paused;
-    bool busy;                  /* a slow-CPU fault is charging it for its last step */
+    bool busy;      /* a slow-CPU fault is charging it for its last step */
+    bool starts_up; /* it has been at work, or waited for its disk or a lookup, since its boot */
     struct edo__list held;      /* tasks that became ready while it was paused or busy */
     struct edo__list resources; /* open sockets, files and signal handles */
 
@@ -31,8 +32,6 @@ struct edo_node {
     struct edo__entry by_name;
 
     uint64_t boots, main_id;
-    /* When this boot's main first waited for anything but its disk or a lookup, or EDO_FOREVER. */
-    edo_instant started_up_at;
     int result;
     struct edo__lock lock;
     struct edo__list down_waiters; /* wait for it to go down */
@@ -73,7 +72,8 @@ bool edo__runs_out(edo_node *node, enum edo__scarce what);
 /* Of the task that runs its main, and of the one that runs its exit handlers. */
 size_t edo__node_main_stack_size(const edo_node *node);
 
-/* The scheduler calls these two after a step. */
+/* The scheduler calls these after a step. */
+void edo__node_check_start(edo_node *node);
 void edo__node_task_ended(edo_node *node, const edo_task *task);
 void edo__node_occupy_cpu(edo_node *node);
 

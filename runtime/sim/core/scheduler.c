@@ -168,6 +168,7 @@ static void step(struct edo__sim_task *sim_task) {
     void (*deferred_call)(void *) = scheduler.deferred_call;
     scheduler.deferred_call = NULL;
     if (deferred_call) deferred_call(scheduler.deferred_call_arg);
+    if (EDO__UNLIKELY(node->starts_up)) edo__node_check_start(node);
     if (EDO__UNLIKELY(node->slowness) && node->preempted_ready == 0) edo__node_occupy_cpu(node);
     if (edo__world.preempted == 0) edo__properties_check();
 }
@@ -209,13 +210,7 @@ static void park(void *context, edo_task *self) {
     if (EDO__UNLIKELY(!edo__world.sim_task))
         EDO__FAIL(EDO_SIM_ESCAPE, "an invariant or a liveness condition made a call that waits");
     struct edo__sim_task *sim_task = edo__world.sim_task;
-    if (!sim_task->ready_index && !sim_task->preempted) {
-        sim_task->spin = (struct edo__spin){0};
-        edo_node *node = sim_task->node;
-        if (EDO__UNLIKELY(node->started_up_at == EDO_FOREVER) && self->id == node->main_id &&
-            !edo__awaits_timed_operation(sim_task))
-            node->started_up_at = edo__world.now;
-    }
+    if (!sim_task->ready_index && !sim_task->preempted) sim_task->spin = (struct edo__spin){0};
     edo__fiber_switch(&self->fiber, &scheduler.loop);
 }
 

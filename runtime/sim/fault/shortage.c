@@ -2,12 +2,11 @@
 #include "runtime/sim/fault/kind.h"
 
 /* A process that has just started has room for what it needs first, and may give up if it has not.
- * One that never waits is taken to have started after so many requests. */
+ * One that is never idle is taken to have started after so many requests. */
 enum { START_UP_REQUESTS = 16 };
 
 static bool starts_up(const edo_node *node) {
-    return edo__world.now <= node->started_up_at &&
-           edo__node_faults(node)->requests_in_boot <= START_UP_REQUESTS;
+    return node->starts_up && edo__node_faults(node)->requests_in_boot <= START_UP_REQUESTS;
 }
 
 bool edo__shortage_strikes(edo_node *node, enum edo__scarce what) {

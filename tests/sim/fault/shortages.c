@@ -91,18 +91,20 @@ TEST(an_aim_lets_them_strike_the_test) {
     CHECK_OK(spawn_one(NULL));
 }
 
-static int listen_and_wait(void *arg) {
+static int open_and_listen(void *arg) {
     EDO_AUTO(edo_listener) listener = NULL;
+    for (int i = 0; i < 4; i++) CHECK_OK(open_one(NULL));
     CHECK_OK(edo_tcp_listen(&listener, "0.0.0.0:7", NULL));
-    return idle(NULL);
+    return spawn_one(NULL);
 }
 
 static int start_up_trustingly(void *arg) {
-    for (int i = 0; i < 4; i++) CHECK_OK(open_one(NULL));
-    CHECK_OK(spawn_one(NULL));
-    CHECK_OK(edo_spawn(NULL, listen_and_wait, NULL, NULL));
-    edo_sleep(EDO_MS(1));
-    return 0;
+    EDO_AUTO(edo_task) server = NULL;
+    CHECK_OK(open_one(NULL));
+    CHECK_OK(edo_spawn(&server, open_and_listen, NULL, NULL));
+    int result = 0;
+    CHECK_OK(edo_join(server, &result));
+    return result;
 }
 
 static int boot_often(void *arg) {
