@@ -33,8 +33,8 @@ static uint64_t sum_of(const struct frame *frame) {
 
 /* ---- The publisher ---- */
 
-static int publish(void *arg) {
-    EDO_AUTO(edo_stream) stream = arg;
+static int publish(const edo_client *client) {
+    edo_stream *stream = client->stream;
     uint64_t number = 0;
     int rc = edo_read_exact(stream, &number, sizeof number, NULL);
     while (rc == 0 && rest(2 * TICK)) {
@@ -42,18 +42,13 @@ static int publish(void *arg) {
         frame.body.sum = sum_of(&frame);
         rc = edo_write_all(stream, &frame, sizeof frame.length + frame.length, NULL);
     }
-    return rc;
+    return 0; /* the subscriber comes back */
 }
 
 static int run_publisher(void *arg) {
     EDO_AUTO(edo_listener) listener = NULL;
     int rc = edo_tcp_listen(&listener, "0.0.0.0:7000", NULL);
-    while (rc == 0) {
-        edo_stream *stream = NULL;
-        rc = edo_accept(&stream, listener);
-        if (rc == 0) rc = edo_spawn(NULL, publish, stream, NULL);
-        if (rc < 0) edo_stream_unref(stream);
-    }
+    if (rc == 0) rc = edo_serve(listener, publish, NULL, NULL);
     return edo_cancelled() ? 0 : rc;
 }
 

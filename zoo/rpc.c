@@ -33,34 +33,25 @@ static int handle_in_turn(struct message *message) {
     return rc < 0 ? rc : server.handler(message);
 }
 
-static int serve_connection(void *arg) {
-    EDO_AUTO(edo_stream) stream = arg;
+static int serve_connection(const edo_client *client) {
     int rc = 0;
     while (rc == 0) {
         struct message message;
-        rc = receive_message(stream, &message);
+        rc = receive_message(client->stream, &message);
         if (rc == 0) rc = handle_in_turn(&message);
-        if (rc == 0) rc = send_message(stream, &message);
+        if (rc == 0) rc = send_message(client->stream, &message);
     }
-    return rc;
+    return 0; /* the client tries again */
 }
 
 int rpc_serve(rpc_handler handler) {
     EDO_AUTO(edo_mutex) turn = NULL;
     EDO_AUTO(edo_listener) listener = NULL;
-    EDO_AUTO(edo_joinset) connections = NULL;
     int rc = edo_mutex_new(&turn);
     server.handler = handler;
     server.turn = turn;
-    if (rc == 0) rc = edo_joinset_new(&connections);
     if (rc == 0) rc = edo_tcp_listen(&listener, "0.0.0.0:7000", NULL);
-    while (rc == 0) {
-        edo_stream *stream = NULL;
-        rc = edo_accept(&stream, listener);
-        if (rc == 0) rc = edo_joinset_spawn(connections, NULL, serve_connection, stream, NULL);
-        if (rc < 0) edo_stream_unref(stream);
-        while (edo_joinset_try_next(connections, NULL) == 0) continue;
-    }
+    if (rc == 0) rc = edo_serve(listener, serve_connection, NULL, NULL);
     return edo_cancelled() ? 0 : rc;
 }
 
