@@ -1,8 +1,10 @@
 /* The hooks that read the time and let it pass. */
+#include "libc-hooks/descriptors.h"
 #include "libc-hooks/hook.h"
 #include "libc-hooks/timespec.h"
 
 #include <sys/time.h>
+#include <sys/timex.h>
 
 static struct timespec timespec_of(int64_t nanoseconds) {
     return (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND};
@@ -44,12 +46,47 @@ HOOK(STRONG, int, clock_getres, clockid_t id, struct timespec *out) {
     if (out) *out = timespec_of(1);
     return 0;
 }
+SYSCALL_EVEN_ON_HOST(clock_getres)
+
+HOOK(WEAK, int, timespec_getres, struct timespec *out, int base) {
+    if (!edo__hooks) return REAL(timespec_getres)(out, base);
+    return base == TIME_UTC && edo__hook_clock_getres(CLOCK_REALTIME, out) == 0 ? base : 0;
+}
+
+/* The real ids are made from those of the host's threads. */
+HOOK(STRONG, int, clock_getcpuclockid, pid_t pid, clockid_t *out) {
+    if (!edo__hooks) return REAL(clock_getcpuclockid)(pid, out);
+    if (pid != 0 && pid != EDO__SIMULATED_PID) return ESRCH;
+    *out = CLOCK_PROCESS_CPUTIME_ID;
+    return 0;
+}
+
+HOOK(STRONG, int, pthread_getcpuclockid, pthread_t thread, clockid_t *out) {
+    if (!edo__hooks) return REAL(pthread_getcpuclockid)(thread, out);
+    *out = CLOCK_THREAD_CPUTIME_ID;
+    return 0;
+}
 
 HOOK(STRONG, int, gettimeofday, struct timeval *out, struct timezone *zone) {
     if (!edo__hooks) return REAL(gettimeofday)(out, zone);
     struct timespec now = timespec_of(edo__hooks->clock("gettimeofday", EDO__WALL));
     if (out) *out = (struct timeval){now.tv_sec, now.tv_nsec / 1000};
     if (zone) *zone = (struct timezone){0};
+    return 0;
+}
+SYSCALL_EVEN_ON_HOST(gettimeofday)
+
+/* struct timeb, whose header is deprecated. */
+struct milliseconds {
+    time_t seconds;
+    unsigned short fraction;
+    short zone, is_summer;
+};
+
+HOOK(STRONG, int, ftime, struct milliseconds *out) {
+    if (!edo__hooks) return REAL(ftime)(out);
+    struct timespec now = timespec_of(edo__hooks->clock("ftime", EDO__WALL));
+    *out = (struct milliseconds){now.tv_sec, .fraction = (unsigned short)(now.tv_nsec / 1000000)};
     return 0;
 }
 
@@ -59,6 +96,7 @@ HOOK(STRONG, time_t, time, time_t *out) {
     if (out) *out = now;
     return now;
 }
+X86_64_ONLY(SYSCALL_EVEN_ON_HOST(time))
 
 HOOK(WEAK, clock_t, clock, void) {
     if (!edo__hooks) return REAL(clock)();
@@ -70,6 +108,36 @@ HOOK(WEAK, int, timespec_get, struct timespec *out, int base) {
     if (base != TIME_UTC) return 0;
     *out = timespec_of(edo__hooks->clock("timespec_get", EDO__WALL));
     return base;
+}
+
+/* ---- NTP's view, in which the clock is always right ---- */
+
+HOOK(WEAK, int, clock_adjtime, clockid_t id, struct timex *state) {
+    enum { MICROSECONDS_PER_TICK = 10000 };
+    if (!edo__io_is_simulated()) return REAL(clock_adjtime)(id, state);
+    if (!state) return edo__hook_fails(EFAULT);
+    if (id != CLOCK_REALTIME) return edo__hook_fails(EOPNOTSUPP);
+    if (state->modes != 0 && state->modes != ADJ_OFFSET_SS_READ)
+        edo__hooks->not_simulated("adjusting the clock");
+    *state = (struct timex){.modes = state->modes, .precision = 1, .tick = MICROSECONDS_PER_TICK};
+    edo__hook_gettimeofday(&state->time, NULL);
+    return TIME_OK;
+}
+SYSCALL(clock_adjtime)
+
+HOOK(WEAK, int, adjtimex, struct timex *state) {
+    return edo__hook_clock_adjtime(CLOCK_REALTIME, state);
+}
+SYSCALL(adjtimex)
+
+HOOK_ALIAS(WEAK, __adjtimex, adjtimex);
+HOOK_ALIAS(WEAK, ntp_adjtime, adjtimex);
+
+HOOK(WEAK, int, ntp_gettimex, struct ntptimeval *out) {
+    if (!edo__io_is_simulated()) return REAL(ntp_gettimex)(out);
+    *out = (struct ntptimeval){0};
+    edo__hook_gettimeofday(&out->time, NULL);
+    return TIME_OK;
 }
 
 /* ---- Sleeping. Nothing interrupts a simulated sleep, so no time is ever left. ---- */
@@ -92,12 +160,18 @@ HOOK(WEAK, int, clock_nanosleep, clockid_t id, int flags, const struct timespec 
     return edo__hooks ? sleep_on(id, flags, span) : REAL(clock_nanosleep)(id, flags, span, left);
 }
 
+static int raw_clock_nanosleep(clockid_t id, int flags, const struct timespec *span) {
+    return RESULT(-sleep_on(id, flags, span));
+}
+SYSCALL_AS(clock_nanosleep, int, raw_clock_nanosleep)
+
 HOOK(STRONG, int, nanosleep, const struct timespec *span, struct timespec *left) {
     LIBC_CALL(true);
     if (!edo__hooks) return REAL(nanosleep)(span, left);
     int error = sleep_on(CLOCK_MONOTONIC, 0, span);
     return error ? edo__hook_fails(error) : 0;
 }
+SYSCALL(nanosleep)
 
 HOOK(WEAK, int, thrd_sleep, const struct timespec *span, struct timespec *left) {
     LIBC_CALL(true);
@@ -126,6 +200,7 @@ HOOK(WEAK, int, sched_yield, void) {
     edo__hooks->sleep(0);
     return 0;
 }
+SYSCALL(sched_yield)
 
 /* The leak checker yields with malloc locked, where looking up the real function would hang. */
 __attribute__((constructor)) static void find_sched_yield_early(void) {
@@ -136,5 +211,10 @@ HOOK(WEAK, void, thrd_yield, void) {
     LIBC_CALL(true);
     edo__hook_sched_yield();
 }
+
+HOOK_ALIAS(WEAK, __gettimeofday, gettimeofday);
+HOOK_ALIAS(WEAK, __nanosleep, nanosleep);
+HOOK_ALIAS(WEAK, __sched_yield, sched_yield);
+HOOK_ALIAS(WEAK, pthread_yield, sched_yield);
 
 HOOK_FILE(clock, clock_gettime);

@@ -41,6 +41,15 @@ ESCAPE(STRONG, PROCESS, int, posix_spawn, (void *a, void *b, void *c, void *d, v
 ESCAPE(STRONG, PROCESS, int, posix_spawnp, (void *a, void *b, void *c, void *d, void *e, void *f),
        (a, b, c, d, e, f))
 
+/* glibc has these from 2.39, and a program that looks for them in an older one finds the hooks. */
+#define ESCAPE_NEW_SPAWN(name)                                                       \
+    HOOK(WEAK, int, name, void *a, void *b, void *c, void *d, void *e, void *f) {    \
+        if (edo__hooks) edo__hooks->escape(#name, PROCESS);                          \
+        return REAL(name) ? REAL(name)(a, b, c, d, e, f) : ENOSYS;                   \
+    }
+ESCAPE_NEW_SPAWN(pidfd_spawn)
+ESCAPE_NEW_SPAWN(pidfd_spawnp)
+
 #define TIMER "use edo_sleep, edo_interval_tick or EDO_TIMEOUT"
 ESCAPE(WEAK, TIMER, int, timer_create, (int a, void *b, void *c), (a, b, c))
 ESCAPE(WEAK, TIMER, int, timer_settime, (void *a, int b, void *c, void *d), (a, b, c, d))
@@ -51,7 +60,20 @@ ESCAPE_IF(WEAK, a > 0, TIMER, unsigned, ualarm, (unsigned a, unsigned b), (a, b)
 ESCAPE_IF(STRONG, b && timerisset(&b->it_value), TIMER, int, setitimer,
           (int a, const struct itimerval *b, void *c), (a, b, c))
 
+X86_64_ONLY(SYSCALL(alarm))
+SYSCALL(setitimer)
+
 /* clang-format on */
+
+/* A node has no such timer, whatever the process has. */
+HOOK(STRONG, int, getitimer, int which, struct itimerval *out) {
+    if (!edo__hooks) return REAL(getitimer)(which, out);
+    if (which < ITIMER_REAL || which > ITIMER_PROF) return edo__hook_fails(EINVAL);
+    if (!out) return edo__hook_fails(EFAULT);
+    *out = (struct itimerval){0};
+    return 0;
+}
+SYSCALL(getitimer)
 
 /* Uses fork: a real vfork's child must not return from a function, as it would from this. */
 HOOK(STRONG, pid_t, vfork, void) {
@@ -82,5 +104,10 @@ X86_64_ONLY(REFUSE_SYSCALL(vfork))
 ESCAPE_LISTED(WEAK, execl, edo__hook_execv(path, argv))
 ESCAPE_LISTED(WEAK, execlp, edo__hook_execvp(path, argv))
 ESCAPE_LISTED(WEAK, execle, edo__hook_execve(path, argv, va_arg(rest, char **)))
+
+HOOK_ALIAS(WEAK, _IO_popen, popen);
+HOOK_ALIAS(WEAK, __clone, clone);
+HOOK_ALIAS(WEAK, __fork, fork);
+HOOK_ALIAS(WEAK, __vfork, vfork);
 
 HOOK_FILE(escape, fork);

@@ -34,12 +34,13 @@ struct edo__hooks {
     /* The same for the strings that its format reads, whether or not the stream is simulated. */
     void (*prints)(const char *format, va_list arguments);
     void (*sleep)(int64_t nanoseconds); /* with 0, yields */
-    const char *(*host_name)(void);
     void (*system_log)(const char *text);
     void (*escape)(const char *call, const char *advice); /* fails the run, and does not return */
     void (*not_simulated)(const char *what);              /* the same */
     bool (*on_host)(void); /* whether the caller is inside EDO_ON_HOST() */
     int (*getopt)(const struct edo__getopt_call *call);
+    const struct edo__machine_hooks *machine;
+    const struct edo__environment_hooks *environment;
     const struct edo__signal_hooks *signals;
     const struct edo__descriptor_hooks *descriptors;
     const struct edo__lock_hooks *locks;

@@ -99,3 +99,13 @@ void *edo__hooks_find_real(const char *interceptor, const char *name) {
     }
     return NULL;
 }
+
+bool edo__hooks_library_defines(const char *name) {
+    bool past_hooks = false;
+    for (const struct link_map *library = _r_debug.r_map; library && !is_libc(library);
+         library = library->l_next) {
+        if (past_hooks && find_in(library, name)) return true;
+        past_hooks |= library->l_ld == _DYNAMIC;
+    }
+    return false;
+}

@@ -145,4 +145,7 @@ HOOK(STRONG, int, eventfd_write, int descriptor, uint64_t value) {
     return write(descriptor, &value, sizeof value) == sizeof value ? 0 : -1;
 }
 
+HOOK_ALIAS(WEAK, __poll, poll);
+HOOK_ALIAS(WEAK, __select, select);
+
 HOOK_FILE(polling, poll);

@@ -132,6 +132,21 @@ HOOK(WEAK, sighandler_t, __sysv_signal, int number, sighandler_t function) {
     return install(number, function, (int)(SA_RESETHAND | SA_NODEFER));
 }
 
+HOOK(WEAK, int, sigignore, int number) {
+    return install(number, SIG_IGN, 0) == SIG_ERR ? -1 : 0;
+}
+
+/* No simulated signal interrupts a call. */
+HOOK(WEAK, int, siginterrupt, int number, int interrupts) {
+    return edo__signal_is_simulated(number) ? 0 : REAL(siginterrupt)(number, interrupts);
+}
+
+/* Nor does a mask hold one back. */
+HOOK(STRONG, int, sigpending, sigset_t *out) {
+    if (!edo__node_has_signals()) return REAL(sigpending)(out);
+    return out ? sigemptyset(out) : edo__hook_fails(EFAULT);
+}
+
 /* ---- Sending and waiting ---- */
 
 HOOK(STRONG, int, raise, int number) {
@@ -149,6 +164,7 @@ HOOK(STRONG, int, pause, void) {
     LIBC_CALL(true);
     return edo__hooks ? RESULT(wait_for("pause", NULL, NULL)) : REAL(pause)();
 }
+X86_64_ONLY(SYSCALL(pause))
 
 HOOK(STRONG, int, sigsuspend, const sigset_t *mask) {
     LIBC_CALL(true);
@@ -188,5 +204,12 @@ HOOK(STRONG, int, sigtimedwait, const sigset_t *set, siginfo_t *info,
         edo__hooks->not_simulated("sigtimedwait with a timeout");
     return REAL(sigtimedwait)(set, info, limit);
 }
+
+HOOK_ALIAS(WEAK, __sigaction, sigaction);
+HOOK_ALIAS(WEAK, __sigsuspend, sigsuspend);
+HOOK_ALIAS(WEAK, bsd_signal, signal);
+HOOK_ALIAS(WEAK, gsignal, raise);
+HOOK_ALIAS(WEAK, ssignal, signal);
+HOOK_ALIAS(WEAK, sysv_signal, __sysv_signal);
 
 HOOK_FILE(signal, sigaction);

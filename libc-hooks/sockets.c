@@ -216,4 +216,8 @@ HOOK(WEAK, ssize_t, __recvfrom_chk, int descriptor, void *buffer, size_t size, s
     return edo__hook_recvfrom(descriptor, buffer, size, flags, address, address_size);
 }
 
+HOOK_ALIAS(WEAK, __connect, connect);
+HOOK_ALIAS(WEAK, __pipe, pipe);
+HOOK_ALIAS(WEAK, __send, send);
+
 HOOK_FILE(sockets, socket);

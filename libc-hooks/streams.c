@@ -81,6 +81,11 @@ HOOK(STRONG, int, fflush, FILE *stream) {
     return REAL(fflush)(stream) | rc;
 }
 
+/* Given NULL, glibc's would miss the node's streams. */
+HOOK(WEAK, int, fflush_unlocked, FILE *stream) {
+    return stream ? REAL(fflush_unlocked)(stream) : edo__hook_fflush(NULL);
+}
+
 HOOK(STRONG, int, fclose, FILE *stream) {
     LOCK(stream);
     return is_standard(stream) ? edo__hook_fflush(stream) : REAL(fclose)(stream);
@@ -257,5 +262,25 @@ HOOK_ALIAS(WEAK, ftell, ftello);
 HOOK_ALIAS(WEAK, ftello64, ftello);
 HOOK_ALIAS(WEAK, fgetpos64, fgetpos);
 HOOK_ALIAS(WEAK, fsetpos64, fsetpos);
+HOOK_ALIAS(WEAK, _IO_fclose, fclose);
+HOOK_ALIAS(WEAK, _IO_fdopen, fdopen);
+HOOK_ALIAS(WEAK, _IO_fflush, fflush);
+HOOK_ALIAS(WEAK, _IO_fgetpos, fgetpos);
+HOOK_ALIAS(WEAK, _IO_fgetpos64, fgetpos);
+HOOK_ALIAS(WEAK, _IO_fgets, fgets);
+HOOK_ALIAS(WEAK, _IO_flockfile, flockfile);
+HOOK_ALIAS(WEAK, _IO_fprintf, fprintf);
+HOOK_ALIAS(WEAK, _IO_fputs, fputs);
+HOOK_ALIAS(WEAK, _IO_fread, fread);
+HOOK_ALIAS(WEAK, _IO_fsetpos, fsetpos);
+HOOK_ALIAS(WEAK, _IO_fsetpos64, fsetpos);
+HOOK_ALIAS(WEAK, _IO_ftell, ftello);
+HOOK_ALIAS(WEAK, _IO_ftrylockfile, ftrylockfile);
+HOOK_ALIAS(WEAK, _IO_funlockfile, funlockfile);
+HOOK_ALIAS(WEAK, _IO_fwrite, fwrite);
+HOOK_ALIAS(WEAK, _IO_setvbuf, setvbuf);
+HOOK_ALIAS(WEAK, _IO_ungetc, ungetc);
+HOOK_ALIAS(WEAK, _IO_vfprintf, vfprintf);
+HOOK_ALIAS(WEAK, __vfscanf, vfscanf);
 
 HOOK_FILE(streams, fopen);

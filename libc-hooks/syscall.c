@@ -1,5 +1,5 @@
 /* syscall(2): finds what a number stands for among the entries that the other files of hooks
- * define. */
+ * define. A number that nothing here knows fails the run. */
 #include "libc-hooks/descriptors.h"
 #include "libc-hooks/hook.h"
 #include "libc-hooks/locks.h"
@@ -30,6 +30,50 @@ static bool is_io(long number) {
     return entry && entry->hook && !entry->even_on_host;
 }
 
+/* These concern only the address space or the real thread, and allocators, unwinders and the like
+ * need them. */
+static bool reaches_kernel(long number) {
+    static const int numbers[] = {
+        SYS_brk,
+        SYS_madvise,
+        SYS_membarrier,
+        SYS_mincore,
+        SYS_mprotect,
+        SYS_mremap,
+        SYS_msync,
+        SYS_rt_sigprocmask,
+        SYS_sched_get_priority_max,
+        SYS_sched_get_priority_min,
+        X86_64_ONLY(SYS_arch_prctl)
+    };
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+        if (numbers[i] == number) return true;
+    }
+    return false;
+}
+
+/* A kernel may be built without these, so their callers have another way. */
+static bool is_absent(long number) {
+    static const int numbers[] = {SYS_get_mempolicy,
+                                  SYS_set_mempolicy,
+                                  SYS_mbind,
+                                  SYS_migrate_pages,
+                                  SYS_move_pages,
+                                  SYS_rseq,
+                                  SYS_perf_event_open,
+                                  SYS_futex_waitv,
+                                  SYS_kcmp,
+                                  SYS_userfaultfd,
+                                  SYS_add_key,
+                                  SYS_request_key,
+                                  SYS_keyctl,
+                                  SYS_landlock_create_ruleset};
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+        if (numbers[i] == number) return true;
+    }
+    return number < 0 || number > LAST_KNOWN;
+}
+
 /* False if the call is to reach the kernel. */
 static bool simulate(const void *caller, long number, const long *arg, long *result) {
     if (number == SYS_futex) { /* a wake that finds no task may be for a thread outside the run */
@@ -39,7 +83,10 @@ static bool simulate(const void *caller, long number, const long *arg, long *res
     const struct edo__syscall *entry = find(number);
     if (!edo__io_is_simulated() && !(entry && entry->even_on_host)) return false;
     if (!entry) {
-        if (number <= LAST_KNOWN) return false;
+        if (reaches_kernel(number)) return false;
+        char what[32];
+        (void)snprintf(what, sizeof what, "syscall(%ld)", number);
+        if (!is_absent(number)) edo__hooks->not_simulated(what);
         *result = edo__hook_fails(ENOSYS);
         return true;
     }

@@ -12,6 +12,10 @@ HOOK(WEAK, void, openlog, const char *name, int options, int facility) {
     if (!edo__io_is_simulated()) REAL(openlog)(name, options, facility);
 }
 
+HOOK(WEAK, void, closelog, void) {
+    if (!edo__io_is_simulated()) REAL(closelog)();
+}
+
 __attribute__((format(printf, 2, 0))) static void add_to_log(int priority, const char *format,
                                                              va_list rest) {
     if (!(setlogmask(0) & LOG_MASK(LOG_PRI(priority)))) return;

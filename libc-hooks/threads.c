@@ -3,6 +3,7 @@
  * A simulated thread has a pthread_t that glibc knows, so pthread_self, keys' values, cleanup
  * handlers and the attribute calls need no hook. */
 #include "libc-hooks/hook.h"
+#include "libc-hooks/machine.h"
 #include "libc-hooks/signals.h"
 
 #include "libc-hooks/sync.h"
@@ -18,11 +19,25 @@ HOOK(STRONG, int, pthread_create, pthread_t *out, const pthread_attr_t *how,
     SYNC_CALL(pthread_create);
     struct edo__thread_params params = {"pthread_create", .routine = routine, .arg = arg};
     int state = PTHREAD_CREATE_JOINABLE;
+    int inherits = PTHREAD_INHERIT_SCHED;
     sigset_t blocked;
+    cpu_set_t affinity;
+    struct sched_param priority;
     if (how) {
         pthread_attr_getdetachstate(how, &state);
         pthread_attr_getstacksize(how, &params.stack_size);
         if (pthread_attr_getsigmask_np(how, &blocked) == 0) params.blocked = &blocked;
+        /* Attributes that were given no CPUs have all. */
+        if (pthread_attr_getaffinity_np(how, sizeof affinity, &affinity) == 0 &&
+            CPU_COUNT(&affinity) < CPU_SETSIZE) {
+            if (!edo__restrict_affinity(&affinity, edo__hooks->machine->describe().cpus))
+                return EINVAL;
+            params.affinity = &affinity;
+        }
+        pthread_attr_getinheritsched(how, &inherits);
+        pthread_attr_getschedpolicy(how, &params.policy);
+        pthread_attr_getschedparam(how, &priority);
+        if (inherits == PTHREAD_EXPLICIT_SCHED) params.priority = &priority;
     }
     params.detached = state == PTHREAD_CREATE_DETACHED;
     return edo__hooks->threads->create(out, &params);
@@ -119,20 +134,30 @@ HOOK(WEAK, int, pthread_getattr_np, pthread_t thread, pthread_attr_t *out) {
     return 0;
 }
 
-HOOK(STRONG, int, pthread_setname_np, pthread_t thread, const char *name) {
+/* NULL if the name is the host's. */
+static char *name_of(pthread_t thread) {
     struct edo__thread_info info;
-    if (!get_info(thread, &info)) return REAL(pthread_setname_np)(thread, name);
+    if (get_info(thread, &info)) return info.name;
+    if (!edo__io_is_simulated()) return NULL;
+    struct edo__thread_settings *worker =
+        edo__hooks->machine->thread(edo__thread_number_of(thread));
+    return worker ? worker->name : NULL;
+}
+
+HOOK(STRONG, int, pthread_setname_np, pthread_t thread, const char *name) {
+    char *own = name_of(thread);
+    if (!own) return REAL(pthread_setname_np)(thread, name);
     if (strlen(name) >= EDO__THREAD_NAME_SIZE) return ERANGE;
-    stpcpy(info.name, name);
+    stpcpy(own, name);
     return 0;
 }
 
 HOOK(STRONG, int, pthread_getname_np, pthread_t thread, char *buffer, size_t size) {
-    struct edo__thread_info info;
-    if (!get_info(thread, &info)) return REAL(pthread_getname_np)(thread, buffer, size);
+    const char *own = name_of(thread);
+    if (!own) return REAL(pthread_getname_np)(thread, buffer, size);
     if (size < EDO__THREAD_NAME_SIZE) return ERANGE;
-    assert(strlen(info.name) < EDO__THREAD_NAME_SIZE);
-    stpcpy(buffer, info.name);
+    assert(strlen(own) < EDO__THREAD_NAME_SIZE);
+    stpcpy(buffer, own);
     return 0;
 }
 

@@ -6,6 +6,7 @@
 
 #include <limits.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 
@@ -16,7 +17,10 @@ struct edo__thread_params {
     void *arg;
     size_t stack_size; /* or 0 */
     bool detached;
-    const sigset_t *blocked; /* or NULL, for the caller's */
+    const sigset_t *blocked;            /* or NULL, for the caller's */
+    const cpu_set_t *affinity;          /* the same */
+    const struct sched_param *priority; /* the same, and with it `policy` */
+    int policy;
 };
 
 enum { EDO__THREAD_NAME_SIZE = 16 };
@@ -35,6 +39,8 @@ struct edo__exit_handler {
     void *arg;
 };
 
+enum edo__exit_kind { EDO__EXIT_ORDERLY, EDO__EXIT_QUICKLY, EDO__EXIT_AT_ONCE };
+
 struct edo__thread_hooks {
     int (*create)(pthread_t *out, const struct edo__thread_params *params);
     /* The deadline is as for a lock. */
@@ -45,8 +51,9 @@ struct edo__thread_hooks {
     void (*before_thread_exit)(void *result, const void *caller);
     /* False unless the caller's boot started it. With out, it first lets the thread begin. */
     bool (*get_info)(pthread_t thread, struct edo__thread_info *out);
-    int (*number)(void);        /* of the calling thread among its boot's, from 1; 0 for a task */
-    uint64_t *(*blocked)(void); /* the caller's signal mask, or NULL if it has the host's */
+    int (*number)(void); /* of the calling thread among its boot's, from 1; 0 for a task */
+    int (*number_of)(pthread_t thread); /* the same for another */
+    uint64_t *(*blocked)(void);         /* the caller's signal mask, or NULL if it has the host's */
     stack_t *(*signal_stack)(void); /* the calling thread's or worker's; of size 0 if it has none */
     bool (*at_thread_exit)(struct edo__exit_handler handler); /* false for a task */
 
@@ -55,9 +62,10 @@ struct edo__thread_hooks {
     /* An opaque id of the calling node's process. NULL on the test's node, which never goes down.
      */
     const void *(*boot)(void);
-    /* Only where boot() is not NULL. exit does not return, and unless `orderly` is _exit(2). */
+    /* Only where boot() is not NULL. exit does not return. */
     void (*at_exit)(struct edo__exit_handler handler);
-    void (*exit)(int status, bool orderly);
+    void (*at_quick_exit)(struct edo__exit_handler handler);
+    void (*exit)(int status, enum edo__exit_kind kind);
 };
 
 /* ---- keys.c. glibc keeps the keys and their values, and the simulator ends them. ---- */
@@ -90,5 +98,11 @@ void edo__keys_each(void (*found)(const struct edo__key *key));
 /* Of the worker or pool thread whose thread-locals are in place. The first, 0, has the real
  * thread's pthread_t and the process's id. */
 extern unsigned edo__worker_number;
+
+/* How far a thread's id is from the process's: 0 for the first worker, a simulated thread's own
+ * number, or EDO__FIRST_WORKER more than another worker's. Only in a run. */
+enum { EDO__FIRST_WORKER = 1 << 24 };
+int edo__thread_number(void);
+int edo__thread_number_of(pthread_t thread);
 
 #endif

@@ -109,7 +109,8 @@ static inline void edo__node_enter(edo_node *node) {
 
 extern const edo_time_provider edo__sim_time;
 
-/* This does not count as a read of the clock. */
+/* These do not count as reads of the clock. */
+edo_instant edo__node_now(const edo_node *node);
 int64_t edo__node_wall_clock(const edo_node *node);
 
 /* These two also move the timers that are armed. */

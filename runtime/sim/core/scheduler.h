@@ -68,6 +68,7 @@ struct edo__sim_task {
     /* For the libc hooks. */
     bool libc_allowed;              /* inside EDO_ALLOW_LIBC() */
     bool idles_in_libc;             /* in a blocking libc call: see posix/blocked_nodes.h */
+    bool woke_spuriously;           /* from its last wait for a condition variable */
     bool on_host;                   /* inside EDO_ON_HOST() */
     struct edo__sim_thread *thread; /* NULL for an ordinary task */
     uint64_t blocked_signals;       /* where threads are simulated */

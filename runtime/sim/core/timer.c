@@ -12,7 +12,7 @@ static edo_instant scale(edo_instant base, edo_duration span, int64_t numerator,
     return scaled >= EDO_FOREVER - base ? EDO_FOREVER : base + (edo_instant)scaled;
 }
 
-static edo_instant node_now(const edo_node *node) {
+edo_instant edo__node_now(const edo_node *node) {
     assert(edo__world.now >= node->clock.since);
     edo_duration span = edo__world.now - node->clock.since;
     if (EDO__LIKELY(node->clock.drift == 0)) return edo__add_saturating(node->clock.shown, span);
@@ -20,7 +20,7 @@ static edo_instant node_now(const edo_node *node) {
 }
 
 int64_t edo__node_wall_clock(const edo_node *node) {
-    return edo__add_saturating(node_now(node), node->clock.wall_offset);
+    return edo__add_saturating(edo__node_now(node), node->clock.wall_offset);
 }
 
 int edo_sim_set_wall_clock(int64_t wall_clock) {
@@ -70,7 +70,7 @@ static void reset_alarms(const edo_node *node) {
 
 void edo__node_set_drift(edo_node *node, int64_t millionths) {
     assert(millionths > -MILLION); /* or its clock would stop or go back */
-    node->clock.shown = node_now(node);
+    node->clock.shown = edo__node_now(node);
     node->clock.since = edo__world.now;
     node->clock.drift = millionths;
     reset_alarms(node);
@@ -90,7 +90,7 @@ static const edo_node *read_clock(void) {
 }
 
 static edo_instant now(void *context) {
-    return node_now(read_clock());
+    return edo__node_now(read_clock());
 }
 
 static int64_t wall_clock(void *context) {

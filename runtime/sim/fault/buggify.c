@@ -1,4 +1,6 @@
 /* Faults that the program itself offers: buggify sites, knobs, and a workload's swarm. */
+#include "runtime/sim/fault/buggify.h"
+
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/fault/kind.h"
@@ -17,32 +19,53 @@ static void format_location(struct edo__site *state, const edo_check_site *site)
 }
 
 /* A site's first draw also decides, with its low bits, whether the site is active. */
-static bool draw_for_site(struct edo__site *state, const struct edo__call *call,
-                          double probability) {
+static bool draw_for_site(struct edo__site *state, const struct edo__call *call, double probability,
+                          unsigned active_one_in) {
     double rate = edo__fault_schedule_rate(EDO_INJECT_BUGGIFY);
     if (rate < 0 && !(edo__world.plan->faults & EDO_FAULT_BUGGIFY)) return false;
     uint64_t bits = edo__draw("buggify", 0);
-    if (!state->known) state->active = bits % ACTIVE_ONE_IN == 0;
+    if (!state->known) state->active = bits % active_one_in == 0;
     bool enabled = rate >= 0 || (state->active && edo__fault_schedule_enables(EDO_INJECT_BUGGIFY));
     return enabled && edo__fraction_of(bits) < (rate >= 0 ? rate : probability) &&
            (!edo__faults_stopped || call->unstoppable) && !edo__world.plan->script &&
            edo__fault_schedule_aims_at(EDO_INJECT_BUGGIFY, call);
 }
 
-static bool fires(const edo_check_site *site, struct edo__site *state, double probability) {
-    if (!state->location) format_location(state, site);
-    edo_node *node = edo__world.node;
-    struct edo__call call = {EDO_AT_BUGGIFY, node, .path = state->location,
-                             .unstoppable = site->kind == EDO_CHECK_KNOB};
+static bool strikes(struct edo__site *state, struct edo__call call, double probability,
+                    unsigned active_one_in) {
+    edo_node *node = call.node;
     edo__fault_count_call(node);
-    bool by_chance = draw_for_site(state, &call, probability);
+    bool by_chance = draw_for_site(state, &call, probability, active_one_in);
     state->known = true;
     if (edo__fault_strike_pending(&call)) return true;
     if (by_chance)
         edo__fault_record(&(edo_fault){EDO_INJECT_BUGGIFY, EDO_AT_BUGGIFY, .node = node->name,
-                                       .path = state->location,
+                                       .path = call.path,
                                        .skip = edo__node_faults(node)->calls.count - 1});
     return by_chance;
+}
+
+static bool fires(const edo_check_site *site, struct edo__site *state, double probability) {
+    if (!state->location) format_location(state, site);
+    struct edo__call call = {EDO_AT_BUGGIFY, edo__world.node, .path = state->location,
+                             .unstoppable = site->kind == EDO_CHECK_KNOB};
+    return strikes(state, call, probability, ACTIVE_ONE_IN);
+}
+
+/* All waits share one site, which is active in twice as many seeds as the program's are. The wait
+ * after a spurious wake-up is spared, or at a rate of 1 a loop would never sleep. */
+bool edo__wakes_spuriously(void) {
+    static const edo_check_site site = {.kind = EDO_CHECK_BUGGIFY};
+    struct edo__sim_task *sim_task = edo__world.sim_task;
+    assert(sim_task);
+    if (sim_task->woke_spuriously) return sim_task->woke_spuriously = false;
+    if (!edo__faults_watching) {
+        edo__fault_count_call(edo__world.node);
+        return false;
+    }
+    struct edo__call call = {EDO_AT_BUGGIFY, edo__world.node,
+                             .path = "pthread_cond_wait:spurious-wakeup"};
+    return sim_task->woke_spuriously = strikes(edo__site_of(&site), call, 0.5, ACTIVE_ONE_IN / 2);
 }
 
 bool edo_sim_buggify(const edo_check_site *site, double probability) {

@@ -52,6 +52,11 @@ void edo__at_exit(struct edo__exit_handler handler) {
     edo__exit_handlers_add(&edo__node_posix(edo__world.node)->exit_handlers, handler);
 }
 
+void edo__at_quick_exit(struct edo__exit_handler handler) {
+    assert(edo__world.node->index > 0);
+    edo__exit_handlers_add(&edo__node_posix(edo__world.node)->quick_exit_handlers, handler);
+}
+
 /* In production the other workers and the pool end as threads do. The first then calls exit, which
  * destroys its thread_local objects but not the values of its keys. */
 static int run_handlers(void *arg) {
@@ -82,6 +87,7 @@ static bool has_destructors(edo_node *node) {
 
 void edo__exit_handlers_drop_of(edo_node *node) {
     edo__exit_handlers_drop(&edo__node_posix(node)->exit_handlers);
+    edo__exit_handlers_drop(&edo__node_posix(node)->quick_exit_handlers);
     for (size_t i = 0; i < node->thread_locals.capacity; i++) {
         if (node->thread_locals.all[i])
             edo__exit_handlers_drop(&node->thread_locals.all[i]->destructors);
@@ -105,7 +111,8 @@ static void exit_without_flush(void *node) {
     edo__node_exit(node);
 }
 
-void edo__exit(int status, bool orderly) {
+void edo__exit(int status, enum edo__exit_kind kind) {
+    bool orderly = kind == EDO__EXIT_ORDERLY;
     edo_node *node = edo__sim_task_of(edo__caller())->node;
     if (status != 0 && !node->options.may_fail && !edo__world.ending)
         EDO__FAIL(EDO_SIM_RESULT, "node %s exited with %d", node->name, status);
@@ -114,6 +121,9 @@ void edo__exit(int status, bool orderly) {
         if (!edo__world.sim_task->thread)
             edo__exit_handlers_run(&edo__loaded_locals->destructors, 0);
         edo__exit_handlers_run(&edo__node_posix(node)->exit_handlers, status);
+    } else if (kind == EDO__EXIT_QUICKLY) {
+        EDO__RACE_CHECK(exempt);
+        edo__exit_handlers_run(&edo__node_posix(node)->quick_exit_handlers, status);
     }
     node->result = status;
     edo__scheduler_defer(orderly ? flush_and_exit : exit_without_flush, node);

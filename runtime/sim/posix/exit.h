@@ -11,9 +11,10 @@ void edo__exit_handlers_add(struct edo__exit_record **list, struct edo__exit_han
 void edo__exit_handlers_run(struct edo__exit_record **list, int status);
 void edo__exit_handlers_drop(struct edo__exit_record **list);
 
-/* Both act on the running node. On the test's, only a thread_local's destructor may come here. */
+/* These act on the running node. On the test's, only a thread_local's destructor may come here. */
 void edo__at_exit(struct edo__exit_handler handler);
-void edo__exit(int status, bool orderly);
+void edo__at_quick_exit(struct edo__exit_handler handler);
+void edo__exit(int status, enum edo__exit_kind kind);
 
 /* After its main and its tasks have ended: gives the node a task that runs its workers' destructors
  * and its handlers, if it has any. */

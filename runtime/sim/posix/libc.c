@@ -15,6 +15,7 @@
 #include "runtime/sim/posix/process.h"
 #include "runtime/sim/posix/readiness.h"
 #include "runtime/sim/posix/socket.h"
+#include "runtime/sim/posix/subsystem.h"
 #include "runtime/sim/posix/threads.h"
 
 #include <edo/sim/libc.h>
@@ -88,7 +89,8 @@ static int64_t read_clock(const char *call, enum edo__hooked_clock clock) {
     check_strict(__builtin_return_address(0), call,
                  clock == EDO__WALL ? "edo_wall_clock, or edo_now for durations" : "edo_now");
     if (clock == EDO__WALL) return edo_wall_clock();
-    return clock == EDO__CPU_TIME ? edo_now() - EDO_SIM_BOOT : edo_now();
+    return edo_now() -
+           (clock == EDO__CPU_TIME ? edo__node_posix(edo__world.node)->settings.began : 0);
 }
 
 static void read_entropy(const char *call, void *buffer, size_t size) {
@@ -109,10 +111,6 @@ static void sleep_for(int64_t nanoseconds) {
         edo_yield();
     }
     errno = saved_errno;
-}
-
-static const char *host_name(void) {
-    return edo__world.node->name;
 }
 
 static void system_log(const char *text) {
@@ -139,12 +137,13 @@ const struct edo__hooks edo__sim_hooks = {
     .accesses = edo__libc_accesses,
     .prints = prints,
     .sleep = sleep_for,
-    .host_name = host_name,
     .system_log = system_log,
     .escape = escape,
     .not_simulated = edo__not_simulated,
     .on_host = on_host,
     .getopt = edo__getopt,
+    .machine = &edo__sim_machine_hooks,
+    .environment = &edo__sim_environment_hooks,
     .signals = &edo__sim_signal_hooks,
     .descriptors = &edo__sim_descriptor_hooks,
     .locks = &edo__sim_lock_hooks,

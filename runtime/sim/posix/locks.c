@@ -11,6 +11,7 @@
 #include "runtime/sim/core/libraries.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/worker_locals.h"
+#include "runtime/sim/fault/buggify.h"
 #include "runtime/sim/posix/blocked_nodes.h"
 #include "runtime/sim/posix/process.h"
 #include "runtime/task/wait.h"
@@ -163,6 +164,12 @@ static int sleep_in_bucket(const struct edo__sync_call *call, const struct edo__
     return rc == 0 ? 0 : ETIMEDOUT;
 }
 
+/* As with preemption, the waits of edo and of a library that all nodes share are left alone. */
+static bool wakes_spuriously(const struct edo__sync_call *call, int64_t deadline) {
+    return call->has_points && !edo__world.sim_task->on_host &&
+           deadline > edo__node_now(edo__world.node) && edo__wakes_spuriously();
+}
+
 static int wait_at(const struct edo__sync_call *call, const void *object,
                    enum edo__wait_object what, uint32_t bits, int64_t deadline) {
     static const struct edo__wait_ops ops[] = {
@@ -172,6 +179,7 @@ static int wait_at(const struct edo__sync_call *call, const void *object,
         [EDO__WAIT_FUTEX] = {"a futex", .due = deadline_of},
     };
     assert(bits != 0); /* which marks a sleeper that waits for a lock */
+    if (what == EDO__WAIT_CONDITION && wakes_spuriously(call, deadline)) return 0;
     EDO__IDLE_IN_LIBC();
     return sleep_in_bucket(
         call, &ops[what],

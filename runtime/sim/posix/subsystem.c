@@ -10,12 +10,16 @@
 
 static void node_made(edo_node *node) {
     edo__list_init(&edo__node_posix(node)->threads.all);
+    edo__environment_make(node);
+    edo__boot_settings_reset(node);
     edo__node_posix(node)->getopt = EDO__GETOPT_AT_BOOT;
 }
 
 static void node_boots(edo_node *node) {
     edo__node_posix(node)->getopt = EDO__GETOPT_AT_BOOT;
     if (node == edo__world.node) edo__getopt_load(EDO__GETOPT_AT_BOOT);
+    edo__environment_inherit(node);
+    edo__boot_settings_reset(node);
 }
 
 static void node_switch(edo_node *from, edo_node *to) {
@@ -23,6 +27,7 @@ static void node_switch(edo_node *from, edo_node *to) {
     const struct edo__getopt_variables *next = &edo__node_posix(to)->getopt;
     *saved = edo__getopt_save();
     edo__getopt_load(*next);
+    edo__environment_switch(&edo__node_posix(from)->environment, &edo__node_posix(to)->environment);
 }
 
 static bool node_drained(edo_node *node) {
@@ -41,6 +46,12 @@ static void node_down(edo_node *node) {
     edo__exit_handlers_drop_of(node);
     edo__keys_delete_of(node);
     edo__process_end(node);
+    edo__environment_drop(node);
+}
+
+static void run_ends(void) {
+    edo__files_run_ends();
+    edo__environments_end();
 }
 
 struct edo__subsystem edo__posix_subsystem = {
@@ -48,7 +59,7 @@ struct edo__subsystem edo__posix_subsystem = {
     .run_begins = edo__locks_begin,
     .test_returned = edo__blocked_nodes_begin,
     .idle_after_test = edo__blocked_nodes_kill,
-    .run_ends = edo__files_run_ends,
+    .run_ends = run_ends,
     .node_made = node_made,
     .node_boots = node_boots,
     .node_switch = node_switch,

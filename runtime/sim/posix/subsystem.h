@@ -3,16 +3,20 @@
 #define EDO_RUNTIME_SIM_POSIX_SUBSYSTEM_H
 
 #include "runtime/sim/core/subsystem.h"
+#include "runtime/sim/posix/environment.h"
 #include "runtime/sim/posix/getopt.h"
+#include "runtime/sim/posix/machine.h"
 
 struct edo__node_posix {
     struct edo__getopt_variables getopt; /* saved here while another node's are loaded */
-    struct edo__process *process;        /* once it has used a file descriptor through libc */
+    struct edo__environment environment;
+    struct edo__boot_settings settings;
+    struct edo__process *process; /* once it has used a file descriptor through libc */
     struct {
         struct edo__list all;
         int started, running;
     } threads; /* that this boot has started through libc */
-    struct edo__exit_record *exit_handlers;
+    struct edo__exit_record *exit_handlers, *quick_exit_handlers;
 };
 
 extern struct edo__subsystem edo__posix_subsystem;

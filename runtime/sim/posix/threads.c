@@ -32,6 +32,7 @@ struct edo__thread {
     bool ended, detached, awaited;
     void *result;
     stack_t signal_stack;
+    struct edo__thread_settings settings;
     struct edo__exit_record *destructors; /* of C++'s thread_local objects */
     struct edo__list joiners;
 };
@@ -146,6 +147,12 @@ static int create(pthread_t *out, const struct edo__thread_params *params) {
     if (edo__runs_out(node, EDO__TASKS)) return EAGAIN;
     struct edo__thread *thread = edo__sim_new(sizeof *thread);
     *thread = (struct edo__thread){.params = *params, .node = node, .detached = params->detached};
+    thread->settings = *edo__sim_machine_hooks.thread(edo__thread_number());
+    if (params->affinity) thread->settings.affinity = *params->affinity;
+    if (params->priority) {
+        thread->settings.policy = params->policy;
+        thread->settings.priority = params->priority->sched_priority;
+    }
     edo__list_init(&thread->joiners);
     int error = spawn(thread);
     if (error) {
@@ -247,7 +254,7 @@ static void before_thread_exit(void *result, const void *caller) {
         await_end(thread_at(link), EDO__NO_DEADLINE);
     }
     EDO__RACE_CHECK(acquire, &edo__node_posix(node)->threads);
-    edo__exit(0, true);
+    edo__exit(0, EDO__EXIT_ORDERLY);
 }
 
 /* ---- Queries ---- */
@@ -268,6 +275,19 @@ static bool get_info(pthread_t id, struct edo__thread_info *out) {
 
 static int number(void) {
     return calling_thread() ? calling_thread()->number : 0;
+}
+
+static int number_of(pthread_t id) {
+    const struct edo__thread *thread = find(id);
+    return thread ? thread->number : 0;
+}
+
+struct edo__thread_settings *edo__thread_settings_of(int wanted) {
+    if (wanted == number()) return &calling_thread()->settings;
+    EDO__LIST_EACH (link, &edo__node_posix(edo__world.node)->threads.all) {
+        if (thread_at(link)->number == wanted) return &thread_at(link)->settings;
+    }
+    return NULL;
 }
 
 static uint64_t *blocked(void) {
@@ -295,11 +315,13 @@ const struct edo__thread_hooks edo__sim_thread_hooks = {
     .before_thread_exit = before_thread_exit,
     .get_info = get_info,
     .number = number,
+    .number_of = number_of,
     .blocked = blocked,
     .signal_stack = signal_stack,
     .at_thread_exit = at_thread_exit,
     .is_per_node = edo__is_per_node,
     .boot = boot,
     .at_exit = edo__at_exit,
+    .at_quick_exit = edo__at_quick_exit,
     .exit = edo__exit,
 };

@@ -50,11 +50,18 @@ CHANGES(drand48_state, double, drand48, (void), (), "use edo_random_f64")
 CHANGES(drand48_state, long, lrand48, (void), (), "use edo_random_u64")
 CHANGES(drand48_state, long, mrand48, (void), (), "use edo_random_u64")
 
+EDO__RACE_ENTRY(void, edo__race_srand48, long seed) {
+    srand48(seed);
+    edo__race_touch(&drand48_state, 1, EDO__WRITE, "srand48 (not thread-safe: use edo_random_u64)",
+                    EDO__CALLER);
+}
+
 #define SET_FIRST "set variables before tasks start"
 
 USES(EDO__READ, &environment, 1, char *, getenv, (const char *name), (name), SET_FIRST)
 CHANGES(environment, int, setenv, (const char *name, const char *value, int replaces),
         (name, value, replaces), SET_FIRST)
 CHANGES(environment, int, unsetenv, (const char *name), (name), SET_FIRST)
+CHANGES(environment, int, clearenv, (void), (), SET_FIRST)
 CHANGES(environment, int, putenv, (char *entry), (entry), SET_FIRST)
 /* NOLINTEND(bugprone-macro-parentheses,concurrency-mt-unsafe) */
