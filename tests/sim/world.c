@@ -250,8 +250,8 @@ const char *sectors_of(edo_node *node, const char *path) {
     CHECK_EQ(size % SECTOR, 0);
     memset(letters, 0, sizeof letters);
     for (ssize_t i = 0; i < size / SECTOR; i++) {
-        CHECK_OK(memcmp(sectors[i], sectors[i] + 1, SECTOR - 1));
         letters[i] = (char)(sectors[i][0] ? sectors[i][0] : '0');
+        if (memcmp(sectors[i], sectors[i] + 1, SECTOR - 1) != 0) letters[i] = '?';
     }
     return letters;
 }

@@ -70,7 +70,7 @@ bool file_holds(edo_node *node, const char *path, const char *text);
 enum { SECTOR = 512, PAGE = 4096 };
 
 void write_sectors(edo_file *file, char letter, size_t first, size_t count);
-/* A letter for each sector of the file, which must be all that letter; '0' stands for zeros. The
+/* The letter that fills each sector of the file; '0' stands for zeros and '?' for a mixture. The
  * text is good until the next call. */
 const char *sectors_of(edo_node *node, const char *path);
 

@@ -11,6 +11,16 @@
 
 static struct edo__memfile memfile;
 
+const edo_node *edo__losing_node;
+
+/* Each sort of line has a ring of its own, or operations would crowd the rarer ones out. */
+enum ring { EVENTS, OPERATIONS, LOSSES };
+
+static uint64_t lines_noted(void) {
+    const uint64_t *noted = edo__world.verdict->failure.lines_noted;
+    return noted[EVENTS] + noted[OPERATIONS] + noted[LOSSES];
+}
+
 /* Those at calls have a ring of their own, or they would crowd the others out. The verdict's pages
  * are not touched unless the run fails. */
 static struct recent {
@@ -35,13 +45,12 @@ void edo__event_log_begin(void) {
 
 void edo__event_log_preemption(const struct edo__sim_task *by, const void *where,
                                bool between_instructions) {
-    const uint64_t *noted = edo__world.verdict->failure.lines_noted;
     bool is_rare = between_instructions || !by;
     uint64_t order = recent.counts[0] + recent.counts[1];
     recent.rings[is_rare][recent.counts[is_rare]++ % EDO__LAST_PREEMPTIONS] =
         (struct recent_preemption){edo__world.node,
                                    edo__world.now,
-                                   noted[0] + noted[1],
+                                   lines_noted(),
                                    order,
                                    edo__current->id,
                                    by ? by->domain_member.task->id : 0,
@@ -82,21 +91,23 @@ void edo__event_log_write(struct edo__note note, const char *const texts[EDO__NO
     if (!written) EDO__FAIL(EDO_SIM_LIMIT, "there is no memory to note more events in");
 }
 
-/* Operations have a ring of their own, or they would crowd the rarer events out. */
-static void keep_last(bool is_operation, const char *line) {
+static void keep_last(enum ring ring, const char *line) {
     struct edo__failure *failure = &edo__world.verdict->failure;
-    uint64_t *noted = failure->lines_noted;
     struct edo__last_line *last =
-        &failure->last_lines[is_operation][noted[is_operation]++ % EDO__LAST_LINES];
-    last->number = noted[0] + noted[1];
+        &failure->last_lines[ring][failure->lines_noted[ring]++ % EDO__LAST_LINES];
+    last->number = lines_noted();
     *stpncpy(last->text, line, sizeof last->text - 1) = '\0';
 }
 
 bool edo__event_log_line(int level, const char *line, const char *text) {
     const struct edo__plan *plan = edo__world.plan;
     if (!edo__simulating || level > (plan->notes_in_full ? EDO__DEBUG : EDO__INFO)) return true;
-    keep_last(level == EDO__DEBUG, line);
-    if (plan->event_log) {
+    keep_last(edo__losing_node ? LOSSES : level == EDO__DEBUG ? OPERATIONS : EVENTS, line);
+    if (edo__losing_node) {
+        edo__event_log_write(
+            (struct edo__note){EDO__LINE, .node = edo__losing_node->index, .number = EDO__INFO},
+            EDO__TEXTS(text));
+    } else if (plan->event_log) {
         char label[EDO__TASK_LABEL_SIZE];
         const edo_task *task = edo__self();
         struct edo__note note = {EDO__LINE,

@@ -57,6 +57,16 @@ void edo__event_log_write(struct edo__note note, const char *const texts[EDO__NO
 /* The backend's record_line. */
 bool edo__event_log_line(int level, const char *line, const char *text);
 
+/* Traces "node NAME loses ...". The timeline has it in that node's lane, and other lines do not
+ * crowd it out of a failure's last events. */
+#define EDO__TRACE_LOSS(node, format, ...)                                             \
+    do {                                                                               \
+        edo__losing_node = (node);                                                     \
+        EDO__SIM_TRACE(EDO__INFO, "node %s loses " format, (node)->name, __VA_ARGS__); \
+        edo__losing_node = NULL;                                                       \
+    } while (0)
+extern const edo_node *edo__losing_node;
+
 void edo__event_log_node(enum edo__note_kind kind, const edo_node *node);
 /* As it arrives. */
 void edo__event_log_message(const edo_node *from, const edo_node *to, edo_instant sent,

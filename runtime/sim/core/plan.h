@@ -17,6 +17,7 @@ enum {
     EDO__MAX_OUTCOMES = 256,
     EDO__COIN_PARTS = 4096, /* a coin is a choice if each side has at least one of them */
     EDO__LAST_LINES = 8,
+    EDO__LINE_RINGS = 3, /* of last lines: events, operations, and what disks have lost */
     EDO__PATH_LENGTH = 16,
     EDO__SCENES = 128,
     EDO__LAST_PREEMPTIONS = 3, /* at calls, and as many of the rarer kinds */
@@ -134,8 +135,8 @@ struct edo__places {
 
 struct edo__failure {
     edo_sim_outcome outcome;
-    bool needs_real_time;    /* the watchdog ended it */
-    uint64_t lines_noted[2]; /* events, and operations */
+    bool needs_real_time; /* the watchdog ended it */
+    uint64_t lines_noted[EDO__LINE_RINGS];
     /* These two are the same in seeds that fail alike. */
     uint64_t place;
     char cause[400];
@@ -150,7 +151,7 @@ struct edo__failure {
     struct edo__last_line {
         uint64_t number;
         char text[200];
-    } last_lines[2][EDO__LAST_LINES];
+    } last_lines[EDO__LINE_RINGS][EDO__LAST_LINES];
     struct edo__places places;
     /* Oldest first. Their addresses become text with the backtrace. */
     size_t preemption_count;

@@ -7,50 +7,68 @@
 
 #include <string.h>
 
-enum { PAGE = EDO__PAGE_SIZE, SECTOR = 512, SECTORS = PAGE / SECTOR };
+enum { PAGE = EDO__PAGE_SIZE, SECTOR = EDO__SECTOR_SIZE, SECTORS = PAGE / SECTOR };
+
+/* The two in the middle are dirty, and tell what the last change was. LOST: a failed sync has left
+ * it neither on the disk nor to be written. */
+enum state { DURABLE, WRITTEN, TRUNCATED, LOST };
 
 struct sector {
-    /* LOST: a failed sync has left it neither on the disk nor to be written. */
-    enum { DURABLE, DIRTY, LOST } state;
-    bool truncated;             /* its last change was a truncation */
-    uint64_t versions, changed; /* how many `earlier` was sampled from; its last change's number */
+    enum state state;
+    bool is_new;       /* the file has grown into it, so the disk has another's bytes there */
+    uint64_t versions; /* how many `earlier` was sampled from */
     char durable[SECTOR], earlier[SECTOR];
 };
 
+/* What a page has besides its bytes while a sector of it is not durable. */
+struct unsynced {
+    struct edo__range range; /* the same as its page's */
+    struct page *page;
+    struct edo__list written, truncated;
+    uint64_t changed;       /* its last change's number */
+    edo_instant evicted_at; /* for LOST sectors; takes effect at the next access */
+    struct sector sectors[SECTORS];
+};
+
 struct page {
-    struct edo__entry entry; /* its key is the index */
-    struct edo__list link, dirty;
-    struct sector *sectors; /* NULL while all are durable */
-    bool used;              /* written and not truncated away: it takes disk space */
+    struct edo__range range; /* its start is the index */
+    struct unsynced *unsynced;
+    bool used; /* written and not truncated away: it takes disk space */
     char bytes[PAGE];
 };
 
 void edo__content_init(struct edo__content *content) {
     *content = (struct edo__content){0};
-    edo__list_init(&content->pages);
-    edo__list_init(&content->dirty);
+    edo__list_init(&content->written);
+    edo__list_init(&content->truncated);
 }
 
 /* ---- Pages ---- */
 
 static uint64_t start_of(const struct page *page) {
-    return page->entry.key * PAGE;
+    return page->range.start * PAGE;
 }
 
 static struct page *find(const struct edo__content *content, uint64_t offset) {
-    return (struct page *)edo__table_find(&content->pages_by_index, offset / PAGE);
+    return (struct page *)edo__range_first(&content->pages, offset / PAGE, offset / PAGE + 1);
 }
 
 static uint64_t pages_in(uint64_t size) {
-    return (size + PAGE - 1) / PAGE;
+    return size / PAGE + (size % PAGE > 0);
+}
+
+/* How many of the sector's bytes lie before the size. */
+static size_t part_within(uint64_t size, uint64_t sector_start) {
+    return EDO__MIN(size - EDO__MIN(size, sector_start), SECTOR);
 }
 
 static bool is_reserved(const struct edo__content *content, uint64_t index) {
-    return content->reserved.count > 0 && edo__extents_count(&content->reserved, index, index + 1);
+    return content->reserved.tree.root &&
+           edo__extents_run(&content->reserved, index, index + 1).inside;
 }
 
 static void set_used(struct edo__content *content, struct page *page, bool used) {
-    if (!is_reserved(content, page->entry.key))
+    if (!is_reserved(content, page->range.start))
         content->pages_used += (uint64_t)(used - page->used);
     page->used = used;
 }
@@ -59,42 +77,91 @@ static struct page *find_or_add(struct edo__content *content, uint64_t offset) {
     struct page *page = find(content, offset);
     if (!page) {
         page = edo__sim_new(sizeof *page);
-        edo__table_add(&content->pages_by_index, &page->entry, offset / PAGE);
-        edo__list_push(&content->pages, &page->link);
+        edo__range_add(&content->pages, &page->range, offset / PAGE, offset / PAGE + 1);
     }
     set_used(content, page, true);
     return page;
 }
 
-static void free_versions(struct page *page) {
-    assert(!page->sectors == !edo__list_linked(&page->dirty));
-    if (page->sectors) edo__list_remove(&page->dirty);
-    edo__sim_free(EDO_STEAL(page->sectors));
+/* A bit for each state that a sector has. */
+static unsigned states_of(const struct unsynced *unsynced) {
+    unsigned states = 0;
+    for (size_t i = 0; i < SECTORS; i++) states |= 1U << unsynced->sectors[i].state;
+    return states;
+}
+
+static void unlink_if_linked(struct edo__list *link) {
+    if (edo__list_linked(link)) edo__list_remove(link);
+}
+
+static void free_versions(struct edo__content *content, struct page *page) {
+    struct unsynced *unsynced = EDO_STEAL(page->unsynced);
+    if (!unsynced) return;
+    unlink_if_linked(&unsynced->written);
+    unlink_if_linked(&unsynced->truncated);
+    edo__range_remove(&content->unsynced, &unsynced->range);
+    edo__sim_free(unsynced);
 }
 
 static void free_page(struct edo__content *content, struct page *page) {
-    free_versions(page);
+    free_versions(content, page);
     set_used(content, page, false);
-    edo__table_remove(&content->pages_by_index, &page->entry);
-    edo__list_remove(&page->link);
+    edo__range_remove(&content->pages, &page->range);
     edo__sim_free(page);
 }
 
-/* The body may free its page. */
-#define EACH_PAGE(page, list, member)                                                     \
-    for (struct page * (page) = EDO__CONTAINER((list)->next, struct page, member), *next; \
-         &(page)->member != (list) &&                                                     \
-         (next = EDO__CONTAINER((page)->member.next, struct page, member));               \
-         (page) = next)
+/* ---- Reservations ---- */
+
+/* Of pages that are not reserved, how many take no disk space. */
+static uint64_t count_unused(const struct edo__content *content, struct edo__page_run run) {
+    uint64_t unused = run.end - run.first;
+    EDO__RANGE_EACH (page, &content->pages, run.first, run.end)
+        unused -= ((struct page *)page)->used;
+    return unused;
+}
+
+static void set_reserved(struct edo__content *content, uint64_t first, uint64_t end,
+                         bool reserved) {
+    EDO__EACH_RUN (run, &content->reserved, first, end) {
+        if (run.inside == reserved) continue;
+        uint64_t unused = count_unused(content, run);
+        assert(reserved || unused <= content->pages_used);
+        content->pages_used += reserved ? unused : -unused;
+        edo__extents_set(&content->reserved, run.first, run.end, reserved);
+        edo__extents_set(&content->old_reserved.touched, run.first, run.end, true);
+        content->old_reserved.changed = content->changes;
+    }
+}
+
+static void make_reserved_durable(struct edo__content *content) {
+    EDO__RANGE_EACH (touched, &content->old_reserved.touched.tree, 0, UINT64_MAX) {
+        EDO__EACH_RUN (run, &content->reserved, touched->start, touched->end)
+            edo__extents_set(&content->old_reserved.durable, run.first, run.end, run.inside);
+    }
+    edo__extents_clear(&content->old_reserved.touched);
+}
+
+static void undo_reservations(struct edo__content *content) {
+    struct edo__extents undone = content->old_reserved.touched;
+    content->old_reserved.touched = (struct edo__extents){0};
+    EDO__RANGE_EACH (touched, &undone.tree, 0, UINT64_MAX) {
+        EDO__EACH_RUN (run, &content->old_reserved.durable, touched->start, touched->end)
+            set_reserved(content, run.first, run.end, run.inside);
+    }
+    edo__extents_clear(&undone);
+}
 
 void edo__content_destroy(struct edo__content *content) {
-    EACH_PAGE (page, &content->pages, link) free_page(content, page);
-    assert(content->pages_by_index.count == 0);
-    assert(content->pages_used == edo__extents_count(&content->reserved, 0, UINT64_MAX));
-    edo__table_destroy(&content->pages_by_index);
-    edo__extents_destroy(&content->reserved);
-    edo__extents_destroy(&content->old_reserved.durable);
+    EDO__RANGE_EACH (page, &content->pages, 0, UINT64_MAX) free_page(content, (struct page *)page);
+    set_reserved(content, 0, UINT64_MAX, false);
+    assert(content->unsynced.count == 0);
+    assert(content->pages_used == 0);
+    edo__extents_clear(&content->old_reserved.durable);
+    edo__extents_clear(&content->old_reserved.touched);
+    edo__content_init(content);
 }
+
+/* ---- Reading ---- */
 
 size_t edo__content_read(const struct edo__content *content, void *buffer, size_t size,
                          uint64_t offset) {
@@ -130,38 +197,54 @@ static bool replaces_sample(uint64_t bits, uint64_t position, uint64_t *versions
     return edo__mix(edo__mix(bits, position), *versions) % *versions == 0;
 }
 
+static struct unsynced *add_versions(struct edo__content *content, struct page *page) {
+    struct unsynced *unsynced = page->unsynced = edo__sim_alloc(sizeof *unsynced);
+    memset(unsynced, 0, offsetof(struct unsynced, sectors));
+    unsynced->page = page;
+    for (size_t i = 0; i < SECTORS; i++) unsynced->sectors[i].state = DURABLE;
+    edo__range_add(&content->unsynced, &unsynced->range, page->range.start, page->range.end);
+    return unsynced;
+}
+
 /* Call before the page's bytes in [from, to) change. */
 static void save_versions(struct edo__content *content, struct page *page, size_t from, size_t to,
-                          bool truncated, uint64_t bits) {
+                          enum state change, uint64_t bits) {
     assert(from < to);
     assert(to <= PAGE);
     assert(content->syncing < content->changes);
-    if (!page->sectors) {
-        page->sectors = edo__sim_alloc(SECTORS * sizeof *page->sectors);
-        for (size_t i = 0; i < SECTORS; i++) page->sectors[i].state = DURABLE;
-        edo__list_push(&content->dirty, &page->dirty);
-    }
+    struct unsynced *unsynced = page->unsynced ? page->unsynced : add_versions(content, page);
+    bool covered = unsynced->changed <= content->syncing;
+    unsigned states = 0;
     for (size_t i = 0; i < SECTORS; i++) {
-        struct sector *sector = &page->sectors[i];
-        bool changes = i * SECTOR < to && (i + 1) * SECTOR > from;
-        if (!changes && sector->state != LOST) continue; /* the kernel writes whole pages */
-        if (sector->state == DURABLE ||
-            (sector->state == DIRTY && sector->changed <= content->syncing)) {
-            memcpy(sector->durable, page->bytes + i * SECTOR, SECTOR);
-            sector->versions = 0;
-        } else if (changes && !(truncated && sector->truncated) &&
-                   replaces_sample(bits, start_of(page) + i, &sector->versions)) {
-            memcpy(sector->earlier, page->bytes + i * SECTOR, SECTOR);
+        struct sector *sector = &unsynced->sectors[i];
+        if (sector->state == LOST)
+            sector->state = WRITTEN; /* the kernel writes whole pages */
+        else if (covered)
+            sector->state = DURABLE;
+        if (i * SECTOR < to && (i + 1) * SECTOR > from) {
+            if (sector->state == DURABLE) {
+                memcpy(sector->durable, page->bytes + i * SECTOR, SECTOR);
+                sector->versions = 0;
+                sector->is_new = false;
+            } else if ((change == WRITTEN || sector->state == WRITTEN) &&
+                       replaces_sample(bits, start_of(page) + i, &sector->versions)) {
+                memcpy(sector->earlier, page->bytes + i * SECTOR, SECTOR);
+            }
+            sector->state = change;
         }
-        sector->state = DIRTY;
-        sector->changed = content->changes;
-        if (changes) sector->truncated = truncated;
+        states |= 1U << sector->state;
     }
+    unsynced->changed = content->changes;
+    unlink_if_linked(&unsynced->written);
+    unlink_if_linked(&unsynced->truncated);
+    if (states & 1U << WRITTEN) edo__list_push(&content->written, &unsynced->written);
+    if (states & 1U << TRUNCATED) edo__list_push(&content->truncated, &unsynced->truncated);
 }
 
 static void make_size_durable(struct edo__content *content, uint64_t mark) {
     if (content->old_size.changed <= mark) content->old_size.dirty = false;
-    if (content->old_reserved.changed <= mark) content->old_reserved.dirty = false;
+    if (content->old_reserved.touched.tree.root && content->old_reserved.changed <= mark)
+        make_reserved_durable(content);
 }
 
 static void begin_change(struct edo__content *content, uint64_t size, uint64_t bits) {
@@ -184,78 +267,45 @@ static void begin_change(struct edo__content *content, uint64_t size, uint64_t b
 
 void edo__content_write(struct edo__content *content, const void *data, size_t size,
                         uint64_t offset, uint64_t bits) {
+    uint64_t grown_from = content->size;
     begin_change(content, EDO__MAX(content->size, offset + size), bits);
+    if (content->old_size.dirty) grown_from = EDO__MIN(grown_from, content->old_size.durable);
     for (size_t done = 0, piece = 0; data && done < size; done += piece) {
         size_t within = (offset + done) % PAGE;
         struct page *page = find_or_add(content, offset + done);
         piece = EDO__MIN(size - done, PAGE - within);
-        save_versions(content, page, within, within + piece, false, bits);
+        save_versions(content, page, within, within + piece, WRITTEN, bits);
         memcpy(page->bytes + within, (const char *)data + done, piece);
+        /* An extent that fallocate made reads as zeros until its data is on the disk. */
+        if (offset + size <= grown_from || is_reserved(content, page->range.start)) continue;
+        for (size_t i = within / SECTOR; i * SECTOR < within + piece; i++)
+            page->unsynced->sectors[i].is_new |= start_of(page) + i * SECTOR >= grown_from;
     }
-}
-
-static void truncate_page(struct edo__content *content, struct page *page, uint64_t old_size,
-                          uint64_t bits) {
-    uint64_t start = page ? start_of(page) : UINT64_MAX;
-    if (start >= old_size || start + PAGE <= content->size) return;
-    size_t kept = content->size > start ? content->size - start : 0;
-    save_versions(content, page, kept, EDO__MIN(old_size - start, PAGE), true, bits);
-    memset(page->bytes + kept, 0, PAGE - kept);
-    if (kept == 0) set_used(content, page, false);
-}
-
-static void save_reserved(struct edo__content *content) {
-    if (!content->old_reserved.dirty)
-        edo__extents_copy(&content->old_reserved.durable, &content->reserved);
-    content->old_reserved.dirty = true;
-    content->old_reserved.changed = content->changes;
 }
 
 void edo__content_resize(struct edo__content *content, uint64_t size, uint64_t bits) {
     uint64_t old_size = content->size;
     begin_change(content, size, bits);
     if (size >= old_size) return;
-    if ((old_size - size) / PAGE < content->pages_by_index.count) {
-        for (uint64_t at = size - size % PAGE; at < old_size; at += PAGE)
-            truncate_page(content, find(content, at), old_size, bits);
-    } else {
-        EACH_PAGE (page, &content->pages, link) truncate_page(content, page, old_size, bits);
+    EDO__RANGE_EACH (range, &content->pages, size / PAGE, pages_in(old_size)) {
+        struct page *page = (struct page *)range;
+        uint64_t start = start_of(page);
+        size_t kept = size > start ? size - start : 0;
+        save_versions(content, page, kept, EDO__MIN(old_size - start, PAGE), TRUNCATED, bits);
+        memset(page->bytes + kept, 0, PAGE - kept);
+        if (kept == 0) set_used(content, page, false);
     }
-    uint64_t released = edo__extents_count(&content->reserved, pages_in(size), UINT64_MAX);
-    if (released == 0) return;
-    save_reserved(content);
-    edo__extents_truncate(&content->reserved, pages_in(size));
-    assert(released <= content->pages_used);
-    content->pages_used -= released;
-}
-
-static bool is_only_written(const struct edo__content *content, const struct page *page) {
-    return page && page->used && !is_reserved(content, page->entry.key);
-}
-
-/* How many of the pages in [first, end) take no disk space yet. */
-static uint64_t count_unallocated(const struct edo__content *content, uint64_t first,
-                                  uint64_t end) {
-    uint64_t unallocated = end - first - edo__extents_count(&content->reserved, first, end);
-    if (end - first < content->pages_by_index.count) {
-        for (uint64_t index = first; index < end; index++)
-            unallocated -= is_only_written(content, find(content, index * PAGE));
-    } else {
-        EACH_PAGE (page, &content->pages, link)
-            unallocated -= page->entry.key - first < end - first && is_only_written(content, page);
-    }
-    assert(unallocated <= end - first);
-    return unallocated;
+    set_reserved(content, pages_in(size), UINT64_MAX, false);
 }
 
 bool edo__content_reserve(struct edo__content *content, uint64_t offset, uint64_t size,
                           uint64_t pages, uint64_t bits) {
-    uint64_t added = count_unallocated(content, offset / PAGE, pages_in(offset + size));
+    uint64_t added = 0, end = pages_in(offset + size);
+    EDO__EACH_RUN (run, &content->reserved, offset / PAGE, end)
+        added += run.inside ? 0 : count_unused(content, run);
     if (added > pages) return false;
     begin_change(content, EDO__MAX(content->size, offset + size), bits);
-    save_reserved(content);
-    edo__extents_add(&content->reserved, offset / PAGE, pages_in(offset + size));
-    content->pages_used += added;
+    set_reserved(content, offset / PAGE, end, true);
     return true;
 }
 
@@ -272,47 +322,115 @@ uint64_t edo__content_begin_sync(struct edo__content *content, bool will_succeed
     return content->changes;
 }
 
-static bool is_covered(const struct sector *sector, uint64_t mark) {
-    return sector->state == DIRTY && sector->changed <= mark;
+/* Call after sectors have ceased to be dirty. It may free the page. */
+static void settle(struct edo__content *content, struct unsynced *unsynced) {
+    struct page *page = unsynced->page;
+    unsigned states = states_of(unsynced);
+    if (!(states & 1U << WRITTEN)) unlink_if_linked(&unsynced->written);
+    if (!(states & 1U << TRUNCATED)) unlink_if_linked(&unsynced->truncated);
+    if (states != 1U << DURABLE) return;
+    if (page->used)
+        free_versions(content, page);
+    else
+        free_page(content, page);
 }
 
-/* Makes durable the size and truncations up to change `mark`, writes up to change `writes`, and in
- * any case the bytes in [from, to). */
-static void make_durable(struct edo__content *content, uint64_t mark, uint64_t writes,
-                         uint64_t from, uint64_t to) {
+static void change_states(struct edo__content *content, struct unsynced *unsynced, enum state from,
+                          enum state to) {
+    for (size_t i = 0; i < SECTORS; i++) {
+        if (unsynced->sectors[i].state == from) unsynced->sectors[i].state = to;
+    }
+    settle(content, unsynced);
+}
+
+/* A truncation becomes durable together with the size. */
+static void sync_truncations(struct edo__content *content, uint64_t mark) {
     assert(mark <= content->changes);
     make_size_durable(content, mark);
-    EACH_PAGE (page, &content->dirty, dirty) {
-        bool clean = true;
-        for (size_t i = 0; i < SECTORS; i++) {
-            struct sector *sector = &page->sectors[i];
-            uint64_t start = start_of(page) + i * SECTOR;
-            if (is_covered(sector, writes) || (is_covered(sector, mark) && sector->truncated) ||
-                (start < to && start + SECTOR > from))
-                sector->state = DURABLE;
-            clean &= sector->state == DURABLE;
-        }
-        if (clean) free_versions(page);
-        if (clean && !page->used) free_page(content, page);
+    while (!edo__list_empty(&content->truncated)) {
+        struct unsynced *first =
+            EDO__CONTAINER(content->truncated.next, struct unsynced, truncated);
+        if (first->changed > mark) break;
+        change_states(content, first, TRUNCATED, DURABLE);
     }
 }
 
 void edo__content_sync(struct edo__content *content, uint64_t mark) {
-    make_durable(content, mark, mark, 0, 0);
+    sync_truncations(content, mark);
+    while (!edo__list_empty(&content->written)) {
+        struct unsynced *first = EDO__CONTAINER(content->written.next, struct unsynced, written);
+        if (first->changed > mark) break;
+        change_states(content, first, WRITTEN, DURABLE);
+    }
 }
 
 void edo__content_sync_range(struct edo__content *content, uint64_t offset, uint64_t size) {
-    make_durable(content, content->changes, 0, offset, offset + size);
+    sync_truncations(content, content->changes);
+    EDO__RANGE_EACH (range, &content->unsynced, offset / PAGE, pages_in(offset + size)) {
+        struct unsynced *unsynced = (struct unsynced *)range;
+        for (size_t i = 0; i < SECTORS; i++) {
+            uint64_t start = range->start * PAGE + i * SECTOR;
+            if (start < offset + size && start + SECTOR > offset)
+                unsynced->sectors[i].state = DURABLE;
+        }
+        settle(content, unsynced);
+    }
+}
+
+/* ---- Failed syncs ---- */
+
+/* For a quarter of the failures at once, and for a quarter never. For the rest each page has its
+ * own time, from 0.1 ms to a minute, with each doubling as likely as the next. */
+static edo_instant eviction_time(uint64_t bits, uint64_t index) {
+    uint64_t pressure = edo__part_of(edo__mix(bits, UINT64_MAX), 4);
+    if (pressure < 2) return pressure == 0 ? edo__world.now : EDO_FOREVER;
+    bits = edo__mix(edo__mix(bits, index), 0);
+    edo_duration least = EDO_US(100) << edo__part_of(bits, 19);
+    return edo__add_saturating(edo__world.now,
+                               least + (edo_duration)edo__part_of(bits << 16, (uint64_t)least));
 }
 
 /* A truncation is not a page write, so a failed sync does not lose it. */
-void edo__content_fail_sync(struct edo__content *content, uint64_t mark) {
+static void lose(struct edo__content *content, struct unsynced *unsynced, uint64_t mark,
+                 uint64_t bits) {
+    if (!edo__list_linked(&unsynced->written)) return;
+    if (unsynced->changed <= content->syncing || unsynced->changed > mark) return;
+    unsynced->evicted_at = eviction_time(bits, unsynced->range.start);
+    change_states(content, unsynced, WRITTEN, LOST);
+}
+
+void edo__content_fail_sync(struct edo__content *content, uint64_t mark, uint64_t offset,
+                            uint64_t size, uint64_t bits) {
     assert(mark <= content->changes);
-    EACH_PAGE (page, &content->dirty, dirty) {
-        for (struct sector *sector = page->sectors; sector < page->sectors + SECTORS; sector++) {
-            if (is_covered(sector, mark) && !is_covered(sector, content->syncing) &&
-                !sector->truncated)
-                sector->state = LOST;
+    if (size < UINT64_MAX) {
+        EDO__RANGE_EACH (range, &content->unsynced, offset / PAGE, pages_in(offset + size))
+            lose(content, (struct unsynced *)range, mark, bits);
+        return;
+    }
+    for (struct edo__list *link = content->written.next; link != &content->written;) {
+        struct unsynced *unsynced = EDO__CONTAINER(link, struct unsynced, written);
+        if (unsynced->changed > mark) break;
+        link = link->next;
+        lose(content, unsynced, mark, bits);
+    }
+}
+
+void edo__content_evict(struct edo__content *content, uint64_t offset, uint64_t size, bool all,
+                        struct edo__loss *loss) {
+    if (content->mappings > 0 || edo__world.now <= content->pinned_until) return;
+    EDO__RANGE_EACH (range, &content->unsynced, offset / PAGE, pages_in(offset + size)) {
+        struct unsynced *unsynced = (struct unsynced *)range;
+        if (!all && unsynced->evicted_at > edo__world.now) continue;
+        unsynced->evicted_at = EDO_FOREVER;
+        for (size_t i = 0; i < SECTORS; i++) {
+            const struct sector *sector = &unsynced->sectors[i];
+            if (sector->state != LOST) continue;
+            uint64_t start = range->start * PAGE + i * SECTOR;
+            char *bytes = unsynced->page->bytes + i * SECTOR;
+            size_t part = part_within(content->size, start);
+            edo__loss_add(loss, start, bytes, sector->durable, part, false,
+                          "evicted after a failed sync");
+            memcpy(bytes, sector->durable, part);
         }
     }
 }
@@ -322,24 +440,37 @@ void edo__content_fail_sync(struct edo__content *content, uint64_t mark) {
 enum version { OLD, EARLIER, LATEST };
 
 static enum version choose_version(enum edo__survival survival, uint64_t versions) {
-    if (survival != EDO__SOME_SURVIVE) return survival == EDO__ALL_SURVIVE ? LATEST : OLD;
+    if (survival < EDO__SOME_SURVIVE) return survival == EDO__ALL_SURVIVE ? LATEST : OLD;
     uint64_t choice = edo__choose("surviving version", versions ? 3 : 2);
     return choice == 0 ? OLD : choice == 1 ? LATEST : EARLIER;
 }
 
+/* What some other file left there is noise to this one. */
+static const char *stale_sector(uint64_t start) {
+    static uint64_t words[SECTOR / sizeof(uint64_t)];
+    uint64_t bits = edo__mix((uint64_t)edo__world.now, start);
+    for (size_t i = 0; i < EDO__COUNT(words); i++) words[i] = bits = edo__mix(bits, i + 1);
+    return (const char *)words;
+}
+
 static void restore(struct page *page, enum edo__survival survival, uint64_t size_before,
-                    uint64_t size) {
+                    uint64_t size, struct edo__loss *loss) {
     for (size_t i = 0; i < SECTORS; i++) {
-        const struct sector *sector = &page->sectors[i];
+        const struct sector *sector = &page->unsynced->sectors[i];
         uint64_t start = start_of(page) + i * SECTOR;
         if (sector->state == DURABLE || start >= size) continue;
         enum version version =
             sector->state == LOST ? OLD : choose_version(survival, sector->versions);
         /* A truncation that is undone has not zeroed anything. */
         if (version == LATEST && size > size_before && start + SECTOR > size_before) version = OLD;
-        if (version != LATEST)
-            memcpy(page->bytes + i * SECTOR, version == OLD ? sector->durable : sector->earlier,
-                   SECTOR);
+        if (version == LATEST) continue;
+        bool stale = version == OLD && sector->is_new && survival == EDO__SOME_ARE_STALE;
+        const char *bytes = version == OLD ? sector->durable : sector->earlier;
+        if (stale) bytes = stale_sector(start);
+        edo__loss_add(loss, start, page->bytes + i * SECTOR, bytes,
+                      part_within(EDO__MIN(size, size_before), start), stale,
+                      sector->state == LOST ? "their sync had failed" : "the file was not synced");
+        memcpy(page->bytes + i * SECTOR, bytes, SECTOR);
     }
 }
 
@@ -347,29 +478,31 @@ static void restore(struct page *page, enum edo__survival survival, uint64_t siz
  * them. */
 static void restore_size(struct edo__content *content, enum edo__survival survival) {
     bool resized = content->old_size.dirty;
-    if (!resized && !content->old_reserved.dirty) return;
+    if (!resized && !content->old_reserved.touched.tree.root) return;
     enum version version = choose_version(survival, resized ? content->old_size.versions : 0);
     if (resized && version != LATEST)
         content->size = version == OLD ? content->old_size.durable : content->old_size.earlier;
-    if (content->old_reserved.dirty && version != LATEST)
-        edo__extents_copy(&content->reserved, &content->old_reserved.durable);
-    edo__extents_truncate(&content->reserved, pages_in(content->size));
-    content->old_size.dirty = content->old_reserved.dirty = false;
+    if (version != LATEST) undo_reservations(content);
+    set_reserved(content, pages_in(content->size), UINT64_MAX, false);
+    make_size_durable(content, content->changes);
 }
 
-void edo__content_cut_power(struct edo__content *content, enum edo__survival survival) {
+void edo__content_cut_power(struct edo__content *content, enum edo__survival survival,
+                            struct edo__loss *loss) {
     uint64_t size_before = content->size;
     restore_size(content, survival);
-    content->pages_used = edo__extents_count(&content->reserved, 0, UINT64_MAX);
-    EACH_PAGE (page, &content->pages, link) {
-        if (page->sectors) restore(page, survival, size_before, content->size);
-        free_versions(page);
-        uint64_t kept = content->size - EDO__MIN(content->size, start_of(page));
-        page->used = false; /* so that it is counted anew */
+    EDO__RANGE_EACH (range, &content->unsynced, 0, UINT64_MAX) {
+        struct page *page = ((struct unsynced *)range)->page;
+        restore(page, survival, size_before, content->size, loss);
+        free_versions(content, page);
         set_used(content, page, true);
-        if (kept < PAGE) memset(page->bytes + kept, 0, PAGE - kept);
+    }
+    EDO__RANGE_EACH (range, &content->pages, content->size / PAGE, UINT64_MAX) {
+        struct page *page = (struct page *)range;
+        size_t kept = content->size - EDO__MIN(content->size, start_of(page));
+        memset(page->bytes + kept, 0, PAGE - kept);
         if (kept == 0) free_page(content, page);
     }
-    assert(edo__list_empty(&content->dirty));
+    assert(edo__list_empty(&content->written));
     assert(content->pages_used <= pages_in(content->size));
 }

@@ -7,22 +7,37 @@
 #ifndef EDO_RUNTIME_SIM_DISK_CONTENT_H
 #define EDO_RUNTIME_SIM_DISK_CONTENT_H
 
-#include "runtime/sim/core/table.h"
 #include "runtime/sim/disk/extents.h"
+#include "runtime/sim/disk/loss.h"
 #include "runtime/util/list.h"
 
-enum { EDO__PAGE_SIZE = 4096 };
+#include <edo/time.h>
 
-/* What a power cut does to each thing that is not durable. */
-enum edo__survival { EDO__NONE_SURVIVES, EDO__ALL_SURVIVE, EDO__SOME_SURVIVE };
+enum { EDO__PAGE_SIZE = 4096, EDO__SECTOR_SIZE = 512 };
+
+/* What a power cut does to each thing that is not durable. The last is as the one before it, but
+ * leaves stale bytes in the sectors that a file has grown into. */
+enum edo__survival {
+    EDO__NONE_SURVIVES,
+    EDO__ALL_SURVIVE,
+    EDO__SOME_SURVIVE,
+    EDO__SOME_ARE_STALE,
+    EDO__SURVIVALS
+};
 
 struct edo__content {
     uint64_t size;
     uint64_t pages_used; /* written or reserved, towards the disk's capacity */
     size_t mappings;     /* while it has any, a change fails the run */
     struct edo__extents reserved;
-    struct edo__table pages_by_index;
-    struct edo__list pages, dirty; /* all, and those with a sector that is not durable */
+    struct edo__range_tree pages;
+    /* The pages with a sector that is not durable. Then those of them that wait for a sync because
+     * of a write and of a truncation, in the order of their last changes. */
+    struct edo__range_tree unsynced;
+    struct edo__list written, truncated;
+
+    uint64_t errors;          /* failed syncs so far, like Linux's errseq_t */
+    edo_instant pinned_until; /* no page is evicted before a synchronous write has completed */
 
     /* Changes are numbered, and `changes` is the latest. A sync covers those up to its mark, the
      * number at its start. `syncing` is the mark of the latest sync that is to succeed. */
@@ -33,14 +48,13 @@ struct edo__content {
         uint64_t versions, changed; /* how many those are, and the number of the last change */
     } old_size;
     struct {
-        bool dirty;
-        struct edo__extents durable;
+        struct edo__extents durable, touched; /* `reserved` differs only in the touched pages */
         uint64_t changed;
     } old_reserved;
 };
 
 void edo__content_init(struct edo__content *content);
-void edo__content_destroy(struct edo__content *content);
+void edo__content_destroy(struct edo__content *content); /* leaves it empty */
 
 size_t edo__content_read(const struct edo__content *content, void *buffer, size_t size,
                          uint64_t offset);
@@ -58,17 +72,22 @@ bool edo__content_reserve(struct edo__content *content, uint64_t offset, uint64_
 /* Flips a bit on the medium, so a power cut does not undo it. */
 void edo__content_flip(struct edo__content *content, uint64_t offset, unsigned bit);
 
-/* Returns the sync's mark. If it will succeed, a later write to a sector that it covers first makes
+/* Returns the sync's mark. If it will succeed, a later write to a page that it covers first makes
  * the covered version durable, so that the sync need not cover that write too. */
 uint64_t edo__content_begin_sync(struct edo__content *content, bool will_succeed);
 /* Makes the size and the bytes durable as they were at the mark. */
 void edo__content_sync(struct edo__content *content, uint64_t mark);
 /* The same for the size and these bytes as they are now, even if a sync has failed on them. */
 void edo__content_sync_range(struct edo__content *content, uint64_t offset, uint64_t size);
-/* As Linux after a write-back error: sectors that only this sync covered count as clean, but are
- * not on the disk. */
-void edo__content_fail_sync(struct edo__content *content, uint64_t mark);
+/* As Linux after a write-back error: the pages that only this sync covered count as clean, but are
+ * not on the disk. A size of UINT64_MAX is the whole file. The bits decide when each is evicted. */
+void edo__content_fail_sync(struct edo__content *content, uint64_t mark, uint64_t offset,
+                            uint64_t size, uint64_t bits);
+/* Reverts such pages among these bytes to what the disk has: all, or those whose time has come. */
+void edo__content_evict(struct edo__content *content, uint64_t offset, uint64_t size, bool all,
+                        struct edo__loss *loss);
 
-void edo__content_cut_power(struct edo__content *content, enum edo__survival survival);
+void edo__content_cut_power(struct edo__content *content, enum edo__survival survival,
+                            struct edo__loss *loss);
 
 #endif

@@ -1,5 +1,6 @@
 /* Inodes and names, the journal of changes to them, and what a power cut does to it all. */
 #include "runtime/sim/core/draw.h"
+#include "runtime/sim/core/event_log.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/disk/disk.h"
 #include "runtime/sim/disk/tree.h"
@@ -11,23 +12,29 @@
 
 /* Beyond this the oldest change reaches the disk by itself, so that memory stays bounded. */
 enum { MAX_JOURNAL = 4096 };
+/* Likewise the removal of the oldest orphan, once they are more than both of these. */
+enum { KEPT_ORPHANS = 4, KEPT_ORPHANED_PAGES = 2048 };
+/* The files whose lost content a power cut describes. */
+enum { MAX_TRACED_FILES = 64 };
 
 /* A directory entry. `present` and `durable` are its inode now and on the disk, or NULL. */
 struct dentry {
     struct edo__entry entry;
-    struct edo__list link; /* in its directory */
+    struct edo__list link, alias; /* while it is present: in its directory, and in its inode */
     struct edo__inode *directory, *present, *durable;
-    size_t changes; /* in the journal that mention it */
-    bool needed;    /* in a power cut: a change to it survives */
+    size_t changes;       /* in the journal that mention it */
+    struct change *giver; /* the last of those that gave it an inode, or NULL */
+    bool needed;          /* in a power cut: a change to it survives */
     size_t length;
     char text[];
 };
 
 struct change {
     struct edo__list link;
+    struct edo__list removal; /* in the inode `removed` */
     uint64_t number;
     struct edo__inode *inode;
-    struct edo__inode *removed; /* the directory that it removes or replaces, if any */
+    struct edo__inode *removed; /* what it removes or replaces, if anything */
     struct dentry *from, *to;
     bool forced; /* durable without a sync */
     bool survives;
@@ -45,6 +52,8 @@ struct edo__inode *edo__inode_new(struct edo__disk *disk, mode_t mode, const cha
     inode->accessed = inode->modified = inode->changed = edo__node_wall_clock(disk->node);
     edo__content_init(&inode->content);
     edo__list_init(&inode->names);
+    edo__list_init(&inode->aliases);
+    edo__list_init(&inode->removals);
     edo__list_push(&disk->inodes, &inode->link);
     return inode;
 }
@@ -54,20 +63,41 @@ static struct edo__inode *ref(struct edo__inode *inode) {
     return inode;
 }
 
-static void unref(struct edo__inode *inode) {
+static void add_orphan(struct edo__disk *disk, struct edo__inode *inode) {
+    if (inode->content.pages.count == 0) return;
+    edo__list_push(&disk->orphaned, &inode->orphaned);
+    disk->orphans++;
+    disk->orphaned_pages += inode->content.pages.count;
+}
+
+static void remove_orphan(struct edo__disk *disk, struct edo__inode *inode) {
+    if (!edo__list_linked(&inode->orphaned)) return;
+    assert(disk->orphaned_pages >= inode->content.pages.count);
+    edo__list_remove(&inode->orphaned);
+    disk->orphans--;
+    disk->orphaned_pages -= inode->content.pages.count;
+}
+
+static void unref(struct edo__disk *disk, struct edo__inode *inode) {
     if (!inode) return;
     assert(inode->refs > inode->users);
     if (--inode->refs > 0) return;
     assert(inode->links == 0);
     assert(inode->locks == 0);
     assert(edo__list_empty(&inode->names));
+    assert(edo__list_empty(&inode->removals));
     edo__list_remove(&inode->link);
+    if (edo__list_linked(&inode->touched)) edo__list_remove(&inode->touched);
+    remove_orphan(disk, inode);
     edo__content_destroy(&inode->content);
     edo__sim_free(inode);
 }
 
 struct edo__inode *edo__inode_use(struct edo__disk *disk, struct edo__inode *inode) {
-    if (inode && inode->users++ == 0) disk->pages_used += inode->content.pages_used;
+    if (inode && inode->users++ == 0) {
+        disk->pages_used += inode->content.pages_used;
+        remove_orphan(disk, inode);
+    }
     return ref(inode);
 }
 
@@ -75,13 +105,34 @@ void edo__inode_release(struct edo__disk *disk, struct edo__inode *inode) {
     if (!inode) return;
     assert(inode->users > 0);
     assert(disk->pages_used >= inode->content.pages_used);
-    if (--inode->users == 0) disk->pages_used -= inode->content.pages_used;
-    unref(inode);
+    if (--inode->users == 0) {
+        disk->pages_used -= inode->content.pages_used;
+        add_orphan(disk, inode);
+    }
+    unref(disk, inode);
 }
 
-void edo__inode_touch(const struct edo__disk *disk, struct edo__inode *inode, bool content) {
+void edo__inode_touch(struct edo__disk *disk, struct edo__inode *inode, bool content) {
     inode->changed = edo__node_wall_clock(disk->node);
     if (content) inode->modified = inode->changed;
+    if (!edo__list_linked(&inode->touched)) edo__list_push(&disk->touched, &inode->touched);
+}
+
+int edo__inode_path(const struct edo__inode *inode, char out[PATH_MAX]) {
+    if (inode->links == 0) return -ENOENT;
+    char *start = out + PATH_MAX - 1;
+    *start = '\0';
+    while (!edo__list_empty(&inode->aliases)) {
+        const struct dentry *name = EDO__CONTAINER(inode->aliases.next, struct dentry, alias);
+        if (name->length >= (size_t)(start - out)) return -ENAMETOOLONG;
+        start = memcpy(start - name->length, name->text, name->length);
+        *--start = '/';
+        inode = name->directory;
+    }
+    assert(inode->parent == inode); /* only the root has no name */
+    if (!*start) *--start = '/';
+    memmove(out, start, strlen(start) + 1);
+    return 0;
 }
 
 static uint64_t key_of(const struct edo__path_lookup *lookup) {
@@ -111,7 +162,7 @@ void edo__inode_each_name(const struct edo__inode *directory,
                           void *arg) {
     EDO__LIST_EACH (link, &directory->names) {
         const struct dentry *name = EDO__CONTAINER(link, struct dentry, link);
-        if (name->present) visit(name->text, name->present, arg);
+        visit(name->text, name->present, arg);
     }
 }
 
@@ -126,7 +177,6 @@ static struct dentry *hold_name(struct edo__disk *disk, const struct edo__path_l
         name->length = lookup->length;
         memcpy(name->text, lookup->name, lookup->length);
         edo__table_add(&disk->names, &name->entry, key_of(lookup));
-        edo__list_push(&lookup->directory->names, &name->link);
     }
     name->changes++;
     return name;
@@ -143,6 +193,15 @@ static void count_name(const struct dentry *name, struct edo__inode *inode, int 
 
 static void set_present(struct edo__disk *disk, struct dentry *name, struct edo__inode *inode) {
     struct edo__inode *old = name->present;
+    if (inode == old) return;
+    if (old) {
+        edo__list_remove(&name->link);
+        edo__list_remove(&name->alias);
+    }
+    if (inode) {
+        edo__list_push(&name->directory->names, &name->link);
+        edo__list_push(&inode->aliases, &name->alias);
+    }
     count_name(name, old, -1);
     count_name(name, inode, 1);
     name->present = edo__inode_use(disk, inode);
@@ -150,10 +209,10 @@ static void set_present(struct edo__disk *disk, struct dentry *name, struct edo_
     edo__inode_release(disk, old);
 }
 
-static void set_durable(struct dentry *name, struct edo__inode *inode) {
+static void set_durable(struct edo__disk *disk, struct dentry *name, struct edo__inode *inode) {
     struct edo__inode *old = name->durable;
     name->durable = ref(inode);
-    unref(old);
+    unref(disk, old);
 }
 
 /* When the last change to a name leaves the journal, its present inode becomes its durable one. */
@@ -165,8 +224,7 @@ static void release_name(struct edo__disk *disk, struct dentry *name) {
     set_present(disk, name, name->durable);
     if (name->present) return;
     edo__table_remove(&disk->names, &name->entry);
-    edo__list_remove(&name->link);
-    unref(name->directory);
+    unref(disk, name->directory);
     edo__sim_free(name);
 }
 
@@ -186,19 +244,33 @@ static void retire_oldest(struct edo__disk *disk, bool survives) {
     struct change *change = oldest(disk);
     assert(change->number + disk->journal_length == disk->changes + 1);
     assert(survives || !is_synced(change));
+    if (edo__list_linked(&change->removal)) edo__list_remove(&change->removal);
     if (survives && change->from && (!change->to || change->from->durable == change->inode))
-        set_durable(change->from, NULL);
-    if (survives && change->to) set_durable(change->to, change->inode);
+        set_durable(disk, change->from, NULL);
+    if (survives && change->to) set_durable(disk, change->to, change->inode);
+    if (change->to && change->to->giver == change) change->to->giver = NULL;
     release_name(disk, change->from);
     release_name(disk, change->to);
-    unref(change->inode);
-    unref(change->removed);
+    unref(disk, change->inode);
+    unref(disk, change->removed);
     edo__list_remove(&change->link);
     edo__sim_free(change);
     disk->journal_length--;
 }
 
+/* With its removals durable it cannot come back. Other changes stay as unsynced as they were. */
+static void free_oldest_orphan(struct edo__disk *disk) {
+    struct edo__inode *inode = EDO__CONTAINER(disk->orphaned.next, struct edo__inode, orphaned);
+    assert(inode->users == 0);
+    EDO__LIST_EACH (link, &inode->removals)
+        EDO__CONTAINER(link, struct change, removal)->forced = true;
+    remove_orphan(disk, inode);
+    edo__content_destroy(&inode->content);
+}
+
 static void write_back(struct edo__disk *disk) {
+    while (disk->orphans > KEPT_ORPHANS && disk->orphaned_pages > KEPT_ORPHANED_PAGES)
+        free_oldest_orphan(disk);
     while (disk->journal_length > MAX_JOURNAL || (disk->journal_length && is_synced(oldest(disk))))
         retire_oldest(disk, true);
 }
@@ -211,7 +283,7 @@ void edo__disk_change(struct edo__disk *disk, struct edo__inode *inode,
     struct edo__inode *unlinked = to ? edo__disk_child(disk, to) : inode;
     *change = (struct change){.number = ++disk->changes,
                               .inode = ref(inode),
-                              .removed = unlinked && S_ISDIR(unlinked->type) ? ref(unlinked) : NULL,
+                              .removed = ref(unlinked),
                               .from = hold_name(disk, from),
                               .to = hold_name(disk, to)};
     assert(!from || change->from->present == inode);
@@ -219,6 +291,8 @@ void edo__disk_change(struct edo__disk *disk, struct edo__inode *inode,
     assert(!change->removed || change->removed->children == 0);
     edo__inode_touch(disk, inode, false);
     if (unlinked) edo__inode_touch(disk, unlinked, false);
+    if (unlinked) edo__list_push(&unlinked->removals, &change->removal);
+    if (to) change->to->giver = change;
     if (to) edo__inode_touch(disk, to->directory, true);
     if (from) edo__inode_touch(disk, from->directory, true);
     if (to) set_present(disk, change->to, inode);
@@ -237,11 +311,8 @@ void edo__disk_sync_directory(struct edo__disk *disk, struct edo__inode *directo
 
 void edo__disk_sync_name(struct edo__disk *disk, const struct edo__path_lookup *lookup) {
     const struct dentry *name = lookup->is_dot_or_root ? NULL : find_name(disk, lookup);
-    if (!name || name->changes == 0) return;
-    struct edo__list *link = disk->journal.prev;
-    while (link != &disk->journal && EDO__CONTAINER(link, struct change, link)->to != name)
-        link = link->prev;
-    if (link != &disk->journal) EDO__CONTAINER(link, struct change, link)->forced = true;
+    if (!name || !name->giver) return;
+    name->giver->forced = true;
     write_back(disk);
 }
 
@@ -260,7 +331,7 @@ static void choose_survivors(struct edo__disk *disk, enum edo__survival survival
                            (is_rename && (change->from->needed || change->to->needed)) ||
                            (moves_directory && directory_moved) ||
                            (change->from && change->from->directory->emptied) ||
-                           (survival == EDO__SOME_SURVIVE && edo__choose("surviving name", 2));
+                           (survival >= EDO__SOME_SURVIVE && edo__choose("surviving name", 2));
         if (!change->survives) continue;
         directory_moved |= moves_directory;
         if (change->removed) change->removed->emptied = true;
@@ -269,41 +340,21 @@ static void choose_survivors(struct edo__disk *disk, enum edo__survival survival
     }
 }
 
-/* Lists the directories that are reachable from the root, breadth first, and sets each inode's
- * parent. */
-static void list_reachable(struct edo__disk *disk, struct edo__list *reachable) {
-    edo__list_push(reachable, &disk->root->reachable);
-    for (struct edo__list *at = reachable->next; at != reachable; at = at->next) {
-        struct edo__inode *directory = EDO__CONTAINER(at, struct edo__inode, reachable);
-        EDO__LIST_EACH (link, &directory->names) {
-            struct edo__inode *inode = EDO__CONTAINER(link, struct dentry, link)->present;
-            assert(!edo__list_linked(&inode->reachable)); /* a directory has only one name */
-            inode->parent = directory;
-            if (S_ISDIR(inode->type)) edo__list_push(reachable, &inode->reachable);
-        }
-    }
-}
-
-/* As fsck would, removes the entries of unreachable directories, so that they hold no link or
- * space. */
+/* As fsck would, removes the entries of directories that have lost their names, so that they hold
+ * no link or space. */
 static void drop_lost_names(struct edo__disk *disk) {
-    struct edo__list reachable;
     struct edo__list lost;
-    edo__list_init(&reachable);
     edo__list_init(&lost);
-    list_reachable(disk, &reachable);
-    EDO__LIST_EACH (link, &disk->inodes) {
-        struct edo__inode *inode = EDO__CONTAINER(link, struct edo__inode, link);
+    EDO__LIST_EACH (link, &disk->touched) {
+        struct edo__inode *inode = EDO__CONTAINER(link, struct edo__inode, touched);
+        assert(!S_ISDIR(inode->type) || inode->links <= 1);
         inode->emptied = false;
-        if (edo__list_linked(&inode->reachable))
-            edo__list_remove(&inode->reachable);
-        else
-            while (!edo__list_empty(&inode->names))
-                edo__list_push(&lost, edo__list_pop(&inode->names));
+        if (inode->links == 0) edo__list_splice(&lost, &inode->names);
     }
     while (!edo__list_empty(&lost)) {
         struct dentry *name = EDO__CONTAINER(lost.next, struct dentry, link);
-        set_durable(name, NULL);
+        edo__list_splice(&lost, &name->present->names);
+        set_durable(disk, name, NULL);
         name->changes = 1;
         release_name(disk, name);
     }
@@ -312,7 +363,7 @@ static void drop_lost_names(struct edo__disk *disk) {
 static void restore_access(struct edo__inode *inode, enum edo__survival survival) {
     if (memcmp(&inode->access, &inode->durable_access, sizeof inode->access) == 0) return;
     if (survival == EDO__ALL_SURVIVE ||
-        (survival == EDO__SOME_SURVIVE && edo__choose("surviving permissions", 2)))
+        (survival >= EDO__SOME_SURVIVE && edo__choose("surviving permissions", 2)))
         inode->durable_access = inode->access;
     else
         inode->access = inode->durable_access;
@@ -323,15 +374,31 @@ static void trace_loss(const struct edo__disk *disk, const struct change *change
     assert(name);
     const char *what = change->from ? "removal of" : "creation of";
     if (change->from && change->to) what = "rename to";
-    EDO__SIM_TRACE(EDO__DEBUG, "node %s loses the %s \"%.*s\": a directory was not synced",
-                   disk->node->name, what, (int)name->length, name->text);
+    EDO__TRACE_LOSS(disk->node, "the %s \"%.*s\": a directory was not synced", what,
+                    (int)name->length, name->text);
+}
+
+/* Returns whether it has lost anything. */
+static bool restore_content(struct edo__disk *disk, struct edo__inode *inode,
+                            enum edo__survival survival, bool traces) {
+    struct edo__content *content = &inode->content;
+    struct edo__loss loss = {0};
+    uint64_t size_before = content->size;
+    disk->pages_used -= content->pages_used;
+    edo__content_cut_power(content, survival, &loss);
+    disk->pages_used += content->pages_used;
+    if (traces) {
+        edo__loss_trace(disk, inode, &loss);
+        edo__loss_trace_size(disk, inode, size_before);
+    }
+    content->errors = 0;
+    return loss.ranges > 0 || content->size != size_before;
 }
 
 void edo__disk_cut_power(edo_node *node) {
     struct edo__disk *disk = edo__node_disk(node)->disk;
     if (!disk) return;
-    uint64_t choice = edo__choose("what survives", 4);
-    enum edo__survival survival = (enum edo__survival)EDO__MIN(choice, EDO__SOME_SURVIVE);
+    enum edo__survival survival = (enum edo__survival)edo__choose("what survives", EDO__SURVIVALS);
     choose_survivors(disk, survival);
     while (disk->journal_length > 0) {
         const struct change *change = oldest(disk);
@@ -340,14 +407,16 @@ void edo__disk_cut_power(edo_node *node) {
     }
     assert(edo__list_empty(&disk->journal));
     drop_lost_names(disk);
-    disk->pages_used = 0;
-    EDO__LIST_EACH (link, &disk->inodes) {
-        struct edo__inode *inode = EDO__CONTAINER(link, struct edo__inode, link);
+    assert(disk->orphans == 0);
+    size_t losers = 0;
+    for (struct edo__list *link; (link = edo__list_pop(&disk->touched));) {
+        struct edo__inode *inode = EDO__CONTAINER(link, struct edo__inode, touched);
         assert(inode->users > 0); /* so it counts towards pages_used */
-        edo__content_cut_power(&inode->content, survival);
+        losers += restore_content(disk, inode, survival, losers < MAX_TRACED_FILES);
         restore_access(inode, survival);
-        disk->pages_used += inode->content.pages_used;
     }
+    if (losers > MAX_TRACED_FILES)
+        EDO__TRACE_LOSS(node, "content of %zu more files", losers - MAX_TRACED_FILES);
 }
 
 /* ---- Whole disks ---- */
@@ -361,6 +430,8 @@ static struct edo__disk *format(edo_node *node, uint64_t inodes_made) {
     disk->capacity = (capacity ? capacity : DEFAULT_CAPACITY) / EDO__PAGE_SIZE;
     edo__list_init(&disk->inodes);
     edo__list_init(&disk->journal);
+    edo__list_init(&disk->touched);
+    edo__list_init(&disk->orphaned);
     disk->home = disk->root = edo__inode_use(disk, edo__inode_new(disk, S_IFDIR | 0755, NULL));
     disk->root->parent = disk->root;
     disk->root->links = 1;

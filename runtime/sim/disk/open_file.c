@@ -21,8 +21,11 @@ int edo__open_file_new(edo_node *node, const char *path, int flags, mode_t mode,
     if (rc < 0) return rc;
     size_t path_size = strlen(path) + 1;
     struct edo__open_file *file = edo__sim_alloc(sizeof *file + path_size);
-    *file = (struct edo__open_file){
-        .resource.node = node, .disk = disk, .inode = inode, .flags = flags};
+    *file = (struct edo__open_file){.resource.node = node,
+                                    .disk = disk,
+                                    .inode = inode,
+                                    .flags = flags,
+                                    .errors_seen = inode->content.errors};
     memcpy(file->path, path, path_size);
     if (flags & O_TRUNC) edo__open_file_resize(file, 0, bits);
     return edo__resource_open(&file->resource, destroy);
@@ -66,6 +69,7 @@ ssize_t edo__open_file_check_write(const struct edo__open_file *file, size_t siz
 void edo__open_file_write(struct edo__open_file *file, const void *data, size_t size,
                           uint64_t offset, uint64_t bits) {
     assert(offset + size <= EDO__LARGEST_FILE);
+    edo__inode_evict(file->disk, file->inode, offset, size, file->flags & O_DIRECT);
     CHARGED(file, edo__content_write(&file->inode->content, data, size, offset, bits));
     edo__inode_touch(file->disk, file->inode, true);
 }
@@ -75,6 +79,7 @@ void edo__open_file_flip(struct edo__open_file *file, uint64_t offset, unsigned 
 }
 
 void edo__open_file_resize(struct edo__open_file *file, uint64_t size, uint64_t bits) {
+    edo__inode_evict(file->disk, file->inode, size, 0, false);
     CHARGED(file, edo__content_resize(&file->inode->content, size, bits));
     edo__inode_touch(file->disk, file->inode, true);
 }
@@ -90,6 +95,14 @@ int edo__open_file_allocate(struct edo__open_file *file, uint64_t offset, uint64
     assert(available == 0 || file->disk->pages_used <= file->disk->capacity);
     edo__inode_touch(file->disk, file->inode, true);
     return 0;
+}
+
+bool edo__open_file_take_error(struct edo__open_file *file) {
+    uint64_t errors = file->inode->content.errors;
+    assert(file->errors_seen <= errors);
+    bool unreported = file->errors_seen < errors;
+    file->errors_seen = errors;
+    return unreported;
 }
 
 /* ---- Attributes and locks ---- */

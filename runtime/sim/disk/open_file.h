@@ -14,6 +14,7 @@ struct edo__open_file {
     struct edo__inode *inode;
     int flags;
     bool holds_lock;
+    uint64_t errors_seen;         /* of its content's, at its open or its last sync */
     uint64_t written_to;          /* the end of its last write */
     struct edo__listing *listing; /* from the first call that lists */
     char path[];
@@ -39,6 +40,9 @@ void edo__open_file_flip(struct edo__open_file *file, uint64_t offset, unsigned 
 void edo__open_file_resize(struct edo__open_file *file, uint64_t size, uint64_t bits);
 int edo__open_file_allocate(struct edo__open_file *file, uint64_t offset, uint64_t size,
                             uint64_t bits);
+
+/* Whether a sync of the file has failed that this handle has not reported yet. Now it has. */
+bool edo__open_file_take_error(struct edo__open_file *file);
 
 /* ---- Attributes and locks ---- */
 

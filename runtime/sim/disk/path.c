@@ -101,31 +101,3 @@ void edo__disk_set_cwd(struct edo__disk *disk, struct edo__inode *directory) {
     disk->cwd = edo__inode_use(disk, directory);
     edo__inode_release(disk, before);
 }
-
-struct search {
-    const struct edo__inode *inode;
-    const char *name;
-};
-
-static void note_name(const char *name, const struct edo__inode *inode, void *arg) {
-    struct search *search = arg;
-    if (inode == search->inode) search->name = name;
-}
-
-int edo__directory_path(const struct edo__inode *directory, char out[PATH_MAX]) {
-    if (directory->links == 0) return -ENOENT;
-    char *start = out + PATH_MAX - 1;
-    *start = '\0';
-    for (; directory->parent != directory; directory = directory->parent) {
-        struct search search = {directory, ""};
-        edo__inode_each_name(directory->parent, note_name, &search);
-        size_t length = strlen(search.name);
-        assert(length > 0); /* its parent has an entry for it */
-        if (length >= (size_t)(start - out)) return -ENAMETOOLONG;
-        start = memcpy(start - length, search.name, length);
-        *--start = '/';
-    }
-    if (!*start) *--start = '/';
-    memmove(out, start, strlen(start) + 1);
-    return 0;
-}

@@ -8,7 +8,7 @@
 #include "runtime/sim/core/preempt.h"
 #include "runtime/sim/disk/disk.h"
 #include "runtime/sim/disk/open_file.h"
-#include "runtime/sim/fault/fault.h"
+#include "runtime/sim/fault/kind.h"
 
 #include <string.h>
 
@@ -32,6 +32,8 @@ struct call {
     int flags;
     struct edo__access access;
     const edo_fault *fault;
+    bool sync_fails; /* its own write-back */
+    bool fails_late; /* it gives -EIO after its effect */
     edo_duration latency;
     edo_instant done_at;
     ssize_t result;
@@ -58,6 +60,7 @@ static struct call *call_of(struct edo__event *event) {
 static void complete(struct edo__event *event) {
     struct call *call = call_of(event);
     if (call->on_complete && call->result >= 0) call->on_complete(call);
+    if (call->fails_late && call->result >= 0) call->result = -EIO;
     edo__blocking_ends(&call->blocking);
     edo__operation_complete(call->operation, call->result);
     edo__sim_free(call);
@@ -84,6 +87,16 @@ void edo__disk_release_calls(edo_node *node) {
         begin(EDO__CONTAINER(link, struct request, operation.link)->call);
 }
 
+static const edo_fault *fault_at(const struct call *call, edo_fault_moment moment) {
+    edo__fault_count_call(call->node);
+    if (EDO__LIKELY(!edo__faults_watching)) return NULL;
+    const char *path = call->other_path ? call->other_path : call->path;
+    bool direct = call->file && (call->file->flags & O_DIRECT);
+    return edo__fault_strike_call(
+        &(struct edo__call){moment, call->node, .path = call->file ? call->file->path : path,
+                            .extent = call->size, .alignment = direct ? EDO__DIRECT_ALIGNMENT : 0});
+}
+
 /* EDO_AT_ONCE is for a call that no fault strikes. */
 static ssize_t submit(edo_op *op, edo_fault_moment moment, bool syncs, struct call made) {
     struct request *request = edo__operation_begin(op, take_effect);
@@ -91,10 +104,7 @@ static ssize_t submit(edo_op *op, edo_fault_moment moment, bool syncs, struct ca
     call->operation = &request->operation;
     call->node = call->file ? call->file->resource.node : edo__world.node;
     if (call->file) call->number = call->file->resource.number;
-    const char *path = call->file         ? call->file->path
-                       : call->other_path ? call->other_path
-                                          : call->path;
-    if (moment) call->fault = edo__fault_point(moment, call->node, NULL, path, call->size);
+    if (moment) call->fault = fault_at(call, moment);
     if (strikes(call, EDO_INJECT_DISK_ERROR)) call->result = -EIO;
     if (strikes(call, EDO_INJECT_DISK_FULL)) call->result = -ENOSPC;
 
@@ -109,10 +119,14 @@ static ssize_t submit(edo_op *op, edo_fault_moment moment, bool syncs, struct ca
     return EDO_PENDING;
 }
 
+static struct call *submitted(edo_op *op) {
+    return ((struct request *)(void *)op->backend)->call;
+}
+
 /* For reads, writes and syncs, which a task with inline_files makes as plain system calls. */
 static ssize_t submit_io(edo_op *op, edo_fault_moment moment, bool syncs, struct call made) {
     submit(op, moment, syncs, made);
-    struct call *call = ((struct request *)(void *)op->backend)->call;
+    struct call *call = submitted(op);
     const struct edo__sim_task *sim_task = call->operation->sim_task;
     if (!sim_task->domain_member.task->inline_files) return EDO_PENDING;
     call->blocking = (struct edo__blocking_call){
@@ -199,6 +213,8 @@ static ssize_t read_file(struct call *call) {
     if (call->size == 0 || call->offset >= content->size) return 0; /* however it is aligned */
     if (violates_direct_io(call)) return -EINVAL;
     call->size = EDO__MIN(call->size, content->size - call->offset);
+    edo__inode_evict(call->file->disk, call->file->inode, call->offset, call->size,
+                     call->file->flags & O_DIRECT);
     if (strikes(call, EDO_INJECT_BIT_FLIP)) flip_within(call);
     for (size_t i = 0, done = 0; done < call->size; i++) {
         struct iovec part = part_of(call, i, done);
@@ -247,33 +263,64 @@ static char *gather(const struct call *call) {
 
 static ssize_t write_file(struct call *call) {
     if (call->size == 0) return 0;
-    if (strikes(call, EDO_INJECT_DISK_SHORT_WRITE) && !(call->file->flags & O_DIRECT))
-        call->size = (size_t)call->fault->size;
+    if (strikes(call, EDO_INJECT_DISK_SHORT_WRITE)) call->size = (size_t)call->fault->size;
     ssize_t admitted = edo__open_file_check_write(call->file, call->size, &call->offset);
     if (violates_direct_io(call)) return -EINVAL;
     if (admitted < 0) return admitted;
     assert((size_t)admitted <= call->size);
     call->size = (size_t)admitted;
+    struct edo__content *content = &call->file->inode->content;
+    if (call->fails_late && !call->on_complete) {
+        /* Only the completion of a direct write moves the size. */
+        if (call->offset >= content->size) return -EIO;
+        call->size = EDO__MIN(call->size, content->size - call->offset);
+    }
     call->file->written_to = call->offset + call->size;
     char *gathered = call->parts ? gather(call) : NULL;
     store(call, gathered ? gathered : call->data);
     edo__sim_free(gathered);
+    call->mark = content->changes;
+    if (call->on_complete) content->pinned_until = EDO__MAX(content->pinned_until, call->done_at);
     return admitted;
 }
 
+/* A coin that is independent of the call's latency. */
+static bool toss(const struct call *call, uint64_t which) {
+    return edo__part_of(edo__mix(call->bits, which), 2);
+}
+
+/* If its sync fails, then either the pages' write-back has, or only the flush after it. */
 static void sync_written(struct call *call) {
-    if (call->size > 0)
-        edo__content_sync_range(&call->file->inode->content, call->offset, call->size);
+    struct edo__content *content = &call->file->inode->content;
+    content->errors += call->sync_fails;
+    if (call->sync_fails && toss(call, 1))
+        edo__content_fail_sync(content, call->mark, call->offset, call->size, call->bits);
+    if (edo__open_file_take_error(call->file))
+        call->result = -EIO;
+    else
+        edo__content_sync_range(content, call->offset, call->size);
 }
 
 static ssize_t disk_writev(void *context, edo_op *op, int number, const struct iovec *parts,
                            size_t count, uint64_t offset) {
-    struct call call = transfer_of(number, parts, count, offset);
-    if (!edo__open_file_allows(call.file, O_WRONLY)) return -EBADF;
-    bool syncs = call.file->flags & O_DSYNC; /* O_SYNC includes it */
-    call.effect = write_file;
-    call.on_complete = syncs ? sync_written : NULL;
-    return submit_io(op, EDO_AT_WRITE, syncs, call);
+    struct call made = transfer_of(number, parts, count, offset);
+    if (!edo__open_file_allows(made.file, O_WRONLY)) return -EBADF;
+    bool syncs = made.file->flags & O_DSYNC; /* O_SYNC includes it */
+    made.effect = write_file;
+    made.on_complete = syncs && made.size > 0 ? sync_written : NULL;
+    submit_io(op, EDO_AT_WRITE, syncs, made);
+    if (!(made.file->flags & (O_DSYNC | O_DIRECT)) || made.size == 0) return EDO_PENDING;
+
+    /* These writes wait for the device, whose error can come after it has taken the data. */
+    struct call *call = submitted(op);
+    if (strikes(call, EDO_INJECT_DISK_ERROR) && toss(call, 2)) {
+        call->result = 0;
+        call->sync_fails = call->fails_late = true;
+    } else if (syncs && call->result == 0) {
+        const edo_fault *fault = fault_at(call, EDO_AT_SYNC);
+        call->sync_fails = fault && fault->kind == EDO_INJECT_FAILED_SYNC;
+    }
+    return EDO_PENDING;
 }
 
 static ssize_t disk_write(void *context, edo_op *op, int number, const void *data, size_t size,
@@ -286,14 +333,15 @@ static ssize_t disk_write(void *context, edo_op *op, int number, const void *dat
 static void finish_sync(struct call *call) {
     struct edo__inode *inode = call->file->inode;
     if (S_ISDIR(inode->type)) {
-        edo__disk_sync_directory(edo__node_disk(call->node)->disk, inode, call->mark);
-    } else if (strikes(call, EDO_INJECT_FAILED_SYNC)) {
-        edo__content_fail_sync(&inode->content, call->mark);
-        call->result = -EIO;
-    } else {
+        edo__disk_sync_directory(call->file->disk, inode, call->mark);
+    } else if (call->sync_fails) {
+        inode->content.errors++;
+        edo__content_fail_sync(&inode->content, call->mark, 0, UINT64_MAX, call->bits);
+    } else if (!call->fails_late) {
         edo__content_sync(&inode->content, call->mark);
     }
-    if (call->result == 0 && call->flags == O_SYNC) inode->durable_access = inode->access;
+    call->fails_late |= edo__open_file_take_error(call->file);
+    if (!call->fails_late && call->flags == O_SYNC) inode->durable_access = inode->access;
 }
 
 static ssize_t disk_sync(void *context, edo_op *op, int number, bool data_only) {
@@ -303,11 +351,12 @@ static ssize_t disk_sync(void *context, edo_op *op, int number, bool data_only) 
     submit_io(op, S_ISDIR(inode->type) ? EDO_AT_SYNC_DIR : EDO_AT_SYNC, true,
               (struct call){
                   .on_complete = finish_sync, .file = file, .flags = data_only ? O_DSYNC : O_SYNC});
-    struct call *call = ((struct request *)(void *)op->backend)->call;
-    call->mark =
-        S_ISDIR(inode->type)
-            ? edo__node_disk(call->node)->disk->changes
-            : edo__content_begin_sync(&inode->content, !strikes(call, EDO_INJECT_FAILED_SYNC));
+    struct call *call = submitted(op);
+    call->sync_fails = strikes(call, EDO_INJECT_FAILED_SYNC);
+    /* One that reports another's error stops before its flush, and so makes nothing durable. */
+    call->fails_late = edo__open_file_take_error(file) || call->sync_fails;
+    call->mark = S_ISDIR(inode->type) ? file->disk->changes
+                                      : edo__content_begin_sync(&inode->content, !call->fails_late);
     return EDO_PENDING;
 }
 

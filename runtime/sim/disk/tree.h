@@ -14,7 +14,7 @@
 
 #include <limits.h>
 
-enum { EDO__DIRECT_ALIGNMENT = 512, EDO__UMASK = 022 };
+enum { EDO__DIRECT_ALIGNMENT = EDO__SECTOR_SIZE, EDO__UMASK = 022 };
 
 /* Recorded and never enforced, as for root. */
 struct edo__access {
@@ -24,7 +24,10 @@ struct edo__access {
 };
 
 struct edo__inode {
-    struct edo__list link; /* in the disk's `inodes` */
+    struct edo__list link;              /* in the disk's `inodes` */
+    struct edo__list touched, orphaned; /* in its lists of those names, or in none */
+    struct edo__list aliases;           /* its present names */
+    struct edo__list removals;          /* the changes in the journal that took a name from it */
     uint64_t id;
     size_t refs;  /* users, durable names, journal entries and a directory's own entries */
     size_t users; /* present names and open files: while it has any, it takes disk space */
@@ -39,11 +42,10 @@ struct edo__inode {
 
     /* Only for a directory. */
     struct edo__inode *parent;
-    struct edo__list names;
+    struct edo__list names; /* the present ones */
     size_t children, subdirectories;
-    uint64_t synced;            /* the last change that its syncs have covered */
-    bool emptied;               /* in a power cut: its removal survives */
-    struct edo__list reachable; /* in a power cut: a path leads to it */
+    uint64_t synced; /* the last change that its syncs have covered */
+    bool emptied;    /* in a power cut: its removal survives */
 
     char target[]; /* a symbolic link's */
 };
@@ -56,6 +58,10 @@ struct edo__disk {
     mode_t umask;
     struct edo__table names;
     struct edo__list inodes, journal;
+    struct edo__list touched; /* the inodes that have changed since the last power cut */
+    /* Files that have no user, and are kept because a power cut could undo their removal. */
+    struct edo__list orphaned;
+    uint64_t orphans, orphaned_pages;
     uint64_t inodes_made, changes;
     size_t journal_length;
     uint64_t pages_used, capacity; /* in pages */
@@ -92,9 +98,6 @@ int edo__disk_find_inode(struct edo__disk *disk, const char *path, int flags,
 struct edo__inode *edo__disk_cwd(const struct edo__disk *disk);
 void edo__disk_set_cwd(struct edo__disk *disk, struct edo__inode *directory);
 
-/* The absolute path that leads to it now. -ENOENT once it has been removed. */
-int edo__directory_path(const struct edo__inode *directory, char out[PATH_MAX]);
-
 /* ---- tree.c: each gives what its system call would ---- */
 
 /* The caller gives *out to edo__inode_release. Ignores O_TRUNC. */
@@ -111,14 +114,21 @@ int edo__disk_stat(struct edo__disk *disk, const char *path, bool follow, edo_st
 int edo__disk_chmod(struct edo__disk *disk, const char *path, mode_t mode);
 void edo__inode_stat(const struct edo__disk *disk, const struct edo__inode *inode, edo_stat *out);
 
+/* Call before these bytes are read or changed. Pages that a failed sync left clean may have been
+ * evicted since, and a direct transfer does not see the cache at all. */
+void edo__inode_evict(const struct edo__disk *disk, struct edo__inode *inode, uint64_t offset,
+                      uint64_t size, bool direct);
+
 /* ---- journal.c ---- */
 
 /* mode has the type too. target is a symbolic link's, or NULL. */
 struct edo__inode *edo__inode_new(struct edo__disk *disk, mode_t mode, const char *target);
 struct edo__inode *edo__inode_use(struct edo__disk *disk, struct edo__inode *inode);
 void edo__inode_release(struct edo__disk *disk, struct edo__inode *inode);
-/* Sets ctime, and with `content` mtime too. */
-void edo__inode_touch(const struct edo__disk *disk, struct edo__inode *inode, bool content);
+/* Follows every change to it. Sets ctime, and with `content` mtime too. */
+void edo__inode_touch(struct edo__disk *disk, struct edo__inode *inode, bool content);
+/* An absolute path that leads to it now. -ENOENT once it has been removed. */
+int edo__inode_path(const struct edo__inode *inode, char out[PATH_MAX]);
 
 struct edo__inode *edo__disk_child(struct edo__disk *disk, const struct edo__path_lookup *lookup);
 /* Visits the directory's present names. */

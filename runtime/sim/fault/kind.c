@@ -76,8 +76,9 @@ bool edo__fault_valid(const edo_fault *fault) {
 }
 
 /* The fewest bytes that a call must have for the kind to mean anything. */
-static size_t least_extent(edo_fault_kind kind) {
-    if (kind == EDO_INJECT_SHORT_WRITE || kind == EDO_INJECT_DISK_SHORT_WRITE) return 2;
+static size_t least_extent(edo_fault_kind kind, size_t alignment) {
+    if (kind == EDO_INJECT_SHORT_WRITE || kind == EDO_INJECT_DISK_SHORT_WRITE)
+        return 2 * EDO__MAX(alignment, 1);
     return edo__fault_kinds[kind].group == EDO_FAULT_CORRUPT;
 }
 
@@ -89,7 +90,8 @@ static bool path_fits(const char *pattern, const struct edo__call *call) {
 bool edo__fault_fits(const edo_fault *fault, const struct edo__call *call) {
     const struct edo__fault_kind *kind = &edo__fault_kinds[fault->kind];
     unsigned moments = fault->moment ? EDO__MOMENT(fault->moment) : kind->moments;
-    if (!(moments & EDO__MOMENT(call->moment)) || call->extent < least_extent(fault->kind))
+    if (!(moments & EDO__MOMENT(call->moment)) ||
+        call->extent < least_extent(fault->kind, call->alignment))
         return false;
     if (call->moment == EDO_AT_CALL && fault->size > 0) return false; /* no code comes between */
     /* Loopback has no wire to fail. */

@@ -45,6 +45,7 @@ struct edo__call {
     const edo_node *peer;
     const char *path;
     size_t extent;
+    size_t alignment; /* of a short write's size, or 0 */
     bool unstoppable; /* a knob: it holds for the whole run, whenever it is first read */
     bool starts_up;   /* only a rate that the test has set draws a fault for it */
     const struct edo__point_site *place; /* for a stall */

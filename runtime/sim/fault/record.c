@@ -154,10 +154,11 @@ static struct pending *waiting_for(const struct edo__call *call) {
     return NULL;
 }
 
-static void fit_size(edo_fault *fault, size_t extent) {
+static void fit_size(edo_fault *fault, const struct edo__call *call) {
+    size_t extent = call->extent, unit = EDO__MAX(call->alignment, 1);
     uint64_t size = (uint64_t)fault->size;
     if (fault->kind == EDO_INJECT_SHORT_WRITE || fault->kind == EDO_INJECT_DISK_SHORT_WRITE)
-        fault->size = (int64_t)(1 + (EDO__MAX(size, 1) - 1) % (extent - 1));
+        fault->size = (int64_t)(unit * (1 + (EDO__MAX(size / unit, 1) - 1) % (extent / unit - 1)));
     if (fault->kind == EDO_INJECT_BIT_FLIP || fault->kind == EDO_INJECT_WIRE_FLIP)
         fault->size = (int64_t)(size % (8 * extent));
 }
@@ -175,7 +176,7 @@ static const edo_fault *strike(edo_fault fault, const struct edo__call *call) {
         if (!lists_zone(&fault, call->node)) fault.node = call->node->name;
         fault.peer = call->peer ? call->peer->name : NULL;
     }
-    fit_size(&fault, call->extent);
+    fit_size(&fault, call);
     bool lasts = cuts_links || edo__is_crash(fault.kind) || edo__is_spell(fault.kind) ||
                  fault.kind == EDO_INJECT_VANISH;
     if (!lasts) return edo__fault_record(&fault);

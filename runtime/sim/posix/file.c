@@ -101,7 +101,7 @@ static void descriptor_closed(struct edo__description *description) {
 
 void edo__files_process_ends(edo_node *node) {
     edo__streams_orphan(edo__node_posix(node)->process);
-    edo__sim_free(edo__node_posix(node)->process->record_locks);
+    edo__record_locks_free(edo__node_posix(node)->process->record_locks);
     if (!edo__node_disk(node)->disk) return;
     edo__disk_set_cwd(edo__node_disk(node)->disk, NULL);
     edo__node_disk(node)->disk->umask = EDO__UMASK;
@@ -123,6 +123,13 @@ static void sync_append_flag(const struct edo__file *file) {
         file->opened->flags = (file->opened->flags & ~O_APPEND) | append;
     else if (file->location == EDO__HOST_WRITE)
         (void)EDO__HOST_CALL(fcntl(file->number, F_SETFL, append));
+}
+
+void edo__file_set_direct(struct edo__file *file, bool direct) {
+    if (!file->opened || !S_ISREG(file->opened->inode->type)) return;
+    int flag = direct ? O_DIRECT : 0;
+    file->description.flags = (file->description.flags & ~O_DIRECT) | flag;
+    file->opened->flags = (file->opened->flags & ~O_DIRECT) | flag;
 }
 
 static ssize_t transfer_at(const struct edo__file *file, bool writes, const struct iovec *parts,

@@ -56,6 +56,7 @@ struct edo__file *edo__file_of(struct edo__description *description); /* NULL fo
 void edo__stat_from(struct stat *out, const edo_stat *status);
 int edo__host_stat(int at, const char *path, int flags, struct stat *out);
 
+void edo__file_set_direct(struct edo__file *file, bool direct); /* as F_SETFL does */
 off_t edo__file_seek(int descriptor, off_t offset, int whence);
 int edo__file_sync(int descriptor, bool data_only);
 int edo__file_truncate(int descriptor, off_t size);
@@ -75,7 +76,7 @@ int edo__file_map(void **address, size_t size, int protection, int flags, int de
                   off_t offset);
 void edo__memory_mapped(const void *address, size_t size);
 void edo__file_unmapped(const void *address, size_t size);
-void edo__mappings_end(const struct edo__process *process); /* with NULL, all */
+void edo__mappings_end(const edo_node *node); /* with NULL, all */
 
 /* ---- host_paths.c ---- */
 
@@ -89,6 +90,7 @@ int edo__file_flock(int descriptor, int operation);
 int edo__record_lock(struct edo__file *file, int command, struct flock *request);
 /* Releases those that the description holds, or with NULL those of the process, in that file. */
 void edo__record_locks_release(const struct edo__file *file, const struct edo__file *owner);
+void edo__record_locks_free(struct edo__record_locks *locks); /* all released; accepts NULL */
 
 /* ---- stdio.c: see struct edo__file_hooks ---- */
 

@@ -45,19 +45,33 @@ int edo__file_flock(int descriptor, int operation) {
 
 /* ---- Record locks ---- */
 
-/* The ranges of one owner in one file do not overlap, and those of one type do not touch. */
 struct record {
-    struct edo__list link;
     uint64_t device, inode;
     const struct edo__file *owner; /* NULL for the process */
     uint64_t start, end;
     short type;
 };
 
+/* The ranges of one owner in one file do not overlap, and those of one type do not touch. */
+struct held {
+    struct edo__range of_owner, of_type;
+    struct record record;
+};
+
+/* A file's locks of one owner, or of one type whoever owns them. It exists while it has any. */
+struct lock_set {
+    struct edo__entry entry;
+    struct set_name {
+        uint64_t device, inode;
+        uintptr_t owner_or_type;
+    } name;
+    struct edo__range_tree ranges;
+};
+
 #define NO_END ((uint64_t)INT64_MAX + 1)
 
 struct edo__record_locks {
-    struct edo__list records;
+    struct edo__table sets;
     struct edo__lock lock;
     struct edo__list waiters;
 };
@@ -65,34 +79,100 @@ struct edo__record_locks {
 static struct edo__record_locks *locks_of(struct edo__process *process) {
     if (process->record_locks) return process->record_locks;
     struct edo__record_locks *locks = process->record_locks = edo__sim_new(sizeof *locks);
-    edo__list_init(&locks->records);
     edo__list_init(&locks->waiters);
     return locks;
 }
 
-static bool in_same_file(const struct record *a, const struct record *b) {
-    return a->device == b->device && a->inode == b->inode;
+void edo__record_locks_free(struct edo__record_locks *locks) {
+    if (locks) edo__table_destroy(&locks->sets);
+    edo__sim_free(locks);
 }
 
-static const struct record *find_conflict(const struct edo__record_locks *locks,
-                                          const struct record *wanted) {
-    EDO__LIST_EACH (link, &locks->records) {
-        const struct record *held = EDO__CONTAINER(link, struct record, link);
-        if (in_same_file(held, wanted) && held->owner != wanted->owner &&
-            held->start < wanted->end && wanted->start < held->end && wanted->type != F_UNLCK &&
-            (held->type == F_WRLCK || wanted->type == F_WRLCK))
-            return held;
+static struct set_name same_owner(const struct record *record) {
+    return (struct set_name){record->device, record->inode, (uintptr_t)record->owner};
+}
+
+static struct set_name of_type(const struct record *record, int type) {
+    return (struct set_name){record->device, record->inode, type == F_RDLCK ? 1 : 2};
+}
+
+static uint64_t key_of(struct set_name name) {
+    return edo__mix(edo__mix(name.device, name.inode), name.owner_or_type);
+}
+
+static struct lock_set *find_set(const struct edo__record_locks *locks, struct set_name name) {
+    EDO__TABLE_EACH (entry, &locks->sets, key_of(name)) {
+        struct lock_set *set = (struct lock_set *)entry;
+        if (memcmp(&set->name, &name, sizeof name) == 0) return set;
     }
     return NULL;
 }
 
-static void add_range(struct edo__list *records, struct record record, uint64_t start,
-                      uint64_t end) {
+static void add_to_set(struct edo__record_locks *locks, struct set_name name,
+                       struct edo__range *range, uint64_t start, uint64_t end) {
+    struct lock_set *set = find_set(locks, name);
+    if (!set) {
+        set = edo__sim_new(sizeof *set);
+        set->name = name;
+        edo__table_add(&locks->sets, &set->entry, key_of(name));
+    }
+    edo__range_add(&set->ranges, range, start, end);
+}
+
+static void remove_from_set(struct edo__record_locks *locks, struct set_name name,
+                            struct edo__range *range) {
+    struct lock_set *set = find_set(locks, name);
+    edo__range_remove(&set->ranges, range);
+    if (set->ranges.count > 0) return;
+    edo__table_remove(&locks->sets, &set->entry);
+    edo__sim_free(set);
+}
+
+/* The first of another owner's locks of that type that overlaps. */
+static const struct record *find_overlap(const struct edo__record_locks *locks,
+                                         const struct record *wanted, int type) {
+    const struct lock_set *set = find_set(locks, of_type(wanted, type));
+    if (!set) return NULL;
+    EDO__RANGE_EACH (range, &set->ranges, wanted->start, wanted->end) {
+        const struct record *held = &EDO__CONTAINER(range, struct held, of_type)->record;
+        if (held->owner != wanted->owner) return held;
+    }
+    return NULL;
+}
+
+static const struct record *find_conflict(const struct edo__record_locks *locks,
+                                          const struct record *wanted) {
+    if (wanted->type == F_UNLCK) return NULL;
+    const struct record *writer = find_overlap(locks, wanted, F_WRLCK);
+    const struct record *reader =
+        wanted->type == F_WRLCK ? find_overlap(locks, wanted, F_RDLCK) : NULL;
+    return reader && (!writer || reader->start < writer->start) ? reader : writer;
+}
+
+static void hold(struct edo__record_locks *locks, struct record record, uint64_t start,
+                 uint64_t end) {
     if (start >= end || record.type == F_UNLCK) return;
-    record.start = start;
-    record.end = end;
-    struct record *copy = memcpy(edo__sim_alloc(sizeof record), &record, sizeof record);
-    edo__list_push(records, &copy->link);
+    struct held *held = edo__sim_alloc(sizeof *held);
+    held->record = record;
+    held->record.start = start;
+    held->record.end = end;
+    add_to_set(locks, same_owner(&record), &held->of_owner, start, end);
+    add_to_set(locks, of_type(&record, record.type), &held->of_type, start, end);
+}
+
+/* Removes the first of the owner's locks that overlaps or touches. False if there is none. */
+static bool take_neighbour(struct edo__record_locks *locks, const struct record *wanted,
+                           struct record *out) {
+    const struct lock_set *set = find_set(locks, same_owner(wanted));
+    uint64_t start = wanted->start - (wanted->start > 0);
+    struct held *held =
+        set ? (struct held *)edo__range_first(&set->ranges, start, wanted->end + 1) : NULL;
+    if (!held) return false;
+    *out = held->record;
+    remove_from_set(locks, same_owner(out), &held->of_owner);
+    remove_from_set(locks, of_type(out, out->type), &held->of_type);
+    edo__sim_free(held);
+    return true;
 }
 
 /* Replaces what its owner holds in that range, splitting and merging as Linux's posix_lock_inode
@@ -100,25 +180,19 @@ static void add_range(struct edo__list *records, struct record record, uint64_t 
 static void apply(struct edo__record_locks *locks, struct record wanted) {
     assert(wanted.start < wanted.end);
     assert(wanted.end <= NO_END);
-    struct edo__list remainder_list = {&remainder_list, &remainder_list};
-    for (struct edo__list *link = locks->records.next, *next = NULL; link != &locks->records;
-         link = next) {
-        next = link->next;
-        struct record *held = EDO__CONTAINER(link, struct record, link);
-        if (!in_same_file(held, &wanted) || held->owner != wanted.owner ||
-            held->start > wanted.end || wanted.start > held->end)
-            continue;
-        if (held->type == wanted.type) {
-            wanted.start = EDO__MIN(wanted.start, held->start);
-            wanted.end = EDO__MAX(wanted.end, held->end);
-        }
-        add_range(&remainder_list, *held, held->start, wanted.start);
-        add_range(&remainder_list, *held, wanted.end, held->end);
-        edo__list_remove(link);
-        edo__sim_free(held);
+    struct record before = wanted, after = wanted;
+    bool releases = false;
+    for (struct record held; take_neighbour(locks, &wanted, &held);) {
+        if (held.start < wanted.start) before = held;
+        if (held.end > wanted.end) after = held;
+        releases |= held.type != wanted.type;
     }
-    add_range(&remainder_list, wanted, wanted.start, wanted.end);
-    edo__list_splice(&locks->records, &remainder_list);
+    uint64_t start = before.type == wanted.type ? before.start : wanted.start;
+    uint64_t end = after.type == wanted.type ? after.end : wanted.end;
+    hold(locks, before, before.start, start);
+    hold(locks, wanted, start, end);
+    hold(locks, after, end, after.end);
+    if (!releases) return;
     EDO__WOKEN(woken);
     edo__claim_all(&locks->waiters, 0, &woken);
     edo__wake_all(&woken);

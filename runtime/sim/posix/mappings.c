@@ -7,12 +7,12 @@
 #include <unistd.h>
 
 struct mapping {
-    struct edo__list link;
+    struct edo__range addresses, owner;
     struct edo__description *description; /* a reference */
-    uintptr_t start, end;
 };
 
-static struct edo__list mappings = {&mappings, &mappings};
+/* In the second, a mapping's range is the index of its node. */
+static struct edo__range_tree by_address, by_node;
 
 static struct edo__content *content_of(struct edo__description *description) {
     return &edo__file_of(description)->opened->inode->content;
@@ -34,14 +34,15 @@ int edo__file_map(void **address, size_t size, int protection, int flags, int de
     if (copy == MAP_FAILED) return -errno;
     /* The rest of the last page shows the file too. */
     size_t rounded_size = size + -size % (size_t)getpagesize();
+    edo__inode_evict(file->opened->disk, file->opened->inode, (uint64_t)offset, rounded_size,
+                     false);
     edo__content_read(content_of(description), copy, rounded_size, (uint64_t)offset);
     mprotect(copy, size, protection);
 
     struct mapping *mapping = edo__sim_new(sizeof *mapping);
     mapping->description = edo__description_get(descriptor);
-    mapping->start = (uintptr_t)copy;
-    mapping->end = mapping->start + size;
-    edo__list_push(&mappings, &mapping->link);
+    edo__range_add(&by_address, &mapping->addresses, (uintptr_t)copy, (uintptr_t)copy + size);
+    edo__range_add(&by_node, &mapping->owner, edo__world.node->index, edo__world.node->index + 1);
     content_of(description)->mappings++;
     *address = copy;
     return 0;
@@ -52,7 +53,8 @@ static struct edo__description *forget(struct mapping *mapping) {
     struct edo__description *description = mapping->description;
     assert(content_of(description)->mappings > 0);
     content_of(description)->mappings--;
-    edo__list_remove(&mapping->link);
+    edo__range_remove(&by_address, &mapping->addresses);
+    edo__range_remove(&by_node, &mapping->owner);
     edo__sim_free(mapping);
     return description;
 }
@@ -63,18 +65,14 @@ void edo__memory_mapped(const void *address, size_t size) {
 
 void edo__file_unmapped(const void *address, size_t size) {
     uintptr_t start = (uintptr_t)address;
-    for (struct edo__list *link = mappings.next; link != &mappings;) {
-        struct mapping *mapping = EDO__CONTAINER(link, struct mapping, link);
-        link = link->next;
-        if (start <= mapping->start && mapping->end <= start + size)
-            edo__description_put(&(struct edo__description *){forget(mapping)});
+    EDO__RANGE_EACH (range, &by_address, start, start + size) {
+        if (start <= range->start && range->end <= start + size)
+            edo__description_put(&(struct edo__description *){forget((struct mapping *)range)});
     }
 }
 
-void edo__mappings_end(const struct edo__process *process) {
-    for (struct edo__list *link = mappings.next; link != &mappings;) {
-        struct mapping *mapping = EDO__CONTAINER(link, struct mapping, link);
-        link = link->next;
-        if (!process || edo__file_of(mapping->description)->process == process) forget(mapping);
-    }
+void edo__mappings_end(const edo_node *node) {
+    uint64_t first = node ? node->index : 0, end = node ? first + 1 : UINT64_MAX;
+    EDO__RANGE_EACH (range, &by_node, first, end)
+        forget(EDO__CONTAINER(range, struct mapping, owner));
 }

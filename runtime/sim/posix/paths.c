@@ -37,7 +37,7 @@ static int join(const struct edo__file *directory, const char *name, char out[PA
     if (!directory || (directory->opened && !S_ISDIR(directory->opened->inode->type)))
         return -ENOTDIR;
     if (directory->opened)
-        rc = edo__directory_path(directory->opened->inode, out);
+        rc = edo__inode_path(directory->opened->inode, out);
     else
         stpcpy(out, directory->path);
     return rc < 0 ? rc : append(out, name, strlen(name));
@@ -291,9 +291,9 @@ static int resolve(struct edo__path given, char out[PATH_MAX]) {
     struct edo__path_lookup place;
     int rc = find_inode(&target, &inode);
     if (rc != 0) return rc;
-    if (S_ISDIR(inode->type)) return edo__directory_path(inode, out);
+    if (S_ISDIR(inode->type)) return edo__inode_path(inode, out);
     rc = edo__disk_resolve(disk(), target.path, 0, &place);
-    if (rc == 0) rc = edo__directory_path(place.directory, out);
+    if (rc == 0) rc = edo__inode_path(place.directory, out);
     return rc < 0 ? rc : append(out, place.name, place.length);
 }
 
@@ -312,7 +312,7 @@ static int change_directory(struct edo__path given) {
 }
 
 static int working_directory(char out[PATH_MAX]) {
-    return edo__directory_path(edo__disk_cwd(disk()), out);
+    return edo__inode_path(edo__disk_cwd(disk()), out);
 }
 
 static mode_t set_umask(mode_t mask) {

@@ -52,7 +52,7 @@ void edo__process_end(edo_node *node) {
     if (!process) return;
     assert(!process->crashed);
     process->crashed = true;
-    edo__mappings_end(process);
+    edo__mappings_end(node);
     while (!edo__list_empty(&process->descriptions))
         destroy(EDO__CONTAINER(process->descriptions.next, struct edo__description, link));
     edo__files_process_ends(node);
@@ -209,6 +209,8 @@ static int do_fcntl(int descriptor, int command, void *argument) {
     case F_GETFL: return description->flags;
     case F_SETFL:
         description->flags = (description->flags & ~SETTABLE_FLAGS) | (value & SETTABLE_FLAGS);
+        if (edo__file_of(description))
+            edo__file_set_direct(edo__file_of(description), value & O_DIRECT);
         return 0;
     default: break;
     }

@@ -192,26 +192,29 @@ static const char *preemption_line(const struct edo__preemption *one) {
                        edo__at_place(one->where));
 }
 
-/* Merges the failure's two ring buffers of lines, events and operations, and its preemptions. */
+/* Merges the failure's ring buffers of lines, and its preemptions. */
 static const char *last_lines(const struct edo__failure *failure) {
     const char *lines = "";
-    uint64_t next[2];
+    uint64_t next[EDO__LINE_RINGS];
     const struct edo__preemption *preemption = failure->preemptions;
-    for (size_t i = 0; i < 2; i++)
+    for (size_t i = 0; i < EDO__LINE_RINGS; i++)
         next[i] = failure->lines_noted[i] - EDO__MIN(failure->lines_noted[i], EDO__LAST_LINES);
     for (;;) {
-        const struct edo__last_line *heads[2] = {NULL, NULL};
-        for (size_t i = 0; i < 2; i++) {
-            if (next[i] < failure->lines_noted[i])
-                heads[i] = &failure->last_lines[i][next[i] % EDO__LAST_LINES];
+        const struct edo__last_line *oldest = NULL;
+        size_t ring = 0;
+        for (size_t i = 0; i < EDO__LINE_RINGS; i++) {
+            const struct edo__last_line *head = &failure->last_lines[i][next[i] % EDO__LAST_LINES];
+            if (next[i] == failure->lines_noted[i] || (oldest && oldest->number < head->number))
+                continue;
+            oldest = head;
+            ring = i;
         }
-        size_t older = !heads[0] || (heads[1] && heads[1]->number < heads[0]->number);
         while (preemption < failure->preemptions + failure->preemption_count &&
-               (!heads[older] || preemption->lines_before < heads[older]->number))
+               (!oldest || preemption->lines_before < oldest->number))
             lines = edo__format("%s%s", lines, preemption_line(preemption++));
-        if (!heads[older]) return lines;
-        lines = edo__format("%s%s\n", lines, heads[older]->text);
-        next[older]++;
+        if (!oldest) return lines;
+        lines = edo__format("%s%s\n", lines, oldest->text);
+        next[ring]++;
     }
 }
 

@@ -15,7 +15,7 @@ programs += {'sim/core/stepping': {
   'with': files('stalls.c'),
   'dependencies': declare_dependency(link_with: stepped, link_args: '-Wl,-z,lazy'),
 }}
-programs += {'sim/core/draws': {'on': ['sim'], 'with': files('alloc.c')}}
+programs += {'sim/core/draws': {'on': ['sim'], 'with': files('alloc.c', 'range_tree.c')}}
 programs += {'sim/core/blocking': {'on': ['sim'], 'with': files('spinning.c')}}
 
 plain_tally = static_library('plain-tally', 'tally/server.c', 'tally/state.c',

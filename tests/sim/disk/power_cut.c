@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-enum { CUTS = 400, MOST_OUTCOMES = 16 };
+enum { CUTS = 600, MOST_OUTCOMES = 16 };
 
 static edo_node *node;
 static unsigned tally[MOST_OUTCOMES];
@@ -96,10 +96,22 @@ OUTCOMES(a_sector_may_hold_any_version_since_the_sync, data, "b c d e") {
     }
 }
 
-OUTCOMES(an_append_may_leave_any_size_it_had_and_zeros, data, "o o0 oa o00 o0b oa0 oab") {
+OUTCOMES(an_append_may_leave_any_size_it_had_and_zeros_or_stale_bytes, data,
+         "o o0 o? oa o00 o?? o0b o?b oa0 oa? oab") {
     EDO_AUTO(edo_file) file = old_file(1, 0);
     write_sectors(file, 'a', 1, 1);
     write_sectors(file, 'b', 2, 1);
+}
+
+OUTCOMES(a_hole_never_holds_stale_bytes, data, "o o00 o0? o0a") {
+    EDO_AUTO(edo_file) file = old_file(1, 0);
+    write_sectors(file, 'a', 2, 1);
+}
+
+OUTCOMES(room_that_was_allocated_never_holds_stale_bytes, data, "empty 0 a") {
+    EDO_AUTO(edo_file) file = old_file(0, 0);
+    CHECK_OK(edo_file_allocate(file, 0, SECTOR));
+    write_sectors(file, 'a', 0, 1);
 }
 
 OUTCOMES(a_truncation_may_be_lost, data, "ooo o") {
@@ -114,7 +126,7 @@ OUTCOMES(what_a_synced_truncation_cut_off_never_comes_back, data, "o o00") {
     CHECK_OK(edo_file_truncate(file, 3 * SECTOR));
 }
 
-OUTCOMES(rewriting_a_file_in_place_may_leave_it_empty, data, "o empty 0 a") {
+OUTCOMES(rewriting_a_file_in_place_may_leave_it_empty, data, "o empty 0 ? a") {
     EDO_AUTO(edo_file) file = old_file(1, O_TRUNC);
     write_sectors(file, 'a', 0, 1);
 }
@@ -141,7 +153,7 @@ static edo_task *start_sync(edo_file *file) {
     return task;
 }
 
-OUTCOMES(a_sync_covers_only_what_came_before_it, data, "a b a0 b0 ab bb") {
+OUTCOMES(a_sync_covers_only_what_came_before_it, data, "a b a0 b0 a? b? ab bb") {
     EDO_AUTO(edo_file) file = old_file(0, 0);
     write_sectors(file, 'a', 0, 1);
     edo_task *sync = start_sync(file);
@@ -208,7 +220,7 @@ OUTCOMES(removing_the_target_before_a_rename_may_leave_none, a_and_b, "12 1- -1"
     CHECK_OK(rename_on(node, "a", "b"));
 }
 
-OUTCOMES(a_file_that_is_renamed_into_place_unsynced_may_be_empty, data, "empty 0 a") {
+OUTCOMES(a_file_that_is_renamed_into_place_unsynced_may_be_empty, data, "empty 0 ? a") {
     put_text(node, "data", "old");
     EDO_AUTO(edo_file) file = must_open(node, "new", O_WRONLY | O_CREAT);
     write_sectors(file, 'a', 0, 1);
@@ -301,6 +313,33 @@ TEST(the_oldest_of_thousands_of_changes_reach_the_disk_unasked, .seeds = 4) {
     position_among(" 1- -1 ", a_and_b());
 }
 
+/* Otherwise each removed file would stay in memory, since a power cut could bring it back. */
+TEST(the_oldest_removals_of_many_megabytes_reach_the_disk_unasked_and_no_other_change, .seeds = 1) {
+    static char megabyte[1 << 20];
+    static const char *const names[] = {"0", "1", "2", "3", "4", "5", "6", "7", "8", "9"};
+    node = start_node("node");
+    bool newest_came_back = false, older_name_lost = false;
+    while (!newest_came_back || !older_name_lost) {
+        CHECK_LE(edo_sim_node_boots(node), 60);
+        for (size_t i = 0; i < COUNT(names); i++)
+            CHECK_OK(edo_sim_put_file(node, names[i], megabyte, sizeof megabyte));
+        create_synced(node, "a", "1");
+        CHECK_OK(rename_on(node, "0", "moved"));
+        CHECK_OK(rename_on(node, "1", "moved"));
+        CHECK_OK(remove_on(node, "moved"));
+        for (size_t i = 2; i < COUNT(names); i++) CHECK_OK(remove_on(node, names[i]));
+        edo_sim_power_off(node);
+        CHECK(first_byte(node, "0") == '-' && first_byte(node, "1") == '-');
+        CHECK(first_byte(node, "moved") == '-');
+        ssize_t size = edo_sim_get_file(node, "9", NULL, 0);
+        CHECK(size == -ENOENT || size == sizeof megabyte);
+        newest_came_back |= size > 0;
+        older_name_lost |= first_byte(node, "a") == '-';
+        CHECK_OK(edo_sim_wipe(node));
+        edo_sim_restart(node);
+    }
+}
+
 /* ---- Attributes ---- */
 
 /* As "size in pages/pages taken/permissions". */
@@ -375,12 +414,9 @@ static edo_file *file_after_a_failed_sync(void) {
     return file;
 }
 
-OUTCOMES(a_failed_sync_reports_once_and_its_pages_read_back_but_are_lost, data, "ooooooooo") {
+OUTCOMES(a_failed_sync_reports_once_and_its_pages_are_lost, data, "ooooooooo") {
     EDO_AUTO(edo_file) file = file_after_a_failed_sync();
     CHECK_OK(edo_file_sync(file));
-    char byte = 0;
-    CHECK_OK(edo_file_read_exact_at(file, &byte, 1, PAGE));
-    CHECK_EQ(byte, 'a');
 }
 
 OUTCOMES(the_damage_of_a_failed_sync_outlasts_a_kill, data, "ooooooooo") {
@@ -388,13 +424,29 @@ OUTCOMES(the_damage_of_a_failed_sync_outlasts_a_kill, data, "ooooooooo") {
     kill_and_boot(node);
     EDO_AUTO(edo_file) file = must_open(node, "data", O_RDWR);
     CHECK_OK(edo_file_sync(file));
-    CHECK_HAS(data(), "aoooooooa");
 }
 
-OUTCOMES(writing_to_a_lost_page_makes_all_of_it_dirty_again, data, "aoboooooo") {
+OUTCOMES(writing_to_a_lost_page_makes_all_of_it_dirty_again_unless_it_was_evicted, data,
+         "aoboooooo ooboooooo") {
     EDO_AUTO(edo_file) file = file_after_a_failed_sync();
     write_sectors(file, 'b', 2, 1);
     CHECK_OK(edo_file_sync(file));
+}
+
+OUTCOMES(a_sync_that_reports_anothers_failure_makes_nothing_durable, data, "o b") {
+    EDO_AUTO(edo_file) file = old_file(1, 0);
+    EDO_AUTO(edo_file) other = must_open(node, "data", O_RDWR);
+    fail_next(EDO_INJECT_FAILED_SYNC);
+    CHECK_EQ(edo_file_sync(file), -EIO);
+    write_sectors(other, 'b', 0, 1);
+    CHECK_EQ(edo_file_sync(other), -EIO);
+}
+
+OUTCOMES(a_synchronous_write_that_failed_may_leave_its_data, data, "o a") {
+    static char sector[SECTOR];
+    EDO_AUTO(edo_file) file = old_file(1, O_DSYNC);
+    fail_next(EDO_INJECT_FAILED_SYNC);
+    CHECK_EQ(edo_file_write_at(file, memset(sector, 'a', SECTOR), SECTOR, 0), -EIO);
 }
 
 OUTCOMES(a_lost_page_that_is_dirty_again_may_survive_unsynced, data,
@@ -403,7 +455,7 @@ OUTCOMES(a_lost_page_that_is_dirty_again_may_survive_unsynced, data,
     write_sectors(file, 'b', 8, 1);
 }
 
-OUTCOMES(an_append_that_failed_to_sync_leaves_zeros_behind_what_was_durable, data, "o0000000b") {
+OUTCOMES(an_append_that_failed_to_sync_leaves_zeros_or_stale_bytes, data, "o0000000b o???????b") {
     EDO_AUTO(edo_file) file = old_file(1, 0);
     write_sectors(file, 'a', 1, 7);
     fail_next(EDO_INJECT_FAILED_SYNC);

@@ -21,12 +21,17 @@ static struct {
     struct version {
         size_t size;
         char bytes[LARGEST];
-    } versions[LONGEST_HISTORY + 1];
+    } versions[2 * LONGEST_HISTORY + 1];
     size_t latest;
     size_t oldest[SECTORS], oldest_size; /* the first versions that may still come back */
     size_t least_size;                   /* a synchronous write's end, until a truncation */
     size_t least_size_since;
     bool abandoned[SECTORS]; /* by a failed sync, and not written since */
+    bool unreported;         /* that failure, to the synchronous handle */
+    bool grown[SECTORS];     /* written beyond a size that may be the disk's, and not synced */
+    /* As of the start of the latest call, since a page may be evicted during it. */
+    bool was_abandoned[SECTORS];
+    size_t was_oldest[SECTORS];
 } file;
 
 static struct version *next_version(void) {
@@ -49,18 +54,29 @@ static bool completed(int rc) {
     return rc == 0;
 }
 
+static void make_durable(size_t sector) {
+    file.oldest[sector] = file.latest;
+    file.grown[sector] = false;
+}
+
 static bool write_somewhere(edo_file *handle, bool synchronous) {
     size_t start = draw_position() % LARGEST;
     size_t end = start + 1 + (below(2) ? draw_position() : below(100)) % (LARGEST - start);
     struct version *version = next_version();
     edo_random_bytes(version->bytes + start, end - start);
     if (end > version->size) version->size = end;
-    if (!completed(edo_file_write_all_at(handle, version->bytes + start, end - start, start)))
-        return false;
+    for (size_t i = start / SECTOR; i * SECTOR < end; i++) {
+        for (size_t old = file.oldest_size; old < file.latest; old++)
+            file.grown[i] |= file.versions[old].size <= i * SECTOR;
+    }
+    int rc = edo_file_write_all_at(handle, version->bytes + start, end - start, start);
+    if (rc == -EBADF) return false;
+    CHECK_EQ(rc, synchronous && file.unreported ? -EIO : 0);
+    if (synchronous) file.unreported = false;
     for (size_t i = start / PAGE * PAGE / SECTOR; i < (end + PAGE - 1) / PAGE * PAGE / SECTOR; i++)
         file.abandoned[i] = false;
-    if (!synchronous) return true;
-    for (size_t i = start / SECTOR; i * SECTOR < end; i++) file.oldest[i] = file.latest;
+    if (!synchronous || rc < 0) return true;
+    for (size_t i = start / SECTOR; i * SECTOR < end; i++) make_durable(i);
     file.least_size = end;
     file.least_size_since = file.latest;
     return true;
@@ -76,7 +92,7 @@ static bool truncate_somewhere(edo_file *handle) {
 static bool sync_file(edo_file *handle) {
     if (!completed(below(2) ? edo_file_sync(handle) : edo_file_sync_data(handle))) return false;
     for (size_t i = 0; i < SECTORS; i++) {
-        if (!file.abandoned[i]) file.oldest[i] = file.latest;
+        if (!file.abandoned[i]) make_durable(i);
     }
     file.oldest_size = file.latest;
     return true;
@@ -88,6 +104,7 @@ static bool fail_to_sync(edo_file *handle) {
     int rc = edo_file_sync(handle);
     CHECK(rc == -EIO || rc == -EBADF);
     for (size_t i = 0; i < SECTORS; i++) file.abandoned[i] = true;
+    file.unreported = true;
     return rc == -EIO;
 }
 
@@ -120,13 +137,40 @@ static bool may_have_size(size_t size) {
     return false;
 }
 
+/* An evicted page reverts to an old version, which a write may then cover in part. */
+static bool may_have_reverted(const struct version *found, size_t sector) {
+    if (!file.abandoned[sector] && !file.was_abandoned[sector]) return false;
+    for (size_t old = file.was_oldest[sector]; old <= file.latest; old++) {
+        size_t at = sector * SECTOR;
+        while (at < (sector + 1) * SECTOR &&
+               (at >= found->size || found->bytes[at] == file.versions[old].bytes[at] ||
+                found->bytes[at] == file.versions[file.latest].bytes[at]))
+            at++;
+        if (at == (sector + 1) * SECTOR) return true;
+    }
+    return false;
+}
+
+static void check_what_reads_back(void) {
+    const struct version *found = read_back();
+    const struct version *latest = &file.versions[file.latest];
+    CHECK_EQ(found->size, latest->size);
+    for (size_t i = 0; i < SECTORS; i++) {
+        if (memcmp(found->bytes + i * SECTOR, latest->bytes + i * SECTOR, SECTOR) != 0)
+            CHECK(may_have_reverted(found, i));
+    }
+    if (memcmp(found, latest, sizeof *found) != 0) *next_version() = *found;
+    memcpy(file.was_abandoned, file.abandoned, sizeof file.abandoned);
+    memcpy(file.was_oldest, file.oldest, sizeof file.oldest);
+}
+
 static bool may_hold(const struct version *found, size_t sector) {
     size_t start = sector * SECTOR;
     size_t length = found->size - start < SECTOR ? found->size - start : SECTOR;
     for (size_t i = file.oldest[sector]; i <= file.latest; i++) {
         if (memcmp(file.versions[i].bytes + start, found->bytes + start, length) == 0) return true;
     }
-    return false;
+    return file.grown[sector] || may_have_reverted(found, sector);
 }
 
 /* The power goes between two calls, or during one. */
@@ -138,7 +182,7 @@ static void play_history_of_file(void) {
                                          .at = edo_after((edo_duration)below(EDO_MS(80)))}));
     for (size_t left = 1 + below(LONGEST_HISTORY); left > 0; left--) {
         if (!change_file(plain, synchronous) || !edo_sim_node_up(node)) break;
-        CHECK_OK(memcmp(read_back(), &file.versions[file.latest], sizeof(struct version)));
+        check_what_reads_back();
     }
     CHECK_OK(edo_sim_node_wait(node, NULL));
 }
@@ -154,6 +198,49 @@ TEST(a_power_cut_leaves_a_file_only_what_posix_allows, .seeds = 100) {
         memset(&file, 0, sizeof file);
         file.versions[0] = *found;
         edo_sim_restart(node);
+    }
+}
+
+/* ---- The room that one file takes ---- */
+
+enum { ROOM_PAGES = 64 };
+
+static uint64_t pages_between(size_t first, size_t end) {
+    return (end < ROOM_PAGES ? UINT64_C(1) << end : 0) - (UINT64_C(1) << first);
+}
+
+static int64_t pages_taken(void) {
+    EDO_AUTO(edo_file) handle = must_open(node, "data", O_RDONLY);
+    edo_stat status;
+    CHECK_OK(edo_file_stat(handle, &status));
+    return (int64_t)(status.allocated / PAGE);
+}
+
+/* Only allocations are left unsynced, so a cut keeps all of them or none. */
+TEST(a_file_takes_the_pages_that_were_written_or_allocated, .seeds = 10) {
+    node = start_node("node");
+    put_text(node, "data", "");
+    uint64_t taken = 0, durable = 0;
+    for (int step = 0; step < 200; step++) {
+        EDO_AUTO(edo_file) handle = must_open(node, "data", O_RDWR);
+        size_t first = below(ROOM_PAGES - 6), count = 1 + below(6), choice = below(8);
+        if (choice == 0) {
+            cut_power_and_boot(node);
+            if (pages_taken() != __builtin_popcountll(taken)) taken = durable;
+        } else if (choice == 1) {
+            CHECK_OK(edo_file_truncate(handle, first * PAGE));
+            CHECK_OK(edo_file_truncate(handle, ROOM_PAGES * PAGE));
+            taken &= pages_between(0, first);
+        } else if (choice == 2) {
+            CHECK_OK(edo_file_write_all_at(handle, "x", 1, first * PAGE));
+            taken |= pages_between(first, first + 1);
+        } else {
+            CHECK_OK(edo_file_allocate(handle, first * PAGE, count * PAGE));
+            taken |= pages_between(first, first + count);
+        }
+        if (choice == 1 || choice == 2) CHECK_OK(edo_file_sync(handle));
+        if (choice <= 2) durable = taken;
+        CHECK_EQ(pages_taken(), __builtin_popcountll(taken));
     }
 }
 

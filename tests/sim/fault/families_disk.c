@@ -145,12 +145,100 @@ static int commit_and_cut_power(void *arg) {
 
 PROOF(only_a_failed_sync_loses_a_synced_write, commit_and_cut_power, DISK, FAILED_SYNC, FAILED_SYNC)
 
-/* ---- Bit flip: what is only ever read is not checked ---- */
+/* ---- Failed sync: a write with O_DSYNC that fails is taken to have had no effect ---- */
+
+static void write_synchronously(edo_file *file, unsigned number) {
+    EDO_AUTO(edo_file) log = NULL;
+    if (edo_file_open(&log, "f", O_RDWR | O_DSYNC, 0) < 0) return;
+    struct record record = record_of(number), before = on_disk(edo_sim_self(), 0);
+    if (edo_file_write_at(log, &record, sizeof record, 0) != -EIO) return;
+    if (fixed) put_until_done(log, 0, before);
+    PROMISE(same(on_disk(edo_sim_self(), 0), before));
+}
+
+DISK_PROOF(a_synchronous_write_that_fails_may_be_there, write_synchronously, DISK, DISK_ERROR,
+           FAILED_SYNC)
+
+/* ---- Failed sync: the pages are read back from the cache, to be written again ---- */
+
+static void rewrite_after_failure(edo_file *file, unsigned number) {
+    struct record record = record_of(number);
+    put_until_done(file, 0, record);
+    while (edo_file_sync(file) < 0 && !edo_cancelled()) {
+        if (!fixed) record = on_disk(edo_sim_self(), 0);
+        put_until_done(file, 0, record);
+    }
+    PROMISE(same(on_disk(edo_sim_self(), 0), record_of(number)));
+}
+
+DISK_PROOF(only_a_failed_sync_lets_a_page_revert, rewrite_after_failure, DISK, FAILED_SYNC,
+           FAILED_SYNC)
+
+/* ---- Failed sync: two writers share a handle, so only one of them hears of it ---- */
+
+static void commit_beside_another(edo_file *shared, unsigned number) {
+    EDO_AUTO(edo_file) own = NULL;
+    if (fixed && edo_file_open(&own, "f", O_RDWR, 0) < 0) return;
+    put_until_done(own ? own : shared, 0, record_of(number));
+    edo_file_sync(shared); /* the other writer's */
+    if (edo_file_sync(own ? own : shared) < 0) return;
+    CHECK_OK(edo_sleep(EDO_MS(100)));
+    PROMISE(same(on_disk(edo_sim_self(), 0), record_of(number)));
+}
+
+DISK_PROOF(only_a_handle_of_its_own_tells_a_writer_of_a_failed_sync, commit_beside_another, DISK,
+           FAILED_SYNC, FAILED_SYNC)
+
+/* ---- Short write: with O_DIRECT it is taken to be impossible ---- */
+
+static void write_directly(edo_file *file, unsigned number) {
+    static _Alignas(512) char block[4096], found[sizeof block];
+    EDO_AUTO(edo_file) direct = NULL;
+    if (edo_file_open(&direct, "g", O_RDWR | O_CREAT | O_DIRECT, 0600) < 0) return;
+    memset(block, (char)number, sizeof block);
+    ssize_t rc = fixed ? edo_file_write_all_at(direct, block, sizeof block, 0)
+                       : edo_file_write_at(direct, block, sizeof block, 0);
+    CHECK(rc != -EINVAL);
+    edo_sim_get_file(edo_sim_self(), "g", found, sizeof found);
+    PROMISE(rc < 0 || memcmp(block, found, sizeof block) == 0);
+}
+
+DISK_PROOF(a_direct_write_may_be_short_too, write_directly, DISK, DISK_SHORT_WRITE,
+           DISK_SHORT_WRITE)
+
+/* ---- Power cut: whatever is not zero at the end of a log is taken for a record ---- */
 
 static bool is_whole(struct record record) {
     return !record.text[15] &&
            same(record, record_of((unsigned)strtoul(record.text + 1, NULL, 10)));
 }
+
+static int recover_and_append(void *arg) {
+    struct {
+        struct record record;
+        char padding[512 - sizeof(struct record)];
+    } entry;
+    EDO_AUTO(edo_file) file = NULL;
+    CHECK_OK(edo_file_open(&file, "log", O_RDWR | O_CREAT, 0600));
+    unsigned count = 0;
+    while (edo_file_read_exact_at(file, &entry, sizeof entry, count * sizeof entry) == 0 &&
+           (fixed ? is_whole(entry.record) : entry.record.text[0] != 0))
+        PROMISE(same(entry.record, record_of(count++)));
+    for (; edo_sleep(EDO_MS(20)) == 0; count++) {
+        entry.record = record_of(count);
+        if (edo_file_write_all_at(file, &entry, sizeof entry, count * sizeof entry) < 0) break;
+        if (edo_file_sync(file) < 0) break;
+    }
+    return 0;
+}
+
+static int keep_a_log(void *arg) {
+    return serve(recover_and_append);
+}
+
+PROOF(only_a_power_cut_leaves_stale_bytes, keep_a_log, CRASH, POWER_CUT, POWER_CUT)
+
+/* ---- Bit flip: what is only ever read is not checked ---- */
 
 static void read_settings(edo_file *file, unsigned number) {
     struct record record = get(file, 0);

@@ -400,7 +400,6 @@ TEST(a_failed_sync_is_reported_once_and_its_data_is_gone_after_a_power_cut) {
     INJECT(FAILED_SYNC, .node = NULL);
     edo_node *node = START("a", sync_twice);
     CHECK_OK(edo_sim_node_wait(node, NULL));
-    expect_content(node, "bbbb");
     edo_sim_power_off(node);
     expect_content(node, "aaaa");
 }

@@ -330,6 +330,37 @@ FILE_TEST(record_locks_split_and_merge) {
     FAILS(lock(open("f", O_RDONLY), F_SETLK, F_WRLCK, 0, 1), EBADF);
 }
 
+enum { LOCKED_BYTES = 24, LOCK_OWNERS = 3 };
+
+/* The type that each owner has on each byte. */
+static short lock_types[LOCK_OWNERS][LOCKED_BYTES];
+
+static bool is_in_the_way(size_t owner, int type, size_t start, size_t end) {
+    for (size_t other = 0; other < LOCK_OWNERS; other++) {
+        for (size_t i = start; other != owner && type != F_UNLCK && i < end; i++) {
+            short held = lock_types[other][i];
+            if (held == F_WRLCK || (held == F_RDLCK && type == F_WRLCK)) return true;
+        }
+    }
+    return false;
+}
+
+FILE_TEST(random_record_locks_conflict_byte_by_byte) {
+    static const short types[] = {F_RDLCK, F_WRLCK, F_UNLCK, F_UNLCK};
+    const int fds[LOCK_OWNERS] = {make("f", ""), open("f", O_RDWR), open("f", O_RDWR)};
+    for (size_t owner = 0; owner < LOCK_OWNERS; owner++)
+        for (size_t i = 0; i < LOCKED_BYTES; i++) lock_types[owner][i] = F_UNLCK;
+    for (int step = 0; step < 1000; step++) {
+        size_t owner = edo_random_range(0, LOCK_OWNERS);
+        size_t start = edo_random_range(0, LOCKED_BYTES - 6), end = start + edo_random_range(1, 8);
+        short type = types[edo_random_range(0, COUNT(types))];
+        int rc = lock(fds[owner], owner ? F_OFD_SETLK : F_SETLK, type, (off_t)start,
+                      (off_t)(end - start));
+        CHECK_EQ(rc, -is_in_the_way(owner, type, start, end));
+        for (size_t i = start; rc == 0 && i < end; i++) lock_types[owner][i] = type;
+    }
+}
+
 FILE_TEST(any_close_drops_the_posix_locks_of_the_process) {
     int a = make("f", ""), b = open("f", O_RDWR);
     CHECK(lock(a, F_SETLK, F_WRLCK, 0, 0) == 0 && lockf(b, F_TLOCK, 0) == 0);
