@@ -30,3 +30,7 @@ void ofstream_append(const char *path, const char *text) {
 void start_std_thread() {
     std::thread([] {}).join();
 }
+
+unsigned hardware_concurrency() {
+    return std::thread::hardware_concurrency();
+}

@@ -1,5 +1,6 @@
 /* Unmodified shared libraries inside a run. */
 #include "tests/libc-hooks/cxx_library.h"
+#include "tests/libc-hooks/namesakes.h"
 #include "tests/libc-hooks/repeat.h"
 
 #include <openssl/err.h>
@@ -7,6 +8,14 @@
 #include <sys/socket.h>
 #include <unistd.h>
 #include <uuid.h>
+
+TEST(a_librarys_own_error_and_login_stay_its_own, .seeds = 1) {
+    CHECK_EQ(call_namesakes(), 1321);
+}
+
+TEST(hardware_concurrency_counts_the_nodes_workers, .seeds = 1, .workers = 7) {
+    CHECK_EQ(hardware_concurrency(), 7);
+}
 
 TEST(chrono_reads_and_passes_virtual_time, .seeds = 1) {
     chrono_sleep(EDO_SEC(3600));

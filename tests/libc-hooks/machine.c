@@ -13,6 +13,7 @@
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
 #include <sys/time.h>
+#include <sys/timeb.h>
 #include <sys/times.h>
 #include <sys/timex.h>
 #include <sys/utsname.h>
@@ -42,11 +43,14 @@ TEST(a_node_has_its_own_name_and_id, .seeds = 1) {
     CHECK_NE(ids[0], ids[1]);
 }
 
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations" /* ftime */
+
 static int check_clocks(void *arg) {
     struct sysinfo info;
     struct rusage usage;
     struct tms spent;
     struct timeval now;
+    struct timeb coarse;
     struct timex ntp = {0};
     CHECK_OK(syscall(SYS_nanosleep, &(struct timespec){60, 0}, NULL));
     CHECK_OK(syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &(struct timespec){40, 0}, NULL));
@@ -60,6 +64,8 @@ static int check_clocks(void *arg) {
     CHECK_EQ(usage.ru_minflt, 0);
     CHECK_OK(syscall(SYS_gettimeofday, &now, NULL));
     CHECK_EQ(now.tv_sec, edo_wall_clock() / EDO_SEC(1));
+    CHECK_OK(ftime(&coarse));
+    CHECK_EQ(coarse.time * 1000 + coarse.millitm, edo_wall_clock() / EDO_MS(1));
     CHECK_EQ(adjtimex(&ntp), TIME_OK);
     CHECK_EQ(ntp.time.tv_sec, now.tv_sec);
     return 0;

@@ -14,8 +14,11 @@ test('libc-hooks/exports', find_program('python3'),
 # Other people's code, which reaches libc from shared libraries.
 if not meson.is_cross_build()
   add_languages('cpp', native: false)
+  namesakes = shared_library('namesakes', 'namesakes.c', include_directories: all_includes,
+    c_args: cc.get_supported_arguments('-fsemantic-interposition'))
   programs += {'libc-hooks/libraries': {
     'on': ['sim'],
     'with': files('cxx_library.cpp'),
-    'dependencies': [dependency('libcrypto'), dependency('uuid')]}}
+    'dependencies': [dependency('libcrypto'), dependency('uuid'),
+                     declare_dependency(link_with: namesakes)]}}
 endif

@@ -101,6 +101,8 @@ ACT(by_gethostbyname, KEEP(gethostbyname("test")))
 ACT(by_lrand48, KEEP(lrand48()))
 ACT(by_getenv, KEEP(getenv("MODE")))
 ACT(by_setenv, CHECK_OK(setenv("OTHER", "1", true)))
+ACT(by_clearenv, CHECK_OK(clearenv()))
+ACT(by_srand48, srand48(1))
 /* NOLINTEND(concurrency-mt-unsafe) */
 
 PLAIN_TEST(functions_that_are_not_thread_safe_race_on_what_libc_keeps) {
@@ -111,6 +113,8 @@ PLAIN_TEST(functions_that_are_not_thread_safe_race_on_what_libc_keeps) {
     EXPECT_RACE("in gethostbyname", by_gethostbyname, by_gethostbyname);
     EXPECT_RACE("in lrand48", by_lrand48, by_lrand48);
     EXPECT_RACE("variable environment", by_getenv, by_setenv);
+    EXPECT_RACE("in clearenv", by_getenv, by_clearenv);
+    EXPECT_RACE("in srand48", by_lrand48, by_srand48);
     EXPECT_NO_RACE(by_getenv, by_getenv, .before = by_setenv);
     EXPECT_NO_RACE(by_strtok, by_localtime, .before = by_strtok);
     EXPECT_NO_RACE(by_strtok, by_strtok, .workers = 1);
