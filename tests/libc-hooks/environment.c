@@ -91,6 +91,8 @@ PLAIN_TEST(the_time_zone_goes_with_the_environment) {
     CHECK_EQ(hour_at_the_epoch(), 1);
 }
 
+/* NOLINTBEGIN(cert-msc30-c,cert-msc50-cpp,cert-msc32-c,cert-msc51-cpp) */
+
 /* Mixes what every call gives. In a run, other nodes draw between any two. */
 static uint64_t use_generators(void) {
     int32_t table[16];
@@ -141,3 +143,5 @@ TEST(unseeded_generators_start_as_in_a_new_process, .seeds = 1) {
     CHECK_EQ(lrand48(), 0);
     CHECK_EQ(lrand48(), 2116118);
 }
+
+/* NOLINTEND(cert-msc30-c,cert-msc50-cpp,cert-msc32-c,cert-msc51-cpp) */

@@ -202,8 +202,10 @@ TEST(settings_belong_to_a_thread_of_one_boot_and_leave_the_host_alone, .seeds = 
     CHECK_OK(memcmp(&before, &after, sizeof after));
 }
 
-static void leave_a_file(int number) {
-    edo_sim_put_file(edo_sim_self(), "signalled", "", 0);
+static volatile sig_atomic_t signalled;
+
+static void note_signal(int number) {
+    signalled = number;
 }
 
 static int look_for_others(void *arg) {
@@ -213,9 +215,10 @@ static int look_for_others(void *arg) {
     CHECK_OK(getgroups(0, NULL));
     CHECK_OK(pipe(ends));
     CHECK_FAILS(tcgetattr(ends[0], &(struct termios){0}), ENOTTY);
-    signal(SIGWINCH, leave_a_file);
+    signalled = 0;
+    signal(SIGWINCH, note_signal);
     CHECK_OK(kill(0, SIGWINCH));
-    return unlink("signalled");
+    return signalled != SIGWINCH;
 }
 
 TEST(a_node_has_one_process_and_no_terminal, .seeds = 1) {

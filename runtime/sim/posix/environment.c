@@ -64,7 +64,7 @@ static void copy_for(edo_node *node, char **entries) {
     struct edo__environment *environment = environment_of(node);
     size_t count = count_of(entries), capacity = count + count / 2 + 2;
     char **array = (char **)edo__sim_new(capacity * sizeof *array);
-    if (count > 0) memcpy((void *)array, (const void *)entries, count * sizeof *array);
+    if (entries) memcpy((void *)array, (const void *)entries, count * sizeof *array);
     if (entries == environment->array) edo__sim_free((void *)entries);
     environment->array = array;
     environment->capacity = capacity;

@@ -9,7 +9,7 @@
 extern const struct edo__thread_hooks edo__sim_thread_hooks;
 
 /* Of the running node's simulated thread with that number; NULL if it has none. */
-struct edo__thread_settings *edo__thread_settings_of(int number);
+struct edo__thread_settings *edo__thread_settings_of(int wanted);
 
 /* None of the node's tasks is left. */
 void edo__threads_end(edo_node *node);
