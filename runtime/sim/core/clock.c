@@ -10,6 +10,7 @@
 
 enum { TICKS_PER_ADVANCE = 10000 };
 #define BUSY_ADVANCE EDO_MS(1)
+#define TICK (BUSY_ADVANCE / TICKS_PER_ADVANCE)
 #define SPIN_LIMIT EDO_SEC(1)
 /* Of the time between two of a task's ticks, no more than this counts as its spinning. It may have
  * been kept from running while another spun. */
@@ -143,6 +144,15 @@ static void add_ticks(unsigned ticks) {
     move_to(edo__add_saturating(edo__world.now, BUSY_ADVANCE));
 }
 
+/* So that what a task polls for does not take a whole advance for each of its hops. */
+static void reach_next_event(void) {
+    edo_duration gap = edo__next_event_at - edo__world.now;
+    if (gap <= 0 || gap > queue.ticks * TICK) return;
+    queue.ticks -= (unsigned)(gap / TICK);
+    queue.busy += gap;
+    move_to(edo__next_event_at);
+}
+
 /* A ported program's main is one more of its threads. */
 static bool may_poll(const struct edo__sim_task *sim_task) {
     const edo_task *task = sim_task->domain_member.task;
@@ -171,6 +181,7 @@ void edo__clock_spin(unsigned ticks) {
     if (EDO__LIKELY(!spin->lasted)) return;
     spin->own_ticks += EDO__MAX(ticks, 1U);
     add_ticks(ticks);
+    reach_next_event();
 }
 
 void edo__clock_tick(void) {

@@ -61,4 +61,9 @@ enum {
 /* The running task has done work that costs so many ticks if it spins, and otherwise none. */
 void edo__clock_spin(unsigned ticks);
 
+static inline void edo__clock_system_call(void) {
+    edo__clock_tick();
+    edo__clock_spin(EDO__SYSTEM_CALL_TICKS);
+}
+
 #endif

@@ -14,6 +14,9 @@
 
 /* A task that passes this many points without waiting may be spinning on another. */
 enum { POINTS_PER_SLICE = 256 };
+/* A step that cannot be preempted still lets the world go on once it is this long and time has
+ * passed in it. A shorter one may only have happened to be running when the clock moved. */
+enum { POINTS_OF_A_POLLING_LOOP = 16 * POINTS_PER_SLICE };
 /* After this many steps with a task preempted, a node that keeps other nodes waiting has no more of
  * its tasks preempted, until all have finished their steps. */
 enum { MAX_STEPS_ALONE = 64 };
@@ -111,13 +114,20 @@ static void offer_switch(struct edo__sim_task *sim_task, const void *where, bool
     preempt(sim_task, next);
 }
 
-/* If time has passed in the step, what the task spins on may have to come from another node or from
- * an event. */
+static bool is_job(const struct edo__sim_task *sim_task) {
+    return sim_task->domain_member.task->blocking && !sim_task->thread;
+}
+
+/* If time has passed in the step, what the task spins on may have to come from another node, a job
+ * or an event. The task keeps its worker meanwhile. */
 static void end_slice(struct edo__sim_task *sim_task, const void *where) {
     edo__clock_tick();
-    if (!can_be_preempted(sim_task)) return;
+    bool time_has_passed = sim_task->step_began != edo__world.now;
+    if ((is_job(sim_task) || !can_be_preempted(sim_task)) &&
+        (!time_has_passed || sim_task->points < POINTS_OF_A_POLLING_LOOP))
+        return;
     edo__strategy_end_epoch();
-    if (sim_task->step_began == edo__world.now)
+    if (!time_has_passed)
         offer_switch(sim_task, where, true);
     else if (edo__ready_any() || edo__events_due())
         preempt(sim_task, NULL);
@@ -218,8 +228,7 @@ static struct edo__sim_task *running_task(void) {
 }
 
 static bool has_points(const struct edo__sim_task *sim_task) {
-    bool is_job = sim_task->domain_member.task->blocking && !sim_task->thread;
-    return !is_job && !sim_task->on_host;
+    return !is_job(sim_task) && !sim_task->on_host;
 }
 
 /* More stops would show nothing new, and make the rest of its second slow to simulate. A
@@ -232,7 +241,14 @@ static bool has_spun_long(const struct edo__sim_task *sim_task) {
 EDO__INLINE void pass_point(struct edo__sim_task *sim_task, struct edo__point_site *place) {
     const enum edo__point point = place->point;
     const void *where = place->where;
-    if (!has_points(sim_task)) return;
+    if (!has_points(sim_task)) {
+        if (!sim_task->on_host && point != EDO__AT_ACCESS &&
+            ++sim_task->points % POINTS_PER_SLICE == 0) {
+            edo__clock_spin(EDO__SLICE_TICKS);
+            end_slice(sim_task, where);
+        }
+        return;
+    }
     if (EDO__UNLIKELY(edo__world.stop_is_planned)) make_stop(where);
     bool counts = point != EDO__AT_ACCESS || edo__world.style.preempts_at_accesses;
     bool offers = false;

@@ -48,7 +48,8 @@ bool edo__preemption_give_way(void);
 struct edo__sim_task *edo__preemption_next(void);
 
 /* The seed may preempt the running task here. `where` is a return address in the program. It keeps
- * errno, and does nothing on another thread, between steps, in a job or inside a call. */
+ * errno, and does nothing on another thread, between steps or inside a call. A job is preempted
+ * only if it polls. */
 void edo__preemption_point(enum edo__point point, const void *where);
 
 /* A call that the program makes into edo or libc, and that synchronises or may wait. */

@@ -52,8 +52,7 @@ void edo__observers_detach(struct edo__description *description) {
 void edo__begin_blocking_call(void) {
     edo__caller();
     EDO__KEEP_OPENSSL_ERRORS();
-    edo__clock_tick();
-    edo__clock_spin(EDO__SYSTEM_CALL_TICKS);
+    edo__clock_system_call();
     edo__scheduler_maybe_yield();
 }
 
