@@ -1,6 +1,9 @@
 /* A connection whose buffers are full, and whose reader is slow, stopped, half-closed or resets.
- * How much they hold is Linux's choice, and is not printed. */
+ * Or its writer ends it, and may lose what the window had no room for. How much they hold is
+ * Linux's choice, and is not printed. */
 #include "tests/differential/play.h"
+
+#include <linux/tcp.h>
 
 /* Beyond what any buffers hold. */
 #define ENDLESS (UINT64_C(1) << 30)
@@ -108,6 +111,49 @@ static void end_while_writing(struct flow *flow) {
     if (ending > 1) drain(flow);
 }
 
+static void note_unsent(const struct flow *flow) {
+    struct tcp_info info = {0};
+    int rc =
+        edo_stream_get_option(flow->from, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    NOTE(rc < 0 ? rc : info.tcpi_notsent_bytes > 0, "has_unsent", "in state %d", info.tcpi_state);
+}
+
+static void close_with_bytes_unsent(struct flow *flow) {
+    static const char *const ways[] = {"plainly", "with input unread", "before more input",
+                                       "with a linger of 0"};
+    uint64_t way = below(COUNT(ways));
+    if (way == 1) NOTE(edo_write(flow->to, "?", 1), "write", "to the writer");
+    settle();
+    if (below(3) == 0) NOTE(edo_stream_shutdown(flow->from), "shutdown", "the writer");
+    settle();
+    if (below(3) == 0) NOTE(edo_stream_shutdown(flow->to), "shutdown", "the reader");
+    settle();
+    note_unsent(flow);
+    if (way == 3)
+        discard(&flow->from);
+    else
+        edo_stream_close(flow->from);
+    settle();
+    if (way == 2) NOTE(edo_write(flow->to, "?", 1), "write", "to the closed writer");
+    settle();
+    printf("# the writer has closed %s\n", ways[way]);
+    drain(flow);
+    NOTE(flow->intact && flow->read > 0, "kept_a_prefix", "after a close %s", ways[way]);
+}
+
+/* Every system grants 208 KiB, and none a gigabyte. */
+static void ask_for_buffer(edo_stream *stream) {
+    enum { SURE = 208 << 10 };
+    static const int sizes[] = {5000, 100000, SURE, SURE + 1, 4 << 20, (1 << 30) - 1};
+    int name = below(2) ? SO_SNDBUF : SO_RCVBUF;
+    int asked = ONE_OF(sizes);
+    int got = 0;
+    REQUIRE(edo_stream_set_option(stream, SOL_SOCKET, name, &asked, sizeof asked) == 0);
+    REQUIRE(edo_stream_get_option(stream, SOL_SOCKET, name, &got, &(socklen_t){sizeof got}) == 0);
+    NOTE(asked <= SURE ? got : got >= 2 * SURE && got / 2 <= asked && got < 1 << 30, "buffer",
+         "%d: %d", name, asked);
+}
+
 void flood(const char *host) {
     static struct flow flow;
     flow.written = flow.read = 0;
@@ -117,7 +163,15 @@ void flood(const char *host) {
 
     connect_on(host, &flow.from, &flow.to);
     NOTE(write_until_error(&flow, edo_try_write), "flood", "%s", host ? host : "a pair");
-    end_while_writing(&flow);
+    if (host && below(2))
+        close_with_bytes_unsent(&flow);
+    else
+        end_while_writing(&flow);
     edo_stream_unref(EDO_STEAL(flow.from));
     edo_stream_unref(EDO_STEAL(flow.to));
+
+    connect_on(host, &flow.from, &flow.to);
+    ask_for_buffer(flow.from);
+    discard(&flow.from);
+    discard(&flow.to);
 }

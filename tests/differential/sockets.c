@@ -446,6 +446,6 @@ int play_sockets(void *arg) {
     memset(streams, 0, sizeof streams);
     take_steps(steps, COUNT(steps), report_jobs);
     wind_up();
-    if (below(10) == 0) flood(local ? NULL : draw_host());
+    if (below(5) == 0) flood(local ? NULL : draw_host());
     return 0;
 }

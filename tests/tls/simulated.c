@@ -1,7 +1,9 @@
 /* What only the simulator can show: replay, the virtual clock, crashes and strict mode. */
 #include "tests/tls/support.h"
 
+#include <openssl/ssl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 /* Every byte that the two sides send. */
 static uint32_t *checksum;
@@ -153,6 +155,103 @@ TEST(a_node_whose_main_has_returned_stays_until_its_upload_has_arrived, .seeds =
 
 TEST(so_it_does_for_a_task_that_had_written_all_and_was_aborted_by_that, .seeds = 4) {
     receive_upload_late(return_while_the_uploader_idles, -ECONNABORTED);
+}
+
+/* ---- Session tickets that reach a client after its close ---- */
+
+static int connect_on_loopback(edo_listener *listener) {
+    edo_address address;
+    int descriptor = socket(AF_INET, SOCK_STREAM, 0);
+    CHECK_OK(edo_listener_local_address(listener, &address));
+    CHECK_OK(connect(descriptor, &address.any, address.size));
+    return descriptor;
+}
+
+static SSL *new_ssl(void) {
+    SSL_CTX *context = SSL_CTX_new(TLS_method());
+    SSL *ssl = SSL_new(context);
+    SSL_CTX_free(context);
+    return ssl;
+}
+
+/* OpenSSL's server sends its tickets after the handshake, unasked. */
+static int count_upload(void *descriptor) {
+    static char bytes[16 << 10];
+    SSL *ssl = new_ssl();
+    CHECK_EQ(SSL_set_fd(ssl, *(int *)descriptor), 1);
+    BIO *certificate = BIO_new_mem_buf(papers.certificate, -1),
+        *key = BIO_new_mem_buf(papers.key, -1);
+    X509 *x509 = PEM_read_bio_X509(certificate, NULL, NULL, NULL);
+    EVP_PKEY *pkey = PEM_read_bio_PrivateKey(key, NULL, NULL, NULL);
+    CHECK_EQ(SSL_use_cert_and_key(ssl, x509, pkey, NULL, 1), 1);
+    X509_free(x509);
+    EVP_PKEY_free(pkey);
+    BIO_free(certificate);
+    BIO_free(key);
+    CHECK_EQ(SSL_accept(ssl), 1);
+    CHECK_OK(edo_sleep(EDO_MS(200)));
+    int total = 0;
+    for (int size = 0; (size = SSL_read(ssl, bytes, sizeof bytes)) > 0;) total += size;
+    SSL_free(ssl);
+    CHECK_OK(close(*(int *)descriptor));
+    return total;
+}
+
+static void flush_to(edo_stream *socket, BIO *output) {
+    char *bytes = NULL;
+    long size = BIO_get_mem_data(output, &bytes);
+    if (size > 0) CHECK_OK(edo_write_all(socket, bytes, (size_t)size, NULL));
+    CHECK_EQ(BIO_reset(output), 1);
+}
+
+/* Every call succeeds. */
+static void upload_without_lingering(edo_stream *socket, const char *upload) {
+    SSL *ssl = new_ssl();
+    BIO *input = BIO_new(BIO_s_mem()), *output = BIO_new(BIO_s_mem());
+    SSL_set_bio(ssl, input, output);
+    while (SSL_connect(ssl) != 1) {
+        char bytes[4096];
+        flush_to(socket, output);
+        ssize_t size = edo_read(socket, bytes, sizeof bytes);
+        CHECK_GE(size, 1);
+        CHECK_EQ(BIO_write(input, bytes, (int)size), size);
+    }
+    CHECK_EQ(SSL_write(ssl, upload, UPLOAD), UPLOAD);
+    CHECK_OK(SSL_shutdown(ssl));
+    flush_to(socket, output);
+    SSL_free(ssl);
+    edo_stream_close(socket);
+}
+
+static int upload_to_openssl(void *with_edo) {
+    static const char bytes[UPLOAD];
+    papers = ISSUE("test", "DNS:test");
+    EDO_AUTO(edo_listener) listener = NULL;
+    EDO_AUTO(edo_task) server = NULL;
+    CHECK_OK(edo_tcp_listen(&listener, "127.0.0.1:0", NULL));
+    int far = connect_on_loopback(listener);
+    EDO_AUTO(edo_stream) socket = NULL;
+    CHECK_OK(edo_accept(&socket, listener));
+    CHECK_OK(edo_spawn_blocking(&server, count_upload, &far));
+    if (with_edo) {
+        EDO_AUTO(edo_tls_client) client = CLIENT(&papers, 0);
+        EDO_AUTO(edo_stream) stream = NULL;
+        CHECK_OK(edo_tls_connect(&stream, socket, client, "test", NULL));
+        CHECK_OK(edo_write_all(stream, bytes, sizeof bytes, NULL));
+        edo_stream_close(stream);
+    } else {
+        upload_without_lingering(socket, bytes);
+    }
+    int received = 0;
+    CHECK_OK(edo_join(server, &received));
+    EDO_ALWAYS(received == UPLOAD, "the whole upload arrives");
+    return 0;
+}
+
+PLAIN_TEST(a_sweep_finds_that_late_tickets_cut_an_upload_unless_the_close_lingers) {
+    expect_failure(upload_to_openssl, NULL, (edo_sim_options){.seeds = 4}, EDO_SIM_CHECK,
+                   "the whole upload arrives");
+    expect_pass(upload_to_openssl, &(bool){true}, (edo_sim_options){.seeds = 6});
 }
 
 /* ---- Crashes ---- */

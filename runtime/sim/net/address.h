@@ -46,7 +46,9 @@ ssize_t edo__resolve(const char *host, edo_ip_address *addresses, size_t capacit
 
 /* A socket's claim on a port. Starts zeroed. */
 struct edo__binding {
-    struct edo__entry entry;
+    struct edo__binding_group *group;
+    size_t index;                /* in its group */
+    struct edo__entry by_remote; /* while it is connected */
     struct edo__sim_socket *socket;
     struct edo__ip address; /* its port is 0 while there is no claim */
     struct edo__ip remote;  /* once it is connected; else its port is 0 */
@@ -55,10 +57,12 @@ struct edo__binding {
 
 void edo__ports_begin(void);
 
-/* Port 0 takes a free one. */
+/* Port 0 takes a free one, or with IP_BIND_ADDRESS_NO_PORT leaves that to the connect. */
 int edo__bind(struct edo__sim_socket *socket, struct edo__binding *binding,
               const edo_address *address);
 void edo__unbind(struct edo__binding *binding);
+/* Call after a change to its addresses, to `listening` or to its socket's settings. */
+void edo__binding_changed(struct edo__binding *binding);
 /* Whether another listener has taken the binding's port since it was bound. */
 bool edo__binding_conflicts(const struct edo__binding *binding);
 
@@ -69,7 +73,7 @@ int edo__route_output(const struct edo__sim_socket *socket, const struct edo__bi
 struct edo__ip edo__source_for(const struct edo__sim_socket *socket,
                                const struct edo__binding *binding, const struct edo__ip *to);
 /* Sets the remote address, and picks the local address and port if bind left them open. Returns 0
- * or -EADDRNOTAVAIL. */
+ * or -EADDRNOTAVAIL, or -EAGAIN if UDP has no port left. */
 int edo__bind_for_connect(struct edo__sim_socket *socket, struct edo__binding *binding,
                           const struct edo__ip *remote);
 
@@ -80,10 +84,9 @@ struct edo__flow {
     const struct edo__ip *to, *from;
 };
 
-/* Iterates over the bindings that match the flow: gives the one after `after`, or with NULL the
- * first. */
-struct edo__binding *edo__binding_next(const struct edo__flow *flow,
-                                       const struct edo__binding *after);
+/* Calls found for each binding that matches the flow. It must change none. */
+void edo__bindings_each(const struct edo__flow *flow,
+                        void (*found)(struct edo__binding *binding, void *arg), void *arg);
 /* The best match, or NULL. */
 struct edo__binding *edo__binding_for(const struct edo__flow *flow);
 

@@ -2,24 +2,32 @@
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/fault/fault.h"
-#include "runtime/sim/net/link.h"
-#include "runtime/sim/net/net.h"
 #include "runtime/sim/net/tcp.h"
 
 #include <poll.h>
+#include <string.h>
 
 #define FIRST_SYN_BACKOFF EDO_SEC(1)
 
-/* Send plus receive buffer: from about Linux's initial size to what its autotuning reaches. */
-static const size_t buffer_sizes[] = {144 << 10, 256 << 10, 1 << 20, 4 << 20};
+enum { INITIAL_WINDOW = 128 << 10 }; /* the default of Linux's tcp_rmem */
+
+/* Send plus receive buffer: from what Linux starts with to the limit of tcp_wmem. */
+static const size_t buffer_sizes[] = {208 << 10, 512 << 10, 1 << 20, 4 << 20};
 
 static void size_buffers(struct edo__tcp_end *writer) {
     size_t receive = (size_t)writer->peer->settings.receive_buffer;
     size_t send = (size_t)writer->settings.send_buffer;
-    writer->window = receive ? receive : writer->drawn_limit - writer->drawn_limit / 4;
-    writer->limit = writer->window + (send ? send : writer->drawn_limit / 4);
+    writer->window = receive ? receive : writer->tuned_window;
+    writer->limit = writer->window + (send ? send : writer->drawn_limit - writer->tuned_window);
     assert(writer->window > 0);
     assert(writer->limit > writer->window);
+}
+
+/* As with Linux's autotuning, only a reader that keeps up gets a larger window. */
+void edo__end_grow_window(struct edo__tcp_end *writer) {
+    if (writer->peer->settings.receive_buffer) return;
+    writer->tuned_window = EDO__MIN(2 * writer->tuned_window, writer->drawn_limit / 4 * 3);
+    size_buffers(writer);
 }
 
 void edo__end_configure(struct edo__tcp_end *end, const struct edo__socket_settings *settings) {
@@ -29,11 +37,22 @@ void edo__end_configure(struct edo__tcp_end *end, const struct edo__socket_setti
     end->settings = *settings;
     size_buffers(end);
     size_buffers(end->peer);
+    if (end->peer->unsent > 0 && end->state != EDO__TCP_CLOSED) edo__wire_flush(end->peer);
     edo__tcp_timer_configure(end, &old);
     edo__tcp_timer_note(end->peer, EDO__END_CHANGED);
     /* Only an end whose limit has grown can have gained anything. */
     edo__socket_wake_for(end->socket, end->limit > own_limit ? POLLOUT : 0);
     edo__socket_wake_for(end->peer->socket, end->peer->limit > peer_limit ? POLLOUT : 0);
+}
+
+static void list_as_open(struct edo__tcp_end *end) {
+    edo__list_push(&edo__node_net(end->node)->ends, &end->on_node);
+    edo__list_push(&end->link->ends, &end->on_link);
+}
+
+static void unlist(struct edo__tcp_end *end) {
+    if (edo__list_linked(&end->on_node)) edo__list_remove(&end->on_node);
+    if (edo__list_linked(&end->on_link)) edo__list_remove(&end->on_link);
 }
 
 struct edo__tcp_end *edo__connection_new(edo_node *client, edo_node *server) {
@@ -43,10 +62,12 @@ struct edo__tcp_end *edo__connection_new(edo_node *client, edo_node *server) {
         ends[i].peer = &ends[1 - i];
         ends[i].is_server = i == 1;
         ends[i].node = i == 1 ? server : client;
+        ends[i].link = edo__link_of(ends[i].node, i == 1 ? client : server);
+        ends[i].tuned_window = INITIAL_WINDOW;
         ends[i].drawn_limit = limit;
         ends[i].rx.order.remote = client != server;
         size_buffers(&ends[i]);
-        edo__list_push(&edo__node_net(ends[i].node)->ends, &ends[i].on_node);
+        list_as_open(&ends[i]);
     }
     ends->state = EDO__TCP_HANDSHAKE;
     edo__order_connect(&ends[1].rx.order);
@@ -61,11 +82,12 @@ static bool has_owner(const struct edo__tcp_end *end) {
 static void free_if_orphaned(struct edo__tcp_end *end) {
     if (has_owner(end) || has_owner(end->peer)) return;
     struct edo__tcp_end *ends = end->is_server ? end->peer : end;
+    edo__wire_unwatch(end);
     for (int i = 0; i < 2; i++) {
         edo__wire_discard(&ends[i]);
         assert(!edo__list_linked(&ends[i].queued));
         edo__tcp_timer_stop(&ends[i]);
-        edo__list_remove(&ends[i].on_node);
+        unlist(&ends[i]);
         edo__rx_destroy(&ends[i].rx);
     }
     edo__sim_free(ends);
@@ -81,6 +103,9 @@ static void leave_listener(struct edo__tcp_end *end) {
 
 static void set_closed(struct edo__tcp_end *end) {
     end->state = EDO__TCP_CLOSED;
+    edo__wire_drop_unsent(end);
+    unlist(end);
+    edo__list_push(&edo__node_net(end->node)->closed_ends, &end->on_node);
     edo__tcp_timer_note(end, EDO__END_CHANGED);
     edo__tcp_timer_note(end->peer, EDO__END_CHANGED);
 }
@@ -93,7 +118,6 @@ static void fail(struct edo__tcp_end *end, int error) {
     end->error = error;
     edo__wire_discard(end);
     edo__socket_wake(end->socket);
-    edo__socket_wake_for(end->peer->socket, POLLOUT); /* a blocked writer now has space */
     edo__wire_probe(end->peer);
 }
 
@@ -102,8 +126,8 @@ static void send_reset(struct edo__tcp_end *end) {
     edo__wire_send(end, EDO__RST, 0);
 }
 
-/* Nothing is retransmitted after a reset, so between two nodes the segments in flight may be
- * lost. */
+/* The unsent bytes are lost. Nothing is retransmitted after a reset, so between two nodes the
+ * segments in flight may be too. */
 static void abort_end(struct edo__tcp_end *end) {
     if (end->first && end->node != end->peer->node && edo__choose("tail before a reset", 2))
         edo__wire_discard(end);
@@ -231,14 +255,15 @@ void edo__end_receive(struct edo__tcp_end *end, enum edo__segment_kind kind, siz
 
 static void send_fin(struct edo__tcp_end *end) {
     assert(end->state == EDO__TCP_ESTABLISHED);
-    if (!end->sent_fin) edo__wire_send(end, EDO__FIN, 0);
+    if (!end->sent_fin && end->unsent == 0) edo__wire_send(end, EDO__FIN, 0);
     end->sent_fin = true;
+    end->closed_first |= !end->got_fin;
     edo__order_end(&end->peer->rx.order);
 }
 
 int edo__end_shutdown(struct edo__tcp_end *end, int how) {
-    bool over =
-        end->state != EDO__TCP_ESTABLISHED || (end->sent_fin && end->got_fin && !end->first);
+    bool over = end->state != EDO__TCP_ESTABLISHED ||
+                (end->sent_fin && end->got_fin && !edo__end_has_output(end));
     if (how != SHUT_WR) end->read_shutdown = true;
     if (how != SHUT_RD && !over) send_fin(end);
     edo__socket_wake(end->socket);
@@ -255,7 +280,8 @@ void edo__end_close(struct edo__tcp_end *end) {
         fail(end, 0);
     } else if (end->state == EDO__TCP_ESTABLISHED && !abortive) {
         send_fin(end);
-    } else if (end->state == EDO__TCP_ESTABLISHED && !(end->sent_fin && end->got_fin)) {
+    } else if (end->state == EDO__TCP_ESTABLISHED &&
+               !(end->sent_fin && end->got_fin && end->unsent == 0)) {
         abort_end(end);
     }
     free_if_orphaned(end);
@@ -264,7 +290,7 @@ void edo__end_close(struct edo__tcp_end *end) {
 /* ---- Breaking ---- */
 
 void edo__end_retransmit_timeout(struct edo__tcp_end *end) {
-    assert(edo__list_linked(&end->stalled));
+    assert(end->stalled);
     if (end->state == EDO__TCP_CLOSED) { /* its RST never got through, so the peer times out too */
         edo__wire_discard(end);
         if (edo__end_awaits_ack(end->peer)) fail(end->peer, ETIMEDOUT);
@@ -276,58 +302,93 @@ void edo__end_retransmit_timeout(struct edo__tcp_end *end) {
 
 void edo__end_time_out(struct edo__tcp_end *end) {
     fail(end, ETIMEDOUT);
-    if (edo__link_open(end->node, end->peer->node)) send_reset(end);
+    if (edo__wire_open(end)) send_reset(end);
     free_if_orphaned(end);
 }
 
 void edo__end_reset(struct edo__tcp_end *end) {
-    if (end->peer->first) end->peer->sent_to_closed = true;
-    edo__wire_discard(end->peer);
     fail(end, ECONNRESET);
     send_reset(end);
 }
 
+/* Its program learns of it, so that the workload can go on. */
+static void vanish(struct edo__tcp_end *end) {
+    end->vanished = true;
+    fail(end, ECONNRESET);
+}
+
 static void lose_power(struct edo__tcp_end *end) {
-    if (end->state == EDO__TCP_AWAITING_SYN) return;
-    bool syn_ack_lost = end->is_server && end->peer->state == EDO__TCP_HANDSHAKE;
-    fail(end, 0);
+    bool awaits_syn = end->state == EDO__TCP_AWAITING_SYN;
+    bool syn_ack_lost = !awaits_syn && end->is_server && end->peer->state == EDO__TCP_HANDSHAKE;
+    if (!awaits_syn) fail(end, 0);
+    unlist(end);
     if (syn_ack_lost) {
         end->state = EDO__TCP_AWAITING_SYN;
         edo__wire_send(end->peer, EDO__SYN, FIRST_SYN_BACKOFF);
     }
+    if (end->state == EDO__TCP_AWAITING_SYN) list_as_open(end);
 }
 
 void edo__net_cut_power(edo_node *node) {
-    EDO__LIST_EACH (link, &edo__node_net(node)->ends)
+    struct edo__list all;
+    edo__list_init(&all);
+    edo__list_splice(&all, &edo__node_net(node)->ends);
+    edo__list_splice(&all, &edo__node_net(node)->closed_ends);
+    for (struct edo__list *link; (link = edo__list_pop(&all));)
         lose_power(EDO__CONTAINER(link, struct edo__tcp_end, on_node));
 }
 
-static bool can_reset(const struct edo__tcp_end *end, const char *peers) {
-    return end->state == EDO__TCP_ESTABLISHED && end->socket && end->peer->node != end->node &&
-           edo__names_include(peers, end->peer->node);
+/* ---- Choosing the connections that a fault strikes ---- */
+
+/* The node's open ends, or if only one peer is named, those on the link to it. */
+struct candidates {
+    const char *peers;
+    struct edo__list *all;
+    bool on_link;
+};
+
+static struct candidates candidates_of(edo_node *node, const char *peers) {
+    edo_node *only = peers ? edo__node_find(peers, strlen(peers)) : NULL;
+    if (only) return (struct candidates){NULL, &edo__link_of(node, only)->ends, true};
+    return (struct candidates){peers, &edo__node_net(node)->ends, false};
 }
 
-static struct edo__tcp_end *nth_end(edo_node *node, const char *peers, uint64_t nth) {
-    uint64_t count = 0;
-    EDO__LIST_EACH (link, &edo__node_net(node)->ends)
-        count += can_reset(EDO__CONTAINER(link, struct edo__tcp_end, on_node), peers);
-    uint64_t to_skip = count ? (nth - 1) % count : 0;
-    EDO__LIST_EACH (link, &edo__node_net(node)->ends) {
-        struct edo__tcp_end *end = EDO__CONTAINER(link, struct edo__tcp_end, on_node);
-        if (can_reset(end, peers) && to_skip-- == 0) return end;
+/* With a NULL `after`, gives the first. */
+static struct edo__tcp_end *next_end(struct candidates among, const struct edo__tcp_end *after) {
+    const struct edo__list *link = !after          ? among.all
+                                   : among.on_link ? &after->on_link
+                                                   : &after->on_node;
+    while ((link = link->next) != among.all) {
+        struct edo__tcp_end *end = among.on_link
+                                       ? EDO__CONTAINER(link, struct edo__tcp_end, on_link)
+                                       : EDO__CONTAINER(link, struct edo__tcp_end, on_node);
+        if (end->state == EDO__TCP_ESTABLISHED && end->socket && end->peer->node != end->node &&
+            edo__names_include(among.peers, end->peer->node))
+            return end;
     }
     return NULL;
 }
 
+static struct edo__tcp_end *nth_end(struct candidates among, uint64_t nth) {
+    assert(nth > 0);
+    uint64_t count = 0;
+    struct edo__tcp_end *end = NULL;
+    while (count < nth && (end = next_end(among, end))) count++;
+    if (end || count == 0) return end;
+    for (uint64_t left = (nth - 1) % count + 1; left > 0; left--) end = next_end(among, end);
+    return end;
+}
+
 edo_node *edo__net_nth_peer(edo_node *node, const char *peers, uint64_t nth) {
-    const struct edo__tcp_end *end = nth_end(node, peers, nth);
+    const struct edo__tcp_end *end = nth_end(candidates_of(node, peers), nth);
     return end ? end->peer->node : NULL;
 }
 
-void edo__net_reset(edo_node *node, const char *peers, uint64_t nth) {
-    const struct edo__tcp_end *chosen = nth ? nth_end(node, peers, nth) : NULL;
-    EDO__LIST_EACH (link, &edo__node_net(node)->ends) {
-        struct edo__tcp_end *end = EDO__CONTAINER(link, struct edo__tcp_end, on_node);
-        if (nth ? end == chosen : can_reset(end, peers)) edo__end_reset(end);
+void edo__net_strike(edo_node *node, const edo_fault *fault) {
+    struct candidates among = candidates_of(node, fault->peer);
+    struct edo__tcp_end *next = nth_end(among, fault->size ? (uint64_t)fault->size : 1);
+    for (struct edo__tcp_end *end; (end = next);) {
+        next = fault->size ? NULL : next_end(among, end);
+        (fault->kind == EDO_INJECT_VANISH ? vanish : edo__end_reset)(end);
     }
 }

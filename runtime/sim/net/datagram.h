@@ -16,7 +16,6 @@ struct edo__datagram_header {
 
 /* ---- datagram.c ---- */
 
-void edo__datagrams_begin(void);
 /* Applies any fault, and schedules the arrival. payload is NULL for port_unreachable. */
 void edo__datagram_send(const struct edo__datagram_header *header,
                         const struct edo__buffers *payload);

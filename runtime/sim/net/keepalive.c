@@ -5,12 +5,9 @@
  * deadlock. The timer runs only for a connection that is cut off or blocked, until it heals or
  * times out. */
 #include "runtime/sim/core/memory.h"
-#include "runtime/sim/net/link.h"
-#include "runtime/sim/net/net.h"
 #include "runtime/sim/net/tcp.h"
 
 struct edo__tcp_timer {
-    struct edo__list link;
     struct edo__tcp_end *end;
     struct edo__event event;
 
@@ -23,14 +20,8 @@ struct edo__tcp_timer {
     int probes; /* unanswered so far */
 };
 
-static struct edo__list timers;
-
-void edo__tcp_timers_begin(void) {
-    edo__list_init(&timers);
-}
-
 static bool both_ways_open(const struct edo__tcp_end *end) {
-    return edo__link_open(end->node, end->peer->node) && edo__link_open(end->peer->node, end->node);
+    return edo__wire_open(end) && edo__wire_open(end->peer);
 }
 
 /* ---- Keepalive ---- */
@@ -88,8 +79,7 @@ static void review(struct edo__tcp_timer *timer, enum edo__timer_cause cause) {
         (answered && (cause == EDO__SEGMENT_DELIVERED || timer->waiting_since)))
         restart_idle(timer, edo__world.now);
     timer->unacknowledged = !answered && (timer->unacknowledged || cause == EDO__SEGMENT_DELIVERED);
-    bool waiting = timer->unacknowledged || end->sent_to_closed ||
-                   edo__list_linked(&end->stalled) || edo__end_window_full(end);
+    bool waiting = timer->unacknowledged || end->sent_to_closed || end->stalled || end->unsent > 0;
     timer->waiting_since = since(progress ? 0 : timer->waiting_since, waiting);
     edo__event_at(&timer->event, next_expiry(timer));
 }
@@ -117,14 +107,8 @@ void edo__tcp_timer_review(struct edo__tcp_end *end, enum edo__timer_cause cause
     review(end->timer, cause);
 }
 
-void edo__net_review_timers(void) {
-    EDO__LIST_EACH (link, &timers)
-        review(EDO__CONTAINER(link, struct edo__tcp_timer, link), EDO__END_CHANGED);
-}
-
 void edo__tcp_timer_stop(struct edo__tcp_end *end) {
     if (!end->timer) return;
-    edo__list_remove(&end->timer->link);
     edo__event_cancel(&end->timer->event);
     edo__sim_free(EDO_STEAL(end->timer));
 }
@@ -140,7 +124,7 @@ void edo__tcp_timer_configure(struct edo__tcp_end *end, const struct edo__socket
     if (!end->timer) {
         end->timer = edo__sim_new(sizeof *end->timer);
         *end->timer = (struct edo__tcp_timer){.end = end, .event.fire = expire};
-        edo__list_push(&timers, &end->timer->link);
+        edo__wire_watch(end);
     }
     if (restart) restart_idle(end->timer, edo__world.now);
     review(end->timer, EDO__END_CHANGED);

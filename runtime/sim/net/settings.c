@@ -1,12 +1,11 @@
 /* setsockopt(2) and getsockopt(2), for the options that are simulated. */
+#include "runtime/sim/core/draw.h"
 #include "runtime/sim/net/socket.h"
 
 #include <limits.h>
 #include <netinet/tcp.h>
 #include <string.h>
 #include <unistd.h>
-
-enum { LARGEST_BUFFER = 4 << 20 }; /* net.core.rmem_max and wmem_max */
 
 const struct edo__socket_settings edo__default_settings = {
     .idle = 7200, .interval = 75, .probes = 9};
@@ -27,6 +26,7 @@ static const struct option options[] = {
     {SOL_SOCKET, SO_KEEPALIVE, AT(keepalive), FLAG, 0, 0},
     {SOL_SOCKET, SO_SNDBUF, AT(send_buffer), BUFFER, 4608, 0},
     {SOL_SOCKET, SO_RCVBUF, AT(receive_buffer), BUFFER, 2304, 0},
+    {IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, AT(bind_no_port), FLAG, 0, 0},
     {IPPROTO_IP, IP_PKTINFO, AT(pktinfo), FLAG, 0, 0},
     {IPPROTO_IPV6, IPV6_RECVPKTINFO, AT(pktinfo), FLAG, 0, 0},
     {IPPROTO_IPV6, IPV6_V6ONLY, AT(v6_only), FLAG, 0, 0},
@@ -66,6 +66,13 @@ static int check_level(const struct edo__sim_socket *socket, int level) {
 
 /* ---- Setting ---- */
 
+/* net.core.rmem_max and wmem_max. It takes no draw, so that a shrunk story keeps it. */
+static unsigned largest_buffer(void) {
+    static const unsigned limits[] = {EDO__DEFAULT_BUFFER, EDO__DEFAULT_BUFFER, 1 << 20, 4 << 20};
+    return limits[edo__part_of(edo__mix(edo__mix(0, edo__world.plan->seed), SO_RCVBUF),
+                               EDO__COUNT(limits))];
+}
+
 static int set_number(struct edo__socket_settings *settings, const struct option *option,
                       const void *given) {
     int value = 0;
@@ -73,7 +80,7 @@ static int set_number(struct edo__socket_settings *settings, const struct option
     if (option->kind == NUMBER && (value < option->min || value > option->max)) return -EINVAL;
     if (option->kind == FLAG) value = value != 0;
     if (option->kind == BUFFER)
-        value = EDO__MAX(2 * (int)EDO__MIN((unsigned)value, LARGEST_BUFFER), option->min);
+        value = EDO__MAX(2 * (int)EDO__MIN((unsigned)value, largest_buffer()), option->min);
     memcpy((char *)settings + option->offset, &value, sizeof value);
     return 0;
 }

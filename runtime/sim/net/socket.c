@@ -4,7 +4,6 @@
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/fault/fault.h"
-#include "runtime/sim/net/datagram.h"
 #include "runtime/sim/net/net.h"
 #include "runtime/sim/net/tcp.h"
 
@@ -33,9 +32,9 @@ static_assert(sizeof(struct request) <= sizeof((edo_op){0}.backend), "it lives i
 
 void edo__net_begin(void) {
     edo__ports_begin();
+    edo__links_begin();
+    edo__cuts_begin();
     edo__wire_begin();
-    edo__tcp_timers_begin();
-    edo__datagrams_begin();
     edo__unix_begin();
 }
 
@@ -231,29 +230,36 @@ static inline ssize_t attempt(struct edo__sim_socket *socket, struct edo__sim_ta
     return result;
 }
 
+/* One that finds nothing takes a system call's time, so that a loop of them gets its answer. */
+static inline ssize_t try_once(int number, enum call call, void *buffer, union argument argument) {
+    ssize_t result = attempt(find(number), NULL, call, buffer, argument);
+    if (result == -EAGAIN && edo__world.sim_task) edo__clock_system_call();
+    return result;
+}
+
 static int net_try_accept(void *context, int number) {
-    return (int)attempt(find(number), NULL, ACCEPT, NULL, ARGUMENT(0));
+    return (int)try_once(number, ACCEPT, NULL, ARGUMENT(0));
 }
 
 static ssize_t net_try_read(void *context, int number, void *buffer, size_t size) {
-    return attempt(find(number), NULL, READ, buffer, ARGUMENT(.size = size));
+    return try_once(number, READ, buffer, ARGUMENT(.size = size));
 }
 
 static ssize_t net_try_write(void *context, int number, const void *data, size_t size) {
-    return attempt(find(number), NULL, WRITE, (void *)data, ARGUMENT(.size = size));
+    return try_once(number, WRITE, (void *)data, ARGUMENT(.size = size));
 }
 
 static ssize_t net_try_receive_message(void *context, int number, struct msghdr *message,
                                        int flags) {
-    return attempt(find(number), NULL, RECEIVE_MESSAGE, message, ARGUMENT(.message_flags = flags));
+    return try_once(number, RECEIVE_MESSAGE, message, ARGUMENT(.message_flags = flags));
 }
 
 static ssize_t net_try_send_message(void *context, int number, const struct msghdr *message) {
-    return attempt(find(number), NULL, SEND_MESSAGE, (void *)message, ARGUMENT(.message_flags = 0));
+    return try_once(number, SEND_MESSAGE, (void *)message, ARGUMENT(.message_flags = 0));
 }
 
 static int net_try_poll(void *context, int number, short events) {
-    return (int)attempt(find(number), NULL, POLL, NULL, ARGUMENT(.events = events));
+    return (int)try_once(number, POLL, NULL, ARGUMENT(.events = events));
 }
 
 /* ---- Operations ---- */
@@ -276,7 +282,11 @@ void edo__socket_wake_for(struct edo__sim_socket *socket, int events) {
     for (struct edo__list *link = socket->operations.next; link != &socket->operations;) {
         struct request *request = EDO__CONTAINER(link, struct request, operation.link);
         link = link->next;
-        if (!can_proceed(socket, request)) continue;
+        if (!can_proceed(socket, request)) {
+            /* Any number may wait for a client or a datagram, and all for the same thing. */
+            if (request->call == ACCEPT || socket->protocol->type == SOCK_DGRAM) return;
+            continue;
+        }
         edo__list_remove(&request->operation.link);
         edo__operation_complete(&request->operation,
                                 attempt(socket, request->operation.sim_task, request->call,

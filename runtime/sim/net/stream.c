@@ -20,6 +20,12 @@ bool edo__end_readable(const struct edo__tcp_end *end) {
            end->state == EDO__TCP_CLOSED;
 }
 
+static void update_window(struct edo__tcp_end *reader) {
+    if (reader->state == EDO__TCP_CLOSED) return;
+    if (reader->rx.read == reader->rx.arrived) edo__end_grow_window(reader->peer);
+    edo__wire_window_opened(reader->peer);
+}
+
 EDO__OUTLINED ssize_t take_bytes(struct edo__tcp_end *end, const struct edo__buffers *into) {
     struct edo__rx_ring *rx = &end->rx;
     assert(rx->arrived <= rx->written);
@@ -41,6 +47,7 @@ EDO__OUTLINED ssize_t take_bytes(struct edo__tcp_end *end, const struct edo__buf
         rx->read += size;
     else
         edo__rx_take(rx, into, size);
+    if (EDO__UNLIKELY(end->peer->unsent > 0)) update_window(end);
     edo__tcp_timer_note(end->peer, EDO__PEER_READ);
     if (EDO__UNLIKELY(!peer_was_writable)) edo__socket_wake_for(end->peer->socket, POLLOUT);
     return (ssize_t)size;
@@ -55,10 +62,7 @@ ssize_t edo__end_read(struct edo__tcp_end *end, const struct edo__buffers *into)
 /* ---- Writing ---- */
 
 static size_t send_space(const struct edo__tcp_end *end) {
-    const struct edo__rx_ring *rx = &end->peer->rx;
-    assert(rx->read <= rx->arrived);
-    uint64_t used = rx->written - (end->peer->state == EDO__TCP_CLOSED ? rx->arrived : rx->read);
-    return end->limit - EDO__MIN(used, end->limit);
+    return edo__rx_space(&end->peer->rx, end->limit);
 }
 
 /* As on Linux, a writer is not woken for each byte: here, once a quarter of the buffer is free. */
@@ -89,7 +93,8 @@ ssize_t edo__end_write(struct edo__tcp_end *end, const struct edo__buffers *from
         *byte = (char)(*byte ^ 1 << fault->size % 8);
     }
     edo__fingerprint_add(size);
-    edo__wire_send_data(end, size);
+    end->unsent += size;
+    edo__wire_flush(end);
     edo__tcp_timer_note(end, EDO__END_CHANGED);
     return (ssize_t)size;
 }

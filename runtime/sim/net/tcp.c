@@ -20,6 +20,7 @@ static void tcp_close(struct edo__sim_socket *socket) {
 }
 
 static void tcp_settings_changed(struct edo__sim_socket *socket) {
+    edo__binding_changed(&tcp_of(socket)->binding);
     if (tcp_of(socket)->end) edo__end_configure(tcp_of(socket)->end, &socket->settings);
 }
 
@@ -38,7 +39,7 @@ static int tcp_address(const struct edo__sim_socket *socket, bool of_peer, edo_a
 bool edo__tcp_has_peer(const struct edo__sim_socket *socket) {
     const struct edo__tcp_end *end = tcp_of(socket)->end;
     return end && end->state == EDO__TCP_ESTABLISHED &&
-           !(end->sent_fin && end->got_fin && !end->first);
+           !(end->sent_fin && end->got_fin && !edo__end_has_output(end));
 }
 
 static int tcp_shutdown(struct edo__sim_socket *socket, int how) {
@@ -62,6 +63,7 @@ static int tcp_listen(struct edo__sim_socket *socket, size_t backlog) {
         edo__list_init(&tcp->accept_queue);
     }
     tcp->binding.listening = true;
+    edo__binding_changed(&tcp->binding);
     tcp->backlog = backlog;
     return 0;
 }
@@ -124,6 +126,7 @@ static int tcp_connected(const struct edo__sim_socket *socket) {
 static void tcp_disconnect(struct edo__sim_socket *socket) {
     if (tcp_of(socket)->end) edo__end_close(EDO_STEAL(tcp_of(socket)->end));
     tcp_of(socket)->binding.remote.port = 0;
+    edo__binding_changed(&tcp_of(socket)->binding);
 }
 
 /* ---- Transfers ---- */
@@ -165,14 +168,15 @@ static bool tcp_ready(const struct edo__sim_socket *socket, size_t events) {
 /* The numbers are Linux's, whose header for struct tcp_info does not name them. */
 static uint8_t state_of(const struct edo__tcp_socket *tcp) {
     enum { ESTABLISHED = 1, SYN_SENT, FIN_WAIT1 = 4, FIN_WAIT2, CLOSE = 7, CLOSE_WAIT, LAST_ACK };
-    enum { LISTEN = 10 };
+    enum { LISTEN = 10, CLOSING };
     const struct edo__tcp_end *end = tcp->end;
     if (!end) return tcp->binding.listening ? LISTEN : CLOSE;
     if (end->state != EDO__TCP_ESTABLISHED)
         return end->state == EDO__TCP_HANDSHAKE ? SYN_SENT : CLOSE;
     if (!end->sent_fin) return end->got_fin ? CLOSE_WAIT : ESTABLISHED;
-    if (end->got_fin) return end->first ? LAST_ACK : CLOSE;
-    return end->first ? FIN_WAIT1 : FIN_WAIT2;
+    if (end->got_fin)
+        return !edo__end_has_output(end) ? CLOSE : end->closed_first ? CLOSING : LAST_ACK;
+    return edo__end_has_output(end) ? FIN_WAIT1 : FIN_WAIT2;
 }
 
 int edo__tcp_info(const struct edo__sim_socket *socket, void *value, socklen_t *size) {
@@ -180,8 +184,7 @@ int edo__tcp_info(const struct edo__sim_socket *socket, void *value, socklen_t *
     struct tcp_info info = {.tcpi_state = state_of(tcp_of(socket))};
     if (end && end->state == EDO__TCP_ESTABLISHED) {
         info.tcpi_unacked = end->first || end->sent_to_closed;
-        if (edo__end_window_full(end))
-            info.tcpi_notsent_bytes = (uint32_t)(edo__rx_used(&end->peer->rx) - end->window);
+        info.tcpi_notsent_bytes = (uint32_t)end->unsent;
     }
     return edo__option_copy_out(&info, sizeof info, value, size);
 }

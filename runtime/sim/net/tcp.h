@@ -2,9 +2,10 @@
  *
  * A connection has two ends, each the state that one kernel keeps. An end writes its bytes straight
  * into its peer's receive ring. Segments carry only a count, and their arrival makes that many
- * bytes readable. Segments in one direction keep their order. One that meets a cut link or a node
- * without power stalls, which stands for retransmission, until it gets through or its sender times
- * out.
+ * bytes readable. Bytes beyond the peer's window are in no segment yet: they stand for the send
+ * buffer, and a reset drops them. Segments in one direction keep their order. One that meets a cut
+ * link or a node without power stalls, which stands for retransmission, until it gets through or
+ * its sender times out.
  *
  * Acknowledgements are not modelled: a writer has space as soon as the reader has read. Where Linux
  * would notice that they are missing, the end sends an empty probe segment. */
@@ -12,6 +13,7 @@
 #define EDO_RUNTIME_SIM_NET_TCP_H
 
 #include "runtime/sim/net/address.h"
+#include "runtime/sim/net/link.h"
 
 /* About what Linux's default tcp_retries2 of 15 comes to. */
 #define EDO__RETRANSMIT_TIMEOUT EDO_SEC(15 * 60)
@@ -21,11 +23,15 @@ enum edo__segment_kind { EDO__SYN, EDO__SYN_ACK, EDO__DATA, EDO__FIN, EDO__RST, 
 struct edo__tcp_end {
     struct edo__tcp_end *peer;
     edo_node *node;
+    struct edo__link *link; /* to the peer */
     /* A server's end is made with the client's, and awaits the SYN. ESTABLISHED includes the
      * half-closed states. A CLOSED end has no state in its kernel, and answers with a reset. */
     enum { EDO__TCP_AWAITING_SYN, EDO__TCP_HANDSHAKE, EDO__TCP_ESTABLISHED, EDO__TCP_CLOSED } state;
-    bool sent_fin, got_fin, read_shutdown;
+    bool sent_fin; /* or will, behind its unsent bytes */
+    bool got_fin, read_shutdown;
+    bool closed_first; /* it sent its FIN before it got one */
     bool is_server;
+    bool vanished;       /* it is CLOSED, and answers nothing */
     bool sent_to_closed; /* it has sent something that its closed peer will never acknowledge */
     int error;           /* SO_ERROR: the next call returns and clears it */
 
@@ -36,9 +42,11 @@ struct edo__tcp_end {
 
     struct edo__rx_ring rx; /* the peer's stream */
     uint64_t reported;      /* the offset up to which FIONREAD or MSG_PEEK has shown bytes */
-    /* Limits on its unread bytes: the peer's receive buffer, and that plus its own send buffer. */
+    /* Limits on its bytes that the peer has not read: the peer's receive buffer, and that plus its
+     * own send buffer. */
     size_t window, limit;
-    size_t drawn_limit; /* the limit if neither SO_RCVBUF nor SO_SNDBUF is set */
+    size_t tuned_window, drawn_limit; /* the two if neither SO_RCVBUF nor SO_SNDBUF is set */
+    size_t unsent;                    /* the last of those bytes, which wait for the window */
 
     struct edo__socket_settings settings;
     struct edo__tcp_timer *timer; /* while it has keepalive or a user timeout */
@@ -48,10 +56,10 @@ struct edo__tcp_end {
     /* Its segments in flight. */
     struct edo__segment *first, *last;
     struct edo__event delivery;
-    struct edo__list stalled;     /* linked while the first cannot get through */
-    struct edo__list window_full; /* linked while edo__end_window_full, and unlinked lazily */
+    bool stalled;             /* the first cannot get through */
+    struct edo__list watched; /* see edo__wire_watch */
 
-    struct edo__list on_node;
+    struct edo__list on_node, on_link;
     struct edo__ip address;
     edo_duration syn_backoff;
 };
@@ -71,13 +79,24 @@ struct edo__tcp_socket {
 void edo__wire_begin(void);
 /* Draws its latency, and adds delay to that. */
 void edo__wire_send(struct edo__tcp_end *from, enum edo__segment_kind kind, edo_duration delay);
-void edo__wire_send_data(struct edo__tcp_end *from, size_t size);
-/* Sends a probe if edo__end_awaits_ack. The second does so for each end with a full window on a
- * link. */
+/* Sends the unsent bytes that the window has room for, and a FIN that waited for them. */
+void edo__wire_flush(struct edo__tcp_end *from);
+/* The same after the peer has read, unless that has made little room. */
+void edo__wire_window_opened(struct edo__tcp_end *from);
+/* Sends a probe if edo__end_awaits_ack. */
 void edo__wire_probe(struct edo__tcp_end *from);
-void edo__wire_probe_link(const edo_node *from, const edo_node *to);
-/* Discards all of the end's segments in flight. */
+/* Has edo__net_links_changed visit the connection, for as long as one of its ends is stalled or has
+ * unsent bytes or a timer. */
+void edo__wire_watch(struct edo__tcp_end *end);
+void edo__wire_unwatch(struct edo__tcp_end *end);
+/* The first drops the end's unsent bytes, and the second its segments in flight too. */
+void edo__wire_drop_unsent(struct edo__tcp_end *from);
 void edo__wire_discard(struct edo__tcp_end *from);
+
+/* Whether a segment would reach the peer now. */
+static inline bool edo__wire_open(const struct edo__tcp_end *from) {
+    return edo__link_open(from->link) && !from->peer->vanished;
+}
 
 /* ---- connection.c: an end's states ---- */
 
@@ -85,6 +104,8 @@ void edo__wire_discard(struct edo__tcp_end *from);
 struct edo__tcp_end *edo__connection_new(edo_node *client, edo_node *server);
 void edo__end_receive(struct edo__tcp_end *end, enum edo__segment_kind kind, size_t size);
 void edo__end_configure(struct edo__tcp_end *end, const struct edo__socket_settings *settings);
+/* The peer has read all that had arrived, while the window held more back. */
+void edo__end_grow_window(struct edo__tcp_end *writer);
 /* Both fail the end with ETIMEDOUT, and may free the connection. The second is for keepalive and
  * the user timeout, and sends a reset if the link is open. */
 void edo__end_retransmit_timeout(struct edo__tcp_end *end);
@@ -105,15 +126,15 @@ int edo__end_take_error(struct edo__tcp_end *end);
 bool edo__end_readable(const struct edo__tcp_end *end);
 bool edo__end_writable(const struct edo__tcp_end *end);
 
-/* Whether its unread bytes exceed the peer's window, so that some are still in its send buffer. */
-static inline bool edo__end_window_full(const struct edo__tcp_end *end) {
-    return edo__rx_used(&end->peer->rx) > end->window;
+/* Whether something that it has written, or its FIN, has yet to reach the peer. */
+static inline bool edo__end_has_output(const struct edo__tcp_end *end) {
+    return end->first || end->unsent > 0;
 }
 
 /* Whether Linux would be retransmitting or probing, though no segment is in flight here. */
 static inline bool edo__end_awaits_ack(const struct edo__tcp_end *end) {
     return end->state == EDO__TCP_ESTABLISHED && !end->first &&
-           (end->sent_to_closed || edo__end_window_full(end));
+           (end->sent_to_closed || end->unsent > 0);
 }
 
 /* ---- keepalive.c: keepalive and the user timeout ---- */
@@ -125,7 +146,6 @@ enum edo__timer_cause {
     EDO__PEER_READ,
 };
 
-void edo__tcp_timers_begin(void);
 /* Call after the end's settings have changed from old. */
 void edo__tcp_timer_configure(struct edo__tcp_end *end, const struct edo__socket_settings *old);
 void edo__tcp_timer_stop(struct edo__tcp_end *end);

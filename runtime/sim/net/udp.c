@@ -78,6 +78,11 @@ static ssize_t udp_connect(struct edo__sim_socket *socket, edo_op *op, const edo
 
 static void udp_disconnect(struct edo__sim_socket *socket) {
     udp_of(socket)->binding.remote.port = 0;
+    edo__binding_changed(&udp_of(socket)->binding);
+}
+
+static void udp_settings_changed(struct edo__sim_socket *socket) {
+    edo__binding_changed(&udp_of(socket)->binding);
 }
 
 static int udp_address(const struct edo__sim_socket *socket, bool of_peer, edo_address *out) {
@@ -152,13 +157,22 @@ static void enqueue(struct udp *udp, const struct edo__datagram_header *header, 
     edo__socket_wake_for(&udp->socket, POLLIN);
 }
 
+struct for_group {
+    const struct edo__datagram_header *header;
+    const char *bytes;
+    size_t size;
+};
+
+static void enqueue_if_member(struct edo__binding *binding, void *arg) {
+    const struct for_group *datagram = arg;
+    if (is_member(udp_of(binding->socket), datagram->header))
+        enqueue(udp_of(binding->socket), datagram->header, datagram->bytes, datagram->size);
+}
+
 void edo__udp_deliver(const struct edo__datagram_header *header, const char *bytes, size_t size) {
     struct edo__flow arrival = {header->receiver, SOCK_DGRAM, &header->to, &header->from};
     if (edo__ip_is_group(&header->to)) {
-        for (struct edo__binding *each = NULL; (each = edo__binding_next(&arrival, each));) {
-            if (is_member(udp_of(each->socket), header))
-                enqueue(udp_of(each->socket), header, bytes, size);
-        }
+        edo__bindings_each(&arrival, enqueue_if_member, &(struct for_group){header, bytes, size});
         return;
     }
     const struct edo__binding *binding = edo__binding_for(&arrival);
@@ -298,5 +312,6 @@ const struct edo__protocol edo__udp = {
     .connect = udp_connect,
     .address = udp_address,
     .shutdown = udp_shutdown,
+    .settings_changed = udp_settings_changed,
     .change_group = udp_change_group,
 };

@@ -37,7 +37,7 @@ static struct unix_socket *unix_of(const struct edo__sim_socket *socket) {
 /* ---- Names ---- */
 
 static uint64_t key_of(const edo_node *node, const edo_address *name, uint64_t inode) {
-    return inode ? inode
+    return inode ? edo__mix(edo__mix(0, node->index), inode)
                  : edo__text_key(node->index, name->local.sun_path, name->size - EDO__UNNAMED_SIZE);
 }
 

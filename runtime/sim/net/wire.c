@@ -2,8 +2,6 @@
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/event_log.h"
 #include "runtime/sim/core/memory.h"
-#include "runtime/sim/net/link.h"
-#include "runtime/sim/net/net.h"
 #include "runtime/sim/net/tcp.h"
 
 #define DELAYED_ACKNOWLEDGEMENT EDO_MS(40)
@@ -16,12 +14,9 @@ struct edo__segment {
     enum edo__segment_kind kind;
 };
 
-static struct edo__list stalled, window_full;
 static struct edo__segment *free_segments;
 
 void edo__wire_begin(void) {
-    edo__list_init(&stalled);
-    edo__list_init(&window_full);
     free_segments = NULL;
 }
 
@@ -46,10 +41,11 @@ static void deliver(struct edo__event *event) {
     struct edo__tcp_end *from = EDO__CONTAINER(event, struct edo__tcp_end, delivery);
     assert(from->first); /* discarding the segments cancels this event */
     assert(from->first->due <= edo__world.now);
-    if (EDO__UNLIKELY(edo__list_linked(&from->stalled))) {
+    if (EDO__UNLIKELY(from->stalled)) {
         edo__end_retransmit_timeout(from);
-    } else if (EDO__UNLIKELY(!edo__link_open(from->node, from->peer->node))) {
-        edo__list_push(&stalled, &from->stalled);
+    } else if (EDO__UNLIKELY(!edo__wire_open(from))) {
+        from->stalled = true;
+        edo__wire_watch(from);
         edo__event_after(event,
                          EDO__MAX(EDO__RETRANSMIT_TIMEOUT, EDO_MS(from->settings.user_timeout)));
         edo__tcp_timer_note(from, EDO__END_CHANGED);
@@ -72,7 +68,7 @@ static void enqueue(struct edo__tcp_end *from, enum edo__segment_kind kind, size
         from->last = from->last->next = segment;
         return;
     }
-    assert(!edo__list_linked(&from->stalled));
+    assert(!from->stalled);
     from->first = from->last = segment;
     from->delivery.fire = deliver;
     edo__event_at(&from->delivery, due);
@@ -81,8 +77,9 @@ static void enqueue(struct edo__tcp_end *from, enum edo__segment_kind kind, size
 void edo__wire_send(struct edo__tcp_end *from, enum edo__segment_kind kind, edo_duration delay) {
     assert(kind != EDO__DATA);
     assert(from->state != EDO__TCP_AWAITING_SYN);
+    assert(!from->vanished);
     assert(kind != EDO__RST || from->state == EDO__TCP_CLOSED);
-    edo_instant due = edo__link_transmit(from->node, from->peer->node, 0, edo__draw("latency", 0));
+    edo_instant due = edo__link_transmit(from->link, 0, edo__draw("latency", 0));
     enqueue(from, kind, 0, edo__add_saturating(due, delay));
 }
 
@@ -99,59 +96,107 @@ static edo_instant apply_nagle(struct edo__tcp_end *from, edo_instant due) {
     return arrival;
 }
 
-void edo__wire_send_data(struct edo__tcp_end *from, size_t size) {
-    assert(!from->sent_fin);
-    assert(size <= from->peer->rx.written - from->peer->rx.arrived);
+static void send_data(struct edo__tcp_end *from, size_t size) {
+    assert(size <= from->unsent);
+    from->unsent -= size;
     bool nagle = !from->settings.nodelay && size < EDO__ETHERNET_SEGMENT;
-    size_t largest = edo__link_largest_segment(from->node, from->peer->node);
+    size_t largest = edo__link_largest_segment(from->link);
     while (size > 0) {
         uint64_t bits = edo__draw("latency", 0);
         size_t piece = EDO__MIN(size, largest);
         if (piece > 1 && !nagle && bits % SPLIT_ONE_IN == 0)
             piece = (size_t)edo__choose_between("segment size", 1, (int64_t)piece - 1);
-        edo_instant due = edo__link_transmit(from->node, from->peer->node, piece, bits);
+        edo_instant due = edo__link_transmit(from->link, piece, bits);
         enqueue(from, EDO__DATA, piece, EDO__UNLIKELY(nagle) ? apply_nagle(from, due) : due);
         size -= piece;
     }
-    if (EDO__UNLIKELY(edo__end_window_full(from)) && !edo__list_linked(&from->window_full))
-        edo__list_push(&window_full, &from->window_full);
 }
 
+static size_t sendable(const struct edo__tcp_end *from) {
+    size_t outstanding = edo__rx_used(&from->peer->rx) - from->unsent;
+    size_t room = from->window - EDO__MIN(outstanding, from->window);
+    return EDO__MIN(room, from->unsent);
+}
+
+void edo__wire_flush(struct edo__tcp_end *from) {
+    assert(from->state == EDO__TCP_ESTABLISHED);
+    assert(from->unsent > 0);
+    assert(from->unsent <= from->peer->rx.written - from->peer->rx.arrived);
+    send_data(from, sendable(from));
+    if (EDO__UNLIKELY(from->unsent > 0)) {
+        edo__wire_watch(from);
+        if (!edo__wire_open(from) || from->peer->state == EDO__TCP_CLOSED) edo__wire_probe(from);
+    } else if (EDO__UNLIKELY(from->sent_fin)) {
+        edo__wire_send(from, EDO__FIN, 0);
+    }
+}
+
+/* Avoids the silly window syndrome: a reader that takes a byte at a time does not get a segment for
+ * each. */
+void edo__wire_window_opened(struct edo__tcp_end *from) {
+    if (sendable(from) >= EDO__MIN(from->unsent, from->window / 4)) edo__wire_flush(from);
+}
+
+/* Linux sends zero window probes all the time. Here that would hide deadlocks, so they are sent
+ * only when the link is cut or the peer has closed. */
 void edo__wire_probe(struct edo__tcp_end *from) {
     if (edo__end_awaits_ack(from)) edo__wire_send(from, EDO__PROBE, 0);
 }
 
-/* Linux sends zero window probes all the time. Here that would hide deadlocks, so they are sent
- * only when the link is cut. */
-void edo__wire_probe_link(const edo_node *from, const edo_node *to) {
-    for (struct edo__list *link = window_full.next; link != &window_full;) {
-        struct edo__tcp_end *end = EDO__CONTAINER(link, struct edo__tcp_end, window_full);
-        link = link->next;
-        if (!edo__end_window_full(end))
-            edo__list_remove(&end->window_full);
-        else if (end->node == from && end->peer->node == to)
-            edo__wire_probe(end);
-    }
+void edo__wire_drop_unsent(struct edo__tcp_end *from) {
+    assert(from->unsent <= from->peer->rx.written - from->peer->rx.arrived);
+    from->peer->rx.written -= from->unsent;
+    from->unsent = 0;
 }
 
 void edo__wire_discard(struct edo__tcp_end *from) {
     while (from->first) take_first(from);
     edo__event_cancel(&from->delivery);
-    if (edo__list_linked(&from->stalled)) edo__list_remove(&from->stalled);
-    if (edo__list_linked(&from->window_full)) edo__list_remove(&from->window_full);
+    from->stalled = false;
+    from->unsent = 0;
     assert(from->peer->rx.arrived <= from->peer->rx.written);
     from->peer->rx.written = from->peer->rx.arrived;
 }
 
-void edo__net_retransmit(void) {
-    for (struct edo__list *link = stalled.next; link != &stalled;) {
-        struct edo__tcp_end *from = EDO__CONTAINER(link, struct edo__tcp_end, stalled);
-        link = link->next;
-        if (!edo__link_open(from->node, from->peer->node)) continue;
-        assert(from->first);
-        edo__list_remove(&from->stalled);
-        edo__event_at(&from->delivery, edo__link_transmit(from->node, from->peer->node, 0,
-                                                          edo__draw("retransmission", 0)));
+/* ---- Cuts and heals. They cost nothing for a connection that is idle or elsewhere. ---- */
+
+void edo__wire_watch(struct edo__tcp_end *end) {
+    if (edo__list_linked(&end->watched) || end->node == end->peer->node) return;
+    for (int i = 0; i < 2; i++, end = end->peer) {
+        edo__list_push(&edo__node_net(end->node)->watched, &end->watched);
+        edo__node_net(end->node)->watched_count++;
     }
-    edo__net_review_timers();
+}
+
+void edo__wire_unwatch(struct edo__tcp_end *end) {
+    if (!edo__list_linked(&end->watched)) return;
+    for (int i = 0; i < 2; i++, end = end->peer) {
+        assert(edo__node_net(end->node)->watched_count > 0);
+        edo__list_remove(&end->watched);
+        edo__node_net(end->node)->watched_count--;
+    }
+}
+
+/* Returns whether the next change may matter to it too. */
+static bool review(struct edo__tcp_end *from) {
+    if (!edo__wire_open(from)) {
+        if (from->unsent > 0) edo__wire_probe(from);
+    } else if (from->stalled) {
+        assert(from->first);
+        from->stalled = false;
+        edo__event_at(&from->delivery,
+                      edo__link_transmit(from->link, 0, edo__draw("retransmission", 0)));
+    }
+    edo__tcp_timer_note(from, EDO__END_CHANGED);
+    return from->stalled || from->unsent > 0 || (from->timer && from->state != EDO__TCP_CLOSED);
+}
+
+void edo__net_links_changed(edo_node *node) {
+    struct edo__list *watched = &edo__node_net(node)->watched;
+    for (struct edo__list *link = watched->next; link != watched;) {
+        struct edo__tcp_end *end = EDO__CONTAINER(link, struct edo__tcp_end, watched);
+        link = link->next;
+        bool matters = review(end);
+        if (!review(end->peer) && !matters) edo__wire_unwatch(end);
+    }
 }

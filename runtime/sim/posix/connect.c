@@ -108,7 +108,7 @@ int edo__connect(int descriptor, const struct sockaddr *address, socklen_t size)
     if (edo__is_tcp(socket)) return connect_tcp(socket, address, size, until);
     for (;;) {
         int rc = EDO__NETWORK(try_connect, socket->number, address, size);
-        if (rc != -EAGAIN || edo_now() >= until) return rc;
+        if (rc != -EAGAIN || edo__is_udp(socket) || edo_now() >= until) return rc;
         edo__await_ready("room in a listener's queue", &socket->description, 0,
                          EDO__MIN(until, edo_after(RETRY_AFTER)));
     }

@@ -172,7 +172,11 @@ int edo__bind_if_unbound(struct edo__posix_socket *socket) {
     if (socket->inner->family == AF_UNIX) return 0;
     int rc = socket->inner->protocol->address(socket->inner, false, &address);
     if (rc < 0 || edo_address_port(&address) != 0) return rc;
-    return EDO__NETWORK(bind, socket->number, &address.any, address.size);
+    int no_port = socket->inner->settings.bind_no_port; /* this is when it gets one */
+    socket->inner->settings.bind_no_port = false;
+    rc = EDO__NETWORK(bind, socket->number, &address.any, address.size);
+    socket->inner->settings.bind_no_port = no_port;
+    return rc;
 }
 
 static int check_address_buffer(const struct sockaddr *address, const socklen_t *size) {

@@ -11,7 +11,7 @@
 #define EDO__NETWORK(entry, ...) \
     EDO__CALL(edo__world.runtime->providers.network, entry, __VA_ARGS__)
 
-enum { EDO__IGNORED_OPTIONS = 19 };
+enum { EDO__IGNORED_OPTIONS = 18 };
 
 /* The options that the provider does not keep. An accepted socket inherits them. */
 struct edo__posix_options {

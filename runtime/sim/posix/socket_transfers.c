@@ -95,7 +95,7 @@ static ssize_t try_stream(const struct transfer *transfer, bool sends) {
 static ssize_t send_datagram(struct edo__posix_socket *socket, const struct msghdr *message) {
     struct edo__sim_socket *inner = socket->inner;
     int rc = edo__bind_if_unbound(socket);
-    if (rc < 0) return rc;
+    if (rc < 0) return rc == -EADDRINUSE ? -EAGAIN : rc; /* as Linux's inet_autobind */
     if (!message->msg_name && inner->protocol->address(inner, true, &(edo_address){0}) < 0)
         return -EDESTADDRREQ;
     if (socket->stopped_writing) {

@@ -168,7 +168,7 @@ static int drain(void *arg) {
 static int serve(void *arg) {
     EDO_AUTO(edo_listener) listener = arg;
     for (edo_stream *stream = NULL; edo_accept(&stream, listener) == 0;)
-        CHECK_OK(edo_spawn(NULL, drain, stream, NULL));
+        if (edo_spawn(NULL, drain, stream, NULL) < 0) edo_stream_unref(stream);
     return 0;
 }
 
@@ -197,8 +197,9 @@ static int be_busy(void *arg) {
     for (int i = 0; i < 3; i++) {
         edo_listener *listener = NULL;
         if ((i ? edo_tcp_listen(&listener, "[::]:80", &options)
-               : edo_unix_listen(&listener, "@service", NULL)) == 0)
-            CHECK_OK(edo_spawn(NULL, serve, listener, NULL));
+               : edo_unix_listen(&listener, "@service", NULL)) == 0 &&
+            edo_spawn(NULL, serve, listener, NULL) < 0)
+            edo_listener_unref(listener);
     }
     EDO_AUTO(edo_udp) udp = NULL;
     if (edo_udp_bind(&udp, "[::]:80", NULL) < 0) return 0;

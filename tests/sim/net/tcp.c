@@ -78,7 +78,7 @@ TEST(many_writes_may_come_out_of_one_read, .seeds = 4) {
 TEST(a_full_window_blocks_the_writer_until_the_peer_reads) {
     PAIR(pair);
     size_t held = fill(pair.near);
-    CHECK_BETWEEN((int64_t)held, 144 << 10, 4 << 20);
+    CHECK_BETWEEN((int64_t)held, 208 << 10, 4 << 20);
     {
         EDO_TIMEOUT(EDO_SEC(3600));
         CHECK_EQ(edo_write(pair.near, "x", 1), -ETIME);
