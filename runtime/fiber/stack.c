@@ -21,6 +21,9 @@ enum { COLDER_HALF = EDO__STACK_CACHED / 2, CREDIT_BATCH = EDO__STACK_MAX_CREDIT
  * mprotect costs mappings, which vm.max_map_count limits. So a guard wider than this is made with
  * mprotect while there are few stacks. */
 #define WIDE_GUARD ((size_t)2 << 20)
+/* In the simulator every node, job and thread has such a guard, and as a region it makes each five
+ * times as dear. This many take a good third of the mappings that Linux allows by default. */
+enum { SIMULATED_WIDE_GUARDS = 12000 };
 
 /* One mapping, cut into slots of a guard and a stack. */
 struct edo__stack_chunk {
@@ -120,12 +123,16 @@ static struct edo__stack_chunk *add_chunk(struct edo__stacks *stacks, uint8_t si
     size_t guard_size = next_guard_size(stacks, stack_size, early);
     size_t slot_size = guard_size + stack_size;
     size_t slots = EDO__MIN(EDO__MAX(pool->total, 4), MAX_CHUNK_BYTES / slot_size + 1);
+    bool has_mappings =
+        early || (stacks->early_guard && stacks->wide_guards < SIMULATED_WIDE_GUARDS);
+    if (guard_size > WIDE_GUARD) stacks->wide_guards += slots;
     *chunk = (struct edo__stack_chunk){
         .older = pool->chunks,
         .slots = slots,
         .slot_size = slot_size,
         .guard_size = guard_size,
-        .has_regions = stacks->guards == EDO__GUARDS_MADVISE && !(early && guard_size > WIDE_GUARD),
+        .has_regions =
+            stacks->guards == EDO__GUARDS_MADVISE && !(has_mappings && guard_size > WIDE_GUARD),
     };
     bool mapped = map_chunk(chunk);
     /* Tried for each mapping, since memory may be locked by now. */

@@ -33,6 +33,7 @@ struct edo__stack_class {
 struct edo__stacks {
     pthread_mutex_t lock;
     size_t page_size, early_guard;
+    size_t wide_guards; /* how many slots have one: see stack.c */
     enum { EDO__GUARDS_MADVISE, EDO__GUARDS_MPROTECT } guards;
     uint8_t default_class; /* the only one that workers cache */
     uint8_t spawn_class;   /* for a spawn that names no size: the default, or a simulated node's */
