@@ -14,6 +14,7 @@
  * never end. */
 enum { MAX_STEPS_IN_A_ROW = 1000 };
 enum { CHOICES_TO_SIT_OUT = 8 };
+enum { RIVALS_IN_A_CROWD = 8 };
 
 struct forced {
     struct edo__entry entry;
@@ -165,13 +166,15 @@ struct edo__sim_task *edo__ready_choose(void) {
 static size_t gather(edo_node *node, const struct edo__sim_task *running,
                      struct edo__sim_task *out[EDO__MAX_RANKED], size_t count) {
     size_t passed_over = 0;
+    size_t most = edo__is_crowded(node) ? RIVALS_IN_A_CROWD : EDO__MAX_RANKED;
+    size_t end = EDO__MIN(count + most, EDO__MAX_RANKED);
     for (struct edo__list *link = node->ready.next;
-         link != &node->ready && count < EDO__MAX_RANKED && passed_over < EDO__MAX_RANKED;) {
+         link != &node->ready && count < end && passed_over < 2 * most;) {
         struct edo__sim_task *sim_task = EDO__CONTAINER(link, struct edo__sim_task, node_link);
         link = link->next;
-        if (edo__worker_is_free_for(sim_task, running))
+        if (edo__workers_have_room(&node->workers, sim_task, running))
             out[count++] = sim_task;
-        else if (edo__worker_is_free_for(sim_task, NULL))
+        else if (edo__workers_have_room(&node->workers, sim_task, NULL))
             passed_over++;
         else
             edo__worker_queue(sim_task);

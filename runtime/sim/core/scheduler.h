@@ -30,9 +30,10 @@ struct edo__sim_task {
 
     struct edo__spin spin;
     edo_instant queued_at; /* when its worker was last found held */
+    bool is_queued;        /* for that worker, through `held` */
     unsigned last_worker;  /* the index of the one on which it last ran */
 
-    bool preempted;
+    bool has_stack, preempted;
     struct edo__stall *stall;               /* while it is stalled */
     struct edo__saved_registers *registers; /* while it is stopped between instructions */
     const void *entry, *last_caller;        /* its function, and its last call's return address */

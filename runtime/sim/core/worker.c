@@ -5,6 +5,8 @@
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/node.h"
 
+enum { READY_IN_A_CROWD = 4 }; /* for each worker */
+
 static void worker_init(struct edo__sim_worker *worker, edo_node *node) {
     worker->node = node;
     edo__list_init(&worker->queued);
@@ -87,12 +89,11 @@ static void follow_blocking(struct edo__sim_task *sim_task) {
 
 bool edo__worker_is_free_for(const struct edo__sim_task *sim_task,
                              const struct edo__sim_task *running) {
-    const struct edo__sim_workers *workers = &sim_task->node->workers;
-    const struct edo__sim_worker *worker = sim_task->worker;
-    bool takes_one = running && running->worker != &workers->pool;
-    if (worker == &workers->any) return workers->held + takes_one < workers->count;
-    if (takes_one && worker == running->worker) return false;
-    return !worker->holder || worker->holder == sim_task;
+    return edo__workers_have_room(&sim_task->node->workers, sim_task, running);
+}
+
+bool edo__is_crowded(const edo_node *node) {
+    return node->ready_count + node->workers.queued > EDO__MAX_RANKED;
 }
 
 bool edo__worker_is_kept_from(const struct edo__sim_task *sim_task,
@@ -110,7 +111,15 @@ void edo__worker_queue(struct edo__sim_task *sim_task) {
     assert(!edo__worker_is_free_for(sim_task, NULL));
     edo__ready_remove(sim_task);
     sim_task->queued_at = edo__world.now;
+    sim_task->is_queued = true;
+    sim_task->node->workers.queued++;
     edo__list_push(&sim_task->worker->queued, &sim_task->held);
+}
+
+static void count_out_of_queue(struct edo__sim_task *sim_task) {
+    assert(sim_task->node->workers.queued > 0);
+    sim_task->is_queued = false;
+    sim_task->node->workers.queued--;
 }
 
 /* Only so many return to the ready set at once, or each preemption would cost time for every task
@@ -118,12 +127,15 @@ void edo__worker_queue(struct edo__sim_task *sim_task) {
 static void refill(struct edo__sim_worker *worker) {
     assert(!worker->holder);
     for (struct edo__list *link; (link = edo__list_pop(&worker->queued));) {
-        edo__ready_add(EDO__CONTAINER(link, struct edo__sim_task, held));
-        if (worker->ready_count >= EDO__MAX_RANKED) break;
+        struct edo__sim_task *sim_task = EDO__CONTAINER(link, struct edo__sim_task, held);
+        count_out_of_queue(sim_task);
+        edo__ready_add(sim_task);
+        if (worker->ready_count >= READY_IN_A_CROWD && edo__is_crowded(worker->node)) break;
     }
 }
 
 void edo__worker_release(struct edo__sim_task *sim_task) {
+    if (EDO__UNLIKELY(sim_task->is_queued)) count_out_of_queue(sim_task);
     if (sim_task->worker->holder != sim_task) return;
     assert(sim_task->node->workers.held > 0);
     sim_task->worker->holder = NULL;

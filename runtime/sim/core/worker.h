@@ -3,7 +3,7 @@
 #ifndef EDO_RUNTIME_SIM_CORE_WORKER_H
 #define EDO_RUNTIME_SIM_CORE_WORKER_H
 
-#include "runtime/sim/core/world.h"
+#include "runtime/sim/core/scheduler.h"
 
 struct edo__sim_worker {
     edo_node *node;
@@ -23,6 +23,7 @@ struct edo__sim_workers {
     struct edo__sim_worker *all;
     unsigned count;
     unsigned held;
+    size_t queued; /* tasks, on all of them */
     unsigned used; /* in an enumerable run, those from this index on have had no task */
     /* Stands for every other thread of the process, so nothing holds it. Jobs, simulated threads
      * and signal handlers run there. */
@@ -36,9 +37,24 @@ void edo__workers_make(edo_node *node);
 /* For a task that has just been spawned. */
 struct edo__sim_worker *edo__worker_for(edo_node *node, const edo_task *task);
 
-/* Whether the ready task could take a step now, if `running` (may be NULL) were preempted. */
+/* Whether the ready task could take a step now, if `running` (may be NULL) were preempted. The
+ * workers are those of its node. */
+static inline bool edo__workers_have_room(const struct edo__sim_workers *workers,
+                                          const struct edo__sim_task *sim_task,
+                                          const struct edo__sim_task *running) {
+    const struct edo__sim_worker *worker = sim_task->worker;
+    bool takes_one = running && running->worker != &workers->pool;
+    if (worker == &workers->any) return workers->held + takes_one < workers->count;
+    if (takes_one && worker == running->worker) return false;
+    return !worker->holder || worker->holder == sim_task;
+}
+
 bool edo__worker_is_free_for(const struct edo__sim_task *sim_task,
                              const struct edo__sim_task *running);
+
+/* Whether more of the node's tasks want to run than a strategy ranks. Each preemption point then
+ * looks at only a few of them, or it would cost several times as much as a step. */
+bool edo__is_crowded(const edo_node *node);
 
 /* Whether other tasks hold every worker that this one could run on, and `test` is true of each. */
 bool edo__worker_is_kept_from(const struct edo__sim_task *sim_task,
