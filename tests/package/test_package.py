@@ -31,7 +31,8 @@ int main(void) { return edo_run(root, NULL, NULL) != 0; }
 TEST_PROGRAM = """
 #include <edo/sim.h>
 static int pass(void *arg) { return arg != NULL; }
-int main(int argc, char **argv) { return edo_sim_main(argc, argv, &(edo_sim_test){"a", pass}, 1); }
+static const edo_sim_test test = {"a", pass, .options.max_seeds = 10};
+int main(int argc, char **argv) { return edo_sim_main(argc, argv, &test, 1); }
 """
 
 STATIC = "--static edo | sed 's/-ledo/-l:libedo.a/'"

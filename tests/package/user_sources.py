@@ -75,7 +75,8 @@ static int root(void *skips_lock) {
     return edo_mutex_new(&lock) || edo_spawn(&other, rename_it, skips_lock, NULL) ||
            rename_it(skips_lock) || edo_join(other, NULL);
 }
-int main(int argc, char **argv) { return edo_sim_run(root, argv[1], NULL, NULL); }
+static const edo_sim_options options = {.seeds = 100};
+int main(int argc, char **argv) { return edo_sim_run(root, argv[1], &options, NULL); }
 """
 
 RACY_CXX_TEST = """
@@ -107,7 +108,11 @@ static int root(void *skips_join) {
     delete shape;
     return 0;
 }
-int main(int, char **argv) { return edo_sim_run(root, argv[1], nullptr, nullptr); }
+int main(int, char **argv) {
+    edo_sim_options options = {};
+    options.seeds = 100;
+    return edo_sim_run(root, argv[1], &options, nullptr);
+}
 """
 
 CMAKE_LISTS = """

@@ -24,6 +24,7 @@ __attribute__((unused)) static inline void edo_sim_cmocka_run(void **state) {
     edo_sim_report report;
     int rc = edo_sim_run(test->fn, test->arg, &test->options, &report);
     if (rc < 0) fail_msg("the sweep could not run: error %d", rc);
+    if (rc > 0 && !report.failed_recipe) fail_msg("%s", report.failure);
     if (rc > 0) fail_msg("seed %s: %s", report.failed_recipe, report.failure);
 }
 

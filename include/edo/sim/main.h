@@ -13,8 +13,8 @@ typedef struct {
 } edo_sim_test;
 
 /* A complete main() for a test program: --help, --list, --seed, --seeds, --jobs and the rest.
- * Exits 0, 1 if a seed failed, or 2, with the reason on stderr, on bad usage or if it could not
- * run or report.
+ * Exits 0, 1 if a seed failed or a required goal was not met, or 2, with the reason on stderr, on
+ * bad usage or if it could not run or report.
  *
  * Given main's own arguments, it starts the program anew with address randomisation off, and again
  * for each second run of check_determinism. So what main does before the call must be safe to

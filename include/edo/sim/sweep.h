@@ -30,8 +30,8 @@ typedef enum {
 typedef struct {
     uint64_t seed; /* the first seed, then seed + 1, ... */
     bool has_seed; /* only needed for seed 0; without a seed: random, and printed */
-    /* How many; default: until `plateau` in a row add no coverage and every goal seen so far is
-     * met, at most max_seeds. An unmet goal fails nothing. */
+    /* How many. By default max_seeds, or fewer once the runs have done 10 s of work, every goal
+     * seen so far is met, and `plateau` in a row have added no coverage. */
     uint64_t seeds;
     unsigned jobs;   /* seeds in parallel; default: the CPUs this process may use */
     unsigned faults; /* EDO_FAULT_*, 0 for none; a seed enables a random subset of families */
@@ -49,7 +49,9 @@ typedef struct {
 
     edo_sim_scheduler scheduler;
     edo_sim_search search;
-    uint64_t plateau;   /* default: 10, and 100 once a node has had tasks on two threads */
+    /* If given, it may end the sweep however little work was done. Default: 10, and 100 once a node
+     * has had tasks on two threads. */
+    uint64_t plateau;
     uint64_t max_seeds; /* default: 1,000; for an exhaustive search, 100,000 */
     /* Real time after which no seed is begun. With no other bound, the sweep runs until then. */
     edo_duration time_budget;
@@ -76,7 +78,10 @@ typedef struct {
     /* Called in each seed's process, before the test. All nodes use the tables. */
     void (*wrap_providers)(edo_providers *providers, void *arg);
     void *wrap_arg;
-    uint64_t reserved[13];
+    /* The sweep fails if its runs came across a goal and none met it. If edo_sim_main runs all of
+     * its tests so, it also fails for a goal that none came across. A replay ignores this. */
+    bool require_goals;
+    uint64_t reserved[12];
 } edo_sim_options;
 
 /* How a run ended. */
@@ -90,6 +95,7 @@ typedef enum {
     EDO_SIM_DIVERGED, /* check_determinism, or a run that differs from its tape */
     EDO_SIM_ESCAPE,   /* strict mode, a nested edo_run, a thread, or a call that is not simulated */
     EDO_SIM_RACE,     /* a data race, in a program that was built with edo-sim-race */
+    EDO_SIM_UNMET_GOALS, /* of a whole sweep with require_goals; no seed has failed */
 } edo_sim_outcome;
 
 /* How one goal fared over a sweep. */
@@ -109,21 +115,23 @@ typedef struct {
     edo_sim_outcome outcome; /* of failed_seed */
     char failure[512];       /* why it failed; the same text on replay */
     /* What these point to lasts until the next sweep. */
-    const char *failed_recipe;       /* replays that failure; NULL if there is none */
+    const char *failed_recipe;       /* replays that failure; NULL if no seed failed */
     const edo_sim_goal_tally *goals; /* all of the program's, by file and line */
     size_t goal_count;
     const uint64_t *fault_counts; /* by edo_fault_kind, with the total at EDO_INJECT_ANY */
     uint64_t edges, check_sites;  /* covered */
     bool exhausted;               /* an exhaustive search has tried every path */
     bool sampled; /* but some draws, such as latencies, had too many outcomes to try all */
-    uint64_t reserved[25];
+    /* The CPU time that the runs take on a nominal machine, from counts of what they did. */
+    edo_duration work;
+    uint64_t reserved[24];
 } edo_sim_report;
 
 /* Runs test once per seed, each in a forked process, as the root task of a node named "test" that
  * crash and clock faults spare. When test returns, faults stop, paused nodes resume, none boots,
  * and the tasks that are left are aborted and awaited, their results ignored. Returns 0, 1 if a
- * seed failed, or a negative errno, whose reason goes to stderr. report may be NULL. EDO_SEED=n in
- * the environment, read at every call, runs that seed alone. */
+ * seed failed or a required goal was not met, or a negative errno, whose reason goes to stderr.
+ * report may be NULL. EDO_SEED=n in the environment, read at every call, runs that seed alone. */
 EDO_API int edo_sim_run(edo_fn test, void *arg, const edo_sim_options *options,
                         edo_sim_report *report);
 

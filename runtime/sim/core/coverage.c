@@ -2,6 +2,7 @@
 #include "runtime/sim/core/coverage.h"
 
 #include "runtime/sim/core/table.h"
+#include "runtime/sim/core/work.h"
 
 /* For a build that instruments edo too. */
 #ifdef __clang__
@@ -36,6 +37,7 @@ UNCOVERED static uint64_t hash_of(const void *address) {
 }
 
 void edo__cover_site(const edo_check_site *site, bool met) {
+    EDO__COUNT_WORK(BLOCK, 1);
     cover((hash_of((const char *)site + met) >> 32) % EDO__SITE_POINTS);
 }
 
@@ -63,6 +65,7 @@ UNCOVERED __attribute__((noinline)) static void cover_edge(uint64_t edge) {
 /* This marks blocks, so an edge is a pair of them. */
 UNCOVERED void __sanitizer_cov_trace_pc(void) {
     if (EDO__UNLIKELY(!edo__simulating)) return;
+    EDO__COUNT_WORK(BLOCK, 1);
     uint64_t block = hash_of(__builtin_return_address(0)) >> (64 - EDGE_BITS);
     uint64_t edge = (block ^ edo__last_block) | 1;
     edo__last_block = block >> 1;
@@ -76,6 +79,8 @@ UNCOVERED void __sanitizer_cov_trace_pc_guard_init(uint32_t *start, const uint32
 }
 
 UNCOVERED void __sanitizer_cov_trace_pc_guard(const uint32_t *guard) {
-    if (edo__simulating) cover(*guard);
+    if (!edo__simulating) return;
+    EDO__COUNT_WORK(BLOCK, 1);
+    cover(*guard);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

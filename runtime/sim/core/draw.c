@@ -3,6 +3,7 @@
 
 #include "runtime/sim/core/failure.h"
 #include "runtime/sim/core/memfile.h"
+#include "runtime/sim/core/work.h"
 #include "runtime/task/random.h"
 #include "runtime/util/chacha.h"
 
@@ -202,6 +203,7 @@ void edo__fingerprint_add(uint64_t value) {
 
 void edo__entropy_fill(void *buffer, size_t size) {
     edo__fingerprint_add(size);
+    EDO__COUNT_WORK(BYTE_DRAWN, size);
     edo__chacha_fill(&stream.entropy, buffer, size);
 }
 
@@ -232,6 +234,7 @@ static uint64_t provide_draw(void *context, const char *label, uint64_t outcomes
 static void provide_fill(void *context, void *buffer, size_t size) {
     struct edo__chacha generator;
     seed_generator(&generator, edo__draw("edo_random_bytes", 0), CHOICES);
+    EDO__COUNT_WORK(BYTE_DRAWN, size);
     edo__chacha_fill(&generator, buffer, size);
     edo__fingerprint_add(size);
 }

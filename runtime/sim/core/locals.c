@@ -3,6 +3,7 @@
 #include "runtime/sim/core/libraries.h"
 #include "runtime/sim/core/node.h"
 #include "runtime/sim/core/spans.h"
+#include "runtime/sim/core/work.h"
 
 #include <string.h>
 
@@ -48,6 +49,7 @@ void edo__locals_swap(edo_node *node) {
     assert(leaving != node);
     assert(!leaving->domain.stored_locals); /* its variables are the loaded ones */
     assert(node->domain.stored_locals == node->own_locals);
+    EDO__COUNT_WORK(BYTE_SWAPPED, locals.spans.size);
     if (!leaving->own_locals) leaving->own_locals = new_copy();
     edo__spans_store(&locals.spans, leaving->own_locals);
     leaving->domain.stored_locals = leaving->own_locals;

@@ -194,6 +194,7 @@ struct edo__verdict {
     int result;
     uint64_t draws, fingerprint;
     edo_duration elapsed;
+    edo_duration work; /* see work.h */
     uint64_t fault_counts[EDO__FAULT_KINDS];
     struct edo__sighting sighting;
     size_t goal_count;

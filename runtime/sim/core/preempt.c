@@ -11,6 +11,7 @@
 #include "runtime/sim/core/sampler.h"
 #include "runtime/sim/core/spin_watch.h"
 #include "runtime/sim/core/stall.h"
+#include "runtime/sim/core/work.h"
 
 /* A task that passes this many points without waiting may be spinning on another. */
 enum { POINTS_PER_SLICE = 256 };
@@ -199,6 +200,7 @@ EDO__OUTLINED void begin_stop(const struct edo__sim_task *sim_task,
     }
     stops.planned = stalls ? STALL : SWITCH;
     stops.accesses = accesses;
+    EDO__COUNT_WORK(WALKED, accesses);
     edo__world.stop_is_planned = true;
     if (edo__is_program_code(place->where) || edo__is_cxx_runtime(place->where))
         edo__walk_start(place->where, accesses, make_stop);
@@ -241,6 +243,7 @@ static bool has_spun_long(const struct edo__sim_task *sim_task) {
 EDO__INLINE void pass_point(struct edo__sim_task *sim_task, struct edo__point_site *place) {
     const enum edo__point point = place->point;
     const void *where = place->where;
+    edo__work_done[point == EDO__AT_ACCESS ? EDO__WORK_ACCESS_POINT : EDO__WORK_CALL]++;
     if (!has_points(sim_task)) {
         if (!sim_task->on_host && point != EDO__AT_ACCESS &&
             ++sim_task->points % POINTS_PER_SLICE == 0) {

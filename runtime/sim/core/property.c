@@ -4,6 +4,7 @@
 #include "runtime/sim/core/failure.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/node.h"
+#include "runtime/sim/core/work.h"
 #include "runtime/task/wait.h"
 
 struct property {
@@ -30,12 +31,20 @@ static struct property *add(const char *name, edo_condition holds, void *arg) {
     return property;
 }
 
+static void drop(struct property *property) {
+    if (edo__list_linked(&property->link)) edo__list_remove(&property->link);
+    edo__sim_free((char *)property->name);
+    edo__sim_free(property);
+}
+
 static void check(struct property *property) {
     /* Drop it once that boot has ended: its argument may lie on one of the boot's stacks. */
     if (property->node->state != EDO__UP || property->node->boots != property->boot) {
         edo__list_remove(&property->link);
+        if (!property->waiter) drop(property); /* a waiter may yet run */
         return;
     }
+    EDO__COUNT_WORK(CONDITION, 1);
     const edo_node *current = edo__world.node;
     edo__node_enter(property->node);
     edo__worker_locals_load(edo__worker_locals_first(property->node));
@@ -71,9 +80,7 @@ int edo__liveness_wait(const char *name, edo_condition holds, void *arg, edo_dur
     struct property *property = add(name, holds, arg);
     property->waiter = self;
     int rc = edo__wait(self, "a liveness condition", edo_after(within));
-    if (edo__list_linked(&property->link)) edo__list_remove(&property->link);
-    edo__sim_free((char *)property->name);
-    edo__sim_free(property);
+    drop(property);
     if (rc == EDO__WAIT_ELAPSED && !holds(arg))
         EDO__FAIL(EDO_SIM_CHECK, "\"%s\" did not hold within %s s of the faults' end", name,
                   EDO__SECONDS(within));

@@ -12,6 +12,7 @@
 #include "runtime/sim/core/preempt.h"
 #include "runtime/sim/core/property.h"
 #include "runtime/sim/core/stall.h"
+#include "runtime/sim/core/work.h"
 #include "runtime/task/wait.h"
 
 #include <inttypes.h>
@@ -20,6 +21,7 @@ static struct scheduler {
     struct edo__fiber loop;
     struct edo__stack loop_stack;
     struct edo__table by_id;
+    size_t spare_stacks;   /* that tasks have used, and given back */
     edo_node *spawning_on; /* if not the running task's */
     struct edo__sim_worker *spawning_on_worker;
     /* What the step that has just ended has left for the loop to call. */
@@ -30,6 +32,7 @@ static struct scheduler {
 void edo__scheduler_begin(void) {
     scheduler = (struct scheduler){0};
     edo__fiber_adopt_thread(&scheduler.loop, &scheduler.loop_stack);
+    edo__work_begin();
     edo__ready_begin();
     edo__preemption_begin();
     edo__deadlock_begin();
@@ -61,6 +64,7 @@ void edo__sim_task_forget(struct edo__domain_member *domain_member) {
     edo__worker_release(sim_task);
     edo__worker_locals_release(sim_task);
     EDO__RACE_CHECK(task_gone, sim_task);
+    scheduler.spare_stacks += sim_task->has_stack;
     edo__world.preempted -= sim_task->preempted;
     sim_task->node->threads -= sim_task->thread != NULL;
     edo__sim_free(sim_task);
@@ -78,8 +82,18 @@ static void finish(void *arg) {
     edo__task_finish(task);
 }
 
+static void count_start(struct edo__sim_task *sim_task) {
+    sim_task->has_stack = true;
+    EDO__COUNT_WORK(THREAD, sim_task->thread != NULL);
+    if (scheduler.spare_stacks > 0)
+        scheduler.spare_stacks--;
+    else
+        EDO__COUNT_WORK(STACK, 1);
+}
+
 static struct edo__fiber *task_body(void *arg) {
     edo_task *task = arg;
+    count_start(edo__sim_task_of(task));
     /* The garbage would count towards the stack's high-water mark. */
     if (edo__world.plan->mode == EDO__SECOND_RUN && !task->runtime->insight.stack_marks)
         edo__perturb_stack();

@@ -2,6 +2,7 @@
 #include "libc-hooks/hooks.h"
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/node.h"
+#include "runtime/sim/core/work.h"
 
 enum { MILLION = 1000000 };
 
@@ -85,7 +86,9 @@ void edo__node_set_lateness(edo_node *node, edo_duration most) {
 /* Reads between steps or in a signal handler do not count as ticks, so they cannot change the run.
  */
 static const edo_node *read_clock(void) {
-    if (edo__world.sim_task && edo__hooks) edo__clock_tick();
+    if (!edo__world.sim_task || !edo__hooks) return edo__world.node;
+    EDO__COUNT_WORK(CLOCK_READ, 1);
+    edo__clock_tick();
     return edo__world.node;
 }
 

@@ -5,6 +5,7 @@
 #include "runtime/sim/core/event_log.h"
 #include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/node.h"
+#include "runtime/sim/core/work.h"
 
 #include <string.h>
 
@@ -28,6 +29,7 @@ void edo__sim_conclude(void) {
     struct edo__failure *failure = &edo__world.verdict->failure;
     if (failure->outcome != EDO_SIM_PASSED) failure->drawn_workers = drawn_workers();
     edo__draws_end();
+    edo__work_end();
     edo__event_log_end();
     edo__world.verdict->elapsed = edo__world.now - EDO_SIM_BOOT;
     edo__world.verdict->concluded = true;

@@ -6,6 +6,7 @@
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/preempt.h"
+#include "runtime/sim/core/work.h"
 #include "runtime/sim/disk/disk.h"
 #include "runtime/sim/disk/open_file.h"
 #include "runtime/sim/fault/kind.h"
@@ -61,6 +62,7 @@ static void complete(struct edo__event *event) {
     struct call *call = call_of(event);
     if (call->on_complete && call->result >= 0) call->on_complete(call);
     if (call->fails_late && call->result >= 0) call->result = -EIO;
+    if (call->size > 0 && call->result > 0) EDO__COUNT_WORK(BYTE_MOVED, (size_t)call->result);
     edo__blocking_ends(&call->blocking);
     edo__operation_complete(call->operation, call->result);
     edo__sim_free(call);
@@ -109,6 +111,7 @@ static ssize_t submit(edo_op *op, edo_fault_moment moment, bool syncs, struct ca
     if (strikes(call, EDO_INJECT_DISK_FULL)) call->result = -ENOSPC;
 
     edo__fingerprint_add(call->size);
+    EDO__COUNT_WORK(BYTE_STORED, moment == EDO_AT_WRITE ? call->size : 0);
     call->bits = edo__draw("disk latency", 0);
     call->latency = syncs ? edo__latency_of(call->bits, EDO_MS(1), EDO_MS(10), TAIL)
                           : edo__latency_of(call->bits, EDO_US(20), EDO_US(200), TAIL);

@@ -1,6 +1,7 @@
 /* Pipes. */
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/core/work.h"
 #include "runtime/sim/fault/fault.h"
 #include "runtime/sim/net/socket.h"
 
@@ -66,6 +67,7 @@ static ssize_t pipe_send(struct edo__sim_socket *socket, const struct edo__buffe
     assert(!atomic || size == from->size);
     assert(edo__rx_used(&reader->rx) <= CAPACITY);
     edo__fingerprint_add(size);
+    EDO__COUNT_WORK(BYTE_MOVED, size);
     edo__socket_wake_for(&reader->socket, POLLIN);
     return (ssize_t)size;
 }

@@ -1,5 +1,6 @@
 /* Reads and writes one end of a TCP connection. */
 #include "runtime/sim/core/draw.h"
+#include "runtime/sim/core/work.h"
 #include "runtime/sim/fault/fault.h"
 #include "runtime/sim/net/tcp.h"
 
@@ -93,6 +94,7 @@ ssize_t edo__end_write(struct edo__tcp_end *end, const struct edo__buffers *from
         *byte = (char)(*byte ^ 1 << fault->size % 8);
     }
     edo__fingerprint_add(size);
+    EDO__COUNT_WORK(BYTE_MOVED, size);
     end->unsent += size;
     edo__wire_flush(end);
     edo__tcp_timer_note(end, EDO__END_CHANGED);

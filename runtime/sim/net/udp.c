@@ -2,6 +2,7 @@
 #include "runtime/net/pktinfo.h"
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/core/work.h"
 #include "runtime/sim/net/datagram.h"
 
 #include <poll.h>
@@ -289,6 +290,7 @@ static ssize_t udp_send(struct edo__sim_socket *socket, const struct edo__buffer
     rc = choose_source(&header, from->message);
     if (rc < 0) return rc;
     edo__fingerprint_add(from->size);
+    EDO__COUNT_WORK(BYTE_MOVED, from->size);
     assert(header.from.port == udp->binding.address.port);
     if (edo__ip_is_group(&header.to))
         send_to_all(&header, from);

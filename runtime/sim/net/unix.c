@@ -1,6 +1,7 @@
 /* Unix stream sockets, after Linux's af_unix.c. Nothing about them takes time. */
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/core/work.h"
 #include "runtime/sim/disk/disk.h"
 #include "runtime/sim/fault/fault.h"
 #include "runtime/sim/net/socket.h"
@@ -245,6 +246,7 @@ static ssize_t unix_send(struct edo__sim_socket *socket, const struct edo__buffe
     if (fault && fault->kind == EDO_INJECT_SHORT_WRITE) size = (size_t)fault->size;
     edo__rx_put(&local->peer->rx, from, size);
     edo__fingerprint_add(size);
+    EDO__COUNT_WORK(BYTE_MOVED, size);
     edo__socket_wake_for(&local->peer->socket, POLLIN);
     return (ssize_t)size;
 }

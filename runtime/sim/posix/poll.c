@@ -1,6 +1,7 @@
 /* poll and select. */
 #include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/core/work.h"
 #include "runtime/sim/posix/readiness.h"
 
 #include <edo/sim/libc.h>
@@ -25,6 +26,7 @@ static int events_of(struct pollfd entry) {
 
 static int scan(struct pollfd *entries, size_t count, int always_reported) {
     int ready = 0;
+    EDO__COUNT_WORK(POLLED, count);
     for (size_t i = 0; i < count; i++) {
         entries[i].revents = (short)(events_of(entries[i]) & (entries[i].events | always_reported));
         ready += entries[i].revents != 0;

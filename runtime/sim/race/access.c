@@ -2,6 +2,7 @@
 #include "runtime/sim/race/access.h"
 
 #include "runtime/sim/core/preempt.h"
+#include "runtime/sim/core/work.h"
 #include "runtime/sim/race/exempt.h"
 #include "runtime/sim/race/heap.h"
 #include "runtime/sim/race/storage.h"
@@ -105,6 +106,7 @@ void edo__race_touch(const void *address, size_t size, unsigned kind, const char
         return;
     if (size <= EDO__WORD && edo__shadow_has(task, (uintptr_t)address, size, kind)) return;
     uint32_t site = edo__race_site_of_call(task, caller, call, size);
+    EDO__COUNT_WORK(BYTE_SHADOWED, site ? size : 0);
     if (site) edo__shadow_access(task, (uintptr_t)address, size, kind, site);
 }
 

@@ -109,11 +109,11 @@ static const struct flag {
     char letter;
 } table[] = {
     /* clang-format off */
-    {.help = "Which runs (default: until all goals are met and coverage stops growing)"},
+    {.help = "Which runs (default: 1000, or fewer after about 10 s of work, if goals are met)"},
     {"seed", "N", as_seed, OPTION(seed), "run this seed alone; with a flag below, start from it", CHOOSES, .letter = 's'},
     {"seeds", "N", as_count, OPTION(seeds), "run so many", RANGE, .letter = 'n'},
     {"max-seeds", "N", as_count, OPTION(max_seeds), "run at most so many (1000)", .traits = RANGE},
-    {"plateau", "N", as_count, OPTION(plateau), "stop after so many without new coverage (10 or 100)", .traits = RANGE},
+    {"plateau", "N", as_count, OPTION(plateau), "stop early, after so many without new coverage", .traits = RANGE},
     {"time-budget", "TIME", as_duration, OPTION(time_budget), "run for so long, as in 90s or 10m", .traits = RANGE},
     {"seed-list", "A,B", as_seed_list, OPTION(seed_list), "run these seeds", .traits = RANGE | CHOOSES | ONCE},
     {"regressions", "FILE", as_file, OPTION(regressions), "first run the seeds and recipes in FILE", .traits = RANGE | ONCE},
@@ -121,6 +121,7 @@ static const struct flag {
     {"exhaustive", NULL, NULL, FIELD(exhaustive), "try every order of tasks", .traits = RANGE},
     {"shard", "I/N", as_shard, FIELD(shard), "run part I of N, from 1, and keep going", .traits = RANGE | CHOOSES},
     {"keep-going", NULL, NULL, OPTION(keep_going), "do not stop a test at its first failure", .letter = 'k'},
+    {"require-goals", NULL, NULL, OPTION(require_goals), "fail unless every goal is met", .traits = RANGE},
     {"jobs", "N", as_jobs, OPTION(jobs), "runs at a time (one for each CPU)", .letter = 'j'},
     {.help = "Each run"},
     {"faults", "LIST", as_faults, OPTION(faults), "none, all, or network,crash,clock,buggify,disk,corrupt,resource,allocation", .traits = REPLAYED},
@@ -193,7 +194,8 @@ void edo__flags_print_help(const char *program) {
                        : flag->name,
                    flag->help);
     }
-    puts("\nThe exit status is 0, 1 if a seed failed, or 2 on bad usage.");
+    puts("\nThe exit status is 0, 1 if a seed failed or a required goal was not met,\n"
+         "or 2 on bad usage.");
 }
 
 /* ---- Parsing ---- */

@@ -50,7 +50,11 @@ static void fill_report(edo_sim_report *report, const struct edo__tally *tally) 
     report->check_sites = tally->sites;
     report->exhausted = tally->ending == EDO__EXHAUSTED;
     report->sampled = tally->has_open_draws;
+    report->work = tally->work;
     if (tally->failed) report_failure(report, tally->findings);
+    if (!edo__tally_fails_by_goals(tally)) return;
+    report->outcome = EDO_SIM_UNMET_GOALS;
+    strncpy(report->failure, edo__unmet_goals(tally), sizeof report->failure - 1);
 }
 
 /* A program may make many sweeps, and is told of each gap once. */
@@ -73,7 +77,8 @@ static int sweep_and_report(struct edo__settings *settings, edo_sim_report *repo
     if (rc == 0) rc = edo__postmortem(settings, tally);
     edo__tally_format(tally, settings);
     if (!options->quiet) edo__print_findings(stderr, tally);
-    bool cut_short = tally->ending == EDO__INTERRUPTED || tally->ending == EDO__OUT_OF_SEEDS;
+    bool cut_short = tally->ending == EDO__INTERRUPTED || edo__tally_fails_by_goals(tally) ||
+                     (tally->ending == EDO__OUT_OF_SEEDS && !tally->plateau);
     if (!options->quiet && cut_short) {
         edo__print_summary(stderr, tally);
         edo__print_tables(stderr, tally);
@@ -83,7 +88,7 @@ static int sweep_and_report(struct edo__settings *settings, edo_sim_report *repo
         print_new_gaps(tally);
     if (rc == 0 && report) fill_report(report, tally);
     if (rc == 0 && tally->ending == EDO__INTERRUPTED) rc = -EINTR;
-    return rc < 0 ? rc : tally->failed > 0;
+    return rc < 0 ? rc : edo__tally_fails(tally);
 }
 
 int edo_sim_run(edo_fn test, void *arg, const edo_sim_options *options, edo_sim_report *report) {

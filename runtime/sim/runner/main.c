@@ -154,6 +154,7 @@ static int run_tests(struct program *program) {
         print_test(program, tally);
         rc = edo__postmortem(settings, tally);
     }
+    report->was_cut_short = report->count < program->count;
     for (size_t i = 0; i < report->count; i++)
         edo__tally_format(report->tallies[i], &program->chosen[i]);
     return rc;
@@ -167,9 +168,7 @@ static int finish(const struct program *program, int rc) {
     if (flags->json) rc |= edo__write_file("report", flags->json, edo__write_json, report);
     if (flags->junit) rc |= edo__write_file("report", flags->junit, edo__write_junit, report);
     if (flags->tap) rc |= edo__write_file("report", flags->tap, edo__write_tap, report);
-    for (size_t i = 0; i < report->count; i++) {
-        if (report->tallies[i]->failed) return FAILED;
-    }
+    if (edo__report_fails(report)) return FAILED;
     return rc || edo__interruption() ? BAD_USAGE : PASSED;
 }
 
@@ -179,8 +178,10 @@ static int merge(struct program *program) {
     if (flags->operand_count == 0 ||
         edo__merge(&program->report, flags->operands, flags->operand_count) < 0)
         return BAD_USAGE;
-    for (size_t i = 0; i < program->report.count; i++)
+    for (size_t i = 0; i < program->report.count; i++) {
+        program->report.tallies[i]->requires_goals |= flags->options.require_goals;
         print_test(program, program->report.tallies[i]);
+    }
     return finish(program, 0);
 }
 

@@ -135,6 +135,9 @@ static void add_test(struct merging *merging, struct edo__tally *tally,
     enum edo__ending ending = ONE_OF(merging, test, "ended", edo__ending_names);
     if (ending == EDO__INTERRUPTED) note_problem(merging, "its shard was interrupted");
     tally->ending = EDO__MAX(tally->ending, ending);
+    const char *required = text_if_any(test, "require_goals");
+    if (required && strcmp(required, "true") != 0) note_bad(merging, "require_goals");
+    tally->requires_goals |= required != NULL;
     add_gaps(merging, tally, test);
     EDO__JSON_EACH (item, test, "goals") add_goal(merging, tally, item);
     EDO__JSON_EACH (item, test, "faults") add_fault(merging, tally, item);

@@ -32,10 +32,24 @@ static const char *which_paths(const struct edo__tally *tally) {
     return edo__tally_has_gap(tally, EDO__NO_RACE_CHECK) ? " with switches at calls only" : "";
 }
 
+/* It claims nothing of goals or of coverage where there were none. */
+static const char *why_it_saturated(const struct edo__tally *tally) {
+    const char *goals = "";
+    for (size_t i = 0; i < tally->goal_count; i++) {
+        if (tally->goals[i].reached) goals = ", with its goals met";
+    }
+    const char *level = edo__format("%" PRIu64 " in a row added no coverage", tally->plateau);
+    if (!tally->waited_for_work) return edo__format(", until %s%s", level, goals);
+    return edo__format(", until the default amount of work was done%s%s%s",
+                       tally->edges ? " and " : "", tally->edges ? level : "", goals);
+}
+
 static const char *why_it_ended(const struct edo__tally *tally) {
     switch (tally->ending) {
-    case EDO__SATURATED: return ", until all goals were met and coverage stopped growing";
-    case EDO__OUT_OF_SEEDS: return ", and stopped at the cap with more to find";
+    case EDO__SATURATED: return why_it_saturated(tally);
+    case EDO__OUT_OF_SEEDS:
+        return tally->plateau ? ", until the cap on seeds"
+                              : ", and stopped at the cap with more to find";
     case EDO__OUT_OF_TIME: return ", until the time budget was spent";
     case EDO__EXHAUSTED:
         return edo__format(", which is every path%s%s", which_paths(tally),
@@ -50,7 +64,7 @@ void edo__print_summary(FILE *out, const struct edo__tally *tally) {
     const char *took = tally->took ? edo__format(" in %.1f s", (double)tally->took / 1e9) : "";
     const char *failed = tally->failed ? edo__format("%" PRIu64 " of ", tally->failed) : "";
     const char *mark = tally->ending == EDO__INTERRUPTED ? "stop" : "ok  ";
-    SAY(out, "", "%s %s: %s%s from seed %" PRIu64 "%s%s", tally->failed ? "FAIL" : mark,
+    SAY(out, "", "%s %s: %s%s from seed %" PRIu64 "%s%s", edo__tally_fails(tally) ? "FAIL" : mark,
         tally->name ? tally->name : "the sweep", failed, counted(tally->runs, "run"),
         tally->first_seed, took, why_it_ended(tally));
 }
@@ -115,7 +129,19 @@ static void print_finding(FILE *out, const char *test, const struct edo__finding
     SAY(out, "", "  replay that: %s", finding->story_replay);
 }
 
+const char *edo__unmet_goals(const struct edo__tally *tally) {
+    assert(tally->goals_missed > 0);
+    const edo_sim_goal_tally *first = tally->goals;
+    while (!first->reached || first->met) first++;
+    const char *others = tally->goals_missed > 1
+                             ? edo__format(", nor %s", counted(tally->goals_missed - 1, "other"))
+                             : "";
+    return edo__format("no run met the required goal %s%s", goal_text(first), others);
+}
+
 void edo__print_findings(FILE *out, const struct edo__tally *tally) {
+    if (edo__tally_fails_by_goals(tally))
+        SAY(out, "", "%s: %s", tally->name ? tally->name : "edo", edo__unmet_goals(tally));
     uint64_t shown = 0;
     for (size_t i = 0; i < tally->finding_count; i++) {
         print_finding(out, tally->name ? tally->name : "edo", &tally->findings[i]);
@@ -134,6 +160,31 @@ const struct edo__tally *edo__all_goals(const struct edo__report *report) {
             edo__tally_add_goal(all, &report->tallies[i]->goals[k]);
     }
     return all;
+}
+
+const char *edo__unreached_goals(const struct edo__report *report) {
+    if (report->leaves_tests_out || report->was_cut_short) return NULL;
+    for (size_t i = 0; i < report->count; i++) {
+        if (!edo__tally_judges_goals(report->tallies[i])) return NULL;
+    }
+    const struct edo__tally *all = edo__all_goals(report);
+    const edo_sim_goal_tally *first = NULL;
+    size_t others = 0;
+    for (size_t i = 0; i < all->goal_count; i++) {
+        if (all->goals[i].reached) continue;
+        others += first != NULL;
+        if (!first) first = &all->goals[i];
+    }
+    if (!first) return NULL;
+    return edo__format("no test came across the required goal %s%s", goal_text(first),
+                       others ? edo__format(", nor %s", counted(others, "other")) : "");
+}
+
+bool edo__report_fails(const struct edo__report *report) {
+    for (size_t i = 0; i < report->count; i++) {
+        if (edo__tally_fails(report->tallies[i])) return true;
+    }
+    return edo__unreached_goals(report) != NULL;
 }
 
 void edo__print_gaps(FILE *out, const char *before, const struct edo__tally *const *tallies,
@@ -161,9 +212,9 @@ void edo__print_totals(FILE *out, const struct edo__report *report) {
     size_t failed = 0, stopped = 0;
     for (size_t i = 0; i < report->count; i++) {
         const struct edo__tally *tally = report->tallies[i];
-        failed += tally->failed > 0;
+        failed += edo__tally_fails(tally);
         stopped += !tally->failed && tally->ending == EDO__INTERRUPTED;
-        if (tally->failed) fputc('\n', out);
+        if (edo__tally_fails(tally)) fputc('\n', out);
         edo__print_findings(out, tally);
     }
     const struct edo__tally *all = edo__all_goals(report);
@@ -173,8 +224,10 @@ void edo__print_totals(FILE *out, const struct edo__report *report) {
         edo__print_lines(out, "", EDO_STEAL(head));
         edo__print_lines(out, "  ", goal_text(&all->goals[i]));
     }
+    const char *unreached = edo__unreached_goals(report);
+    if (unreached) SAY(out, "", "FAIL " EDO__GOALS_CASE ": %s", unreached);
     fputc('\n', out);
     edo__print_gaps(out, "", (const struct edo__tally *const *)report->tallies, report->count);
-    fprintf(out, "%zu passed, %zu failed%s\n", report->count - failed - stopped, failed,
-            edo__interruption() ? ", and the rest interrupted" : "");
+    fprintf(out, "%zu passed, %zu failed%s\n", report->count - failed - stopped,
+            failed + !!unreached, edo__interruption() ? ", and the rest interrupted" : "");
 }

@@ -10,6 +10,7 @@ struct edo__report {
     const char *program;
     uint64_t shard, shards; /* as in the settings */
     bool leaves_tests_out;
+    bool was_cut_short; /* before all the chosen tests had run */
     struct edo__tally **tallies;
     size_t count, capacity;
 };
@@ -24,6 +25,9 @@ extern const char *const edo__gap_names[EDO__GAPS];
 /* As in `in task 3 on node a at 1.2 s`. */
 const char *edo__finding_context(const struct edo__finding *finding);
 
+/* Why a tally fails by its goals. */
+const char *edo__unmet_goals(const struct edo__tally *tally);
+
 void edo__print_summary(FILE *out, const struct edo__tally *tally); /* one line */
 void edo__print_tables(FILE *out, const struct edo__tally *tally);
 void edo__print_findings(FILE *out, const struct edo__tally *tally);
@@ -34,6 +38,13 @@ void edo__print_totals(FILE *out, const struct edo__report *report);
 
 /* The program's goals, added up over its tests. */
 const struct edo__tally *edo__all_goals(const struct edo__report *report);
+
+/* Why the program fails by goals that belong to none of its tests, or NULL if it does not. Reports
+ * show that as one more failed test, of this name. */
+const char *edo__unreached_goals(const struct edo__report *report);
+#define EDO__GOALS_CASE "the program's goals"
+
+bool edo__report_fails(const struct edo__report *report);
 
 /* ---- report_json.c and report_ci.c. Each takes an edo__report, and suits edo__write_file. ---- */
 

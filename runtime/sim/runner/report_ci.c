@@ -34,6 +34,11 @@ static void write_between(FILE *out, const char *before, const char *text, const
     fputs(after, out);
 }
 
+static void write_goal_failure(FILE *out, const char *message) {
+    write_between(out, "      <failure type=\"goals\" message=\"", message, "\">");
+    write_between(out, "", message, "</failure>\n");
+}
+
 static void write_case(FILE *out, const char *program, const struct edo__tally *tally) {
     write_between(out, "    <testcase classname=\"", program, "\"");
     write_between(out, " name=\"", tally->name, "\"");
@@ -46,6 +51,7 @@ static void write_case(FILE *out, const char *program, const struct edo__tally *
         write_between(out, "", findings, "</failure>\n");
         free(findings);
     }
+    if (edo__tally_fails_by_goals(tally)) write_goal_failure(out, edo__unmet_goals(tally));
     if (was_cut_off(tally)) fputs("      <skipped message=\"interrupted\"/>\n", out);
     char *overview = text_of(print_overview, tally);
     write_between(out, "      <system-out>", overview, "</system-out>\n    </testcase>\n");
@@ -54,16 +60,23 @@ static void write_case(FILE *out, const char *program, const struct edo__tally *
 
 void edo__write_junit(FILE *out, const void *arg) {
     const struct edo__report *report = arg;
-    size_t failures = 0, skipped = 0;
+    const char *unreached = edo__unreached_goals(report);
+    size_t failures = !!unreached, skipped = 0;
     for (size_t i = 0; i < report->count; i++) {
-        failures += report->tallies[i]->failed > 0;
+        failures += edo__tally_fails(report->tallies[i]);
         skipped += was_cut_off(report->tallies[i]);
     }
     fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n", out);
     write_between(out, "  <testsuite name=\"", report->program, "\"");
-    fprintf(out, " tests=\"%zu\" failures=\"%zu\" errors=\"0\" skipped=\"%zu\">\n", report->count,
-            failures, skipped);
+    fprintf(out, " tests=\"%zu\" failures=\"%zu\" errors=\"0\" skipped=\"%zu\">\n",
+            report->count + !!unreached, failures, skipped);
     for (size_t i = 0; i < report->count; i++) write_case(out, report->program, report->tallies[i]);
+    if (unreached) {
+        write_between(out, "    <testcase classname=\"", report->program, "\"");
+        write_between(out, " name=\"", EDO__GOALS_CASE, "\" time=\"0.000\">\n");
+        write_goal_failure(out, unreached);
+        fputs("    </testcase>\n", out);
+    }
     fputs("  </testsuite>\n</testsuites>\n", out);
 }
 
@@ -71,11 +84,12 @@ void edo__write_junit(FILE *out, const void *arg) {
 
 void edo__write_tap(FILE *out, const void *arg) {
     const struct edo__report *report = arg;
-    fprintf(out, "TAP version 13\n1..%zu\n", report->count);
+    const char *unreached = edo__unreached_goals(report);
+    fprintf(out, "TAP version 13\n1..%zu\n", report->count + !!unreached);
     edo__print_gaps(out, "# ", (const struct edo__tally *const *)report->tallies, report->count);
     for (size_t i = 0; i < report->count; i++) {
         const struct edo__tally *tally = report->tallies[i];
-        fprintf(out, "%s %zu - ", tally->failed ? "not ok" : "ok", i + 1);
+        fprintf(out, "%s %zu - ", edo__tally_fails(tally) ? "not ok" : "ok", i + 1);
         edo__print_tap(out, tally->name);
         fputc('\n', out);
         char *findings = text_of(edo__print_findings, tally);
@@ -83,4 +97,7 @@ void edo__write_tap(FILE *out, const void *arg) {
         free(findings);
         if (tally->ending == EDO__INTERRUPTED) fputs("Bail out! interrupted\n", out);
     }
+    if (!unreached) return;
+    fprintf(out, "not ok %zu - " EDO__GOALS_CASE "\n", report->count + 1);
+    edo__print_lines(out, "# ", unreached);
 }

@@ -95,6 +95,11 @@ static void write_test(FILE *out, const struct edo__tally *tally, bool is_shard)
             tally->first_seed, tally->runs, tally->failed, edo__ending_names[tally->ending],
             tally->fingerprint, tally->edges, tally->sites);
     if (tally->has_open_draws) fputs("  \"sampled\": true,\n", out);
+    if (tally->requires_goals) fputs("  \"require_goals\": true,\n", out);
+    if (edo__tally_fails_by_goals(tally)) {
+        write_text(out, "  ", "goal_failure", edo__unmet_goals(tally));
+        fputs(",\n", out);
+    }
     if (!tally->gaps_unknown) write_gaps(out, tally);
     if (is_shard) write_shard_parts(out, tally);
     fputs("  \"goals\": [", out);
@@ -116,6 +121,8 @@ void edo__write_json(FILE *out, const void *arg) {
     if (report->shards)
         fprintf(out, ", \"shard\": %" PRIu64 ", \"shards\": %" PRIu64, report->shard + 1,
                 report->shards);
+    const char *unreached = edo__unreached_goals(report);
+    if (unreached) write_text(out, ",\n", "goal_failure", unreached);
     fputs(",\n\"tests\": [", out);
     for (size_t i = 0; i < report->count; i++) {
         if (i) fputc(',', out);

@@ -54,6 +54,7 @@ void edo__limit_to_one_run(edo_sim_options *options) {
     options->seeds = 1;
     options->search = EDO_SEARCH_SEEDS;
     options->seed_list = options->regressions = NULL;
+    options->require_goals = false;
 }
 
 /* Sets options->seeds to the upper limit on runs. */

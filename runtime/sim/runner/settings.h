@@ -39,7 +39,7 @@ struct edo__settings {
     struct edo__story story;
     struct edo__run_names regressions, listed;
     bool seed_is_random;
-    bool open_ended; /* stops once goals are met and coverage stops growing */
+    bool open_ended; /* a plateau may end it */
 };
 
 /* Validates the options, reads their files and makes the plan. Logs any error; 0 or -errno. */

@@ -4,6 +4,7 @@
 #include "runtime/sim/core/coverage.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/table.h"
+#include "runtime/sim/core/work.h"
 #include "runtime/sim/runner/forks.h"
 #include "runtime/sim/runner/in_place.h"
 #include "runtime/sim/runner/search.h"
@@ -19,6 +20,9 @@
 #define LOG_PERIOD EDO_SEC(10)
 #define SLOW_RUN EDO_SEC(2)
 
+/* Most bugs leave no sign in coverage, so by default a plateau counts only after this much. */
+#define DEFAULT_WORK EDO_SEC(10)
+
 /* Two tasks that run at once can fail in one seed of twenty, with no sign of it in coverage. */
 enum { DEFAULT_PLATEAU = 10, DEFAULT_PARALLEL_PLATEAU = 100 };
 
@@ -31,6 +35,7 @@ struct sweep {
     struct edo__exploration *exploration; /* or NULL */
     struct edo__paths paths;
     uint64_t runs_since_new_coverage;
+    edo_duration work_left; /* until a plateau may end it; regressions do none of it */
     bool coverage_changed, had_parallelism;
 
     edo_instant began, next_progress;
@@ -126,11 +131,17 @@ static bool judge(struct edo__batch *batch, const struct edo__plan *plan,
     sweep->had_parallelism |= verdict->had_parallelism;
     sweep->runs_since_new_coverage =
         grew || position < regressions ? 0 : sweep->runs_since_new_coverage + 1;
+    bool is_level = !tally->goals_missed && sweep->runs_since_new_coverage >= plateau_of(sweep);
+    tally->plateau = is_level && sweep->settings->open_ended ? sweep->runs_since_new_coverage : 0;
+
+    edo_duration work = edo__work_of(plan, verdict);
+    if (plan->mode == EDO__SECOND_RUN) work = edo__add_saturating(work, work);
+    tally->work = edo__add_saturating(tally->work, work);
+    if (position >= regressions) sweep->work_left -= EDO__MIN(sweep->work_left, work);
 
     if (tally->failed && !sweep->options->keep_going)
         tally->ending = EDO__FIRST_FAILURE;
-    else if (sweep->settings->open_ended && !tally->goals_missed &&
-             sweep->runs_since_new_coverage >= plateau_of(sweep))
+    else if (tally->plateau && sweep->work_left == 0)
         tally->ending = EDO__SATURATED;
     else
         return true;
@@ -219,6 +230,7 @@ int edo__sweep(struct edo__settings *settings, struct edo__tally *tally) {
     struct sweep sweep = {.settings = settings,
                           .options = options,
                           .tally = tally,
+                          .work_left = options->plateau ? 0 : DEFAULT_WORK,
                           .coverage_changed = true,
                           .began = edo__real_now()};
     share_coverage(&sweep);
@@ -226,6 +238,9 @@ int edo__sweep(struct edo__settings *settings, struct edo__tally *tally) {
     if (options->search == EDO_SEARCH_EXPLORE)
         sweep.exploration = edo__sim_new(sizeof *sweep.exploration);
     tally->first_seed = settings->plan.seed;
+    tally->waited_for_work = sweep.work_left > 0;
+    tally->requires_goals = options->require_goals;
+    tally->is_shard = settings->shards > 0;
     tally->settings_hash = hash_settings(settings);
     tally->ending = settings->open_ended ? EDO__OUT_OF_SEEDS : EDO__COUNT_DONE;
     if (options->search == EDO_SEARCH_EXHAUSTIVE) {

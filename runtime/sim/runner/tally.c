@@ -175,6 +175,19 @@ bool edo__tally_add(struct edo__tally *tally, uint64_t position, const struct ed
     return grew;
 }
 
+bool edo__tally_judges_goals(const struct edo__tally *tally) {
+    return tally->requires_goals && !tally->is_shard && !tally->failed &&
+           tally->ending != EDO__INTERRUPTED;
+}
+
+bool edo__tally_fails_by_goals(const struct edo__tally *tally) {
+    return edo__tally_judges_goals(tally) && tally->goals_missed > 0;
+}
+
+bool edo__tally_fails(const struct edo__tally *tally) {
+    return tally->failed > 0 || edo__tally_fails_by_goals(tally);
+}
+
 bool edo__tally_has_gap(const struct edo__tally *tally, enum edo__gap gap) {
     assert(gap < EDO__GAPS);
     if (tally->gaps_unknown) return false;

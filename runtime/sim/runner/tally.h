@@ -27,7 +27,7 @@ struct edo__finding {
 /* Why a sweep stopped. A merged report has the greatest value among its shards. */
 enum edo__ending {
     EDO__COUNT_DONE,
-    EDO__SATURATED, /* all goals are met, and coverage has stopped growing */
+    EDO__SATURATED, /* by a plateau */
     EDO__OUT_OF_SEEDS,
     EDO__OUT_OF_TIME,
     EDO__FIRST_FAILURE,
@@ -42,10 +42,15 @@ struct edo__tally {
     const char *name;
     uint64_t first_seed, settings_hash; /* shards must agree on both */
     enum edo__ending ending;
+    /* If the runs ended in a plateau with their goals met, how many added no coverage; else 0. */
+    uint64_t plateau;
+    bool waited_for_work; /* no plateau could end it before the default amount of work was done */
+    bool requires_goals;
+    bool is_shard; /* and so cannot know which goals the sweep has met */
     bool has_open_draws;
     bool gaps[EDO__GAPS];
     bool gaps_unknown; /* it was merged from reports that do not list them */
-    edo_duration took;
+    edo_duration took, work;
     uint64_t runs, failed, fingerprint;
 
     struct edo__finding findings[EDO__MAX_FINDINGS]; /* sorted by the position of the first run */
@@ -68,6 +73,12 @@ bool edo__tally_add(struct edo__tally *tally, uint64_t position, const struct ed
 
 /* Finds or inserts the site's entry. The pointer is valid until the next insertion. */
 edo_sim_goal_tally *edo__tally_goal(struct edo__tally *tally, const edo_check_site *site);
+
+/* Whether an unmet goal counts against it: they are required, and it is a whole sweep in which no
+ * seed failed. */
+bool edo__tally_judges_goals(const struct edo__tally *tally);
+bool edo__tally_fails_by_goals(const struct edo__tally *tally);
+bool edo__tally_fails(const struct edo__tally *tally); /* by a seed or by its goals */
 
 bool edo__tally_has_gap(const struct edo__tally *tally, enum edo__gap gap);
 

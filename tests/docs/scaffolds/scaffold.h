@@ -16,6 +16,17 @@
         return edo_run(root, NULL, NULL) != 0; \
     }
 
+#ifdef SIM
+/* For the blocks whose default sweeps would take seconds. */
+static inline int sweep_briefly(edo_fn test, void *arg, const edo_sim_options *options,
+                                edo_sim_report *report) {
+    edo_sim_options brief = options ? *options : (edo_sim_options){0};
+    brief.max_seeds = 50;
+    return edo_sim_run(test, arg, &brief, report);
+}
+#define edo_sim_main(argc, argv, ...) edo_sim_main(2, (char *[]){*argv, "-n50", NULL}, __VA_ARGS__)
+#endif
+
 static inline void say(edo_stream *stream, const char *text) {
     CHECK(edo_write_all(stream, text, strlen(text), NULL) == 0);
 }

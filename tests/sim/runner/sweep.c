@@ -201,8 +201,8 @@ static int meet_some_goals(void *arg) {
     return 0;
 }
 
-PLAIN_TEST(by_default_a_sweep_goes_on_until_its_goals_are_met_and_reports_them) {
-    edo_sim_report report = sweep(meet_some_goals, (edo_sim_options){.seed = 1});
+PLAIN_TEST(a_plateau_ends_a_sweep_only_once_its_goals_are_met_and_it_reports_them) {
+    edo_sim_report report = sweep(meet_some_goals, (edo_sim_options){.seed = 1, .plateau = 10});
     CHECK_EQ(report.seeds_run, 25 + 10);
     CHECK_EQ(report.goal_count, 2);
     CHECK_OK(strcmp(report.goals[0].site.name, "late"));

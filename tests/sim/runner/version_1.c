@@ -59,7 +59,8 @@ PLAIN_TEST(a_tape_of_version_1_opens_whole) {
     struct edo__recipe recipe;
     struct edo__plan plan = {.recipe = &recipe, .expected = edo__memfile_new()};
     CHECK_OK(edo__tape_load(VERSION_1 "run.tape", &plan, &recipe));
-    CHECK(plan.seed == 7 && recipe.length == 1 && plan.faults == EDO_FAULT_ALL);
+    CHECK(plan.seed == 7 && recipe.length == 1 &&
+          plan.faults == (EDO_FAULT_ALL & ~EDO_FAULT_RESOURCE));
     CHECK_EQ(plan.workers, 1);
     plan.record_to = plan.expected;
     CHECK_OK(edo__tape_save("saved", &plan));

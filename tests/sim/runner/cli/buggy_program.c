@@ -208,13 +208,13 @@ static int uses_text_everywhere(void *text) {
 int main(int argc, char **argv) {
     static int few = 2, more_than_a_page_takes = 60000;
     static const edo_sim_test tests[] = {
-        {"passes", passes, .options.seed = 1},
+        {"passes", passes, .options = {.seed = 1, .plateau = 10}},
         {"misses", misses_a_goal, .options.seed = 1},
         {"fails", fails_in_two_ways, .options = {.seed = 1, .faults = EDO_FAULT_BUGGIFY}},
         {"it's $(hostile) <&> # *", speaks_hostile_text, .options.seed = 1},
-        {"branches", branches_by_seed, .options.seed = 1},
-        {"addresses", tells_its_addresses, .options.seed = 1},
-        {"hashes", hashes_a_global, .options.seed = 1},
+        {"branches", branches_by_seed, .options = {.seed = 1, .plateau = 10}},
+        {"addresses", tells_its_addresses, .options = {.seed = 1, .plateau = 10}},
+        {"hashes", hashes_a_global, .options = {.seed = 1, .plateau = 10}},
         {"hangs", hangs_after_seed_5, .options = {.seed = 1, .seeds = 100}},
         {"register", register_is_linearizable,
          .options = {.seed = 1, .seeds = 200, .faults = EDO_FAULT_CRASH | EDO_FAULT_NETWORK}},

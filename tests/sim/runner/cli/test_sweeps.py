@@ -20,6 +20,13 @@ class Sweeps(ProgramTest):
         self.assertEqual(self.result("misses")["runs"], 1000)
         self.assertRegex(self.output("misses", "--max-seeds=30"), r'MISSED +0 +30 +"an argument"')
 
+    def test_the_summary_claims_only_what_was_measured(self) -> None:
+        self.assertRegex(self.output("branches"), r" s, until 10 in a row added no coverage\n")
+        self.assertRegex(self.output("passes"), r"no coverage, with its goals met\n")
+        self.assertRegex(self.output("unseeded", "--seed=1", "--max-seeds=40"),
+                         r"40 runs from seed 1 in \S+ s, until the cap on seeds\n")
+        self.assertIn("at the cap with more to find", self.output("misses", "--max-seeds=40"))
+
     def test_goals_that_no_test_came_across_are_listed(self) -> None:
         report = self.report("passes", "misses", "-n2")
         names = [goal["name"] for goal in report["goals_never_reached"]]
