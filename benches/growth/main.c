@@ -5,11 +5,13 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-static const struct growth_case *const tables[] = {node_cases, network_cases, disk_cases};
+static const struct growth_case *const tables[] = {node_cases,  task_cases,    libc_cases,
+                                                   check_cases, network_cases, disk_cases};
 
 enum { ROUNDS = 3 };
 
@@ -23,6 +25,8 @@ struct cost {
 
 /* Smaller differences from the empty run are noise. */
 static const struct cost resolution = {.ms = 2, .mib = 1};
+
+static edo_duration *last_work; /* shared with the process that runs a case */
 
 int idle(void *arg) {
     return edo_sleep(EDO_FOREVER) != -ECANCELED;
@@ -38,6 +42,22 @@ int start_nodes(size_t count, edo_fn main, void *arg) {
     return rc;
 }
 
+int spawn_many(size_t count, edo_fn fn, void *arg) {
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < count; i++) rc = edo_spawn(NULL, fn, arg, NULL);
+    return rc;
+}
+
+int run_many(size_t count, edo_fn fn, void *arg) {
+    EDO_AUTO(edo_joinset) set = NULL;
+    edo_joined joined = {0};
+    int rc = edo_joinset_new(&set);
+    for (size_t i = 0; rc == 0 && i < count; i++) rc = edo_joinset_spawn(set, NULL, fn, arg, NULL);
+    for (size_t i = 0; rc == 0 && i < count; i++)
+        rc = edo_joinset_next(set, &joined) || joined.result;
+    return rc;
+}
+
 static int empty(void *arg) {
     return 0;
 }
@@ -49,7 +69,9 @@ static int run(const struct growth_case *c, size_t size) {
     if (!options.seeds) options.seeds = 1;
     options.jobs = 1;
     options.quiet = true;
+    if (c->prepare) c->prepare(size, &options);
     int rc = edo_sim_run(c->test, &size, &options, &report);
+    *last_work = report.work;
     if (rc > 0) fprintf(stderr, "%s failed at size %zu: %s\n", c->name, size, report.failure);
     return rc != 0;
 }
@@ -84,9 +106,9 @@ static bool compare(const struct growth_case *c, struct cost base) {
     large = above(large, base);
     double cpu = large.ms / small.ms, memory = large.mib / small.mib;
     bool met = cpu <= max_ratio && memory <= (c->level_memory ? max_level_ratio : max_ratio);
-    printf("| %-24s | %7zu | %5.0f | %6.0f | %5.1f | %5.0f | %6.0f | %5.1f | %-10s |\n", c->name,
-           c->size, small.ms, large.ms, cpu, small.mib, large.mib, memory,
-           met ? "met" : "**missed**");
+    printf("| %-24s | %7zu | %5.0f | %6.0f | %5.1f | %5.0f | %6.0f | %5.1f | %-10s | %10.1f |\n",
+           c->name, c->size, small.ms, large.ms, cpu, small.mib, large.mib, memory,
+           met ? "met" : "**missed**", (large.ms + base.ms) * 1e6 / (double)*last_work);
     return true;
 }
 
@@ -115,13 +137,16 @@ static int usage(const char *pattern) {
 int main(int argc, char **argv) {
     for (int i = 1; i < argc; i++)
         if (each_match(argv[i], NULL, NULL) == 0) return usage(argv[i]);
+    last_work =
+        mmap(NULL, sizeof *last_work, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (last_work == MAP_FAILED) return 1;
     unsetenv("EDO_SEED");
     unsetenv("EDO_TRACE");
     struct cost base = {INFINITY, INFINITY};
     for (int round = 0; round < ROUNDS; round++)
         if (!measure(&(struct growth_case){.name = "empty", .test = empty}, 0, &base)) return 1;
     puts("| case                     |    size |    ms | at 10× | ratio |   MiB | at 10× | ratio "
-         "| result     |\n|---|--:|--:|--:|--:|--:|--:|--:|---|");
+         "| result     | CPU / work |\n|---|--:|--:|--:|--:|--:|--:|--:|---|--:|");
     int failed = 0;
     if (argc == 1) each_match("*", &base, &failed);
     for (int i = 1; i < argc; i++) each_match(argv[i], &base, &failed);
