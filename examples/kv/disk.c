@@ -72,10 +72,20 @@ static int extend_file(struct disk *disk, uint64_t size) {
     return rc < 0 ? rc : move_seal(disk, size);
 }
 
+/* Whether to try again. A server that merely lacks a descriptor must not exit. */
+static bool waited_for_descriptor(int *rc) {
+    return (*rc == -EMFILE || *rc == -ENFILE) && (*rc = edo_sleep(EDO_MS(10))) == 0;
+}
+
 static int replace_file(struct disk *disk, uint64_t size) {
     make_seals((struct seal *)disk->unsaved.data, disk, size);
-    int rc = edo_fs_replace(disk->path, disk->unsaved.data, disk->unsaved.size, 0600);
-    return rc < 0 ? rc : edo_file_open(&disk->file, disk->path, O_RDWR, 0);
+    int rc = 0;
+    do rc = edo_fs_replace(disk->path, disk->unsaved.data, disk->unsaved.size, 0600);
+    while (waited_for_descriptor(&rc));
+    if (rc < 0) return rc;
+    do rc = edo_file_open(&disk->file, disk->path, O_RDWR, 0);
+    while (waited_for_descriptor(&rc));
+    return rc;
 }
 
 int disk_save(struct disk *disk) {
