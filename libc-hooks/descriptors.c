@@ -14,11 +14,10 @@ static bool is_standard(int descriptor) {
 }
 
 /* Whether closing or replacing a real descriptor must do nothing. No node may touch the standard
- * three, and only the test's node the others, which belong to the test, the runner or a node's file
- * on the host. */
+ * three, and only the test's node the others, which belong to the test or to a node's file on the
+ * host. */
 static bool is_protected(int descriptor) {
-    if (descriptor < 0 || descriptor >= EDO__FIRST_SIMULATED || !edo__io_is_simulated())
-        return false;
+    if (!edo__is_hosts(descriptor)) return false;
     return descriptor <= STDERR_FILENO || !edo__hooks->descriptors->on_test_node();
 }
 
@@ -65,7 +64,9 @@ HOOK(WEAK, int, fcntl, int descriptor, int command, ...) {
     UNHOOKED_FOR_SANITIZERS();
     LIBC_CALL(is_lock_command(command) && edo__is_simulated(descriptor));
     void *given = ARGUMENT_AFTER(command);
-    if (!edo__is_simulated(descriptor)) return REAL(fcntl)(descriptor, command, given);
+    bool duplicates = command == F_DUPFD || command == F_DUPFD_CLOEXEC;
+    if (!edo__is_simulated(descriptor) && !(duplicates && is_standard(descriptor)))
+        return REAL(fcntl)(descriptor, command, given);
     return RESULT(edo__hooks->descriptors->fcntl(descriptor, command, given));
 }
 SYSCALL(fcntl)
@@ -87,8 +88,9 @@ HOOK(WEAK, int, isatty, int descriptor) {
 }
 
 HOOK(STRONG, int, dup, int descriptor) {
-    return edo__is_simulated(descriptor) ? edo__hook_fcntl(descriptor, F_DUPFD, NULL)
-                                         : REAL(dup)(descriptor);
+    if (!edo__is_simulated(descriptor) && !is_standard(descriptor)) return REAL(dup)(descriptor);
+    int rc = edo__hooks->descriptors->fcntl(descriptor, F_DUPFD, NULL);
+    return RESULT(rc == -EINVAL ? -EMFILE : rc); /* at a limit of 0 */
 }
 SYSCALL(dup)
 

@@ -4,11 +4,12 @@
 
 #include "libc-hooks/hooks.h"
 
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 
 /* Lower descriptors are real, such as the standard streams. It is well below FD_SETSIZE, for
- * select. */
+ * select. A boot whose limit leaves no number from here on takes all from 3 on for its own. */
 enum { EDO__FIRST_SIMULATED = 256 };
 
 /* In place of an offset: use and advance the file position. */
@@ -16,12 +17,15 @@ enum { EDO__AT_POSITION = -1 };
 
 struct edo__descriptor_hooks {
     bool (*on_test_node)(void);
+    bool (*has_low_numbers)(void);
+    int (*prlimit)(int resource, const struct rlimit *wanted, struct rlimit *old);
     int (*close)(int descriptor);
     int (*close_range)(unsigned first, unsigned last);
-    /* dup3(2). `to` is neither `descriptor` nor a standard stream. */
+    /* dup3(2). `to` is neither `descriptor` nor a standard stream, which `descriptor` may be. */
     int (*duplicate_onto)(int descriptor, int to, int flags);
     ssize_t (*read)(int descriptor, const struct iovec *parts, int count, off_t offset);
     ssize_t (*write)(int descriptor, const struct iovec *parts, int count, off_t offset);
+    /* For F_DUPFD and F_DUPFD_CLOEXEC it takes a standard stream too. */
     int (*fcntl)(int descriptor, int command, void *argument);
     int (*ioctl)(int descriptor, unsigned long request, void *argument);
     int (*fstat)(int descriptor, struct stat *out);
@@ -34,7 +38,13 @@ static inline bool edo__io_is_simulated(void) {
 
 /* The same for a call on a descriptor. */
 static inline bool edo__is_simulated(int descriptor) {
-    return descriptor >= EDO__FIRST_SIMULATED && edo__io_is_simulated();
+    return descriptor > 2 && edo__io_is_simulated() &&
+           (descriptor >= EDO__FIRST_SIMULATED || edo__hooks->descriptors->has_low_numbers());
+}
+
+/* Whether a node's call names a descriptor of the host's. */
+static inline bool edo__is_hosts(int descriptor) {
+    return descriptor >= 0 && edo__io_is_simulated() && !edo__is_simulated(descriptor);
 }
 
 #endif

@@ -94,11 +94,17 @@ ssize_t edo__read_random_device(const struct iovec *parts, int count) {
  */
 
 static ssize_t stream_read(void *descriptor, char *buffer, size_t size) {
+    if (edo__hooks) return fill(device_call, buffer, size);
     return read((int)(intptr_t)descriptor, buffer, size);
 }
 
+/* The descriptor is real, whatever its number means to a node. */
 static int stream_close(void *descriptor) {
-    return close((int)(intptr_t)descriptor);
+    const struct edo__hooks *hooks = edo__hooks;
+    edo__hooks = NULL;
+    int rc = close((int)(intptr_t)descriptor);
+    edo__hooks = hooks;
+    return rc;
 }
 
 FILE *edo__random_device_stream(int descriptor) {

@@ -98,9 +98,12 @@ static inline int edo__fileno(const FILE *stream) {
     return stream && (stream->_flags & IS_FILEBUF) ? stream->_fileno : -1;
 }
 
-/* True inside EDO_ON_HOST() too: a stream stays simulated if it was opened so. */
+/* True inside EDO_ON_HOST() too: a stream stays simulated if it was opened so. A number
+ * would not tell, since the host's reach as high as a node's; but only real streams are in glibc's
+ * list. */
 static inline bool edo__stream_has_simulated_fd(const FILE *stream) {
-    return edo__hooks && edo__fileno(stream) >= EDO__FIRST_SIMULATED;
+    enum { IS_LINKED = 0x80 };
+    return edo__hooks && edo__fileno(stream) > 2 && !(stream->_flags & IS_LINKED);
 }
 
 #endif

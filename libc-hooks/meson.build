@@ -11,6 +11,7 @@ hook_files = [
   'files',
   'getopt',
   'keys',
+  'limits',
   'locks',
   'machine',
   'paths',

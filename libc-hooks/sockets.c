@@ -7,8 +7,7 @@
 
 /* For a call that could reach a new peer. On a real socket, that fails the run. */
 static bool is_simulated_or_refused(int descriptor, const char *what) {
-    if (descriptor >= 0 && descriptor < EDO__FIRST_SIMULATED && edo__io_is_simulated())
-        edo__hooks->not_simulated(what);
+    if (edo__is_hosts(descriptor)) edo__hooks->not_simulated(what);
     return edo__is_simulated(descriptor);
 }
 #define SIMULATED_OR_REFUSED(call) \

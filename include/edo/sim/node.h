@@ -12,6 +12,10 @@ typedef struct edo_node edo_node;
 /* The most nodes that one run can have. */
 #define EDO_MAX_NODES 65000
 
+/* A boot's soft and hard RLIMIT_NOFILE, in that order, unless its node sets max_descriptors. */
+#define EDO_DEFAULT_DESCRIPTORS 65536
+#define EDO_MAX_DESCRIPTORS 1048576
+
 typedef struct {
     /* Copied; resolves to the node's address; -EEXIST if taken, ignoring case. Up to EDO_MAX_NAME
      * bytes, and no comma. */
@@ -25,7 +29,7 @@ typedef struct {
     uint64_t disk_capacity;   /* bytes of file data, in pages of 4 KiB; default: 16 GiB */
     unsigned workers;         /* simulated; default: as edo_sim_options.workers */
     size_t stack_size;        /* of main, and its tasks' default; default: as in edo_sim_options */
-    uint64_t max_descriptors; /* each boot's RLIMIT_NOFILE */
+    uint64_t max_descriptors; /* each boot's RLIMIT_NOFILE; default: 65,536 soft, 1,048,576 hard */
     uint64_t memory_budget;   /* in bytes, for each boot; default: none */
     /* Copied. Nodes that name the same zone lose power together, and are often cut off together. */
     const char *zone;
@@ -35,7 +39,7 @@ typedef struct {
     uint64_t reserved[8];
 } edo_node_options;
 
-/* out may be NULL. -EINVAL beyond EDO_MAX_WORKERS or EDO_MAX_STACK_SIZE. */
+/* out may be NULL. -EINVAL beyond EDO_MAX_WORKERS, EDO_MAX_STACK_SIZE or EDO_MAX_DESCRIPTORS. */
 EDO_API int edo_sim_node_start(edo_node **out, const edo_node_options *options);
 EDO_API edo_node *edo_sim_self(void);                   /* the calling task's */
 EDO_API edo_node *edo_sim_node_named(const char *name); /* or NULL */
@@ -47,6 +51,18 @@ EDO_API const char *edo_sim_node_address(const edo_node *node); /* as in "10.0.0
 EDO_API const char *edo_sim_zone_nodes(const char *zone);
 EDO_API uint64_t edo_sim_node_boots(const edo_node *node); /* so far, the first included */
 EDO_API bool edo_sim_node_up(const edo_node *node);        /* also while paused */
+
+/* What a node's present boot holds. All are 0 while it is down. */
+typedef struct {
+    uint64_t descriptors; /* edo's handles and libc's alike, besides the three standard streams */
+    uint64_t tasks;       /* that have not finished: its main, and jobs and threads too */
+    uint64_t bytes;       /* as memory_budget counts them */
+    uint64_t reserved[8];
+} edo_node_usage;
+
+/* Takes no time, so an invariant may call it. If a check fails before any time has passed, the
+ * report lists the node's descriptors and where they were opened. -EPERM outside a run. */
+EDO_API int edo_sim_node_usage(const edo_node *node, edo_node_usage *out);
 
 /* Waits until the node is down. Stores what main returned, or -EOWNERDEAD after a crash, in *result
  * (may be NULL). */

@@ -95,6 +95,7 @@ static void record(const void *caller, edo_sim_outcome outcome) {
     verdict->failure.outcome = outcome;
     describe_context(&verdict->failure);
     if (edo__simulating) edo__blocking_describe(&verdict->failure);
+    if (edo__simulating) edo__descriptors_describe(&verdict->failure);
     verdict->failure.frame_count = 0;
     edo__sim_conclude(); /* first, in case the stack is too damaged to walk */
     if (edo__world.sim_task) walk_stack(caller);

@@ -1,6 +1,8 @@
 /* Buffered reading and writing of a memfd. */
 #include "runtime/sim/core/memfile.h"
 
+#include "libc-hooks/hooks.h"
+#include "runtime/sim/core/host_descriptors.h"
 #include "runtime/task/trace.h"
 
 #include <string.h>
@@ -9,7 +11,8 @@
 
 int edo__memfile_new(void) {
     int descriptor = memfd_create("edo-memfile", MFD_CLOEXEC);
-    return descriptor < 0 ? edo__cannot("make a file in memory", -errno) : descriptor;
+    if (descriptor < 0) return edo__cannot("make a file in memory", -errno);
+    return edo__host_descriptor_hide(descriptor);
 }
 
 void edo__memfile_begin(struct edo__memfile *memfile, int descriptor) {
@@ -20,8 +23,10 @@ void edo__memfile_begin(struct edo__memfile *memfile, int descriptor) {
 
 bool edo__memfile_flush(struct edo__memfile *memfile) {
     ssize_t size = (ssize_t)memfile->used;
+    const struct edo__hooks *hooks = EDO_STEAL(edo__hooks);
     bool written =
         pwrite(memfile->descriptor, memfile->buffer, memfile->used, memfile->offset) == size;
+    edo__hooks = hooks;
     if (!written) edo__log("cannot keep all of the run's record: its file in memory is full");
     memfile->offset += size;
     memfile->used = 0;
@@ -42,8 +47,10 @@ bool edo__memfile_write(struct edo__memfile *memfile, const void *record, size_t
 
 static bool refill(struct edo__memfile *memfile) {
     memfile->offset += (off_t)memfile->used;
+    const struct edo__hooks *hooks = EDO_STEAL(edo__hooks);
     ssize_t got =
         pread(memfile->descriptor, memfile->buffer, sizeof memfile->buffer, memfile->offset);
+    edo__hooks = hooks;
     memfile->used = got > 0 ? (size_t)got : 0;
     memfile->taken = 0;
     return got > 0;

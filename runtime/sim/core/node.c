@@ -57,6 +57,7 @@ static edo_node *node_new(const edo_node_options *options) {
     edo__list_init(&node->held);
     edo__list_init(&node->ready);
     edo__workers_make(node);
+    edo__descriptors_reset(node);
     edo__list_init(&node->resources);
     edo__list_init(&node->down_waiters);
     edo__list_init(&node->allocations);
@@ -314,6 +315,7 @@ int edo_sim_node_start(edo_node **out, const edo_node_options *options) {
         return -EINVAL;
     if (options->workers > EDO_MAX_WORKERS || options->stack_size > EDO_MAX_STACK_SIZE)
         return -EINVAL;
+    if (options->max_descriptors > EDO_MAX_DESCRIPTORS) return -EINVAL;
     if (options->grace_period < 0 || (options->zone && !*options->zone)) return -EINVAL;
     size_t length = strnlen(options->name, EDO_MAX_NAME + 1);
     if (length == 0 || length > EDO_MAX_NAME || strchr(options->name, ',')) return -EINVAL;

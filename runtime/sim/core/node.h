@@ -2,6 +2,7 @@
 #ifndef EDO_RUNTIME_SIM_CORE_NODE_H
 #define EDO_RUNTIME_SIM_CORE_NODE_H
 
+#include "runtime/sim/core/descriptors.h"
 #include "runtime/sim/core/scheduler.h"
 #include "runtime/sim/core/subsystem.h"
 #include "runtime/sim/core/table.h"
@@ -17,6 +18,8 @@ struct edo_node {
     bool starts_up; /* it has been at work, or waited for its disk or a lookup, since its boot */
     struct edo__list held;      /* tasks that became ready while it was paused or busy */
     struct edo__list resources; /* open sockets, files and signal handles */
+    struct edo__descriptors descriptors;
+    size_t tasks; /* in domain.tasks */
 
     struct edo__sim_workers workers;
     struct edo__locals_by_worker thread_locals;

@@ -16,6 +16,7 @@ static struct resources {
 
 void edo__resources_begin(void) {
     resources = (struct resources){0};
+    edo__descriptors_begin();
 }
 
 int edo__resource_open(struct edo__resource *resource,
@@ -45,6 +46,7 @@ void edo__resource_close(struct edo__resource *resource) {
     assert(resources.all[resource->number - FIRST_NUMBER] == resource);
     resources.all[resource->number - FIRST_NUMBER] = NULL;
     edo__list_remove(&resource->link);
+    edo__ticket_return(resource->node, resource->ticket);
     resource->close(resource);
 }
 
@@ -53,6 +55,7 @@ void edo__resources_close_all(edo_node *node) {
     assert(edo__list_empty(&node->domain.tasks));
     while (!edo__list_empty(&node->resources))
         edo__resource_close(EDO__CONTAINER(node->resources.next, struct edo__resource, link));
+    edo__descriptors_reset(node);
 }
 
 void *edo__operation_begin(edo_op *op, void (*fire)(struct edo__event *event)) {

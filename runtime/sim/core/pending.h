@@ -11,6 +11,7 @@ struct edo__resource {
     struct edo__list link; /* in its node's list */
     edo_node *node;
     int number;
+    int ticket; /* see descriptors.h; 0 if it needs none, or a descriptor of libc's holds it */
     void (*close)(struct edo__resource *resource); /* frees it; also tells its type */
 };
 
@@ -21,7 +22,7 @@ int edo__resource_open(struct edo__resource *resource,
 /* NULL unless the number is open and of that type. */
 struct edo__resource *edo__resource_find(int number, void (*close)(struct edo__resource *resource));
 void edo__resource_close(struct edo__resource *resource);
-void edo__resources_close_all(edo_node *node);
+void edo__resources_close_all(edo_node *node); /* and ends the boot's count of descriptors */
 
 /* The start of what a provider keeps in an edo_op. */
 struct edo__operation {

@@ -66,6 +66,7 @@ void edo__sim_task_forget(struct edo__domain_member *domain_member) {
     EDO__RACE_CHECK(task_gone, sim_task);
     scheduler.spare_stacks += sim_task->has_stack;
     edo__world.preempted -= sim_task->preempted;
+    sim_task->node->tasks--;
     sim_task->node->threads -= sim_task->thread != NULL;
     edo__sim_free(sim_task);
 }
@@ -293,6 +294,7 @@ static int start(void *context, edo_task *task) {
     edo__list_init(&sim_task->operations);
     edo__list_init(&sim_task->domain_member.rwlock_holds);
     edo__list_push(&node->domain.tasks, &sim_task->domain_member.link);
+    node->tasks++;
     edo__table_add(&scheduler.by_id, &sim_task->by_id, task->id);
     if (edo__world.sim_task) edo__world.sim_task->deadlock.has_passed_on = true;
     task->backend[0] = sim_task;

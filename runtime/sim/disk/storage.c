@@ -23,6 +23,7 @@ struct call {
     struct edo__operation *operation;
     edo_node *node;
     int number;
+    int ticket;                  /* that an open has reserved, until a file holds it */
     struct edo__open_file *file; /* looked up anew at each stage */
     const char *path, *other_path;
     void *data;
@@ -64,6 +65,7 @@ static void complete(struct edo__event *event) {
     if (call->fails_late && call->result >= 0) call->result = -EIO;
     if (call->size > 0 && call->result > 0) EDO__COUNT_WORK(BYTE_MOVED, (size_t)call->result);
     edo__blocking_ends(&call->blocking);
+    edo__ticket_return(call->node, call->ticket);
     edo__operation_complete(call->operation, call->result);
     edo__sim_free(call);
 }
@@ -152,14 +154,23 @@ static struct edo__disk *disk_of(const struct call *call) {
 /* ---- Opening and closing ---- */
 
 static ssize_t open_file(struct call *call) {
-    return edo__open_file_new(call->node, call->path, call->flags, call->access.permissions,
-                              call->bits);
+    int number = edo__open_file_new(call->node, call->path, call->flags, call->access.permissions,
+                                    call->bits);
+    if (number < 0) return number;
+    edo__open_file_find(number)->resource.ticket = call->ticket;
+    call->ticket = 0;
+    return number;
 }
 
+/* As Linux does, it takes the descriptor before it looks at the path. */
 static ssize_t disk_open(void *context, edo_op *op, const char *path, int flags, mode_t mode) {
-    return submit(
-        op, (flags & (O_CREAT | O_PATH)) == O_CREAT ? EDO_AT_CREATE : EDO_AT_OPEN, false,
-        (struct call){open_file, .path = path, .flags = flags, .access.permissions = mode});
+    if (!edo__descriptors_admit(edo__world.node, edo__world.sim_task, 0, 1))
+        return submit(op, EDO_AT_ONCE, false, (struct call){.result = -EMFILE});
+    int ticket = edo__ticket_take(edo__world.node, edo__world.sim_task, 0,
+                                  flags & O_DIRECTORY ? "directory handle" : "file");
+    return submit(op, (flags & (O_CREAT | O_PATH)) == O_CREAT ? EDO_AT_CREATE : EDO_AT_OPEN, false,
+                  (struct call){open_file, .ticket = ticket, .path = path, .flags = flags,
+                                .access.permissions = mode});
 }
 
 static void disk_drop(void *context, int number) {

@@ -79,22 +79,44 @@ int edo__sim_socket_open(struct edo__sim_socket *socket) {
     return edo__resource_open(&socket->resource, destroy);
 }
 
+/* Has a new socket hold a descriptor that was admitted. Returns its number, or passes an error on.
+ */
+static int with_ticket(int number, const struct edo__sim_task *asker, const char *kind) {
+    if (number < 0) return number;
+    struct edo__resource *resource = &find(number)->resource;
+    resource->ticket = edo__ticket_take(resource->node, asker, 0, kind);
+    return number;
+}
+
+static bool admits(unsigned descriptors) {
+    return edo__descriptors_admit(edo__world.node, edo__world.sim_task, 0, descriptors);
+}
+
 static int net_open(void *context, int family, int type) {
     if (family != AF_INET && family != AF_INET6 && family != AF_UNIX) return -EAFNOSUPPORT;
     const struct edo__protocol *protocol = family == AF_UNIX    ? &edo__unix
                                            : type == SOCK_DGRAM ? &edo__udp
                                                                 : &edo__tcp;
     if (type != protocol->type) return -ESOCKTNOSUPPORT;
-    return edo__sim_socket_open(edo__sim_socket_new(protocol, edo__world.node, family));
+    if (!admits(1)) return -EMFILE;
+    return with_ticket(edo__sim_socket_open(edo__sim_socket_new(protocol, edo__world.node, family)),
+                       edo__world.sim_task,
+                       family == AF_UNIX    ? "Unix socket"
+                       : type == SOCK_DGRAM ? "UDP socket"
+                                            : "TCP socket");
 }
 
 static int net_pair(void *context, int sockets[2]) {
+    if (!admits(2)) return -EMFILE;
     edo__unix_pair(edo__world.node, sockets);
+    for (size_t i = 0; i < 2; i++) with_ticket(sockets[i], edo__world.sim_task, "Unix socket");
     return 0;
 }
 
 static int net_pipe(void *context, int ends[2]) {
+    if (!admits(2)) return -EMFILE;
     edo__pipe_open(edo__world.node, ends);
+    for (size_t i = 0; i < 2; i++) with_ticket(ends[i], edo__world.sim_task, "pipe end");
     return 0;
 }
 
@@ -175,6 +197,13 @@ static ssize_t attempt_message(struct edo__sim_socket *socket, enum call call,
                                                                                        buffers);
 }
 
+/* Linux looks for a descriptor first, so without one even an empty backlog gives -EMFILE. */
+static int attempt_accept(struct edo__sim_socket *listener, const struct edo__sim_task *asker) {
+    if (!edo__descriptors_admit(listener->resource.node, asker, 0, 1)) return -EMFILE;
+    if (!listener->protocol->accept) return -EOPNOTSUPP;
+    return with_ticket(listener->protocol->accept(listener), asker, "accepted connection");
+}
+
 static inline ssize_t call_protocol(struct edo__sim_socket *socket, struct edo__sim_task *sim_task,
                                     const struct edo__domain_member *owner, enum call call,
                                     void *buffer, union argument argument) {
@@ -185,7 +214,7 @@ static inline ssize_t call_protocol(struct edo__sim_socket *socket, struct edo__
         return (call == READ ? protocol->receive : protocol->send)(
             socket, &(struct edo__buffers){&(struct iovec){buffer, argument.size}, argument.size,
                                            .owner = owner, .sim_task = sim_task});
-    case ACCEPT: return protocol->accept ? protocol->accept(socket) : -EOPNOTSUPP;
+    case ACCEPT: return attempt_accept(socket, sim_task);
     case POLL:
         if (!protocol->ready(socket, (size_t)argument.events)) return -EAGAIN;
         return protocol->events(socket) & (argument.events | POLLERR | POLLHUP | POLLNVAL);
@@ -394,6 +423,9 @@ static int net_try_connect(void *context, int number, const struct sockaddr *add
 
 static ssize_t net_resolve(void *context, edo_op *op, const char *host, edo_ip_address *addresses,
                            size_t capacity) {
+    /* The resolver needs one for its files and its socket, but lookups share it or wait for it. */
+    if (!admits(1))
+        return complete_after(edo__operation_begin(op, NULL), edo__round_trip() / 4, -EMFILE);
     const edo_node *named = edo_sim_node_named(host);
     bool fails = named && edo__fault_point(EDO_AT_LOOKUP, edo__world.node, named, NULL, 0);
     return complete_after(edo__operation_begin(op, NULL), edo__round_trip() / 4,

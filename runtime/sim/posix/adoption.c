@@ -96,7 +96,7 @@ static int net_lend(void *context, int number) {
         edo__not_simulated("a descriptor for another node's handle");
     if (inner->owner) return EDO__CONTAINER(inner->owner, struct edo__posix_socket, owner)->adopted;
     int descriptor = edo__socket_open_descriptor(number, O_RDWR | O_NONBLOCK | O_CLOEXEC, NULL);
-    if (descriptor < 0) return descriptor;
+    assert(descriptor >= 0); /* it takes over the socket's ticket */
     struct edo__posix_socket *socket =
         EDO__CONTAINER(inner->owner, struct edo__posix_socket, owner);
     socket->listening = inner->protocol->unread(inner) == -EINVAL; /* which only a listener gives */

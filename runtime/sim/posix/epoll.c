@@ -119,16 +119,17 @@ static const struct edo__description_ops kind = {
 
 int edo__epoll_create(int flags) {
     if (flags & ~EPOLL_CLOEXEC) return -EINVAL;
+    int ticket = edo__ticket_for("epoll set");
+    if (ticket < 0) return ticket;
     struct set *set = edo__sim_new(sizeof *set);
     set->description.kind = &kind;
     edo__list_init(&set->items);
     edo__list_init(&set->ready_list);
-    return edo__description_open(&set->description, O_RDWR | flags);
+    return edo__description_open(&set->description, O_RDWR | flags, ticket);
 }
 
 static void refuse_host(int descriptor) {
-    if (descriptor >= 0 && descriptor < EDO__FIRST_SIMULATED)
-        edo__not_simulated("epoll with a descriptor of the host");
+    if (edo__is_hosts(descriptor)) edo__not_simulated("epoll with a descriptor of the host");
 }
 
 int edo__epoll_ctl(int number, int operation, int descriptor, const struct epoll_event *event) {

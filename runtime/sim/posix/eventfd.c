@@ -80,7 +80,9 @@ int edo__eventfd(unsigned count, int flags) {
                                                      read_counter,      write_counter,
                                                      .ioctl = do_ioctl, .events = events_of};
     if (flags & ~(EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE)) return -EINVAL;
+    int ticket = edo__ticket_for("eventfd");
+    if (ticket < 0) return ticket;
     struct counter *counter = edo__sim_new(sizeof *counter);
     *counter = (struct counter){{.kind = &kind}, count, flags & EFD_SEMAPHORE};
-    return edo__description_open(&counter->description, O_RDWR | (flags & ~EFD_SEMAPHORE));
+    return edo__description_open(&counter->description, O_RDWR | (flags & ~EFD_SEMAPHORE), ticket);
 }

@@ -3,6 +3,7 @@
 
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/failure.h"
+#include "runtime/sim/core/host_descriptors.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/disk/disk.h"
 #include "runtime/sim/posix/subsystem.h"
@@ -28,22 +29,52 @@ struct edo__file *edo__file_of(struct edo__description *description) {
 
 /* ---- Opening and closing ---- */
 
-static int open_on_host(const char *path, enum edo__file_location location, int flags,
-                        mode_t mode) {
-    assert(*path == '/'); /* so the real working directory plays no part */
+/* All who open a device in the same way share one real descriptor until the run ends, so that a
+ * node can reach its own limit whatever the host's is. */
+static struct shared_device {
+    char path[sizeof "/dev/urandom"];
+    int flags, descriptor;
+} shared_devices[32];
+static size_t shared_device_count;
+
+static int open_real(const char *path, int flags, mode_t mode) {
+    EDO_ON_HOST();
+    int number = open(path, flags | O_CLOEXEC | O_NOCTTY, mode);
+    if (number < 0 && errno == EMFILE && edo__host_descriptors_raise_limit())
+        number = open(path, flags | O_CLOEXEC | O_NOCTTY, mode);
+    if (number < 0 && (errno == EMFILE || errno == ENFILE))
+        EDO__FAIL(EDO_SIM_LIMIT, "the host has no descriptor left for %s", path);
+    return number < 0 ? -errno : edo__host_descriptor_hide(number);
+}
+
+static int open_device(const char *path, int flags, bool *borrows) {
     static const char *const standard[] = {"/dev/stdin", "/dev/stdout", "/dev/stderr"};
+    *borrows = true;
+    for (int i = 0; i < (int)EDO__COUNT(standard); i++) {
+        if (strcmp(path, standard[i]) == 0) return i;
+    }
+    flags &= O_ACCMODE | O_PATH | O_DIRECTORY;
+    struct shared_device *device = shared_devices;
+    for (; device < shared_devices + shared_device_count; device++) {
+        if (device->flags == flags && strcmp(device->path, path) == 0) return device->descriptor;
+    }
+    int number = open_real(path, flags, 0);
+    *borrows = number >= 0 && shared_device_count < EDO__COUNT(shared_devices);
+    if (!*borrows) return number;
+    assert(strlen(path) < sizeof device->path);
+    *device = (struct shared_device){.flags = flags, .descriptor = number};
+    stpcpy(device->path, path);
+    shared_device_count++;
+    return number;
+}
+
+static int open_on_host(const char *path, enum edo__file_location location, int flags, mode_t mode,
+                        bool *borrows) {
+    assert(*path == '/'); /* so the real working directory plays no part */
     bool writes = (flags & O_ACCMODE) != O_RDONLY || (flags & (O_CREAT | O_TRUNC));
     if (location == EDO__HOST_READ && writes) return -EROFS;
-    if (location == EDO__HOST_DEVICE) flags &= ~(O_CREAT | O_TRUNC);
-    for (int i = 0; i < (int)EDO__COUNT(standard); i++) {
-        if (strcmp(path, standard[i]) == 0)
-            return (int)EDO__HOST_CALL(fcntl(i, F_DUPFD_CLOEXEC, 0));
-    }
-    mode &= ~edo__disk_of(edo__world.node)->umask;
-    int number = (int)EDO__HOST_CALL(open(path, flags | O_CLOEXEC | O_NOCTTY, mode));
-    if (number == -EMFILE || number == -ENFILE)
-        EDO__FAIL(EDO_SIM_LIMIT, "the host has no descriptor left for %s", path);
-    return number;
+    if (location == EDO__HOST_DEVICE) return open_device(path, flags, borrows);
+    return open_real(path, flags, mode & ~edo__disk_of(edo__world.node)->umask);
 }
 
 static void identify(struct edo__file *file) {
@@ -60,27 +91,53 @@ static void identify(struct edo__file *file) {
     file->inode = status.st_ino;
 }
 
-int edo__file_open(const char *path, enum edo__file_location location, int flags, mode_t mode) {
-    int number = location == EDO__ON_DISK ? (int)EDO__DISK("opens", path, open, path, flags, mode)
-                                          : open_on_host(path, location, flags, mode);
-    if (number < 0) return number;
+static struct edo__file *file_new(const char *path, enum edo__file_location location, int number,
+                                  bool borrows) {
     size_t path_size = strlen(path) + 1;
     struct edo__file *file = edo__sim_new(sizeof *file + path_size);
     file->description.kind = &file_kind;
     file->process = edo__process_of(edo__world.node);
     file->location = location;
     file->number = number;
+    file->borrows = borrows;
     memcpy(file->path, path, path_size);
     edo__recursive_lock_init(&file->position_lock);
     identify(file);
-    return edo__description_open(&file->description, flags);
+    return file;
+}
+
+static int open_on_disk(const char *path, int flags, mode_t mode) {
+    int number = (int)EDO__DISK("opens", path, open, path, flags, mode);
+    if (number < 0) return number;
+    struct edo__file *file = file_new(path, EDO__ON_DISK, number, false);
+    int ticket = file->opened->resource.ticket;
+    file->opened->resource.ticket = 0;
+    return edo__description_open(&file->description, flags, ticket);
+}
+
+int edo__file_open(const char *path, enum edo__file_location location, int flags, mode_t mode) {
+    if (location == EDO__ON_DISK) return open_on_disk(path, flags, mode);
+    int ticket = edo__ticket_for("file");
+    if (ticket < 0) return ticket;
+    bool borrows = false;
+    int number = open_on_host(path, location, flags, mode, &borrows);
+    if (number >= 0)
+        return edo__description_open(&file_new(path, location, number, borrows)->description, flags,
+                                     ticket);
+    edo__ticket_return(edo__world.node, ticket);
+    return number;
+}
+
+struct edo__description *edo__standard_stream_new(int descriptor) {
+    assert(descriptor < EDO__STANDARD_STREAMS);
+    return &file_new("a standard stream", EDO__HOST_DEVICE, descriptor, true)->description;
 }
 
 static void close_on_host(struct edo__file *file) {
     assert(file->location != EDO__ON_DISK);
     edo__list_remove(&file->on_host);
     EDO_ON_HOST();
-    close(file->number);
+    if (!file->borrows) close(file->number);
 }
 
 static void close_file(struct edo__description *description) {
@@ -112,6 +169,8 @@ void edo__files_run_ends(void) {
     edo__mappings_end(NULL);
     while (!edo__list_empty(&host_files))
         close_on_host(EDO__CONTAINER(host_files.next, struct edo__file, on_host));
+    EDO_ON_HOST();
+    while (shared_device_count > 0) close(shared_devices[--shared_device_count].descriptor);
 }
 
 /* ---- Reading and writing ---- */

@@ -21,6 +21,7 @@ struct edo__file {
     enum edo__file_location location;
     int number;                    /* the provider's number for the file, or a real descriptor */
     struct edo__open_file *opened; /* NULL on the host */
+    bool borrows;                  /* the real descriptor is not its own to close */
     uint64_t device, inode;
     uint64_t position;
     struct edo__recursive_lock position_lock;
@@ -52,6 +53,8 @@ extern const struct edo__file_hooks edo__sim_file_hooks;
 /* ---- file.c: open files ---- */
 
 int edo__file_open(const char *path, enum edo__file_location location, int flags, mode_t mode);
+/* A description for a duplicate of one of the standard streams, with only its kind set. */
+struct edo__description *edo__standard_stream_new(int descriptor);
 struct edo__file *edo__file_of(struct edo__description *description); /* NULL for another kind */
 void edo__stat_from(struct stat *out, const edo_stat *status);
 int edo__host_stat(int at, const char *path, int flags, struct stat *out);

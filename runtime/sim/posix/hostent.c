@@ -18,6 +18,10 @@ static socklen_t address_size(int family) {
 
 static int report_failure(struct edo__hostent_out answer, int code) {
     *answer.out = NULL;
+    if (code == EAI_SYSTEM) {
+        *answer.error = NETDB_INTERNAL;
+        return errno;
+    }
     *answer.error = code == EAI_AGAIN ? TRY_AGAIN : code == EAI_NODATA ? NO_DATA : HOST_NOT_FOUND;
     return code == EAI_AGAIN ? EAGAIN : 0;
 }

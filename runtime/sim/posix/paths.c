@@ -60,7 +60,7 @@ static int find(struct target *target, struct edo__path path) {
     if (rc < 0) return rc;
     if (*path.text == '/' || path.directory == AT_FDCWD)
         return find_path(target, itself ? "." : path.text);
-    if (path.directory >= 0 && path.directory < EDO__FIRST_SIMULATED)
+    if (edo__is_hosts(path.directory))
         edo__not_simulated("a path that starts at one of the host's descriptors");
     target->description = edo__description_get(path.directory);
     if (!target->description) return -EBADF;

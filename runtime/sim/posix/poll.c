@@ -6,7 +6,7 @@
 
 #include <edo/sim/libc.h>
 
-enum { MAX_ENTRIES = 1 << 20, SETS = 3 };
+enum { SETS = 3 };
 
 /* A real descriptor may be polled, but not waited for, or real time would decide the run. */
 static int events_of_host(struct pollfd entry) {
@@ -16,7 +16,7 @@ static int events_of_host(struct pollfd entry) {
 
 static int events_of(struct pollfd entry) {
     if (entry.fd < 0) return 0;
-    if (entry.fd < EDO__FIRST_SIMULATED) return events_of_host(entry);
+    if (edo__is_hosts(entry.fd)) return events_of_host(entry);
     EDO__DESCRIPTION(description, entry.fd);
     if (!description) return POLLNVAL;
     int events = edo__events_of(description);
@@ -42,7 +42,7 @@ static int await_events(struct pollfd *entries, size_t count, int always_reporte
         int ready = scan(entries, count, always_reported);
         if (ready > 0 || !in_time) return ready;
         for (size_t i = 0; i < count; i++) {
-            if (entries[i].fd >= 0 && entries[i].fd < EDO__FIRST_SIMULATED)
+            if (edo__is_hosts(entries[i].fd))
                 edo__not_simulated("waiting in poll or select for a descriptor of the host");
         }
         in_time = edo__await_any_ready("a descriptor to be ready", entries, count, until);
@@ -50,7 +50,7 @@ static int await_events(struct pollfd *entries, size_t count, int always_reporte
 }
 
 static int poll_entries(struct pollfd *entries, nfds_t count, int64_t timeout) {
-    if (count > MAX_ENTRIES) return -EINVAL;
+    if (count > edo__world.node->descriptors.soft_limit) return -EINVAL;
     if (count > 0 && !entries) return -EFAULT;
     return await_events(entries, count, POLLERR | POLLHUP | POLLNVAL, timeout);
 }
@@ -101,7 +101,7 @@ static int keep_ready(fd_set *const sets[SETS], const struct pollfd *entries, si
 static int select_sets(int end, fd_set *const sets[SETS], int64_t *timeout) {
     if (end < 0) return -EINVAL;
     /* As Linux does, so that a count from the descriptors' limit reads nothing beyond the sets. */
-    size_t known = EDO__FIRST_SIMULATED + edo__process_of(edo__world.node)->capacity;
+    size_t known = edo__process_of(edo__world.node)->capacity;
     end = EDO__MIN(end, (int)EDO__MAX(known, FD_SETSIZE));
     struct pollfd *entries = edo__sim_alloc(sizeof *entries);
     size_t capacity = 1;

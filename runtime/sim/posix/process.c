@@ -14,8 +14,6 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 
-enum { MAX_DESCRIPTORS = 1 << 20 };
-
 #define SETTABLE_FLAGS (O_APPEND | O_NONBLOCK | O_NOATIME)
 
 edo_task *edo__caller(void) {
@@ -57,6 +55,8 @@ void edo__process_end(edo_node *node) {
         destroy(EDO__CONTAINER(process->descriptions.next, struct edo__description, link));
     edo__files_process_ends(node);
     edo__sim_free(process->slots);
+    edo__number_set_clear(&process->numbers);
+    edo__sim_free(process->limits);
     edo__sim_free(process->sigpipe_action);
     edo__sim_free(process->host_entry);
     edo__sim_free(process->handlers);
@@ -66,7 +66,7 @@ void edo__process_end(edo_node *node) {
 
 static struct edo__fd_slot *slot_of(int descriptor) {
     const struct edo__process *process = edo__node_posix(edo__world.node)->process;
-    size_t index = (size_t)descriptor - EDO__FIRST_SIMULATED;
+    size_t index = (size_t)descriptor;
     if (!process || index >= process->capacity) return NULL;
     return process->slots[index].description ? &process->slots[index] : NULL;
 }
@@ -84,30 +84,60 @@ void edo__description_put(struct edo__description **description) {
     if (*description && --(*description)->refs == 0) destroy(*description);
 }
 
-/* Gives it the lowest free descriptor that is at least `minimum`, as F_DUPFD does. */
-static int add_descriptor(struct edo__description *description, int minimum, bool closes_on_exec) {
-    struct edo__process *process = edo__process_of(edo__world.node);
-    size_t wanted = (size_t)EDO__MAX(minimum, EDO__FIRST_SIMULATED) - EDO__FIRST_SIMULATED;
-    size_t index = EDO__MAX(wanted, process->lowest_free);
-    while (index < process->capacity && process->slots[index].description) index++;
-    if (index + EDO__FIRST_SIMULATED >= MAX_DESCRIPTORS) return -EMFILE;
-    EDO__MAKE_ROOM(process->slots, process->capacity, index);
-    process->slots[index] = (struct edo__fd_slot){description, closes_on_exec};
-    if (wanted <= process->lowest_free) process->lowest_free = index + 1;
-    description->refs++;
-    return (int)index + EDO__FIRST_SIMULATED;
+int edo__yield_if_refused(int result) {
+    if (result == -EMFILE && edo__world.sim_task) edo__begin_blocking_call();
+    return result;
 }
 
-int edo__description_open(struct edo__description *description, int flags) {
+int edo__ticket_for(const char *kind) {
+    if (!edo__descriptors_admit(edo__world.node, edo__world.sim_task, 0, 1))
+        return edo__yield_if_refused(-EMFILE);
+    return edo__ticket_take(edo__world.node, edo__world.sim_task, 0, kind);
+}
+
+static int soft_limit(void) {
+    return (int)edo__world.node->descriptors.soft_limit;
+}
+
+/* Programs size tables by the limit, and trust it to keep select's sets whole. So the host's
+ * numbers stay the host's only while there is another below the limit. */
+static int lowest_free_number(int minimum) {
+    struct edo__process *process = edo__process_of(edo__world.node);
+    if (!process->has_low_numbers) {
+        int number = (int)edo__number_set_first_absent(
+            &process->numbers, (size_t)EDO__MAX(minimum, EDO__FIRST_SIMULATED));
+        if (number < soft_limit() || minimum >= EDO__FIRST_SIMULATED) return number;
+        process->has_low_numbers = true;
+    }
+    return (int)edo__number_set_first_absent(&process->numbers,
+                                             (size_t)EDO__MAX(minimum, EDO__STANDARD_STREAMS));
+}
+
+static int install(struct edo__description *description, int descriptor, int ticket,
+                   bool closes_on_exec) {
+    assert(ticket >= EDO__STANDARD_STREAMS);
+    struct edo__process *process = edo__process_of(edo__world.node);
+    assert(descriptor >= EDO__FIRST_SIMULATED || process->has_low_numbers);
+    size_t index = (size_t)descriptor;
+    EDO__MAKE_ROOM(process->slots, process->capacity, index);
+    process->slots[index] = (struct edo__fd_slot){description, ticket, closes_on_exec};
+    edo__number_set_add(&process->numbers, index);
+    description->refs++;
+    return descriptor;
+}
+
+static void description_init(struct edo__description *description, int flags) {
     assert(description->refs == 0);
     description->flags = flags & ~(O_CLOEXEC | O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC);
     EDO__RACE_CHECK(forget, description);
     edo__list_init(&description->waiters);
     edo__list_init(&description->observers);
     edo__list_push(&edo__process_of(edo__world.node)->descriptions, &description->link);
-    int descriptor = add_descriptor(description, 0, flags & O_CLOEXEC);
-    if (descriptor < 0) destroy(description);
-    return descriptor;
+}
+
+int edo__description_open(struct edo__description *description, int flags, int ticket) {
+    description_init(description, flags);
+    return install(description, lowest_free_number(0), ticket, flags & O_CLOEXEC);
 }
 
 /* ---- The calls ---- */
@@ -116,34 +146,72 @@ static bool on_test_node(void) {
     return edo__world.node->index == 0;
 }
 
+static bool has_low_numbers(void) {
+    const struct edo__process *process = edo__node_posix(edo__world.node)->process;
+    return process && process->has_low_numbers;
+}
+
 static int close_descriptor(int descriptor) {
     struct edo__fd_slot *slot = slot_of(descriptor);
     if (!slot) return -EBADF;
     struct edo__process *process = edo__node_posix(edo__world.node)->process;
     struct edo__description *description = EDO_STEAL(slot->description);
-    process->lowest_free = EDO__MIN(process->lowest_free, (size_t)(slot - process->slots));
+    edo__number_set_remove(&process->numbers, (size_t)descriptor);
+    edo__ticket_return(edo__world.node, slot->ticket);
     if (description->kind->descriptor_closed) description->kind->descriptor_closed(description);
     edo__description_put(&description);
     return 0;
 }
 
 static int close_descriptors(unsigned first, unsigned last) {
-    size_t end = EDO__FIRST_SIMULATED + edo__process_of(edo__world.node)->capacity;
+    size_t end = edo__process_of(edo__world.node)->capacity;
     for (unsigned descriptor = first; descriptor < end && descriptor <= last; descriptor++)
         close_descriptor((int)descriptor);
     return 0;
 }
 
+/* A new reference, or NULL. A standard stream is real, but its duplicate is the node's. */
+static struct edo__description *source_of_duplicate(int descriptor) {
+    if (descriptor < 0 || descriptor >= EDO__STANDARD_STREAMS)
+        return edo__description_get(descriptor);
+    struct edo__description *description = edo__standard_stream_new(descriptor);
+    description_init(description, O_RDWR);
+    description->refs++;
+    return description;
+}
+
+#define SOURCE(name, descriptor)                                                     \
+    __attribute__((cleanup(edo__description_put))) struct edo__description *(name) = \
+        source_of_duplicate(descriptor)
+
+static int duplicate(int descriptor, int minimum, bool closes_on_exec) {
+    SOURCE(description, descriptor);
+    if (!description) return -EBADF;
+    if (minimum < 0 || minimum >= soft_limit()) return -EINVAL;
+    if (!edo__descriptors_admit(edo__world.node, edo__world.sim_task, minimum, 1)) return -EMFILE;
+    int number = lowest_free_number(minimum);
+    if (number >= soft_limit()) return -EMFILE;
+    int ticket = edo__ticket_take(edo__world.node, edo__world.sim_task, minimum, "duplicate");
+    return install(description, number, ticket, closes_on_exec);
+}
+
+/* It names its number, so Linux never refuses it with EMFILE. */
 static int duplicate_onto(int descriptor, int to, int flags) {
-    if (descriptor < EDO__FIRST_SIMULATED || to < EDO__FIRST_SIMULATED)
-        edo__not_simulated("dup2 with one of the host's descriptors");
-    EDO__DESCRIPTION(description, descriptor);
-    if (!description || to >= MAX_DESCRIPTORS) return -EBADF;
     assert(descriptor != to);
+    if (to >= soft_limit()) return -EBADF;
+    bool from_host = descriptor >= EDO__STANDARD_STREAMS && edo__is_hosts(descriptor);
+    if (soft_limit() <= EDO__FIRST_SIMULATED)
+        edo__process_of(edo__world.node)->has_low_numbers = true;
+    if (from_host || edo__is_hosts(to))
+        edo__not_simulated("dup2 with one of the host's descriptors");
+    SOURCE(description, descriptor);
+    if (!description) return -EBADF;
+    int wanted = slot_of(to) ? slot_of(to)->ticket : to;
     close_descriptor(to);
-    int duplicate = add_descriptor(description, to, flags & O_CLOEXEC);
-    assert(duplicate == to);
-    return duplicate;
+    const struct edo__number_set *taken = &edo__world.node->descriptors.taken;
+    if (edo__number_set_first_absent(taken, (size_t)wanted) != (size_t)wanted) wanted = 0;
+    int ticket = edo__ticket_take(edo__world.node, edo__world.sim_task, wanted, "duplicate");
+    return install(description, to, ticket, flags & O_CLOEXEC);
 }
 
 static int check_parts(const struct iovec *parts, int count) {
@@ -196,14 +264,12 @@ static int confirm_lock(struct edo__description *description, int descriptor) {
 }
 
 static int do_fcntl(int descriptor, int command, void *argument) {
+    int value = (int)(intptr_t)argument;
+    if (command == F_DUPFD || command == F_DUPFD_CLOEXEC)
+        return edo__yield_if_refused(duplicate(descriptor, value, command == F_DUPFD_CLOEXEC));
     EDO__DESCRIPTION(description, descriptor);
     if (!description) return -EBADF;
-    int value = (int)(intptr_t)argument;
     switch (command) {
-    case F_DUPFD:
-    case F_DUPFD_CLOEXEC:
-        if (value < 0 || value >= MAX_DESCRIPTORS) return -EINVAL;
-        return add_descriptor(description, value, command == F_DUPFD_CLOEXEC);
     case F_GETFD: return slot_of(descriptor)->closes_on_exec ? FD_CLOEXEC : 0;
     case F_SETFD: slot_of(descriptor)->closes_on_exec = value & FD_CLOEXEC; return 0;
     case F_GETFL: return description->flags;
@@ -251,6 +317,8 @@ static int do_fstat(int descriptor, struct stat *out) {
 
 const struct edo__descriptor_hooks edo__sim_descriptor_hooks = {
     .on_test_node = on_test_node,
+    .has_low_numbers = has_low_numbers,
+    .prlimit = edo__prlimit,
     .close = close_descriptor,
     .close_range = close_descriptors,
     .duplicate_onto = duplicate_onto,

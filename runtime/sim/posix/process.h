@@ -42,9 +42,13 @@ struct edo__description_ops {
 struct edo__process {
     struct edo__fd_slot {
         struct edo__description *description;
+        int ticket; /* see core/descriptors.h */
         bool closes_on_exec;
-    } * slots;                    /* from EDO__FIRST_SIMULATED */
-    size_t capacity, lowest_free; /* no free index is lower */
+    } * slots;
+    size_t capacity;
+    struct edo__number_set numbers; /* that are open */
+    bool has_low_numbers;           /* those below EDO__FIRST_SIMULATED are no longer the host's */
+    struct rlimit *limits;          /* NULL until one is asked for */
     struct edo__list descriptions;
     struct edo__record_locks *record_locks; /* NULL until the first is used */
     bool crashed;
@@ -61,10 +65,19 @@ struct edo__process *edo__process_of(edo_node *node);
 /* None of the node's tasks is left. */
 void edo__process_end(edo_node *node);
 
-/* Gives the lowest free descriptor of the running node to a new description, whose kind is set. Of
- * the flags it takes the access mode, the status flags and O_CLOEXEC. On -EMFILE it closes and
- * frees it. */
-int edo__description_open(struct edo__description *description, int flags);
+/* Takes a ticket for a descriptor that the running task asks for, or gives -EMFILE. */
+int edo__ticket_for(const char *kind);
+
+/* Passes a result on. After -EMFILE it lets others run, so that a loop of retries can end. */
+int edo__yield_if_refused(int result);
+
+/* Gives the lowest free descriptor of the running node, which takes the ticket over, to a new
+ * description, whose kind is set. Of the flags it takes the access mode, the status flags and
+ * O_CLOEXEC. */
+int edo__description_open(struct edo__description *description, int flags, int ticket);
+
+/* In limits.c: prlimit(2) for the running node. */
+int edo__prlimit(int resource, const struct rlimit *wanted, struct rlimit *old);
 
 /* A new reference to the description of one of the running node's descriptors, or NULL. */
 struct edo__description *edo__description_get(int descriptor);

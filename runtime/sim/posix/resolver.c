@@ -90,6 +90,10 @@ static int look_up(const char *host, edo_ip_address *out) {
         EDO__NETWORK(resolve, edo__io_begin(&io, edo__caller()), host, out, MAX_ADDRESSES);
     if (count == EDO_PENDING) count = edo__io_await(&io, "a name in getaddrinfo");
     if (count > 0) return (int)count;
+    if (count == -EMFILE) {
+        errno = EMFILE;
+        return EAI_SYSTEM;
+    }
     /* Only a fault hides a node. The provider lets none strike another name, which fails anyway. */
     bool struck =
         edo_sim_node_named(host) || edo__fault_point(EDO_AT_LOOKUP, edo__world.node, NULL, NULL, 0);

@@ -97,7 +97,7 @@ static void close_adopted(struct edo__socket_owner *owner) {
 }
 
 int edo__socket_open_descriptor(int number, int flags, const struct edo__posix_options *options) {
-    if (number < 0) return number;
+    if (number < 0) return edo__yield_if_refused(number);
     struct edo__sim_socket *inner = edo__sim_socket_find(number);
     if (!inner) edo__not_simulated("a socket that a provider's wrapper made up");
     struct edo__posix_socket *socket = edo__sim_new(sizeof *socket);
@@ -105,19 +105,15 @@ int edo__socket_open_descriptor(int number, int flags, const struct edo__posix_o
         {.kind = &kind}, number, inner, .owner = {notify_ready, close_adopted}};
     if (options) socket->options = *options;
     inner->owner = &socket->owner;
-    return edo__description_open(&socket->description, flags);
+    int ticket = inner->resource.ticket;
+    inner->resource.ticket = 0;
+    return edo__description_open(&socket->description, flags, ticket);
 }
 
 static int open_descriptor_pair(const int numbers[2], int first_flags, int second_flags,
                                 int out[2]) {
-    int first = edo__socket_open_descriptor(numbers[0], first_flags, NULL);
-    int second = edo__socket_open_descriptor(numbers[1], second_flags, NULL);
-    if (second < 0) {
-        edo__sim_descriptor_hooks.close(first);
-        return second;
-    }
-    out[0] = first;
-    out[1] = second;
+    out[0] = edo__socket_open_descriptor(numbers[0], first_flags, NULL);
+    out[1] = edo__socket_open_descriptor(numbers[1], second_flags, NULL);
     return 0;
 }
 
@@ -149,7 +145,7 @@ static int open_pair(int family, int type, int protocol, int out[2]) {
     int flags = O_RDWR | (type & CREATION_FLAGS);
     int rc = out ? check_socket_type(family, type, protocol) : -EFAULT;
     if (rc == 0) rc = family == AF_UNIX ? EDO__NETWORK(pair, numbers) : -EOPNOTSUPP;
-    return rc != 0 ? rc : open_descriptor_pair(numbers, flags, flags, out);
+    return rc != 0 ? edo__yield_if_refused(rc) : open_descriptor_pair(numbers, flags, flags, out);
 }
 
 static int open_pipe(int out[2], int flags) {
@@ -157,7 +153,8 @@ static int open_pipe(int out[2], int flags) {
     if (flags & ~CREATION_FLAGS) return -EINVAL;
     int numbers[2];
     int rc = out ? EDO__NETWORK(pipe, numbers) : -EFAULT;
-    return rc != 0 ? rc : open_descriptor_pair(numbers, O_RDONLY | flags, O_WRONLY | flags, out);
+    if (rc != 0) return edo__yield_if_refused(rc);
+    return open_descriptor_pair(numbers, O_RDONLY | flags, O_WRONLY | flags, out);
 }
 
 /* ---- Addresses ---- */

@@ -141,14 +141,13 @@ static int stream_new(FILE **out, int descriptor, int flags) {
         free(stream);
         return -ENOMEM;
     }
-    /* The hooks tell a simulated FILE by its descriptor. */
-    assert(descriptor >= EDO__FIRST_SIMULATED);
+    assert(descriptor >= EDO__STANDARD_STREAMS);
     *stream = (struct edo__stream){
         .file = file, .process = edo__process_of(edo__world.node), .descriptor = descriptor};
     edo__recursive_lock_init(&stream->lock);
     EDO__RACE_CHECK(forget, stream);
     edo__list_push(&streams, &stream->link);
-    _IO_un_link(file);
+    _IO_un_link(file); /* by which the hooks tell a simulated FILE */
     __fsetlocking(file, FSETLOCKING_BYCALLER);
     file->_fileno = descriptor; /* for fileno(), which C++'s fstream reads and writes through */
     reset_file(file, flags);
@@ -219,7 +218,7 @@ static int reopen(const char *path, int flags, int onto) {
     if (!path) return adapt(onto, flags);
     int fd = open_path(path, flags, DEFFILEMODE);
     if (fd < 0 || fd == onto) return fd;
-    int rc = onto < EDO__FIRST_SIMULATED
+    int rc = onto < EDO__STANDARD_STREAMS
                  ? 0
                  : edo__sim_descriptor_hooks.duplicate_onto(fd, onto, flags & O_CLOEXEC);
     edo__sim_descriptor_hooks.close(fd);
@@ -228,7 +227,7 @@ static int reopen(const char *path, int flags, int onto) {
 
 int edo__freopen(const char *path, const char *mode, FILE *file) {
     int rc = reopen(path, flags_of(mode), file->_fileno);
-    if (file->_fileno < EDO__FIRST_SIMULATED) return rc;
+    if (file->_fileno < EDO__STANDARD_STREAMS) return rc;
     if (rc < 0) {
         edo__sim_descriptor_hooks.close(file->_fileno);
         struct edo__stream *stream = find(file);

@@ -1,4 +1,5 @@
 /* A run's own process: a fork, or for a second run the program started anew. */
+#include "runtime/sim/core/host_descriptors.h"
 #include "runtime/sim/core/world.h"
 #include "runtime/sim/run.h"
 #include "runtime/sim/runner/backtrace.h"
@@ -33,7 +34,9 @@ static _Noreturn void execute(struct edo__slot *slot, struct edo__plan plan) {
 }
 
 static void discard_output(int descriptor) {
-    dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), descriptor);
+    int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    dup2(null, descriptor);
+    close(null);
 }
 
 /* Executes the program anew with ASLR on, which moves code and globals too. Returns on failure. */
@@ -42,7 +45,8 @@ static void exec_second_run(const struct edo__batch *batch, const struct edo__sl
     assert(slot->plan.expected > 0);
     const int kept[] = {slots->memory, slot->plan.expected, pipe_end};
     for (size_t i = 0; i < EDO__COUNT(kept); i++) fcntl(kept[i], F_SETFD, 0);
-    discard_output(STDOUT_FILENO); /* or main's output would appear twice */
+    discard_output(STDOUT_FILENO);       /* or main's output would appear twice */
+    edo__host_descriptors_raise_limit(); /* main opens its files again, beside the inherited ones */
     (void)signal(SIGINT, SIG_IGN);
     personality((unsigned)personality(UINT32_MAX) & ~(unsigned)ADDR_NO_RANDOMIZE);
     setenv(SECOND_RUN,

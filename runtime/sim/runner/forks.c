@@ -5,7 +5,9 @@
  * and the program's other children alone. */
 #include "runtime/sim/runner/forks.h"
 
+#include "libc-hooks/descriptors.h"
 #include "runtime/sim/core/failure.h"
+#include "runtime/sim/core/host_descriptors.h"
 #include "runtime/sim/core/memfile.h"
 #include "runtime/sim/runner/slot.h"
 #include "runtime/task/trace.h"
@@ -16,6 +18,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -42,6 +45,7 @@ struct child {
 
 struct forks {
     struct edo__batch *batch;
+    unsigned jobs; /* as many of the batch's as there are descriptors for */
     struct edo__slots slots;
     uint64_t started, judged;
     struct child children[EDO_MAX_JOBS];
@@ -58,6 +62,7 @@ static int fork_run(struct forks *forks, unsigned job) {
     edo__verdict_reset(edo__verdict_of(slot));
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0) return edo__cannot("make a pipe for a run", -errno);
+    for (size_t i = 0; i < 2; i++) ends[i] = edo__host_descriptor_hide(ends[i]);
     pid_t parent = getpid();
     pid_t pid = fork();
     if (pid == 0) edo__child_main(forks->batch, &forks->slots, slot, parent, ends[1]);
@@ -91,7 +96,7 @@ static void copy_recipe(struct edo__slot *slot) {
 
 static int start_more(struct forks *forks) {
     struct edo__batch *batch = forks->batch;
-    for (unsigned job = 0; job < batch->jobs; job++) {
+    for (unsigned job = 0; job < forks->jobs; job++) {
         struct child *child = &forks->children[job];
         if (forks->started - forks->judged == forks->slots.count) break;
         if (child->slot) continue;
@@ -208,7 +213,7 @@ static void watch(struct child *child, edo_duration elapsed) {
 }
 
 static int poll_children(struct forks *forks) {
-    unsigned jobs = forks->batch->jobs;
+    unsigned jobs = forks->jobs;
     edo_instant before = edo__real_now();
     int ready = poll(forks->pipes, jobs, (int)(WATCH_PERIOD / EDO_MS(1)));
     if (ready < 0 && errno != EINTR) return edo__cannot("wait for a run", -errno);
@@ -264,18 +269,30 @@ static int map_slots(struct forks *forks, size_t size) {
     return rc;
 }
 
-int edo__forks_run(struct edo__batch *batch) {
-    assert(batch->jobs > 0);
-    assert(batch->jobs <= EDO_MAX_JOBS);
-    struct forks forks = {.batch = batch, .slots.count = (size_t)batch->jobs * SLOTS_PER_JOB};
+/* A job takes a pipe's end, and under the canary a memfile. Half of the free descriptors stay free,
+ * for the runs and their judge. With fewer jobs a batch is only slower. */
+static unsigned affordable_jobs(const struct edo__batch *batch) {
+    enum { SPARE_JOBS = 8 };
+    size_t share = batch->check_determinism ? 4 : 2;
+    size_t wanted = share * (batch->jobs + SPARE_JOBS);
+    if (edo__host_descriptors_free(EDO__FIRST_SIMULATED, wanted) == wanted) return batch->jobs;
+    edo__host_descriptors_raise_limit();
+    size_t jobs = edo__host_descriptors_free(0, wanted) / share;
+    return jobs > SPARE_JOBS ? (unsigned)jobs - SPARE_JOBS : 1;
+}
+
+static int run_batch(struct edo__batch *batch, unsigned jobs) {
+    assert(jobs > 0);
+    assert(jobs <= batch->jobs);
+    struct forks forks = {batch, jobs, .slots.count = (size_t)batch->jobs * SLOTS_PER_JOB};
     size_t size = forks.slots.count * sizeof *forks.slots.all;
     int rc = map_slots(&forks, size);
     if (rc < 0) return rc;
-    for (unsigned job = 0; job < batch->jobs; job++) forks.pipes[job].fd = -1;
+    for (unsigned job = 0; job < jobs; job++) forks.pipes[job].fd = -1;
     (void)fflush(NULL); /* or every child would write what is buffered */
 
     rc = run_all(&forks);
-    for (unsigned job = 0; job < batch->jobs; job++) {
+    for (unsigned job = 0; job < jobs; job++) {
         struct child *child = &forks.children[job];
         if (child->memfile) close(child->memfile);
         if (forks.pipes[job].fd >= 0) {
@@ -286,6 +303,16 @@ int edo__forks_run(struct edo__batch *batch) {
     }
     munmap(forks.slots.all, size);
     close(forks.slots.memory);
+    return rc;
+}
+
+int edo__forks_run(struct edo__batch *batch) {
+    assert(batch->jobs <= EDO_MAX_JOBS);
+    struct rlimit before, after;
+    getrlimit(RLIMIT_NOFILE, &before);
+    int rc = run_batch(batch, affordable_jobs(batch));
+    if (getrlimit(RLIMIT_NOFILE, &after) == 0 && after.rlim_cur != before.rlim_cur)
+        setrlimit(RLIMIT_NOFILE, &before);
     return rc;
 }
 

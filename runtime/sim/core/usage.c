@@ -1,0 +1,10 @@
+/* Tells a test what a node holds. */
+#include "runtime/sim/core/node.h"
+
+int edo_sim_node_usage(const edo_node *node, edo_node_usage *out) {
+    if (!node || !out) return -EINVAL;
+    if (!edo__simulating) return -EPERM;
+    edo__descriptors_note_interest(node);
+    *out = (edo_node_usage){.descriptors = node->descriptors.open, .tasks = node->tasks};
+    return 0;
+}
