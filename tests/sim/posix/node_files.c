@@ -322,17 +322,28 @@ static int count_real_descriptors(void) {
 }
 
 static int hold_a_host_file(void *arg) {
-    CHECK(fopen("/dev/zero", "r"));
+    CHECK(fopen(within(writable, "f"), "w"));
     return idle(NULL);
 }
 
-TEST(a_crash_closes_the_real_descriptor, .seeds = 1) {
+static int crash_with_a_host_file(void *arg) {
     int before = count_real_descriptors();
     edo_node *node = START("a", hold_a_host_file);
     pass_time(A_WHILE);
     CHECK_EQ(count_real_descriptors(), before + 1);
     edo_sim_power_off(node);
     CHECK_EQ(count_real_descriptors(), before);
+    return 0;
+}
+
+PLAIN_TEST(a_crash_closes_the_real_descriptor) {
+    prepare_host();
+    expect_pass(crash_with_a_host_file, NULL, (edo_sim_options){.seeds = 1});
+}
+
+static int new_real_descriptor(void) {
+    EDO_ON_HOST();
+    return dup(STDERR_FILENO);
 }
 
 static int close_everything(void *arg) {
@@ -342,7 +353,7 @@ static int close_everything(void *arg) {
 
 /* As a daemon does. It once closed the runner's descriptors, and those of other nodes' files. */
 TEST(a_node_cannot_close_the_descriptors_of_the_host, .seeds = 1) {
-    int null = open("/dev/null", O_WRONLY), real = dup(STDERR_FILENO);
+    int null = open("/dev/null", O_WRONLY), real = new_real_descriptor();
     int before = count_real_descriptors();
     CHECK_OK(edo_sim_node_wait(START("a", close_everything), NULL));
     CHECK(count_real_descriptors() == before && write(null, "x", 1) == 1);

@@ -134,13 +134,13 @@ PLAIN_TEST(a_bad_option_is_named) {
 
 static int sweep_with_few_descriptors(void *spare) {
     const edo_sim_options options = {.seed = 1, .seeds = 2, .jobs = 2, .check_determinism = true};
-    struct rlimit usual;
-    int before = count_descriptors(), lowest = dup(STDERR_FILENO);
-    CHECK(close(lowest) == 0 && getrlimit(RLIMIT_NOFILE, &usual) == 0);
-    CHECK_OK(setrlimit(RLIMIT_NOFILE,
-                       &(struct rlimit){(rlim_t)(lowest + *(int *)spare), usual.rlim_max}));
+    enum { LIMIT = 64 }; /* the hard one too, since a sweep raises the soft one */
+    int before = count_descriptors(), held[LIMIT], count = 0;
+    CHECK_OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){LIMIT, LIMIT}));
+    while ((held[count] = dup(STDERR_FILENO)) >= 0) count++;
+    for (int i = 0; i < *(int *)spare && count > 0; i++) CHECK_OK(close(held[--count]));
     int rc = edo_sim_run(do_nothing, NULL, &options, NULL);
-    CHECK_OK(setrlimit(RLIMIT_NOFILE, &usual));
+    while (count > 0) CHECK_OK(close(held[--count]));
     CHECK_EQ(count_descriptors(), before);
     CHECK_EQ(waitpid(-1, NULL, WNOHANG), -1);
     return -rc;
