@@ -2,6 +2,7 @@
  * polls each item there, and moves a level-triggered one that it reports to the end of the list. */
 #include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/core/table.h"
 #include "runtime/sim/posix/libc.h"
 #include "runtime/sim/posix/readiness.h"
 
@@ -13,6 +14,7 @@
 struct set {
     struct edo__description description;
     struct edo__list items, ready_list;
+    struct edo__table by_key;
 };
 
 /* Linux's epitem. Its key is a description and a descriptor together, and it lasts until the
@@ -20,6 +22,7 @@ struct set {
 struct item {
     struct edo__observer observer;
     struct edo__list in_set, in_ready_list;
+    struct edo__entry entry;
     struct set *set;
     struct edo__description *target;
     int descriptor;
@@ -56,16 +59,19 @@ static void remove_item(struct edo__observer *observer) {
     if (edo__list_linked(&observer->link)) edo__list_remove(&observer->link);
     if (edo__list_linked(&item->in_ready_list)) edo__list_remove(&item->in_ready_list);
     edo__list_remove(&item->in_set);
+    edo__table_remove(&item->set->by_key, &item->entry);
     edo__sim_free(item);
+}
+
+static uint64_t key_of(const struct edo__description *target, int descriptor) {
+    return edo__mix((uintptr_t)target, (uint64_t)descriptor);
 }
 
 static struct item *find_item(const struct set *set, struct edo__description *target,
                               int descriptor) {
-    EDO__LIST_EACH (link, &target->observers) {
-        struct edo__observer *observer = EDO__CONTAINER(link, struct edo__observer, link);
-        if (observer->notified != notified) continue;
-        struct item *item = EDO__CONTAINER(observer, struct item, observer);
-        if (item->set == set && item->descriptor == descriptor) return item;
+    EDO__TABLE_EACH (entry, &set->by_key, key_of(target, descriptor)) {
+        struct item *item = EDO__CONTAINER(entry, struct item, entry);
+        if (item->target == target && item->descriptor == descriptor) return item;
     }
     return NULL;
 }
@@ -95,6 +101,7 @@ static int add_item(struct set *set, struct edo__description *target, int descri
         {.notified = notified, .closing = remove_item}, .set = set, target, descriptor};
     edo__list_push(&target->observers, &item->observer.link);
     edo__list_push(&set->items, &item->in_set);
+    edo__table_add(&set->by_key, &item->entry, key_of(target, descriptor));
     return arm(item, event);
 }
 
@@ -105,6 +112,7 @@ static void close_set(struct edo__description *description) {
     while (!edo__list_empty(items))
         remove_item(&EDO__CONTAINER(items->next, struct item, in_set)->observer);
     assert(edo__list_empty(&as_set(description)->ready_list));
+    edo__table_destroy(&as_set(description)->by_key);
 }
 
 static int events_of_set(struct edo__description *description) {
