@@ -7,6 +7,7 @@
 #include "runtime/sim/core/libraries.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/node.h"
+#include "runtime/sim/core/work.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -90,6 +91,7 @@ static const void *caller_of(const struct edo__sim_task *asker) {
     if (!asker) return NULL;
     if (asker->call && edo__is_program_code(asker->call->caller)) return asker->call->caller;
     if (asker != edo__world.sim_task) return NULL;
+    EDO__COUNT_WORK(UNWOUND, 1);
     struct search search = {0};
     const struct edo__hooks *hooks = EDO_STEAL(edo__hooks); /* the unwinder takes locks */
     _Unwind_Backtrace(try_frame, &search);
