@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 #define SIZE (*(size_t *)size)
 #define MUST(call) EDO_ALWAYS((call) >= 0, #call)
@@ -326,6 +327,7 @@ static int unix_nodes(void *size) {
 }
 
 static int pipes(void *size) {
+    MUST(setrlimit(RLIMIT_NOFILE, &(struct rlimit){EDO_MAX_DESCRIPTORS, EDO_MAX_DESCRIPTORS}));
     for (size_t i = 0; i < SIZE; i++) {
         struct ends ends;
         MUST(edo_pipe(&ends.far, &ends.near));

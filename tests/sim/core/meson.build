@@ -1,4 +1,4 @@
-foreach name : ['calls', 'crash', 'leaks', 'node', 'node_locals', 'workers']
+foreach name : ['calls', 'crash', 'descriptors', 'leaks', 'node', 'node_locals', 'workers']
   programs += {'sim/core' / name: {'on': ['sim'], 'dependencies': cluster}}
 endforeach
 openssl_errors = meson.is_cross_build() ? [] : declare_dependency(
