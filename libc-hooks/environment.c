@@ -34,10 +34,9 @@ static char *intern(const char *name, const char *value) {
 int edo__hook_setenv(const char *name, const char *value, int replaces) {
     if (!edo__hooks) return REAL(setenv)(name, value, replaces);
     if (!is_name(name)) return edo__hook_fails(EINVAL);
-    if (!replaces && getenv(name)) return 0; /* NOLINT(concurrency-mt-unsafe) */
     char *entry = intern(name, value);
     if (!entry) return edo__hook_fails(ENOMEM);
-    edo__hooks->environment->put(entry);
+    edo__hooks->environment->put(entry, replaces);
     return 0;
 }
 
@@ -51,7 +50,7 @@ HOOK(WEAK, int, unsetenv, const char *name) {
 HOOK(WEAK, int, putenv, char *entry) {
     if (!edo__hooks) return REAL(putenv)(entry);
     if (strchr(entry, '='))
-        edo__hooks->environment->put(entry);
+        edo__hooks->environment->put(entry, true);
     else
         edo__hook_unsetenv(entry);
     return 0;

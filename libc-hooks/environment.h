@@ -16,7 +16,7 @@ struct edo__generators {
 
 /* All are of the running node, whose variables are always the ones in `environ`. */
 struct edo__environment_hooks {
-    void (*put)(char *entry); /* "name=value", which it keeps */
+    void (*put)(char *entry, bool replaces); /* "name=value", which it keeps */
     void (*unset)(const char *name);
     void (*clear)(void);
     struct edo__generators *(*generators)(void);

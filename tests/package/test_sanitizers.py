@@ -74,10 +74,18 @@ class Sanitized(unittest.TestCase):
     def test_each_hook_that_a_sanitizer_calls_lets_it_through(self) -> None:
         hooks, passing = set(), {"pthread_key_create"}  # which always reaches libc
         code = output_of("objdump", "--disassemble", "--reloc", "--no-show-raw-insn", SIM_ARCHIVE)
-        for name, body in re.findall(r"(?s)<edo__hook_(\w+)>:\n(.*?)\n\n", code):
-            hooks.add(name)
-            if "edo__sanitizer_count" in body:
-                passing.add(name)
+        labels = {label for label, body in re.findall(r"(?s)<(\w+)>:\n(.*?)\n\n", code)
+                  if "edo__sanitizer_count" in body}
+        # objdump labels a function with only one of its names.
+        symbols = re.findall(r"(?m)^(\S+) [TW] (\w+)$", output_of("nm", "-A", SIM_ARCHIVE))
+        places = {place for place, name in symbols if name in labels}
+        for place, name in symbols:
+            if name.startswith("edo__hook_"):
+                hooks.add(name.removeprefix("edo__hook_"))
+                if place in places:
+                    passing.add(name.removeprefix("edo__hook_"))
+        if "ask_in_run" in labels:
+            passing |= {"getrlimit", "setrlimit"}  # which call it
         for compiler in "gcc", "clang":
             with self.subTest(compiler):
                 wanted = output_of("nm", "-Au", self.archive(compiler, "asan")).splitlines()

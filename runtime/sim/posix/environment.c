@@ -115,13 +115,14 @@ static void prepare_change(void) {
         copy_for(edo__world.node, environ);
 }
 
-static void put(char *entry) {
+static void put(char *entry, bool replaces) {
     prepare_change();
     char **place = environ;
     while (*place && !has_name(*place, entry)) place++;
+    edo__leaks_ignore(entry);
+    if (*place && !replaces) return;
     if (!*place) place[1] = NULL;
     *place = entry;
-    edo__leaks_ignore(entry);
     if (has_name(entry, "TZ")) read_zone();
 }
 
