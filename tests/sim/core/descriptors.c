@@ -186,12 +186,14 @@ PLAIN_TEST(a_sweep_finds_a_leaked_socket_by_the_nodes_usage) {
     edo_sim_report report = expect_failure(count_afterwards, &(struct leak){0}, with_resets,
                                            EDO_SIM_CHECK, "one connection at most");
     CHECK_HAS(report.failure, "node client has these open:");
+    CHECK_HAS(report.failure, "TCP sockets from edo_tcp_connect at keep_pinging");
 }
 
 PLAIN_TEST(a_sweep_finds_a_leaked_socket_by_the_nodes_limit) {
     edo_sim_report report = expect_failure(use_afterwards, &(struct leak){.limit = 5}, with_resets,
                                            EDO_SIM_CHECK, "a descriptor left");
     CHECK_HAS(report.failure, "node client last hit its limit of 5 descriptors");
+    CHECK_HAS(report.failure, "TCP sockets from edo_tcp_connect at keep_pinging");
 }
 
 PLAIN_TEST(a_client_that_closes_on_every_path_passes) {

@@ -16,7 +16,7 @@
 /* The simulator's numbers start at 256, so one limit is below that and one above. */
 enum { LOW = 100, HIGH = 300 };
 
-static struct rlimit limit_of(int resource) {
+static struct rlimit limit_of(__rlimit_resource_t resource) {
     struct rlimit limit;
     CHECK_OK(getrlimit(resource, &limit));
     return limit;
