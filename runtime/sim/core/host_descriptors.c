@@ -32,3 +32,11 @@ bool edo__host_descriptors_raise_limit(void) {
     return getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < limit.rlim_max &&
            setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0;
 }
+
+void edo__host_descriptors_prepare_restart(void) {
+    enum { SPARE = 64 };
+    int lowest_free = open("/", O_PATH | O_CLOEXEC);
+    if (lowest_free >= 0) close(lowest_free);
+    if (lowest_free < 0 || lowest_free > getdtablesize() / 2 - SPARE)
+        edo__host_descriptors_raise_limit();
+}

@@ -15,4 +15,8 @@ size_t edo__host_descriptors_free(int from, size_t enough);
 /* Raises the process's soft limit to the hard one. False if that gains nothing. */
 bool edo__host_descriptors_raise_limit(void);
 
+/* Before the program executes itself: main will open its files again, beside those that it
+ * inherits. Raises the limit if they might not fit. */
+void edo__host_descriptors_prepare_restart(void);
+
 #endif

@@ -45,8 +45,8 @@ static void exec_second_run(const struct edo__batch *batch, const struct edo__sl
     assert(slot->plan.expected > 0);
     const int kept[] = {slots->memory, slot->plan.expected, pipe_end};
     for (size_t i = 0; i < EDO__COUNT(kept); i++) fcntl(kept[i], F_SETFD, 0);
-    discard_output(STDOUT_FILENO);       /* or main's output would appear twice */
-    edo__host_descriptors_raise_limit(); /* main opens its files again, beside the inherited ones */
+    discard_output(STDOUT_FILENO); /* or main's output would appear twice */
+    edo__host_descriptors_prepare_restart();
     (void)signal(SIGINT, SIG_IGN);
     personality((unsigned)personality(UINT32_MAX) & ~(unsigned)ADDR_NO_RANDOMIZE);
     setenv(SECOND_RUN,

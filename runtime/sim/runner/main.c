@@ -1,5 +1,6 @@
 /* edo_sim_main: a program's tests, from its command line to its reports. */
 #include "runtime/sim/core/failure.h"
+#include "runtime/sim/core/host_descriptors.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/stepping.h"
 #include "runtime/sim/runner/entry.h"
@@ -47,6 +48,7 @@ __attribute__((constructor)) static void save_arguments(int argc, char **argv) {
 static void restart_at_fixed_addresses(const struct program *program) {
     unsigned persona = (unsigned)personality(UINT32_MAX);
     if (persona & ADDR_NO_RANDOMIZE || personality(persona | ADDR_NO_RANDOMIZE) < 0) return;
+    edo__host_descriptors_prepare_restart();
     execv(program->path, program->argv);
     personality(persona);
 }

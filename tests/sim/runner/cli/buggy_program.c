@@ -1,6 +1,7 @@
 /* A program of simulated tests, as a user would write one, with bugs for the runner to find. */
 #include <edo/sim.h>
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -234,6 +235,7 @@ int main(int argc, char **argv) {
         {"drawn too", passes, .options = {.seeds = 1, .html = "page"}},
         {"plain", passes, .options.seeds = 1},
     };
+    for (int i = 0; i < 1000 && getenv("BUGGY_OPENS_FILES"); i++) (void)open("/dev/null", O_RDONLY);
     if (text) return edo_sim_main(argc, argv, &odd, 1);
     if (file) return edo_sim_main(argc, argv, with_files, sizeof with_files / sizeof *with_files);
     return edo_sim_main(argc, argv, tests, sizeof tests / sizeof *tests);

@@ -16,6 +16,13 @@ class Sweeps(ProgramTest):
         self.assertEqual((plain["runs"], plain["edges"]), (10, 0))
         self.assertEqual(self.result("passes")["check_sites"], 3)
 
+    def test_a_main_that_opens_many_files_can_be_started_anew(self) -> None:
+        script = 'ulimit -Sn 1024 && BUGGY_OPENS_FILES=1 exec "$0" "$@"'
+        crowded = ("sh", "-c", script, PROGRAM)
+        self.call(*crowded, "passes", "-n2", "--check-determinism")
+        failed = self.call(*crowded, "fails", "-s7", "--record-tape=tape", status=1)
+        self.assertIn("from fails_in_two_ways", failed.stdout + failed.stderr)
+
     def test_a_missed_goal_prolongs_it_to_the_cap_and_fails_nothing(self) -> None:
         self.assertEqual(self.result("misses")["runs"], 1000)
         self.assertRegex(self.output("misses", "--max-seeds=30"), r'MISSED +0 +30 +"an argument"')
