@@ -88,8 +88,12 @@ HOOK(STRONG, void *, mmap, void *address, size_t size, int protection, int flags
         fd = real;
     }
     address = REAL(mmap)(address, size, protection, flags, fd, offset);
-    if (address != MAP_FAILED && edo__hooks) EDO__FILES->mapped(address, size);
-    return address;
+    if (address == MAP_FAILED || !edo__hooks ||
+        EDO__FILES->mapped(address, size, protection, flags, __builtin_return_address(0)))
+        return address;
+    munmap(address, size);
+    errno = ENOMEM;
+    return MAP_FAILED;
 }
 SYSCALL(mmap)
 

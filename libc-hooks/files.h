@@ -48,7 +48,8 @@ struct edo__file_hooks {
     /* mmap(2), where there is none. *address is the hint, and then the result. */
     int (*map)(void **address, size_t size, int protection, int flags, int descriptor,
                off_t offset);
-    void (*mapped)(const void *address, size_t size); /* by the kernel */
+    /* By the kernel. False if a fault refuses the memory. */
+    bool (*mapped)(const void *address, size_t size, int protection, int flags, const void *caller);
     void (*unmapped)(const void *address, size_t size);
 
     int (*fopen)(FILE **out, const char *path, const char *mode);

@@ -18,7 +18,7 @@
  *
  * `binding` is WEAK, so that a program may have its own function or variable of that name, as it
  * may with libc. It is STRONG if ASan or TSan intercepts the name: clang links their weak symbols
- * first, where they would win over a weak hook. */
+ * first, where they would win over a weak hook. It is OPTIONAL if either may take its place. */
 #define HOOK(binding, type, name, ...)     \
     type edo__hook_##name(__VA_ARGS__);    \
     typedef type edo__result_of_##name;    \
@@ -32,13 +32,18 @@
     EDO__EXPORT_HOOK(binding, name, of)
 
 #define EDO__BINDING_WEAK weak
+#define EDO__BINDING_OPTIONAL weak
 #define EDO__BINDING_STRONG
 
-/* The name also goes into a section for link.c. */
-#define EDO__EXPORT_HOOK(binding, name, of)                                        \
-    EDO__IN_SECTION("edo_hook_names") static const char *edo__name_##name = #name; \
-    __attribute__((                                                                \
-        visibility("default"), alias("edo__hook_" #of),                            \
+/* The name of a hook that is needed goes into a section for link.c. */
+#define EDO__NAME_WEAK(name) \
+    EDO__IN_SECTION("edo_hook_names") static const char *edo__name_##name = #name;
+#define EDO__NAME_STRONG EDO__NAME_WEAK
+#define EDO__NAME_OPTIONAL(name)
+
+#define EDO__EXPORT_HOOK(binding, name, of)             \
+    EDO__NAME_##binding(name) __attribute__((           \
+        visibility("default"), alias("edo__hook_" #of), \
         EDO__BINDING_##binding)) __typeof__(edo__hook_##of) edo__symbol_##name __asm__(#name)
 
 /* Makes a variable one element of the array that the linker gathers in that section. The alignment

@@ -109,3 +109,10 @@ bool edo__hooks_library_defines(const char *name) {
     }
     return false;
 }
+
+void *edo__hooks_find_in_libc(const char *name) {
+    for (const struct link_map *library = _r_debug.r_map; library; library = library->l_next) {
+        if (is_libc(library)) return find_in(library, name);
+    }
+    return NULL;
+}

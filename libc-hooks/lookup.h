@@ -11,4 +11,7 @@ void *edo__hooks_find_real(const char *interceptor, const char *name);
 /* Whether a library between the hooks and libc has a symbol of that name. */
 bool edo__hooks_library_defines(const char *name);
 
+/* glibc's own function of that name, or NULL. */
+void *edo__hooks_find_in_libc(const char *name);
+
 #endif

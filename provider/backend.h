@@ -131,6 +131,8 @@ struct edo__backend {
 /* edo's own memory, which the simulator keeps apart from the program's. NULL when it runs out. */
 __attribute__((malloc, alloc_size(1))) void *edo__alloc(size_t size);
 __attribute__((malloc, alloc_size(1))) void *edo__alloc_zeroed(size_t size);
+/* For what serves the whole run: no simulated node pays for it, and no fault refuses it. */
+__attribute__((malloc, alloc_size(1))) void *edo__alloc_uncounted(size_t size);
 /* Zeroed, and on cache lines of its own. */
 __attribute__((malloc, alloc_size(1))) void *edo__alloc_aligned(size_t size);
 __attribute__((alloc_size(2))) void *edo__realloc(void *block, size_t size);

@@ -36,7 +36,8 @@ harness += {'rebuilt': declare_dependency(
 heap = declare_dependency(
   sources: files('support/heap.c'),
   link_args: '-Wl,--wrap=edo__alloc,--wrap=edo__alloc_zeroed,--wrap=edo__alloc_aligned,' +
-             '--wrap=edo__realloc,--wrap=edo__free',
+             '--wrap=edo__alloc_uncounted,--wrap=edo__realloc,--wrap=edo__free,' +
+             '--wrap=edo__realloc_uncounted,--wrap=edo__free_uncounted',
   dependencies: edo_static_dep)
 
 # For `./dev drivers`.
@@ -51,6 +52,7 @@ executable('confine', 'support/confine.c', include_directories: all_includes)
 programs = {}
 both = ['real', 'sim']
 tasks = files('support/tasks.c')
+allocating = files('support/allocating.c')
 # And its cmocka programs, which test a single module through its edo__ names and need no io_uring.
 units = []
 

@@ -260,8 +260,8 @@ static bool in_bounds(const void *bottom, size_t room, uintptr_t address, size_t
 }
 
 /* cfa is NULL while its own rule is being applied. */
-static bool apply(rule how, const struct edo__registers *registers, const uintptr_t *cfa,
-                  const struct edo__stack *stack, uintptr_t *out) {
+EDO__INLINE bool apply(rule how, const struct edo__registers *registers, const uintptr_t *cfa,
+                       const struct edo__stack *stack, uintptr_t *out) {
     if (how.how == EDO__LOST || (how.base == CFA ? !cfa : !(registers->known >> how.base & 1)))
         return false;
     assert(how.how != EDO__UNCHANGED);
@@ -292,6 +292,23 @@ static bool step_to_caller(const row *rules, struct edo__registers *registers,
     registers->pc = registers->values[EDO__RETURN] & EDO__CODE_MASK;
     registers->after_call = !rules->is_signal_frame;
     return registers->known >> EDO__RETURN & 1;
+}
+
+bool edo__unwind_step(struct edo__unwinder *unwinder, struct edo__registers *registers,
+                      const struct edo__stack *stack) {
+    const row *rules = row_for(unwinder, registers->pc - registers->after_call);
+    uintptr_t cfa = 0, pc = 0, frame = registers->values[EDO__FRAME];
+    if (!rules || rules->registers[EDO__RETURN].how == EDO__UNCHANGED ||
+        !apply(rules->cfa, registers, NULL, stack, &cfa) ||
+        !apply(rules->registers[EDO__RETURN], registers, &cfa, stack, &pc) ||
+        (rules->registers[EDO__FRAME].how != EDO__UNCHANGED &&
+         !apply(rules->registers[EDO__FRAME], registers, &cfa, stack, &frame)))
+        return false;
+    registers->values[EDO__SP] = cfa;
+    registers->values[EDO__FRAME] = frame;
+    registers->pc = pc & EDO__CODE_MASK;
+    registers->after_call = !rules->is_signal_frame;
+    return registers->pc != 0;
 }
 
 void edo__unwind(struct edo__unwinder *unwinder, struct edo__registers *registers,

@@ -36,6 +36,11 @@ struct edo__unwinder {
     } rows[EDO__UNWINDER_ROWS];
 };
 
+/* Goes on to the caller from edo__registers_of_self, or gives false. It follows only the stack
+ * and frame pointers, which is several times faster. */
+bool edo__unwind_step(struct edo__unwinder *unwinder, struct edo__registers *registers,
+                      const struct edo__stack *stack);
+
 /* Overwrites *registers. */
 void edo__unwind(struct edo__unwinder *unwinder, struct edo__registers *registers,
                  const struct edo__stack *stack, struct edo__backtrace *out);

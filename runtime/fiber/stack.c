@@ -116,7 +116,7 @@ static bool map_chunk(struct edo__stack_chunk *chunk) {
 /* Doubles the pool. */
 static struct edo__stack_chunk *add_chunk(struct edo__stacks *stacks, uint8_t size_class) {
     struct edo__stack_class *pool = &stacks->classes[size_class];
-    struct edo__stack_chunk *chunk = edo__alloc(sizeof *chunk);
+    struct edo__stack_chunk *chunk = edo__alloc_uncounted(sizeof *chunk);
     if (!chunk) return NULL;
     bool early = pool->total < EDO__EARLY_STACKS;
     size_t stack_size = edo__stack_size(stacks->page_size, size_class);

@@ -17,6 +17,10 @@ void *edo__alloc(size_t size) {
     return HEAP(malloc)(size);
 }
 
+void *edo__alloc_uncounted(size_t size) {
+    return HEAP(malloc)(size);
+}
+
 void *edo__alloc_zeroed(size_t size) {
     return HEAP(calloc)(1, size);
 }

@@ -5,6 +5,13 @@ foreach part : ['html', 'js']
 endforeach
 page = configure_file(output: 'page.h', configuration: page_texts)
 
+# core/malloc.c says why these have flags of their own.
+malloc_hooks = static_library('edo-malloc-hooks', 'core/malloc.c', '../../libc-hooks/lookup.c',
+  c_args: [library_args, '-DSIM', '-fno-sanitize=all', '-O2'],
+  include_directories: all_includes,
+  implicit_include_directories: false,
+  gnu_symbol_visibility: 'hidden')
+
 libedo_sim = static_library('edo-sim',
   page,
   hook_sources,
@@ -17,8 +24,11 @@ libedo_sim = static_library('edo-sim',
   'calls/network.c',
   'calls/record.c',
   'calls/tasks.c',
+  'core/account.c',
   'core/alloc.c',
+  'core/allocation_site.c',
   'core/blocking.c',
+  'core/blocks.c',
   'core/breakpoint.c',
   'core/clock.c',
   'core/coverage.c',
@@ -182,7 +192,8 @@ libedo_sim = static_library('edo-sim',
   'runner/text.c',
   'runner/timeline.c',
   'scenario.c',
-  objects: [core_objects, lock_hooks.extract_all_objects(recursive: false)],
+  objects: [core_objects, lock_hooks.extract_all_objects(recursive: false),
+            malloc_hooks.extract_all_objects(recursive: false)],
   c_args: [library_args, '-DSIM', hook_args, '-isystem' + meson.current_build_dir()],
   include_directories: all_includes,
   implicit_include_directories: false,

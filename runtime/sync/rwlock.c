@@ -39,7 +39,7 @@ static void orphan(struct edo__held_lock *hold) {
 }
 
 static void add_domain_hold(edo_semaphore *semaphore, const edo_task *task) {
-    struct domain_hold *entry = edo__alloc(sizeof *entry);
+    struct domain_hold *entry = edo__alloc_uncounted(sizeof *entry);
     if (!entry) return;
     *entry = (struct domain_hold){.hold.orphan = orphan,
                                   .rwlock = (edo_rwlock *)semaphore,

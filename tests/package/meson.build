@@ -5,6 +5,11 @@ if get_option('b_sanitize') == 'none' and not meson.is_cross_build()
     env: {'BUILD': meson.project_build_root(), 'CC': ' '.join(cc.cmd_array())},
     suite: 'package',
     timeout: test_timeout)
+  test('package/memory', find_program('python3'),
+    args: ['-B', files('test_memory.py')],
+    env: {'BUILD': meson.project_build_root()},
+    suite: 'package',
+    timeout: test_timeout)
   test('package/sanitizers', find_program('python3'),
     args: ['-B', files('test_sanitizers.py')],
     env: {'BUILD': meson.project_build_root(), 'BACKTRACE_FLAGS': ' '.join(backtrace_flags)},

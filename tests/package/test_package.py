@@ -139,7 +139,9 @@ class Installed(unittest.TestCase):
             bindings = self.shell(f"$CC app.c $(flags --cflags --libs {package}); "
                                   "LD_DEBUG=bindings ./a.out")
             providers = set(re.findall(r" to (\S+) .*symbol `malloc'", bindings))
-            self.assertEqual({Path(name).name for name in providers}, {"libc.so.6"})
+            hook = {"a.out"} if package == "edo-sim" else set()
+            self.assertEqual({Path(name).name for name in providers} - {"libc.so.6"}, hook)
+            self.assertTrue(providers)
 
     def test_a_cxx_library_in_a_c_program_keeps_its_operator_new(self) -> None:
         (self.root / "cxx.cpp").write_text(CXX_LIBRARY)
@@ -212,10 +214,12 @@ class Installed(unittest.TestCase):
         present = " ".join(path for path in runtimes.split() if os.path.exists(path))
         if not present:
             self.skipTest("needs clang's sanitizers")
-        lines = self.shell('nm "$LIBDIR/libedo-sim.a"').splitlines()
-        weak = {"__interceptor_" + line.split()[2] for line in lines if " W " in line}
+        lines = self.shell('nm -A "$LIBDIR/libedo-sim.a"').splitlines()
+        weak = {"__interceptor_" + line.split()[-1] for line in lines if " W " in line}
         self.assertIn("__interceptor_sync", weak)
-        self.assertEqual(weak & self.defined(present), set(), "make these hooks STRONG")
+        optional = {"__interceptor_" + line.split()[-1] for line in lines
+                    if " W " in line and "core_malloc.c.o:" in line}
+        self.assertEqual(weak & self.defined(present) - optional, set(), "make these hooks STRONG")
 
     def test_two_copies_of_the_hooks_are_reported(self) -> None:
         self.assertIn("two copies of the libc hooks", self.shell(

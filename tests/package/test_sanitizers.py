@@ -72,7 +72,9 @@ class Sanitized(unittest.TestCase):
             self.check_symbols(case)
 
     def test_each_hook_that_a_sanitizer_calls_lets_it_through(self) -> None:
-        hooks, passing = set(), {"pthread_key_create"}  # which always reaches libc
+        hooks = set()
+        # The first always reaches libc, and the others go by their caller.
+        passing = {"pthread_key_create", "malloc", "realloc", "free"}
         code = output_of("objdump", "--disassemble", "--reloc", "--no-show-raw-insn", SIM_ARCHIVE)
         labels = {label for label, body in re.findall(r"(?s)<(\w+)>:\n(.*?)\n\n", code)
                   if "edo__sanitizer_count" in body}

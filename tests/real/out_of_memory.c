@@ -1,26 +1,10 @@
 /* Fails each of a workload's allocations in turn. The call that needed it must give -ENOMEM and
  * have no effect, so that making it again completes the workload, and nothing may be left over. */
+#include "tests/support/allocating.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/heap.h"
 
 #include <unistd.h>
-
-static atomic_long refusals;
-
-/* Makes the call until it gives something other than -ENOMEM, and yields that. */
-#define INSIST(call)                                      \
-    __extension__({                                       \
-        int64_t outcome = 0;                              \
-        while ((outcome = (call)) == -ENOMEM) refusals++; \
-        outcome;                                          \
-    })
-
-#define MUST(call) CHECK_COMPARE(INSIST(call), ==, 0, #call " == 0")
-
-/* Declares a handle, and makes it with a call whose other arguments follow. */
-#define MAKE(type, name, call, ...) \
-    EDO_AUTO(type)(name) = NULL;    \
-    MUST(call(&(name), ##__VA_ARGS__))
 
 /* A name's lookup may outlive its run by a moment. */
 static void await_empty_heap(void) {
@@ -29,7 +13,7 @@ static void await_empty_heap(void) {
 }
 
 /* Each fails alone, and then with the three after it, which hits the paths that clean up. */
-static void fail_in_turn(edo_fn workload) {
+void fail_allocations_of(edo_fn workload) {
     const edo_options options = {
         .workers = 2, .dump_signal = SIGQUIT, .stall_warning = EDO_SEC(100), .stack_marks = true};
     int descriptors = count_descriptors();
@@ -46,179 +30,17 @@ static void fail_in_turn(edo_fn workload) {
     CHECK_GE(refusals, 20);
 }
 
-#define WORKLOAD(name)                                \
-    static void name(void);                           \
-    static int run_##name(void *arg) {                \
-        name();                                       \
-        return 0;                                     \
-    }                                                 \
-    PLAIN_TEST(every_allocation_may_fail_in_##name) { \
-        fail_in_turn(run_##name);                     \
-    }                                                 \
-    static void name(void)
+static long blocks_after_clients;
 
-static int count_run(void *count) {
-    ++*(atomic_int *)count;
-    return edo_yield();
-}
-
-WORKLOAD(tasks) {
-    static const edo_local key;
-    atomic_int runs = 0;
-    MAKE(edo_joinset, set, edo_joinset_new);
-    for (int i = 0; i < 20; i++)
-        MUST(edo_joinset_spawn(set, NULL, count_run, &runs,
-                               &(edo_spawn_options){.name = "a",
-                                                    .stack_size = 16384U << i % 2,
-                                                    .migratable = i % 3 == 0}));
-    MUST(edo_joinset_spawn_blocking(set, NULL, count_run, &runs));
-    MUST(edo_block_in_place(count_run, &runs));
-    MUST(edo_local_set(&key, &runs));
-    while (edo_joinset_next(set, NULL) == 0) {
-    }
-    CHECK_EQ(runs, 22);
-    CHECK(edo_local_get(&key) == &runs);
-}
-
-WORKLOAD(channels) {
-    MAKE(edo_chan, chan, edo_chan_new, sizeof(int), EDO_UNBOUNDED);
-    MAKE(edo_chan, oneshot, edo_oneshot_new, sizeof(int));
-    MAKE(edo_broadcast, broadcast, edo_broadcast_new, sizeof(int), 100, NULL);
-    MAKE(edo_subscriber, subscriber, edo_broadcast_subscribe, broadcast);
-    MAKE(edo_watch, watch, edo_watch_new, sizeof(int), &(int){0}, NULL);
-    MAKE(edo_watcher, watcher, edo_watch_subscribe, watch);
-    for (int i = 0; i < 100; i++) {
-        MUST(edo_chan_send(chan, &i));
-        CHECK_GE(INSIST(edo_broadcast_send(broadcast, &i)), 0);
-    }
-    for (int i = 0, item = 0; i < 100; i++) {
-        CHECK(edo_chan_try_recv(chan, &item) == 0 && item == i);
-        CHECK(edo_subscriber_try_recv(subscriber, &item) == 0 && item == i);
-    }
-}
-
-WORKLOAD(locks) {
-    MAKE(edo_mutex, mutex, edo_mutex_new);
-    MAKE(edo_cond, cond, edo_cond_new);
-    MAKE(edo_rwlock, rwlock, edo_rwlock_new);
-    MAKE(edo_semaphore, semaphore, edo_semaphore_new, 1);
-    MAKE(edo_barrier, barrier, edo_barrier_new, 1);
-    MAKE(edo_waitgroup, group, edo_waitgroup_new);
-    MAKE(edo_once, once, edo_once_new);
-    MAKE(edo_notify, notify, edo_notify_new);
-    MAKE(edo_token, token, edo_token_new, NULL);
-    MAKE(edo_token, child, edo_token_new, token);
-    MAKE(edo_interval, interval, edo_interval_new, 0, EDO_MS(1), 0);
-    edo_token_cancel(token);
-    CHECK(edo_token_cancelled(child));
-}
-
-static int accept_one(void *listener) {
-    MAKE(edo_stream, stream, edo_accept, listener);
-    char text[6] = "";
-    for (size_t done = 0; done < 5;
-         done += (size_t)INSIST(edo_read(stream, text + done, 5 - done))) {
-    }
-    return strcmp(text, "hello");
-}
-
-WORKLOAD(sockets) {
-    MAKE(edo_listener, listener, edo_tcp_listen, "localhost:0", NULL);
-    MAKE(edo_task, server, edo_spawn, accept_one, listener, NULL);
-    char address[32];
-    snprintf(address, sizeof address, "localhost:%d", edo_listener_port(listener));
-    MAKE(edo_stream, stream, edo_tcp_connect, address, NULL);
-    edo_case cases[8];
-    for (size_t i = 0; i < COUNT(cases); i++) cases[i] = edo_on_readable(stream);
-    cases[0] = edo_on_instant(edo_after(EDO_MS(1)));
-    MUST(edo_select(cases, COUNT(cases)));
-    MUST(edo_write_all(stream, "hello", 5, NULL));
-    CHECK_OK(finish(EDO_STEAL(server)));
-    CHECK_EQ(INSIST(edo_try_accept(&(edo_stream *){NULL}, listener)), -EAGAIN);
-}
-
-static int greet(const edo_client *client) {
-    return (int)INSIST(edo_write_all(client->stream, "x", 1, NULL));
-}
-
-static int serve(void *listener) {
-    MAKE(edo_signals, signals, edo_signals_new, &(int){SIGUSR1}, 1);
-    return (int)INSIST(edo_serve(listener, greet, NULL, &(edo_serve_options){.signals = signals}));
-}
-
-/* Gives the blocks in use after the last of the clients. */
-static long serve_one_by_one(int clients) {
-    MAKE(edo_listener, listener, edo_unix_listen, "socket", NULL);
-    MAKE(edo_task, server, edo_spawn, serve, listener, NULL);
-    while (clients-- > 0) {
-        MAKE(edo_stream, stream, edo_unix_connect, "socket");
-        CHECK_EQ(INSIST(edo_read(stream, &(char){0}, 1)), 1);
-        CHECK_EQ(INSIST(edo_read(stream, &(char){0}, 1)), 0);
-    }
-    long blocks = heap_blocks;
-    edo_listener_close(listener);
-    CHECK_OK(finish(EDO_STEAL(server)));
-    MUST(edo_fs_remove("socket"));
-    return blocks;
-}
-
-WORKLOAD(a_server) {
-    serve_one_by_one(2);
+static void count_blocks(void) {
+    blocks_after_clients = heap_blocks;
 }
 
 TEST(a_server_keeps_nothing_of_the_clients_that_have_left, .workers = 1) {
-    long few = serve_one_by_one(2);
-    CHECK_LE(serve_one_by_one(500), few + 10);
-}
-
-WORKLOAD(datagrams_and_local_streams) {
-    edo_address address;
-    char byte = 0;
-    MAKE(edo_udp, udp, edo_udp_bind, "127.0.0.1:0", NULL);
-    CHECK_GE(INSIST(edo_resolve(&address, 1, "localhost")), 1);
-    CHECK_OK(edo_udp_local_address(udp, &address));
-    CHECK_EQ(INSIST(edo_udp_send(udp, "x", 1, &address)), 1);
-    CHECK_EQ(INSIST(edo_udp_recv(udp, &byte, 1, NULL)), 1);
-    CHECK_EQ(edo_udp_try_recv(udp, &byte, 1, NULL), -EAGAIN);
-
-    MAKE(edo_listener, listener, edo_unix_listen, "socket", NULL);
-    MAKE(edo_stream, near, edo_unix_connect, "socket");
-    MAKE(edo_stream, far, edo_accept, listener);
-    MUST(edo_fs_remove("socket"));
-    EDO_AUTO(edo_stream) a = NULL;
-    EDO_AUTO(edo_stream) writer = NULL;
-    MAKE(edo_stream, b, edo_unix_pair, &a);
-    MAKE(edo_stream, reader, edo_pipe, &writer);
-    MUST(edo_writev_all(near, &(struct iovec){&byte, 1}, 1, NULL));
-    CHECK(edo_stream_shutdown(near) == 0 && edo_stream_shutdown(b) == 0);
-    edo_copied copied;
-    MUST(edo_copy_both(far, a, NULL, &copied));
-    CHECK(INSIST(edo_read(b, &byte, 1)) == 1 && byte == 'x');
-}
-
-WORKLOAD(buffers) {
-    static char item[1000];
-    MAKE(edo_listener, listener, edo_tcp_listen, "127.0.0.1:0", NULL);
-    MAKE(edo_stream, near, edo_tcp_connect, address_of(listener).text, NULL);
-    MAKE(edo_stream, far, edo_accept, listener);
-    MAKE(edo_buffer_pool, pool, edo_buffer_pool_new, &(edo_buffer_pool_options){64, .limit = 1});
-    MAKE(edo_writer, writer, edo_writer_new, near, &(edo_writer_options){.buffer_size = 64});
-    MAKE(edo_reader, reader, edo_reader_new, far, &(edo_reader_options){.pool = pool});
-    edo_random_bytes(item, sizeof item);
-    MUST(edo_writer_frame(writer, EDO_PREFIX_BE(2), item, sizeof item));
-    MUST(edo_writer_printf(writer, "%100d\n", 7));
-    MUST(edo_writer_flush(writer));
-    edo_view view;
-    CHECK_EQ(INSIST(edo_reader_frame(reader, &view, EDO_PREFIX_BE(2), sizeof item)), 1);
-    CHECK(view.size == sizeof item && memcmp(view.data, item, sizeof item) == 0);
-    CHECK(INSIST(edo_reader_line(reader, &view, 100)) == 1 && view.size == 100);
-    edo_reader_trim(reader);
-    MAKE(edo_reader, unpooled, edo_reader_new, near, NULL);
-    MUST(edo_write_all(far, "line\n", 5, NULL));
-    CHECK(INSIST(edo_reader_line(unpooled, &view, 4)) == 1 && view.size == 4);
-    MUST(edo_write_all(near, "x", 1, NULL));
-    EDO_AUTO(edo_buffer) buffer = NULL;
-    CHECK_EQ(INSIST(edo_read_pooled(&buffer, far, pool)), 1);
+    serve_one_by_one(2, count_blocks);
+    long few = blocks_after_clients;
+    serve_one_by_one(500, count_blocks);
+    CHECK_LE(blocks_after_clients, few + 10);
 }
 
 WORKLOAD(the_process) {

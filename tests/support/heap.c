@@ -25,20 +25,25 @@ static void *counted(void *block) {
     }
 
 WRAP(edo__alloc)
+WRAP(edo__alloc_uncounted)
 WRAP(edo__alloc_zeroed)
 WRAP(edo__alloc_aligned)
 
-void *__real_edo__realloc(void *block, size_t size);
-void *__wrap_edo__realloc(void *block, size_t size);
-void *__wrap_edo__realloc(void *block, size_t size) {
-    void *moved = fails() ? NULL : __real_edo__realloc(block, size);
-    return block ? moved : counted(moved);
-}
+/* Weak, since only the simulator has the uncounted ones. */
+#define WRAP_REALLOC_AND_FREE(suffix)                                                  \
+    __attribute__((weak)) void *__real_edo__realloc##suffix(void *block, size_t size); \
+    void *__wrap_edo__realloc##suffix(void *block, size_t size);                       \
+    void *__wrap_edo__realloc##suffix(void *block, size_t size) {                      \
+        void *moved = fails() ? NULL : __real_edo__realloc##suffix(block, size);       \
+        return block ? moved : counted(moved);                                         \
+    }                                                                                  \
+    __attribute__((weak)) void __real_edo__free##suffix(void *block);                  \
+    void __wrap_edo__free##suffix(void *block);                                        \
+    void __wrap_edo__free##suffix(void *block) {                                       \
+        if (block) heap_blocks--;                                                      \
+        __real_edo__free##suffix(block);                                               \
+    }
 
-void __real_edo__free(void *block);
-void __wrap_edo__free(void *block);
-void __wrap_edo__free(void *block) {
-    if (block) heap_blocks--;
-    __real_edo__free(block);
-}
+WRAP_REALLOC_AND_FREE()
+WRAP_REALLOC_AND_FREE(_uncounted)
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

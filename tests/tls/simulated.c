@@ -318,3 +318,47 @@ PLAIN_TEST(a_crash_at_any_moment_never_looks_like_a_clean_end) {
     expect_pass(listen_through_crashes, NULL,
                 (edo_sim_options){.seeds = 15, .faults = EDO_FAULT_NETWORK});
 }
+
+/* ---- Failed allocations ---- */
+
+struct side {
+    edo_stream *transport;
+    edo_tls_client *client;
+    edo_tls_server *server;
+};
+
+static int exchange_a_byte(void *arg) {
+    const struct side *side = arg;
+    EDO_AUTO(edo_stream) stream = NULL;
+    char byte = 0;
+    int rc = side->client ? edo_tls_connect(&stream, side->transport, side->client, "a.test", NULL)
+                          : edo_tls_accept(&stream, side->transport, side->server, NULL);
+    if (rc == 0) rc = edo_write_all(stream, "x", 1, NULL);
+    if (rc == 0) rc = (int)edo_read(stream, &byte, 1);
+    if (rc == 1)
+        CHECK_EQ(byte, 'x');
+    else
+        edo_stream_close(side->transport);
+    return rc;
+}
+
+TLS_TEST(a_connection_ends_in_enomem_if_an_allocation_fails) {
+    papers = ISSUE("a", "DNS:a.test");
+    EDO_AUTO(edo_tls_client) client = CLIENT(&papers, 0);
+    EDO_AUTO(edo_tls_server) server = SERVER(&papers, 0);
+    CHECK_OK(edo_sim_aim(EDO_INJECT_FAILED_ALLOCATION, "test", NULL, NULL));
+    for (int refused = 0, passed = 0; refused < 8 || passed == 0;) {
+        CONNECTED(near, far);
+        struct side connecting = {near, .client = client}, accepting = {far, .server = server};
+        edo_task *task = spawn(exchange_a_byte, &accepting);
+        CHECK_OK(edo_sim_set_rate(EDO_INJECT_FAILED_ALLOCATION, 0.15));
+        int ours = exchange_a_byte(&connecting), theirs = finish(task);
+        CHECK_OK(edo_sim_set_rate(EDO_INJECT_FAILED_ALLOCATION, 0));
+        if (ours == 1 && theirs == 1) {
+            passed++;
+        } else {
+            CHECK(ours == -ENOMEM || theirs == -ENOMEM);
+            refused++;
+        }
+    }
+}

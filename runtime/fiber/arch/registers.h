@@ -9,11 +9,17 @@
 /* EDO__SAVED gives, for each word of a suspended context, the register that it holds, or -1. It
  * mirrors save_context in the .S files, as tools/edo_gdb.py does. */
 #ifdef __x86_64__
-enum { EDO__SP = 7, EDO__RETURN = 16, EDO__REGISTERS = 17, EDO__CONTEXT_WORDS = 8 };
+enum { EDO__FRAME = 6, EDO__SP = 7, EDO__RETURN = 16, EDO__REGISTERS = 17, EDO__CONTEXT_WORDS = 8 };
 #define EDO__SAVED -1, 15, 14, 13, 12, 3, 6, EDO__RETURN
 #define EDO__CODE_MASK UINTPTR_MAX
 #else
-enum { EDO__SP = 31, EDO__RETURN = 30, EDO__REGISTERS = 32, EDO__CONTEXT_WORDS = 22 };
+enum {
+    EDO__FRAME = 29,
+    EDO__SP = 31,
+    EDO__RETURN = 30,
+    EDO__REGISTERS = 32,
+    EDO__CONTEXT_WORDS = 22
+};
 #define EDO__SAVED 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, EDO__RETURN
 #define EDO__CODE_MASK (((uintptr_t)1 << 48) - 1) /* a return address may be signed above that */
 #endif
@@ -41,6 +47,22 @@ static inline void edo__registers_of_context(struct edo__registers *registers, c
     }
     edo__register_set(registers, EDO__SP, (uintptr_t)&words[EDO__CONTEXT_WORDS]);
     registers->pc = registers->values[EDO__RETURN] & EDO__CODE_MASK;
+}
+
+/* Those from which the calling function's frame can be found, once it has made a call. */
+__attribute__((always_inline)) static inline void
+edo__registers_of_self(struct edo__registers *registers) {
+    uintptr_t sp = 0, frame = 0;
+    *registers = (struct edo__registers){0};
+#ifdef __x86_64__
+    __asm__ volatile("mov %%rbp, %2; mov %%rsp, %1; lea 0(%%rip), %0"
+                     : "=r"(registers->pc), "=r"(sp), "=r"(frame));
+#else
+    __asm__ volatile("mov %2, x29; mov %1, sp; adr %0, ."
+                     : "=r"(registers->pc), "=r"(sp), "=r"(frame));
+#endif
+    edo__register_set(registers, EDO__SP, sp);
+    edo__register_set(registers, EDO__FRAME, frame);
 }
 
 static inline void edo__registers_of_signal(struct edo__registers *registers,

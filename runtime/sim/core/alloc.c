@@ -11,7 +11,7 @@
 #include "libc-hooks/hooks.h"
 #include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/memory.h"
-#include "runtime/sim/core/world.h"
+#include "runtime/sim/core/plain_allocation.h"
 #include "runtime/util/mimalloc.h"
 
 #include <malloc.h>
@@ -184,19 +184,36 @@ static void *fresh(void *block, size_t size) {
     return block;
 }
 
-void *edo__alloc(size_t size) {
-    if (EDO__UNLIKELY(edo__sanitized)) return malloc(size);
+static void end_own_malloc(const bool *began) {
+    if (*began) edo__in_own_malloc = false;
+}
+
+/* Keeps the accounts from taking a sanitizer's block for the program's. */
+#define OWN_MALLOC()                                                             \
+    __attribute__((cleanup(end_own_malloc))) const bool began = edo__simulating; \
+    if (began) edo__in_own_malloc = true
+
+void *edo__alloc_uncounted(size_t size) {
+    if (EDO__UNLIKELY(edo__sanitized)) {
+        OWN_MALLOC();
+        return malloc(size);
+    }
     void *block = from_outside_heap(size, ALIGNMENT);
     return fresh(block ? block : FROM_HEAP(malloc, size), size);
 }
 
-void *edo__alloc_zeroed(size_t size) {
-    if (edo__sanitized) return calloc(1, size);
+static void *new_zeroed(size_t size) {
+    if (edo__sanitized) {
+        OWN_MALLOC();
+        return calloc(1, size);
+    }
     void *block = from_outside_heap(size, ALIGNMENT);
     return fresh(block ? block : FROM_HEAP(zalloc, size), size);
 }
 
+/* Only a runtime is allocated so, and that is no node's. */
 void *edo__alloc_aligned(size_t size) {
+    OWN_MALLOC();
     size_t whole = (size + EDO__CACHE_LINE - 1) / EDO__CACHE_LINE * EDO__CACHE_LINE;
     void *block = edo__sanitized ? memalign(EDO__CACHE_LINE, whole)
                                  : from_outside_heap(whole, EDO__CACHE_LINE);
@@ -209,21 +226,25 @@ static size_t size_of(const void *block) {
     return is_large(block) ? ((const struct large *)block)[-1].size : EDO__MI(usable_size)(block);
 }
 
-void *edo__realloc(void *block, size_t size) {
-    if (edo__sanitized) return realloc(block, size);
-    if (!block) return edo__alloc(size);
+void *edo__realloc_uncounted(void *block, size_t size) {
+    if (edo__sanitized) {
+        OWN_MALLOC();
+        return realloc(block, size);
+    }
+    if (!block) return edo__alloc_uncounted(size);
     if (!is_in_bump_arena(block) && !is_large(block) && size < LARGE_SIZE)
         return fresh(FROM_HEAP(realloc, block, size), size);
-    void *moved = edo__alloc(size);
+    void *moved = edo__alloc_uncounted(size);
     if (!moved) return NULL;
     size_t old_size = size_of(block);
     memcpy(moved, block, EDO__MIN(old_size, size));
-    edo__free(block);
+    edo__free_uncounted(block);
     return moved;
 }
 
-void edo__free(void *block) {
+void edo__free_uncounted(void *block) {
     if (EDO__UNLIKELY(edo__sanitized)) {
+        OWN_MALLOC();
         free(block);
     } else if (EDO__UNLIKELY(is_large(block))) {
         free_large(block);
@@ -231,4 +252,43 @@ void edo__free(void *block) {
         UNHOOKED();
         EDO__MI(free)(block);
     }
+}
+
+/* ---- What a node pays for ---- */
+
+EDO__INLINE void *for_node(void *(*allocate)(size_t size), size_t size, const void *caller) {
+    struct edo__account *account = edo__plain_account();
+    if (EDO__LIKELY(account)) {
+        edo__count_call(&account->requests);
+        return edo__plain_add(account, allocate(size), size);
+    }
+    if (!edo__simulating) return allocate(size);
+    enum edo__charge charge = edo__account_ask(NULL, size);
+    if (charge == EDO__REFUSED) return NULL;
+    void *block = allocate(size);
+    edo__account_add(charge, block, size, caller);
+    return block;
+}
+
+void *edo__alloc(size_t size) {
+    return for_node(edo__alloc_uncounted, size, __builtin_return_address(0));
+}
+
+void *edo__alloc_zeroed(size_t size) {
+    return for_node(new_zeroed, size, __builtin_return_address(0));
+}
+
+void *edo__realloc(void *block, size_t size) {
+    if (!edo__simulating) return edo__realloc_uncounted(block, size);
+    enum edo__charge charge = edo__account_ask(block, size);
+    if (charge == EDO__REFUSED) return NULL;
+    void *moved = edo__realloc_uncounted(block, size);
+    if (moved) edo__account_remove(block);
+    edo__account_add(charge, moved, size, __builtin_return_address(0));
+    return moved;
+}
+
+void edo__free(void *block) {
+    if (block && edo__simulating) edo__account_remove(block);
+    edo__free_uncounted(block);
 }

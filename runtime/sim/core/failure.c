@@ -19,7 +19,6 @@
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 EDO__OPTIONAL void _assert_true(void); /* cmocka's */
-extern const char __ehdr_start[], _etext[];
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 static const int fatal_signals[] = {SIGSEGV, SIGBUS,  SIGILL, SIGFPE,

@@ -41,6 +41,7 @@ struct edo__race_check {
     /* The memory begins a new life, as a block from an allocator does: its accesses and objects are
      * forgotten. This one works between steps too. All of edo's own blocks are announced. */
     void (*fresh)(const void *address, size_t size);
+    void (*allocated)(const void *block, size_t size); /* the same for a block of malloc's */
     /* From now on the task's accesses race with nothing, nor do those of the tasks that it spawns.
      */
     void (*exempt)(void);

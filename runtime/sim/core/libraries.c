@@ -55,8 +55,13 @@ bool edo__library_contains(const struct dl_phdr_info *library, uintptr_t address
     return false;
 }
 
-/* All nodes allocate from one heap, whichever library keeps that; malloc itself may be the race
- * check's. */
+bool edo__is_runtime_library(const char *path) {
+    static const char *const unwinders[] = {"libgcc_s.so", "libunwind"};
+    return is_among(path, runtimes, EDO__COUNT(runtimes)) ||
+           is_among(path, unwinders, EDO__COUNT(unwinders));
+}
+
+/* All nodes allocate from one heap, whichever library keeps that; malloc itself is a hook. */
 bool edo__is_wholly_shared(const struct dl_phdr_info *library) {
     return *library->dlpi_name && (is_among(library->dlpi_name, runtimes, EDO__COUNT(runtimes)) ||
                                    is_among(library->dlpi_name, also_shared, also_shared_count) ||
@@ -162,12 +167,7 @@ static int add_program_code(struct dl_phdr_info *library, size_t size, void *arg
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 extern const struct edo__code_range __start_edo_code_ranges[], __stop_edo_code_ranges[];
-extern const char __ehdr_start[], _etext[];
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-
-bool edo__is_in_executable(const void *address) {
-    return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)_etext;
-}
 
 static uintptr_t address_in(const int *field) {
     return (uintptr_t)field + (uintptr_t)(intptr_t)*field;

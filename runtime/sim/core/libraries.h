@@ -15,6 +15,9 @@ bool edo__library_contains(const struct dl_phdr_info *library, uintptr_t address
  * like, or edo_sim_share_library has named it. */
 bool edo__is_wholly_shared(const struct dl_phdr_info *library);
 
+/* Whether it is libc, the loader, the unwinder, a sanitizer or the like. */
+bool edo__is_runtime_library(const char *path);
+
 /* Calls found for each contiguous range of them. Thread-locals are tls_blocks.h's. */
 void edo__find_library_variables(void (*found)(char *start, size_t size));
 
@@ -32,7 +35,12 @@ bool edo__is_program_code(const void *address);
 /* Whether it is code of a shared libstdc++ or libc++, which waits and locks for the program. */
 bool edo__is_cxx_runtime(const void *address);
 
-bool edo__is_in_executable(const void *address);
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+extern const char __ehdr_start[], _etext[];
+
+static inline bool edo__is_in_executable(const void *address) {
+    return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)_etext;
+}
 
 /* Whether it is an entry to a sanitizer or an allocator that is linked into the executable, and
  * that edo__is_program_code cannot tell from the program. */

@@ -24,11 +24,12 @@ void edo__sim_memory_begin(void) {
 }
 
 void edo__sim_memory_end(void) {
-    for (struct edo__list *block; (block = edo__list_pop(blocks()));) edo__free(block);
+    for (struct edo__list *block; (block = edo__list_pop(blocks()));) edo__free_uncounted(block);
 }
 
 void *edo__sim_alloc(size_t size) {
-    struct edo__list *block = size <= EDO__MAX_ALLOCATION ? edo__alloc(sizeof *block + size) : NULL;
+    struct edo__list *block =
+        size <= EDO__MAX_ALLOCATION ? edo__alloc_uncounted(sizeof *block + size) : NULL;
     if (!block) out_of_memory();
     edo__list_push(blocks(), block);
     return block + 1;
@@ -47,7 +48,7 @@ void edo__sim_free(void *block) {
     if (!block) return;
     struct edo__list *header = (struct edo__list *)block - 1;
     edo__list_remove(header);
-    edo__free(header);
+    edo__free_uncounted(header);
 }
 
 void *edo__sim_grow(void *array, size_t *capacity, size_t index, size_t element_size) {

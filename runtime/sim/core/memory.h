@@ -24,6 +24,10 @@ __attribute__((returns_nonnull)) void *edo__sim_grow(void *array, size_t *capaci
 void edo__sim_memory_begin(void);
 void edo__sim_memory_end(void);
 
+/* In alloc.c, for the blocks of edo__alloc_uncounted. edo__free takes them too, but is slower. */
+void *edo__realloc_uncounted(void *block, size_t size);
+void edo__free_uncounted(void *block);
+
 /* In alloc.c: takes the runs' address space, before mimalloc 3 takes 1 GiB for any other block. */
 void edo__sim_heap_reserve(void);
 /* Gives this thread the heap that runs use. 0, or -ENOMEM, which it logs. */

@@ -60,7 +60,7 @@ static edo_node *node_new(const edo_node_options *options) {
     edo__descriptors_reset(node);
     edo__list_init(&node->resources);
     edo__list_init(&node->down_waiters);
-    edo__list_init(&node->allocations);
+    edo__account_open(node);
     EDO__CALL_SUBSYSTEMS(node_made, node);
     EDO__MAKE_ROOM(nodes.all, nodes.capacity, nodes.count);
     nodes.all[nodes.count++] = node;
@@ -96,12 +96,12 @@ void edo__nodes_begin(void) {
     edo__world.node = test;
     edo__locals_begin(test);
     edo__worker_locals_begin(test);
-    edo__leaks_begin();
+    edo__accounts_begin();
 }
 
 void edo__nodes_end(void) {
     edo__worker_locals_end();
-    edo__leaks_end();
+    edo__accounts_end();
     EDO__CALL_SUBSYSTEMS(run_ends);
     edo__node_enter(nodes.all[0]);
     for (size_t i = 0; i < nodes.count; i++) {
@@ -237,6 +237,7 @@ static void go_down(edo_node *node) {
     edo__node_remove_tasks(node);
     EDO__CALL_SUBSYSTEMS(node_down, node);
     edo__resources_close_all(node);
+    edo__account_close(node);
     edo__node_resume(node);
     wake_down_waiters(node);
 }

@@ -2,6 +2,7 @@
 #ifndef EDO_RUNTIME_SIM_CORE_NODE_H
 #define EDO_RUNTIME_SIM_CORE_NODE_H
 
+#include "runtime/sim/core/account.h"
 #include "runtime/sim/core/descriptors.h"
 #include "runtime/sim/core/scheduler.h"
 #include "runtime/sim/core/subsystem.h"
@@ -38,7 +39,7 @@ struct edo_node {
     int result;
     struct edo__lock lock;
     struct edo__list down_waiters; /* wait for it to go down */
-    struct edo__list allocations;  /* for a leak checker: see leaks.c */
+    struct edo__account account;
     struct edo__event reboot, cpu_free;
     char *own_locals; /* stores its variables while another node's are loaded */
 

@@ -47,7 +47,7 @@ void edo__perturb_memory(void) {
     edo__sim_heap_skip_bump_arena();
     for (size_t size = 24; size <= 8192; size += size < 1024 ? 16 : size / 4) {
         reverse_free_list(malloc, free, size);
-        if (size <= 512) reverse_free_list(edo__alloc, edo__free, size);
+        if (size <= 512) reverse_free_list(edo__alloc_uncounted, edo__free_uncounted, size);
     }
     edo__sim_heap_reuse_freed();
     reverse_stacks(edo__world.runtime->stacks.default_class, STACKS);

@@ -133,6 +133,15 @@ struct edo__places {
     } all[24];
 };
 
+/* The places that held most of a node's memory, largest first, up to one without bytes. */
+enum { EDO__HOLDER_FRAMES = 10 };
+struct edo__holders {
+    struct edo__holder {
+        uint64_t bytes, blocks;
+        const char *frames[EDO__HOLDER_FRAMES]; /* innermost first, up to a NULL */
+    } all[24];
+};
+
 struct edo__failure {
     edo_sim_outcome outcome;
     bool needs_real_time; /* the watchdog ended it */
@@ -153,6 +162,7 @@ struct edo__failure {
         char text[200];
     } last_lines[EDO__LINE_RINGS][EDO__LAST_LINES];
     struct edo__places places;
+    struct edo__holders holders; /* they become lines of the details along with the backtrace */
     /* Oldest first. Their addresses become text with the backtrace. */
     size_t preemption_count;
     struct edo__preemption {

@@ -68,6 +68,7 @@ void edo__sim_task_forget(struct edo__domain_member *domain_member) {
     edo__world.preempted -= sim_task->preempted;
     sim_task->node->tasks--;
     sim_task->node->threads -= sim_task->thread != NULL;
+    edo__account_remove(sim_task);
     edo__sim_free(sim_task);
 }
 
@@ -302,6 +303,7 @@ static int start(void *context, edo_task *task) {
     EDO__RACE_CHECK(task_spawned, sim_task);
     if (node->state == EDO__EXITING) edo_abort(task);
     edo__ready_add(sim_task);
+    edo__account_add_stack(node, sim_task);
     return 0;
 }
 
@@ -309,9 +311,11 @@ int edo__spawn_on(edo_node *node, edo_task **out, edo_fn fn, void *arg,
                   const edo_spawn_options *options) {
     assert(node->state != EDO__DOWN);
     scheduler.spawning_on = node;
+    edo__account_charge_to(node);
     edo__world.runtime->stacks.spawn_class = node->stack_class;
     int rc = edo_runtime_spawn(edo__world.runtime, out, fn, arg, options);
     edo__world.runtime->stacks.spawn_class = edo__world.node->stack_class;
+    edo__account_charge_to(NULL);
     scheduler.spawning_on = NULL;
     return rc;
 }

@@ -5,6 +5,7 @@ int edo_sim_node_usage(const edo_node *node, edo_node_usage *out) {
     if (!node || !out) return -EINVAL;
     if (!edo__simulating) return -EPERM;
     edo__descriptors_note_interest(node);
-    *out = (edo_node_usage){.descriptors = node->descriptors.open, .tasks = node->tasks};
+    *out = (edo_node_usage){
+        .descriptors = node->descriptors.open, .tasks = node->tasks, .bytes = *node->account.bytes};
     return 0;
 }

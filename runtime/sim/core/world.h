@@ -31,6 +31,19 @@ extern struct edo__world edo__world;
 /* Whether the caller is inside the run, and not on another thread. */
 extern EDO__THREAD_LOCAL bool edo__simulating;
 
+/* Of the calls that a fault could strike, those made at one instant. */
+struct edo__call_count {
+    edo_instant at;
+    uint64_t count;
+};
+
+/* A fault's record identifies its call by the time and this count. Calls are counted even while
+ * no fault can strike, since in a script one can earlier than in the run that it replays. */
+static inline void edo__count_call(struct edo__call_count *calls) {
+    calls->count = calls->at == edo__world.now ? calls->count + 1 : 1;
+    calls->at = edo__world.now;
+}
+
 /* Completes the verdict, whether the run has passed or failed. */
 void edo__sim_conclude(void);
 

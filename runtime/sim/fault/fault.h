@@ -7,17 +7,11 @@
 
 #include "runtime/sim/core/node.h"
 
-/* Of the calls that a fault could strike, those made at one instant. */
-struct edo__call_count {
-    edo_instant at;
-    uint64_t count;
-};
-
 /* What the faults keep for each node. */
 struct edo__node_faults {
     const struct edo__effect *active[EDO__FAULT_KINDS]; /* see effect.c */
     /* Each sort is counted apart, so that one more of it moves no record of another. */
-    struct edo__call_count calls, points, requests, allocations;
+    struct edo__call_count calls, points, requests; /* and its account's */
     unsigned requests_in_boot;
     const edo_fault *restart;     /* from its SIGTERM until the next boot */
     struct edo__event grace_ends; /* of that restart */
@@ -43,13 +37,6 @@ extern bool edo__faults_watching;
 
 const edo_fault *edo__fault_point_slow(edo_fault_moment moment, edo_node *node,
                                        const edo_node *peer, const char *path, size_t extent);
-
-/* A record identifies its call by the time and this count. Calls are counted even while
- * edo__faults_watching is false, since a script sets that earlier than the run that it replays. */
-static inline void edo__count_call(struct edo__call_count *calls) {
-    calls->count = calls->at == edo__world.now ? calls->count + 1 : 1;
-    calls->at = edo__world.now;
-}
 
 static inline void edo__fault_count_call(edo_node *node) {
     edo__count_call(&edo__node_faults(node)->calls);

@@ -53,7 +53,7 @@ struct edo__call {
 
 static inline struct edo__call_count *edo__count_of(const struct edo__call *call) {
     struct edo__node_faults *state = edo__node_faults(call->node);
-    if (call->moment == EDO_AT_ALLOCATION) return &state->allocations;
+    if (call->moment == EDO_AT_ALLOCATION) return &call->node->account.requests;
     if (call->moment >= EDO_AT_DESCRIPTOR) return &state->requests;
     return call->place ? &state->points : &state->calls;
 }

@@ -115,6 +115,7 @@ static void await(const edo_fault *fault) {
         later = later->prev;
     edo__list_push(later, &pending->link);
     edo__faults_watching = true;
+    if (fault->kind == EDO_INJECT_FAILED_ALLOCATION) edo__accounts_allow_refusals();
 }
 
 static void discard_those_by_hand(struct edo__list *list) {
@@ -224,6 +225,7 @@ void edo__faults_begin(void) {
     edo__list_init(&records.by_clock);
     edo__list_init(&edo__faults_by_call);
     edo__faults_watching = edo__faults_stopped = false;
+    if (edo__world.plan->faults & EDO_FAULT_ALLOCATION) edo__accounts_allow_refusals();
     edo__effects_begin();
     edo__preemption_use_stalls(&edo__stall_faults);
     edo__fault_schedule_begin();

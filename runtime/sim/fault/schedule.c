@@ -376,6 +376,7 @@ int edo_sim_set_rate(edo_fault_kind given, double rate) {
     if (!(rate >= 0 && rate <= (edo__fault_kinds[given].timed ? MAX_RATE : 1))) return -EINVAL;
     if (!edo__simulating) return -EPERM;
     make_sources();
+    if (given == EDO_INJECT_FAILED_ALLOCATION) edo__accounts_allow_refusals();
     for (int kind = 1; kind < EDO__FAULT_KINDS; kind++) {
         if (!is_selected(kind, given) ||
             (!given && rate > 0 && kind == EDO_INJECT_FAILED_ALLOCATION))

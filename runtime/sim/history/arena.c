@@ -14,7 +14,7 @@ void *edo__arena_extend(struct edo__arena *arena, size_t size) {
     size_t rounded = (size + 7) & ~(size_t)7;
     size_t usual = EDO__MIN(arena->size + SMALLEST_BLOCK, (size_t)LARGEST_BLOCK);
     size_t available = EDO__MAX(rounded, usual);
-    struct edo__arena_block *block = edo__alloc(sizeof *block + available);
+    struct edo__arena_block *block = edo__alloc_uncounted(sizeof *block + available);
     if (!block) return NULL;
     block->previous = arena->last;
     *arena = (struct edo__arena){block, (char *)(block + 1) + rounded, available - rounded,

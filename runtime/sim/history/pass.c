@@ -18,6 +18,7 @@
  * whose result it could change. */
 #include "runtime/sim/history/pass.h"
 
+#include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/table.h"
 #include "runtime/util/alloc.h"
 
@@ -170,7 +171,7 @@ static void link_config(struct pass *pass, struct configuration *config) {
 static void set_buckets(struct pass *pass, size_t count) {
     assert((count & (count - 1)) == 0);
     if (count > pass->bucket_capacity) {
-        void *larger = edo__realloc((void *)pass->buckets, count * sizeof(void *));
+        void *larger = edo__realloc_uncounted((void *)pass->buckets, count * sizeof(void *));
         if (!larger) {
             stop(pass, -ENOMEM);
             return;
@@ -513,12 +514,13 @@ struct edo__pass_result edo__run_pass(const struct edo__search_layout *layout,
         .slot_words = slot_words,
         .words = words,
         .config_size = sizeof(struct configuration) + words * sizeof(uint64_t),
-        .open = (const struct edo__search_op **)edo__alloc(2 * (layout->slot_count + 1) *
-                                                           sizeof(void *)),
-        .hashed = edo__alloc_zeroed(2 * slot_words * sizeof(uint64_t)),
+        .open = (const struct edo__search_op **)edo__alloc_uncounted(2 * (layout->slot_count + 1) *
+                                                                     sizeof(void *)),
+        .hashed = edo__alloc_uncounted(2 * slot_words * sizeof(uint64_t)),
         .compact_at = EDO__MIN((uint64_t)COMPACT_ABOVE, budget->memory / 2),
     };
     if (pass.open && pass.hashed) {
+        memset(pass.hashed, 0, 2 * slot_words * sizeof(uint64_t));
         pass.targets = pass.open + layout->slot_count;
         pass.overwrites = pass.hashed + slot_words;
         start(&pass);

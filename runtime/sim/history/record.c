@@ -1,4 +1,5 @@
 /* Makes histories and records their events. */
+#include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/node.h"
 #include "runtime/sim/history/history.h"
 #include "runtime/util/alloc.h"
@@ -25,7 +26,7 @@ int edo_history_new(edo_history **out, const edo_model *model, const edo_history
         !is_valid(model->initial) || !EDO__RESERVED_IS_ZERO(model) ||
         !EDO__RESERVED_IS_ZERO(&given) || (given.name && strlen(given.name) > EDO_MAX_NAME))
         return -EINVAL;
-    edo_history *history = edo__alloc(sizeof *history);
+    edo_history *history = edo__alloc_uncounted(sizeof *history);
     if (!history) return -ENOMEM;
     *history =
         (edo_history){1, PTHREAD_MUTEX_INITIALIZER, *model,
@@ -61,7 +62,7 @@ static edo_duration time_of_event(edo_history *history) {
 static int64_t add(edo_history *history, uint32_t client, edo_call call) {
     if (history->count == history->capacity) {
         size_t larger = 2 * history->capacity + 256;
-        void *grown = edo__realloc((void *)history->operations, larger * sizeof(void *));
+        void *grown = edo__realloc_uncounted((void *)history->operations, larger * sizeof(void *));
         if (!grown) return -ENOMEM;
         history->operations = (struct edo__recorded_op **)grown;
         history->capacity = larger;

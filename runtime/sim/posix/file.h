@@ -77,7 +77,8 @@ void edo__files_run_ends(void);
 
 int edo__file_map(void **address, size_t size, int protection, int flags, int descriptor,
                   off_t offset);
-void edo__memory_mapped(const void *address, size_t size);
+bool edo__memory_mapped(const void *address, size_t size, int protection, int flags,
+                        const void *caller);
 void edo__file_unmapped(const void *address, size_t size);
 void edo__mappings_end(const edo_node *node); /* with NULL, all */
 

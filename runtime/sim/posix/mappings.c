@@ -1,4 +1,5 @@
 /* A mapping of a simulated file is a copy, so the file must not change until it is unmapped. */
+#include "runtime/sim/core/account.h"
 #include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/posix/file.h"
@@ -59,11 +60,14 @@ static struct edo__description *forget(struct mapping *mapping) {
     return description;
 }
 
-void edo__memory_mapped(const void *address, size_t size) {
+bool edo__memory_mapped(const void *address, size_t size, int protection, int flags,
+                        const void *caller) {
     EDO__RACE_CHECK(fresh, address, size);
+    return edo__account_map(address, size, protection, flags, caller);
 }
 
 void edo__file_unmapped(const void *address, size_t size) {
+    edo__account_unmap(address, size);
     uintptr_t start = (uintptr_t)address;
     EDO__RANGE_EACH (range, &by_address, start, start + size) {
         if (start <= range->start && range->end <= start + size)

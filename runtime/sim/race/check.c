@@ -102,6 +102,7 @@ const struct edo__race_check edo__race_detector = {
     .read_format = read_format,
     .write_after = write_after,
     .fresh = edo__race_fresh,
+    .allocated = edo__heap_add,
     .exempt = edo__race_exempt,
     .build_error = build_error,
     .run_begins = run_begins,

@@ -1,6 +1,7 @@
 /* Finds thread-locals, constants and other nodes' variables, and keeps the deliberate races. */
 #include "runtime/sim/race/exempt.h"
 
+#include "libc-hooks/hooks.h"
 #include "runtime/sim/core/node.h"
 
 #include <link.h>
@@ -62,7 +63,11 @@ struct allowed {
 };
 
 void edo__allow_races(uintptr_t address, size_t size) {
-    struct allowed *allowed = malloc(sizeof *allowed);
+    /* No node is to pay for it. Volatile, since compilers assume that malloc reads no variable. */
+    void *(*volatile allocate)(size_t size) = malloc;
+    const struct edo__hooks *hooks = EDO_STEAL(edo__hooks);
+    struct allowed *allowed = allocate(sizeof *allowed);
+    edo__hooks = hooks;
     if (!allowed) abort();
     *allowed = (struct allowed){NULL, address, size};
     allowed->older = atomic_exchange(&newest_allowed, allowed);

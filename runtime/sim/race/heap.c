@@ -5,12 +5,10 @@
  * check cannot see. */
 #include "runtime/sim/race/heap.h"
 
-#include "libc-hooks/hook.h"
 #include "runtime/sim/race/order.h"
 #include "runtime/sim/race/storage.h"
 
 #include <malloc.h>
-#include <sys/mman.h>
 
 static void clear_page(struct edo__page *page, uintptr_t start, uintptr_t end, void *arg) {
     edo__shadow_clear(page, start, end);
@@ -44,11 +42,10 @@ const struct edo__heap_block *edo__heap_block_at(uintptr_t address, size_t *offs
 }
 
 /* Until the caller is known, the site is the function that is calling a library. */
-void *edo__heap_add(void *block, size_t size) {
-    if (!block) return NULL;
+void edo__heap_add(const void *block, size_t size) {
     edo__race_fresh(block, size);
     struct edo__race_task *task = edo__race_self();
-    if (!task) return block;
+    if (!task) return;
     struct edo__page *page = edo__page_at((uintptr_t)block);
     if (!page->blocks) page->blocks = edo__race_alloc(EDO__PAGE_WORDS * sizeof *page->blocks);
     page->block_starts |= edo__word_bit((uintptr_t)block);
@@ -56,7 +53,6 @@ void *edo__heap_add(void *block, size_t size) {
     *record = (struct edo__heap_block){size, task->epoch.task, 0};
     if (task->depth > 0)
         record->site = edo__race_site_of(task, task->frames[task->depth - 1].entry, NULL, 0);
-    return block;
 }
 
 void *edo__heap_allocated(void *block, size_t size, struct edo__caller caller) {
@@ -81,43 +77,4 @@ void edo__heap_freed(void *block, bool from_malloc, struct edo__caller caller) {
     const struct edo__heap_block *record = record_of((uintptr_t)block);
     if (record || from_malloc)
         edo__race_end(block, record ? record->size : malloc_usable_size(block), "freed it", caller);
-}
-
-/* ---- Every library's allocations ---- */
-
-HOOK(WEAK, void *, malloc, size_t size) {
-    return edo__heap_add(REAL(malloc)(size), size);
-}
-
-HOOK(WEAK, void *, calloc, size_t count, size_t size) {
-    return edo__heap_add(REAL(calloc)(count, size), count * size);
-}
-
-HOOK(WEAK, void *, realloc, void *block, size_t size) {
-    return edo__heap_add(REAL(realloc)(block, size), size);
-}
-
-HOOK(WEAK, void *, memalign, size_t alignment, size_t size) {
-    return edo__heap_add(REAL(memalign)(alignment, size), size);
-}
-
-HOOK(WEAK, void *, aligned_alloc, size_t alignment, size_t size) {
-    return edo__heap_add(REAL(aligned_alloc)(alignment, size), size);
-}
-
-HOOK(WEAK, void *, valloc, size_t size) {
-    return edo__heap_add(REAL(valloc)(size), size);
-}
-
-HOOK(WEAK, int, posix_memalign, void **out, size_t alignment, size_t size) {
-    int error = REAL(posix_memalign)(out, alignment, size);
-    if (!error) edo__heap_add(*out, size);
-    return error;
-}
-
-HOOK(WEAK, void *, mremap, void *address, size_t size, size_t new_size, int flags, void *target) {
-    char *moved = REAL(mremap)(address, size, new_size, flags, target);
-    size_t kept = moved == address ? EDO__MIN(size, new_size) : 0;
-    if (moved != MAP_FAILED) edo__race_fresh(moved + kept, new_size - kept);
-    return moved;
 }

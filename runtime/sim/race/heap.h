@@ -14,11 +14,11 @@ struct edo__heap_block {
 /* The block that holds the address, and how far into it that is; or NULL. Slow. */
 const struct edo__heap_block *edo__heap_block_at(uintptr_t address, size_t *offset);
 
-/* The entry `fresh` of struct edo__race_check. */
+/* The entries `fresh` and `allocated` of struct edo__race_check. */
 void edo__race_fresh(const void *address, size_t size);
+void edo__heap_add(const void *block, size_t size);
 
-/* For a block that any code has allocated, and for one that rebuilt code has. Both return it. */
-void *edo__heap_add(void *block, size_t size);
+/* Follows that for a block that rebuilt code has allocated. Returns it. */
 void *edo__heap_allocated(void *block, size_t size, struct edo__caller caller);
 
 /* Call it before the block is freed. Accepts NULL. */

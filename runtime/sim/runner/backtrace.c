@@ -6,6 +6,7 @@
 #include "runtime/sim/runner/text.h"
 #include "runtime/util/parse.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -112,6 +113,69 @@ static void name_places(struct edo__failure *failure) {
     }
 }
 
+/* ---- What held a node's memory ---- */
+
+enum { MAX_HOLDERS_SHOWN = 8 };
+
+struct named_holder {
+    uint64_t bytes, blocks;
+    char place[320];
+};
+
+static bool is_programs_own(const struct edo__location *location) {
+    return location->line && !is_system_header(location->file) &&
+           !edo__begins_with(location->function, "edo__race_") &&
+           !edo__begins_with(location->function, "__interceptor_");
+}
+
+/* With its caller, since the place itself may be a wrapper of malloc. False if there is none. */
+static bool name_holder(struct named_holder *out, const struct edo__holder *holder, bool only_own) {
+    *out = (struct named_holder){holder->bytes, holder->blocks, "for the start of the boot"};
+    size_t named = 0, used = 0;
+    for (size_t i = 0; i < EDO__HOLDER_FRAMES && holder->frames[i] && named < 2; i++) {
+        struct edo__location locations[EDO__MAX_INLINED];
+        size_t count = edo__symbolize((uintptr_t)holder->frames[i], locations);
+        for (size_t j = 0; j < count && named < 2; j++) {
+            struct edo__location location = locations[j];
+            if (only_own && !is_programs_own(&location)) continue;
+            if (location.file) location.file = basename(location.file);
+            char text[sizeof out->place / 2 - 8];
+            format_location(text, sizeof text, location);
+            used += (size_t)snprintf(out->place + used, sizeof out->place - used, "%s %s",
+                                     named++ ? ", from" : "at", text);
+        }
+    }
+    return named > 0;
+}
+
+static int by_bytes_and_place(const void *left, const void *right) {
+    const struct named_holder *a = left, *b = right;
+    return a->bytes != b->bytes ? (a->bytes > b->bytes ? -1 : 1) : strcmp(a->place, b->place);
+}
+
+/* Stacks that differ only further out become one line. */
+static void name_holders(struct edo__failure *failure) {
+    const struct edo__holder *holders = failure->holders.all;
+    struct named_holder named[EDO__COUNT(failure->holders.all)];
+    size_t count = 0;
+    for (size_t i = 0; i < EDO__COUNT(named) && holders[i].bytes; i++) {
+        if (!name_holder(&named[count], &holders[i], true))
+            name_holder(&named[count], &holders[i], false);
+        size_t same = 0;
+        while (strcmp(named[same].place, named[count].place) != 0) same++;
+        if (same == count++) continue;
+        named[same].bytes += holders[i].bytes;
+        named[same].blocks += holders[i].blocks;
+        count--;
+    }
+    qsort(named, count, sizeof *named, by_bytes_and_place);
+    for (size_t i = 0; i < count && i < MAX_HOLDERS_SHOWN; i++)
+        edo__failure_add_at(failure, (struct edo__place){0},
+                            "  %" PRIu64 " bytes in %" PRIu64 " block%s %s", named[i].bytes,
+                            named[i].blocks, named[i].blocks == 1 ? "" : "s", named[i].place);
+    failure->holders.all[0].bytes = 0;
+}
+
 /* ---- A race ---- */
 
 static void format_part_frames(struct edo__failure *failure, const struct edo__race_part *part) {
@@ -171,6 +235,7 @@ static void format_race(struct edo__failure *failure) {
 
 void edo__format_backtrace(struct edo__failure *failure) {
     name_places(failure);
+    name_holders(failure);
     if (failure->frame_count == 0) return;
     if (failure->outcome == EDO_SIM_RACE)
         format_race(failure);

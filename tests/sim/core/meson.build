@@ -1,6 +1,8 @@
 foreach name : ['calls', 'crash', 'descriptors', 'leaks', 'node', 'node_locals', 'workers']
   programs += {'sim/core' / name: {'on': ['sim'], 'dependencies': cluster}}
 endforeach
+programs += {'sim/core/account':
+  {'on': ['sim'], 'with': [files('failed_allocations.c'), allocating], 'dependencies': cluster}}
 openssl_errors = meson.is_cross_build() ? [] : declare_dependency(
   compile_args: '-DHAS_OPENSSL',
   dependencies: dependency('libcrypto'))

@@ -1,8 +1,10 @@
 /* The services for shortages, graceful restarts, wipes and zones. */
+#include "runtime/sim/core/account.h"
 #include "tests/sim/fault/families.h"
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
 
 /* ---- No descriptors: any error of an accept ends the server ---- */
 
@@ -119,3 +121,30 @@ static int run_voter(void *arg) {
 }
 
 PROOF(only_a_wipe_makes_a_voter_forget_its_term, run_voter, CRASH, WIPE, WIPE)
+
+/* ---- Failed allocation: a write is acknowledged though its copy was never made ---- */
+
+static int store_values(void *arg) {
+    EDO_AUTO(edo_chan) queue = NULL;
+    while (edo_chan_new(&queue, sizeof(char *), 1) < 0) {
+    }
+    while (in_service() && edo_sleep(EDO_MS(20)) == 0) {
+        char *copy = malloc(16), *stored = NULL;
+        if (fixed && !copy) continue;
+        CHECK_OK(edo_chan_try_send(queue, (void *)&copy));
+        CHECK_OK(edo_chan_try_recv(queue, (void *)&stored));
+        PROMISE(stored != NULL);
+        free(stored);
+    }
+    return 0;
+}
+
+static int run_store(void *arg) {
+    return serve(store_values);
+}
+
+PLAIN_TEST(only_a_failed_allocation_shows_an_ignored_null) {
+    if (!edo__malloc_is_hooked()) skip_test("clang's ASan has taken the place of the hooks");
+    prove(run_store, EDO_FAULT_ALLOCATION, EDO_INJECT_FAILED_ALLOCATION,
+          EDO_INJECT_FAILED_ALLOCATION);
+}

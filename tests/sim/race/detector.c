@@ -474,3 +474,10 @@ TEST(a_spinning_tasks_accesses_take_about_as_long_as_in_production, .seeds = 1) 
     CHECK_GE(edo_now() - began, EDO_MS(10));
     CHECK_LE(edo_now() - began, EDO_MS(20));
 }
+
+TEST(an_annotation_takes_none_of_a_nodes_memory, .seeds = 1) {
+    static int unused;
+    CHECK_OK(edo_sim_inject(&(edo_fault){.kind = EDO_INJECT_FAILED_ALLOCATION, .node = "test"}));
+    AnnotateBenignRaceSized("", 0, &unused, sizeof unused, "");
+    CHECK_EQ(edo_sim_fault_count(EDO_INJECT_FAILED_ALLOCATION), 0);
+}
