@@ -1,4 +1,4 @@
-/* Growth in what the simulator keeps for libc: threads, their locks, and descriptors. */
+/* Growth in what the simulator keeps for libc: threads, their locks, descriptors and memory. */
 #include "growth.h"
 
 #include <poll.h>
@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -116,6 +117,45 @@ static int poll_entries(void *size) {
     return rc;
 }
 
+/* ---- Memory ---- */
+
+static int blocks_held(void *size) {
+    size_t count = *(size_t *)size;
+    void **all = (void **)calloc(count, sizeof *all);
+    if (!all) return 1;
+    int rc = 0;
+    for (size_t i = 0; i < count; i++) rc |= !(all[i] = malloc(1 + i % 64));
+    for (size_t i = 0; i < count; i++) free(all[i]);
+    free((void *)all);
+    return rc;
+}
+
+static int blocks_in_turn(void *size) {
+    for (size_t i = 0; i < *(size_t *)size; i++) {
+        void *volatile block = malloc(1 + i % 64);
+        free(block);
+    }
+    return 0;
+}
+
+static int blocks_in_budget(void *size) {
+    edo_node *node = NULL;
+    int rc = edo_sim_node_start(
+        &node, &(edo_node_options){"server", blocks_held, size, .memory_budget = 1 << 30});
+    return rc ? rc : edo_sim_node_wait(node, NULL);
+}
+
+/* Each is trimmed, as by an allocator that aligns them. */
+static int mappings(void *size) {
+    size_t page = (size_t)getpagesize();
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < *(size_t *)size; i++) {
+        char *start = mmap(NULL, 2 * page, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        rc = start == MAP_FAILED || munmap(start + page, page);
+    }
+    return rc;
+}
+
 const struct growth_case libc_cases[] = {
     {.name = "threads", .test = threads, .size = 100, .options.threads = true},
     {.name = "threads-in-turn", .test = threads_in_turn, .size = 200, .options.threads = true},
@@ -128,5 +168,9 @@ const struct growth_case libc_cases[] = {
     {.name = "epoll-members", .test = epoll_members, .size = 5000},
     {.name = "epoll-sets", .test = epoll_sets, .size = 2000},
     {.name = "poll-entries", .test = poll_entries, .size = 5000},
+    {.name = "blocks-held", .test = blocks_held, .size = 100000},
+    {.name = "blocks-in-turn", .test = blocks_in_turn, .size = 1000000, .level_memory = true},
+    {.name = "blocks-in-budget", .test = blocks_in_budget, .size = 40000},
+    {.name = "anonymous-mappings", .test = mappings, .size = 3000},
     {0},
 };
