@@ -30,7 +30,7 @@ static void check_measures(const edo_fault *fault) {
 
 static int be_a_client(void *arg) {
     EDO_TIMEOUT(EDO_SEC(60));
-    return bustle("a");
+    return bustle((char[]){"a"});
 }
 
 static int count_faults(void *arg) {
