@@ -61,6 +61,30 @@ PLAIN_TEST(a_boot_starts_with_the_tests_variables_and_keeps_its_changes_to_itsel
     CHECK(has("AFTER", "1") && has("OF_PROCESS", "1"));
 }
 
+/* As a daemon does that keeps only a few of its variables, or sets one for a while. */
+static int go_back_to_the_first_array(void *arg) {
+    char **first = environ;
+    CHECK_OK(setenv("FOR_A_WHILE", "1", true));
+    environ = first;
+    CHECK(has("FOR_A_WHILE", NULL));
+    CHECK_OK(clearenv());
+    for (char **entry = first; *entry; entry++) {
+        if (strcmp(*entry, "KEPT=1") == 0) CHECK_OK(putenv(*entry));
+    }
+    CHECK(has("KEPT", "1") && !environ[1]);
+    return 0;
+}
+
+static int go_back_on_each_node(void *arg) {
+    boot_twice((edo_node_options){.name = "server", go_back_to_the_first_array});
+    return go_back_to_the_first_array(NULL);
+}
+
+PLAIN_TEST(the_array_that_a_boot_starts_with_lasts_as_it_is) {
+    CHECK_OK(setenv("KEPT", "1", true));
+    expect_pass(go_back_on_each_node, NULL, (edo_sim_options){.seeds = 2});
+}
+
 static int hour_at_the_epoch(void) {
     return localtime_r(&(time_t){0}, &(struct tm){0})->tm_hour;
 }

@@ -85,7 +85,10 @@ void edo__environment_make(edo_node *node) {
 
 void edo__environment_inherit(edo_node *node) {
     assert(node->index > 0);
+    struct edo__environment *environment = environment_of(node);
+    assert(!environment->first);
     copy_for(node, entries_of(edo_sim_node_at(0)));
+    environment->first = EDO_STEAL(environment->array);
     if (node == edo__world.node && edo__zones_may_differ) read_zone();
 }
 
@@ -96,6 +99,7 @@ void edo__environment_drop(edo_node *node) {
     install(node, of_process);
     if (node == edo__world.node && (edo__zones_may_differ || was_assigned)) read_zone();
     edo__sim_free((void *)EDO_STEAL(environment->array));
+    edo__sim_free((void *)EDO_STEAL(environment->first));
     edo__sim_free(EDO_STEAL(environment->generators));
 }
 

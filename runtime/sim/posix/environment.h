@@ -10,7 +10,8 @@
 struct edo__environment {
     char **entries; /* its `environ`, while another node's is loaded */
     char **known;   /* what `environ` is, unless the program has assigned to that */
-    char **array;   /* the boot's own, or NULL */
+    char **first;   /* what the boot began with, which lasts as it is; NULL for the test's node */
+    char **array;   /* the one that takes the boot's changes, or NULL */
     size_t capacity;
     struct edo__generators *generators; /* once it has used one */
 };
