@@ -27,8 +27,9 @@ static int hoard(void *arg) {
     for (int i = 0; i < 5; i++) edo_spawn(nullptr, sleep_on, nullptr, nullptr);
     std::printf("%zu\n", numbers.size());
     sink = malloc(400000);
-    sink = realloc(sink, 500000);
-    sink = realloc(sink, 900000);
+    sink = reallocarray(sink, 500, 1000);
+    sink = realloc(sink, 550000);
+    sink = reallocarray(sink, 900, 1000);
     return 0;
 }
 
@@ -41,7 +42,9 @@ static void fail_next() {
 
 static int fail_malloc(void *arg) {
     fail_next();
-    return (sink = library_allocates(1)) != nullptr;
+    if ((sink = library_allocates(1))) return 1;
+    fail_next();
+    return (sink = reallocarray(sink, 2, 2)) != nullptr;
 }
 
 static int fail_new(void *arg) {

@@ -159,12 +159,19 @@ static enum edo__allocation_kind kind_of(const void *caller) {
     return edo__is_in_executable(caller) ? EDO__FALLIBLE : edo__allocation_kind_of(caller);
 }
 
+/* asprintf may grow its block for the terminator. glibc's allocator always has room for that, and
+ * glibc 2.36 writes it even if the realloc has failed. */
+static bool adds_terminator(const void *old, size_t size, const void *caller) {
+    return old && !edo__is_in_executable(caller) && !edo__is_program_code(caller) &&
+           edo__block_shrinks(old, size - 1);
+}
+
 enum edo__charge edo__account_ask_malloc(const void *old, size_t size, const void *caller) {
     edo_node *node = payer();
     if (!node || edo__malloc_watch == EDO__BY_NOBODY || edo__in_own_malloc) return EDO__UNCOUNTED;
     enum edo__allocation_kind kind = kind_of(caller);
-    if (kind == EDO__FALLIBLE) return ask(node, old, size);
-    return kind == EDO__INFALLIBLE ? EDO__COUNTED : EDO__UNCOUNTED;
+    if (kind == EDO__FALLIBLE && !adds_terminator(old, size, caller)) return ask(node, old, size);
+    return kind == EDO__INTERNAL ? EDO__UNCOUNTED : EDO__COUNTED;
 }
 
 static void add_uncounted(const void *block) {
@@ -277,13 +284,15 @@ void edo__account_remap(const void *old, size_t old_size, const void *address, s
 EDO__OPTIONAL size_t __asan_get_alloc_stack(void *block, char **frames, size_t size, int *thread);
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
-/* The first of the frames that ASan gives for a block of realloc's. */
-static char *in_realloc;
+/* The first of the frames that ASan gives for a block of each. */
+static char *in_realloc, *in_reallocarray;
 
 static void find_realloc(void) {
     void *volatile block = malloc(1);
     block = realloc(block, 2); /* NOLINT(bugprone-suspicious-realloc-usage) */
     if (__asan_get_alloc_stack) __asan_get_alloc_stack(block, &in_realloc, 1, &(int){0});
+    block = reallocarray(block, 1, 3);
+    if (__asan_get_alloc_stack) __asan_get_alloc_stack(block, &in_reallocarray, 1, &(int){0});
     free(block);
 }
 
@@ -300,7 +309,8 @@ static void on_malloc(const volatile void *allocated, size_t size) {
     }
     count(node, block, size, caller);
     if (!passes_budget(node, 0)) return;
-    if (!frames[0] || frames[0] != in_realloc) kill_for_memory(node, caller);
+    bool resizes = frames[0] && (frames[0] == in_realloc || frames[0] == in_reallocarray);
+    if (!resizes) kill_for_memory(node, caller);
     accounts.resizing = node;
 }
 

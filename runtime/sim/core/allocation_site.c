@@ -19,10 +19,11 @@
 
 /* By the function in which the program has entered libc. */
 static const char *const fallible_entries[] = {
-    "strdup",           "strndup",           "wcsdup",    "asprintf",
-    "__asprintf_chk",   "getline",           "getdelim",  "reallocarray",
-    "open_memstream",   "open_wmemstream",   "fmemopen",  "fopencookie",
-    "tsearch",          "hcreate",           "hcreate_r", "_obstack_begin",
+    "strdup",           "strndup",           "wcsdup",
+    "asprintf",         "__asprintf_chk",    "getline",
+    "getdelim",         "open_memstream",    "open_wmemstream",
+    "fmemopen",         "fopencookie",       "tsearch",
+    "hcreate",          "hcreate_r",         "_obstack_begin",
     "_obstack_begin_1", "_obstack_newchunk", NULL};
 /* fclose trims the buffer of a stream in memory. */
 static const char *const infallible_entries[] = {"regcomp",         "regexec",         "fclose",

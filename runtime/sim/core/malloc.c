@@ -103,6 +103,12 @@ HOOK(OPTIONAL, void *, realloc, void *block, size_t size) {
     return allocated(moved, size, charge, CALLER);
 }
 
+/* A sanitizer's, or mimalloc's, would pass no realloc. This jumps to it, as glibc's does. */
+HOOK(OPTIONAL, void *, reallocarray, void *block, size_t count, size_t size) {
+    size_t total = 0;
+    return __builtin_mul_overflow(count, size, &total) ? refuse() : realloc(block, total);
+}
+
 HOOK(OPTIONAL, void, free, void *block) {
     if (block && edo__simulating && edo__malloc_watch == EDO__BY_HOOKS) edo__block_forget(block);
     REAL(free)(block);

@@ -46,6 +46,8 @@ TEST(malloc_and_its_kin_fail_with_enomem, .seeds = 2) {
     fail_next();
     CHECK_EQ(posix_memalign((void **)&text, 64, 64), ENOMEM);
     CHECK_EQ(edo_sim_fault_count(EDO_INJECT_FAILED_ALLOCATION), 11);
+    volatile size_t overflows = SIZE_MAX / 2 + 2;
+    CHECK(!reallocarray(kept(block), overflows, 2));
     CHECK_OK(strcmp(block, "text"));
     free(block);
 }
@@ -62,6 +64,20 @@ TEST(the_fault_waits_for_an_allocation_of_the_programs, .seeds = 2) {
     CHECK_EQ(edo_sim_fault_count(EDO_INJECT_FAILED_ALLOCATION), 0);
     CHECK(!kept(malloc(1)));
     free(block);
+}
+
+/* These texts fill glibc's buffer exactly, so that it needs one more byte. */
+TEST(asprintf_fails_or_gives_a_block_that_holds_its_text, .seeds = 2) {
+    CHECK_OK(edo_sim_aim(EDO_INJECT_FAILED_ALLOCATION, "test", NULL, NULL));
+    CHECK_OK(edo_sim_set_rate(EDO_INJECT_FAILED_ALLOCATION, 0.3));
+    for (int i = 0; i < 100; i++) {
+        int64_t before = own_bytes();
+        char *text = NULL;
+        int length = asprintf(&text, "%*d", i % 2 ? 100 : 300, 7);
+        if (length < 0) continue;
+        CHECK_EQ(own_bytes() - before, length + 1);
+        free(text);
+    }
 }
 
 /* ---- edo's calls, and the simulator's libc ---- */
