@@ -56,6 +56,8 @@ BLIND_TO_SIM = ("provider/", "runtime/")
 
 # The folders that libedo and libedo-sim are built from.
 LIBRARIES = ("provider/", "runtime/", "libc-hooks/")
+# These also define libc's names, whose callers mean libc.
+DEFINE_LIBC = ("libc-hooks/", "runtime/sim/race/", "runtime/sim/core/malloc.c")
 # The core may call up into its backend only for what this file declares after this heading.
 BACKEND_CONTRACT, LINK_TIME_HEADING = "provider/backend.h", "---- Link-time symbols ----"
 
@@ -118,9 +120,7 @@ def check_symbols(root: Path, build: Path) -> Iterator[Finding]:
     table = sorted(set(symbols(root, build)))
     definers: dict[str, list[str]] = {}
     for source, name, defined in table:
-        # These also define libc's names, whose callers mean libc.
-        hooks = part_of(source) in ("libc-hooks/", "runtime/sim/race/")
-        if defined and (name.startswith("edo_") or not hooks):
+        if defined and (name.startswith("edo_") or not source.startswith(DEFINE_LIBC)):
             definers.setdefault(name, []).append(source)
     for source, name, defined in table:
         part = part_of(source)

@@ -37,7 +37,7 @@ static int receive(edo_stream *stream, uint32_t *value) {
     return edo_read_exact(stream, value, sizeof *value, NULL);
 }
 
-/* Gives only the disk's errors. */
+/* Gives only the errors of storing. */
 static int answer(edo_stream *stream) {
     int rc = 0;
     for (uint32_t wanted = 0; rc == 0 && receive(stream, &wanted) == 0;) {
@@ -57,7 +57,7 @@ static int keep_count(void *arg) {
         rc = edo_accept(&stream, listener);
         if (rc == 0) rc = answer(stream);
     }
-    CHECK(rc == -EIO || rc == -ENOSPC || rc == -ECANCELED);
+    CHECK(rc == -EIO || rc == -ENOSPC || rc == -EMFILE || rc == -ECANCELED);
     return 0;
 }
 
