@@ -44,13 +44,21 @@ static int serve_connection(const edo_client *client) {
     return 0; /* the client tries again */
 }
 
+/* A node that has had to wait for its disk may by now be short of descriptors. */
+static int listen_patiently(edo_listener **out) {
+    for (;;) {
+        int rc = edo_tcp_listen(out, "0.0.0.0:7000", NULL);
+        if (rc != -EMFILE || edo_sleep(EDO_MS(100)) < 0) return rc;
+    }
+}
+
 int rpc_serve(rpc_handler handler) {
     EDO_AUTO(edo_mutex) turn = NULL;
     EDO_AUTO(edo_listener) listener = NULL;
     int rc = edo_mutex_new(&turn);
     server.handler = handler;
     server.turn = turn;
-    if (rc == 0) rc = edo_tcp_listen(&listener, "0.0.0.0:7000", NULL);
+    if (rc == 0) rc = listen_patiently(&listener);
     if (rc == 0) rc = edo_serve(listener, serve_connection, NULL, NULL);
     return edo_cancelled() ? 0 : rc;
 }

@@ -54,12 +54,12 @@ static int echo_one(void *arg) {
 
 int accept_all(edo_fn handler) {
     EDO_AUTO(edo_listener) listener = NULL;
-    if (edo_tcp_listen(&listener, "0.0.0.0:7", NULL) < 0) return 0;
     for (;;) {
         edo_stream *stream = NULL;
-        int rc = edo_accept(&stream, listener);
+        int rc = listener ? 0 : edo_tcp_listen(&listener, "0.0.0.0:7", NULL);
+        if (rc == 0) rc = edo_accept(&stream, listener);
         if (rc == 0 && edo_spawn(NULL, handler, stream, NULL) < 0) edo_stream_unref(stream);
-        if (rc < 0 && (rc != -EMFILE || edo_sleep(EDO_MS(10)) < 0)) return 0;
+        if (rc < 0 && (rc != -EMFILE || edo_sleep(BACK_OFF) < 0)) return 0;
     }
 }
 

@@ -25,6 +25,8 @@ edo_duration elapsed(void); /* since the run began, by the caller's clock */
 /* Runs fn on the node, and returns its result. */
 int run_on(edo_node *node, edo_fn fn, void *arg);
 
+#define BACK_OFF EDO_MS(10) /* of accept_all, while it has no descriptors */
+
 /* Listens on port 7, and gives each stream to a task of its own. Returns 0 when it is stopped. */
 int accept_all(edo_fn handler);
 

@@ -57,7 +57,7 @@ TEST(a_handle_that_is_opened_during_a_failing_sync_hears_of_it, .seeds = 4) {
     CHECK_OK(edo_spawn(&sync, sync_file, file, NULL));
     int other = open("f", O_RDWR);
     bool was_over = edo_task_finished(sync);
-    pass_time(A_WHILE);
+    CHECK_OK(edo_join(sync, NULL));
     CHECK_EQ(fsync(other), was_over ? 0 : -1);
 }
 

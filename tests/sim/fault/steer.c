@@ -190,6 +190,7 @@ TEST(the_cap_counts_nodes_that_are_down_by_hand_or_between_exit_and_restart) {
 
 static int work_on_time(void *arg) {
     edo_instant start = edo_now();
+    pass_time(BACK_OFF);
     EDO_AUTO(edo_stream) stream = dial("b");
     CHECK_OK(ping(stream));
     CHECK_OK(edo_fs_sync_dir("."));
