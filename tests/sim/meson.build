@@ -5,6 +5,7 @@ cluster = declare_dependency(
 world = files('world.c')
 
 programs += {
+  'sim/reports': {'on': ['sim'], 'dependencies': cluster},
   'sim/scenario': {'on': ['sim'], 'dependencies': cluster},
   'sim/signals': {'on': ['sim'], 'with': files('host_only_calls.c')},
 }

@@ -42,6 +42,21 @@ PLAIN_TEST(an_invariant_sees_a_state_that_lasts_one_step) {
     expect_pass(run_two_leaders, &(edo_duration){EDO_MS(2)}, (edo_sim_options){0});
 }
 
+static bool is_up(void *node) {
+    return edo_sim_node_up(node);
+}
+
+static int sleep_through_an_outage(void *arg) {
+    CHECK_OK(edo_sim_invariant("up", is_up, START("a", idle)));
+    INJECT(POWER_CUT, .node = "a", .at = edo_after(EDO_SEC(1)), .duration = EDO_SEC(1));
+    return edo_sleep(EDO_SEC(3));
+}
+
+PLAIN_TEST(an_invariant_sees_an_outage_in_which_no_task_runs) {
+    expect_failure(sleep_through_an_outage, NULL, (edo_sim_options){0}, EDO_SIM_CHECK,
+                   "the invariant \"up\" was broken, at 1.000000000 s");
+}
+
 TEST(an_invariant_sees_the_variables_of_the_node_that_added_it) {
     int ticks = 0;
     edo_node *node = START("a", tick, .arg = &ticks);
@@ -91,6 +106,17 @@ static int await_leader(void *within) {
     CHECK_OK(edo_sim_liveness("a leader", leads, node, *(edo_duration *)within));
     CHECK_EQ(elapsed(), EDO_SEC(2));
     return 0;
+}
+
+static bool is_down(void *node) {
+    return !edo_sim_node_up(node);
+}
+
+TEST(liveness_ends_when_a_fault_meets_it) {
+    edo_node *node = START("a", idle);
+    INJECT(KILL, .node = "a", .at = edo_after(EDO_SEC(1)));
+    CHECK_OK(edo_sim_liveness("down", is_down, node, EDO_FOREVER));
+    CHECK_EQ(elapsed(), EDO_SEC(1));
 }
 
 PLAIN_TEST(liveness_ends_at_the_first_step_that_meets_it_or_fails_in_time) {

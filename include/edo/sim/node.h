@@ -61,7 +61,8 @@ typedef struct {
 } edo_node_usage;
 
 /* Takes no time, so an invariant may call it. If a check fails before any time has passed, the
- * report lists the node's descriptors and where they were opened. -EPERM outside a run. */
+ * report lists the node's descriptors and memory, and where they come from. -EPERM outside a run.
+ */
 EDO_API int edo_sim_node_usage(const edo_node *node, edo_node_usage *out);
 
 /* Waits until the node is down. Stores what main returned, or -EOWNERDEAD after a crash, in *result

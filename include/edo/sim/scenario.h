@@ -8,12 +8,12 @@
  * EDO_ON_NODE, and must not wait. */
 typedef bool (*edo_condition)(void *arg);
 
-/* Fails the run, under this name, after the first step that leaves the condition false. It is
- * checked until the test returns or the caller's node goes down. */
+/* Fails the run, under this name, after the first step or fault that leaves the condition false. It
+ * is checked until the test returns or the caller's node goes down. */
 EDO_API int edo_sim_invariant(const char *name, edo_condition holds, void *arg);
 
-/* Stops the automatic faults, and waits for the first step that leaves the condition true. Fails
- * the run, under this name, if that takes longer than `within`. */
+/* Stops the automatic faults, and waits for the first step or fault that leaves the condition true.
+ * Fails the run, under this name, if that takes longer than `within`. */
 EDO_API int edo_sim_liveness(const char *name, edo_condition holds, void *arg, edo_duration within);
 
 /* Drives the system under test, from a node of its own that is never killed or paused. A stage may

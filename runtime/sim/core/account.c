@@ -24,7 +24,7 @@ struct mapping {
     struct edo__range range;
     struct edo__list link; /* in its account */
     edo_node *node;
-    struct edo__allocation_site *site; /* only with a budget */
+    union edo__origin origin;
 };
 
 static struct accounts {
@@ -73,31 +73,52 @@ static struct edo__block *insert(edo_node *node, const void *block, size_t size)
     return record;
 }
 
-/* ---- The budget ---- */
+/* ---- Who holds it ---- */
 
-static size_t tally(const struct edo__account *account) {
+static union edo__origin origin_for(const edo_node *node, const void *caller) {
+    if (node->options.memory_budget)
+        return (union edo__origin){.site = edo__allocation_site_of(caller)};
+    if (accounts.payer) return (union edo__origin){.caller = NULL};
+    bool is_edos = edo__is_in_executable(caller) && !edo__is_program_code(caller);
+    return (union edo__origin){.caller = is_edos ? edo__program_caller() : caller};
+}
+
+static struct edo__allocation_site *site_of(const edo_node *node, union edo__origin origin) {
+    return node->options.memory_budget ? origin.site : edo__allocation_site_at(origin.caller);
+}
+
+static size_t tally(const edo_node *node) {
+    const struct edo__account *account = &node->account;
     size_t count = 0;
     for (size_t i = 0; i < edo__blocks.bucket_count; i++) {
         for (const struct edo__block *block = edo__blocks.buckets[i]; block; block = block->next) {
             if (block->total != account->bytes || !block->size) continue;
-            edo__allocation_site_holds(block->site, block->size);
+            edo__allocation_site_holds(site_of(node, block->origin), block->size);
             count++;
         }
     }
     EDO__LIST_EACH (link, &account->mappings) {
-        edo__allocation_site_holds(mapping_at(link)->site, size_of(mapping_at(link)));
+        edo__allocation_site_holds(site_of(node, mapping_at(link)->origin),
+                                   size_of(mapping_at(link)));
         count++;
     }
     return count;
 }
 
-static _Noreturn void kill_for_memory(const edo_node *node, const void *caller) {
+void edo__account_describe(const edo_node *node) {
     stop_counting();
-    size_t count = tally(&node->account);
+    size_t count = tally(node);
+    if (count == 0) return;
     edo__allocation_sites_report(&edo__world.verdict->failure.holders);
     edo__failure_detail(
         "node %s held %" PRIu64 " bytes in %zu block%s; these places held the most:", node->name,
         *node->account.bytes, count, count == 1 ? "" : "s");
+}
+
+/* ---- The budget ---- */
+
+static _Noreturn void kill_for_memory(const edo_node *node, const void *caller) {
+    edo__account_describe(node);
     edo__fail(caller, EDO_SIM_LIMIT,
               "out of memory: node %s passed its memory_budget of %" PRIu64 " bytes and was killed",
               node->name, node->options.memory_budget);
@@ -108,15 +129,12 @@ static bool passes_budget(const edo_node *node, size_t more) {
     return budget && *node->account.bytes + more > budget;
 }
 
-static struct edo__allocation_site *site_for(const edo_node *node, const void *caller) {
-    return node->options.memory_budget ? edo__allocation_site_of(caller) : NULL;
-}
-
 /* A sanitizer makes a block of 0 bytes into one of 1, so all do. */
 EDO__OUTLINED void count(edo_node *node, const void *block, size_t size, const void *caller) {
     assert(node->state != EDO__DOWN);
-    struct edo__allocation_site *site = site_for(node, caller);
-    insert(node, block, EDO__MAX(size, 1))->site = site;
+    EDO__COUNT_WORK(ALLOCATION, 1);
+    union edo__origin origin = origin_for(node, caller);
+    insert(node, block, EDO__MAX(size, 1))->origin = origin;
 }
 
 static void enforce_budget(const edo_node *node, const void *caller) {
@@ -212,10 +230,10 @@ static uintptr_t whole_pages(size_t size) {
     return size + -size % (size_t)getpagesize();
 }
 
-static void insert_mapping(edo_node *node, struct edo__allocation_site *site, uintptr_t start,
+static void insert_mapping(edo_node *node, union edo__origin origin, uintptr_t start,
                            uintptr_t end) {
     struct mapping *mapping = edo__sim_alloc(sizeof *mapping);
-    *mapping = (struct mapping){.node = node, .site = site};
+    *mapping = (struct mapping){.node = node, .origin = origin};
     edo__range_add(&accounts.mappings, &mapping->range, start, end);
     edo__list_push(&node->account.mappings, &mapping->link);
     *node->account.bytes += size_of(mapping);
@@ -238,8 +256,8 @@ bool edo__account_unmap(const void *address, size_t size) {
         const struct mapping whole = *EDO__CONTAINER(range, struct mapping, range);
         forget_mapping(EDO__CONTAINER(range, struct mapping, range));
         if (whole.range.start < start)
-            insert_mapping(whole.node, whole.site, whole.range.start, start);
-        if (end < whole.range.end) insert_mapping(whole.node, whole.site, end, whole.range.end);
+            insert_mapping(whole.node, whole.origin, whole.range.start, start);
+        if (end < whole.range.end) insert_mapping(whole.node, whole.origin, end, whole.range.end);
         found = true;
     }
     return found;
@@ -255,7 +273,7 @@ static bool mapping_counts(int protection, int flags, const void *caller) {
 
 static void add_mapping(const void *address, size_t size, const void *caller) {
     edo_node *node = payer();
-    insert_mapping(node, site_for(node, caller), (uintptr_t)address, (uintptr_t)address + size);
+    insert_mapping(node, origin_for(node, caller), (uintptr_t)address, (uintptr_t)address + size);
     enforce_budget(node, caller);
 }
 

@@ -64,6 +64,10 @@ bool edo__account_unmap(const void *address, size_t size);
 void edo__account_remap(const void *old, size_t old_size, const void *address, size_t size,
                         const void *caller);
 
+/* Ends a failure's details with the places that hold the most of the node's memory. Nothing is
+ * counted afterwards. */
+void edo__account_describe(const edo_node *node);
+
 /* For a leak checker: each block that the boot has allocated, counted or not. */
 void edo__account_visit(const edo_node *node, void (*visit)(const void *block, bool by_thread));
 

@@ -260,7 +260,7 @@ EDO__INLINE void *for_node(void *(*allocate)(size_t size), size_t size, const vo
     struct edo__account *account = edo__plain_account();
     if (EDO__LIKELY(account)) {
         edo__count_call(&account->requests);
-        return edo__plain_add(account, allocate(size), size);
+        return edo__plain_add(account, allocate(size), size, edo__program_caller());
     }
     if (!edo__simulating) return allocate(size);
     enum edo__charge charge = edo__account_ask(NULL, size);

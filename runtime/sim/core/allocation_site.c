@@ -12,6 +12,7 @@
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/scheduler.h"
 #include "runtime/sim/core/table.h"
+#include "runtime/sim/core/work.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -65,6 +66,8 @@ void edo__allocation_sites_begin(void) {
 /* ---- Walking ---- */
 
 enum { MAX_STEPS = 64 };
+/* What a walk's frames outside the program count as, since their number depends on the host. */
+enum { OTHER_FRAMES = 6 };
 
 struct walk {
     struct edo__registers registers;
@@ -166,7 +169,10 @@ static enum edo__allocation_kind kind_by_entry(const struct library_code *entry,
 enum edo__allocation_kind edo__allocation_kind_of(const void *caller) {
     assert(!edo__is_in_executable(caller));
     const struct library_code *code = library_code_at(caller);
-    return code->entry_decides ? kind_by_entry(code, caller) : code->as_caller;
+    if (!code->entry_decides) return code->as_caller;
+    enum edo__allocation_kind kind = kind_by_entry(code, caller);
+    if (kind != EDO__INTERNAL) EDO__COUNT_WORK(FRAME, OTHER_FRAMES);
+    return kind;
 }
 
 /* ---- Where ---- */
@@ -198,7 +204,12 @@ struct edo__allocation_site *edo__allocation_site_of(const void *caller) {
     }
     /* The task's function has ended in a jump, or is edo's own. */
     if (count == 0 && edo__world.sim_task) found.frames[0] = (const char *)edo__current->fn;
+    EDO__COUNT_WORK(FRAME, count + OTHER_FRAMES);
     return site_with(&found);
+}
+
+struct edo__allocation_site *edo__allocation_site_at(const void *caller) {
+    return site_with(&(struct edo__holder){.frames[0] = caller ? (const char *)caller - 1 : NULL});
 }
 
 /* ---- Those that hold the most ---- */

@@ -19,6 +19,8 @@ enum edo__allocation_kind edo__allocation_kind_of(const void *caller);
 
 /* The innermost frames in the program's code. It lasts as long as the run. */
 struct edo__allocation_site *edo__allocation_site_of(const void *caller);
+/* The same for a call that is over, so with that one frame. Accepts NULL. */
+struct edo__allocation_site *edo__allocation_site_at(const void *caller);
 
 /* For a failure: tell of each block, and then take the sites that hold the most. */
 void edo__allocation_site_holds(struct edo__allocation_site *site, uint64_t bytes);

@@ -7,12 +7,18 @@
 
 #include "runtime/util/list.h"
 
+/* Where it was allocated. Only a node with a budget pays for walks of the stack. */
+union edo__origin {
+    struct edo__allocation_site *site;
+    const void *caller; /* a return address, or NULL */
+};
+
 struct edo__block {
     struct edo__block *next; /* in its bucket, or among the spare ones */
     uintptr_t key;   /* the address inverted, or a leak checker would take it for a pointer */
     uint64_t *total; /* its boot's */
     size_t size;     /* 0 if only a leak checker is to know of it */
-    struct edo__allocation_site *site; /* only with a budget */
+    union edo__origin origin;
     /* Only under a sanitizer. */
     struct edo__list link; /* in its account, while the boot lasts */
     bool by_thread;

@@ -50,8 +50,6 @@ struct edo__shortage {
 static struct state {
     struct edo__table openers;
     struct edo__list shortages; /* the latest last */
-    const edo_node *of_interest;
-    edo_instant interest_at;
 } state;
 
 void edo__descriptors_begin(void) {
@@ -189,16 +187,9 @@ static void list_census(struct edo__failure *failure, const struct census *censu
         edo__failure_add_at(failure, (struct edo__place){0}, "  %zu from other places", rest);
 }
 
-void edo__descriptors_note_interest(const edo_node *node) {
-    state.of_interest = node;
-    state.interest_at = edo__world.now;
-}
-
-void edo__descriptors_describe(struct edo__failure *failure) {
+void edo__descriptors_describe(struct edo__failure *failure, const edo_node *asked) {
     size_t room = failure->outcome == EDO_SIM_RACE ? 1 : LISTED_NODES; /* its report is long */
-    const edo_node *asked = state.interest_at == edo__world.now ? state.of_interest : NULL;
-    if (asked && asked->descriptors.open > 0 &&
-        (failure->outcome == EDO_SIM_CHECK || failure->outcome == EDO_SIM_RESULT)) {
+    if (asked && asked->descriptors.open > 0) {
         struct census census = take_census(asked);
         edo__failure_add_at(failure, (struct edo__place){0},
                             "node %s has these open:", asked->name);

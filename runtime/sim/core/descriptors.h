@@ -38,9 +38,8 @@ int edo__ticket_take(edo_node *node, const struct edo__sim_task *asker, int mini
                      const char *kind);
 void edo__ticket_return(edo_node *node, int ticket); /* accepts 0 */
 
-/* Should the run fail before any time has passed, the report is to list what this node has open. */
-void edo__descriptors_note_interest(const edo_node *node);
-/* Adds that list to the details, or those of the last nodes that hit their limits. */
-void edo__descriptors_describe(struct edo__failure *failure);
+/* Adds to the details what `asked` has open, unless that is NULL, and what the last nodes that hit
+ * their limits had. */
+void edo__descriptors_describe(struct edo__failure *failure, const edo_node *asked);
 
 #endif

@@ -11,14 +11,14 @@
 
 static struct edo__memfile memfile;
 
-const edo_node *edo__losing_node;
-
-/* Each sort of line has a ring of its own, or operations would crowd the rarer ones out. */
-enum ring { EVENTS, OPERATIONS, LOSSES };
+struct edo__loser edo__loser;
 
 static uint64_t lines_noted(void) {
-    const uint64_t *noted = edo__world.verdict->failure.lines_noted;
-    return noted[EVENTS] + noted[OPERATIONS] + noted[LOSSES];
+    static_assert(EDO__TCP_LOSSES + 1 == EDO__LINE_RINGS, "each sort has one");
+    uint64_t total = 0;
+    for (size_t ring = 0; ring < EDO__LINE_RINGS; ring++)
+        total += edo__world.verdict->failure.lines_noted[ring];
+    return total;
 }
 
 /* Those at calls have a ring of their own, or they would crowd the others out. The verdict's pages
@@ -91,7 +91,7 @@ void edo__event_log_write(struct edo__note note, const char *const texts[EDO__NO
     if (!written) EDO__FAIL(EDO_SIM_LIMIT, "there is no memory to note more events in");
 }
 
-static void keep_last(enum ring ring, const char *line) {
+static void keep_last(enum edo__ring ring, const char *line) {
     struct edo__failure *failure = &edo__world.verdict->failure;
     struct edo__last_line *last =
         &failure->last_lines[ring][failure->lines_noted[ring]++ % EDO__LAST_LINES];
@@ -102,10 +102,13 @@ static void keep_last(enum ring ring, const char *line) {
 bool edo__event_log_line(int level, const char *line, const char *text) {
     const struct edo__plan *plan = edo__world.plan;
     if (!edo__simulating || level > (plan->notes_in_full ? EDO__DEBUG : EDO__INFO)) return true;
-    keep_last(edo__losing_node ? LOSSES : level == EDO__DEBUG ? OPERATIONS : EVENTS, line);
-    if (edo__losing_node) {
+    keep_last(edo__loser.node       ? edo__loser.ring
+              : level == EDO__DEBUG ? EDO__OPERATIONS
+                                    : EDO__EVENTS,
+              line);
+    if (edo__loser.node) {
         edo__event_log_write(
-            (struct edo__note){EDO__LINE, .node = edo__losing_node->index, .number = EDO__INFO},
+            (struct edo__note){EDO__LINE, .node = edo__loser.node->index, .number = EDO__INFO},
             EDO__TEXTS(text));
     } else if (plan->event_log) {
         char label[EDO__TASK_LABEL_SIZE];

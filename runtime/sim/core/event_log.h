@@ -57,15 +57,21 @@ void edo__event_log_write(struct edo__note note, const char *const texts[EDO__NO
 /* The backend's record_line. */
 bool edo__event_log_line(int level, const char *line, const char *text);
 
+/* Each sort of line has a ring of its own, or operations would crowd the rarer ones out. */
+enum edo__ring { EDO__EVENTS, EDO__OPERATIONS, EDO__DISK_LOSSES, EDO__TCP_LOSSES };
+
 /* Traces "node NAME loses ...". The timeline has it in that node's lane, and other lines do not
  * crowd it out of a failure's last events. */
-#define EDO__TRACE_LOSS(node, format, ...)                                             \
+#define EDO__TRACE_LOSS(ring, node, format, ...)                                       \
     do {                                                                               \
-        edo__losing_node = (node);                                                     \
+        edo__loser = (struct edo__loser){node, ring};                                  \
         EDO__SIM_TRACE(EDO__INFO, "node %s loses " format, (node)->name, __VA_ARGS__); \
-        edo__losing_node = NULL;                                                       \
+        edo__loser = (struct edo__loser){0};                                           \
     } while (0)
-extern const edo_node *edo__losing_node;
+extern struct edo__loser {
+    const edo_node *node;
+    enum edo__ring ring;
+} edo__loser;
 
 void edo__event_log_node(enum edo__note_kind kind, const edo_node *node);
 /* As it arrives. */

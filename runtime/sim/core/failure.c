@@ -87,6 +87,15 @@ static void walk_stack(const void *caller) {
     sigaction(SIGSEGV, &before, NULL);
 }
 
+/* A test that fails just after it has read a node's usage wants to know what that consists of. */
+static void describe_resources(struct edo__failure *failure) {
+    bool by_test = failure->outcome == EDO_SIM_CHECK || failure->outcome == EDO_SIM_RESULT;
+    const edo_node *asked =
+        by_test && edo__world.asked_at == edo__world.now ? edo__world.asked_about : NULL;
+    edo__descriptors_describe(failure, asked);
+    if (asked) edo__account_describe(asked);
+}
+
 /* The caller has already written failure.cause. */
 static void record(const void *caller, edo_sim_outcome outcome) {
     edo__hooks = NULL;
@@ -94,7 +103,7 @@ static void record(const void *caller, edo_sim_outcome outcome) {
     verdict->failure.outcome = outcome;
     describe_context(&verdict->failure);
     if (edo__simulating) edo__blocking_describe(&verdict->failure);
-    if (edo__simulating) edo__descriptors_describe(&verdict->failure);
+    if (edo__simulating) describe_resources(&verdict->failure);
     verdict->failure.frame_count = 0;
     edo__sim_conclude(); /* first, in case the stack is too damaged to walk */
     if (edo__world.sim_task) walk_stack(caller);

@@ -36,7 +36,7 @@ EDO__INLINE struct edo__account *plain_account(const void *caller) {
     struct edo__account *account = plain_account(CALLER);                  \
     if (EDO__LIKELY(account)) {                                            \
         edo__count_call(&account->requests);                               \
-        return edo__plain_add(account, call, size);                        \
+        return edo__plain_add(account, call, size, CALLER);                \
     }                                                                      \
     if (!edo__simulating) return call;                                     \
     enum edo__charge charge = edo__account_ask_malloc(NULL, size, CALLER); \
@@ -91,7 +91,7 @@ HOOK(OPTIONAL, void *, realloc, void *block, size_t size) {
         if (!block || !edo__block_shrinks(block, size)) edo__count_call(&account->requests);
         void *moved = REAL(realloc)(block, size);
         if (block && moved && moved != block) edo__block_forget(block);
-        return edo__plain_add(account, moved, size);
+        return edo__plain_add(account, moved, size, CALLER);
     }
     if (!edo__simulating) return REAL(realloc)(block, size);
     enum edo__charge charge = edo__account_ask_malloc(block, size, CALLER);

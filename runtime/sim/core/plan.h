@@ -17,7 +17,7 @@ enum {
     EDO__MAX_OUTCOMES = 256,
     EDO__COIN_PARTS = 4096, /* a coin is a choice if each side has at least one of them */
     EDO__LAST_LINES = 8,
-    EDO__LINE_RINGS = 3, /* of last lines: events, operations, and what disks have lost */
+    EDO__LINE_RINGS = 4, /* of last lines: see event_log.h */
     EDO__PATH_LENGTH = 16,
     EDO__SCENES = 128,
     EDO__LAST_PREEMPTIONS = 3, /* at calls, and as many of the rarer kinds */
@@ -83,7 +83,8 @@ struct edo__plan {
     const struct edo__switch *switches; /* if not NULL, no draw decides the schedule */
     size_t switch_count;
     struct edo__probe probe; /* only beside a script */
-    unsigned workers;        /* of a node that does not set its own; 0 for the seed's */
+    uint64_t nth_call; /* if not 0, the script's faults strike this one of the calls that fit */
+    unsigned workers;  /* of a node that does not set its own; 0 for the seed's */
     bool strict, threads;
     edo_duration time_limit, wall_limit, job_limit;
     uint64_t step_limit;

@@ -24,6 +24,7 @@ static struct scheduler {
     size_t spare_stacks;   /* that tasks have used, and given back */
     edo_node *spawning_on; /* if not the running task's */
     struct edo__sim_worker *spawning_on_worker;
+    bool has_news; /* events have fired since the conditions were checked */
     /* What the step that has just ended has left for the loop to call. */
     void (*deferred_call)(void *arg);
     void *deferred_call_arg;
@@ -132,6 +133,11 @@ static inline void resume(void *arg) {
         edo__task_launch(task, &scheduler.loop, task_body);
 }
 
+static void check_properties(void) {
+    scheduler.has_news = false;
+    if (edo__world.preempted == 0) edo__properties_check();
+}
+
 static void step(struct edo__sim_task *sim_task) {
     edo_task *task = sim_task->domain_member.task;
     edo_node *node = sim_task->node;
@@ -186,7 +192,7 @@ static void step(struct edo__sim_task *sim_task) {
     if (deferred_call) deferred_call(scheduler.deferred_call_arg);
     if (EDO__UNLIKELY(node->starts_up)) edo__node_check_start(node);
     if (EDO__UNLIKELY(node->slowness) && node->preempted_ready == 0) edo__node_occupy_cpu(node);
-    if (edo__world.preempted == 0) edo__properties_check();
+    check_properties();
 }
 
 static bool idle_after_test(void) {
@@ -199,8 +205,12 @@ static bool idle_after_test(void) {
 void edo__scheduler_run(void) {
     for (;;) {
         for (struct edo__sim_task *next; (next = edo__preemption_next());) step(next);
-        if (edo__events_due()) edo__events_fire();
+        if (edo__events_due()) {
+            edo__events_fire();
+            scheduler.has_news = true;
+        }
         if (edo__world.ended) break;
+        if (scheduler.has_news && !edo__ready_any()) check_properties();
         if (!edo__ready_any()) {
             if (EDO__UNLIKELY(edo__world.ending) && idle_after_test()) continue;
             if (!edo__clock_advance()) edo__deadlock_report();

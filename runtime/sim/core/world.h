@@ -20,6 +20,8 @@ struct edo__world {
     size_t preempted;               /* how many tasks are */
     size_t stalls_to_give_way;      /* see stall.h */
     bool stop_is_planned;           /* for the running task, or a walk is on */
+    const edo_node *asked_about;    /* the last whose usage was read */
+    edo_instant asked_at;
     struct edo__style style;
     bool strict;
     bool ending; /* the test has returned */

@@ -374,8 +374,8 @@ static void trace_loss(const struct edo__disk *disk, const struct change *change
     assert(name);
     const char *what = change->from ? "removal of" : "creation of";
     if (change->from && change->to) what = "rename to";
-    EDO__TRACE_LOSS(disk->node, "the %s \"%.*s\": a directory was not synced", what,
-                    (int)name->length, name->text);
+    EDO__TRACE_LOSS(EDO__DISK_LOSSES, disk->node, "the %s \"%.*s\": a directory was not synced",
+                    what, (int)name->length, name->text);
 }
 
 /* Returns whether it has lost anything. */
@@ -416,7 +416,8 @@ void edo__disk_cut_power(edo_node *node) {
         restore_access(inode, survival);
     }
     if (losers > MAX_TRACED_FILES)
-        EDO__TRACE_LOSS(node, "content of %zu more files", losers - MAX_TRACED_FILES);
+        EDO__TRACE_LOSS(EDO__DISK_LOSSES, node, "content of %zu more files",
+                        losers - MAX_TRACED_FILES);
 }
 
 /* ---- Whole disks ---- */

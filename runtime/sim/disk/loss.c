@@ -50,26 +50,27 @@ void edo__loss_trace(const struct edo__disk *disk, const struct edo__inode *inod
     uint64_t unlisted = loss->bytes;
     for (size_t i = 0; i < EDO__MIN(loss->ranges, EDO__LISTED_LOSSES); i++) {
         const struct edo__lost_range *range = &loss->first[i];
-        EDO__TRACE_LOSS(disk->node, "bytes %" PRIu64 " to %" PRIu64 " of \"%s\", now %s: %s",
-                        range->start, range->end - 1, path_of(inode), remains[range->holds],
-                        range->reason);
+        EDO__TRACE_LOSS(EDO__DISK_LOSSES, disk->node,
+                        "bytes %" PRIu64 " to %" PRIu64 " of \"%s\", now %s: %s", range->start,
+                        range->end - 1, path_of(inode), remains[range->holds], range->reason);
         unlisted -= range->end - range->start;
     }
     if (unlisted > 0)
-        EDO__TRACE_LOSS(disk->node, "%" PRIu64 " more bytes of \"%s\", up to byte %" PRIu64,
-                        unlisted, path_of(inode), loss->last.end - 1);
+        EDO__TRACE_LOSS(EDO__DISK_LOSSES, disk->node,
+                        "%" PRIu64 " more bytes of \"%s\", up to byte %" PRIu64, unlisted,
+                        path_of(inode), loss->last.end - 1);
 }
 
 void edo__loss_trace_size(const struct edo__disk *disk, const struct edo__inode *inode,
                           uint64_t size_before) {
     uint64_t size = inode->content.size;
     if (size < size_before)
-        EDO__TRACE_LOSS(disk->node,
+        EDO__TRACE_LOSS(EDO__DISK_LOSSES, disk->node,
                         "bytes %" PRIu64 " to %" PRIu64 " of \"%s\", whose size is %" PRIu64
                         " again: the file was not synced",
                         size, size_before - 1, path_of(inode), size);
     if (size > size_before)
-        EDO__TRACE_LOSS(disk->node,
+        EDO__TRACE_LOSS(EDO__DISK_LOSSES, disk->node,
                         "the truncation of \"%s\", whose size is %" PRIu64 " again and not %" PRIu64
                         ": the file was not synced",
                         path_of(inode), size, size_before);

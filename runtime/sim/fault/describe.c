@@ -117,8 +117,9 @@ void edo__event_log_fault(const edo_fault *fault, const void *where) {
     }
 }
 
-void edo__event_log_fault_over(const edo_fault *fault) {
+void edo__event_log_fault_over(const edo_fault *fault, bool is_one_of_many) {
     char sentence[EDO__SENTENCE_SIZE];
-    EDO__SIM_TRACE(EDO__INFO, "fault over: %s", edo__fault_describe(fault, sentence));
+    EDO__SIM_TRACE(is_one_of_many ? EDO__STEPS : EDO__INFO, "fault over: %s",
+                   edo__fault_describe(fault, sentence));
     edo__event_log_write((struct edo__note){EDO__FAULT_OVER, .subject = fault}, EDO__TEXTS(NULL));
 }

@@ -12,6 +12,7 @@ const char *edo__moment_name(edo_fault_moment moment);
 
 /* These two take the run's own record, and trace it too. */
 void edo__event_log_fault(const edo_fault *fault, const void *where);
-void edo__event_log_fault_over(const edo_fault *fault);
+/* Many would crowd out a failure's last events, so only the fullest trace has each of them. */
+void edo__event_log_fault_over(const edo_fault *fault, bool is_one_of_many);
 
 #endif

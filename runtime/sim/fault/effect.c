@@ -79,7 +79,7 @@ static void set_clock(edo_node *node, edo_fault_kind kind, int64_t size) {
         node->clock.wall_offset = edo__add_saturating(node->clock.wall_offset, size);
 }
 
-static void undo(struct edo__effect *effect) {
+static void undo(struct edo__effect *effect, bool is_one_of_many) {
     assert(edo__list_linked(&effect->link));
     const edo_fault *fault = effect->fault;
     edo__list_remove(&effect->link);
@@ -95,12 +95,12 @@ static void undo(struct edo__effect *effect) {
         else if (effect->begun || node->result == -EOWNERDEAD) /* it took over from a crash */
             edo__node_boot(node);
     }
-    edo__event_log_fault_over(fault);
+    edo__event_log_fault_over(fault, is_one_of_many);
     edo__sim_free(effect);
 }
 
 static void end_when_due(struct edo__event *event) {
-    undo(EDO__CONTAINER(event, struct edo__effect, event));
+    undo(EDO__CONTAINER(event, struct edo__effect, event), false);
 }
 
 static void perform(void *arg) {
@@ -172,10 +172,14 @@ void edo__effect_start(const edo_fault *fault) {
 }
 
 static void undo_if(bool (*condition)(const struct edo__effect *effect, bool value), bool value) {
+    size_t count = 0;
+    EDO__LIST_EACH (link, &effects)
+        count += condition(EDO__CONTAINER(link, struct edo__effect, link), value);
+    if (count > 1) EDO__SIM_TRACE(EDO__INFO, "%zu faults are over", count);
     for (struct edo__list *link = effects.next; link != &effects;) {
         struct edo__effect *effect = EDO__CONTAINER(link, struct edo__effect, link);
         link = link->next;
-        if (condition(effect, value)) undo(effect);
+        if (condition(effect, value)) undo(effect, count > 1);
     }
 }
 

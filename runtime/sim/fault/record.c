@@ -12,6 +12,7 @@ struct pending {
     struct edo__list link;
     struct edo__event event;
     edo_fault fault;
+    uint64_t nth_call; /* counts down from the plan's */
 };
 
 static struct records {
@@ -100,6 +101,7 @@ static bool goes_by_clock(const edo_fault *fault) {
 static void await(const edo_fault *fault) {
     struct pending *pending = edo__sim_new(sizeof *pending);
     copy_fault(&pending->fault, fault);
+    if (!fault->by_hand) pending->nth_call = edo__world.plan->nth_call;
     edo_instant at = pending->fault.at = EDO__MAX(fault->at, edo__world.now);
     if (goes_by_clock(fault)) {
         pending->event = fault->by_hand
@@ -140,6 +142,11 @@ static bool lists_zone(const edo_fault *fault, const edo_node *node) {
            edo__node_faults(node)->zone;
 }
 
+/* A fault that the shrinker has moved spares a boot's start, as the automatic ones do. */
+static bool has_come(struct pending *pending, const struct edo__call *call) {
+    return pending->nth_call == 0 || (!call->starts_up && --pending->nth_call == 0);
+}
+
 static struct pending *waiting_for(const struct edo__call *call) {
     bool stopped = edo__faults_stopped && !call->unstoppable;
     uint64_t count = edo__count_of(call)->count;
@@ -149,7 +156,8 @@ static struct pending *waiting_for(const struct edo__call *call) {
         if (fault->at > edo__world.now) break;
         if ((fault->at < edo__world.now || fault->skip < count) && (fault->by_hand || !stopped) &&
             edo__fault_fits(fault, call) &&
-            (!lists_zone(fault, call->node) || is_led_by(fault, call->node)))
+            (!lists_zone(fault, call->node) || is_led_by(fault, call->node)) &&
+            has_come(pending, call))
             return pending;
     }
     return NULL;

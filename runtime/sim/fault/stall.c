@@ -77,7 +77,7 @@ static void strike(const void *where, bool gives_way) {
     const edo_fault *fault = edo__fault_record_at(&planned.fault, where);
     edo__stall(fault->duration ? edo__add_saturating(fault->at, fault->duration) : EDO_FOREVER,
                gives_way, fault);
-    edo__event_log_fault_over(fault);
+    edo__event_log_fault_over(fault, false);
 }
 
 const struct edo__stall_source edo__stall_faults = {plan, strike};

@@ -1,9 +1,11 @@
 /* How a connection opens, ends and breaks, after Linux's TCP. */
 #include "runtime/sim/core/draw.h"
+#include "runtime/sim/core/event_log.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/fault/fault.h"
 #include "runtime/sim/net/tcp.h"
 
+#include <inttypes.h>
 #include <poll.h>
 #include <string.h>
 
@@ -128,10 +130,16 @@ static void send_reset(struct edo__tcp_end *end) {
 
 /* The unsent bytes are lost. Nothing is retransmitted after a reset, so between two nodes the
  * segments in flight may be too. */
-static void abort_end(struct edo__tcp_end *end) {
+static void abort_end(struct edo__tcp_end *end, const char *reason) {
+    uint64_t written = end->peer->rx.written;
     if (end->first && end->node != end->peer->node && edo__choose("tail before a reset", 2))
         edo__wire_discard(end);
     send_reset(end);
+    uint64_t lost = written - end->peer->rx.written;
+    if (lost > 0)
+        EDO__TRACE_LOSS(EDO__TCP_LOSSES, end->node,
+                        "%" PRIu64 " byte%s written to node %s, and sends a reset: %s", lost,
+                        lost == 1 ? "" : "s", end->peer->node->name, reason);
 }
 
 /* ---- Opening ---- */
@@ -215,7 +223,7 @@ static void receive_data(struct edo__tcp_end *end, size_t size) {
     if (!has_owner(end) || (end->read_shutdown && end->sent_fin)) {
         end->peer->sent_to_closed = true;
         end->error = ECONNRESET;
-        abort_end(end);
+        abort_end(end, "input came after it had closed");
         edo__socket_wake(end->socket);
         return;
     }
@@ -275,14 +283,16 @@ void edo__end_close(struct edo__tcp_end *end) {
     end->socket = NULL;
     edo__order_end(&end->peer->rx.order);
     struct linger linger = end->settings.linger;
-    bool abortive = end->rx.arrived > end->rx.read || (linger.l_onoff && linger.l_linger == 0);
+    bool has_unread = end->rx.arrived > end->rx.read;
+    bool abortive = has_unread || (linger.l_onoff && linger.l_linger == 0);
     if (end->state == EDO__TCP_HANDSHAKE) {
         fail(end, 0);
     } else if (end->state == EDO__TCP_ESTABLISHED && !abortive) {
         send_fin(end);
     } else if (end->state == EDO__TCP_ESTABLISHED &&
                !(end->sent_fin && end->got_fin && end->unsent == 0)) {
-        abort_end(end);
+        abort_end(end,
+                  has_unread ? "it closed with input unread" : "it closed with an SO_LINGER of 0");
     }
     free_if_orphaned(end);
 }

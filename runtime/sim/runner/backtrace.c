@@ -3,6 +3,7 @@
 
 #include "runtime/debug/symbols.h"
 #include "runtime/sim/core/failure.h"
+#include "runtime/sim/core/libraries.h"
 #include "runtime/sim/runner/text.h"
 #include "runtime/util/parse.h"
 
@@ -202,6 +203,7 @@ static void add_part(struct edo__failure *failure, const struct edo__race_part *
 const char *edo__at_place(const void *where) {
     char place[300];
     if (!where) return "";
+    if (edo__is_in_executable(where) && !edo__is_program_code(where)) return " in edo's own code";
     name_place(place, sizeof place, (const char *[]){(const char *)where - 1}, 1);
     return edo__format(" in %s", place);
 }

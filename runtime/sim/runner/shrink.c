@@ -3,7 +3,7 @@
  *
  * A cut is a range of events to leave out. It shifts every later draw, so the failure may vanish
  * even though it does not need those events. Later passes therefore try each cut with 8, and then
- * 64, seeds from the cut onwards. Before those comes a search for a story of one event. */
+ * 64, seeds from the cut onwards. Before those come searches for a story of one event. */
 #include "runtime/sim/runner/shrink.h"
 
 #include "runtime/sim/core/draw.h"
@@ -21,6 +21,7 @@
 #define SHORTEST_TRIAL EDO_MS(4) /* of a stall */
 
 enum { MAX_SEEDS_PER_CUT = 64, SEEDS_FACTOR = 8, SPARE_STEPS = 100000 };
+enum { MAX_MOVES = 256, MOST_CALLS_PASSED = 8 };
 enum { MAX_SWITCHES = 24, MAX_SWITCHES_BESIDE_STALL = 4 };
 enum { SEEDS_PER_TAIL = 16, SCOUTS = 8, TRIALS = 4, TRIAL_DOUBLINGS = 4, MAX_ROUNDS = UINT8_MAX };
 
@@ -136,13 +137,18 @@ static bool has_time(struct edo__batch *batch) {
     return edo__real_now() < EDO__CONTAINER(batch, struct shrinker, batch)->deadline;
 }
 
-/* Runs the batch, and gives whether a cut failed alike. `end` is then where that one ended. */
-static bool cut_once(struct shrinker *shrinker) {
-    struct edo__plan plan;
+/* Runs the batch, and gives whether a run failed alike, and its plan. */
+static bool find_one(struct shrinker *shrinker, struct edo__plan *plan) {
     shrinker->judged = 0;
     shrinker->found = false;
-    bool found = edo__forks_run(&shrinker->batch) == 0 && shrinker->found &&
-                 plan_cut(&shrinker->batch, shrinker->judged, &plan);
+    return edo__forks_run(&shrinker->batch) == 0 && shrinker->found &&
+           shrinker->batch.plan(&shrinker->batch, shrinker->judged, plan);
+}
+
+/* Gives whether a cut failed alike. `end` is then where that one ended. */
+static bool cut_once(struct shrinker *shrinker) {
+    struct edo__plan plan;
+    bool found = find_one(shrinker, &plan);
     if (found) {
         try_story(shrinker, plan, shrinker->story->forces_schedule);
         shrinker->end = end_of_cut(shrinker, shrinker->judged);
@@ -299,6 +305,48 @@ static void search_for_one(struct shrinker *shrinker, bool stalls) {
     }
 }
 
+/* ---- Searching for a run in which one fault at a call is enough ---- */
+
+/* Such a fault names its call by the time, and the events before it may do no more than bring the
+ * call to that time. So each is tried alone: at its first calls in turn, and at earlier times. */
+static bool can_move(const edo_fault *fault) {
+    return fault->moment && fault->kind != EDO_INJECT_STALL;
+}
+
+static size_t count_movable(const struct edo__story *story) {
+    size_t count = 0;
+    for (size_t i = 0; i < story->count; i++) count += can_move(&story->events[i].fault);
+    return count;
+}
+
+static bool plan_move(struct edo__batch *batch, uint64_t index, struct edo__plan *plan) {
+    struct shrinker *shrinker = EDO__CONTAINER(batch, struct shrinker, batch);
+    struct edo__story *story = shrinker->story;
+    size_t movable = count_movable(story);
+    if (movable == 0 || index >= MAX_MOVES) return false;
+    const struct edo__story_event *event = story->events + story->count;
+    for (size_t left = index % movable + 1; left > 0;) left -= can_move(&(--event)->fault);
+    *plan = shrinker->base;
+    edo__story_to_plan(story, 0, story->count, plan);
+    edo_fault *moved = story->script;
+    moved[0] = event->fault;
+    moved[1] = (edo_fault){0};
+    uint64_t turn = index / movable, bits = edo__first_draw_of(shrinker->salt + index);
+    moved->at =
+        EDO_SIM_BOOT + (turn % 2 ? (edo_duration)edo__part_of(bits, (uint64_t)event->at + 1) : 0);
+    moved->skip = 0;
+    plan->nth_call = 1 + (turn % 2 ? bits % MOST_CALLS_PASSED : turn / 2);
+    return true;
+}
+
+static void move_one(struct shrinker *shrinker) {
+    struct edo__plan plan;
+    if (shrinker->story->count < 2) return;
+    shrinker->batch.plan = plan_move;
+    if (find_one(shrinker, &plan)) try_story(shrinker, plan, shrinker->story->forces_schedule);
+    shrinker->batch.plan = plan_cut;
+}
+
 /* The search is for a stall, or else for a switch. */
 static void reduce(struct shrinker *shrinker, edo_instant deadline, bool stalls) {
     edo_duration fifth = (deadline - edo__real_now()) / 5;
@@ -311,7 +359,9 @@ static void reduce(struct shrinker *shrinker, edo_instant deadline, bool stalls)
     shrinker->seeds_per_cut = 1;
     while (shrinker->seeds_per_cut <= MAX_SEEDS_PER_CUT && has_time(&shrinker->batch) &&
            !edo__interruption()) {
-        if (!cut_every_width(shrinker)) shrinker->seeds_per_cut *= SEEDS_FACTOR;
+        if (cut_every_width(shrinker)) continue;
+        if (shrinker->seeds_per_cut == 1) move_one(shrinker);
+        shrinker->seeds_per_cut *= SEEDS_FACTOR;
     }
 }
 

@@ -89,3 +89,32 @@ PLAIN_TEST(the_cause_stays_the_same_though_less_would_fail_otherwise) {
         shrink(fail_by_the_number_of_errors, (edo_sim_options){.seeds = 1}, "few errors");
     CHECK_EQ(count_lines(story, "path=a%20b%25"), 2);
 }
+
+/* Only the last of a round's allocations must not fail. Disk stalls put the rounds off. */
+static int allocate_in_rounds(void *arg) {
+    EDO_AUTO(edo_file) file = NULL;
+    CHECK_OK(edo_file_open(&file, "f", O_RDWR | O_CREAT, 0600));
+    CHECK_OK(edo_sim_set_rate(EDO_INJECT_DISK_STALL, 0.5));
+    CHECK_OK(edo_sim_aim(EDO_INJECT_FAILED_ALLOCATION, "test", NULL, NULL));
+    for (int round = 0; round < 20; round++) {
+        edo_file_sync(file);
+        if (round == 10) CHECK_OK(edo_sim_set_rate(EDO_INJECT_FAILED_ALLOCATION, 0.2));
+        for (int i = 0; i < 3; i++) {
+            void *volatile block = malloc(1);
+            EDO_ALWAYS(block || i < 2, "the last is there");
+            free(block);
+        }
+    }
+    return 0;
+}
+
+PLAIN_TEST(a_fault_at_a_call_sheds_those_that_only_brought_the_call_to_its_time) {
+    if (SLOW) skip_test("it takes hundreds of runs");
+    for (uint64_t seed = 100; seed <= 300; seed += 100) {
+        edo_sim_options options = {.seed = seed, .seeds = 20};
+        const char *story = shrink(allocate_in_rounds, options, "the last is there");
+        CHECK_EQ(count_lines(story, "\nfault "), 1);
+        CHECK_EQ(count_lines(story, "\nswitch "), 0);
+        CHECK_HAS(story, "\nfault failed-allocation ");
+    }
+}
