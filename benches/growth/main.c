@@ -10,8 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static const struct growth_case *const tables[] = {node_cases,  task_cases,    libc_cases,
-                                                   check_cases, network_cases, disk_cases};
+static const struct growth_case *const tables[] = {
+    node_cases, task_cases, libc_cases, check_cases, network_cases, disk_cases, NULL};
 
 enum { ROUNDS = 3 };
 
@@ -115,7 +115,7 @@ static bool compare(const struct growth_case *c, struct cost base) {
 /* Returns how many cases match. With a base it measures them, and counts those that fail. */
 static int each_match(const char *pattern, const struct cost *base, int *failed) {
     int matches = 0;
-    for (size_t i = 0; i < sizeof tables / sizeof *tables; i++) {
+    for (size_t i = 0; tables[i]; i++) {
         for (const struct growth_case *c = tables[i]; c->name; c++) {
             if (fnmatch(pattern, c->name, 0) != 0) continue;
             matches++;
@@ -128,7 +128,7 @@ static int each_match(const char *pattern, const struct cost *base, int *failed)
 static int usage(const char *pattern) {
     if (*pattern != '-') fprintf(stderr, "no case matches \"%s\"\n", pattern);
     fputs("usage: ./dev bench growth [--race] [PATTERN...]\ncases:", stderr);
-    for (size_t i = 0; i < sizeof tables / sizeof *tables; i++)
+    for (size_t i = 0; tables[i]; i++)
         for (const struct growth_case *c = tables[i]; c->name; c++) fprintf(stderr, " %s", c->name);
     fputc('\n', stderr);
     return 2;

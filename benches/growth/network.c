@@ -174,7 +174,7 @@ static int closed_connections(void *size) {
 }
 
 static int listen_and_dial(size_t count, const char *address) {
-    edo_listener **all = calloc(count, sizeof *all);
+    edo_listener **all = calloc(count, sizeof(edo_listener *));
     for (size_t i = 0; i < count; i++)
         MUST(edo_tcp_listen(&all[i], address, &(edo_listen_options){.reuse_port = true}));
     for (size_t i = 0; i < count; i++) {

@@ -283,12 +283,14 @@ void *edo__realloc(void *block, size_t size) {
     enum edo__charge charge = edo__account_ask(block, size);
     if (charge == EDO__REFUSED) return NULL;
     void *moved = edo__realloc_uncounted(block, size);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): only the address is used */
     if (moved) edo__account_remove(block);
     edo__account_add(charge, moved, size, __builtin_return_address(0));
     return moved;
 }
 
 void edo__free(void *block) {
-    if (block && edo__simulating) edo__account_remove(block);
+    if (!block) return;
+    if (edo__simulating) edo__account_remove(block);
     edo__free_uncounted(block);
 }

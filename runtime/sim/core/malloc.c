@@ -128,9 +128,10 @@ HOOK(OPTIONAL, char *, strdup, const char *text) {
     ALLOCATE(copies ? copy_text(text, length) : REAL(strdup)(text), length + 1);
 }
 
+/* ASan's calls its own malloc, and the block would pass for one that ASan keeps for itself. */
 HOOK(OPTIONAL, char *, strndup, const char *text, size_t limit) {
     size_t length = edo__simulating ? strnlen(text, limit) : 0;
-    bool copies = edo__simulating && edo__malloc_watch == EDO__BY_HOOKS;
+    bool copies = edo__simulating && edo__malloc_watch != EDO__BY_NOBODY;
     ALLOCATE(copies ? copy_text(text, length) : REAL(strndup)(text, limit), length + 1);
 }
 

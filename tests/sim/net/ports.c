@@ -67,14 +67,15 @@ static int use_up(void *type) {
 
 TEST(so_does_a_node_that_has_used_them_all, .seeds = 1, .workers = 1) {
     edo_node *node = NULL;
+    int stream = SOCK_STREAM, datagram = SOCK_DGRAM;
     CHECK_OK(edo_sim_node_start(&node, &(edo_node_options){.name = "hog",
                                                            .main = use_up,
-                                                           .arg = &(int){SOCK_STREAM},
+                                                           .arg = &stream,
                                                            .max_descriptors = 2 * EPHEMERALS}));
     CHECK_OK(edo_sim_node_wait(node, NULL));
     CHECK_OK(edo_sim_node_start(&node, &(edo_node_options){.name = "udp-hog",
                                                            .main = use_up,
-                                                           .arg = &(int){SOCK_DGRAM},
+                                                           .arg = &datagram,
                                                            .max_descriptors = 2 * EPHEMERALS}));
     CHECK_OK(edo_sim_node_wait(node, NULL));
 }
