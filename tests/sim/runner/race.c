@@ -29,8 +29,9 @@ static int serve_one(void *arg) {
 static int serve(void *arg) {
     EDO_AUTO(edo_listener) listener = NULL;
     int rc = edo_tcp_listen(&listener, "0.0.0.0:1", NULL);
-    for (edo_stream *stream; rc == 0 && edo_accept(&stream, listener) == 0;)
-        rc = edo_spawn(NULL, serve_one, stream, NULL);
+    for (edo_stream *stream; rc == 0 && edo_accept(&stream, listener) == 0;) {
+        if (edo_spawn(NULL, serve_one, stream, NULL) < 0) edo_stream_unref(stream);
+    }
     return 0;
 }
 
