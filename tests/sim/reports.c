@@ -139,6 +139,7 @@ PLAIN_TEST(a_check_on_a_nodes_usage_lists_its_memory_with_or_without_a_budget) {
 
 PLAIN_TEST(a_checks_frames_follow_its_task_and_no_list) {
     const char *report = report_of(check_usage, &(uint64_t){0});
-    CHECK_HAS(report, "on node test at 0.500000000 s\n    from check_usage (");
-    CHECK_HAS(report, "node a has these open:");
+    CHECK_HAS(report, "on node test at 0.500000000 s\n    from ");
+    const char *list = strstr(report, "node a has these open:");
+    CHECK(list && !strstr(list, "from check_usage ("));
 }

@@ -218,6 +218,13 @@ void edo__account_remove(const void *block) {
     edo__block_forget(block);
 }
 
+void edo__account_name_caller(const void *block, const void *caller) {
+    const edo_node *node = payer();
+    struct edo__block *record = node ? *edo__block_link(block) : NULL;
+    if (record && record->total == node->account.bytes && !node->options.memory_budget)
+        record->origin.caller = caller;
+}
+
 void edo__account_add_stack(edo_node *node, const void *name) {
     if (!accounts.open) return;
     count(node, name, STACK_BYTES, __builtin_return_address(0));

@@ -51,6 +51,9 @@ enum edo__charge edo__account_ask_malloc(const void *old, size_t size, const voi
 void edo__account_add(enum edo__charge charge, const void *block, size_t size, const void *caller);
 void edo__account_remove(const void *block); /* accepts any address */
 
+/* For a wrapper of an allocator, which would else pass for the block's caller. */
+void edo__account_name_caller(const void *block, const void *caller);
+
 /* A task's stack. Remove it by the same name. */
 void edo__account_add_stack(edo_node *node, const void *name);
 

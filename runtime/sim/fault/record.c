@@ -19,6 +19,7 @@ static struct records {
     const edo_fault **struck;
     size_t count, capacity;
     struct edo__list by_clock;
+    size_t waiting_at[EDO__FAULT_MOMENTS]; /* of those by call, how many could strike at each */
 } records;
 
 struct edo__list edo__faults_by_call;
@@ -60,8 +61,20 @@ uint64_t edo_sim_fault_count(edo_fault_kind kind) {
 
 /* ---- Waiting ---- */
 
+static bool goes_by_clock(const edo_fault *fault) {
+    return edo__fault_kinds[fault->kind].timed && !fault->moment;
+}
+
+static void count_waiting(const edo_fault *fault, int change) {
+    if (goes_by_clock(fault)) return;
+    unsigned left =
+        fault->moment ? EDO__MOMENT(fault->moment) : edo__fault_kinds[fault->kind].moments;
+    for (; left; left &= left - 1) records.waiting_at[__builtin_ctz(left)] += (size_t)change;
+}
+
 /* Its strings are not freed: they are few, and the effect may still use them. */
 static void discard(struct pending *pending) {
+    count_waiting(&pending->fault, -1);
     edo__list_remove(&pending->link);
     edo__event_cancel(&pending->event);
     edo__sim_free(pending);
@@ -94,10 +107,6 @@ void edo__script_strike(edo_fault_kind kind) {
     }
 }
 
-static bool goes_by_clock(const edo_fault *fault) {
-    return edo__fault_kinds[fault->kind].timed && !fault->moment;
-}
-
 static void await(const edo_fault *fault) {
     struct pending *pending = edo__sim_new(sizeof *pending);
     copy_fault(&pending->fault, fault);
@@ -116,6 +125,7 @@ static void await(const edo_fault *fault) {
            EDO__CONTAINER(later->prev, struct pending, link)->fault.at > at)
         later = later->prev;
     edo__list_push(later, &pending->link);
+    count_waiting(fault, 1);
     edo__faults_watching = true;
     if (fault->kind == EDO_INJECT_FAILED_ALLOCATION) edo__accounts_allow_refusals();
 }
@@ -148,6 +158,7 @@ static bool has_come(struct pending *pending, const struct edo__call *call) {
 }
 
 static struct pending *waiting_for(const struct edo__call *call) {
+    if (records.waiting_at[call->moment] == 0) return NULL;
     bool stopped = edo__faults_stopped && !call->unstoppable;
     uint64_t count = edo__count_of(call)->count;
     EDO__LIST_EACH (link, &edo__faults_by_call) {

@@ -5,6 +5,7 @@
  * check cannot see. */
 #include "runtime/sim/race/heap.h"
 
+#include "runtime/sim/core/account.h"
 #include "runtime/sim/race/order.h"
 #include "runtime/sim/race/storage.h"
 
@@ -58,6 +59,7 @@ void edo__heap_add(const void *block, size_t size) {
 void *edo__heap_allocated(void *block, size_t size, struct edo__caller caller) {
     struct edo__race_task *task = edo__race_self();
     struct edo__heap_block *record = task && block ? record_of((uintptr_t)block) : NULL;
+    if (record) edo__account_name_caller(block, caller.pc);
     const char *what = "allocated it, perhaps where a freed block was";
     uint32_t site = record ? edo__race_site_of_call(task, caller, what, 0) : 0;
     if (!site) return block;
