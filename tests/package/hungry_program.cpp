@@ -12,11 +12,11 @@ extern "C" void *library_allocates(size_t size);
 
 static void *volatile sink;
 
-static int sleep_on(void *arg) {
+static int sleep_on(void * /* arg */) {
     return edo_sleep(EDO_FOREVER);
 }
 
-static int hoard(void *arg) {
+static int hoard(void * /* arg */) {
     char *text = nullptr;
     std::vector<long> numbers;
     for (long i = 0; i < 10000; i++) numbers.push_back(i);
@@ -40,14 +40,14 @@ static void fail_next() {
     edo_sim_inject(&fault);
 }
 
-static int fail_malloc(void *arg) {
+static int fail_malloc(void * /* arg */) {
     fail_next();
-    if ((sink = library_allocates(1))) return 1;
+    if ((sink = library_allocates(1)) != nullptr) return 1;
     fail_next();
-    return (sink = reallocarray(sink, 2, 2)) != nullptr;
+    return (sink = reallocarray(sink, 2, 2)) != nullptr ? 1 : 0;
 }
 
-static int fail_new(void *arg) {
+static int fail_new(void * /* arg */) {
     fail_next();
     try {
         sink = new int;
@@ -57,7 +57,7 @@ static int fail_new(void *arg) {
     return 1;
 }
 
-static int take_care(void *arg) {
+static int take_care(void * /* arg */) {
     for (int i = 0; i < 200 && edo_sleep(EDO_MS(10)) == 0; i++) {
         try {
             std::vector<char> bytes(100);

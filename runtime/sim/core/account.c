@@ -280,6 +280,7 @@ static bool mapping_counts(int protection, int flags, const void *caller) {
 
 static void add_mapping(const void *address, size_t size, const void *caller) {
     edo_node *node = payer();
+    EDO__COUNT_WORK(MAPPING, 1);
     insert_mapping(node, origin_for(node, caller), (uintptr_t)address, (uintptr_t)address + size);
     enforce_budget(node, caller);
 }

@@ -19,6 +19,7 @@ static const uint64_t costs[EDO__WORK_KINDS] = {
     [EDO__WORK_BYTE_DRAWN] = 900,        [EDO__WORK_BYTE_SWAPPED] = 150,
     [EDO__WORK_BYTE_SHADOWED] = 250,     [EDO__WORK_UNWOUND] = NS(1000),
     [EDO__WORK_ALLOCATION] = NS(20),     [EDO__WORK_FRAME] = NS(20),
+    [EDO__WORK_MAPPING] = NS(8000),
 };
 #define FORK_COST EDO_US(550)
 

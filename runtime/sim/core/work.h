@@ -16,11 +16,12 @@ enum edo__work {
     EDO__WORK_STACK,        /* that is touched for the first time */
     EDO__WORK_NODE,
     EDO__WORK_THREAD,
-    EDO__WORK_CONDITION,   /* that is checked between steps */
-    EDO__WORK_POLLED,      /* a descriptor that poll or select looks at */
-    EDO__WORK_UNWOUND,     /* a search of the stack for who opens a descriptor */
-    EDO__WORK_ALLOCATION,  /* that a node pays for, with its free */
-    EDO__WORK_FRAME,       /* in a walk of the stack for an allocation */
+    EDO__WORK_CONDITION,  /* that is checked between steps */
+    EDO__WORK_POLLED,     /* a descriptor that poll or select looks at */
+    EDO__WORK_UNWOUND,    /* a search of the stack for who opens a descriptor */
+    EDO__WORK_ALLOCATION, /* that a node pays for, with its free */
+    EDO__WORK_FRAME,      /* in a walk of the stack for an allocation */
+    EDO__WORK_MAPPING,
     EDO__WORK_BYTE_MOVED,  /* to or from a socket or a file */
     EDO__WORK_BYTE_STORED, /* in a file, besides that */
     EDO__WORK_BYTE_DRAWN,

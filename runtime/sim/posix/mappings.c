@@ -2,6 +2,7 @@
 #include "runtime/sim/core/account.h"
 #include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/core/work.h"
 #include "runtime/sim/posix/file.h"
 
 #include <sys/mman.h>
@@ -45,6 +46,7 @@ int edo__file_map(void **address, size_t size, int protection, int flags, int de
     edo__range_add(&by_address, &mapping->addresses, (uintptr_t)copy, (uintptr_t)copy + size);
     edo__range_add(&by_node, &mapping->owner, edo__world.node->index, edo__world.node->index + 1);
     content_of(description)->mappings++;
+    EDO__COUNT_WORK(MAPPING, 1);
     *address = copy;
     return 0;
 }
