@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-/* In picoseconds, fitted to CPU times as docs/benchmarks.md describes. */
+/* In picoseconds, fitted to CPU times as docs/benchmarks.md#work describes. */
 #define NS(count) (UINT64_C(1000) * (count))
 static const uint64_t costs[EDO__WORK_KINDS] = {
     [EDO__WORK_STEP] = NS(220),          [EDO__WORK_DRAW] = NS(8),
