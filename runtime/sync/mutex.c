@@ -35,7 +35,7 @@ static inline int acquire_for(edo_mutex *mutex, const edo_task *to) {
     atomic_store_explicit(&mutex->holder, to->id, memory_order_relaxed);
     if (EDO__LIKELY(!to->in_domain)) return 0;
     mutex->hold.orphan = orphan;
-    edo__held_lock_link(&mutex->hold, to);
+    edo__held_lock_link(&mutex->hold, to, edo__list_empty(&mutex->waiters));
     bool orphaned = mutex->orphaned;
     mutex->orphaned = false;
     return orphaned ? -EOWNERDEAD : 0;

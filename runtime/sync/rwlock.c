@@ -48,7 +48,7 @@ static void add_domain_hold(edo_semaphore *semaphore, const edo_task *task) {
     edo__list_push(&entry->rwlock->domain_holds, &entry->link);
     edo__list_push(&((struct edo__domain_member *)task->backend[0])->rwlock_holds,
                    &entry->task_link);
-    edo__held_lock_link(&entry->hold, task);
+    edo__held_lock_link(&entry->hold, task, false);
 }
 
 static struct domain_hold *hold_at(struct edo__list *link) {

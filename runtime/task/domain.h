@@ -37,6 +37,7 @@ struct edo__domain_member {
     struct edo__thread_copy *thread; /* that its last step had, or NULL */
     const void *caller;              /* of the last call that the program began in it */
     size_t locks_held;               /* taken, and not unlocked by the task itself */
+    bool may_hold_up;                /* another task may be waiting for one of those */
     struct edo__list rwlock_holds;   /* see rwlock.c */
 };
 
@@ -86,10 +87,18 @@ void *edo__member_locate(const struct edo__domain_member *member, const void *ad
 /* Whether other bytes take the place of these while the task waits. */
 bool edo__member_swaps(const struct edo__domain_member *member, const void *address);
 
-/* The task, which is in a domain, has been given the lock. */
-static inline void edo__held_lock_link(struct edo__held_lock *held, const edo_task *task) {
-    struct edo__domain_member *member = task->backend[0];
+/* A lock may be called `unwanted` if nobody waits for it, and those who come to will give this task
+ * as their blocker_id. */
+static inline void edo__member_takes_lock(struct edo__domain_member *member, bool unwanted) {
+    member->may_hold_up = !unwanted || (member->locks_held > 0 && member->may_hold_up);
     member->locks_held++;
+}
+
+/* The task, which is in a domain, has been given the lock. */
+static inline void edo__held_lock_link(struct edo__held_lock *held, const edo_task *task,
+                                       bool unwanted) {
+    struct edo__domain_member *member = task->backend[0];
+    edo__member_takes_lock(member, unwanted);
     held->taken_at = member->caller;
     edo__list_push(&edo__domain_of(task)->held_locks, &held->link);
 }

@@ -36,6 +36,8 @@ static struct deadlock {
     struct edo__sim_task *stuck; /* the last to be taken so */
     uint64_t to_check;           /* the id of a task to search from after this step, or 0 */
 
+    bool has_found_any; /* stuck tasks, in this run */
+
     struct edo__table handers; /* the functions of tasks whose locks others have unlocked */
     struct suspicion {
         struct edo__failure *report; /* NULL if there is none */
@@ -278,12 +280,28 @@ static void search_from(struct edo__sim_task *sim_task) {
     assert(!deadlock.stuck);
     deadlock.search++;
     if (EDO__LIKELY(!is_stuck(sim_task))) return;
+    deadlock.has_found_any = true;
     if (is_certain()) {
         describe_cycle(&edo__world.verdict->failure);
         fail_for_cycle();
     }
     if (!deadlock.suspicion.report) suspect(sim_task);
     deadlock.stuck = NULL;
+}
+
+static void mark_lock_holders(const edo_task *task) {
+    for (int i = 0; edo__is_waiting(task) && i < task->wait->count; i++) {
+        const struct edo__waiter *waiter = edo__nth_waiter(task->wait, i);
+        if (!waiter->ops->any_may_unlock || !waiter->ops->blocker_id) continue;
+        struct edo__sim_task *holder = edo__sim_task_find(waiter->ops->blocker_id(waiter));
+        if (holder) holder->domain_member.may_hold_up = true;
+    }
+}
+
+/* A lock that nobody wants closes no cycle. But its holder may come upon one that has formed
+ * before, and is not the one under suspicion. */
+static bool holds_lock_that_matters(const struct edo__domain_member *member) {
+    return member->locks_held > 0 && (member->may_hold_up || deadlock.has_found_any);
 }
 
 /* NOLINTBEGIN(misc-no-recursion): the budget bounds it */
@@ -298,7 +316,7 @@ static bool any_may_be_in_cycle(const struct edo__list *waiters, unsigned budget
  * so on. Looking a few joins up spares a crowd of waiters a walk over a crowd of readers each. */
 static bool may_be_in_cycle(const edo_task *task, unsigned budget) {
     const struct edo__sim_task *sim_task = edo__sim_task_of(task);
-    return budget == 0 || sim_task->domain_member.locks_held > 0 || sim_task->thread ||
+    return budget == 0 || holds_lock_that_matters(&sim_task->domain_member) || sim_task->thread ||
            sim_task->blocks_worker || any_may_be_in_cycle(&task->joiners, budget - 1) ||
            (task->in_set &&
             any_may_be_in_cycle(edo__joinset_waiters(edo__joinset_of(task)), budget - 1));
@@ -315,6 +333,7 @@ static bool awaits_other_tasks(const edo_task *task) {
 
 void edo__deadlock_check(struct edo__sim_task *sim_task) {
     assert(!edo__world.sim_task);
+    mark_lock_holders(task_of(sim_task));
     if ((awaits_other_tasks(task_of(sim_task)) || sim_task->worker->holder) &&
         !sim_task->preempted && may_be_in_cycle(task_of(sim_task), MAX_JOINS_UP))
         search_from(sim_task);

@@ -256,6 +256,7 @@ void edo__node_task_ended(edo_node *node, const edo_task *task) {
         node->state = EDO__EXITING;
         node->domain.ending = true;
         node->result = task->result;
+        EDO__CALL_SUBSYSTEMS(main_returned, node);
         check_result(node);
         if (node->index == 0) begin_ending();
         EDO__LIST_EACH (link, &node->domain.tasks)

@@ -25,6 +25,7 @@ struct edo__subsystem {
     /* edo__world.node is about to change. It is a hot path, so only one subsystem may have this. */
     void (*node_switch)(edo_node *from, edo_node *to);
     void (*node_resumes)(edo_node *node);
+    void (*main_returned)(edo_node *node);
     /* Its main has returned, and only threads are left. Returns true if it has spawned another task
      * there, which puts the exit off; it is then called again when that task has ended. */
     bool (*node_drained)(edo_node *node);

@@ -19,7 +19,8 @@ static const uint64_t costs[EDO__WORK_KINDS] = {
     [EDO__WORK_BYTE_DRAWN] = 900,        [EDO__WORK_BYTE_SWAPPED] = 150,
     [EDO__WORK_BYTE_SHADOWED] = 250,     [EDO__WORK_UNWOUND] = NS(1000),
     [EDO__WORK_ALLOCATION] = NS(20),     [EDO__WORK_FRAME] = NS(20),
-    [EDO__WORK_MAPPING] = NS(8000),
+    [EDO__WORK_MAPPING] = NS(8000),      [EDO__WORK_FAULT] = NS(500),
+    [EDO__WORK_BUGGIFY] = NS(30),        [EDO__WORK_INODE] = NS(250),
 };
 #define FORK_COST EDO_US(550)
 
@@ -34,6 +35,7 @@ void edo__work_end(void) {
     edo__work_done[EDO__WORK_STEP] = verdict->steps;
     edo__work_done[EDO__WORK_DRAW] = verdict->draws;
     edo__work_done[EDO__WORK_NODE] = edo__node_count();
+    edo__work_done[EDO__WORK_FAULT] = verdict->fault_counts[EDO_INJECT_ANY];
     uint64_t total = 0;
     for (size_t kind = 0; kind < EDO__WORK_KINDS; kind++)
         total += edo__work_done[kind] * costs[kind];

@@ -2,6 +2,7 @@
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/event_log.h"
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/core/work.h"
 #include "runtime/sim/disk/disk.h"
 #include "runtime/sim/disk/tree.h"
 
@@ -46,6 +47,7 @@ struct edo__inode *edo__inode_new(struct edo__disk *disk, mode_t mode, const cha
     size_t target_size = target ? strlen(target) + 1 : 0;
     struct edo__inode *inode = edo__sim_new(sizeof *inode + target_size);
     if (target) memcpy(inode->target, target, target_size);
+    EDO__COUNT_WORK(INODE, 1);
     inode->id = ++disk->inodes_made;
     inode->type = mode & S_IFMT;
     inode->access.permissions = inode->durable_access.permissions = mode & ALLPERMS;

@@ -3,6 +3,7 @@
 
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/core/work.h"
 #include "runtime/sim/fault/kind.h"
 #include "runtime/sim/fault/site.h"
 #include "runtime/task/random.h"
@@ -34,6 +35,7 @@ static bool draw_for_site(struct edo__site *state, const struct edo__call *call,
 static bool strikes(struct edo__site *state, struct edo__call call, double probability,
                     unsigned active_one_in) {
     edo_node *node = call.node;
+    EDO__COUNT_WORK(BUGGIFY, 1);
     edo__fault_count_call(node);
     bool by_chance = draw_for_site(state, &call, probability, active_one_in);
     state->known = true;

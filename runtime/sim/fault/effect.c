@@ -30,32 +30,21 @@ static const struct edo__effect **owner(edo_node *node, edo_fault_kind kind) {
     return &edo__node_faults(node)->active[edo__takes_zone(kind) ? EDO_INJECT_KILL : kind];
 }
 
+static void set_owner(edo_node *node, edo_fault_kind kind, const struct edo__effect *effect) {
+    *owner(node, kind) = effect;
+    edo__census_note(node);
+}
+
 const edo_fault *edo__crash_of(const edo_node *node) {
     const struct edo__effect *crash = edo__node_faults(node)->active[EDO_INJECT_KILL];
     return crash ? crash->fault : NULL;
-}
-
-size_t edo__nodes_struck_down(void) {
-    static uint64_t mark;
-    mark++;
-    size_t count = 0;
-    EDO__EACH_NAMED (node, NULL, EDO_MAX_NODES) {
-        const struct edo__node_faults *state = edo__node_faults(node);
-        if (!state->active[EDO_INJECT_KILL] && !state->active[EDO_INJECT_PAUSE] &&
-            !state->restart &&
-            !(node->state != EDO__UP && node->options.restart_on_exit && node->boots > 0))
-            continue;
-        count += !state->zone || state->zone->mark != mark;
-        if (state->zone) state->zone->mark = mark;
-    }
-    return count;
 }
 
 void edo__faults_node_exits(edo_node *node) {
     const struct edo__effect *crash = edo__node_faults(node)->active[EDO_INJECT_KILL];
     /* A test that asks for a power cut just after a last call wants it, exit or not. */
     if (crash && !(crash->fault->by_hand && edo__takes_zone(crash->fault->kind)))
-        edo__node_faults(node)->active[EDO_INJECT_KILL] = NULL;
+        set_owner(node, EDO_INJECT_KILL, NULL);
 }
 
 /* Without a list, a fault spares what the automatic ones do. */
@@ -87,7 +76,7 @@ static void undo(struct edo__effect *effect, bool is_one_of_many) {
     EDO__CALL_SUBSYSTEMS(fault_ends, fault, effect->node_count);
     EDO__EACH_NAMED (node, fault->node, effect->node_count) {
         if (*owner(node, fault->kind) != effect) continue;
-        *owner(node, fault->kind) = NULL;
+        set_owner(node, fault->kind, NULL);
         if (fault->kind == EDO_INJECT_PAUSE)
             edo__node_resume(node);
         else if (!edo__is_crash(fault->kind))
@@ -117,6 +106,7 @@ static void perform(void *arg) {
         if (fault->kind == EDO_INJECT_WIPE) EDO__CALL_SUBSYSTEMS(disk_lost, node);
         if (fault->kind == EDO_INJECT_PAUSE) node->paused = changes(fault, node) || node->paused;
         set_clock(node, fault->kind, fault->size);
+        edo__census_note(node);
     }
     if (fault->kind == EDO_INJECT_VANISH) {
         edo__list_remove(&effect->link);
@@ -150,7 +140,7 @@ void edo__effect_start(const edo_fault *fault) {
     bool hits_caller = false;
     EDO__EACH_NAMED (node, fault->node, EDO_MAX_NODES) {
         if (is_counted(fault->kind) || vanishes || !changes(fault, node)) continue;
-        *owner(node, fault->kind) = effect;
+        set_owner(node, fault->kind, effect);
         matters = true;
         hits_caller |= node == edo__world.node;
     }

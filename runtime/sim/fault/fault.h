@@ -16,6 +16,11 @@ struct edo__node_faults {
     const edo_fault *restart;     /* from its SIGTERM until the next boot */
     struct edo__event grace_ends; /* of that restart */
     struct edo__zone *zone;       /* or NULL */
+    struct edo__census_entry {
+        unsigned standing; /* as it was last counted */
+        bool has_changed;
+        edo_node *next; /* that has changed */
+    } census;
 };
 
 extern struct edo__subsystem edo__fault_subsystem;

@@ -97,6 +97,14 @@ void edo__faults_node_exits(edo_node *node);
 const edo_fault *edo__crash_of(const edo_node *node);
 /* Undoes the faults that the test injected, or with false the automatic ones. */
 void edo__effects_undo(bool by_hand);
+
+/* ---- census.c ---- */
+
+void edo__census_begin(void);
+/* Call it with each change to a node's state, or to its crash, pause or restart. */
+void edo__census_note(edo_node *node);
+/* Any node that the crash, which is no wipe, can strike if there is no cap, or NULL. */
+edo_node *edo__census_draw(edo_fault_kind kind);
 /* Counts the nodes that are down or paused, or about to be, except those that have exited for good.
  * A zone counts once. */
 size_t edo__nodes_struck_down(void);
@@ -138,8 +146,8 @@ struct edo__zone {
     struct edo__entry by_name;
     edo_node **nodes;
     size_t count, capacity;
-    const char *names; /* of them all, or NULL until it is needed */
-    uint64_t mark;     /* for whoever counts zones */
+    const char *names;  /* of them all, or NULL until it is needed */
+    size_t struck_down; /* of its nodes, as census.c last counted */
 };
 
 void edo__zones_begin(void);

@@ -157,16 +157,19 @@ static edo_node *reset_peer(edo_node *node, const char *peers, uint64_t nth) {
     return NULL;
 }
 
+static bool is_candidate(edo_fault_kind kind, const char *names, edo_node *node) {
+    if (edo__is_crash(kind)) return edo__can_strike_down(kind, node, SIZE_MAX);
+    if (edo__fault_kinds[kind].group == EDO_FAULT_CLOCK) return node->index > 0;
+    if (kind == EDO_INJECT_VANISH && !names && !node->is_workload) return false;
+    if (kind == EDO_INJECT_RESET || kind == EDO_INJECT_VANISH)
+        return reset_peer(node, NULL, 1) != NULL;
+    return true;
+}
+
 static void find_candidates(edo_fault_kind kind, const char *names, const edo_node *but) {
     targets.count = 0;
     EDO__EACH_NAMED (node, names, EDO_MAX_NODES) {
-        bool fits = node != but;
-        if (edo__is_crash(kind)) fits = edo__can_strike_down(kind, node, SIZE_MAX);
-        if (edo__fault_kinds[kind].group == EDO_FAULT_CLOCK) fits = node->index > 0;
-        if (kind == EDO_INJECT_VANISH) fits = names || node->is_workload;
-        if (kind == EDO_INJECT_RESET || kind == EDO_INJECT_VANISH)
-            fits = fits && reset_peer(node, NULL, 1) != NULL;
-        if (!fits) continue;
+        if (node == but || !is_candidate(kind, names, node)) continue;
         EDO__MAKE_ROOM(targets.nodes, targets.capacity, targets.count);
         targets.nodes[targets.count++] = node;
     }
@@ -181,10 +184,34 @@ static edo_node *take_any(void) {
     return node;
 }
 
-static bool is_candidate(const edo_node *node) {
-    for (size_t i = 0; i < targets.count; i++)
-        if (targets.nodes[i] == node) return true;
-    return false;
+/* Any node except `but`, which may be NULL. */
+static edo_node *draw_node(const edo_node *but) {
+    size_t count = edo__node_count() - (but != NULL);
+    if (count == 0) return NULL;
+    size_t index = edo__choose("fault target", count);
+    return edo_sim_node_at(index + (but && index >= but->index));
+}
+
+/* Draws as take_any does, but lists the candidates only if it must. */
+static edo_node *draw_candidate(edo_fault_kind kind, const char *names, const edo_node *but) {
+    assert(!but || edo__cuts_links(kind));
+    if (!names && edo__cuts_links(kind)) return draw_node(but);
+    if (!names && edo__fault_kinds[kind].group == EDO_FAULT_CLOCK)
+        return draw_node(edo_sim_node_at(0));
+    if (!names && edo__is_crash(kind) && kind != EDO_INJECT_WIPE) return edo__census_draw(kind);
+    if (!names && kind == EDO_INJECT_WIPE && targets.first_wiped) {
+        const char *zone = targets.first_wiped->options.zone;
+        names = zone ? edo_sim_zone_nodes(zone) : targets.first_wiped->name;
+    }
+    find_candidates(kind, names, but);
+    return take_any();
+}
+
+static void drop_candidate(const edo_node *node) {
+    size_t i = 0;
+    while (i < targets.count && targets.nodes[i] != node) i++;
+    assert(i < targets.count);
+    targets.nodes[i] = targets.nodes[--targets.count];
 }
 
 /* Moves the candidates that are in the node's zone to that side, or with NULL drops them. */
@@ -213,16 +240,19 @@ static void choose_sides(const edo_node *first) {
 }
 
 static void choose_links(edo_fault *fault, const edo_fault *aim, const edo_node *node) {
-    find_candidates(fault->kind, aim->peer, node);
     /* An aim that has the same nodes on both sides leaves the shape and the direction open. */
     bool directed =
         aim->node && aim->peer ? strcmp(aim->node, aim->peer) != 0 : aim->node || aim->peer;
-    if (fault->kind == EDO_INJECT_CLOG || directed) {
+    if (fault->kind == EDO_INJECT_CLOG) {
+        const edo_node *peer = draw_candidate(fault->kind, aim->peer, node);
         add_name(&targets.sides[0], node);
-        size_t peers = fault->kind == EDO_INJECT_CLOG ? 1 : targets.count;
-        for (const edo_node *peer; peers-- > 0 && (peer = take_any());)
-            add_name(&targets.sides[1], peer);
+        if (peer) add_name(&targets.sides[1], peer);
+    } else if (directed) {
+        find_candidates(fault->kind, aim->peer, node);
+        add_name(&targets.sides[0], node);
+        for (const edo_node *peer; (peer = take_any());) add_name(&targets.sides[1], peer);
     } else {
+        find_candidates(fault->kind, aim->peer, node);
         choose_sides(node);
     }
     bool reversed = fault->kind == EDO_INJECT_ONE_WAY && !directed && edo__choose("direction", 2);
@@ -230,12 +260,26 @@ static void choose_links(edo_fault *fault, const edo_fault *aim, const edo_node 
     fault->peer = targets.sides[!reversed].bytes;
 }
 
+/* Extends a power cut from the node's zone to as many others as the cap allows. */
+static void add_rest_of_site(const char *names, const edo_node *node, size_t most_down) {
+    size_t down = edo__nodes_struck_down() + 1;
+    if (down >= most_down) return;
+    find_candidates(EDO_INJECT_POWER_CUT, names, NULL);
+    drop_candidate(node);
+    take_zone(NULL, node);
+    for (; down < most_down && (node = take_any()); down++) {
+        add_zone(&targets.sides[0], EDO_INJECT_POWER_CUT, node);
+        take_zone(NULL, node);
+    }
+}
+
 bool edo__fault_targets_draw(edo_fault *fault, const edo_fault *aim, edo_node *victim,
                              size_t most_down) {
     targets.sides[0].length = targets.sides[1].length = 0;
-    find_candidates(fault->kind, aim->node, NULL);
-    if (victim && !is_candidate(victim)) return false;
-    edo_node *node = victim ? victim : take_any();
+    if (victim &&
+        !(edo__names_include(aim->node, victim) && is_candidate(fault->kind, aim->node, victim)))
+        return false;
+    edo_node *node = victim ? victim : draw_candidate(fault->kind, aim->node, NULL);
     if (!node || aim->path) return false;
     fault->node = node->name;
     if (edo__cuts_links(fault->kind)) {
@@ -253,11 +297,8 @@ bool edo__fault_targets_draw(edo_fault *fault, const edo_fault *aim, edo_node *v
     if (fault->kind == EDO_INJECT_WIPE && !targets.first_wiped) targets.first_wiped = node;
     bool whole_site = fault->kind == EDO_INJECT_POWER_CUT && !victim &&
                       edo__choose("outage", ALL_AT_ONCE_ONE_IN) == 0;
-    size_t down = whole_site ? edo__nodes_struck_down() : 0;
-    do {
-        add_zone(&targets.sides[0], fault->kind, node);
-        take_zone(NULL, node);
-    } while (whole_site && ++down < most_down && (node = take_any()));
+    add_zone(&targets.sides[0], fault->kind, node);
+    if (whole_site) add_rest_of_site(aim->node, node, most_down);
     fault->node = targets.sides[0].bytes;
     return true;
 }

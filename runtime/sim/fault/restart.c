@@ -31,6 +31,7 @@ static void terminate(void *record) {
         struct edo__node_faults *state = edo__node_faults(node);
         edo_duration grace = node->options.grace_period;
         state->restart = fault;
+        edo__census_note(node);
         state->grace_ends.fire = kill_after_grace;
         edo__event_after(&state->grace_ends, grace ? grace : DEFAULT_GRACE_PERIOD);
         EDO__CALL_SUBSYSTEMS(signal, node, SIGTERM);

@@ -5,6 +5,7 @@
 static void run_begins(void) {
     edo__sites_begin();
     edo__zones_begin();
+    edo__census_begin();
     edo__faults_begin();
 }
 
@@ -24,16 +25,19 @@ static void node_made(edo_node *node) {
 static void node_down(edo_node *node) {
     edo__node_faults(node)->active[EDO_INJECT_NO_DESCRIPTORS] = NULL;
     edo__restart_node_down(node);
+    edo__census_note(node);
 }
 
 static void node_boots(edo_node *node) {
     edo__node_faults(node)->requests_in_boot = 0;
     edo__restart_node_boots(node);
     edo__node_faults(node)->active[EDO_INJECT_KILL] = NULL;
+    edo__census_note(node);
 }
 
 static void node_resumes(edo_node *node) {
     edo__node_faults(node)->active[EDO_INJECT_PAUSE] = NULL;
+    edo__census_note(node);
 }
 
 struct edo__subsystem edo__fault_subsystem = {
@@ -45,5 +49,6 @@ struct edo__subsystem edo__fault_subsystem = {
     .node_down = node_down,
     .runs_out = edo__shortage_strikes,
     .node_resumes = node_resumes,
+    .main_returned = edo__census_note,
     .node_exits = edo__faults_node_exits,
 };

@@ -253,7 +253,7 @@ static void add_owner(struct key key, const edo_task *task, enum edo__lock_mode 
     ownership->shared = mode == EDO__LOCK_READ;
     ownership->orders = false;
     if (task->in_domain)
-        edo__held_lock_link(&ownership->hold, task);
+        edo__held_lock_link(&ownership->hold, task, false);
     else
         edo__list_push(&key.node->domain.held_locks, &ownership->hold.link);
     ownership->hold.taken_at = caller;

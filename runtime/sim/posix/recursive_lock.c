@@ -27,7 +27,7 @@ static bool try_acquire(struct edo__recursive_lock *lock) {
     if (lock->depth++ > 0 || !edo__world.sim_task) return true;
     const struct edo__program_call *call = edo__world.sim_task->call;
     lock->taken_at = call ? call->caller : NULL;
-    edo__world.sim_task->domain_member.locks_held++;
+    edo__member_takes_lock(&edo__world.sim_task->domain_member, false);
     return true;
 }
 

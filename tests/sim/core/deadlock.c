@@ -93,6 +93,30 @@ PLAIN_TEST(a_cycle_fails_when_it_forms_and_says_who_waits_for_what_and_where) {
     }
 }
 
+/* The first task is handed a lock that the second already waits for. */
+static int queue_and_cross(void *side) {
+    if (SIDE == 1) CHECK_OK(edo_mutex_lock(mutexes[1]));
+    pause_for(1 + SIDE);
+    CHECK_OK(edo_mutex_lock(mutexes[0]));
+    EDO_AUTO(edo_mutex) unwanted = NULL;
+    CHECK_OK(edo_mutex_new(&unwanted) || edo_mutex_lock(unwanted));
+    return edo_mutex_lock(mutexes[1]);
+}
+
+static int hand_a_lock_to_a_queue(void *arg) {
+    make_locks();
+    CHECK_OK(edo_mutex_lock(mutexes[0]));
+    for (int i = 0; i < 2; i++) tasks[i] = start(queue_and_cross, &sides[i]);
+    pause_for(3);
+    edo_mutex_unlock(mutexes[0]);
+    return edo_sleep(EDO_SEC(3600));
+}
+
+PLAIN_TEST(a_cycle_can_go_through_a_wait_that_began_under_an_earlier_holder) {
+    expect_failure(hand_a_lock_to_a_queue, NULL, (edo_sim_options){.seeds = 1}, EDO_SIM_DEADLOCK,
+                   CYCLE ", at 0.003000000 s");
+}
+
 static int cross_without_a_wait(void *side) {
     CHECK_OK(edo_mutex_lock(mutexes[SIDE]) || edo_mutex_lock(mutexes[!SIDE]));
     for (int i = 0; i < 2; i++) edo_mutex_unlock(mutexes[i]);

@@ -167,6 +167,25 @@ TEST(the_cap_is_reached_and_never_passed) {
     CHECK_EQ(most, 2);
 }
 
+TEST(crashes_reach_every_node_of_a_crowd_alike_except_the_spared, .seeds = 2) {
+    enum { NODES = 150, EACH = 100 };
+    for (int i = 1; i <= NODES; i++) {
+        char name[16];
+        (void)snprintf(name, sizeof name, "n%d", i);
+        START(name, idle, .spared = i % 3 == 0);
+        if (i == NODES / 2) CHECK_OK(edo_sim_set_rate(EDO_INJECT_KILL, 10));
+        pass_time(EDO_MS(20));
+    }
+    pass_time(EDO_SEC(NODES * 2 / 3 * EACH / 10));
+    for (size_t i = 1; i <= NODES; i++) {
+        uint64_t kills = edo_sim_node_boots(edo_sim_node_at(i)) - 1;
+        if (i % 3 == 0)
+            CHECK_EQ(kills, 0);
+        else
+            CHECK_BETWEEN(kills, EACH / 2, EACH * 3 / 2);
+    }
+}
+
 static int exit_at_once(void *arg) {
     return 0;
 }
