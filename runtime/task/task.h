@@ -37,12 +37,14 @@ struct edo_task {
     bool killed;    /* its domain crashed */
     bool migratable;
     bool inline_files;
+    bool high_priority;
     uint8_t stack_class;
     bool job;              /* it was spawned as a blocking job */
     bool stack_measured;   /* set as it finishes, in a run with stack marks */
     struct edo__lock lock; /* for joiners, finished and stack_measured */
     atomic_bool finished;
-    uint16_t shard; /* whose list it is in */
+    uint16_t shard;        /* whose list it is in */
+    uint16_t asked_worker; /* 1 + the index of the worker that it must start on, or 0 */
     edo__refs refs;
     int result;
 
