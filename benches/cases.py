@@ -1,10 +1,12 @@
 """What is measured, and the targets."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import measure
+
+MIGRATABLE = "edo-migratable"
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,8 @@ class Case:
     workload: str = ""  # its name in the programs, if that is another
     backends: tuple[str, ...] = ()  # its columns in the table of edo's backends and drivers
     headline: bool = True  # is in the chart
-    limit: float | None = None  # for a cost that is no ratio: the most, on one worker
+    limit: float | None = None  # for a cost that is no ratio: the most
+    limit_workers: tuple[int, ...] = (1,)
     sample: Callable[[measure.Trial], float] = measure.time_per_operation
     unit: str = "ns"
     once: bool = False  # the figure does not vary, so one round is enough
@@ -47,7 +50,7 @@ class Case:
                 wanted.append((target.subject, workers))
                 wanted += [(peer, target.peer_workers or workers) for peer in target.peers]
         if self.limit is not None:
-            wanted.append(("edo", 1))
+            wanted += [("edo", workers) for workers in self.limit_workers]
         by_workers = sorted(wanted, key=lambda entrant: entrant[1])
         return list(dict.fromkeys(by_workers + [BACKENDS[column] for column in self.backends]))
 
@@ -64,10 +67,31 @@ REAL, SIMULATOR = ALL[:-1], ALL[-1:]
 NO_IO = ALL[:2] + SIMULATOR  # the driver has no part in these
 
 
-def talking(name: str, title: str, count: int, *alone: Target) -> tuple[Case, Case]:
-    return (Case(name, title, count, (*alone, Target(1.5, workers=(2,))), backends=NO_IO),
+def both_ways(*targets: Target) -> tuple[Target, ...]:
+    """Migratable tasks have the same targets as pinned ones."""
+    return (*targets, *(replace(target, subject=MIGRATABLE) for target in targets))
+
+
+def talking(name: str, title: str, count: int, in_groups: float,
+            *alone: Target) -> tuple[Case, Case]:
+    return (Case(name, title, count, both_ways(*alone, Target(1.5, workers=(2,))), backends=NO_IO),
             Case(f"{name}-groups", "the same in 64 groups", 4 * MILLION,
-                 (Target(1.0, workers=(2,)),), headline=False))
+                 both_ways(Target(in_groups, workers=(2,))), headline=False))
+
+
+def notifying(name: str, title: str) -> tuple[Case, Case]:
+    return (Case(name, title, MILLION, both_ways(*on_each(0.5, 0.6)), headline=False),
+            Case(f"{name}-one-core", "the same on one core, in CPU time", MILLION // 4,
+                 both_ways(Target(1.0, workers=(2,))), name, headline=False,
+                 sample=measure.cpu_on_one_core))
+
+
+def pattern(name: str, title: str, count: int, ratio: float = 1.0) -> Case:
+    return Case(name, title, count, both_ways(Target(ratio)), headline=False)
+
+
+def on_each(one_worker: float, two_workers: float) -> tuple[Target, Target]:
+    return on_one(one_worker), Target(two_workers, workers=(2,))
 
 
 def on_one(ratio: float, peer: str = "tokio", subject: str = "edo") -> Target:
@@ -95,17 +119,37 @@ FLAT = (Target(1.25, ("edo",), subject="edo-10x"),)
 MILLION = 1_024_000  # about, and divisible among 64 groups of 64 tasks
 
 CASES = (
-    Case("spawn", "spawn and join, batches of 1,000", 2_000_000, (Target(0.5),), backends=NO_IO),
+    Case("spawn", "spawn and join, batches of 1,000", 2_000_000, both_ways(Target(0.5)),
+         backends=NO_IO),
+    Case("skynet", "a tree of spawns with a million leaves", 1_000_000, both_ways(Target(0.4))),
+    Case("thread-spawn", "spawn from a plain thread", 500_000, both_ways(*on_each(0.8, 0.9))),
+    Case("run", "start and end a run", 1000, on_each(3, 1.2), headline=False),
     Case("sleepers", "100,000 tasks that each sleep once", 100_000, (Target(1.0, ("go",)),),
          backends=NO_IO),
-    Case("yield", "two tasks yielding", 4_000_000, (Target(0.15),), backends=NO_IO),
-    Case("yield-many", "1,000 tasks yielding", 4_000_000, (Target(0.6),), backends=NO_IO),
+    Case("yield", "two tasks yielding", 4_000_000, both_ways(Target(0.15)), backends=NO_IO),
+    Case("yield-many", "1,000 tasks yielding", 4_000_000, both_ways(Target(0.6)), backends=NO_IO),
     Case("yield-mixed", "1,000 tasks yielding from mixed call chains", 4_000_000, (Target(1.0),)),
-    *talking("ping", "round trip over two channels of 1", MILLION, on_one(0.35)),
-    *talking("timed-ping", "round trip, a timeout on each receive", MILLION, on_one(0.35)),
-    *talking("fan-in", "four senders into a channel of 1,024", 4 * MILLION, on_one(0.4),
+    *talking("ping", "round trip over two channels of 1", MILLION, 0.8, on_one(0.35)),
+    *talking("timed-ping", "round trip, a timeout on each receive", MILLION, 0.8, on_one(0.4)),
+    *talking("fan-in", "four senders into a channel of 1,024", 4 * MILLION, 1.0, on_one(0.4),
              on_one(1.0, "go")),
-    *talking("mutex", "contended mutex, 64 tasks", MILLION, on_one(0.5)),
+    *talking("mutex", "contended mutex, 64 tasks", MILLION, 0.8, on_one(0.5)),
+    Case("actor", "an actor with 64 clients and oneshot replies", MILLION,
+         both_ways(*on_each(0.6, 0.9))),
+    *notifying("notify", "two tasks notifying each other, spawned after 0.5 ms of work"),
+    *notifying("notify-split", "two tasks notifying each other, spawned 0.5 ms of work apart"),
+    Case("unix-ping", "round trip over a Unix pair", 50_000, both_ways(*on_each(0.9, 1.05))),
+    Case("tokens", "cancel 100 tokens that tasks await", 500_000, both_ways(*on_each(0.6, 0.8))),
+    Case("tokens-alone", "make, cancel and await a token in one task", 2_000_000,
+         both_ways(*on_each(0.6, 0.8)), headline=False),
+    pattern("fan-out", "fan-out to a set of 100 tasks, and back", 1_000_000),
+    pattern("pool", "tasks limited to 64 by a semaphore", MILLION),
+    pattern("pipeline", "a pipeline of 8 stages", 500_000),
+    pattern("broadcast", "broadcast to 64 subscribers", 4 * MILLION),
+    pattern("burst", "bursts of 64 CPU-bound tasks", 3200, 1.05),
+    pattern("beside", "a spawner that computes beside its child", 1500, 1.05),
+    Case("skewed", "64 long-lived tasks, the busy ones on one worker", 3200,
+         (Target(1.05, workers=(2,), subject=MIGRATABLE),)),
     *serving("hello", "HTTP hello", "http-server", "hello"),
     *serving("echo", "1 KiB echo", "echo-server", "echo"),
     Case("connect", "connect, one request, close", 16, (Target(1.0),), "http-server", REAL,
@@ -120,6 +164,8 @@ CASES = (
          unit="KiB", once=True, fit=measure.tasks_that_fit),
     Case("idle-connection", "memory of an idle connection", 5000, workload="http-server", limit=6,
          sample=measure.kib_per_connection, unit="KiB", once=True),
+    Case("skynet-memory", "peak memory of the tree of spawns", 1_000_000, workload="skynet",
+         limit=64, limit_workers=(1, 2), sample=measure.peak_megabytes, unit="MB"),
     Case("more-spawns", "task, in batches of 1,000", 2_000_000, FLAT, "spawn",
          tenfold=("spawn-10000", 2_000_000)),
     Case("more-sleepers", "task and timer, of 100,000 sleepers", 100_000, FLAT, "sleepers",

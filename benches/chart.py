@@ -17,7 +17,8 @@ def chart(figures: dict[str, Any]) -> str:
     rows: dict[str, list[dict[str, Any]]] = {}
     for case in figures["cases"]:
         for one in case["comparisons"]:
-            if case["headline"] and not one["against"].startswith("edo"):
+            if (case["headline"] and one["subject"] != "edo-migratable"
+                    and not one["against"].startswith("edo")):
                 rows.setdefault(f"{case['title']}, against {one['against']}", []).append(one)
     width, height = LEFT + SCALE * LONGEST + 50, TOP + ROW * len(rows) + 10
     parts = [f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height}" '

@@ -4,7 +4,7 @@ import contextlib
 import mmap
 import socket
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import machine
 import processes
@@ -26,14 +26,25 @@ class Trial:
     workload: str
     workers: int
     count: int
+    cores: int | None = None  # if not one for each worker
 
     def command(self) -> list[str]:
         arguments = [self.workload, str(self.workers), str(self.count)]
-        return processes.pinned([*self.program, *arguments], machine.CPUS[:self.workers])
+        return processes.pinned([*self.program, *arguments],
+                                machine.CPUS[:self.cores or self.workers])
 
 
 def time_per_operation(trial: Trial) -> float:
     return _finish(trial)["nanoseconds"] / trial.count
+
+
+def cpu_on_one_core(trial: Trial) -> float:
+    """Nanoseconds for each operation, with all workers on the same core."""
+    return _finish(replace(trial, cores=1))["cpu"] / trial.count
+
+
+def peak_megabytes(trial: Trial) -> float:
+    return _finish(trial)["peak"] / 1e6
 
 
 def kib_per_operation(trial: Trial) -> float:

@@ -1,13 +1,16 @@
 workload_sources = files(
+  'workloads/balance.c',
   'workloads/channels.c',
   'workloads/files.c',
   'workloads/http.c',
   'workloads/main.c',
   'workloads/memory.c',
-  'workloads/tasks.c')
+  'workloads/spawns.c',
+  'workloads/tasks.c',
+  'workloads/usage.c',
+  'workloads/wakes.c')
 
-# Static, as the peers are.
-executable('bench-edo', workload_sources, dependencies: edo_static_dep)
+executable('bench-edo', workload_sources, dependencies: edo_dep)
 executable('bench-edo-sim', workload_sources, 'workloads/cluster.c', dependencies: edo_sim_dep)
 executable('bench-load', 'load.c')
 executable('bench-liburing', 'peers/liburing.c', dependencies: [liburing, threads])

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 import machine
-from cases import BACKENDS
+from cases import BACKENDS, MIGRATABLE
 from results import Result, Series
 
 FORMAT_VERSION = 2
@@ -44,14 +44,14 @@ def _case_record(result: Result) -> dict[str, object]:
                          "peer": one.peer.variant, "ratio": one.ratio, "target": one.target,
                          "against": one.against, "met": one.met} for one in result.comparisons()],
         "limit": result.case.limit,
-        "within_limit": result.within_limit(),
+        "within_limit": all(met for _, met in result.limited()) if result.limited() else None,
     }
 
 
 def _against_peers(results: Sequence[Result]) -> str:
-    rows = [[result.case.title, str(one.subject.workers), _figure(one.subject, result),
-             _figure(one.peer, result), one.peer.variant, f"{one.ratio:.2f}", f"≤ {one.target}",
-             _verdict(one.met)]
+    rows = [[result.case.title + (", migratable" if one.subject.runtime == MIGRATABLE else ""),
+             str(one.subject.workers), _figure(one.subject, result), _figure(one.peer, result),
+             one.peer.variant, f"{one.ratio:.2f}", f"≤ {one.target}", _verdict(one.met)]
             for result in results for one in result.comparisons()]
     return _table(["case", "workers", "edo", "peer", "best peer", "ratio", "target", "result"],
                   rows)
@@ -59,13 +59,13 @@ def _against_peers(results: Sequence[Result]) -> str:
 
 def _against_limits(results: Sequence[Result]) -> str:
     limited = [result for result in results if result.case.limit is not None]
-    rows = [[result.case.title, f"{result.count:,}", _figure(result.best(1, "edo"), result),
-             f"≤ {result.case.limit} {result.case.unit}", _verdict(bool(result.within_limit()))]
-            for result in limited]
+    rows = [[result.case.title, str(one.workers), f"{result.count:,}", _figure(one, result),
+             f"≤ {result.case.limit} {result.case.unit}", _verdict(met)]
+            for result in limited for one, met in result.limited()]
     notes = [f"Only {result.count:,} of {result.case.count:,} were tried for the "
              f"{result.case.title}: {result.why_fewer}." for result in limited if result.why_fewer]
-    return "\n\n".join([_table(["case", "in one process", "edo", "target", "result"], rows),
-                        *notes])
+    head = ["case", "workers", "in one process", "edo", "target", "result"]
+    return "\n\n".join([_table(head, rows), *notes])
 
 
 def _growth(results: Sequence[Result]) -> str:

@@ -68,10 +68,12 @@ class Result:
                            "the best runtime" if len(target.peers) > 1 else target.peers[0])
                 for target in self.case.targets for workers in target.workers]
 
-    def within_limit(self) -> bool | None:
+    def limited(self) -> list[tuple[Series, bool]]:
+        """The series that have a limit, and whether each keeps it."""
         if self.case.limit is None:
-            return None
-        return self.best(1, "edo").median <= self.case.limit
+            return []
+        return [(one, one.median <= self.case.limit)
+                for one in (self.best(workers, "edo") for workers in self.case.limit_workers)]
 
 
 def run_case(case: Case, runtimes: Mapping[str, Runtime], rounds: int) -> Result:

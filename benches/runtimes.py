@@ -30,9 +30,9 @@ class Runtime:
 
 
 def in_c(program: str, name: str, *environment: str,
-         package: str = "") -> Callable[[Path], Runtime]:
+         package: str = "", arguments: tuple[str, ...] = ()) -> Callable[[Path], Runtime]:
     def prepare(build: Path) -> Runtime:
-        runtime = _from_meson(build, program, name, *environment)
+        runtime = _from_meson(build, program, name, environment, arguments)
         version = _output("pkg-config", "--modversion", package) if package else runtime.version
         return Runtime(version, runtime.variants)
     return prepare
@@ -62,6 +62,8 @@ def in_rust(name: str, package: str = "", crate: str = "") -> Callable[[Path], R
 
 RUNTIMES: dict[str, Callable[[Path], Runtime]] = {
     "edo": in_c("bench-edo", "edo", "EDO_DRIVER=uring"),
+    "edo-migratable": in_c("bench-edo", "edo-migratable", "EDO_DRIVER=uring",
+                           arguments=("migratable",)),
     "edo-10x": in_c("bench-edo", "edo, ten times as many", "EDO_DRIVER=uring"),
     "edo-epoll": in_c("bench-edo", "edo-epoll", "EDO_DRIVER=epoll"),
     "edo-sim": in_c("bench-edo-sim", "edo-sim"),
@@ -76,7 +78,8 @@ RUNTIMES: dict[str, Callable[[Path], Runtime]] = {
 }
 
 
-def _from_meson(build: Path, program: str, name: str, *environment: str) -> Runtime:
+def _from_meson(build: Path, program: str, name: str, environment: tuple[str, ...],
+                arguments: tuple[str, ...]) -> Runtime:
     path = build / "benches" / program
     if not path.is_file():
         raise Failure(f"{path} is missing: build with --buildtype=release -Dbenches=true")
@@ -87,7 +90,7 @@ def _from_meson(build: Path, program: str, name: str, *environment: str) -> Runt
     sources = next(target["target_sources"] for target in targets if target["name"] == program)
     compiler = _output(*sources[0]["compiler"], "--version").splitlines()[0]
     return Runtime(f"{project['version']} ({buildtype}, {compiler})",
-                   (Variant(name, ("env", *environment, str(path))),))
+                   (Variant(name, ("env", *environment, str(path), *arguments)),))
 
 
 def _cargo_build(build: Path, program: str) -> str:

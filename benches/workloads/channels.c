@@ -1,17 +1,13 @@
 /* Workloads whose tasks talk, through channels or a mutex. */
 #include "workload.h"
 
-enum { SENDERS = 4 };
+enum { SENDERS = 4, CLIENTS = 64, STAGES = 8 };
 
 struct party {
     const struct job *job;
     edo_chan *in, *out;
     uint64_t first;
 };
-
-static void start(edo_joinset *tasks, edo_fn fn, struct party *party) {
-    EDO_ALWAYS(edo_joinset_spawn(tasks, NULL, fn, party, NULL) == 0, "task is spawned");
-}
 
 static int receive(const struct job *job, edo_chan *chan, uint64_t *number) {
     if (!job->timed) return edo_chan_recv(chan, number);
@@ -34,8 +30,7 @@ static int sleep_long(void *arg) {
 
 int ping(void *arg) {
     struct job *job = arg;
-    for (unsigned i = 0; i < job->idle_timers; i++)
-        EDO_ALWAYS(edo_spawn(NULL, sleep_long, NULL, NULL) == 0, "task is spawned");
+    for (unsigned i = 0; i < job->idle_timers; i++) start_detached(sleep_long, NULL);
     EDO_AUTO(edo_chan) questions = NULL;
     EDO_AUTO(edo_chan) answers = NULL;
     struct party partner = {.job = job};
@@ -45,7 +40,7 @@ int ping(void *arg) {
                "all is made");
     partner.in = questions;
     partner.out = answers;
-    start(tasks, answer, &partner);
+    start_in(tasks, answer, &partner);
     uint64_t done = 0;
     for (uint64_t echo = 0; done < job->count; done++)
         EDO_ALWAYS(edo_chan_send(questions, &done) == 0 && receive(job, answers, &echo) == 0 &&
@@ -74,7 +69,7 @@ int fan_in(void *arg) {
                "all is made");
     for (unsigned i = 0; i < SENDERS; i++) {
         senders[i] = (struct party){.job = job, .out = chan, .first = i};
-        start(tasks, send_share, &senders[i]);
+        start_in(tasks, send_share, &senders[i]);
     }
     uint64_t done = 0, sum = 0;
     for (uint64_t number; done < job->count && edo_chan_recv(chan, &number) == 0; done++)
@@ -113,4 +108,81 @@ int contend(void *arg) {
     job->shared = NULL;
     job->done = guarded.count;
     return rc;
+}
+
+struct request {
+    uint64_t number;
+    edo_chan *reply;
+};
+
+static int act(void *mailbox) {
+    for (struct request request; edo_chan_recv(mailbox, &request) == 0;) {
+        uint64_t next = request.number + 1;
+        EDO_ALWAYS(edo_chan_send(request.reply, &next) == 0, "the reply is sent");
+        edo_chan_unref(request.reply);
+    }
+    return 0;
+}
+
+static int ask_actor(void *arg) {
+    struct job *job = arg;
+    while (job->done < job->count) {
+        EDO_AUTO(edo_chan) reply = NULL;
+        EDO_ALWAYS(edo_oneshot_new(&reply, sizeof(uint64_t)) == 0, "a oneshot is made");
+        struct request request = {job->done, edo_chan_ref(reply)};
+        EDO_ALWAYS(edo_chan_send(job->shared, &request) == 0 &&
+                       edo_chan_recv(reply, &job->done) == 0 && job->done == request.number + 1,
+                   "the next number comes back");
+    }
+    return 0;
+}
+
+int actor(void *arg) {
+    struct job *job = arg;
+    EDO_AUTO(edo_chan) mailbox = NULL;
+    EDO_ALWAYS(edo_chan_new(&mailbox, sizeof(struct request), CLIENTS) == 0, "a channel is made");
+    edo_task *task = start(act, mailbox);
+    job->shared = mailbox;
+    int rc = share_out(job, CLIENTS, ask_actor);
+    edo_chan_close(mailbox);
+    finish(task);
+    return rc;
+}
+
+static int produce(void *arg) {
+    const struct party *self = arg;
+    for (uint64_t number = 0, end = self->job->count; number < end; number++)
+        EDO_ALWAYS(edo_chan_send(self->out, &number) == 0, "the number is sent");
+    edo_chan_close(self->out);
+    return 0;
+}
+
+static int add_one(void *arg) {
+    const struct party self = *(const struct party *)arg;
+    for (uint64_t number; edo_chan_recv(self.in, &number) == 0;) {
+        number++;
+        EDO_ALWAYS(edo_chan_send(self.out, &number) == 0, "the number is sent");
+    }
+    edo_chan_close(self.out);
+    return 0;
+}
+
+int pipeline(void *arg) {
+    struct job *job = arg;
+    struct party stages[1 + STAGES];
+    edo_task *tasks[1 + STAGES];
+    edo_chan *last = NULL;
+    for (int i = 0; i <= STAGES; i++) {
+        stages[i] = (struct party){.job = job, .in = last};
+        EDO_ALWAYS(edo_chan_new(&last, sizeof(uint64_t), 16) == 0, "a channel is made");
+        stages[i].out = last;
+        tasks[i] = start(i ? add_one : produce, &stages[i]);
+    }
+    uint64_t done = 0;
+    for (uint64_t number; edo_chan_recv(last, &number) == 0; done++)
+        EDO_ALWAYS(number == done + STAGES, "each number has passed each stage");
+    for (int i = 0; i <= STAGES; i++) finish(tasks[i]);
+    for (int i = 0; i <= STAGES; i++) edo_chan_unref(stages[i].out);
+    job->done = done;
+    return 0;
 }

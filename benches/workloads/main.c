@@ -2,6 +2,7 @@
 #include "workload.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,6 +37,22 @@ static const struct workload {
     {"timed-ping-groups", ping, {.timed = true, .groups = 64}},
     {"fan-in", fan_in, {0}},
     {"fan-in-groups", fan_in, {.groups = 64}},
+    {"actor", actor, {0}},
+    {"pipeline", pipeline, {0}},
+    {"skynet", skynet, {0}},
+    {"fan-out", fan_out, {0}},
+    {"pool", limited_pool, {0}},
+    {"thread-spawn", spawn_from_thread, {0}},
+    {"run", count_run, {.rerun = true}},
+    {"notify", notify_in_turn, {0}},
+    {"notify-split", notify_in_turn, {.split = true}},
+    {"unix-ping", unix_ping, {0}},
+    {"tokens", cancel_waiters, {0}},
+    {"tokens-alone", cancel_alone, {0}},
+    {"broadcast", broadcast_to_all, {0}},
+    {"burst", compute_in_bursts, {0}},
+    {"beside", compute_beside_child, {0}},
+    {"skewed", compute_on_one_worker, {0}},
 #ifdef SIM
     {"sweep", NULL, {0}},
     {"sim-sleep", sleep_in_turn, {0}},
@@ -45,6 +62,8 @@ static const struct workload {
     {"sim-tcp-1000", simulated_round_trips, {.idle_nodes = 1000}},
 #endif
 };
+
+const edo_spawn_options *spawning;
 
 int share_out(struct job *job, unsigned tasks, edo_fn fn) {
     struct share {
@@ -56,30 +75,38 @@ int share_out(struct job *job, unsigned tasks, edo_fn fn) {
         shares[i].job = *job;
         shares[i].job.index = i;
         shares[i].job.count = (job->count + i) / tasks;
-        EDO_ALWAYS(edo_spawn(&shares[i].task, fn, &shares[i].job, NULL) == 0, "task is spawned");
+        shares[i].task = start(fn, &shares[i].job);
     }
     for (unsigned i = 0; i < tasks; i++) {
-        int result = -1;
-        EDO_ALWAYS(edo_join(shares[i].task, &result) == 0 && result == 0, "task does its share");
-        edo_task_unref(shares[i].task);
+        finish(shares[i].task);
         job->done += shares[i].job.done;
     }
     free(shares);
     return 0;
 }
 
-static int run_in_groups(void *arg) {
+static int run_body(void *arg) {
     struct workload *workload = arg;
-    return share_out(&workload->job, workload->job.groups, workload->root);
+    struct job *job = &workload->job;
+    return job->groups ? share_out(job, job->groups, workload->root) : workload->root(job);
+}
+
+/* The root itself never moves. */
+static int run_body_in_task(void *workload) {
+    finish(start(run_body, workload));
+    return 0;
 }
 
 static int run(struct workload *workload) {
-    edo_options options = {.workers = workload->job.workers};
+    struct job *job = &workload->job;
+    edo_options options = {.workers = job->workers};
 #ifdef SIM
-    if (!workload->root) return sweep(&workload->job);
+    if (!workload->root) return sweep(job);
 #endif
-    return workload->job.groups ? edo_run(run_in_groups, workload, &options)
-                                : edo_run(workload->root, &workload->job, &options);
+    int rc = 0;
+    for (uint64_t left = job->rerun ? job->count : 1; left > 0 && rc == 0; left--)
+        rc = edo_run(spawning ? run_body_in_task : run_body, workload, &options);
+    return rc;
 }
 
 static const struct workload *find_workload(const char *name) {
@@ -95,15 +122,26 @@ static uint64_t parse_positive(const char *text, uint64_t max) {
     return *end == '\0' && number <= max ? number : 0;
 }
 
-/* Only for use outside edo_run: inside a simulated run this clock is the virtual one. */
-static int64_t real_nanoseconds(void) {
+/* Only for use outside edo_run: inside a simulated run the clocks are virtual. */
+static int64_t nanoseconds_on(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return EDO_SEC(now.tv_sec) + now.tv_nsec;
 }
 
+static void *do_nothing(void *arg) {
+    return arg;
+}
+
+/* Until a process has had one, edo and glibc leave out their locked instructions. */
+static void have_second_thread(void) {
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, do_nothing, NULL) != 0) abort();
+    pthread_join(thread, NULL);
+}
+
 static int usage(const char *program) {
-    fprintf(stderr, "usage: %s WORKLOAD WORKERS COUNT\nworkloads:", program);
+    fprintf(stderr, "usage: %s [migratable] WORKLOAD WORKERS COUNT\nworkloads:", program);
     for (size_t i = 0; i < sizeof workloads / sizeof *workloads; i++)
         fprintf(stderr, " %s", workloads[i].name);
     fputc('\n', stderr);
@@ -111,23 +149,34 @@ static int usage(const char *program) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 4) return usage(argv[0]);
+    const char *program = argv[0];
+    if (argc == 5 && strcmp(argv[1], "migratable") == 0) {
+        static const edo_spawn_options migratable = {.migratable = true};
+        spawning = &migratable;
+        argv++;
+    } else if (argc != 4) {
+        return usage(program);
+    }
     const struct workload *found = find_workload(argv[1]);
-    if (!found) return usage(argv[0]);
+    if (!found) return usage(program);
     struct workload workload = *found;
     struct job *job = &workload.job;
     job->workers = (unsigned)parse_positive(argv[2], EDO_MAX_WORKERS);
     job->count = parse_positive(argv[3], INT64_MAX);
-    if (job->workers == 0 || job->count == 0) return usage(argv[0]);
+    if (job->workers == 0 || job->count == 0) return usage(program);
 
-    int64_t start = real_nanoseconds();
+    have_second_thread();
+    int64_t elapsed = -nanoseconds_on(CLOCK_MONOTONIC);
+    int64_t cpu = -nanoseconds_on(CLOCK_PROCESS_CPUTIME_ID);
     int rc = run(&workload);
-    int64_t elapsed = real_nanoseconds() - start;
+    cpu += nanoseconds_on(CLOCK_PROCESS_CPUTIME_ID);
+    elapsed += nanoseconds_on(CLOCK_MONOTONIC);
     if (rc != 0) {
         fprintf(stderr, "%s: %s\n", argv[1], strerror(-rc));
         return 1;
     }
-    printf("{\"done\": %" PRIu64 ", \"nanoseconds\": %" PRId64 ", \"bytes\": %" PRIu64 "}\n",
-           job->done, elapsed, job->bytes);
+    printf("{\"done\": %" PRIu64 ", \"nanoseconds\": %" PRId64 ", \"cpu\": %" PRId64
+           ", \"peak\": %" PRIu64 ", \"bytes\": %" PRIu64 "}\n",
+           job->done, elapsed, cpu, peak_bytes(), job->bytes);
     return 0;
 }

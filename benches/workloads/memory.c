@@ -2,25 +2,6 @@
 #include "workload.h"
 
 #include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-/* Resident memory and page tables, which are a tenth of a sparse stack's cost. */
-static uint64_t bytes_held(void) {
-    FILE *status = fopen("/proc/self/status", "r");
-    EDO_ALWAYS(status, "/proc/self/status opens");
-    uint64_t kib = 0;
-    int fields = 0;
-    for (char line[256]; fgets(line, sizeof line, status);) {
-        if (strncmp(line, "VmRSS:", 6) != 0 && strncmp(line, "VmPTE:", 6) != 0) continue;
-        kib += strtoull(line + 6, NULL, 10);
-        fields++;
-    }
-    fclose(status);
-    EDO_ALWAYS(fields == 2, "the kernel reports VmRSS and VmPTE");
-    return kib * 1024;
-}
 
 static _Atomic uint64_t sleepers;
 

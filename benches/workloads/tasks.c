@@ -1,8 +1,6 @@
 /* Workloads that use nothing but the scheduler. */
 #include "workload.h"
 
-#include "../hello.h"
-
 #include <stdatomic.h>
 
 enum { LARGEST_BATCH = 10000, CROWD = 1000 };
@@ -20,8 +18,7 @@ int spawn_and_join(void *arg) {
     while (job->done < job->count) {
         uint64_t left = job->count - job->done;
         int batch = (int)(left < job->batch ? left : job->batch);
-        for (int i = 0; i < batch; i++)
-            EDO_ALWAYS(edo_spawn(&tasks[i], give_back, &numbers[i], NULL) == 0, "task is spawned");
+        for (int i = 0; i < batch; i++) tasks[i] = start(give_back, &numbers[i]);
         for (int i = 0; i < batch; i++) {
             int result = -1;
             EDO_ALWAYS(edo_join(tasks[i], &result) == 0 && result == i, "task gives its number");
@@ -61,11 +58,10 @@ int yield_in_pair(void *arg) {
     edo_task *tasks[2];
     for (int i = 0; i < 2; i++) {
         if (job->workers == 1) pair[i].last = &last;
-        EDO_ALWAYS(edo_spawn(&tasks[i], keep_yielding, &pair[i], NULL) == 0, "task is spawned");
+        tasks[i] = start(keep_yielding, &pair[i]);
     }
     for (int i = 0; i < 2; i++) {
-        EDO_ALWAYS(edo_join(tasks[i], NULL) == 0, "task is joined");
-        edo_task_unref(tasks[i]);
+        finish(tasks[i]);
         job->done += pair[i].done;
     }
 #ifndef SIM /* whose schedulers may let one of them run for long */
@@ -124,8 +120,7 @@ int sleep_once_each(void *arg) {
     EDO_AUTO(edo_notify) all_woken = NULL;
     EDO_ALWAYS(edo_notify_new(&all_woken) == 0, "a notify is made");
     struct dormitory dormitory = {.count = job->count, .all_woken = all_woken};
-    for (uint64_t i = 0; i < job->count; i++)
-        EDO_ALWAYS(edo_spawn(NULL, sleep_once, &dormitory, NULL) == 0, "task is spawned");
+    for (uint64_t i = 0; i < job->count; i++) start_detached(sleep_once, &dormitory);
     int rc = edo_notify_wait(all_woken);
     job->done = dormitory.woken;
     return rc;
@@ -133,20 +128,8 @@ int sleep_once_each(void *arg) {
 
 int sleep_in_turn(void *arg) {
     struct job *job = arg;
-    edo_instant start = edo_now();
+    edo_instant before = edo_now();
     while (job->done < job->count && edo_sleep(EDO_MS(1)) == 0) job->done++;
-    EDO_ALWAYS(edo_now() - start >= EDO_MS((int64_t)job->count), "the time has passed");
+    EDO_ALWAYS(edo_now() - before >= EDO_MS((int64_t)job->count), "the time has passed");
     return 0;
-}
-
-static int compute_share(void *arg) {
-    struct job *job = arg;
-    for (volatile uint64_t state = job->index; job->done < job->count && edo_yield() == 0;
-         job->done++)
-        state = compute(state);
-    return 0;
-}
-
-int compute_in_slices(void *arg) {
-    return share_out(arg, 64, compute_share);
 }

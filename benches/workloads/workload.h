@@ -7,6 +7,8 @@
 struct job {
     bool timed; /* a timeout around each receive */
     bool mixed; /* tasks yield from different chains of calls */
+    bool split; /* the spawner works between its two spawns, and not before them */
+    bool rerun; /* each operation is a run of its own */
     enum { HELLO, HEAVY, ECHO } service;
     unsigned groups; /* if not 0, so many copies share the count */
     unsigned index;  /* of the copy */
@@ -17,6 +19,33 @@ struct job {
     uint64_t done;  /* out: operations that were seen to be done */
     uint64_t bytes; /* out: memory that they hold, if the workload measures it */
 };
+
+extern const edo_spawn_options *spawning;
+
+static inline edo_task *start(edo_fn fn, void *arg) {
+    edo_task *task = NULL;
+    EDO_ALWAYS(edo_spawn(&task, fn, arg, spawning) == 0, "task is spawned");
+    return task;
+}
+
+static inline void start_detached(edo_fn fn, void *arg) {
+    EDO_ALWAYS(edo_spawn(NULL, fn, arg, spawning) == 0, "task is spawned");
+}
+
+static inline void start_in(edo_joinset *tasks, edo_fn fn, void *arg) {
+    EDO_ALWAYS(edo_joinset_spawn(tasks, NULL, fn, arg, spawning) == 0, "task is spawned");
+}
+
+/* Joins the task and drops the reference. */
+static inline void finish(edo_task *task) {
+    int result = -1;
+    EDO_ALWAYS(edo_join(task, &result) == 0 && result == 0, "task succeeds");
+    edo_task_unref(task);
+}
+
+/* Resident memory and page tables, which are a tenth of a sparse stack's cost. */
+uint64_t bytes_held(void);
+uint64_t peak_bytes(void); /* resident */
 
 /* Runs fn in so many tasks, each with a copy of the job and a share of its count. */
 int share_out(struct job *job, unsigned tasks, edo_fn fn);
@@ -35,6 +64,21 @@ int http_in_process(void *arg);
 int idle_tasks(void *arg);
 int ping(void *arg);
 int fan_in(void *arg);
+int actor(void *arg);
+int pipeline(void *arg);
+int skynet(void *arg);
+int fan_out(void *arg);
+int limited_pool(void *arg);
+int spawn_from_thread(void *arg);
+int count_run(void *arg);
+int notify_in_turn(void *arg);
+int unix_ping(void *arg);
+int cancel_waiters(void *arg);
+int cancel_alone(void *arg);
+int broadcast_to_all(void *arg);
+int compute_in_bursts(void *arg);
+int compute_beside_child(void *arg);
+int compute_on_one_worker(void *arg);
 
 /* Only under -DSIM. The second is called outside a run. */
 int simulated_round_trips(void *arg);

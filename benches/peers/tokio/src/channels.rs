@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 use tokio::sync::mpsc::{channel, Receiver};
+use tokio::sync::oneshot;
 
 const SENDERS: u64 = 4;
 
@@ -66,5 +67,53 @@ pub async fn contend(count: u64) -> u64 {
     };
     crate::sum_of_tasks(TASKS, take_turns).await;
     let done = *total.lock().await;
+    done
+}
+
+pub async fn actor(count: u64) -> u64 {
+    const CLIENTS: u64 = 64;
+    let (mailbox, mut requests) = channel::<(u64, oneshot::Sender<u64>)>(CLIENTS as usize);
+    tokio::spawn(async move {
+        while let Some((number, reply)) = requests.recv().await {
+            reply.send(number + 1).expect("the reply is sent");
+        }
+    });
+    let ask_actor = |index: u64| {
+        let mailbox = mailbox.clone();
+        async move {
+            let share = (count + index) / CLIENTS;
+            for number in 0..share {
+                let (reply, answer) = oneshot::channel();
+                mailbox.send((number, reply)).await.expect("it is sent");
+                assert_eq!(answer.await, Ok(number + 1));
+            }
+            share
+        }
+    };
+    crate::sum_of_tasks(CLIENTS, ask_actor).await
+}
+
+pub async fn pipeline(count: u64) -> u64 {
+    const STAGES: u64 = 8;
+    let (first, mut last) = channel(16);
+    tokio::spawn(async move {
+        for number in 0..count {
+            first.send(number).await.expect("it is sent");
+        }
+    });
+    for _ in 0..STAGES {
+        let (output, next) = channel(16);
+        let mut input = std::mem::replace(&mut last, next);
+        tokio::spawn(async move {
+            while let Some(number) = input.recv().await {
+                output.send(number + 1).await.expect("it is sent");
+            }
+        });
+    }
+    let mut done = 0;
+    while let Some(number) = last.recv().await {
+        assert_eq!(number, done + STAGES);
+        done += 1;
+    }
     done
 }

@@ -1,5 +1,6 @@
 //! The twins of the servers in workloads/http.c.
 
+use crate::balance::compute;
 use crate::hello::{requests_in, RESPONSE};
 use std::io;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -10,14 +11,6 @@ pub enum Service {
     Hello,
     Heavy,
     Echo,
-}
-
-fn compute(mut state: u64) -> u64 {
-    for _ in 0..50_000 {
-        let mixed = (state ^ (state >> 29)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        state = mixed.wrapping_add(1);
-    }
-    state
 }
 
 async fn serve(mut stream: TcpStream, service: Service) -> io::Result<()> {

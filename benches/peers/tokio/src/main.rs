@@ -1,12 +1,16 @@
 //! Runs one workload on tokio. The command line and the output are those of workloads/main.c,
 //! after the scheduler's name.
 
+mod balance;
 mod channels;
 mod files;
 #[path = "../../hello.rs"]
 mod hello;
 mod http;
+mod spawns;
 mod tasks;
+mod usage;
+mod wakes;
 
 use std::future::Future;
 use std::process::ExitCode;
@@ -17,15 +21,29 @@ use tokio::runtime::Builder;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Runs `body`, which returns the number of operations that it saw done, and prints the result.
-fn run(builder: &mut Builder, body: impl Future<Output = u64> + Send + 'static) {
-    let start = Instant::now();
-    let runtime = builder.build().expect("the runtime starts");
-    // The future given to block_on is not on a worker, so its spawns would take the slow path.
-    let done = runtime.block_on(runtime.spawn(body)).expect("body ends");
-    drop(runtime);
+/// Prints the result of `work`, which returns the number of operations that it saw done.
+fn measure(work: impl FnOnce() -> u64) {
+    let (start, cpu_before) = (Instant::now(), usage::cpu_nanoseconds());
+    let done = work();
     let nanoseconds = start.elapsed().as_nanos();
-    println!("{{\"done\": {done}, \"nanoseconds\": {nanoseconds}}}");
+    let cpu = usage::cpu_nanoseconds() - cpu_before;
+    let peak = usage::peak_bytes();
+    println!(r#"{{"done": {done}, "nanoseconds": {nanoseconds}, "cpu": {cpu}, "peak": {peak}}}"#);
+}
+
+fn run(builder: &mut Builder, body: impl Future<Output = u64> + Send + 'static) {
+    measure(|| {
+        let runtime = builder.build().expect("the runtime starts");
+        // The future given to block_on is not on a worker, so its spawns would take the slow path.
+        runtime.block_on(runtime.spawn(body)).expect("body ends")
+    });
+}
+
+/// With all drivers, since a run of edo has them.
+fn run_empty(builder: &mut Builder, count: u64) {
+    let builder = builder.enable_all();
+    let one_run = |_| builder.build().expect("it starts").block_on(async { 1 });
+    measure(|| (0..count).map(one_run).sum());
 }
 
 /// The twin of share_out in workloads/main.c.
@@ -73,6 +91,22 @@ fn dispatch(args: &[String]) -> Option<()> {
         "append" => run(builder, files::appends(count)),
         "spawn" => run(builder, tasks::spawn_and_join(count)),
         "yield" => run(builder, tasks::yield_in_pair(count, workers)),
+        "actor" => run(builder, channels::actor(count)),
+        "pipeline" => run(builder, channels::pipeline(count)),
+        "skynet" => run(builder, spawns::skynet(count)),
+        "fan-out" => run(builder, spawns::fan_out(count)),
+        "pool" => run(builder, spawns::limited_pool(count)),
+        "thread-spawn" => run(builder, spawns::spawn_from_thread(count)),
+        "run" => run_empty(builder, count),
+        "notify" => run(builder, wakes::notify_in_turn(count, false)),
+        "notify-split" => run(builder, wakes::notify_in_turn(count, true)),
+        "unix-ping" => run(builder.enable_io(), wakes::unix_ping(count)),
+        "tokens" => run(builder, wakes::cancel_waiters(count)),
+        "tokens-alone" => run(builder, wakes::cancel_alone(count)),
+        "broadcast" => run(builder, wakes::broadcast_to_all(count)),
+        "burst" => run(builder, balance::compute_in_bursts(count)),
+        "beside" => run(builder, balance::compute_beside_child(count)),
+        "skewed" => run(builder, balance::compute_on_one_worker(count)),
         "http-server" => run(builder.enable_io(), http::server(http::Service::Hello)),
         "heavy-server" => run(builder.enable_io(), http::server(http::Service::Heavy)),
         "echo-server" => run(builder.enable_io(), http::server(http::Service::Echo)),
