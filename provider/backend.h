@@ -53,6 +53,12 @@ struct edo__simulator_ops {
     size_t job_stack_size;
     /* The running task's `blocking` has changed. */
     void (*blocking_changed)(const edo_task *task);
+    /* The workers of the node that a spawn would go to now: how many there are, and the index of
+     * the caller's among them or -EPERM. */
+    unsigned (*count_workers)(void);
+    int (*callers_worker)(void);
+    /* Stands in for the clock at each edo_yield_if_due(). `begins` is set at a slice's first. */
+    bool (*slice_is_over)(bool begins);
     /* A lock that the task with this id took is unlocked by another. */
     void (*unlocked_for)(uint64_t holder);
     /* The next draw decides something that has this probability. */
@@ -112,6 +118,7 @@ struct edo__backend {
  *                    before the root starts
  *   descriptors_gone when a simulated run is torn down, and in the child of a fork
  *   ended            in the child of a fork
+ *   migratable       by the simulator, to that of the node that a spawn would go to
  *   began, providers.time.now
  *                    by the simulator, which logs before the root starts and watches for stalls
  *

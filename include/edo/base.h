@@ -50,6 +50,10 @@ typedef int (*edo_fn)(void *arg);
 #define EDO_NODE_LOCAL
 #endif
 
+/* Puts a small field in what was a reserved word, and not in the padding before that, where a
+ * program that was built earlier may have left anything. */
+#define EDO__NEW_WORD __attribute__((aligned(8)))
+
 #define EDO__PASTE(a, b) a##b
 #define EDO__NAME(prefix, number) EDO__PASTE(prefix, number)
 

@@ -43,10 +43,12 @@ typedef struct {
     void *context;
     edo_instant (*now)(void *context);
     int64_t (*wall_clock)(void *context);
-    /* The calling task is about to park. Fires the timer at most once, not before its instant, on
-     * that task's thread and while the task is not running. A task has one timer at a time. */
+    /* The calling task is about to park. Fires the timer at most once, not before its instant and
+     * while the task is not running. That is on the task's thread, or if it is migratable on any
+     * worker's. A task has one timer at a time. */
     void (*arm)(void *context, edo_timer *timer);
-    /* Called once by the task that armed the timer, whether it has fired or not. */
+    /* Called once by the task that armed the timer, whether it has fired or not. A migratable
+     * task may be on another thread by then. */
     void (*disarm)(void *context, edo_timer *timer);
 } edo_time_provider;
 
@@ -56,7 +58,8 @@ typedef struct {
 typedef struct {
     size_t size;
     void *context;
-    /* Makes a new task ready, without switching. An error fails the spawn. */
+    /* Makes a new task ready, without switching. An error fails the spawn. Tasks need not start in
+     * the order of these calls. */
     int (*start)(void *context, edo_task *task);
     /* Suspends the calling task until a wake. Parks and wakes pair up one to one, but the wake may
      * come first, and from any thread. */

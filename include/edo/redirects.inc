@@ -13,6 +13,7 @@ EDO__TO(runtime_spawn) EDO__TO(runtime_spawn_blocking) EDO__TO(sim_node_start)
 EDO__TO(sim_node_wait) EDO__TO(sim_restart) EDO__TO(sim_signal) EDO__TO(sim_spawn_on) EDO__TO(sleep)
 EDO__TO(sleep_until) EDO__TO(spawn) EDO__TO(spawn_blocking) EDO__TO(task_current)
 EDO__TO(task_finished) EDO__TO(task_ref) EDO__TO(task_unref) EDO__TO(yield)
+EDO__TO(yield_if_due)
 
 EDO__TO(select) EDO__TO(select_biased)
 

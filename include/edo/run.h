@@ -28,7 +28,14 @@ typedef struct {
      * Under -DSIM this is virtual time, which plain computing does not take. */
     edo_duration stall_warning;
     bool stack_marks; /* EDO_STACK_MARKS: measures stacks; costs two system calls a task */
-    uint64_t reserved[11];
+    /* Makes every task migratable, but for the root and those that are spawned on a given worker.
+     * See edo_spawn_options.migratable for what such a task must not do. */
+    EDO__NEW_WORD bool migratable;
+    /* Keeps worker i on the i-th of the CPUs that the calling thread may use, starting over if they
+     * are too few. That thread gets its mask back after the run. edo's other threads, its children
+     * and forks get the whole mask, but a thread that a task starts itself inherits the one CPU. */
+    bool pin_workers;
+    uint64_t reserved[10];
 } edo_options;
 
 /* Runs root as the first task, on the calling thread. When it returns, aborts the other tasks and

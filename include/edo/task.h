@@ -12,6 +12,10 @@ typedef struct edo_task edo_task;
 /* The largest edo_spawn_options.arg_size. */
 #define EDO_MAX_ARG_SIZE 65536
 
+/* For edo_spawn_options.worker: the caller's, and the one with this index, counted from 0. */
+#define EDO_THIS_WORKER 0x80000000U
+#define EDO_WORKER(index) (0x40000000U + (unsigned)(index))
+
 typedef struct {
     const char *name;  /* copied; at most EDO_MAX_NAME bytes */
     size_t stack_size; /* default: the run's; rounded up to a power of two, at least 16 KiB */
@@ -26,7 +30,15 @@ typedef struct {
     /* If not 0, fn gets a copy of this many bytes at arg, aligned for any type, which lasts until
      * it returns. At most EDO_MAX_ARG_SIZE. */
     size_t arg_size;
-    uint64_t reserved[3];
+    /* Where it starts: 0 for any, EDO_WORKER(index) or EDO_THIS_WORKER. With one of the last two it
+     * stays there unless `migratable` is set here, whatever the run's default. The spawn gives
+     * -EINVAL if there is no such worker, and for EDO_THIS_WORKER -EPERM if the caller is not on
+     * one of that run's. */
+    unsigned worker;
+    /* Runs before the ordinary tasks that are ready on its worker, but interrupts none. After a
+     * yield, also a forced one, it lets some of them go first. */
+    bool high_priority;
+    uint64_t reserved[2];
 } edo_spawn_options;
 
 /* Never waits, but another worker may start fn before the call has stored *out or returned. With a
@@ -58,6 +70,18 @@ EDO_API edo_case edo_on_finished(edo_task *task); /* a join is ready; the case's
 
 /* Waits, to let other tasks run, and timers and I/O complete. */
 EDO_API int edo_yield(void);
+
+/* As edo_yield, but waits only if the task has used up its time slice of about 100 microseconds,
+ * and otherwise takes a few nanoseconds. For a loop that computes. Each wait or yield ends the
+ * slice, and the next is timed from the first of these calls. Under -DSIM the seed may end a slice
+ * at any call. */
+EDO_API int edo_yield_if_due(void);
+
+/* The index of the caller's worker, which for a migratable task may change at any wait. -EPERM in a
+ * blocking job, in edo_block_in_place and on a plain thread. */
+EDO_API int edo_worker_index(void);
+/* How many the caller's run has, or under -DSIM its node. -EPERM on a plain thread. */
+EDO_API int edo_worker_count(void);
 
 /* A request: from now on the task's waiting calls return -ECANCELED, and it ends by returning. */
 EDO_API void edo_abort(edo_task *task);

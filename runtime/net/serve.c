@@ -1,6 +1,7 @@
 /* edo_serve. Its loop is a plain accept and a spawn, and selects only while it cannot go on. Every
  * way to stop it gracefully comes down to closing the listener, which ends either wait. */
 #include "runtime/net/listener.h"
+#include "runtime/task/placement.h"
 
 #include <edo/joinset.h>
 #include <edo/log.h>
@@ -187,6 +188,8 @@ int edo_serve(edo_listener *listener, edo_handler handler, void *arg,
               const edo_serve_options *options) {
     if (!listener || !handler || (options && !are_valid(options))) return -EINVAL;
     if (edo__self()->blocking) return -EPERM;
+    if (options && edo__asked_worker(edo__self()->runtime, options->task.worker) < 0)
+        return -EINVAL;
     struct server server = {.listener = listener, .handler = handler, .arg = arg};
     if (options) server.options = *options;
     if (!server.options.grace) server.options.grace = DEFAULT_GRACE;

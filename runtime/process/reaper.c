@@ -9,6 +9,7 @@
 #include "runtime/task/operation.h"
 #include "runtime/task/thread.h"
 #include "runtime/util/alloc.h"
+#include "runtime/util/pinning.h"
 
 #include <dirent.h>
 #include <stdlib.h>
@@ -225,7 +226,7 @@ static int start_thread(void) {
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     int error = pthread_attr_setsigmask_np(&attributes, &all);
-    if (!error) error = pthread_create(&(pthread_t){0}, &attributes, reaper_main, NULL);
+    if (!error) error = edo__create_thread(&(pthread_t){0}, &attributes, reaper_main, NULL);
     pthread_attr_destroy(&attributes);
     return -error;
 }
@@ -249,7 +250,9 @@ int edo__reaper_spawn(edo_child *child, const struct edo__exec *exec) {
     if (rc < 0) return rc;
 
     edo__sigchld_keep_statuses(true);
+    edo__suspend_pinning();
     pid_t id = edo__exec(exec);
+    edo__resume_pinning();
     child->id = EDO__MAX(id, 0);
     child->error = EDO__MIN(id, 0);
     pthread_mutex_lock(&lock);

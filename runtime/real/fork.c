@@ -6,6 +6,7 @@
 #include "runtime/real/worker.h"
 #include "runtime/task/trace.h"
 #include "runtime/util/forks.h"
+#include "runtime/util/pinning.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -46,6 +47,7 @@ static void enter_child(void) {
     edo__current = NULL;
     edo__shard = NULL;
     edo__this_worker = NULL;
+    edo__unpin_thread();
     unlock_schedulers();
 }
 

@@ -5,6 +5,7 @@
 #include "runtime/real/worker.h"
 #include "runtime/task/thread.h"
 #include "runtime/util/peek.h"
+#include "runtime/util/pinning.h"
 
 /* Relaxed throughout: each counter stands alone. */
 #define READ(counter) atomic_load_explicit(counter, memory_order_relaxed)
@@ -64,7 +65,8 @@ int edo__scheduler_start_monitors(struct edo__scheduler *scheduler) {
     int rc = edo__watchdog_start(scheduler);
     if (rc < 0 || *number == 0) return rc;
     rc = edo__signals_new(&scheduler->dump_signals, scheduler->runtime, number, 1);
-    if (rc == 0) rc = -pthread_create(&scheduler->dump_thread, NULL, dump_on_signals, scheduler);
+    if (rc == 0)
+        rc = -edo__create_thread(&scheduler->dump_thread, NULL, dump_on_signals, scheduler);
     if (rc < 0) edo_signals_unref(EDO_STEAL(scheduler->dump_signals));
     return rc;
 }

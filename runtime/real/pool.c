@@ -4,6 +4,7 @@
 
 #include "runtime/task/thread.h"
 #include "runtime/util/alloc.h"
+#include "runtime/util/pinning.h"
 
 #include <pthread.h>
 
@@ -127,7 +128,7 @@ static bool start_thread(struct edo__pool *pool) {
     if (pthread_getattr_default_np(&attributes) != 0) return false;
     pthread_attr_getstacksize(&attributes, &stack_size);
     pthread_attr_setguardsize(&attributes, stack_size);
-    int error = pthread_create(&(pthread_t){0}, &attributes, thread_main, pool);
+    int error = edo__create_thread(&(pthread_t){0}, &attributes, thread_main, pool);
     pthread_attr_destroy(&attributes);
     return error == 0;
 }

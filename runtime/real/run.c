@@ -8,6 +8,7 @@
 #include "runtime/util/alloc.h"
 #include "runtime/util/cpus.h"
 #include "runtime/util/descriptors.h"
+#include "runtime/util/pinning.h"
 
 #include <sched.h>
 #include <semaphore.h>
@@ -125,8 +126,11 @@ static int worker_attach(struct edo__worker *worker, struct edo__overflow_watch 
         worker->scheduler->driver_refused = true;
         return rc;
     }
-    rc = edo__overflow_watch(watch);
+    if (worker->scheduler->runtime->pin_workers)
+        rc = edo__pin_thread((unsigned)(worker - worker->scheduler->workers));
+    if (rc >= 0) rc = edo__overflow_watch(watch);
     if (rc < 0) {
+        edo__unpin_thread();
         driver->ops->close(driver);
         return rc;
     }
@@ -143,6 +147,7 @@ static void worker_detach(struct edo__worker *worker, struct edo__overflow_watch
     edo__shard = NULL;
     edo__this_worker = NULL;
     edo__overflow_unwatch(watch);
+    edo__unpin_thread();
     worker->driver.ops->close(&worker->driver);
 }
 
@@ -168,7 +173,7 @@ static void *worker_main(void *arg) {
 static int start_thread(struct edo__worker *worker) {
     struct startup startup = {.worker = worker};
     sem_init(&startup.done, 0, 0);
-    int rc = -pthread_create(&worker->thread, NULL, worker_main, &startup);
+    int rc = -edo__create_thread(&worker->thread, NULL, worker_main, &startup);
     if (rc == 0) {
         (void)TEMP_FAILURE_RETRY(sem_wait(&startup.done));
         rc = startup.rc;

@@ -7,6 +7,7 @@
 
 #include "runtime/process/sigchld.h"
 #include "runtime/util/futex.h"
+#include "runtime/util/pinning.h"
 
 #include <pthread.h>
 
@@ -102,8 +103,9 @@ static void unlock_both(void) {
 
 int edo__real_catch_signals(edo_signals *signals) {
     lock_both();
-    int rc =
-        edo__list_empty(&handles) ? -pthread_create(&dispatcher, NULL, dispatcher_main, NULL) : 0;
+    int rc = edo__list_empty(&handles)
+                 ? -edo__create_thread(&dispatcher, NULL, dispatcher_main, NULL)
+                 : 0;
     if (rc == 0) {
         edo__list_push(&handles, &signals->link);
         update_handlers();

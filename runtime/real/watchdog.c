@@ -9,6 +9,7 @@
 #include "runtime/task/thread.h"
 #include "runtime/util/alloc.h"
 #include "runtime/util/peek.h"
+#include "runtime/util/pinning.h"
 
 enum { SAMPLES_PER_LIMIT = 4 };
 
@@ -114,7 +115,7 @@ int edo__watchdog_start(struct edo__scheduler *scheduler) {
     watchdog->scheduler = scheduler;
     sem_init(&scheduler->watchdog_wakeup, 0, 0);
     scheduler->watchdog = watchdog;
-    int rc = -pthread_create(&watchdog->thread, NULL, watchdog_main, watchdog);
+    int rc = -edo__create_thread(&watchdog->thread, NULL, watchdog_main, watchdog);
     if (rc < 0) edo__free(EDO_STEAL(scheduler->watchdog));
     return rc;
 }

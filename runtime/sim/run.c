@@ -76,6 +76,9 @@ static int on_host(int (*fn)(void *arg, int descriptor), void *arg, int descript
 static const struct edo__simulator_ops simulator = {
     .job_stack_size = (size_t)8 << 20, /* as a pool thread has */
     .blocking_changed = edo__scheduler_blocking_changed,
+    .count_workers = edo__scheduler_count_workers,
+    .callers_worker = edo__scheduler_callers_worker,
+    .slice_is_over = edo__scheduler_slice_is_over,
     .unlocked_for = edo__deadlock_note_hand_over,
     .announce_coin = edo__draws_announce_coin,
     .run_unpreempted = edo__wrap_own_code,

@@ -61,6 +61,8 @@ int edo__runtime_new(edo_runtime **out, const struct edo__backend *backend, unsi
         return rc;
     }
     runtime->refs = 1;
+    runtime->migratable = options && options->migratable;
+    runtime->pin_workers = options && options->pin_workers;
     runtime->shard_count = workers;
     runtime->shards = (struct edo__shard *)(void *)(runtime + 1);
     for (unsigned i = 0; i < workers; i++) {
@@ -81,7 +83,8 @@ int edo__runtime_start(edo_runtime *runtime, edo_fn root, void *arg) {
     runtime->began = runtime->backend->trace_clock();
     edo__insight_open(runtime);
     if (runtime->print_level) EDO__TRACE(runtime, EDO__INFO, "run begins");
-    return edo_runtime_spawn(runtime, NULL, root, arg, &(edo_spawn_options){.name = "root"});
+    return edo_runtime_spawn(runtime, NULL, root, arg,
+                             &(edo_spawn_options){.name = "root", .worker = EDO_WORKER(0)});
 }
 
 void edo__runtime_close(edo_runtime *runtime) {

@@ -34,6 +34,7 @@ struct edo_runtime {
     /* The run's sockets and files no longer exist: it was simulated and has been torn down, or this
      * is the child of a fork. Their handles give -EBADF. */
     bool descriptors_gone;
+    bool migratable, pin_workers; /* as in edo_options */
     struct edo__insight insight;
     struct edo__bindings *bindings; /* of stacked wrappers, or NULL */
 

@@ -5,6 +5,7 @@
 #include "runtime/task/joinset.h"
 #include "runtime/task/local.h"
 #include "runtime/task/operation.h"
+#include "runtime/task/placement.h"
 #include "runtime/task/trace.h"
 #include "runtime/task/wait.h"
 #include "runtime/util/alloc.h"
@@ -26,7 +27,9 @@ EDO__INLINE edo_task *task_new(edo_runtime *runtime, const struct edo__spawn_req
     task->arg = request->arg;
     task->in_set = request->member;
     task->blocking = task->job = request->blocking;
-    task->migratable = options->migratable;
+    task->migratable =
+        options->migratable || (runtime->migratable && !options->worker && !request->blocking);
+    task->high_priority = options->high_priority;
     task->inline_files = options->inline_files;
     task->on_thread = task->blocking && !runtime->simulator;
     size_t stack_size = options->stack_size;
@@ -86,9 +89,12 @@ EDO__INLINE int spawn(edo_runtime *runtime, const struct edo__spawn_request *req
         (request->options && !options_valid(options, request->arg, &name_length)))
         return -EINVAL;
     if (!runtime->backend) return -EPERM;
+    int asked_worker = options->worker ? edo__asked_worker(runtime, options->worker) : 0;
+    if (asked_worker < 0) return asked_worker;
 
     edo_task *task = task_new(runtime, request, options, name_length);
     if (!task) return -ENOMEM;
+    task->asked_worker = (uint16_t)asked_worker;
     if (request->out) atomic_init(&task->refs, 2);
     int rc = task_start(runtime, task);
     if (rc < 0) { /* a dump may have taken a reference */

@@ -28,8 +28,10 @@ struct edo_task {
         size_t stack_used; /* once stack_measured is set */
     };
     uint16_t timed_calls; /* waiting calls under a deadline; see wait.c */
+    /* Since it last let others run. They are neighbours, so that one store clears both. */
+    uint8_t calls_since_yield; /* waiting calls */
+    uint8_t slice_calls;       /* of edo_yield_if_due(); see wait.c */
     bool shielded;
-    uint8_t calls_since_yield; /* waiting calls since it last let others run */
 
     bool blocking;  /* a blocking job's rules hold: no sockets or files, and no forced yield */
     bool on_thread; /* it blocks a thread when it waits, having no fiber */

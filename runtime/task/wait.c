@@ -3,6 +3,7 @@
 
 #include "runtime/task/operation.h"
 #include "runtime/task/trace.h"
+#include "runtime/util/ticks.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -23,12 +24,16 @@ static bool deadline_enforced(edo_task *self) {
     return self->timed_calls == DEADLINE_ENFORCED;
 }
 
+static inline void note_others_run(edo_task *self) {
+    self->calls_since_yield = self->slice_calls = 0;
+}
+
 static void yield(edo_task *self) {
     assert(!edo__is_waiting(self));
     assert(edo__spin_locks_held() == 0);
     EDO__CALL(self->runtime->providers.task, yield, self);
     /* Reset after the yield: the simulator reads it to tell a forced yield from edo_yield(). */
-    self->calls_since_yield = 0;
+    note_others_run(self);
 }
 
 EDO__INLINE int check_cancelled(edo_task *self) {
@@ -50,6 +55,49 @@ int edo__enter_slow(edo_task *self) {
 int edo_yield(void) {
     edo_task *self = edo__self();
     yield(self);
+    return check_cancelled(self);
+}
+
+/* ---- Time slices ----
+ *
+ * The clock is read when slice_calls is 0, 1, 2, 4 or 8, and from then on at every eighth call. So
+ * evenly spaced calls end a slice before it is twice as long as it should be. */
+
+enum { CALLS_PER_TICK_READ = 8 };
+
+/* No slice outlasts a step, so the thread can keep this for its task. */
+static EDO__THREAD_LOCAL uint64_t slice_began;
+
+/* Not inlined, so that no caller keeps the thread-local's address across a yield. */
+EDO__OUTLINED bool slice_is_over(edo_task *self) {
+    unsigned calls = self->slice_calls;
+    if (EDO__UNLIKELY(self->runtime->simulator)) {
+        self->slice_calls = 1; /* it is asked at every call */
+        return self->runtime->simulator->slice_is_over(calls == 0);
+    }
+    self->slice_calls = (uint8_t)(EDO__MIN(calls, CALLS_PER_TICK_READ) + 1);
+    uint64_t ticks_per_slice = EDO__SLICE / EDO_US(1) * edo__ticks_per_microsecond();
+    uint64_t now = edo__ticks();
+    if (calls == 0) slice_began = now;
+    return now - slice_began >= ticks_per_slice;
+}
+
+EDO__OUTLINED int yield_if_slice_is_over(edo_task *self) {
+    if (!self->blocking && slice_is_over(self)) {       /* a job holds no worker */
+        self->calls_since_yield = EDO__CALLS_PER_YIELD; /* the yield is a forced one */
+        yield(self);
+        /* Time the next slice from here, in case the calls are further apart than it is long. */
+        if (!self->runtime->simulator) (void)slice_is_over(self);
+    }
+    return check_cancelled(self);
+}
+
+int edo_yield_if_due(void) {
+    edo_task *self = edo__self();
+    unsigned calls = self->slice_calls;
+    assert(calls <= 2 * CALLS_PER_TICK_READ);
+    if (EDO__UNLIKELY((calls & (calls - 1)) == 0)) return yield_if_slice_is_over(self);
+    self->slice_calls++;
     return check_cancelled(self);
 }
 
@@ -149,7 +197,7 @@ EDO__OUTLINED void park_with_alarm(edo_task *self, edo_instant until) {
 /* Returns the outcome. */
 static inline int park(edo_task *self, edo_instant until) {
     assert(edo__spin_locks_held() == 0);
-    self->calls_since_yield = 0;
+    note_others_run(self);
     if (until == EDO_FOREVER && self->deadline == EDO_FOREVER)
         EDO__CALL(self->runtime->providers.task, park, self);
     else

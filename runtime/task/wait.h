@@ -111,6 +111,7 @@ enum {
 };
 
 enum { EDO__CALLS_PER_YIELD = 128 };
+#define EDO__SLICE EDO_US(100) /* of edo_yield_if_due() */
 
 /* For assertions, by the task or its wait's claimer: nobody else can change the answer from no. */
 static inline bool edo__is_waiting(const edo_task *task) {

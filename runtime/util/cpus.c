@@ -4,7 +4,6 @@
 #include "runtime/util/base.h"
 
 #include <limits.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -72,7 +71,7 @@ unsigned edo__cgroup_cpus(const char *membership, const char *root) {
 }
 
 unsigned edo__usable_cpus(void) {
-    cpu_set_t allowed[8] = {0}; /* 8,192 CPUs, the most that Linux can be built for */
+    edo__cpu_mask allowed = {0};
     if (sched_getaffinity(0, sizeof allowed, allowed) < 0) return 1;
     unsigned count = (unsigned)CPU_COUNT_S(sizeof allowed, allowed);
     unsigned quota = edo__cgroup_cpus("/proc/self/cgroup", "/sys/fs/cgroup");

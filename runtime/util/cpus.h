@@ -2,6 +2,11 @@
 #ifndef EDO_RUNTIME_UTIL_CPUS_H
 #define EDO_RUNTIME_UTIL_CPUS_H
 
+#include <sched.h>
+
+/* 8,192 CPUs, the most that Linux can be built for. */
+typedef cpu_set_t edo__cpu_mask[8];
+
 /* The affinity mask's count, or the cgroup quota rounded up if that is less. At least 1. */
 unsigned edo__usable_cpus(void);
 

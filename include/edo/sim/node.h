@@ -36,7 +36,10 @@ typedef struct {
     edo_duration grace_period; /* from a restart's SIGTERM to its kill; default: 30 s */
     bool graceful_restarts;    /* EDO_FAULT_CRASH may send it SIGTERM, and boot it again */
     bool may_be_wiped;         /* EDO_FAULT_CRASH may bring it back with an empty disk */
-    uint64_t reserved[8];
+    /* These two are as in edo_options, with main for the root. edo_sim_options can set them too. */
+    EDO__NEW_WORD bool migratable;
+    bool pin_workers;
+    uint64_t reserved[7];
 } edo_node_options;
 
 /* out may be NULL. -EINVAL beyond EDO_MAX_WORKERS, EDO_MAX_STACK_SIZE or EDO_MAX_DESCRIPTORS. */

@@ -81,7 +81,10 @@ typedef struct {
     /* The sweep fails if its runs came across a goal and none met it. If edo_sim_main runs all of
      * its tests so, it also fails for a goal that none came across. A replay ignores this. */
     bool require_goals;
-    uint64_t reserved[12];
+    /* These two are as in edo_options, for every node. */
+    EDO__NEW_WORD bool migratable;
+    bool pin_workers;
+    uint64_t reserved[11];
 } edo_sim_options;
 
 /* How a run ended. */

@@ -235,6 +235,7 @@ CALL(int, runtime_spawn_blocking, (edo_runtime *runtime, edo_task **out, edo_fn 
 CALL(int, join, (edo_task *task, int *result), (task, result), ON(joins, task), OUT(result))
 CASE(on_finished, (edo_task *task), (task), joins)
 CALL(int, yield, (void), (), NO_EFFECT)
+CALL(int, yield_if_due, (void), (), NO_EFFECT)
 RELEASE(abort, task, ON(aborts, handle))
 CALL(int, abort_and_join, (edo_task *task), (task), ON(sees_finished, task), ON(aborts, task))
 CALL(bool, task_finished, (const edo_task *task), (task), ON(sees_finished, task))

@@ -44,6 +44,9 @@ static edo_node *node_new(const edo_node_options *options) {
     node->options = *options;
     node->name = edo__sim_copy_text(options->name);
     node->options.zone = edo__sim_copy_text(options->zone);
+    const edo_options *of_run = edo__world.plan->runtime_options;
+    node->options.migratable |= of_run && of_run->migratable;
+    node->options.pin_workers |= of_run && of_run->pin_workers;
     node->index = (uint32_t)nodes.count;
     node->stack_class = options->stack_size ? edo__stack_class_of(options->stack_size)
                                             : edo__world.runtime->stacks.default_class;
@@ -152,7 +155,8 @@ static int spawn_main(edo_node *node) {
     edo__worker_locals_reset(node);
     edo__event_log_node(EDO__NODE_BOOTS, node);
     EDO__SIM_TRACE(EDO__INFO, "node %s boots", node->name);
-    edo_spawn_options options = {.name = "main", .stack_size = edo__node_main_stack_size(node)};
+    edo_spawn_options options = {
+        .name = "main", .stack_size = edo__node_main_stack_size(node), .worker = EDO_WORKER(0)};
     int rc = edo__spawn_on(node, &task, node->options.main, node->options.arg, &options);
     node->main_id = edo_task_id(task);
     if (rc < 0) node->state = EDO__DOWN;

@@ -92,6 +92,12 @@ void edo__node_cut_power(edo_node *node);
 void edo__node_boot(edo_node *node); /* if it is down and the test has not returned */
 void edo__node_resume(edo_node *node);
 
+/* Gives the tasks that are spawned from now on this node's defaults. */
+static inline void edo__node_use_defaults(const edo_node *node) {
+    edo__world.runtime->stacks.spawn_class = node->stack_class;
+    edo__world.runtime->migratable = node->options.migratable;
+}
+
 /* ---- locals.c ---- */
 
 void edo__locals_begin(edo_node *first);
@@ -106,7 +112,7 @@ static inline void edo__node_enter(edo_node *node) {
     if (EDO__UNLIKELY(node->domain.stored_locals)) edo__locals_swap(node);
     edo__world.node_switch(edo__world.node, node);
     edo__world.node = node;
-    edo__world.runtime->stacks.spawn_class = node->stack_class;
+    edo__node_use_defaults(node);
 }
 
 /* ---- timer.c ---- */

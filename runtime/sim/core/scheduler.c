@@ -2,6 +2,7 @@
 #include "runtime/sim/core/scheduler.h"
 
 #include "runtime/sim/core/coverage.h"
+#include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/failure.h"
 #include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/insight.h"
@@ -257,6 +258,19 @@ void edo__scheduler_blocking_changed(const edo_task *task) {
     yield(NULL, edo__current);
 }
 
+/* Computing takes no virtual time, so the seed also gives each slice a number of calls. */
+bool edo__scheduler_slice_is_over(bool begins) {
+    static const uint16_t lengths[] = {1, 2, 3, 5, 16, 64, 512, 4096};
+    struct edo__sim_task *sim_task = edo__world.sim_task;
+    if (begins) {
+        sim_task->slice_began = edo__world.now;
+        sim_task->slice_calls_left = lengths[edo__choose("time slice", EDO__COUNT(lengths))];
+    }
+    assert(sim_task->slice_calls_left > 0);
+    return --sim_task->slice_calls_left == 0 ||
+           edo__world.now - sim_task->slice_began >= EDO__SLICE;
+}
+
 void edo__scheduler_maybe_yield(void) {
     if (edo__ready_any() || edo__events_due()) yield(NULL, edo__current);
 }
@@ -290,9 +304,25 @@ static void refuse_other_threads(const char *action) {
                   action);
 }
 
-static int start(void *context, edo_task *task) {
+static edo_node *node_to_spawn_on(void) {
     refuse_other_threads("spawned");
-    edo_node *node = scheduler.spawning_on ? scheduler.spawning_on : edo__world.node;
+    return scheduler.spawning_on ? scheduler.spawning_on : edo__world.node;
+}
+
+unsigned edo__scheduler_count_workers(void) {
+    return node_to_spawn_on()->workers.count;
+}
+
+int edo__scheduler_callers_worker(void) {
+    const struct edo__sim_workers *workers = &node_to_spawn_on()->workers;
+    const struct edo__sim_task *sim_task = edo__world.sim_task;
+    if (!sim_task || &sim_task->node->workers != workers || sim_task->worker == &workers->pool)
+        return -EPERM;
+    return (int)(sim_task->worker - workers->all);
+}
+
+static int start(void *context, edo_task *task) {
+    edo_node *node = node_to_spawn_on();
     if (node->state == EDO__DOWN) return -EHOSTDOWN;
     if (!scheduler.spawning_on && edo__world.sim_task && edo__runs_out(node, EDO__TASKS))
         return task->job ? -EAGAIN : -ENOMEM;
@@ -322,9 +352,10 @@ int edo__spawn_on(edo_node *node, edo_task **out, edo_fn fn, void *arg,
     assert(node->state != EDO__DOWN);
     scheduler.spawning_on = node;
     edo__account_charge_to(node);
-    edo__world.runtime->stacks.spawn_class = node->stack_class;
+    edo__node_use_defaults(node);
+    if (scheduler.spawning_on_worker) edo__world.runtime->migratable = false;
     int rc = edo_runtime_spawn(edo__world.runtime, out, fn, arg, options);
-    edo__world.runtime->stacks.spawn_class = edo__world.node->stack_class;
+    edo__node_use_defaults(edo__world.node);
     edo__account_charge_to(NULL);
     scheduler.spawning_on = NULL;
     return rc;

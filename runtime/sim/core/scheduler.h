@@ -28,6 +28,9 @@ struct edo__sim_task {
     /* The call of libc's that it is in, during which it keeps its worker; or NULL. */
     struct edo__blocking_call *blocks_worker;
 
+    edo_instant slice_began; /* of edo_yield_if_due() */
+    unsigned slice_calls_left;
+
     struct edo__spin spin;
     edo_instant queued_at; /* when its worker was last found held */
     bool is_queued;        /* for that worker, through `held` */
@@ -106,8 +109,11 @@ void edo__sim_task_forget(struct edo__domain_member *domain_member);
 /* Switches from the running task to the scheduler's loop, until the task is chosen again. */
 void edo__scheduler_suspend(void);
 
-/* The backend's blocking_changed. */
+/* Entries of struct edo__simulator_ops. */
 void edo__scheduler_blocking_changed(const edo_task *task);
+unsigned edo__scheduler_count_workers(void);
+int edo__scheduler_callers_worker(void);
+bool edo__scheduler_slice_is_over(bool begins);
 
 /* Ends the running task's step if anything else could happen now. In production every socket call
  * lets other tasks run, even one that has nothing to wait for. */

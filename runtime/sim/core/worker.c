@@ -29,8 +29,10 @@ void edo__workers_make(edo_node *node) {
 struct edo__sim_worker *edo__worker_for(edo_node *node, const edo_task *task) {
     struct edo__sim_workers *workers = &node->workers;
     if (task->job) return &workers->pool;
-    bool is_main = edo__list_empty(&node->domain.tasks);
-    return is_main || workers->count == 1 ? workers->all : &workers->any;
+    if (!task->asked_worker) return workers->count == 1 ? workers->all : &workers->any;
+    assert(task->asked_worker <= workers->count);
+    workers->used = EDO__MAX(workers->used, task->asked_worker);
+    return &workers->all[task->asked_worker - 1];
 }
 
 /* Not a draw, so that leaving a fault or a switch out of a story moves few tasks. */

@@ -96,7 +96,8 @@ void edo__exit_handlers_drop_of(edo_node *node) {
 
 bool edo__exit_handlers_start(edo_node *node) {
     if (!has_destructors(node) && !edo__node_posix(node)->exit_handlers) return false;
-    edo_spawn_options options = {.name = "exit", .stack_size = edo__node_main_stack_size(node)};
+    edo_spawn_options options = {
+        .name = "exit", .stack_size = edo__node_main_stack_size(node), .worker = EDO_WORKER(0)};
     int rc = edo__spawn_on(node, NULL, run_handlers, node, &options);
     if (rc < 0) EDO__FAIL(EDO_SIM_LIMIT, "node %s cannot exit: %s", node->name, EDO__RESULT(rc));
     return true;

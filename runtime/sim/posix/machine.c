@@ -44,7 +44,10 @@ static struct edo__thread_settings *thread_settings(int number) {
     EDO__MAKE_ROOM(settings->workers, settings->capacity, index);
     struct edo__thread_settings *worker = &settings->workers[index];
     if (CPU_COUNT(&worker->affinity) > 0) return worker;
-    for (size_t cpu = 0; cpu < node->workers.count; cpu++) CPU_SET(cpu, &worker->affinity);
+    bool is_pinned = node->options.pin_workers && index < node->workers.count;
+    for (size_t cpu = 0; cpu < node->workers.count; cpu++) {
+        if (!is_pinned || cpu == index) CPU_SET(cpu, &worker->affinity);
+    }
     (void)snprintf(worker->name, sizeof worker->name, "%s", node->name);
     return worker;
 }

@@ -87,7 +87,9 @@ static void make_plan(struct edo__settings *settings) {
     plan->threads = options->threads;
     settings->runtime_options = (edo_options){.stack_size = options->stack_size,
                                               .wrap_providers = options->wrap_providers,
-                                              .wrap_arg = options->wrap_arg};
+                                              .wrap_arg = options->wrap_arg,
+                                              .migratable = options->migratable,
+                                              .pin_workers = options->pin_workers};
     plan->runtime_options = OR_DEFAULT(plan->runtime_options, &settings->runtime_options);
     plan->workers = OR_DEFAULT(plan->runtime_options->workers, options->workers);
     plan->time_limit = OR_DEFAULT(options->time_limit, DEFAULT_TIME_LIMIT);

@@ -21,9 +21,10 @@ NEED_NONE = {
         address_set_port address_to_sockaddr crc32c on_instant on_never""",
     "concern only the caller": """
         after deadline local_get local_set now random_bool random_bytes random_f64 random_range
-        random_u64 scope_deadline scope_end scope_shield wall_clock""",
+        random_u64 scope_deadline scope_end scope_shield wall_clock worker_index""",
     "read what never changes": """
-        buffer_data buffer_size driver_describe sender_chan stream_codec task_id task_name""",
+        buffer_data buffer_size driver_describe sender_chan stream_codec task_id task_name
+        worker_count""",
     "must not change the run": """
         check_failed check_set_handler dump log runtime_dump runtime_stack_mark runtime_stats
         task_stack_mark""",
