@@ -90,6 +90,11 @@ def pattern(name: str, title: str, count: int, ratio: float = 1.0) -> Case:
     return Case(name, title, count, both_ways(Target(ratio)), headline=False)
 
 
+def spike(name: str, title: str, count: int) -> Case:
+    return Case(name, title, count, limit=10, limit_workers=(1, 2), sample=measure.percent_kept,
+                unit="%", once=True)
+
+
 def on_each(one_worker: float, two_workers: float) -> tuple[Target, Target]:
     return on_one(one_worker), Target(two_workers, workers=(2,))
 
@@ -150,6 +155,9 @@ CASES = (
     pattern("beside", "a spawner that computes beside its child", 1500, 1.05),
     Case("skewed", "64 long-lived tasks, the busy ones on one worker", 3200,
          (Target(1.05, workers=(2,), subject=MIGRATABLE),)),
+    Case("heartbeat", "99th percentile of a heartbeat's lateness, beside 1,000 busy tasks", 300,
+         (Target(0.1),), headline=False, sample=measure.p99_lateness, unit="µs"),
+    Case("yield-if-due", "yield if the time slice is used up", 50_000_000, limit=5),
     *serving("hello", "HTTP hello", "http-server", "hello"),
     *serving("echo", "1 KiB echo", "echo-server", "echo"),
     Case("connect", "connect, one request, close", 16, (Target(1.0),), "http-server", REAL,
@@ -166,6 +174,8 @@ CASES = (
          sample=measure.kib_per_connection, unit="KiB", once=True),
     Case("skynet-memory", "peak memory of the tree of spawns", 1_000_000, workload="skynet",
          limit=64, limit_workers=(1, 2), sample=measure.peak_megabytes, unit="MB"),
+    spike("task-spike", "memory kept 10 s after a spike of tasks", 200_000),
+    spike("channel-spike", "memory kept 10 s after a channel is drained", 8_000_000),
     Case("more-spawns", "task, in batches of 1,000", 2_000_000, FLAT, "spawn",
          tenfold=("spawn-10000", 2_000_000)),
     Case("more-sleepers", "task and timer, of 100,000 sleepers", 100_000, FLAT, "sleepers",

@@ -23,10 +23,16 @@ static inline unsigned requests_in(const char *bytes, size_t size, size_t *match
     return count;
 }
 
-/* About 0.1 ms of work that no compiler can shorten. */
-static inline uint64_t compute(uint64_t state) {
-    for (int i = 0; i < 50000; i++) state = (state ^ state >> 29) * 0xbf58476d1ce4e5b9 + 1;
+/* Work that no compiler can shorten. */
+static inline uint64_t mix(uint64_t state, int steps) {
+    for (int i = 0; i < steps; i++) state = (state ^ state >> 29) * 0xbf58476d1ce4e5b9 + 1;
     return state;
+}
+
+enum { COMPUTE_STEPS = 50000 }; /* about 0.1 ms */
+
+static inline uint64_t compute(uint64_t state) {
+    return mix(state, COMPUTE_STEPS);
 }
 
 #endif

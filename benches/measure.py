@@ -47,6 +47,17 @@ def peak_megabytes(trial: Trial) -> float:
     return _finish(trial)["peak"] / 1e6
 
 
+def percent_kept(trial: Trial) -> float:
+    """Of the memory that a spike took."""
+    record = _finish(trial)
+    return 100 * record["bytes"] / record["spike"]
+
+
+def p99_lateness(trial: Trial) -> float:
+    """Microseconds."""
+    return _finish(trial)["p99"] / 1000
+
+
 def kib_per_operation(trial: Trial) -> float:
     return _finish(trial)["bytes"] / 1024 / trial.count
 

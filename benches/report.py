@@ -51,28 +51,28 @@ def _case_record(result: Result) -> dict[str, object]:
 def _against_peers(results: Sequence[Result]) -> str:
     rows = [[result.case.title + (", migratable" if one.subject.runtime == MIGRATABLE else ""),
              str(one.subject.workers), _figure(one.subject, result), _figure(one.peer, result),
-             one.peer.variant, f"{one.ratio:.2f}", f"≤ {one.target}", _verdict(one.met)]
+             one.peer.variant, f"{one.ratio:.2f}", f"≤ {one.target}", verdict(one.met)]
             for result in results for one in result.comparisons()]
-    return _table(["case", "workers", "edo", "peer", "best peer", "ratio", "target", "result"],
+    return table(["case", "workers", "edo", "peer", "best peer", "ratio", "target", "result"],
                   rows)
 
 
 def _against_limits(results: Sequence[Result]) -> str:
     limited = [result for result in results if result.case.limit is not None]
     rows = [[result.case.title, str(one.workers), f"{result.count:,}", _figure(one, result),
-             f"≤ {result.case.limit} {result.case.unit}", _verdict(met)]
+             f"≤ {result.case.limit} {result.case.unit}", verdict(met)]
             for result in limited for one, met in result.limited()]
     notes = [f"Only {result.count:,} of {result.case.count:,} were tried for the "
              f"{result.case.title}: {result.why_fewer}." for result in limited if result.why_fewer]
     head = ["case", "workers", "in one process", "edo", "target", "result"]
-    return "\n\n".join([_table(head, rows), *notes])
+    return "\n\n".join([table(head, rows), *notes])
 
 
 def _growth(results: Sequence[Result]) -> str:
     rows = [[result.case.title, str(one.subject.workers), _figure(one.peer, result),
-             _figure(one.subject, result), f"{one.ratio:.2f}", f"≤ {one.target}", _verdict(one.met)]
+             _figure(one.subject, result), f"{one.ratio:.2f}", f"≤ {one.target}", verdict(one.met)]
             for result in results if result.case.tenfold for one in result.comparisons()]
-    return _table(["cost of each", "workers", "so many", "ten times as many", "ratio", "target",
+    return table(["cost of each", "workers", "so many", "ten times as many", "ratio", "target",
                    "result"], rows)
 
 
@@ -81,7 +81,7 @@ def _backends(results: Sequence[Result]) -> str:
              *(_figure(result.best(workers, name), result) if column in result.case.backends else ""
                for column, (name, workers) in BACKENDS.items())]
             for result in results if result.case.backends]
-    return _table(["for each operation", *BACKENDS], rows)
+    return table(["for each operation", *BACKENDS], rows)
 
 
 def _figure(series: Series, result: Result) -> str:
@@ -90,11 +90,11 @@ def _figure(series: Series, result: Result) -> str:
     return f"{series.median:,.{decimals}f} {result.case.unit}{spread}"
 
 
-def _verdict(met: bool) -> str:
+def verdict(met: bool) -> str:
     return "met" if met else "**missed**"
 
 
-def _table(head: list[str], rows: list[list[str]]) -> str:
+def table(head: list[str], rows: list[list[str]]) -> str:
     if not rows:
         return ""
     widths = [max(map(len, column)) for column in zip(head, *rows)]

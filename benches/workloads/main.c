@@ -53,6 +53,13 @@ static const struct workload {
     {"burst", compute_in_bursts, {0}},
     {"beside", compute_beside_child, {0}},
     {"skewed", compute_on_one_worker, {0}},
+    {"task-spike", spike_of_tasks, {0}},
+    {"channel-spike", spike_of_items, {0}},
+    {"heartbeat", heartbeat, {0}},
+    {"yield-if-due", yield_when_due, {0}},
+    {"spawn-on-each", spawn_on_each, {0}},
+    {"notify-ring", go_round, {0}},
+    {"pipe-ring", go_round, {.piped = true}},
 #ifdef SIM
     {"sweep", NULL, {0}},
     {"sim-sleep", sleep_in_turn, {0}},
@@ -176,7 +183,8 @@ int main(int argc, char **argv) {
         return 1;
     }
     printf("{\"done\": %" PRIu64 ", \"nanoseconds\": %" PRId64 ", \"cpu\": %" PRId64
-           ", \"peak\": %" PRIu64 ", \"bytes\": %" PRIu64 "}\n",
-           job->done, elapsed, cpu, peak_bytes(), job->bytes);
+           ", \"peak\": %" PRIu64 ", \"bytes\": %" PRIu64 ", \"spike\": %" PRIu64
+           ", \"p99\": %" PRId64 "}\n",
+           job->done, elapsed, cpu, peak_bytes(), job->bytes, job->spike, job->p99);
     return 0;
 }

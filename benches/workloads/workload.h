@@ -8,6 +8,7 @@ struct job {
     bool timed; /* a timeout around each receive */
     bool mixed; /* tasks yield from different chains of calls */
     bool split; /* the spawner works between its two spawns, and not before them */
+    bool piped; /* a ring is joined by pipes */
     bool rerun; /* each operation is a run of its own */
     enum { HELLO, HEAVY, ECHO } service;
     unsigned groups; /* if not 0, so many copies share the count */
@@ -15,9 +16,11 @@ struct job {
     void *shared;
     unsigned idle_nodes, idle_timers, batch;
     unsigned workers;
-    uint64_t count; /* operations to do */
-    uint64_t done;  /* out: operations that were seen to be done */
-    uint64_t bytes; /* out: memory that they hold, if the workload measures it */
+    uint64_t count;   /* operations to do */
+    uint64_t done;    /* out: operations that were seen to be done */
+    uint64_t bytes;   /* out: memory that they hold, if the workload measures it */
+    uint64_t spike;   /* out: memory that they held at first */
+    edo_duration p99; /* out: of their lateness */
 };
 
 extern const edo_spawn_options *spawning;
@@ -64,6 +67,12 @@ int http_in_process(void *arg);
 int idle_tasks(void *arg);
 int ping(void *arg);
 int fan_in(void *arg);
+int spike_of_tasks(void *arg);
+int spike_of_items(void *arg);
+int yield_when_due(void *arg);
+int spawn_on_each(void *arg);
+int go_round(void *arg);
+int heartbeat(void *job);
 int actor(void *arg);
 int pipeline(void *arg);
 int skynet(void *arg);

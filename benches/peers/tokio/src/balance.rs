@@ -6,13 +6,19 @@ use tokio::sync::oneshot;
 const TASKS: u64 = 64;
 const BUSY: usize = 8;
 
-/// The twin of compute in hello.h.
-pub fn compute(mut state: u64) -> u64 {
-    for _ in 0..50_000 {
+pub const COMPUTE_STEPS: u32 = 50_000;
+
+/// The twin of mix in hello.h.
+pub fn mix(mut state: u64, steps: u32) -> u64 {
+    for _ in 0..steps {
         let mixed = (state ^ (state >> 29)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         state = mixed.wrapping_add(1);
     }
     state
+}
+
+pub fn compute(state: u64) -> u64 {
+    mix(state, COMPUTE_STEPS)
 }
 
 async fn compute_once() -> u64 {

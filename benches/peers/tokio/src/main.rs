@@ -3,6 +3,7 @@
 
 mod balance;
 mod channels;
+mod control;
 mod files;
 #[path = "../../hello.rs"]
 mod hello;
@@ -28,7 +29,10 @@ fn measure(work: impl FnOnce() -> u64) {
     let nanoseconds = start.elapsed().as_nanos();
     let cpu = usage::cpu_nanoseconds() - cpu_before;
     let peak = usage::peak_bytes();
-    println!(r#"{{"done": {done}, "nanoseconds": {nanoseconds}, "cpu": {cpu}, "peak": {peak}}}"#);
+    let p99 = control::P99.get().map_or(0, |p99| p99.as_nanos());
+    println!(
+        r#"{{"done": {done}, "nanoseconds": {nanoseconds}, "cpu": {cpu}, "peak": {peak}, "p99": {p99}}}"#
+    );
 }
 
 fn run(builder: &mut Builder, body: impl Future<Output = u64> + Send + 'static) {
@@ -107,6 +111,7 @@ fn dispatch(args: &[String]) -> Option<()> {
         "burst" => run(builder, balance::compute_in_bursts(count)),
         "beside" => run(builder, balance::compute_beside_child(count)),
         "skewed" => run(builder, balance::compute_on_one_worker(count)),
+        "heartbeat" => run(builder.enable_time(), control::heartbeat(count)),
         "http-server" => run(builder.enable_io(), http::server(http::Service::Hello)),
         "heavy-server" => run(builder.enable_io(), http::server(http::Service::Heavy)),
         "echo-server" => run(builder.enable_io(), http::server(http::Service::Echo)),
