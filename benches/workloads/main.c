@@ -70,8 +70,6 @@ static const struct workload {
 #endif
 };
 
-const edo_spawn_options *spawning;
-
 int share_out(struct job *job, unsigned tasks, edo_fn fn) {
     struct share {
         _Alignas(128) struct job job; /* apart from its neighbours' cache lines */
@@ -106,13 +104,13 @@ static int run_body_in_task(void *workload) {
 
 static int run(struct workload *workload) {
     struct job *job = &workload->job;
-    edo_options options = {.workers = job->workers};
+    edo_options options = {.workers = job->workers, .migratable = job->migratable};
 #ifdef SIM
     if (!workload->root) return sweep(job);
 #endif
     int rc = 0;
     for (uint64_t left = job->rerun ? job->count : 1; left > 0 && rc == 0; left--)
-        rc = edo_run(spawning ? run_body_in_task : run_body, workload, &options);
+        rc = edo_run(job->migratable ? run_body_in_task : run_body, workload, &options);
     return rc;
 }
 
@@ -157,17 +155,14 @@ static int usage(const char *program) {
 
 int main(int argc, char **argv) {
     const char *program = argv[0];
-    if (argc == 5 && strcmp(argv[1], "migratable") == 0) {
-        static const edo_spawn_options migratable = {.migratable = true};
-        spawning = &migratable;
-        argv++;
-    } else if (argc != 4) {
-        return usage(program);
-    }
+    bool migratable = argc > 1 && strcmp(argv[1], "migratable") == 0;
+    argv += migratable;
+    if (argc != 4 + migratable) return usage(program);
     const struct workload *found = find_workload(argv[1]);
     if (!found) return usage(program);
     struct workload workload = *found;
     struct job *job = &workload.job;
+    job->migratable = migratable;
     job->workers = (unsigned)parse_positive(argv[2], EDO_MAX_WORKERS);
     job->count = parse_positive(argv[3], INT64_MAX);
     if (job->workers == 0 || job->count == 0) return usage(program);

@@ -31,6 +31,7 @@ struct station {
     edo_stream *reader, *writer;
     const struct station *next;
     uint64_t laps;
+    int worker;
     edo_task *task;
 };
 
@@ -42,6 +43,7 @@ static int pass_to(const struct station *station) {
 
 static int relay(void *arg) {
     const struct station *self = arg;
+    EDO_ALWAYS(edo_worker_index() == self->worker, "each station has its own worker");
     for (uint64_t lap = 0; lap < self->laps; lap++) {
         char byte = 0;
         int rc = self->reader ? edo_read_exact(self->reader, &byte, 1, NULL)
@@ -57,7 +59,8 @@ int go_round(void *arg) {
     EDO_ALWAYS(ring, "there is memory");
     for (unsigned i = 0; i < job->workers; i++) {
         ring[i] = (struct station){.next = &ring[(i + 1) % job->workers],
-                                   .laps = job->count / job->workers};
+                                   .laps = job->count / job->workers,
+                                   .worker = (int)i};
         int rc = job->piped ? edo_pipe(&ring[i].reader, &ring[i].writer)
                             : edo_notify_new(&ring[i].notify);
         EDO_ALWAYS(rc == 0, "a station is made");

@@ -94,7 +94,7 @@ static int count_down(void *arg) {
 static void *spawn_all(void *arg) {
     struct outsider *outsider = arg;
     for (uint64_t i = 0; i < outsider->count; i++)
-        EDO_ALWAYS(edo_runtime_spawn(outsider->runtime, NULL, count_down, outsider, spawning) == 0,
+        EDO_ALWAYS(edo_runtime_spawn(outsider->runtime, NULL, count_down, outsider, NULL) == 0,
                    "task is spawned");
     return NULL;
 }

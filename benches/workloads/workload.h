@@ -5,11 +5,12 @@
 #include <edo/edo.h>
 
 struct job {
-    bool timed; /* a timeout around each receive */
-    bool mixed; /* tasks yield from different chains of calls */
-    bool split; /* the spawner works between its two spawns, and not before them */
-    bool piped; /* a ring is joined by pipes */
-    bool rerun; /* each operation is a run of its own */
+    bool migratable; /* every task is */
+    bool timed;      /* a timeout around each receive */
+    bool mixed;      /* tasks yield from different chains of calls */
+    bool split;      /* the spawner works between its two spawns, and not before them */
+    bool piped;      /* a ring is joined by pipes */
+    bool rerun;      /* each operation is a run of its own */
     enum { HELLO, HEAVY, ECHO } service;
     unsigned groups; /* if not 0, so many copies share the count */
     unsigned index;  /* of the copy */
@@ -23,20 +24,18 @@ struct job {
     edo_duration p99; /* out: of their lateness */
 };
 
-extern const edo_spawn_options *spawning;
-
 static inline edo_task *start(edo_fn fn, void *arg) {
     edo_task *task = NULL;
-    EDO_ALWAYS(edo_spawn(&task, fn, arg, spawning) == 0, "task is spawned");
+    EDO_ALWAYS(edo_spawn(&task, fn, arg, NULL) == 0, "task is spawned");
     return task;
 }
 
 static inline void start_detached(edo_fn fn, void *arg) {
-    EDO_ALWAYS(edo_spawn(NULL, fn, arg, spawning) == 0, "task is spawned");
+    EDO_ALWAYS(edo_spawn(NULL, fn, arg, NULL) == 0, "task is spawned");
 }
 
 static inline void start_in(edo_joinset *tasks, edo_fn fn, void *arg) {
-    EDO_ALWAYS(edo_joinset_spawn(tasks, NULL, fn, arg, spawning) == 0, "task is spawned");
+    EDO_ALWAYS(edo_joinset_spawn(tasks, NULL, fn, arg, NULL) == 0, "task is spawned");
 }
 
 /* Joins the task and drops the reference. */
