@@ -54,7 +54,7 @@ def _against_peers(results: Sequence[Result]) -> str:
              one.peer.variant, f"{one.ratio:.2f}", f"≤ {one.target}", verdict(one.met)]
             for result in results for one in result.comparisons()]
     return table(["case", "workers", "edo", "peer", "best peer", "ratio", "target", "result"],
-                  rows)
+                 rows)
 
 
 def _against_limits(results: Sequence[Result]) -> str:
@@ -73,7 +73,7 @@ def _growth(results: Sequence[Result]) -> str:
              _figure(one.subject, result), f"{one.ratio:.2f}", f"≤ {one.target}", verdict(one.met)]
             for result in results if result.case.tenfold for one in result.comparisons()]
     return table(["cost of each", "workers", "so many", "ten times as many", "ratio", "target",
-                   "result"], rows)
+                  "result"], rows)
 
 
 def _backends(results: Sequence[Result]) -> str:
