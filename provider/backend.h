@@ -19,6 +19,7 @@
 #include <net/if.h>
 
 struct edo__backtrace;
+struct edo__inbox;
 struct edo__stack;
 struct edo__task_thread;
 struct edo__unwinder;
@@ -65,6 +66,13 @@ struct edo__simulator_ops {
     void (*announce_coin)(double probability);
     /* Calls fn, in which a task of edo's own does what the program's would do in a public call. */
     int (*run_unpreempted)(edo_fn fn, void *arg);
+    /* That of the caller's simulated worker, in place of its shard's. */
+    struct edo__inbox *(*callers_inbox)(void);
+    /* Around a select in which the caller may be dormant, and in place of the wake that ends such a
+     * wait. `code` is the program's function that the select is for. */
+    void (*select_begins)(edo_case *cases, size_t count, const void *code);
+    void (*select_ends)(edo_case *cases, int winner);
+    void (*dormant_woken)(edo_task *task);
 
     /* Fails the run: the named public call needs the host. */
     void (*refuse)(const char *call);

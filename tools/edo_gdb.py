@@ -86,6 +86,7 @@ class Run:
             line += f" on node {node['name'].string()}"
         state = int(task["state"])
         thread = self.thread_of(task)
+        dormant = int(task["phase"]) and not int(task["fiber"]["stack"])
         if lacks_stack(task):
             line += ' has no stack in this core file: write it with "edo gcore", not "gcore"'
         elif state & (WAITING | PINNED) and int(task["wait"]):
@@ -93,8 +94,8 @@ class Run:
         elif thread:
             line += f" runs in thread {thread.num}"
         else:
-            line += " is ready" if int(task["fiber"]["stack"]) else " has not started"
-        notes = {"blocking job": task["job"], "migratable": task["migratable"],
+            line += " is ready" if int(task["fiber"]["stack"]) or dormant else " has not started"
+        notes = {"blocking job": task["job"], "dormant": dormant, "migratable": task["migratable"],
                  "aborted": state & ABORTED}
         return line + "".join(f" [{note}]" for note, holds in notes.items() if holds)
 

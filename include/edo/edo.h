@@ -43,6 +43,7 @@
 #include <edo/checksum.h>
 #include <edo/child.h>
 #include <edo/copy.h>
+#include <edo/dormant.h>
 #include <edo/driver.h>
 #include <edo/file.h>
 #include <edo/fs.h>

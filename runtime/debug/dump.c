@@ -51,7 +51,7 @@ struct entry {
     struct edo__interned *awaited, *backtrace;
     enum edo__activity activity;
     uint16_t worker;
-    bool unanswered, aborted;
+    bool unanswered, aborted, dormant;
 };
 
 struct report {
@@ -96,6 +96,7 @@ static int collect_entries(const struct report *report, struct edo__snapshot *sn
             .activity = seen.activity,
             .worker = (uint16_t)seen.worker,
             .unanswered = seen.unanswered,
+            .dormant = seen.dormant,
             /* Relaxed: nothing is read on the strength of it. */
             .aborted = atomic_load_explicit(&task->state, memory_order_relaxed) & EDO__ABORTED,
         };
@@ -157,13 +158,15 @@ static void print_entry(struct edo__printer *printer, const struct entry *entry)
     edo_stack_mark mark;
     if (edo_task_stack_mark(task, &mark) == 0 && mark.used > 0)
         (void)snprintf(stack, sizeof stack, " [stack: %zu of %zu bytes]", mark.used, mark.size);
-    bool has_place = !task->on_thread && (entry->activity != EDO__IS_NEW || task->in_domain);
-    edo__print_line(printer, "%s%s %s%s%s%s%s%s%s%s",
+    bool has_worker = entry->activity != EDO__IS_NEW && !entry->dormant;
+    bool has_place = !task->on_thread && (has_worker || task->in_domain);
+    edo__print_line(printer, "%s%s %s%s%s%s%s%s%s%s%s",
                     edo__quoted_label(task->id, task->name, label),
                     has_place ? where(task, entry->worker, place) : "", verbs[entry->activity],
                     (const char *)entry->awaited->bytes, task->job ? " [blocking job]" : "",
-                    task->migratable ? " [migratable]" : "", entry->aborted ? " [aborted]" : "",
-                    stack, worker, entry->unanswered ? " [its thread does not answer SIGURG]" : "");
+                    entry->dormant ? " [dormant]" : "", task->migratable ? " [migratable]" : "",
+                    entry->aborted ? " [aborted]" : "", stack, worker,
+                    entry->unanswered ? " [its thread does not answer SIGURG]" : "");
 }
 
 static void print_list(struct edo__printer *printer, struct list *list) {

@@ -11,7 +11,7 @@ static bool is_running(const edo_task *task, const struct edo__task_thread *thre
     return edo__peek_pointer((const void *)thread->current) == task;
 }
 
-/* These two give false if the task changed while they read it. */
+/* These three give false if the task changed while they read it. */
 static bool snapshot_job(struct edo__snapshot *snapshot, edo_task *task,
                          struct edo__task_snapshot *out) {
     assert(task->on_thread);
@@ -28,12 +28,20 @@ static bool snapshot_job(struct edo__snapshot *snapshot, edo_task *task,
     return rc != -EAGAIN;
 }
 
+static bool snapshot_stackless(edo_task *task, struct edo__task_snapshot *out) {
+    bool waits = edo__wait_pin(task);
+    if (waits) edo__wait_describe(task, out->awaited, sizeof out->awaited);
+    out->dormant = edo__task_phase(task) != EDO__ORDINARY;
+    if (waits) edo__wait_unpin(task);
+    out->activity = waits ? EDO__IS_WAITING : out->dormant ? EDO__IS_READY : EDO__IS_NEW;
+    return out->dormant || !waits;
+}
+
 static bool snapshot_fiber(struct edo__snapshot *snapshot, edo_task *task,
                            struct edo__task_snapshot *out) {
     const struct edo__inspector *inspector = task->runtime->backend->inspector;
     struct edo__stack stack;
-    out->activity = EDO__IS_NEW;
-    if (!edo__task_peek_stack(task, &stack)) return true;
+    if (!edo__task_peek_stack(task, &stack)) return snapshot_stackless(task, out);
     out->activity = EDO__IS_RUNNING;
     out->worker = inspector->worker_of(task);
     struct edo__task_thread *thread = &task->runtime->shards[out->worker].thread;
@@ -65,7 +73,7 @@ void edo__snapshot_task(struct edo__snapshot *snapshot, edo_task *task,
     out->backtrace.entry = (uintptr_t)task->fn;
     for (int attempt = 1; attempt <= ATTEMPTS; attempt++) {
         out->worker = 0;
-        out->unanswered = false;
+        out->unanswered = out->dormant = false;
         out->awaited[0] = '\0';
         out->backtrace.count = out->backtrace.whole = 0;
         bool steady = task->on_thread ? snapshot_job(snapshot, task, out)

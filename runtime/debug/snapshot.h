@@ -21,6 +21,7 @@ struct edo__task_snapshot {
     enum edo__activity activity;
     unsigned worker;   /* unless it is new, or a job on a thread */
     bool unanswered;   /* its thread did not answer, so it has no backtrace */
+    bool dormant;      /* it has given its stack back, and has no worker */
     char awaited[200]; /* "" unless it waits */
     struct edo__backtrace backtrace;
 };

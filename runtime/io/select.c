@@ -1,31 +1,22 @@
 /* Select: attempts the cases one by one, and if none can go ahead waits for all of them. */
-#include "runtime/io/socket.h"
+#include "runtime/io/select.h"
+
 #include "runtime/task/operation.h"
 #include "runtime/task/random.h"
 #include "runtime/util/alloc.h"
 
-#include <limits.h>
-
-enum { MAX_CASES = INT_MAX / 2, SOCKETS_ON_STACK = 4 };
+enum { SOCKETS_ON_STACK = 4 };
 
 static int never(struct edo__waiter *waiter, struct edo__list *woken) {
     return -EAGAIN;
 }
 
 edo_case edo_on_never(void) {
-    static const struct edo__wait_ops ops = {.attempt = never};
+    static const struct edo__wait_ops ops = {.attempt = never, .only_waits = true};
     return edo__case((struct edo__waiter){.ops = &ops});
 }
 
-/* Iterates over the waiter's sockets. Pass NULL for the first; gives NULL after the last. */
-static struct edo__socket *socket_after(const struct edo__waiter *waiter,
-                                        struct edo__socket *socket) {
-    if (!socket) return waiter->ops->events ? waiter->object : NULL;
-    return waiter->ops->next_socket ? waiter->ops->next_socket(socket) : NULL;
-}
-
-/* Returns how many sockets the cases are on, or an error. */
-static int prepare(edo_task *self, edo_case *cases, int count) {
+EDO__INLINE int prepare(edo_task *self, edo_case *cases, int count) {
     int sockets = 0;
     for (int i = 0; i < count; i++) {
         struct edo__waiter *waiter = edo__waiter_of(&cases[i]);
@@ -33,15 +24,14 @@ static int prepare(edo_task *self, edo_case *cases, int count) {
         waiter->task = self;
         waiter->index = i;
         if (waiter->ops->begin) waiter->ops->begin(waiter);
-        for (struct edo__socket *socket = NULL; (socket = socket_after(waiter, socket));) {
-            if (++sockets > MAX_CASES) return -EINVAL;
+        for (struct edo__socket *socket = NULL; (socket = edo__socket_after(waiter, socket));) {
+            if (++sockets > EDO__MAX_CASES) return -EINVAL;
         }
     }
     return sockets > 0 && self->blocking ? -EPERM : sockets;
 }
 
-/* Returns the index of the case that it performed, or -EAGAIN. */
-static int scan(edo_case *cases, int count, int offset) {
+EDO__INLINE int scan(edo_case *cases, int count, int offset) {
     assert(offset >= 0 && offset < count);
     for (int n = 0, i = offset; n < count; n++, i = i + 1 < count ? i + 1 : 0) {
         struct edo__waiter *waiter = edo__waiter_of(&cases[i]);
@@ -54,10 +44,7 @@ static int scan(edo_case *cases, int count, int offset) {
 
 /* Returns the index of the case that was served, an error, or -EAGAIN to scan again. */
 static int await(edo_task *self, edo_case *cases, int count) {
-    int outcome = edo__wait_for_any(self, cases, count);
-    if (outcome < 0) return outcome;
-    return outcome < count && edo__waiter_of(&cases[outcome])->result != -EAGAIN ? outcome
-                                                                                 : -EAGAIN;
+    return edo__select_winner(cases, count, edo__wait_for_any(self, cases, count));
 }
 
 /* ---- Sockets ---- */
@@ -112,7 +99,7 @@ __attribute__((noinline)) static int await_with_sockets(edo_task *self, edo_case
     bool must_wait = true;
     for (int i = 0; i < count && must_wait; i++) {
         struct edo__waiter *waiter = edo__waiter_of(&cases[i]);
-        for (struct edo__socket *at = NULL; must_wait && (at = socket_after(waiter, at));)
+        for (struct edo__socket *at = NULL; must_wait && (at = edo__socket_after(waiter, at));)
             must_wait = readiness_begin(&all[begun++], waiter, at);
     }
     int outcome = readiness_end(all, begun, must_wait ? await(self, cases, count) : -EAGAIN);
@@ -122,6 +109,18 @@ __attribute__((noinline)) static int await_with_sockets(edo_task *self, edo_case
 }
 
 /* ---- The calls ---- */
+
+int edo__select_prepare(edo_task *self, edo_case *cases, int count) {
+    return prepare(self, cases, count);
+}
+
+int edo__select_scan(edo_case *cases, int count, int offset) {
+    return scan(cases, count, offset);
+}
+
+int edo__select_await(edo_task *self, edo_case *cases, int count, int sockets) {
+    return sockets ? await_with_sockets(self, cases, count, sockets) : await(self, cases, count);
+}
 
 static int select_in_place(edo_task *self, edo_case *cases, size_t size, bool biased) {
     int count = (int)size;
@@ -136,8 +135,7 @@ static int select_in_place(edo_task *self, edo_case *cases, size_t size, bool bi
         if (rc < 0) return rc;
         winner = scan(cases, count, offset);
         if (winner != -EAGAIN) break;
-        winner =
-            sockets ? await_with_sockets(self, cases, count, sockets) : await(self, cases, count);
+        winner = edo__select_await(self, cases, count, sockets);
     }
     assert(winner < count);
     if (winner >= 0) cases[winner].result = edo__waiter_of(&cases[winner])->result;
@@ -151,7 +149,7 @@ static bool are_domain_locals(const edo_task *self, const edo_case *cases) {
 }
 
 static int select_from(edo_case *cases, size_t size, bool biased) {
-    if (!cases || size == 0 || size > MAX_CASES) return -EINVAL;
+    if (!cases || size == 0 || size > EDO__MAX_CASES) return -EINVAL;
     edo_task *self = edo__self();
     if (!are_domain_locals(self, cases)) return select_in_place(self, cases, size, biased);
 

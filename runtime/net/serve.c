@@ -1,11 +1,14 @@
 /* edo_serve. Its loop is a plain accept and a spawn, and selects only while it cannot go on. Every
  * way to stop it gracefully comes down to closing the listener, which ends either wait. */
+#include "runtime/net/serve.h"
+
+#include "runtime/io/dormant_select.h"
 #include "runtime/net/listener.h"
 #include "runtime/task/placement.h"
+#include "runtime/util/alloc.h"
 
 #include <edo/joinset.h>
 #include <edo/log.h>
-#include <edo/serve.h>
 
 #include <string.h>
 
@@ -23,6 +26,7 @@ struct server {
     edo_handler handler;
     void *arg;
     edo_serve_options options;
+    struct edo__serve_observer *observer;
     edo_token *stopping;
     edo_joinset *handlers;
     _Atomic edo_instant next_limit_log;
@@ -32,6 +36,9 @@ struct server {
 struct connection {
     edo_client client;
     struct server *server;
+    void (*release)(void *state);
+    struct edo__dormant_select *idle; /* from the first edo_client_idle() on */
+    bool is_idle;                     /* from each until that select has ended */
 };
 
 /* Relaxed: the instant publishes nothing. */
@@ -50,18 +57,92 @@ static void log_error(log_times next, const char *what, int error) {
         edo_log("edo_serve: %s: %s (%d)", what, text ? text : "Unknown error", error);
 }
 
+/* ---- One client ---- */
+
 static int unref_stream(void *stream) {
     edo_stream_unref(stream);
     return 0;
 }
 
+/* The cases that follow the handler's own, each of which ends an idle connection. */
+static int count_ending_cases(const struct server *server) {
+    return server->options.idle_timeout ? 2 : 1;
+}
+
+/* Calls the handler until the connection is to end, or the task is dormant. */
+static int converse(struct connection *connection) {
+    for (;;) {
+        if (connection->is_idle) {
+            const struct edo__dormant_select *idle = connection->idle;
+            int winner = edo__dormant_select_run(connection->idle);
+            if (winner < 0) return winner;
+            if (winner >= idle->count - count_ending_cases(connection->server)) return 0;
+            connection->client.winner = winner;
+            connection->client.result = idle->cases[winner].result;
+            connection->is_idle = false;
+        }
+        int rc = connection->server->handler(&connection->client);
+        if (rc != EDO_AGAIN || !connection->is_idle) return rc;
+    }
+}
+
 static int run_handler(void *arg) {
-    const struct connection *connection = arg;
-    int rc = connection->server->handler(&connection->client);
+    struct connection *connection = arg;
+    struct server *server = connection->server;
+    if (server->observer && !connection->idle)
+        server->observer->begins(server->observer, &connection->client);
+    int rc = converse(connection);
+    if (edo__is_dormant(edo__self())) return 0;
     if (rc < 0 && rc != -ECANCELED && rc != -ECONNRESET && rc != -EPIPE)
-        log_error(connection->server->next_handler_log, "a handler failed", rc);
+        log_error(server->next_handler_log, "a handler failed", rc);
+    if (connection->release) connection->release(connection->client.state);
+    if (connection->idle) edo__dormant_select_destroy(connection->idle);
+    edo__free(EDO_STEAL(connection->idle));
+    if (server->observer) server->observer->ends(server->observer, &connection->client);
     edo__run_own_code(unref_stream, connection->client.stream);
     return rc;
+}
+
+/* The program may pass a copy of the client. */
+static struct connection *own_connection(const edo_client *client) {
+    const edo_task *self = edo__self();
+    struct connection *connection =
+        client && self->fn == run_handler && !self->blocking ? self->arg : NULL;
+    return connection && connection->client.stopping == client->stopping &&
+                   connection->client.stream == client->stream
+               ? connection
+               : NULL;
+}
+
+int edo_client_idle(const edo_client *client, const edo_case *cases, size_t count) {
+    struct connection *connection = own_connection(client);
+    if (!connection) return -EINVAL;
+    const struct server *server = connection->server;
+    if (!connection->idle) connection->idle = edo__alloc_zeroed(sizeof *connection->idle);
+    struct edo__dormant_select *idle = connection->idle;
+    if (!idle) return -ENOMEM;
+    idle->biased = true;
+    idle->code = (const void *)server->handler;
+    edo_case readable = edo_on_readable(client->stream);
+    if (!cases && count == 0) {
+        cases = &readable;
+        count = 1;
+    }
+    int rc = edo__dormant_select_set(idle, cases, count, (size_t)count_ending_cases(server));
+    if (rc < 0) return rc;
+    idle->cases[count] = edo_on_cancelled(server->stopping);
+    if (server->options.idle_timeout)
+        idle->cases[count + 1] = edo_on_instant(edo_after(server->options.idle_timeout));
+    connection->is_idle = true;
+    return EDO_AGAIN;
+}
+
+int edo_client_keep(const edo_client *client, void *state, void (*release)(void *state)) {
+    struct connection *connection = own_connection(client);
+    if (!connection) return -EINVAL;
+    connection->client.state = state;
+    connection->release = release;
+    return 0;
 }
 
 /* ---- Accepting ---- */
@@ -89,7 +170,8 @@ static int admit(struct server *server, edo_stream **stream) {
     int rc = *stream ? 0 : edo_accept(stream, server->listener);
     if (rc < 0) return rc;
     struct connection connection = {
-        {.stream = *stream, .arg = server->arg, .stopping = server->stopping}, server};
+        .client = {.stream = *stream, .arg = server->arg, .stopping = server->stopping},
+        .server = server};
     rc = edo_joinset_spawn(server->handlers, NULL, run_handler, &connection, &server->options.task);
     if (rc == 0) *stream = NULL;
     return rc;
@@ -179,18 +261,20 @@ static int serve(struct server *server) {
 
 static bool are_valid(const edo_serve_options *options) {
     const edo_spawn_options *task = &options->task;
-    return options->grace >= 0 && EDO__RESERVED_IS_ZERO(options) && EDO__RESERVED_IS_ZERO(task) &&
-           task->arg_size == 0 && task->stack_size <= EDO_MAX_STACK_SIZE &&
+    return options->grace >= 0 && options->idle_timeout >= 0 && EDO__RESERVED_IS_ZERO(options) &&
+           EDO__RESERVED_IS_ZERO(task) && task->arg_size == 0 &&
+           task->stack_size <= EDO_MAX_STACK_SIZE &&
            (!task->name || strnlen(task->name, EDO_MAX_NAME + 1) <= EDO_MAX_NAME);
 }
 
-int edo_serve(edo_listener *listener, edo_handler handler, void *arg,
-              const edo_serve_options *options) {
+int edo__serve(edo_listener *listener, edo_handler handler, void *arg,
+               const edo_serve_options *options, struct edo__serve_observer *observer) {
     if (!listener || !handler || (options && !are_valid(options))) return -EINVAL;
     if (edo__self()->blocking) return -EPERM;
     if (options && edo__asked_worker(edo__self()->runtime, options->task.worker) < 0)
         return -EINVAL;
-    struct server server = {.listener = listener, .handler = handler, .arg = arg};
+    struct server server = {
+        .listener = listener, .handler = handler, .arg = arg, .observer = observer};
     if (options) server.options = *options;
     if (!server.options.grace) server.options.grace = DEFAULT_GRACE;
     if (!server.options.task.name) server.options.task.name = "client";
@@ -202,4 +286,9 @@ int edo_serve(edo_listener *listener, edo_handler handler, void *arg,
     edo_joinset_unref(server.handlers); /* aborts the handlers and waits for them */
     edo_token_unref(server.stopping);
     return rc;
+}
+
+int edo_serve(edo_listener *listener, edo_handler handler, void *arg,
+              const edo_serve_options *options) {
+    return edo__serve(listener, handler, arg, options, NULL);
 }

@@ -80,8 +80,9 @@ static bool is_cancelled(const struct edo__waiter *waiter) {
 }
 
 static struct edo__waiter cancel_waiter(edo_token *token) {
-    static const struct edo__wait_ops ops = {
-        "a token to be cancelled", .attempt = edo__attempt_if_ready, .ready = is_cancelled};
+    static const struct edo__wait_ops ops = {"a token to be cancelled",
+                                             .attempt = edo__attempt_if_ready,
+                                             .ready = is_cancelled, .only_waits = true};
     return EDO__WAITER(&ops, token, waiters);
 }
 

@@ -57,6 +57,8 @@ int edo__insight_configure(struct edo__insight *insight, const edo_options *opti
 /* Called off the stack, if any, of a task that is finishing in a run with stack marks. Notes the
  * mark and wipes the stack. */
 void edo__mark_finished_stack(edo_task *task);
+/* The same for the stack of a task that has become dormant. It counts only for the run's mark. */
+void edo__mark_taken_stack(const edo_task *task, struct edo__stack *stack);
 void edo__log_worst_mark(edo_runtime *runtime);
 
 #endif

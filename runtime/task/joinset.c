@@ -6,6 +6,7 @@
 #include "runtime/task/blocking.h"
 #include "runtime/task/operation.h"
 #include "runtime/util/alloc.h"
+#include "runtime/util/pairing_heap.h"
 
 struct edo__joinset_member {
     edo_joinset *set;
@@ -14,10 +15,7 @@ struct edo__joinset_member {
             struct edo__list link;
             edo_task *task;
         };
-        struct { /* finished */
-            struct edo__joinset_member *child, *sibling;
-            uint64_t id;
-        };
+        struct edo__pairing_node by_id; /* finished */
     };
     int result;
 };
@@ -29,7 +27,7 @@ struct edo_joinset {
     bool ending; /* the last reference is gone, so new members are aborted */
     size_t size; /* members that are running, or whose result has not been taken */
     struct edo__list running, waiters;
-    struct edo__joinset_member *finished;
+    struct edo__pairing_node *finished;
     edo_runtime *runtime; /* where it was made; referenced, or NULL */
 };
 
@@ -57,36 +55,11 @@ size_t edo_joinset_size(const edo_joinset *set) {
     return set ? EDO__READ_LOCKED(set, size) : 0;
 }
 
-/* ---- The heap ---- */
-
-static struct edo__joinset_member *meld(struct edo__joinset_member *a,
-                                        struct edo__joinset_member *b) {
-    if (!a || !b) return a ? a : b;
-    assert(a != b);
-    struct edo__joinset_member *low = a->id < b->id ? a : b;
-    struct edo__joinset_member *high = low == a ? b : a;
-    high->sibling = low->child;
-    low->child = high;
-    return low;
-}
-
-/* The two-pass method of Fredman, Sedgewick, Sleator and Tarjan: melding the children in pairs
- * first is what makes a removal cost O(log n), amortised. */
-static struct edo__joinset_member *heap_remove_min(const struct edo__joinset_member *root) {
-    struct edo__joinset_member *pairs = NULL;
-    for (struct edo__joinset_member *a = root->child, *next = NULL; a; a = next) {
-        struct edo__joinset_member *b = a->sibling;
-        next = b ? b->sibling : NULL;
-        struct edo__joinset_member *pair = meld(a, b);
-        pair->sibling = pairs;
-        pairs = pair;
-    }
-    struct edo__joinset_member *heap = NULL;
-    for (struct edo__joinset_member *next = NULL; pairs; pairs = next) {
-        next = pairs->sibling;
-        heap = meld(heap, pairs);
-    }
-    return heap;
+/* The finished member with the lowest id. */
+static struct edo__joinset_member *take_lowest(struct edo__pairing_node **finished) {
+    struct edo__pairing_node *lowest = *finished;
+    edo__pairing_remove(finished, lowest);
+    return EDO__CONTAINER(lowest, struct edo__joinset_member, by_id);
 }
 
 /* ---- Adding and removing members ---- */
@@ -132,7 +105,7 @@ static void decrement_size(edo_joinset *set, struct edo__list *woken) {
 
 static void deliver(edo_joinset *set, const struct edo__joinset_member *member, edo_joined *out,
                     struct edo__list *woken) {
-    if (out) *out = (edo_joined){.id = member->id, .result = member->result};
+    if (out) *out = (edo_joined){.id = (uint64_t)member->by_id.key, .result = member->result};
     decrement_size(set, woken);
 }
 
@@ -141,14 +114,13 @@ static bool record_finish(edo_joinset *set, const edo_task *task, struct edo__li
     struct edo__joinset_member *member = task->in_set;
     assert(edo__task_finished(task));
     assert(!set->finished || edo__list_empty(&set->waiters));
-    member->child = NULL;
-    member->id = task->id;
+    member->by_id.key = (int64_t)task->id;
     member->result = task->result;
     const struct edo__waiter *waiter = edo__claim_next(&set->waiters, 0, woken);
     if (waiter)
         deliver(set, member, edo__item_of(waiter), woken);
     else
-        set->finished = meld(set->finished, member);
+        edo__pairing_add(&set->finished, &member->by_id, member->by_id.key);
     return !waiter;
 }
 
@@ -176,10 +148,9 @@ static bool next_is_ready(const struct edo__waiter *waiter) {
 
 static int attempt_next(struct edo__waiter *waiter, struct edo__list *woken) {
     edo_joinset *set = waiter->object;
-    struct edo__joinset_member *lowest = set->finished;
-    if (!lowest) return set->size == 0 ? -ECHILD : -EAGAIN;
+    if (!set->finished) return set->size == 0 ? -ECHILD : -EAGAIN;
     edo__begin_long_hold(&set->lock); /* one removal can take O(n), and it frees */
-    set->finished = heap_remove_min(lowest);
+    struct edo__joinset_member *lowest = take_lowest(&set->finished);
     deliver(set, lowest, waiter->item, woken);
     edo__free(lowest);
     return 0;
@@ -237,12 +208,11 @@ void edo_joinset_detach_all(edo_joinset *set) {
     edo__lock_long(&set->lock);
     while (edo__list_pop(&set->running)) {
     }
-    struct edo__joinset_member *heap = set->finished;
+    struct edo__pairing_node *heap = set->finished;
     set->finished = NULL;
     set->size = 0;
     edo__unlock_and_wake(&set->lock, &set->waiters, -ECHILD);
-    for (struct edo__joinset_member *root; (root = heap); edo__free(root))
-        heap = heap_remove_min(root);
+    while (heap) edo__free(take_lowest(&heap));
 }
 
 static void joinset_end(edo_joinset *set) {

@@ -61,17 +61,26 @@ static void keep_fuller(edo_stack_mark *worst, const edo_stack_mark *mark) {
     if (!worst->task_id || mark->used * worst->size > worst->used * mark->size) *worst = *mark;
 }
 
+static void note_in_run(const edo_task *task, size_t used) {
+    struct edo__insight *insight = &task->runtime->insight;
+    edo_stack_mark mark;
+    mark_init(&mark, task, used);
+    edo__lock(&insight->lock);
+    keep_fuller(&insight->worst, &mark);
+    edo__unlock(&insight->lock);
+}
+
+void edo__mark_taken_stack(const edo_task *task, struct edo__stack *stack) {
+    size_t used = depth_of(&task->runtime->stacks, stack);
+    note_in_run(task, used);
+    wipe(&task->runtime->stacks, stack, used);
+}
+
 void edo__mark_finished_stack(edo_task *task) {
     assert(task->runtime->insight.stack_marks);
     edo_runtime *runtime = task->runtime;
     size_t used = edo__task_started(task) ? depth_of(&runtime->stacks, task->fiber.stack) : 0;
-    if (!task->job) {
-        edo_stack_mark mark;
-        mark_init(&mark, task, used);
-        edo__lock(&runtime->insight.lock);
-        keep_fuller(&runtime->insight.worst, &mark);
-        edo__unlock(&runtime->insight.lock);
-    }
+    if (!task->job) note_in_run(task, used);
     /* From here on, nobody else measures this stack for the task. */
     edo__lock(&task->lock);
     assert(!task->stack_measured);

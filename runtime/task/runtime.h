@@ -5,6 +5,7 @@
 #include "provider/backend.h"
 #include "provider/provider.h"
 #include "runtime/fiber/stack.h"
+#include "runtime/task/inbox.h"
 #include "runtime/task/insight.h"
 #include "runtime/task/task.h"
 
@@ -16,6 +17,7 @@ struct edo__shard {
     edo_runtime *runtime;
     struct edo__task_thread thread; /* the backend sets it before the root starts */
     alignas(EDO__CACHE_LINE) struct edo__stack_cache stacks;
+    alignas(EDO__CACHE_LINE) struct edo__inbox inbox;
 };
 
 struct edo_runtime {

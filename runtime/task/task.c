@@ -2,6 +2,7 @@
 #include "runtime/task/task.h"
 
 #include "runtime/task/blocking.h"
+#include "runtime/task/dormancy.h"
 #include "runtime/task/joinset.h"
 #include "runtime/task/local.h"
 #include "runtime/task/operation.h"
@@ -146,6 +147,7 @@ void edo__task_run(edo_task *task) {
     assert(task == edo__self());
     assert(!edo__task_finished(task));
     task->result = task->fn(task->arg);
+    if (edo__is_dormant(task)) return;
     if (EDO__UNLIKELY(task->locals)) edo__locals_destroy(task);
     EDO__TRACE(task->runtime, EDO__DEBUG, "returns %d", task->result);
 }
@@ -159,7 +161,7 @@ static void release_stack(edo_task *task) {
         edo__stack_release(stacks, &edo__shard->stacks, task->fiber.stack, task->stack_class);
     } else if (!task->on_thread) {
         if (task->runtime->insight.stack_marks) edo__mark_finished_stack(task);
-        edo__stack_unreserve(stacks, task->stack_class);
+        if (!edo__is_dormant(task)) edo__stack_unreserve(stacks, task->stack_class);
     }
 }
 
@@ -179,6 +181,10 @@ EDO__OUTLINED void unlock_and_wake_joiners(edo_task *task) {
 }
 
 void edo__task_finish(edo_task *task) {
+    if (edo__is_dormant(task) && !task->killed) {
+        edo__dormancy_take_stack(task);
+        return;
+    }
     assert(!edo__task_finished(task));
     assert(!edo__is_waiting(task));
     assert(!task->wait);

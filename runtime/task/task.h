@@ -13,6 +13,9 @@ struct edo__shard;
 /* The bits of edo_task.state; wait.h has the protocol. */
 enum { EDO__ABORTED = 1, EDO__WAITING = 2, EDO__CANCELLABLE = 4, EDO__PINNED = 8 };
 
+/* A task that waits without a stack is dormant, and then revived until it runs: see dormancy.h. */
+enum edo__task_phase { EDO__ORDINARY, EDO__DORMANT, EDO__REVIVED };
+
 struct edo_task {
     /* What a switch or a wait touches comes first. */
     struct edo__fiber fiber; /* has no stack until the task first runs */
@@ -33,6 +36,7 @@ struct edo_task {
     uint8_t slice_calls;       /* of edo_yield_if_due(); see wait.c */
     bool shielded;
 
+    _Atomic uint8_t phase;
     bool blocking;  /* a blocking job's rules hold: no sockets or files, and no forced yield */
     bool on_thread; /* it blocks a thread when it waits, having no fiber */
     bool in_domain; /* see domain.h */
@@ -100,6 +104,19 @@ static inline bool edo__task_started(const edo_task *task) {
     return task->fiber.stack != NULL;
 }
 
+/* Relaxed: the wait's state word or the backend's queues order it for all but reports. */
+static inline enum edo__task_phase edo__task_phase(const edo_task *task) {
+    return atomic_load_explicit(&task->phase, memory_order_relaxed);
+}
+
+static inline void edo__set_phase(edo_task *task, enum edo__task_phase phase) {
+    atomic_store_explicit(&task->phase, (uint8_t)phase, memory_order_relaxed);
+}
+
+static inline bool edo__is_dormant(const edo_task *task) {
+    return EDO__UNLIKELY(edo__task_phase(task) == EDO__DORMANT);
+}
+
 /* For a report, from any thread: false if the task has not started, else gives the bounds of the
  * stack that it has, or last had. */
 bool edo__task_peek_stack(const edo_task *task, struct edo__stack *out);
@@ -109,7 +126,8 @@ bool edo__task_peek_stack(const edo_task *task, struct edo__stack *out);
 void edo__task_launch(edo_task *task, struct edo__fiber *from, edo__fiber_body body);
 void edo__task_run(edo_task *task);
 
-/* Called off the task's stack after it has run. Wakes its joiners and drops the run's reference. */
+/* Called off the task's stack after it has run. Wakes its joiners and drops the run's reference.
+ * Of a dormant task it takes only the stack, and the task will be started again. */
 void edo__task_finish(edo_task *task);
 
 static inline void edo__task_mark_finished(edo_task *task) {

@@ -42,7 +42,7 @@ static int attempt_instant(struct edo__waiter *waiter, struct edo__list *woken) 
 
 edo_case edo_on_instant(edo_instant at) {
     static const struct edo__wait_ops ops = {"an instant", .attempt = attempt_instant,
-                                             .due = instant_of};
+                                             .only_waits = true, .due = instant_of};
     return edo__case((struct edo__waiter){.ops = &ops, .amount = (uint64_t)at});
 }
 

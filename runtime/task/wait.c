@@ -1,6 +1,7 @@
 /* Parks a task until one party claims its wait; wait.h has the protocol. */
 #include "runtime/task/wait.h"
 
+#include "runtime/task/dormancy.h"
 #include "runtime/task/operation.h"
 #include "runtime/task/trace.h"
 #include "runtime/util/ticks.h"
@@ -289,18 +290,48 @@ static bool link_unless_ready(struct edo__waiter *waiter, struct edo__wait *wait
 }
 
 /* The locks are taken one at a time. From the first link on the task can be claimed, so it may not
- * perform anything itself: if it sees something ready, it claims its own wait and attempts anew. */
-int edo__wait_for_any(edo_task *self, edo_case *cases, int count) {
+ * perform anything itself: if it sees something ready, it claims its own wait and attempts anew.
+ * Gives 0 if the task is to wait for its wake, and otherwise the outcome. */
+EDO__INLINE int link_all(edo_task *self, struct edo__wait *wait, edo_case *cases, int count,
+                         int *linked) {
     assert(count > 0);
     assert(edo__spin_locks_held() == 0);
-    struct edo__wait wait = {.waiter = edo__waiter_of(cases), .count = count, .until = EDO_FOREVER};
-    set_wait(self, &wait);
+    *wait =
+        (struct edo__wait){.waiter = edo__waiter_of(cases), .count = count, .until = EDO_FOREVER};
+    *linked = 0;
+    set_wait(self, wait);
     trace_wait(self);
-    if (!begin_waiting(self)) return end_wait(self, &wait, 0, -ECANCELED);
+    if (!begin_waiting(self)) return -ECANCELED;
+    while (*linked < count && link_unless_ready(edo__nth_waiter(wait, *linked), wait)) ++*linked;
+    return *linked < count && edo__claim_unpinned(self, EDO__WAIT_RETRY) ? EDO__WAIT_RETRY : 0;
+}
+
+int edo__wait_for_any(edo_task *self, edo_case *cases, int count) {
+    struct edo__wait wait;
     int linked = 0;
-    while (linked < count && link_unless_ready(edo__nth_waiter(&wait, linked), &wait)) linked++;
-    bool retry = linked < count && edo__claim_unpinned(self, EDO__WAIT_RETRY);
-    return end_wait(self, &wait, linked, retry ? EDO__WAIT_RETRY : park(self, wait.until));
+    int outcome = link_all(self, &wait, cases, count, &linked);
+    return end_wait(self, &wait, linked, outcome ? outcome : park(self, wait.until));
+}
+
+bool edo__wait_dormant(struct edo__dormancy *dormancy, edo_case *cases, int count) {
+    edo_task *self = dormancy->task;
+    assert(self == edo__self());
+    assert(self->deadline == EDO_FOREVER && !self->shielded && !self->blocking);
+    dormancy->news = 0;
+    edo__set_phase(self, EDO__DORMANT);
+    int outcome = link_all(self, &dormancy->wait, cases, count, &dormancy->linked);
+    if (outcome == 0) return true;
+    edo__set_phase(self, EDO__ORDINARY);
+    end_wait(self, &dormancy->wait, dormancy->linked, outcome);
+    return false;
+}
+
+int edo__wait_revived(struct edo__dormancy *dormancy) {
+    edo_task *self = dormancy->task;
+    assert(edo__task_phase(self) == EDO__REVIVED);
+    edo__set_phase(self, EDO__ORDINARY);
+    self->calls_since_yield = 0;
+    return end_wait(self, &dormancy->wait, dormancy->linked, self->outcome);
 }
 
 void edo__wait_claim_dead(edo_task *task) {

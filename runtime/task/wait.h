@@ -65,6 +65,8 @@ struct edo__wait_ops {
     bool (*ready)(const struct edo__waiter *waiter);
     /* Whether an attempt may call edo__begin_long_hold(). It spares the others a test. */
     bool long_hold;
+    /* Whether an attempt consumes nothing, and succeeds only when `ready` or `due` would say so. */
+    bool only_waits;
 
     /* The rest is optional. Called without the lock as a waiting call begins. It records an event
      * counter, so that the call misses no event while it is in no list: when it yields, or attempts
@@ -221,11 +223,16 @@ static inline bool edo__others_wait(const struct edo__list *list, const edo_task
     return false;
 }
 
+void edo__wake_dormant(edo_task *task); /* in dormancy.c */
+
 static inline void edo__wake(edo_task *task) {
     assert(!edo__is_waiting(task)); /* the caller has claimed its wait */
     assert(!edo__task_finished(task));
     assert(edo__spin_locks_held() == 0);
-    EDO__CALL(task->runtime->providers.task, wake, task);
+    if (edo__is_dormant(task))
+        edo__wake_dormant(task);
+    else
+        EDO__CALL(task->runtime->providers.task, wake, task);
 }
 
 static inline void edo__wake_all(struct edo__list *woken) {

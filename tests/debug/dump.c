@@ -192,3 +192,16 @@ PLAIN_TEST(a_seed_gives_the_same_dump_every_time) {
     CHECK_EQ(strcmp(capture(run_seed_5, NULL).text, first), 0);
 }
 #endif
+
+static int give_winner(void *arg, edo_case *cases, int winner) {
+    return winner;
+}
+
+TEST(a_dormant_task_is_shown_with_what_it_waits_for, .seeds = FEW_SEEDS) {
+    edo_case cases[] = {edo_on_finished(edo_task_current()), edo_on_instant(EDO_FOREVER)};
+    CHECK_OK(
+        edo_spawn_when(NULL, cases, 2, give_winner, NULL, &(edo_spawn_options){.name = "heir"}));
+    const char *text = dump_with("waits for the end of task 1, or an instant [dormant]");
+    CHECK_LACKS(LINE_OF(text, "\"heir\""), "worker");
+    dump_with("\"edo keeper\"");
+}

@@ -3,6 +3,7 @@ foreach name : ['address', 'adopt', 'listener', 'serve', 'unix', 'vectored']
 endforeach
 programs += {
   'net/adopt_host': {'on': ['real']},
+  'net/serve_idle': {'on': both},
   'net/stream': {'on': both, 'with': files('layer.c', 'spurious_wakeups.c')},
   'net/tcp': {'on': both, 'with': files('own_network.c', 'multiple_addresses.c')},
   'net/udp': {'on': both, 'with': files('own_network.c')},

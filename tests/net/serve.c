@@ -149,7 +149,7 @@ TEST(bad_arguments_are_refused_before_any_client_comes) {
     char long_name[EDO_MAX_NAME + 2] = "";
     memset(long_name, 'n', EDO_MAX_NAME + 1);
     const edo_serve_options bad[] = {
-        {.grace = -1},        {.reserved[7] = 1},       {.task.reserved[0] = 1},
+        {.grace = -1},        {.reserved[6] = 1},       {.task.reserved[0] = 1},
         {.task.arg_size = 1}, {.task.name = long_name}, {.task.stack_size = EDO_MAX_STACK_SIZE + 1},
     };
     for (size_t i = 0; i < COUNT(bad); i++)

@@ -514,3 +514,54 @@ TEST(a_peer_that_reads_nothing_does_not_hold_a_stream_that_was_cut_off, .seeds =
         CHECK(size < 0);
     }
 }
+
+/* ---- Under edo_serve ---- */
+
+static void release_stream(void *stream) {
+    edo_stream_unref(stream);
+}
+
+/* One byte in each call, so that the rest of a record stays in the codec. */
+static int echo_bytewise(const edo_client *client) {
+    edo_stream *stream = client->state;
+    if (!stream) {
+        CHECK_OK(edo_tls_accept(&stream, client->stream, client->arg, NULL));
+        CHECK_OK(edo_client_keep(client, stream, release_stream));
+    } else {
+        char byte = 0;
+        CHECK_EQ(edo_try_read(stream, &byte, 1), 1);
+        CHECK_OK(edo_write_all(stream, &byte, 1, NULL));
+    }
+    edo_case input = edo_on_readable(stream);
+    return edo_client_idle(client, &input, 1);
+}
+
+struct tls_service {
+    edo_listener *listener;
+    edo_tls_server *server;
+};
+
+static int serve_bytewise(void *arg) {
+    const struct tls_service *service = arg;
+    return edo_serve(service->listener, echo_bytewise, service->server, NULL);
+}
+
+TLS_TEST(an_idle_client_is_served_what_the_codec_holds_and_is_closed_cleanly) {
+    struct papers papers = ISSUE("a", .names = "DNS:a.test");
+    EDO_AUTO(edo_tls_server) server = SERVER(&papers);
+    EDO_AUTO(edo_tls_client) client = CLIENT(&papers);
+    EDO_AUTO(edo_listener) listener = listen_on_loopback();
+    struct tls_service service = {listener, server};
+    edo_task *serving = spawn(serve_bytewise, &service);
+    EDO_AUTO(edo_stream) transport = dial(listener);
+    EDO_AUTO(edo_stream) stream = NULL;
+    CHECK_OK(edo_tls_connect(&stream, transport, client, "a.test", NULL));
+    for (int i = 0; i < 3; i++) {
+        CHECK_OK(edo_sleep(EDO_MS(2)));
+        say(stream, "one record");
+        expect(stream, "one record");
+    }
+    edo_listener_close(listener);
+    CHECK_OK(finish(serving));
+    CHECK_EQ(edo_read(stream, (char[1]){0}, 1), 0);
+}

@@ -6,7 +6,10 @@
 
 extern struct edo__subsystem edo__calls_subsystem;
 
-/* For edo__simulator_ops.run_unpreempted. */
+/* For struct edo__simulator_ops. */
 int edo__wrap_own_code(edo_fn fn, void *arg);
+void edo__dormant_select_begins(edo_case *cases, size_t count, const void *code);
+void edo__dormant_select_ends(edo_case *cases, int winner);
+void edo__dormant_woken(edo_task *task);
 
 #endif

@@ -1,4 +1,5 @@
 /* Runs a call's effects, and those of a select's cases. */
+#include "runtime/sim/calls/calls.h"
 #include "runtime/sim/calls/record.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/scheduler.h"
@@ -11,7 +12,7 @@ static void (*provider_wake)(void *context, edo_task *task);
 
 /* A task that has served a waiter wakes it, so the wakes show who was served, by whom, and in what
  * order. */
-static void edo__wrap_wake(void *context, edo_task *task) {
+static void note_served(const edo_task *task) {
     const struct edo__effects *call = task->in_domain ? edo__sim_task_of(task)->effects : NULL;
     const struct edo__wait *wait = task->wait;
     if (call && wait && task->outcome >= 0 && task->outcome < wait->count) {
@@ -24,7 +25,16 @@ static void edo__wrap_wake(void *context, edo_task *task) {
             effect->kind->serve(effect);
         }
     }
+}
+
+static void edo__wrap_wake(void *context, edo_task *task) {
+    note_served(task);
     provider_wake(context, task);
+}
+
+void edo__dormant_woken(edo_task *task) {
+    edo__scheduler_note_wake(task);
+    note_served(task);
 }
 
 static void watch_wakes(void) {
@@ -99,31 +109,58 @@ static void write_cases(const struct edo__effects *call, const edo_case *cases) 
         edo__race_check->write(&cases[i].result, sizeof cases->result, call->name, call->caller);
 }
 
+static struct edo__effects effects_of_cases(edo_case *cases, size_t count, const char *name,
+                                            const void *caller) {
+    struct edo__effects call = {.name = name,
+                                .caller = caller,
+                                .list = edo__sim_alloc(count * sizeof *call.list),
+                                .count = count,
+                                .is_select = true};
+    for (size_t i = 0; i < count; i++) read_case(&call.list[i], &cases[i]);
+    return call;
+}
+
 /* To its effect, a case that did not win is a try_ call that gave -EAGAIN. */
+static void end_cases(const struct edo__effects *call, edo_case *cases, int winner) {
+    if (winner == -ECANCELED) edo__acquire_abort();
+    for (size_t i = 0; i < call->count; i++) {
+        struct edo__waiter *waiter = edo__waiter_of(&cases[i]);
+        if (waiter->item == &call->list[i].joined) waiter->item = NULL; /* it was only lent */
+        end_effect(&call->list[i], (int)i == winner ? cases[i].result : -EAGAIN);
+    }
+    end_call(call);
+    edo__sim_free(call->list);
+}
+
 EDO__INLINE int edo__wrap_cases(int (*select)(edo_case *cases, size_t count),
                                 const struct edo__program_call *program_call, edo_case *cases,
                                 size_t count) {
     if (!edo__tracks_effects() || !cases || count == 0 || count > INT_MAX / 2)
         return select(cases, count);
-    struct edo__effects call = {.name = program_call->name,
-                                .caller = program_call->caller,
-                                .list = edo__sim_alloc(count * sizeof *call.list),
-                                .count = count,
-                                .is_select = true};
-    for (size_t i = 0; i < count; i++) read_case(&call.list[i], &cases[i]);
+    struct edo__effects call =
+        effects_of_cases(cases, count, program_call->name, program_call->caller);
     write_cases(&call, cases);
     edo__before_effects(&call);
     int winner = select(cases, count);
-    if (winner == -ECANCELED) edo__acquire_abort();
-    for (size_t i = 0; i < count; i++) {
-        struct edo__waiter *waiter = edo__waiter_of(&cases[i]);
-        if (waiter->item == &call.list[i].joined) waiter->item = NULL; /* it was only lent */
-        end_effect(&call.list[i], (int)i == winner ? cases[i].result : -EAGAIN);
-    }
+    end_cases(&call, cases, winner);
     write_cases(&call, cases);
-    end_call(&call);
-    edo__sim_free(call.list);
     return winner;
+}
+
+/* The call outlasts the task's stack. Its cases are the task's own, and cannot be raced for. */
+void edo__dormant_select_begins(edo_case *cases, size_t count, const void *code) {
+    if (!edo__tracks_effects()) return;
+    struct edo__effects *call = edo__sim_alloc(sizeof *call);
+    *call = effects_of_cases(cases, count, "a dormant task's select", (const char *)code + 1);
+    edo__before_effects(call);
+}
+
+void edo__dormant_select_ends(edo_case *cases, int winner) {
+    if (!edo__tracks_effects()) return;
+    struct edo__effects *call = edo__world.sim_task->effects;
+    assert(call->is_select && !call->outer);
+    end_cases(call, cases, winner);
+    edo__sim_free(call);
 }
 
 WRAPPER(int, select, (edo_case * cases, size_t count)) {

@@ -1,5 +1,6 @@
 /* The wrappers of sockets, servers, pollers and signals. runtime/sim/net/ orders what crosses a
  * socket. */
+#include "runtime/net/serve.h"
 #include "runtime/sim/calls/record.h"
 #include "runtime/sim/core/scheduler.h"
 #include "runtime/task/joinset.h"
@@ -53,13 +54,14 @@ static const struct edo__effect_kind stores_option = {.no_handle = true, .after 
  * see `stopping` cancelled, or an abort. */
 
 struct server {
+    struct edo__serve_observer observer;
     edo_handler handler;
-    void *arg;
     struct edo__effect *effect;
     const edo_joinset *handlers;
 };
 
-static void begin_handler(struct server *server, const edo_client *client) {
+static void begin_client(struct edo__serve_observer *observer, const edo_client *client) {
+    struct server *server = EDO__CONTAINER(observer, struct server, observer);
     struct edo__sim_task *sim_task = edo__world.sim_task;
     struct edo__record *listener = server->effect->record;
     assert(listener);
@@ -75,20 +77,15 @@ static void begin_handler(struct server *server, const edo_client *client) {
     edo__record_new(client->stream);
 }
 
-static int edo__wrap_handler(const edo_client *lent) {
-    struct server *server = lent->arg;
-    edo_client client = *lent;
-    client.arg = server->arg;
-    begin_handler(server, &client);
-    int result = server->handler(&client);
-    struct edo__record *stream = edo__record_pin(client.stream);
+static void end_client(struct edo__serve_observer *observer, const edo_client *client) {
+    const struct server *server = EDO__CONTAINER(observer, struct server, observer);
+    struct edo__record *stream = edo__record_pin(client->stream);
     bool is_last = stream->refs == 1;
     edo__record_unref(stream, server->effect);
     if (is_last)
-        edo__race_check->write_after(client.stream, 1, "edo_serve's unref of the client's stream",
+        edo__race_check->write_after(client->stream, 1, "edo_serve's unref of the client's stream",
                                      (const void *)server->handler);
     edo__record_unpin(stream);
-    return result;
 }
 
 static void abort_server(struct edo__effect *effect) {
@@ -108,16 +105,19 @@ WRAPPER(int, serve,
          const edo_serve_options *options)) {
     EDO__PROGRAM_CALL("edo_serve");
     if (!edo__tracks_effects() || !handler) return edo_serve(listener, handler, arg, options);
-    struct server server = {.handler = handler, .arg = arg};
+    struct server server = {.observer = {begin_client, end_client}, .handler = handler};
     BEGIN_EFFECTS(serve, EDO__EFFECT(serves, .handle = listener, .memory = &server), IN(options),
                   USES(options ? options->signals : NULL));
     server.effect = edo__list;
-    int result = edo_serve(listener, edo__wrap_handler, &server, options);
+    int result = edo__serve(listener, handler, arg, options, &server.observer);
     edo__after_effects(&edo__effects, result);
     return result;
 }
 
 /* clang-format off */
+QUIET(int, client_idle, (const edo_client *client, const edo_case *cases, size_t count),
+      (client, cases, count), READS_CASES(cases, count))
+
 CALL(int, resolve, (edo_address *out, size_t capacity, const char *text), (out, capacity, text),
      ON_MEMORY(stores_addresses, out, 0), TEXT(text))
 CALL(int, tcp_listen, (edo_listener **out, const char *address, const edo_listen_options *options),

@@ -226,6 +226,10 @@ WRAPPER(int, block_in_place, (edo_fn fn, void *arg)) {
 /* clang-format off */
 CALL(int, spawn, (edo_task **out, edo_fn fn, void *arg, const edo_spawn_options *options),
      (out, fn, arg, options), SPAWNS(out, arg, options))
+CALL(int, spawn_when,
+     (edo_task **out, const edo_case *cases, size_t count, edo_when_fn fn, void *arg,
+      const edo_spawn_options *options),
+     (out, cases, count, fn, arg, options), SPAWNS(out, arg, options), READS_CASES(cases, count))
 CALL(int, spawn_blocking, (edo_task **out, edo_fn fn, void *arg), (out, fn, arg), MAKES(out))
 CALL(int, runtime_spawn,
      (edo_runtime *runtime, edo_task **out, edo_fn fn, void *arg, const edo_spawn_options *options),
@@ -250,6 +254,11 @@ QUIET(int, joinset_new, (edo_joinset **out), (out), MAKES(out))
 CALL(int, joinset_spawn,
      (edo_joinset *set, edo_task **out, edo_fn fn, void *arg, const edo_spawn_options *options),
      (set, out, fn, arg, options), ON(adds_member, set), SPAWNS(out, arg, options))
+CALL(int, joinset_spawn_when,
+     (edo_joinset *set, edo_task **out, const edo_case *cases, size_t count, edo_when_fn fn,
+      void *arg, const edo_spawn_options *options),
+     (set, out, cases, count, fn, arg, options),
+     ON(adds_member, set), SPAWNS(out, arg, options), READS_CASES(cases, count))
 CALL(int, joinset_spawn_blocking, (edo_joinset *set, edo_task **out, edo_fn fn, void *arg),
      (set, out, fn, arg), ON(adds_member, set), MAKES(out))
 NEXT(joinset_next)

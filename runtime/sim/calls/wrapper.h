@@ -89,6 +89,8 @@ extern const struct edo__effect_kind edo__reads, edo__reads_text, edo__stores, e
 #define READS(pointer, size) ON_MEMORY(edo__reads, pointer, size)
 #define IN(pointer) READS(pointer, sizeof(__typeof__(*(pointer))))
 #define TEXT(text) ON_MEMORY(edo__reads_text, text, 0)
+#define READS_CASES(cases, count) \
+    READS(cases, (count) <= INT32_MAX / 2 ? (count) * sizeof(edo_case) : 0)
 #define READS_PARTS(parts, count) ON_MEMORY(edo__reads_parts, parts, count)
 /* The first only if the call succeeds. */
 #define OUT(pointer) ON_MEMORY(edo__stores, pointer, sizeof(__typeof__(*(pointer))))

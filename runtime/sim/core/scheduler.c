@@ -86,6 +86,22 @@ static void finish(void *arg) {
     edo__task_finish(task);
 }
 
+/* It stays a task of its node, and so is aborted, reported and killed with the others. */
+static void lie_dormant(void *arg) {
+    struct edo__sim_task *sim_task = arg;
+    edo_task *task = sim_task->domain_member.task;
+    assert(!sim_task->ready_index && !sim_task->timer);
+    assert(edo__list_empty(&sim_task->operations));
+    sim_task->has_stack = false;
+    scheduler.spare_stacks++;
+    edo__account_remove(sim_task);
+    sim_task->spin = (struct edo__spin){0};
+    sim_task->placements++;
+    sim_task->worker = edo__worker_for(sim_task->node, task);
+    edo__task_finish(task);
+    edo__deadlock_check(sim_task);
+}
+
 static void count_start(struct edo__sim_task *sim_task) {
     sim_task->has_stack = true;
     EDO__COUNT_WORK(THREAD, sim_task->thread != NULL);
@@ -107,7 +123,7 @@ static struct edo__fiber *task_body(void *arg) {
     EDO__RACE_CHECK(task_returns);
     assert(edo__world.sim_task == edo__sim_task_of(task));
     assert(!scheduler.deferred_call);
-    scheduler.deferred_call = finish;
+    scheduler.deferred_call = edo__is_dormant(task) ? lie_dormant : finish;
     scheduler.deferred_call_arg = edo__sim_task_of(task);
     return &scheduler.loop;
 }
@@ -321,11 +337,11 @@ int edo__scheduler_callers_worker(void) {
     return (int)(sim_task->worker - workers->all);
 }
 
-static int start(void *context, edo_task *task) {
-    edo_node *node = node_to_spawn_on();
-    if (node->state == EDO__DOWN) return -EHOSTDOWN;
-    if (!scheduler.spawning_on && edo__world.sim_task && edo__runs_out(node, EDO__TASKS))
-        return task->job ? -EAGAIN : -ENOMEM;
+struct edo__inbox *edo__scheduler_callers_inbox(void) {
+    return &edo__world.sim_task->worker->inbox;
+}
+
+static void add_task(edo_node *node, edo_task *task) {
     struct edo__sim_task *sim_task = edo__sim_alloc(sizeof *sim_task);
     *sim_task = (struct edo__sim_task){.domain_member = {.domain = &node->domain, .task = task},
                                        .node = node};
@@ -342,6 +358,16 @@ static int start(void *context, edo_task *task) {
     task->in_domain = true;
     EDO__RACE_CHECK(task_spawned, sim_task);
     if (node->state == EDO__EXITING) edo_abort(task);
+}
+
+static int start(void *context, edo_task *task) {
+    edo_node *node = node_to_spawn_on();
+    if (node->state == EDO__DOWN) return -EHOSTDOWN;
+    if (!scheduler.spawning_on && edo__world.sim_task && edo__runs_out(node, EDO__TASKS))
+        return task->job ? -EAGAIN : -ENOMEM;
+    if (!task->in_domain) add_task(node, task);
+    struct edo__sim_task *sim_task = edo__sim_task_of(task);
+    assert(sim_task->node == node);
     edo__ready_add(sim_task);
     edo__account_add_stack(node, sim_task);
     return 0;
@@ -369,9 +395,13 @@ int edo__spawn_on_worker(struct edo__sim_worker *worker, edo_task **out, edo_fn 
     return rc;
 }
 
-static void wake(void *context, edo_task *task) {
+void edo__scheduler_note_wake(const edo_task *task) {
     refuse_other_threads("woke");
     edo__deadlock_note_wake(edo__sim_task_of(task));
+}
+
+static void wake(void *context, edo_task *task) {
+    edo__scheduler_note_wake(task);
     edo__sim_task_ready(edo__sim_task_of(task));
 }
 

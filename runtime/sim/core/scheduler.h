@@ -100,6 +100,9 @@ int edo__spawn_on(edo_node *node, edo_task **out, edo_fn fn, void *arg,
 int edo__spawn_on_worker(struct edo__sim_worker *worker, edo_task **out, edo_fn fn, void *arg,
                          const edo_spawn_options *options);
 
+/* The part of a wake that does not make the task ready. */
+void edo__scheduler_note_wake(const edo_task *task);
+
 /* Makes the sim task ready, unless it already is. */
 void edo__sim_task_ready(struct edo__sim_task *sim_task);
 
@@ -113,6 +116,7 @@ void edo__scheduler_suspend(void);
 void edo__scheduler_blocking_changed(const edo_task *task);
 unsigned edo__scheduler_count_workers(void);
 int edo__scheduler_callers_worker(void);
+struct edo__inbox *edo__scheduler_callers_inbox(void);
 bool edo__scheduler_slice_is_over(bool begins);
 
 /* Ends the running task's step if anything else could happen now. In production every socket call

@@ -4,6 +4,7 @@
 #define EDO_RUNTIME_SIM_CORE_WORKER_H
 
 #include "runtime/sim/core/scheduler.h"
+#include "runtime/task/inbox.h"
 
 struct edo__sim_worker {
     edo_node *node;
@@ -11,6 +12,7 @@ struct edo__sim_worker {
     struct edo__sim_task *holder;
     size_t ready_count;      /* of its tasks that are in the ready set */
     struct edo__list queued; /* those that were taken out of the set, since it was held */
+    struct edo__inbox inbox;
 
     /* For insight.c. */
     edo_instant taken_at, left_at;

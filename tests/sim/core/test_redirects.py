@@ -20,8 +20,8 @@ NEED_NONE = {
         address_compare address_format address_from_sockaddr address_parse address_port
         address_set_port address_to_sockaddr crc32c on_instant on_never""",
     "concern only the caller": """
-        after deadline local_get local_set now random_bool random_bytes random_f64 random_range
-        random_u64 scope_deadline scope_end scope_shield wall_clock worker_index""",
+        after client_keep deadline local_get local_set now random_bool random_bytes random_f64
+        random_range random_u64 scope_deadline scope_end scope_shield wall_clock worker_index""",
     "read what never changes": """
         buffer_data buffer_size driver_describe sender_chan stream_codec task_id task_name
         worker_count""",

@@ -85,6 +85,17 @@ static int select_one(edo_case only) {
     return cases[1].result;
 }
 
+static int give_result(void *arg, edo_case *cases, int winner) {
+    return winner < 0 ? winner : cases[winner].result;
+}
+
+/* The same in a dormant task, which it joins. */
+static void select_dormant(edo_case only) {
+    edo_task *task = NULL;
+    CHECK_OK(edo_spawn_when(&task, &only, 1, give_result, NULL, NULL));
+    CHECK_OK(edo_join(task, NULL));
+}
+
 struct pair {
     void (*prepare)(void);
     void (*first)(void);
@@ -186,6 +197,12 @@ EDGE(so_it_does_in_an_unbounded_channel_and_without_waiting, (),
      (edo_chan_try_send(unbounded, ITEM)), (UNTIL(edo_chan_try_recv(unbounded, ITEM) == 0)))
 EDGE(and_in_a_select, (), (select_one(edo_on_send(rendezvous, ITEM))),
      (select_one(edo_on_recv(rendezvous, ITEM))))
+EDGE(and_in_a_dormant_task, (), (select_dormant(edo_on_send(rendezvous, ITEM))),
+     (select_dormant(edo_on_recv(rendezvous, ITEM))))
+RACE(a_keeper_orders_nothing_between_its_tasks, "variable shared", (),
+     (shared = 1; select_dormant(edo_on_instant(edo_after(MOMENT))); if (right) edo_notify_one(notify)),
+     (select_dormant(edo_on_instant(edo_after(2 * MOMENT))); if (right) edo_notify_wait(notify);
+      (void)shared))
 EDGE(and_in_a_batch, (), (edo_chan_send_many(chan, (int[3]){0}, 3)),
      (CHECK_GE(edo_chan_recv_many(chan, (int[4]){0}, 4), 1)))
 EDGE(a_rendezvous_orders_the_receiver_before_the_sender_too, (), (edo_chan_recv(rendezvous, ITEM)),
@@ -475,6 +492,20 @@ static int lend_the_stream(const edo_client *client) {
 
 RACE(a_handlers_stream_is_only_lent_until_it_returns, "edo_serve's unref", (listen_and_connect()),
      (), (CHECK_OK(edo_serve(listener, lend_the_stream, NULL, NULL))))
+
+static void write_at_release(void *state) {
+    shared = 1;
+}
+
+static int idle_until_closed(const edo_client *client) {
+    CHECK_OK(edo_client_keep(client, NULL, write_at_release));
+    return edo_client_idle(client, NULL, 0);
+}
+
+RACE(an_idle_clients_release_comes_before_the_servers_return, "variable shared",
+     (listen_and_connect()),
+     (pause_for(1); edo_listener_close(listener); if (!right) (void)shared),
+     (CHECK_OK(edo_serve(listener, idle_until_closed, NULL, NULL)); (void)shared))
 
 /* ---- The memory that calls use ---- */
 

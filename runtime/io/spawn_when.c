@@ -1,0 +1,57 @@
+/* Tasks whose function is called each time that a select ends. */
+#include "runtime/io/dormant_select.h"
+#include "runtime/util/alloc.h"
+
+struct body {
+    struct edo__dormant_select select;
+    edo_when_fn fn;
+    void *arg;
+    max_align_t arg_copy[];
+};
+
+static void body_free(struct body *body) {
+    edo__dormant_select_destroy(&body->select);
+    edo__free(body);
+}
+
+static int run_when(void *arg) {
+    struct body *body = arg;
+    int result = EDO_AGAIN;
+    for (int winner = 0; result == EDO_AGAIN;) {
+        winner = edo__dormant_select_run(&body->select);
+        if (winner == EDO_AGAIN) return 0;
+        result = body->fn(body->arg, body->select.cases, winner);
+        if (result == EDO_AGAIN && winner < 0) result = winner;
+    }
+    body_free(body);
+    return result;
+}
+
+static int spawn_when(edo_joinset *set, edo_task **out, const edo_case *cases, size_t count,
+                      edo_when_fn fn, void *arg, const edo_spawn_options *options) {
+    edo_spawn_options own = options ? *options : (edo_spawn_options){0};
+    size_t arg_size = own.arg_size;
+    if (!fn || arg_size > (arg ? EDO_MAX_ARG_SIZE : 0)) return -EINVAL;
+    own.arg_size = 0;
+    struct body *body = edo__alloc(sizeof *body + arg_size);
+    if (!body) return -ENOMEM;
+    body->select = (struct edo__dormant_select){.code = (const void *)fn};
+    body->fn = fn;
+    body->arg = arg_size ? memcpy(body->arg_copy, arg, arg_size) : arg;
+    int rc = edo__dormant_select_set(&body->select, cases, count, 0);
+    if (rc == 0)
+        rc = set ? edo_joinset_spawn(set, out, run_when, body, &own)
+                 : edo_spawn(out, run_when, body, &own);
+    if (rc < 0) body_free(body);
+    return rc;
+}
+
+int edo_spawn_when(edo_task **out, const edo_case *cases, size_t count, edo_when_fn fn, void *arg,
+                   const edo_spawn_options *options) {
+    return spawn_when(NULL, out, cases, count, fn, arg, options);
+}
+
+int edo_joinset_spawn_when(edo_joinset *set, edo_task **out, const edo_case *cases, size_t count,
+                           edo_when_fn fn, void *arg, const edo_spawn_options *options) {
+    return set ? spawn_when(set, out, cases, count, fn, arg, options) : -EINVAL;
+}
