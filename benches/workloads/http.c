@@ -41,14 +41,28 @@ static int accept_clients(void *listener) {
     }
 }
 
+static int answer_then_idle(const edo_client *client) {
+    char buffer[ECHO_SIZE];
+    size_t matched = 0;
+    do {
+        ssize_t size = edo_read(client->stream, buffer, sizeof buffer);
+        if (size <= 0) return (int)size;
+        int rc = answer(client->stream, buffer, (size_t)size, &matched);
+        if (rc < 0) return rc;
+    } while (matched > 0);
+    return edo_client_idle(client, NULL, 0);
+}
+
 int http_server(void *arg) {
-    service = ((const struct job *)arg)->service;
+    const struct job *job = arg;
+    service = job->service;
     EDO_AUTO(edo_listener) listener = NULL;
     int rc = edo_tcp_listen(&listener, "127.0.0.1:0", NULL);
     if (rc < 0) return rc;
     printf("{\"port\": %d}\n", edo_listener_port(listener));
     fflush(stdout);
-    return accept_clients(listener);
+    return job->idles ? edo_serve(listener, answer_then_idle, NULL, NULL)
+                      : accept_clients(listener);
 }
 
 struct client {

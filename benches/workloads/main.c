@@ -17,6 +17,7 @@ static const struct workload {
     {"spawn-10000", spawn_and_join, {.batch = 10000}},
     {"yield", yield_in_pair, {0}},
     {"http-server", http_server, {0}},
+    {"idling-server", http_server, {.idles = true}},
     {"heavy-server", http_server, {.service = HEAVY}},
     {"echo-server", http_server, {.service = ECHO}},
     {"sleepers", sleep_once_each, {0}},

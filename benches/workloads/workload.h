@@ -9,6 +9,7 @@ struct job {
     bool timed;      /* a timeout around each receive */
     bool mixed;      /* tasks yield from different chains of calls */
     bool split;      /* the spawner works between its two spawns, and not before them */
+    bool idles;      /* a connection gives its stack back between requests */
     bool piped;      /* a ring is joined by pipes */
     bool rerun;      /* each operation is a run of its own */
     enum { HELLO, HEAVY, ECHO } service;

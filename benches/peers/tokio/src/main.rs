@@ -112,7 +112,9 @@ fn dispatch(args: &[String]) -> Option<()> {
         "beside" => run(builder, balance::compute_beside_child(count)),
         "skewed" => run(builder, balance::compute_on_one_worker(count)),
         "heartbeat" => run(builder.enable_time(), control::heartbeat(count)),
-        "http-server" => run(builder.enable_io(), http::server(http::Service::Hello)),
+        "http-server" | "idling-server" => {
+            run(builder.enable_io(), http::server(http::Service::Hello))
+        }
         "heavy-server" => run(builder.enable_io(), http::server(http::Service::Heavy)),
         "echo-server" => run(builder.enable_io(), http::server(http::Service::Echo)),
         _ => return None,
