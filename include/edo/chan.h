@@ -11,7 +11,7 @@ typedef struct edo_sender edo_sender;
 /* The capacity of a channel that grows as it needs to. */
 #define EDO_UNBOUNDED SIZE_MAX
 
-/* Capacity 0 is a rendezvous: a send waits for a receiver. A bounded channel gets all its memory
+/* Capacity 0 is a rendezvous: a send waits for a receiver. A bounded channel reserves its memory
  * here; a send to an unbounded one never waits for room, and may give -ENOMEM. With an item_size of
  * 0, items may be NULL. */
 EDO_API int edo_chan_new(edo_chan **out, size_t item_size, size_t capacity);

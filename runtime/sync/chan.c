@@ -121,8 +121,19 @@ static inline void check_invariants(const edo_chan *chan) {
     assert(edo__list_empty(&chan->receivers) || !chan->closed);
     assert(edo__list_empty(&chan->senders) || !chan->closed);
 }
-/* These two set *long_hold if they may have begun one. Once they are inlined, that is cheaper to
+
+/* These three set *long_hold if they may have begun one. Once they are inlined, that is cheaper to
  * test than the lock. */
+EDO__INLINE bool store(edo_chan *chan, const void *item, bool *long_hold) {
+    if (edo__fifo_must_grow(&chan->items)) {
+        *long_hold = true;
+        edo__begin_long_hold(&chan->lock);
+        if (!edo__fifo_grow(&chan->items)) return false;
+    }
+    edo__fifo_push(&chan->items, item);
+    return true;
+}
+
 EDO__INLINE int put(edo_chan *chan, const void *item, struct edo__list *woken, bool *long_hold) {
     check_invariants(chan);
     if (chan->closed) return -EPIPE;
@@ -131,12 +142,7 @@ EDO__INLINE int put(edo_chan *chan, const void *item, struct edo__list *woken, b
         edo__copy_item(edo__item_of(receiver), item, chan->items.item_size);
     } else {
         if (chan->items.count == chan->capacity) return -EAGAIN;
-        if (edo__fifo_must_grow(&chan->items)) {
-            *long_hold = true;
-            edo__begin_long_hold(&chan->lock);
-            if (!edo__fifo_grow(&chan->items)) return -ENOMEM;
-        }
-        edo__fifo_push(&chan->items, item);
+        if (!store(chan, item, long_hold)) return -ENOMEM;
     }
     if (EDO__UNLIKELY(chan->oneshot)) {
         *long_hold = true;
@@ -154,8 +160,7 @@ EDO__INLINE int take(edo_chan *chan, void *item, struct edo__list *woken, bool *
             edo__begin_long_hold(&chan->lock);
             edo__fifo_shrink(&chan->items);
         }
-        if (sender)
-            edo__fifo_push(&chan->items, edo__item_of(sender)); /* into the room just made */
+        if (sender) store(chan, edo__item_of(sender), long_hold); /* bounded, so it cannot fail */
     } else if (sender) {
         edo__copy_item(item, edo__item_of(sender), chan->items.item_size);
     } else {

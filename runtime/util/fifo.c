@@ -3,14 +3,18 @@
 
 #include "runtime/util/alloc.h"
 
-/* Each ring of an unbounded fifo is twice the size of the one before, within these limits. */
+/* Each ring is twice the size of the one before, within these limits. */
 enum { FIRST_RING_BYTES = 128, LARGEST_RING_BYTES = 32 << 10 };
+/* An empty fifo keeps a grown ring of up to the first size, and a bounded one's of up to the
+ * second. */
+enum { KEPT_RING_BYTES = 2 << 10, SINGLE_RING_BYTES = 256 << 10 };
 
-static struct edo__ring *ring_new(size_t item_size, size_t capacity) {
+static struct edo__ring *ring_new(void *(*allocate)(size_t size), size_t item_size,
+                                  size_t capacity) {
     size_t bytes = 0;
     if (__builtin_mul_overflow(item_size, capacity, &bytes) || bytes > EDO__MAX_ALLOCATION)
         return NULL;
-    struct edo__ring *ring = edo__alloc(sizeof *ring + bytes);
+    struct edo__ring *ring = allocate(sizeof *ring + bytes);
     if (ring) *ring = (struct edo__ring){.capacity = capacity};
     return ring;
 }
@@ -20,30 +24,60 @@ static size_t items_in(size_t bytes, size_t item_size) {
 }
 
 int edo__fifo_init(struct edo__fifo *fifo, size_t item_size, size_t capacity) {
-    struct edo__ring *ring =
-        ring_new(item_size, capacity ? capacity : items_in(FIRST_RING_BYTES, item_size));
-    *fifo = (struct edo__fifo){.oldest = ring, .newest = ring, .item_size = item_size};
-    return ring ? 0 : -ENOMEM;
+    *fifo = (struct edo__fifo){.item_size = item_size};
+    size_t bytes = 0;
+    bool is_large =
+        __builtin_mul_overflow(item_size, capacity, &bytes) || bytes > SINGLE_RING_BYTES;
+    if (is_large && capacity > 1) {
+        fifo->reserve = ring_new(edo__alloc, item_size, capacity);
+        if (!fifo->reserve) return -ENOMEM;
+        capacity = 0;
+    }
+    fifo->oldest = fifo->newest = fifo->home = ring_new(
+        edo__alloc, item_size, capacity ? capacity : items_in(FIRST_RING_BYTES, item_size));
+    if (fifo->home) return 0;
+    edo__free(fifo->reserve);
+    return -ENOMEM;
 }
 
 bool edo__fifo_grow(struct edo__fifo *fifo) {
     assert(!fifo->newest->next);
-    size_t largest = items_in(LARGEST_RING_BYTES, fifo->item_size);
+    assert(fifo->newest != fifo->reserve);
+    size_t capacity =
+        EDO__MIN(2 * fifo->newest->capacity, items_in(LARGEST_RING_BYTES, fifo->item_size));
+    /* A simulated node has paid for a bounded fifo's items with the reserve. */
     struct edo__ring *ring =
-        ring_new(fifo->item_size, EDO__MIN(2 * fifo->newest->capacity, largest));
-    if (ring) fifo->newest = fifo->newest->next = ring;
-    return ring;
+        ring_new(fifo->reserve ? edo__alloc_uncounted : edo__alloc, fifo->item_size, capacity);
+    if (!ring) ring = fifo->reserve;
+    if (!ring) return false;
+    assert(ring->count == 0);
+    ring->transient = ring->capacity * fifo->item_size > KEPT_RING_BYTES;
+    fifo->newest->transient = true;
+    fifo->newest = fifo->newest->next = ring;
+    return true;
+}
+
+static void give_up(const struct edo__fifo *fifo, struct edo__ring *ring) {
+    if (ring == fifo->home || ring == fifo->reserve)
+        *ring = (struct edo__ring){.capacity = ring->capacity};
+    else
+        edo__free(ring);
 }
 
 void edo__fifo_shrink(struct edo__fifo *fifo) {
     struct edo__ring *spent = fifo->oldest;
+    assert(spent->count == 0);
     fifo->oldest = spent->next;
-    edo__free(spent);
+    give_up(fifo, spent);
+    if (!fifo->oldest) fifo->oldest = fifo->newest = fifo->home;
 }
 
 void edo__fifo_destroy(struct edo__fifo *fifo, void (*destroy)(void *item)) {
-    for (const struct edo__ring *ring; (ring = fifo->oldest); edo__fifo_shrink(fifo)) {
+    for (struct edo__ring *ring; (ring = fifo->oldest); give_up(fifo, ring)) {
         for (size_t i = 0; destroy && i < ring->count; i++)
             destroy((char *)ring->items + (ring->first + i) % ring->capacity * fifo->item_size);
+        fifo->oldest = ring->next;
     }
+    edo__free(fifo->home);
+    if (fifo->reserve) edo__free(fifo->reserve);
 }

@@ -1,5 +1,6 @@
-/* The items that a channel holds, oldest first, in a chain of ring buffers. A bounded channel has
- * one ring. An unbounded one adds and frees rings as needed, so that no item is ever moved. */
+/* The items that a channel holds, oldest first, in a chain of ring buffers. Rings are added and
+ * freed as needed, so that no item is ever moved and memory follows the count. A small bounded
+ * channel has just one. */
 #ifndef EDO_RUNTIME_UTIL_FIFO_H
 #define EDO_RUNTIME_UTIL_FIFO_H
 
@@ -10,12 +11,17 @@
 struct edo__ring {
     struct edo__ring *next;
     size_t capacity, first, count;
+    bool transient; /* it is given up as soon as it is empty: it is large, or not the newest */
     alignas(16) char items[];
 };
 
 struct edo__fifo {
     struct edo__ring *oldest, *newest;
     size_t item_size, count;
+    /* These two last as long as the fifo. An empty fifo falls back on the first. Only a large
+     * bounded one has the second, which holds all its items and is touched only when memory runs
+     * out. */
+    struct edo__ring *home, *reserve;
 };
 
 /* The caller never stores more than capacity items. With a capacity of 0 there is no limit. */
@@ -24,14 +30,14 @@ void edo__fifo_destroy(struct edo__fifo *fifo, void (*destroy)(void *item));
 
 /* Pushing and popping neither allocate nor free, so that the caller knows when it does. */
 
-/* Before a push: whether edo__fifo_grow() must add a ring first. That gives false without memory.
- */
+/* Before a push: whether edo__fifo_grow() must add a ring first. Without memory that gives false,
+ * unless the fifo is bounded. */
 static inline bool edo__fifo_must_grow(const struct edo__fifo *fifo) {
     return EDO__UNLIKELY(fifo->newest->count == fifo->newest->capacity);
 }
 bool edo__fifo_grow(struct edo__fifo *fifo);
 
-/* Frees the oldest ring. */
+/* Gives up the oldest ring, which is empty. */
 void edo__fifo_shrink(struct edo__fifo *fifo);
 
 /* Most items have 8 or 4 bytes, which need no call to memcpy. With a size of 0 the pointers may be
@@ -64,7 +70,7 @@ static inline bool edo__fifo_pop(struct edo__fifo *fifo, void *item) {
     fifo->count--;
     /* An empty ring restarts at slot 0, so a large, nearly empty one touches few pages. */
     ring->first = --ring->count == 0 || ring->first + 1 == ring->capacity ? 0 : ring->first + 1;
-    return EDO__UNLIKELY(ring->count == 0 && ring->next);
+    return EDO__UNLIKELY(ring->count == 0 && ring->transient);
 }
 
 #endif

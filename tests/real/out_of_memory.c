@@ -43,6 +43,23 @@ TEST(a_server_keeps_nothing_of_the_clients_that_have_left, .workers = 1) {
     CHECK_LE(blocks_after_clients, few + 10);
 }
 
+TEST(a_large_bounded_channel_needs_no_more_memory_than_it_got, .workers = 1) {
+    enum { CAPACITY = 100000 };
+    EDO_AUTO(edo_chan) chan = NULL;
+    CHECK_OK(edo_chan_new(&chan, sizeof(int), CAPACITY));
+    for (int round = 0; round < 2; round++) {
+        for (int i = 0; i < CAPACITY; i++) {
+            heap_outage = i > 1000;
+            CHECK_OK(edo_chan_try_send(chan, &i));
+        }
+        heap_outage = 0;
+        for (int i = 0, item = -1; i < CAPACITY; i++) {
+            CHECK_OK(edo_chan_try_recv(chan, &item));
+            CHECK_EQ(item, i);
+        }
+    }
+}
+
 WORKLOAD(the_process) {
     EDO_AUTO(edo_stream) output = NULL;
     MAKE(edo_signals, signals, edo_signals_new, &(int){SIGUSR1}, 1);

@@ -24,6 +24,42 @@ BODY(send_100, send_int(it, 100))
 BODY(send_101, send_int(it, 101))
 BODY(await_close, edo_chan_wait_closed(it))
 
+TEST(a_large_bounded_channel_keeps_its_order_and_its_limit, .seeds = 2) {
+    enum { CAPACITY = 70000 };
+    NEW(edo_chan, chan, sizeof(int), CAPACITY);
+    int sent = 0;
+    int received = 0;
+    for (int round = 0; round < 3; round++) {
+        while (edo_chan_try_send(chan, &sent) == 0) sent++;
+        CHECK_EQ(sent - received, CAPACITY);
+        edo_task *sender = start_waiting(send_100, chan);
+        while (received < sent) CHECK_EQ(receive(chan), received++);
+        CHECK_EQ(receive(chan), 100);
+        CHECK_OK(finish(sender));
+        for (int i = 0; i < round * 1000; i++) CHECK_OK(send_int(chan, sent++));
+    }
+}
+
+#ifdef SIM
+static uint64_t counted_bytes(void) {
+    edo_node_usage usage;
+    CHECK_OK(edo_sim_node_usage(edo_sim_self(), &usage));
+    return usage.bytes;
+}
+
+TEST(a_node_pays_no_more_for_a_drained_channel_than_for_a_new_one, .seeds = 2) {
+    enum { COUNT = 70000 };
+    for (int bounded = 0; bounded < 2; bounded++) {
+        NEW(edo_chan, chan, sizeof(int), bounded ? COUNT : EDO_UNBOUNDED);
+        uint64_t fresh = counted_bytes();
+        fill(chan, COUNT);
+        CHECK_EQ(counted_bytes() > fresh, !bounded);
+        for (int i = 0; i < COUNT; i++) CHECK_EQ(receive(chan), i);
+        CHECK_EQ(counted_bytes(), fresh);
+    }
+}
+#endif
+
 TEST(channel_calls_refuse_bad_arguments) {
     NEW(edo_chan, chan, sizeof(int), 1);
     int item = 0;
