@@ -13,6 +13,7 @@ struct edo__stack {
         void *tsan_fiber;
         struct edo__stack *next_free; /* in the pool */
     };
+    unsigned shallow_at; /* see edo__stacks_suspect() */
 };
 
 struct edo__fiber {

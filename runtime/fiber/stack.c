@@ -1,6 +1,7 @@
 /* Maps stacks with a guard below each, and moves them between the pool and the workers' caches. */
 #include "runtime/fiber/stack.h"
 
+#include "runtime/fiber/stack_chunk.h"
 #include "runtime/util/alloc.h"
 #include "runtime/util/lock.h"
 #include "runtime/util/log.h"
@@ -24,17 +25,6 @@ enum { COLDER_HALF = EDO__STACK_CACHED / 2, CREDIT_BATCH = EDO__STACK_MAX_CREDIT
 /* In the simulator every node, job and thread has such a guard, and as a region it makes each five
  * times as dear. This many take a good third of the mappings that Linux allows by default. */
 enum { SIMULATED_WIDE_GUARDS = 12000 };
-
-/* One mapping, cut into slots of a guard and a stack. */
-struct edo__stack_chunk {
-    struct edo__stack_chunk *older, *newer;
-    char *base;
-    size_t slots, slot_size, guard_size;
-    bool has_regions; /* otherwise it is mapped PROT_NONE, and mprotect opens one stack at a time */
-    /* The first `usable` slots can be reserved, and the first `used` have been bound. */
-    _Atomic size_t usable;
-    size_t used;
-};
 
 uint8_t edo__stack_class_of(size_t size) {
     assert(size <= (size_t)1 << (EDO__STACK_MIN_SHIFT + EDO__STACK_CLASSES - 1));
@@ -116,18 +106,19 @@ static bool map_chunk(struct edo__stack_chunk *chunk) {
 /* Doubles the pool. */
 static struct edo__stack_chunk *add_chunk(struct edo__stacks *stacks, uint8_t size_class) {
     struct edo__stack_class *pool = &stacks->classes[size_class];
-    struct edo__stack_chunk *chunk = edo__alloc_uncounted(sizeof *chunk);
-    if (!chunk) return NULL;
     bool early = pool->total < EDO__EARLY_STACKS;
     size_t stack_size = edo__stack_size(stacks->page_size, size_class);
     size_t guard_size = next_guard_size(stacks, stack_size, early);
     size_t slot_size = guard_size + stack_size;
     size_t slots = EDO__MIN(EDO__MAX(pool->total, 4), MAX_CHUNK_BYTES / slot_size + 1);
+    struct edo__stack_chunk *chunk = edo__alloc_uncounted(sizeof *chunk + slots);
+    if (!chunk) return NULL;
     bool has_mappings =
         early || (stacks->early_guard && stacks->wide_guards < SIMULATED_WIDE_GUARDS);
     if (guard_size > WIDE_GUARD) stacks->wide_guards += slots;
     *chunk = (struct edo__stack_chunk){
         .older = pool->chunks,
+        .number = pool->chunks ? pool->chunks->number + 1 : 0,
         .slots = slots,
         .slot_size = slot_size,
         .guard_size = guard_size,
@@ -146,6 +137,8 @@ static struct edo__stack_chunk *add_chunk(struct edo__stacks *stacks, uint8_t si
         edo__free(chunk);
         return NULL;
     }
+    memset(chunk->states, EDO__SLOT_BARE, chunk->slots);
+    chunk->states[0] = EDO__SLOT_CLEAN; /* guard_regions_work() has guarded it */
     *(chunk->older ? &chunk->older->newer : &pool->in_use) = chunk;
     /* Release: publishes the chunk. Pairs with the acquire in edo__stack_guarded_at(). */
     atomic_store_explicit(&pool->chunks, chunk, memory_order_release);
@@ -192,9 +185,12 @@ static void return_to_pool(struct edo__stacks *stacks, uint8_t size_class,
     edo__lock_mutex(&stacks->lock);
     for (size_t i = 0; i < count; i++) {
         assert(!spares[i]->owner);
-        spares[i]->next_free = pool->free;
-        pool->free = spares[i];
+        spares[i]->next_free = pool->free[0];
+        pool->free[0] = spares[i];
     }
+    /* Relaxed: a hint, which changes only under the lock. */
+    if (count > 0 && !atomic_load_explicit(&stacks->has_spares, memory_order_relaxed))
+        atomic_store_explicit(&stacks->has_spares, true, memory_order_relaxed);
     pool->unreserved += count + credits;
     assert(pool->unreserved <= pool->total);
     pthread_mutex_unlock(&stacks->lock);
@@ -220,27 +216,44 @@ void edo__stack_unreserve(struct edo__stacks *stacks, uint8_t size_class) {
     return_to_pool(stacks, size_class, NULL, 0, 1);
 }
 
+/* The chunk whose slot number `taken` is the first that is not. Taking that one keeps the stacks in
+ * use close together, so that the others' page tables can go. */
+static struct edo__stack_chunk *find_unlisted(struct edo__stack_class *pool) {
+    for (;; pool->in_use = pool->in_use->newer) {
+        struct edo__stack_chunk *chunk = pool->in_use;
+        assert(chunk);
+        while (chunk->taken < chunk->usable && chunk->states[chunk->taken] == EDO__SLOT_TAKEN)
+            chunk->taken++;
+        if (chunk->taken < chunk->usable) return chunk;
+    }
+}
+
 static struct edo__stack *take_from_pool(struct edo__stacks *stacks, uint8_t size_class) {
     struct edo__stack_class *pool = &stacks->classes[size_class];
     edo__lock_mutex(&stacks->lock);
     assert(pool->unreserved < pool->total); /* the caller has a reservation */
-    struct edo__stack *stack = pool->free;
-    if (stack) {
-        pool->free = stack->next_free;
+    for (unsigned age = 0; age < EDO__STACK_AGES; age++) {
+        struct edo__stack *stack = pool->free[age];
+        if (!stack) continue;
+        pool->free[age] = stack->next_free;
         pthread_mutex_unlock(&stacks->lock);
         return stack;
     }
-    if (pool->in_use->used == pool->in_use->slots) pool->in_use = pool->in_use->newer;
-    struct edo__stack_chunk *chunk = pool->in_use;
-    assert(chunk->used < chunk->usable);
-    bool guarded = !chunk->has_regions || chunk->used == 0; /* guard_regions_work() did slot 0 */
-    char *guard = chunk->base + chunk->used++ * chunk->slot_size;
+    struct edo__stack_chunk *chunk = find_unlisted(pool);
+    size_t slot = chunk->taken++;
+    bool guarded = !chunk->has_regions || chunk->states[slot] != EDO__SLOT_BARE;
+    if (chunk->states[slot] == EDO__SLOT_DIRTY) {
+        chunk->dirty--;
+        pool->dirty--;
+    }
+    chunk->states[slot] = EDO__SLOT_TAKEN;
+    char *guard = chunk->base + slot * chunk->slot_size;
     pthread_mutex_unlock(&stacks->lock);
 
     if (!guarded) guard_late(stacks, guard, chunk->guard_size);
     char *bottom = guard + chunk->guard_size;
     size_t size = edo__stack_size(stacks->page_size, size_class);
-    stack = description(bottom, size);
+    struct edo__stack *stack = description(bottom, size);
     *stack = (struct edo__stack){.bottom = bottom, .size = size};
     return stack;
 }

@@ -17,6 +17,7 @@ enum {
     EDO__STACK_CACHED = 32,
     EDO__STACK_MAX_CREDITS = 128,
     EDO__EARLY_STACKS = 1024,
+    EDO__STACK_AGES = 5,
 };
 
 /* Also the smallest guard. The guard of a larger stack is as large as that stack. */
@@ -25,8 +26,11 @@ enum {
 /* The stacks of one size. */
 struct edo__stack_class {
     _Atomic(struct edo__stack_chunk *) chunks; /* newest first */
-    struct edo__stack_chunk *in_use;           /* gives the next stack that has never been bound */
-    struct edo__stack *free;                   /* released stacks, the latest first */
+    struct edo__stack_chunk *in_use; /* no older one has a stack that is neither bound nor listed */
+    /* Released stacks, the latest first, in a list for each window. The last takes all older ones.
+     */
+    struct edo__stack *free[EDO__STACK_AGES];
+    size_t dirty; /* stacks that have left those lists, and still have their pages */
     size_t unreserved, total;
 };
 
@@ -39,12 +43,20 @@ struct edo__stacks {
     uint8_t spawn_class;   /* for a spawn that names no size: the default, or a simulated node's */
     atomic_bool locked;    /* mlock keeps MADV_DONTNEED from working: see marks.c */
     struct edo__stack_class classes[EDO__STACK_CLASSES];
+    /* Seldom written, and read by each worker that falls asleep. */
+    alignas(EDO__CACHE_LINE) atomic_bool has_spares;
+    _Atomic unsigned suspicions;
+    _Atomic edo_instant window_end; /* the backend's */
 };
 
 /* One worker's credits and free stacks, which it uses without a lock. Starts zeroed. */
 struct edo__stack_cache {
     size_t credits, count;
     struct edo__stack *warm[EDO__STACK_CACHED];
+    /* Those of `warm` that were found shallow, as of this many suspicions. */
+    const struct edo__stack *shallow[EDO__STACK_CACHED];
+    unsigned suspicions;
+    size_t trimmed; /* how far edo__stack_cache_trim() has come, in bytes */
 };
 
 /* size is from 1 to EDO_MAX_STACK_SIZE. */
@@ -104,6 +116,27 @@ static inline void edo__stack_release(struct edo__stacks *stacks, struct edo__st
     else
         cache->warm[cache->count++] = stack;
 }
+
+/* ---- Giving memory back. The backend decides when. ---- */
+
+/* Says that stacks may have grown. Until it is first called, nothing is worth giving back. */
+void edo__stacks_suspect(struct edo__stacks *stacks);
+
+/* Whether the pool may hold the pages of a released stack. Takes no lock. */
+bool edo__stacks_have_spares(struct edo__stacks *stacks);
+
+/* Ends a window. True if some stacks have lain in the pool for EDO__STACK_AGES - 2 whole ones, and
+ * are to be trimmed. */
+bool edo__stacks_age(struct edo__stacks *stacks);
+
+/* Whether a task has gone deep into one of the cached stacks. Each is examined once for each
+ * suspicion. */
+bool edo__stack_cache_is_deep(struct edo__stacks *stacks, struct edo__stack_cache *cache);
+
+/* Each gives back some megabytes at most, and returns false when it is done. The pool's stacks lose
+ * all their pages, and a cache's keep their tops. */
+bool edo__stacks_trim(struct edo__stacks *stacks);
+bool edo__stack_cache_trim(struct edo__stacks *stacks, struct edo__stack_cache *cache);
 
 /* The stack whose guard holds address, or NULL. Safe in a signal handler. */
 const struct edo__stack *edo__stack_guarded_at(struct edo__stacks *stacks, uintptr_t address);

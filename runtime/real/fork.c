@@ -67,6 +67,13 @@ void edo__scheduler_unregister(struct edo__scheduler *scheduler) {
     unlock_schedulers();
 }
 
+void edo__each_scheduler(void (*visit)(struct edo__scheduler *scheduler)) {
+    lock_schedulers();
+    EDO__LIST_EACH (link, &schedulers)
+        visit(EDO__CONTAINER(link, struct edo__scheduler, registry_link));
+    unlock_schedulers();
+}
+
 void edo__scheduler_abort_in_child(void) {
     edo__log("a task returned in a child that was forked inside a run: such a child must end with "
              "exec or _exit");

@@ -133,6 +133,9 @@ static void sleep_in_driver(struct edo__worker *worker, edo_duration limit) {
     edo_duration timer = next == EDO_FOREVER ? EDO_FOREVER : next - now;
     edo_duration timeout = EDO__MIN(limit, timer);
     if (timeout <= 0) return;
+    edo_duration trim = edo__trim_before_sleep(worker, now);
+    if (trim == 0) return;
+    timeout = EDO__MIN(timeout, trim);
     assert(!worker->ready);
     assert(edo__queue_empty(&worker->stealable));
     EDO__COUNTER_ADD(&worker->counters.parks, 1);

@@ -2,6 +2,7 @@
  * before it, and whoever closes the pool joins the last. */
 #include "runtime/real/pool.h"
 
+#include "runtime/real/surplus.h"
 #include "runtime/task/thread.h"
 #include "runtime/util/alloc.h"
 #include "runtime/util/pinning.h"
@@ -50,6 +51,13 @@ static void pool_free(struct edo__pool *pool) {
     edo__free(pool);
 }
 
+/* Called with the lock held. A job that comes meanwhile waits for one step. */
+static void purge(struct edo__pool *pool) {
+    pthread_mutex_unlock(&pool->lock);
+    edo__purge_step();
+    pthread_mutex_lock(&pool->lock);
+}
+
 /* With the lock held. False if the thread should exit: it timed out, or the pool is closing. */
 static bool wait_for_job(struct edo__pool *pool) {
     assert(pool->queued == 0);
@@ -59,8 +67,12 @@ static bool wait_for_job(struct edo__pool *pool) {
     struct idle_thread idle_thread = {.wakeup = PTHREAD_COND_INITIALIZER};
     edo__list_push(&pool->idle_threads, &idle_thread.link);
     int rc = 0;
-    while (edo__list_linked(&idle_thread.link) && rc == 0)
-        rc = pthread_cond_clockwait(&idle_thread.wakeup, &pool->lock, CLOCK_MONOTONIC, &at);
+    while (edo__list_linked(&idle_thread.link) && rc == 0) {
+        if (edo__purge_pending())
+            purge(pool);
+        else
+            rc = pthread_cond_clockwait(&idle_thread.wakeup, &pool->lock, CLOCK_MONOTONIC, &at);
+    }
     pthread_cond_destroy(&idle_thread.wakeup);
     if (!edo__list_linked(&idle_thread.link)) return true;
     edo__list_remove(&idle_thread.link);
@@ -118,6 +130,7 @@ static void *thread_main(void *arg) {
         run_jobs(pool);
     } while (wait_for_job(pool));
     exit_thread(pool);
+    edo__purge_cancel();
     return NULL;
 }
 
@@ -145,6 +158,13 @@ static void find_thread(struct edo__pool *pool) {
 void edo__pool_allow_extra(struct edo__pool *pool, unsigned threads) {
     pthread_mutex_lock(&pool->lock);
     pool->extra_threads = threads;
+    pthread_mutex_unlock(&pool->lock);
+}
+
+void edo__pool_nudge(struct edo__pool *pool) {
+    pthread_mutex_lock(&pool->lock);
+    EDO__LIST_EACH (each, &pool->idle_threads)
+        pthread_cond_signal(&EDO__CONTAINER(each, struct idle_thread, link)->wakeup);
     pthread_mutex_unlock(&pool->lock);
 }
 

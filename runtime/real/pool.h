@@ -17,6 +17,9 @@ struct edo__pool *edo__pool_new(const char *name, unsigned max_threads, edo_dura
 /* From now on it may have this many threads more than max_threads. */
 void edo__pool_allow_extra(struct edo__pool *pool, unsigned threads);
 
+/* Has the idle threads look at edo__purge_pending(), as the others will when they become idle. */
+void edo__pool_nudge(struct edo__pool *pool);
+
 /* Jobs start in the order of submission. -EAGAIN if there is no thread and none can be started. */
 int edo__pool_submit(struct edo__pool *pool, struct edo__job *job);
 

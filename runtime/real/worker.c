@@ -114,6 +114,7 @@ static bool turn_is_over(const struct edo__worker *worker) {
 static void begin_turn(struct edo__worker *worker) {
     worker->steps_left = STEPS_PER_TURN;
     worker->first_yielder = NULL;
+    worker->trim.turns_left--;
     EDO__COUNTER_ADD(&worker->counters.turns, 1);
 }
 
@@ -249,6 +250,7 @@ void edo__worker_run(struct edo__worker *worker) {
     /* Relaxed: the thread's exit and its join order the teardown. */
     while (!atomic_load_explicit(&worker->scheduler->stopping, memory_order_relaxed)) {
         if (!worker->ready && edo__queue_empty(&worker->stealable)) edo__worker_idle(worker);
+        if (worker->trim.turns_left <= 0) edo__trim_between_turns(worker);
         poll_events(worker);
         begin_turn(worker);
         EDO__COUNTER_ADD(&worker->progress, 1);
@@ -257,6 +259,7 @@ void edo__worker_run(struct edo__worker *worker) {
             run_task(worker, task);
         }
     }
+    edo__trim_stop(worker);
 }
 
 /* ---- The task provider ---- */
@@ -279,7 +282,7 @@ EDO__INLINE void switch_to_next(struct edo__worker *worker, edo_task *self) {
 }
 
 EDO__OUTLINED void switch_between_turns(struct edo__worker *worker, edo_task *self) {
-    if (edo__worker_has_events(worker)) {
+    if (worker->trim.turns_left <= 0 || edo__worker_has_events(worker)) {
         edo__fiber_switch(&self->fiber, &worker->loop_fiber);
         return;
     }
@@ -294,7 +297,7 @@ EDO__INLINE void switch_away(struct edo__worker *worker, edo_task *self) {
         edo__fiber_switch(&self->fiber, &worker->loop_fiber);
     } else if (!turn_is_over(worker)) {
         switch_to_next(worker, self);
-    } else if (surely_no_events(worker)) {
+    } else if (worker->trim.turns_left > 0 && surely_no_events(worker)) {
         begin_turn(worker);
         switch_to_next(worker, self);
     } else {

@@ -15,6 +15,7 @@
 #include "runtime/real/driver.h"
 #include "runtime/real/driver_select.h"
 #include "runtime/real/queue.h"
+#include "runtime/real/trim.h"
 #include "runtime/real/wheel.h"
 #include "runtime/task/runtime.h"
 
@@ -76,6 +77,7 @@ struct edo__worker {
         uint64_t watched_progress;
         edo_instant watched_since;
     } idling;
+    struct edo__trim trim;
     struct edo__stack loop_stack;
     struct edo__driver driver;
     struct edo__wheel timers;
@@ -194,6 +196,9 @@ void edo__watchdog_wake(struct edo__scheduler *scheduler);
 /* Between these two, any fork disables the copy of the scheduler in the child. */
 void edo__scheduler_register(struct edo__scheduler *scheduler);
 void edo__scheduler_unregister(struct edo__scheduler *scheduler);
+
+/* Visits those that are registered. None of them is freed meanwhile. */
+void edo__each_scheduler(void (*visit)(struct edo__scheduler *scheduler));
 
 void edo__scheduler_abort_in_child(void);
 

@@ -12,8 +12,9 @@
 /* clang-format off */
 #define EDO__EACH_MIMALLOC_FUNCTION(action)                                                   \
     action(malloc) action(calloc) action(zalloc) action(memalign) action(malloc_aligned)      \
-    action(realloc) action(free) action(usable_size) action(thread_init)                      \
+    action(realloc) action(free) action(usable_size) action(thread_init) action(collect)      \
     action(manage_os_memory_ex) action(heap_new_in_arena) action(heap_collect)                \
+    action(option_set_default)                                                                \
     action(heap_malloc) action(heap_zalloc) action(heap_malloc_aligned) action(heap_realloc)
 
 #define EDO__MIMALLOC_FIELD(name) __typeof__(mi_##name) *(name);

@@ -113,8 +113,54 @@ static void once_regions_are_refused_stacks_are_guarded_before_they_are_offered(
     edo__stacks_destroy(&stacks);
 }
 
+static bool is_present(const struct edo__stack *stack, size_t page_size) {
+    unsigned char present = 0;
+    assert_int_equal(mincore((char *)(stack + 1) - page_size, page_size, &present), 0);
+    return present & 1;
+}
+
+static void end_window(struct edo__stacks *stacks) {
+    for (bool more = edo__stacks_age(stacks); more;) more = edo__stacks_trim(stacks);
+}
+
+static void check_trimming(struct edo__stacks *stacks) {
+    enum { COUNT = 200, BOUND = 50, REUSED = 150 };
+    struct edo__stack *all[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        assert_int_equal(edo__stack_reserve(stacks, NULL, 0), 0);
+        all[i] = edo__stack_bind(stacks, NULL, 0);
+    }
+    size_t total = stacks->classes[0].total;
+    all[BOUND]->bottom[0] = 1;
+    for (int i = 0; i < COUNT; i++) {
+        int scattered = i * 7 % COUNT;
+        if (scattered != BOUND && scattered != REUSED)
+            edo__stack_release(stacks, NULL, all[scattered], 0);
+    }
+    for (int i = 0; i < EDO__STACK_AGES - 2; i++) end_window(stacks);
+    for (int i = 0; i < COUNT; i++) assert_true(is_present(all[i], stacks->page_size));
+    edo__stack_release(stacks, NULL, all[REUSED], 0);
+    end_window(stacks);
+    for (int i = 0; i < COUNT; i++)
+        assert_int_equal(is_present(all[i], stacks->page_size), i == BOUND || i == REUSED);
+    assert_int_equal(all[BOUND]->bottom[0], 1);
+    assert_true(write_faults(all[BOUND]->bottom - 1));
+    for (int i = 1; i < COUNT; i++) check_guard(stacks, 0, 256 << 10);
+    assert_int_equal(stacks->classes[0].total, total);
+    edo__stacks_destroy(stacks);
+}
+
+static void stale_stacks_lose_their_pages_and_come_back_guarded(void **state) {
+    struct edo__stacks stacks;
+    edo__stacks_init(&stacks, 1, 0);
+    check_trimming(&stacks);
+    edo__stacks_init(&stacks, 1, 0);
+    stacks.guards = EDO__GUARDS_MPROTECT;
+    check_trimming(&stacks);
+}
+
 /* Spawns, first runs and ends happen on any worker, in any order. */
-static void no_stack_is_bound_twice_and_the_pool_stays_small(void **state) {
+static void bind_at_random(bool trims) {
     enum { WORKERS = 3, MOST_ALIVE = 300, STEPS = 200000, PHASE = 5000 };
     struct edo__stacks stacks;
     struct edo__stack_cache caches[WORKERS] = {0};
@@ -128,6 +174,8 @@ static void no_stack_is_bound_twice_and_the_pool_stays_small(void **state) {
         struct edo__stack_cache *cache = worker < WORKERS ? &caches[worker] : NULL;
         uint64_t action = edo__chacha_next(&random) % 4;
         if (action == 3) action = step / PHASE % 2 ? 0 : 2; /* grow and shrink by turns */
+        if (trims && step % 400 == 0) edo__stacks_age(&stacks);
+        if (trims && step % 100 == 0) edo__stacks_trim(&stacks);
 
         if (action == 0 && reserved + bound_count < MOST_ALIVE) {
             assert_int_equal(edo__stack_reserve(&stacks, cache, 0), 0);
@@ -141,14 +189,21 @@ static void no_stack_is_bound_twice_and_the_pool_stays_small(void **state) {
             reserved--;
         } else if (action == 2 && bound_count > 0) {
             struct edo__stack *stack = bound[--bound_count];
+            assert_int_equal(stack->bottom[0], 1);
             stack->bottom[0] = 0;
             edo__stack_release(&stacks, cache, stack, 0);
         }
     }
-    assert_in_range(touched, 1, MOST_ALIVE + WORKERS * EDO__STACK_CACHED);
+    assert_int_equal(touched > MOST_ALIVE + WORKERS * EDO__STACK_CACHED, trims);
+    assert_true(touched > 0);
     size_t most_claimed = MOST_ALIVE + WORKERS * (EDO__STACK_CACHED + EDO__STACK_MAX_CREDITS);
     assert_in_range(stacks.classes[0].total, MOST_ALIVE, 2 * most_claimed); /* it doubles */
     edo__stacks_destroy(&stacks);
+}
+
+static void no_stack_is_bound_twice_and_the_pool_stays_small(void **state) {
+    bind_at_random(false);
+    bind_at_random(true);
 }
 
 int main(void) {
@@ -159,6 +214,7 @@ int main(void) {
         cmocka_unit_test(mprotect_guards_work_alike),
         cmocka_unit_test(once_regions_are_refused_stacks_are_guarded_before_they_are_offered),
         cmocka_unit_test(stacks_reserved_before_memory_is_locked_get_guards_too),
+        cmocka_unit_test(stale_stacks_lose_their_pages_and_come_back_guarded),
         cmocka_unit_test(no_stack_is_bound_twice_and_the_pool_stays_small),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
