@@ -131,7 +131,8 @@ CASES = (
     Case("run", "start and end a run", 1000, on_each(3, 1.2), headline=False),
     Case("sleepers", "100,000 tasks that each sleep once", 100_000, (Target(1.0, ("go",)),),
          backends=NO_IO),
-    Case("yield", "two tasks yielding", 4_000_000, both_ways(Target(0.15)), backends=NO_IO),
+    # With many more, the simulator would fail the run for spinning.
+    Case("yield", "two tasks yielding", 1_500_000, both_ways(Target(0.15)), backends=NO_IO),
     Case("yield-many", "1,000 tasks yielding", 4_000_000, both_ways(Target(0.6)), backends=NO_IO),
     Case("yield-mixed", "1,000 tasks yielding from mixed call chains", 4_000_000, (Target(1.0),)),
     *talking("ping", "round trip over two channels of 1", MILLION, 0.8, on_one(0.35)),
