@@ -38,3 +38,46 @@ TEST(a_cancel_passes_down_a_long_chain_of_released_tokens, .seeds = 2) {
     edo_token_cancel(root);
     CHECK(edo_token_cancelled(leaf));
 }
+
+/* Two tasks grow and prune the same tree, and cancel a branch of it, while its root is cancelled.
+ */
+static int churn(void *branch) {
+    for (bool last = false; !last;) {
+        last = edo_token_cancelled(branch);
+        NEW(edo_token, child, branch);
+        NEW(edo_token, grandchild, child);
+        NEW(edo_token, leaf, grandchild);
+        edo_token_unref(EDO_STEAL(grandchild));
+        CHECK(!last || edo_token_cancelled(leaf));
+        edo_token_cancel(child);
+        CHECK(edo_token_cancelled(leaf));
+        edo_token_unref(EDO_STEAL(child));
+        edo_yield();
+    }
+    return 0;
+}
+
+TEST(a_cancel_returns_with_all_descendants_cancelled_while_the_tree_changes) {
+    for (int round = 0; round < (SIMULATED ? 3 : 200); round++) {
+        NEW(edo_token, root, NULL);
+        NEW(edo_token, branch, root);
+        edo_task *tasks[] = {start_as(MIGRANT, churn, branch), start_as(TASK, churn, branch)};
+        NEW(edo_token, last, root);
+        for (int i = 0; i < round; i++) edo_yield();
+        edo_token_cancel(root);
+        CHECK(edo_token_cancelled(branch) && edo_token_cancelled(last));
+        for (size_t i = 0; i < COUNT(tasks); i++) CHECK_OK(finish(tasks[i]));
+    }
+}
+
+TEST(a_cancel_passes_over_cancelled_children_to_their_siblings) {
+    NEW(edo_token, root, NULL);
+    NEW(edo_token, first, root);
+    NEW(edo_token, below_first, first);
+    NEW(edo_token, second, root);
+    NEW(edo_token, below_second, second);
+    NEW(edo_token, third, root);
+    edo_token_cancel(first);
+    edo_token_cancel(root);
+    CHECK(edo_token_cancelled(below_second) && edo_token_cancelled(third));
+}
