@@ -18,11 +18,12 @@ struct edo__driver {
     struct edo__list cancelled; /* cancelled requests still in the ring, by job.link */
 };
 
-/* All calls come from the thread that opened the driver. Only poll completes anything. */
+/* All calls come from the thread that opened the driver, but for the cancel of a request that is
+ * not in the ring. Only poll completes anything. */
 struct edo__driver_ops {
     /* A write to wake_fd, an eventfd, then ends the driver's present or next wait. */
     int (*open)(struct edo__driver *driver);
-    void (*close)(struct edo__driver *driver);
+    void (*close)(struct edo__driver *driver); /* leaves the epoll set to edo__epoll_free() */
     /* Gives the result, or EDO_PENDING. The kernel may hear of it only at the next poll. */
     ssize_t (*submit)(struct edo__driver *driver, struct edo__request *request);
     void (*cancel)(struct edo__driver *driver, struct edo__request *request);
@@ -43,9 +44,15 @@ static inline void edo__driver_poll(struct edo__driver *driver) {
     driver->ops->poll(driver);
 }
 
+/* Peers may use the set until they have stopped too. It may be NULL. */
+void edo__epoll_free(struct edo__epoll *epoll);
+
+/* By another worker: completes the requests in the driver's epoll set that are ready. */
+void edo__epoll_poll_for_peer(struct edo__driver *driver);
+
 bool edo__epoll_has_work(struct edo__epoll *epoll);
 /* The epoll set's descriptor while a request waits in it, and else -1. */
-int edo__epoll_descriptor_to_watch(const struct edo__epoll *epoll);
+int edo__epoll_descriptor_to_watch(struct edo__epoll *epoll);
 
 static inline bool edo__ring_has_work(const struct io_uring *ring) {
     return ring->sq.sqe_tail != *ring->sq.khead || io_uring_cq_ready(ring) ||

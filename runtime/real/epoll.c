@@ -4,10 +4,12 @@
  * Any worker may wait on a descriptor and any thread may close it, so no registration is trusted:
  * every request that waits registers the descriptor again, usually with EPOLLONESHOT. An event for
  * a request that has ended, or for an earlier file with that number, only causes a failed attempt.
- */
+ *
+ * A set has a lock, since a migratable task may cancel from another worker, and a peer serves the
+ * set of a worker that is stuck. */
 #include "runtime/real/completion.h"
-#include "runtime/real/driver.h"
 #include "runtime/real/nonsocket.h"
+#include "runtime/real/worker.h"
 #include "runtime/task/thread.h"
 #include "runtime/task/trace.h"
 #include "runtime/util/alloc.h"
@@ -17,6 +19,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 enum { EVENTS = 256, SLOTS_PER_PAGE = 256, WAKE_FD = -1 };
@@ -32,11 +35,12 @@ struct slot {
 
 struct edo__epoll {
     int descriptor;
-    size_t waiting;        /* requests in slots */
-    struct edo__list done; /* requests that have their result */
-    edo_instant next_poll;
-    struct slot **pages; /* in pages, because a list's head cannot move */
+    pthread_mutex_t lock;   /* of the next three */
+    _Atomic size_t waiting; /* requests in slots; only the owner adds any */
+    struct slot **pages;    /* in pages, because a list's head cannot move */
     size_t page_count;
+    /* Only the owner uses the rest. */
+    edo_instant next_poll;
     int event_count;
     struct epoll_event events[EVENTS];
 };
@@ -114,17 +118,23 @@ static int arm(struct edo__epoll *epoll, int descriptor, uint32_t events) {
     return 0;
 }
 
-static void finish(struct edo__epoll *epoll, struct edo__request *request, ssize_t result) {
-    assert(request->result == EDO_PENDING);
-    assert(result != EDO_PENDING);
+static void unlink_request(struct edo__epoll *epoll, struct edo__request *request) {
+    assert(request->in_epoll);
     assert(epoll->waiting > 0);
-    request->result = result;
-    epoll->waiting--;
+    request->in_epoll = false;
+    EDO__SET_HINT(&epoll->waiting, EDO__HINT(&epoll->waiting) - 1);
     edo__list_remove(&request->job.link);
-    edo__list_push(&epoll->done, &request->job.link);
 }
 
-static void serve(struct edo__epoll *epoll, int descriptor, uint32_t seen) {
+static void finish(struct edo__epoll *epoll, struct edo__request *request, ssize_t result,
+                   struct edo__list *done) {
+    assert(result != EDO_PENDING);
+    unlink_request(epoll, request);
+    request->result = result;
+    edo__list_push(done, &request->job.link);
+}
+
+static void serve(struct edo__epoll *epoll, int descriptor, uint32_t seen, struct edo__list *done) {
     struct edo__list *requests = &slot_of(epoll, descriptor)->requests;
     uint32_t wanted = 0;
     /* A bit for each kind that has given EAGAIN, so that one client wakes one of 1,000 accepts. */
@@ -139,7 +149,7 @@ static void serve(struct edo__epoll *epoll, int descriptor, uint32_t seen) {
             (seen & (events | EPOLLERR | EPOLLHUP)) && !(would_block >> request->kind & 1);
         ssize_t result = may_succeed ? attempt(request) : EDO_PENDING;
         if (result != EDO_PENDING) {
-            finish(epoll, request, result);
+            finish(epoll, request, result, done);
             continue;
         }
         wanted |= events;
@@ -152,16 +162,30 @@ static void serve(struct edo__epoll *epoll, int descriptor, uint32_t seen) {
     if (seen & (EPOLLERR | EPOLLHUP)) wanted |= EPOLLET;
     if ((wanted & EPOLLET) && wanted == slot_of(epoll, descriptor)->armed) return;
     int rc = arm(epoll, descriptor, wanted);
-    while (rc < 0 && !edo__list_empty(requests)) finish(epoll, request_at(requests->next), rc);
+    while (rc < 0 && !edo__list_empty(requests))
+        finish(epoll, request_at(requests->next), rc, done);
+}
+
+/* Serves the events, and completes what has finished. Returns whether wake_fd was among them. */
+static bool serve_events(struct edo__epoll *epoll, const struct epoll_event *events, int count) {
+    struct edo__list done = {&done, &done};
+    bool woken = false;
+    pthread_mutex_lock(&epoll->lock);
+    for (int i = 0; i < count; i++) {
+        if (events[i].data.fd == WAKE_FD)
+            woken = true;
+        else
+            serve(epoll, events[i].data.fd, events[i].events, &done);
+    }
+    pthread_mutex_unlock(&epoll->lock);
+    for (struct edo__list *link; (link = edo__list_pop(&done));)
+        edo__request_complete(request_at(link), request_at(link)->result);
+    return woken;
 }
 
 /* ---- The calls ---- */
 
-static ssize_t epoll_submit(struct edo__driver *driver, struct edo__request *request) {
-    assert(!request->in_ring);
-    assert(!request->cancelled);
-    if (request->kind >= EDO__FIRST_FILE_KIND) return edo__file_call_start(request);
-    struct edo__epoll *epoll = driver->epoll;
+static ssize_t attempt_or_wait(struct edo__epoll *epoll, struct edo__request *request) {
     /* First, since a connect has its effect even when it has to wait. */
     if (!make_slot(epoll, request->descriptor)) return -ENOMEM;
     ssize_t result = attempt(request);
@@ -171,16 +195,31 @@ static ssize_t epoll_submit(struct edo__driver *driver, struct edo__request *req
     uint32_t others = edo__list_empty(&slot->requests) ? 0 : slot->armed;
     int rc = arm(epoll, request->descriptor, events_for(request) | others);
     if (rc < 0) return rc;
-    request->result = EDO_PENDING;
+    request->in_epoll = true;
     edo__list_push(&slot->requests, &request->job.link);
-    epoll->waiting++;
+    EDO__SET_HINT(&epoll->waiting, EDO__HINT(&epoll->waiting) + 1);
     return EDO_PENDING;
+}
+
+static ssize_t epoll_submit(struct edo__driver *driver, struct edo__request *request) {
+    assert(!request->in_ring);
+    assert(!request->cancelled);
+    if (request->kind >= EDO__FIRST_FILE_KIND) return edo__file_call_start(request);
+    pthread_mutex_lock(&driver->epoll->lock);
+    ssize_t result = attempt_or_wait(driver->epoll, request);
+    pthread_mutex_unlock(&driver->epoll->lock);
+    return result;
 }
 
 static void epoll_cancel(struct edo__driver *driver, struct edo__request *request) {
     assert(request->kind < EDO__FIRST_FILE_KIND);
-    assert(edo__list_linked(&request->job.link)); /* in a slot or in `done` */
-    if (request->result == EDO_PENDING) finish(driver->epoll, request, -ECANCELED);
+    pthread_mutex_lock(&driver->epoll->lock);
+    bool was_waiting = request->in_epoll;
+    if (was_waiting) unlink_request(driver->epoll, request);
+    pthread_mutex_unlock(&driver->epoll->lock);
+    if (!was_waiting) return;
+    if (request->movable) edo__request_move_here(request);
+    edo__request_post(request, -ECANCELED);
 }
 
 static void fetch_events(struct edo__epoll *epoll, int timeout) {
@@ -193,13 +232,9 @@ static void fetch_events(struct edo__epoll *epoll, int timeout) {
     abort();
 }
 
-static bool has_results(const struct edo__epoll *epoll) {
-    return epoll->event_count > 0 || !edo__list_empty(&epoll->done);
-}
-
 bool edo__epoll_has_work(struct edo__epoll *epoll) {
-    if (has_results(epoll)) return true;
-    if (epoll->waiting == 0) return false;
+    if (epoll->event_count > 0) return true;
+    if (EDO__HINT(&epoll->waiting) == 0) return false;
     edo_instant now = edo__system_now(NULL);
     if (now < epoll->next_poll) return false;
     epoll->next_poll = now + POLL_PERIOD;
@@ -207,8 +242,8 @@ bool edo__epoll_has_work(struct edo__epoll *epoll) {
     return epoll->event_count > 0;
 }
 
-int edo__epoll_descriptor_to_watch(const struct edo__epoll *epoll) {
-    return epoll->waiting > 0 ? epoll->descriptor : -1;
+int edo__epoll_descriptor_to_watch(struct edo__epoll *epoll) {
+    return EDO__HINT(&epoll->waiting) > 0 ? epoll->descriptor : -1;
 }
 
 /* epoll_wait counts in milliseconds, and epoll_pwait2 needs Linux 5.11. ppoll is used only for
@@ -216,7 +251,7 @@ int edo__epoll_descriptor_to_watch(const struct edo__epoll *epoll) {
  * long the stop was, whereas epoll_wait gives EINTR. */
 static void epoll_sleep(struct edo__driver *driver, edo_duration timeout) {
     struct edo__epoll *epoll = driver->epoll;
-    if (has_results(epoll)) return;
+    if (epoll->event_count > 0) return;
     struct timespec span = edo__timespec_of(timeout);
     if (timeout >= EDO_MS(1))
         fetch_events(epoll,
@@ -225,47 +260,52 @@ static void epoll_sleep(struct edo__driver *driver, edo_duration timeout) {
         fetch_events(epoll, 0);
 }
 
-static int serve_events(struct edo__epoll *epoll) {
-    int count = epoll->event_count;
-    for (int i = 0; i < count; i++) {
-        const struct epoll_event *event = &epoll->events[i];
-        if (event->data.fd != WAKE_FD) serve(epoll, event->data.fd, event->events);
-    }
-    epoll->event_count = 0;
-    return count;
-}
-
 static void epoll_poll(struct edo__driver *driver) {
     struct edo__epoll *epoll = driver->epoll;
-    if (epoll->event_count == 0 && epoll->waiting > 0) fetch_events(epoll, 0);
+    size_t left = EDO__HINT(&epoll->waiting);
+    if (epoll->event_count == 0 && left > 0) fetch_events(epoll, 0);
     /* All that is ready is served before the timers fire, however much it is. */
-    for (size_t left = epoll->waiting; serve_events(epoll) == EVENTS && left > EVENTS;
-         left -= EVENTS)
-        fetch_events(epoll, 0);
-    for (struct edo__list *link; (link = edo__list_pop(&epoll->done));)
-        edo__request_complete(request_at(link), request_at(link)->result);
+    for (; epoll->event_count > 0; left -= EVENTS) {
+        bool was_full = epoll->event_count == EVENTS;
+        serve_events(epoll, epoll->events, epoll->event_count);
+        epoll->event_count = 0;
+        if (was_full && left > EVENTS) fetch_events(epoll, 0);
+    }
 }
 
-static void epoll_close(struct edo__driver *driver) {
-    struct edo__epoll *epoll = EDO_STEAL(driver->epoll);
+void edo__epoll_poll_for_peer(struct edo__driver *driver) {
+    struct edo__epoll *epoll = driver->epoll;
+    struct epoll_event events[EVENTS];
+    bool woken = false;
+    for (size_t left = EDO__HINT(&epoll->waiting); left > 0; left -= EDO__MIN(left, EVENTS)) {
+        int count = epoll_wait(epoll->descriptor, events, EVENTS, 0);
+        if (count > 0) woken |= serve_events(epoll, events, count);
+        if (count < EVENTS) break;
+    }
+    if (woken) eventfd_write(driver->wake_fd, 1); /* that edge was meant for the owner */
+}
+
+static void epoll_close(struct edo__driver *driver) {}
+
+void edo__epoll_free(struct edo__epoll *epoll) {
+    if (!epoll) return;
     assert(epoll->waiting == 0);
-    assert(edo__list_empty(&epoll->done));
     if (epoll->descriptor >= 0) close(epoll->descriptor);
     for (size_t i = 0; i < epoll->page_count; i++) edo__free(epoll->pages[i]);
     edo__free((void *)epoll->pages);
+    pthread_mutex_destroy(&epoll->lock);
     edo__free(epoll);
 }
 
 static int epoll_open(struct edo__driver *driver) {
     struct edo__epoll *epoll = driver->epoll = edo__alloc_zeroed(sizeof *epoll);
     if (!epoll) return -ENOMEM;
-    edo__list_init(&epoll->done);
+    pthread_mutex_init(&epoll->lock, NULL);
     /* Each write to an eventfd is a new edge, so the counter need never be read. */
     struct epoll_event event = {EPOLLIN | EPOLLET, {.fd = WAKE_FD}};
     int rc = epoll->descriptor = edo__errno_result(epoll_create1(EPOLL_CLOEXEC));
     if (rc >= 0 && !driver->has_ring)
         rc = edo__errno_result(epoll_ctl(rc, EPOLL_CTL_ADD, driver->wake_fd, &event));
-    if (rc < 0) epoll_close(driver);
     return EDO__MIN(rc, 0);
 }
 

@@ -1,20 +1,16 @@
 /* The real backend's side of edo/insight.h: the workers' counters, and the dump on a signal. */
 #include "runtime/debug/dump.h"
 #include "runtime/io/signals.h"
+#include "runtime/real/ready.h"
 #include "runtime/real/thread_sample.h"
-#include "runtime/real/worker.h"
 #include "runtime/task/thread.h"
 #include "runtime/util/peek.h"
 #include "runtime/util/pinning.h"
 
-/* Relaxed throughout: each counter stands alone. */
-#define READ(counter) atomic_load_explicit(counter, memory_order_relaxed)
-
 static edo_duration busy_time(struct edo__worker *worker) {
-    int64_t counter = READ(&worker->counters.busy);
-    edo_duration busy = counter & 1 ? edo__system_now(NULL) - counter / 2 : counter / 2;
+    edo_duration busy = edo__worker_busy_time(worker, edo__system_now(NULL));
     /* The worker may have read the clock to go idle before we did, and not stored yet. */
-    edo_duration reported = READ(&worker->busy_reported);
+    edo_duration reported = EDO__HINT(&worker->busy_reported);
     while (reported < busy &&
            !atomic_compare_exchange_weak_explicit(&worker->busy_reported, &reported, busy,
                                                   memory_order_relaxed, memory_order_relaxed)) {
@@ -25,15 +21,11 @@ static edo_duration busy_time(struct edo__worker *worker) {
 static void count(edo_runtime *runtime, unsigned index, edo_worker_stats *stats) {
     struct edo__worker *worker = &((struct edo__scheduler *)runtime->state)->workers[index];
     struct edo__counters *counters = &worker->counters;
-    /* Sequentially consistent, and in this order, so that no more are taken than were pushed. */
-    uint64_t taken = atomic_load(&worker->stealable.head);
-    uint64_t pushed = atomic_load(&worker->stealable.tail);
-    assert(taken <= pushed);
-    stats->tasks = READ(&worker->bound_count) + READ(&worker->migratable_count);
-    stats->queued = READ(&counters->ready) + (pushed - taken) + READ(&worker->new_task_count);
-    stats->operations = READ(&counters->operations);
-    stats->steals = READ(&counters->steals);
-    stats->parks = READ(&counters->parks);
+    stats->tasks = edo__worker_tasks(worker);
+    stats->queued = edo__worker_backlog(worker) + EDO__HINT(&worker->arrival_count);
+    stats->operations = edo__worker_operations(worker);
+    stats->steals = EDO__HINT(&counters->steals);
+    stats->parks = EDO__HINT(&counters->parks);
     stats->busy = busy_time(worker);
 }
 

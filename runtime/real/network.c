@@ -139,10 +139,9 @@ static ssize_t net_send_message(void *context, edo_op *op, int socket,
     return edo__request_submit(request);
 }
 
-/* The request has kept its task on this worker, so this is the driver that holds it. */
 static void net_cancel(void *context, edo_op *op) {
     struct edo__request *request = edo__request_of(op);
-    struct edo__driver *driver = &edo__this_worker->driver;
+    struct edo__driver *driver = &request->worker->driver;
     if (request->kind == EDO__LOOKUP)
         edo__lookup_cancel(request);
     else

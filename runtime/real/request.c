@@ -1,69 +1,94 @@
 /* Takes a request from its task to the driver or a pool, and its result back. */
 #include "runtime/real/request.h"
 
-#include "runtime/real/worker.h"
+#include "runtime/real/hold.h"
+
+/* Relaxed: see EDO__HINT. The request's own worker adds to it, and so cannot miss its own. */
+static void count_movable(struct edo__request *request, int change) {
+    edo__count_pending(request->task, change);
+    atomic_fetch_add_explicit(&request->worker->movable_operations, (uint64_t)change,
+                              memory_order_relaxed);
+}
 
 struct edo__request *edo__request_begin(edo_op *op, enum edo__request_kind kind, int descriptor) {
     struct edo__request *request = edo__request_of(op);
     request->task = edo__current;
+    request->worker = edo__this_worker;
     request->kind = kind;
     request->descriptor = descriptor;
-    request->in_ring = request->cancelled = false;
-    edo__worker_pin(request->task);
-    EDO__COUNTER_ADD(&edo__sched_state_of(request->task)->worker->counters.operations, 1);
+    request->in_epoll = request->in_ring = request->cancelled = false;
+    request->movable = edo__can_move(request->task);
+    if (EDO__UNLIKELY(request->movable))
+        count_movable(request, 1);
+    else
+        EDO__COUNTER_ADD(&request->worker->counters.operations, 1);
     return request;
 }
 
-static void request_end(edo_task *task) {
-    assert(edo__sched_state_of(task)->worker->counters.operations > 0);
-    EDO__COUNTER_ADD(&edo__sched_state_of(task)->worker->counters.operations, UINT64_MAX);
-    edo__worker_unpin(task);
+static void request_end(struct edo__request *request) {
+    assert(edo__worker_operations(request->worker) > 0);
+    if (EDO__UNLIKELY(request->movable))
+        count_movable(request, -1);
+    else
+        EDO__COUNTER_ADD(&request->worker->counters.operations, UINT64_MAX);
 }
 
-static ssize_t end_unless_pending(edo_task *task, ssize_t result) {
-    if (result != EDO_PENDING) request_end(task);
+static ssize_t end_unless_pending(struct edo__request *request, ssize_t result) {
+    if (result != EDO_PENDING)
+        request_end(request);
+    else if (EDO__UNLIKELY(request->movable))
+        edo__worker_offer(request->worker);
     return result;
 }
 
 ssize_t edo__request_submit(struct edo__request *request) {
     assert(request->kind < EDO__FIRST_POOL_KIND);
     assert(request->task == edo__current);
-    edo_task *task = request->task;
-    struct edo__driver *driver = &edo__sched_state_of(task)->worker->driver;
-    return end_unless_pending(task, driver->ops->submit(driver, request));
+    struct edo__driver *driver = &request->worker->driver;
+    return end_unless_pending(request, driver->ops->submit(driver, request));
 }
 
 ssize_t edo__request_offload(struct edo__request *request) {
-    edo_task *task = request->task;
-    return end_unless_pending(task, edo__file_call_start(request));
+    return end_unless_pending(request, edo__file_call_start(request));
 }
 
 ssize_t edo__request_perform(struct edo__request *request) {
-    return end_unless_pending(request->task, edo__file_call(request));
+    return end_unless_pending(request, edo__file_call(request));
 }
 
 ssize_t edo__request_submit_job(struct edo__request *request, struct edo__pool *pool,
                                 struct edo__job *job) {
     int rc = edo__pool_submit(pool, job);
-    if (rc == 0) return EDO_PENDING;
-    request_end(request->task);
-    return rc;
+    return end_unless_pending(request, rc == 0 ? EDO_PENDING : rc);
 }
 
 void edo__request_complete(struct edo__request *request, ssize_t result) {
-    edo_task *task = request->task;
-    edo_op *op = EDO__CONTAINER(request, edo_op, backend);
-    assert(edo__sched_state_of(task)->worker == edo__this_worker);
-    assert(!edo__current); /* so the task is not running */
+    assert(!edo__current);
     assert(!request->in_ring);
     assert(result != EDO_PENDING);
+    edo_task *held = request->movable ? request->task : NULL;
+    if (EDO__UNLIKELY(held ? !edo__try_hold_for_event(held)
+                           : request->worker != edo__this_worker)) {
+        edo__request_post(request, result);
+        return;
+    }
+    request_end(request);
+    edo_op *op = EDO__CONTAINER(request, edo_op, backend);
     op->complete(op, result);
-    request_end(task);
+    if (EDO__UNLIKELY(held)) edo__release_hold(held);
+}
+
+void edo__request_move_here(struct edo__request *request) {
+    assert(request->movable);
+    assert(request->task == edo__current);
+    count_movable(request, -1);
+    request->worker = edo__this_worker;
+    count_movable(request, 1);
+    edo__worker_offer(request->worker);
 }
 
 void edo__request_post(struct edo__request *request, ssize_t result) {
-    struct edo__worker *worker = edo__sched_state_of(request->task)->worker;
-    assert(request->kind >= EDO__FIRST_FILE_KIND); /* the driver completes socket calls itself */
+    struct edo__worker *worker = request->worker;
     assert(!request->in_ring);
     request->result = result;
     edo__worker_post(worker, &worker->completions, &request->mailbox_node);

@@ -53,8 +53,11 @@ enum edo__request_kind {
 
 struct edo__request {
     edo_task *task;
+    struct edo__worker *worker; /* on which the task made it */
     enum edo__request_kind kind;
     int descriptor; /* the socket or file; AT_FDCWD for a call on a path; -1 for a lookup */
+    bool movable;   /* the task is migratable, so any worker may complete it */
+    bool in_epoll;  /* it waits in a slot; the epoll set's lock guards this */
     bool in_ring;   /* io_uring has it, and not epoll or a pool */
     bool cancelled; /* edo has asked io_uring to cancel it */
 
@@ -146,7 +149,7 @@ struct edo__request {
     };
 
     struct edo__job job; /* for a pool; the drivers use its link for their own lists */
-    struct edo__mailbox_node mailbox_node; /* for its way back from a pool thread */
+    struct edo__mailbox_node mailbox_node; /* for its way back to a worker */
     ssize_t result; /* kept from when a pool or epoll has it until the completion */
 };
 
@@ -155,8 +158,7 @@ static inline struct edo__request *edo__request_of(edo_op *op) {
     return (struct edo__request *)(void *)op->backend;
 }
 
-/* Begins a request of the calling task, which stays on its worker until the completion. The caller
- * then fills in the arguments. */
+/* Begins a request of the calling task. The caller then fills in the arguments. */
 struct edo__request *edo__request_begin(edo_op *op, enum edo__request_kind kind, int descriptor);
 
 /* The three ways to serve a request: by the worker's driver, and for a file also on a pool thread
@@ -179,10 +181,13 @@ ssize_t edo__file_call_start(struct edo__request *request);
  * -ESPIPE. */
 int edo__finish_open(const struct edo__request *request, int descriptor);
 
-/* Completes a request. The first is for the loop of its task's worker. The second is for any
- * thread, and goes through that worker's mailbox. */
+/* Completes a request. The second is for any thread, and goes through the mailbox of the request's
+ * worker. The first is for a worker's loop, and falls back on the second. */
 void edo__request_complete(struct edo__request *request, ssize_t result);
 void edo__request_post(struct edo__request *request, ssize_t result);
+
+/* Makes the calling task's worker that of a request which no driver or pool has. */
+void edo__request_move_here(struct edo__request *request);
 
 /* A system call's result as edo reports it. */
 static inline int edo__errno_result(int rc) {

@@ -1,7 +1,7 @@
 /* edo_run on the real backend: builds a scheduler of workers, runs it, and takes it down. */
 #include "runtime/real/providers.h"
+#include "runtime/real/ready.h"
 #include "runtime/real/signals.h"
-#include "runtime/real/worker.h"
 #include "runtime/task/overflow.h"
 #include "runtime/task/thread.h"
 #include "runtime/task/trace.h"
@@ -55,32 +55,46 @@ static const struct edo__backend real_backend = {
 
 /* ---- The scheduler ---- */
 
+static void worker_destroy(struct edo__worker *worker) {
+    assert(!worker->ready || edo__task_of(worker->ready) == worker->marker);
+    assert(edo__queue_length(&worker->unstarted) + edo__queue_length(&worker->movable) == 0);
+    assert(!edo__worker_has_mail(worker));
+    assert(worker->counters.tasks == worker->departures);
+    assert(edo__worker_operations(worker) == 0);
+    edo__epoll_free(worker->driver.epoll);
+    if (worker->wake_fd >= 0) close(worker->wake_fd);
+    edo__queue_destroy(&worker->unstarted);
+    edo__queue_destroy(&worker->movable);
+    edo__free(worker->marker);
+}
+
 static void scheduler_free(struct edo__scheduler *scheduler) {
     edo__pool_close(scheduler->job_pool);
     edo__pool_abandon(scheduler->lookup_pool);
     edo__closer_stop(&scheduler->closer);
     edo__pool_close(scheduler->file_pool);
     while (atomic_load(&scheduler->outside_wakers) > 0) sched_yield();
-    assert(scheduler->sleepers == 0);
-    for (unsigned i = 0; i < scheduler->worker_count; i++) {
-        assert(!scheduler->workers[i].ready);
-        assert(edo__queue_empty(&scheduler->workers[i].stealable));
-        assert(!edo__worker_has_mail(&scheduler->workers[i]));
-        assert(scheduler->workers[i].bound_count == 0);
-        assert(scheduler->workers[i].migratable_count == 0);
-        if (scheduler->workers[i].wake_fd >= 0) close(scheduler->workers[i].wake_fd);
-        edo__queue_destroy(&scheduler->workers[i].stealable);
-    }
+    assert(scheduler->watchers == 0);
+    for (unsigned i = 0; i < scheduler->worker_count; i++) worker_destroy(&scheduler->workers[i]);
     edo__free(scheduler);
 }
 
 static int worker_init(struct edo__worker *worker, struct edo__scheduler *scheduler) {
     worker->scheduler = scheduler;
     worker->ready_end = &worker->ready;
-    worker->peer_cursor = (unsigned)(worker - scheduler->workers);
+    worker->index = worker->placing.peer = (unsigned)(worker - scheduler->workers);
+    worker->has_peers = scheduler->runtime->shard_count > 1;
+    worker->skipped = EDO__URGENT + 1;
+    worker->pace.steps_per_check = EDO__STEPS_PER_TURN;
+    worker->idling.period = EDO__PATIENCE;
+    worker->movable_due = EDO_FOREVER;
     edo__wheel_init(&worker->timers);
+    edo__wheel_init(&worker->movable_timers);
     worker->wake_fd = edo__errno_result(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-    return worker->wake_fd < 0 ? worker->wake_fd : edo__queue_init(&worker->stealable);
+    if (worker->wake_fd < 0) return worker->wake_fd;
+    worker->marker = edo__alloc_zeroed(sizeof *worker->marker);
+    int rc = worker->marker ? edo__queue_init(&worker->unstarted, worker->has_peers) : -ENOMEM;
+    return rc < 0 ? rc : edo__queue_init(&worker->movable, worker->has_peers);
 }
 
 static struct edo__pool *job_pool_new(const edo_options *options) {
@@ -98,6 +112,8 @@ static int scheduler_new(edo_runtime *runtime, const edo_options *options,
     if (!scheduler) return -ENOMEM;
     scheduler->runtime = runtime;
     scheduler->choice = *choice;
+    scheduler->may_spin = runtime->shard_count > 1 && runtime->shard_count <= edo__allowed_cpus();
+    scheduler->entrance = runtime->shard_count - 1; /* away from the root */
     scheduler->workers = (struct edo__worker *)(void *)(scheduler + 1);
     scheduler->file_pool = edo__pool_new("edo-file", FILE_THREADS, THREAD_KEEP_ALIVE);
     scheduler->lookup_pool = edo__pool_new("edo-lookup", LOOKUP_THREADS, THREAD_KEEP_ALIVE);
@@ -136,14 +152,13 @@ static int worker_attach(struct edo__worker *worker, struct edo__overflow_watch 
     }
     edo__fiber_adopt_thread(&worker->loop_fiber, &worker->loop_stack);
     edo__this_worker = worker;
-    edo__shard = &worker->scheduler->runtime->shards[worker - worker->scheduler->workers];
+    edo__shard = &worker->scheduler->runtime->shards[worker->index];
     edo__shard->thread = (struct edo__task_thread){.id = gettid(), .current = &edo__current};
     return 0;
 }
 
 static void worker_detach(struct edo__worker *worker, struct edo__overflow_watch *watch) {
     assert(worker == edo__this_worker);
-    assert(worker->counters.operations == 0);
     edo__shard = NULL;
     edo__this_worker = NULL;
     edo__overflow_unwatch(watch);

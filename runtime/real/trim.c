@@ -16,10 +16,9 @@
 enum { LEAST_SHARE = 8 };
 #define LONGEST_SLICE EDO_MS(4)
 
-/* A busy worker aims to call this often, with and without work under way. */
+/* A busy worker calls this often, with and without work under way. */
 #define WORKING_PERIOD EDO_MS(1)
 #define WATCHING_PERIOD EDO_MS(50)
-enum { MOST_TURNS = 1024 };
 
 /* Stacks grow only by page faults, so they need no look until there have been this many. Counting
  * them is a system call, and few fit into the time between two counts. */
@@ -136,23 +135,18 @@ static edo_instant attend(struct edo__worker *worker, edo_instant *now, edo_dura
 }
 
 edo_duration edo__trim_before_sleep(struct edo__worker *worker, edo_instant now) {
-    worker->trim.has_slept = true;
     edo_instant began = now;
     edo_instant due = attend(worker, &now, SLICE);
     if (now != began) return 0; /* the caller's idea of the time is stale */
     return due == EDO_FOREVER ? EDO_FOREVER : EDO__MAX(due - now, 0);
 }
 
-void edo__trim_between_turns(struct edo__worker *worker) {
+edo_instant edo__trim_between_turns(struct edo__worker *worker, edo_instant now,
+                                    edo_duration turn) {
     struct edo__trim *trim = &worker->trim;
-    edo_instant now = edo__system_now(NULL);
-    edo_duration turn = trim->turns ? (now - trim->last_call) / trim->turns + 1 : WATCHING_PERIOD;
-    edo_duration share = trim->turns == 1 && !trim->has_slept ? turn / LEAST_SHARE : 0;
-    attend(worker, &now, EDO__MAX(EDO__MIN(share, LONGEST_SLICE), SLICE));
-    trim->last_call = now;
-    trim->has_slept = false;
-    edo_duration turns = (has_work(trim) ? WORKING_PERIOD : WATCHING_PERIOD) / turn;
-    trim->turns = trim->turns_left = (int)EDO__MAX(EDO__MIN(turns, MOST_TURNS), 1);
+    attend(worker, &now, EDO__MAX(EDO__MIN(turn / LEAST_SHARE, LONGEST_SLICE), SLICE));
+    trim->next_call = now + (has_work(trim) ? WORKING_PERIOD : WATCHING_PERIOD);
+    return now;
 }
 
 void edo__trim_stop(struct edo__worker *worker) {

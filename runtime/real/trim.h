@@ -11,18 +11,18 @@ struct edo__worker;
 
 /* A worker's own. Starts zeroed. */
 struct edo__trim {
-    int turns_left; /* the worker counts it down, and at 0 calls edo__trim_between_turns() */
-    int turns;      /* what that call last set it to */
-    bool has_slept; /* since that call */
+    edo_instant next_call; /* of edo__trim_between_turns() */
     bool drains_pool, drains_cache;
     long faults; /* the thread's page faults, when it last made the stacks suspect */
-    edo_instant last_call, faults_due, cache_due, rest_end;
+    edo_instant faults_due, cache_due, rest_end;
 };
 
-/* Both keep errno, and may be called on any stack. The first returns how long the worker may sleep:
- * EDO_FOREVER if there is nothing to give back, and possibly 0. */
+/* Returns how long the worker may sleep: EDO_FOREVER if there is nothing to give back, and possibly
+ * 0. */
 edo_duration edo__trim_before_sleep(struct edo__worker *worker, edo_instant now);
-void edo__trim_between_turns(struct edo__worker *worker);
+
+/* `turn` is how long the worker ran since its last chores. Returns the time afterwards. */
+edo_instant edo__trim_between_turns(struct edo__worker *worker, edo_instant now, edo_duration turn);
 
 /* Called by a worker that has left its loop. */
 void edo__trim_stop(struct edo__worker *worker);

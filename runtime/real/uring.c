@@ -7,6 +7,7 @@
  * - Waits for a socket to be writable. The ring adds POLLRDHUP to every poll, so once the peer has
  *   shut down its sending side, a send is woken again and again until it runs out of retries, and
  *   then blocks an io-wq thread.
+ * - Those of migratable tasks, since only the worker itself can get at what is in its ring.
  * - Those that the ring gives back unfinished; see completion.c. */
 #include "runtime/real/completion.h"
 #include "runtime/real/driver.h"
@@ -27,7 +28,7 @@ enum { DISK_THREADS = 256 }; /* the most that the kernel starts for one ring's f
 enum { FEATURE_NO_IOWAIT = 1U << 17, ENTER_NO_IOWAIT = 1U << 7 };
 
 /* Any other user_data is a request. */
-enum { CANCEL_DATA = 1, WAKE_FD_DATA, EPOLL_READY_DATA, EPOLL_CANCEL_DATA };
+enum { CANCEL_DATA = 1, WAKE_FD_DATA, EPOLL_READY_DATA };
 
 /* liburing 2.3 cannot pass ENTER_NO_IOWAIT, so we publish the tail and enter by ourselves. */
 static int try_enter(struct edo__driver *driver, unsigned flags, unsigned wait_for,
@@ -81,7 +82,6 @@ static void watch_epoll(struct edo__driver *driver) {
 }
 
 static void uring_close(struct edo__driver *driver) {
-    edo__epoll_ops.close(driver);
     io_uring_queue_exit(&driver->ring);
 }
 
@@ -116,6 +116,7 @@ static int uring_open(struct edo__driver *driver) {
 }
 
 static bool is_for_ring(const struct edo__request *request) {
+    if (request->movable) return false;
     switch (request->kind) {
     case EDO__ACCEPT: return false;
     case EDO__RECEIVE_MESSAGE:
@@ -198,13 +199,11 @@ static ssize_t uring_submit(struct edo__driver *driver, struct edo__request *req
 /* The request may finish first and its address be used again, but then the cancel is ahead of that
  * later request in the queue and misses it. */
 static void uring_cancel(struct edo__driver *driver, struct edo__request *request) {
-    struct io_uring_sqe *entry = next_entry(driver);
     if (!request->in_ring) {
         edo__epoll_ops.cancel(driver, request);
-        io_uring_prep_nop(entry); /* so that the next poll has work, and completes the request */
-        io_uring_sqe_set_data64(entry, EPOLL_CANCEL_DATA);
         return;
     }
+    struct io_uring_sqe *entry = next_entry(driver);
     assert(request->kind < EDO__FIRST_FILE_KIND);
     if (!request->cancelled) edo__list_push(&driver->cancelled, &request->job.link);
     request->cancelled = true;
@@ -270,7 +269,6 @@ static void uring_poll(struct edo__driver *driver) {
             driver->epoll_watched = false;
             epoll_has_events = true;
             break;
-        case EPOLL_CANCEL_DATA: epoll_has_events = true; break;
         default: take_completion(driver, done);
         }
     }

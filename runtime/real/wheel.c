@@ -4,9 +4,8 @@
 enum { DIGIT_BITS = 6, NO_SLOT = EDO__WHEEL_LEVELS * EDO__WHEEL_SLOTS };
 
 void edo__wheel_init(struct edo__wheel *wheel) {
-    *wheel = (struct edo__wheel){0};
+    assert(wheel->count == 0 && wheel->present == 0);
     edo__list_init(&wheel->due);
-    for (size_t i = 0; i < NO_SLOT; i++) edo__list_init(&wheel->slots[i].entries);
 }
 
 static uint64_t slot_bit(unsigned slot) {
@@ -26,8 +25,9 @@ static void place(struct edo__wheel *wheel, struct edo__wheel_entry *entry) {
     entry->slot = level * EDO__WHEEL_SLOTS + digit;
 
     struct edo__wheel_slot *slot = &wheel->slots[entry->slot];
-    if (edo__list_empty(&slot->entries) || entry->tick < slot->earliest)
-        slot->earliest = entry->tick;
+    bool vacant = !(wheel->occupied[level] & slot_bit(digit));
+    if (vacant) edo__list_init(&slot->entries);
+    if (vacant || entry->tick < slot->earliest) slot->earliest = entry->tick;
     edo__list_push(&slot->entries, &entry->link);
     wheel->occupied[level] |= slot_bit(digit);
 }
@@ -90,8 +90,8 @@ static bool cascade_first_slot(struct edo__wheel *wheel, uint64_t tick) {
 }
 
 struct edo__wheel_entry *edo__wheel_take_due(struct edo__wheel *wheel, edo_instant now) {
-    uint64_t tick = (uint64_t)now >> EDO__TICK_SHIFT;
-    assert(tick >= wheel->present);
+    /* Another thread may have come with a later time. */
+    uint64_t tick = EDO__MAX((uint64_t)now >> EDO__TICK_SHIFT, wheel->present);
     while (edo__list_empty(&wheel->due)) {
         if (cascade_first_slot(wheel, tick)) continue;
         wheel->present = tick;

@@ -28,11 +28,12 @@ struct edo__wheel {
     uint64_t occupied[EDO__WHEEL_LEVELS]; /* a bit for each slot that has entries */
     struct edo__list due;
     struct edo__wheel_slot {
-        struct edo__list entries;
-        uint64_t earliest; /* no entry is earlier; a cancel does not raise it */
+        struct edo__list entries; /* valid while the slot is occupied */
+        uint64_t earliest;        /* no entry is earlier; a cancel does not raise it */
     } slots[EDO__WHEEL_LEVELS * EDO__WHEEL_SLOTS];
 };
 
+/* The wheel must be zeroed. */
 void edo__wheel_init(struct edo__wheel *wheel);
 void edo__wheel_add(struct edo__wheel *wheel, struct edo__wheel_entry *entry, edo_instant at);
 void edo__wheel_remove(struct edo__wheel *wheel, struct edo__wheel_entry *entry);
@@ -41,7 +42,7 @@ void edo__wheel_remove(struct edo__wheel *wheel, struct edo__wheel_entry *entry)
 edo_instant edo__wheel_next(const struct edo__wheel *wheel);
 
 /* Removes an entry that is due, or gives NULL. An entry is due from the first tick that begins at
- * or after its instant. now never goes back. */
+ * or after its instant. */
 struct edo__wheel_entry *edo__wheel_take_due(struct edo__wheel *wheel, edo_instant now);
 
 #endif

@@ -1,10 +1,12 @@
-/* The scheduler of one run: its worker threads and their run queues.
+/* The scheduler of one run: its worker threads, and what they know of each other.
  *
- * A worker has two run queues. Tasks that have not started, and migratable ones, wait in
- * `stealable`, from which idle workers steal. All others wait in `ready`, which only the worker
- * touches; other threads reach it through the worker's mailboxes. A task that enters `ready` gets a
- * ticket: the number of tasks that have ever entered `stealable`. It runs once that many have left
- * `stealable`, which merges the two queues into one FIFO (but see MAX_STEALABLE_AHEAD).
+ *   ready.h       a worker's run queues, and the order in which it serves them
+ *   worker.c      its loop, and the task provider
+ *   hold.h        what lets a migratable task, its timer and its requests be on different workers
+ *   placement.c   on which worker a task starts
+ *   steal.c       what a worker takes from a peer that is busy or blocked
+ *   idle.c        sleeping, waking, and who watches the busy workers meanwhile
+ *   pace.c        how long a turn is, and the chores between turns
  *
  * A step is one task's run from one switch to the next, and a turn is a batch of up to 64 steps.
  * Between two turns the worker submits I/O, and takes completions, timers and its mailboxes. */
@@ -17,6 +19,7 @@
 #include "runtime/real/queue.h"
 #include "runtime/real/trim.h"
 #include "runtime/real/wheel.h"
+#include "runtime/real/worker_set.h"
 #include "runtime/task/runtime.h"
 
 #include <semaphore.h>
@@ -25,11 +28,16 @@
 struct edo__sched_state {
     struct edo__mailbox_node mailbox_node; /* its link in `ready` or in a mailbox */
     struct edo__worker *worker;            /* where it runs or last ran */
-    uint64_t ticket;                       /* while it is in `ready` */
-    bool placed; /* its first worker has been chosen, so it is not forwarded again */
-    /* The rest is for a migratable task. */
-    _Atomic uint8_t park_state; /* see worker.c */
-    _Atomic uint32_t pins;      /* timers and requests on its worker, which keep it there */
+    union {
+        uint64_t ticket;  /* while it is in `ready` */
+        uint64_t ordinal; /* until it starts: how many its spawner had spawned in the same step */
+    };
+    _Atomic uint32_t hold; /* of a migratable task: see hold.h */
+    bool can_move;         /* in this folder, no task of a run with one worker is migratable */
+    bool placed;           /* its first worker has been chosen, so it is not forwarded again */
+    bool from_backlog;     /* it started while many others were waiting to */
+    bool first_child : 1;  /* of its spawner */
+    bool has_children : 1;
 };
 
 struct edo__scheduler {
@@ -40,6 +48,7 @@ struct edo__scheduler {
     struct edo__closer closer;
     struct edo__driver_choice choice;
     bool driver_refused;            /* a worker could not open the chosen driver */
+    bool may_spin;                  /* each worker can have a CPU of its own */
     struct edo__list registry_link; /* in fork.c's list of the process's schedulers */
     bool forked;                    /* this is the copy in a child process */
     struct edo__watchdog *watchdog; /* if the run warns of stalls */
@@ -47,60 +56,118 @@ struct edo__scheduler {
     pthread_t dump_thread;
     sem_t watchdog_wakeup; /* here, since a worker may post it after the watchdog is freed */
     atomic_bool stopping, watchdog_asleep;
-    alignas(EDO__CACHE_LINE) atomic_uint sleepers; /* workers that are asleep, or about to be */
+    atomic_uint entrance; /* the worker that gets the tasks which other threads spawn */
+
+    /* See idle.c. */
+    struct edo__worker_set sleeping, offering;
+    alignas(EDO__CACHE_LINE) atomic_uint watchers;
+    atomic_uint offers_made;
+    _Atomic edo_instant next_patrol; /* by a busy worker */
+
     /* Threads that are in the middle of waking a worker, and are not workers of this run. The run
      * may end as soon as their item is in the mailbox, so it is not freed until this is 0. */
     alignas(EDO__CACHE_LINE) atomic_uint outside_wakers;
 };
 
+/* What a worker knows of its pinned tasks that run one function, or a few with the same hash. */
+struct edo__kind {
+    _Atomic uint32_t live;
+    /* A generation lasts while `live` is above 0. */
+    uint32_t first_turn, peak; /* of this one */
+    uint32_t brief_peak;       /* of the last one if that was brief, and otherwise 0 */
+};
+
+enum { EDO__KIND_BITS = 6 };
+
 struct edo__worker {
-    /* Only the worker uses these. */
-    struct edo__mailbox_node *ready, **ready_end;
-    size_t steps_left;                       /* in this turn; the watchdog peeks at it */
+    /* Only the worker uses these. ready.h explains the first group. */
+    struct edo__mailbox_node *ready, **ready_end, *last_urgent;
+    uint64_t skipped;
+    size_t nested, batch_left;
+    unsigned urgent_streak;
+    edo_task *marker;
+    bool marker_queued, movable_yielded;
+
+    size_t steps_left;                       /* in this turn; other threads peek at it */
     struct edo__mailbox_node *first_yielder; /* the turn also ends before this task */
-    struct edo__fiber loop_fiber;            /* edo__worker_run(), on the thread's own stack */
-    edo_task *prev_task; /* has switched to the loop, which must finish or requeue it */
-    enum edo__switch_reason { EDO__FINISHED, EDO__PARKED, EDO__YIELDED } switch_reason;
-    unsigned peer_cursor; /* the peer that was last compared with or stolen from */
-    /* Only the worker writes these, and others read them seldom. */
-    struct edo__counters {
-        _Atomic uint64_t ready, turns, operations, steals, parks;
-        /* Bit 0 is set while the worker is busy. The other bits hold the total busy time when it is
-         * idle, and the clock minus that total when it is busy. */
-        _Atomic int64_t busy;
-    } counters;
+    struct edo__pace {
+        unsigned steps_per_turn, turns_left; /* until the next check */
+        unsigned steps_per_check;
+        bool has_urgent;
+        edo_duration busy; /* the worker's busy time at the last check */
+    } pace;
+    bool has_peers;
+    bool offering;                /* it is in that set, for all that it knows */
+    struct edo__fiber loop_fiber; /* edo__worker_run(), on the thread's own stack */
+    /* The task that has switched away, for whoever runs next to finish or to release. */
+    edo_task *finished, *released;
+    unsigned retries; /* turns in a row in which a task was held, and its event had to wait */
+    struct edo__placing {
+        uint64_t step, spawned;      /* the last step that spawned, and how many */
+        uint64_t last_ordinal, kept; /* of the burst that is starting */
+        uint64_t last_yield;         /* the turn in which a pinned task last yielded */
+        unsigned peer;               /* that was last considered */
+    } placing;
     struct edo__idling {
         bool contacted_peer, woke_peer; /* since the worker was last idle */
         unsigned failures, skips; /* spins in a row that found nothing, and spins still to skip */
-        /* A peer that has yet to take its new tasks, its `progress`, and when we saw that value. */
-        struct edo__worker *watched_peer;
-        uint64_t watched_progress;
-        edo_instant watched_since;
+        unsigned offers_seen, victim;
+        edo_instant watch_until, next_look;
+        edo_duration period; /* between looks */
+        size_t stolen;       /* by the last theft, until that has been judged */
+        edo_instant stolen_at;
+        bool eager;       /* the last theft paid off */
+        bool looks_again; /* the next look is an early one */
+        bool slept;       /* since it last ran a task */
     } idling;
+    /* Only the worker writes these, and others read them seldom. */
+    struct edo__counters {
+        _Atomic uint64_t ready, turns, operations, steals, parks;
+        _Atomic uint64_t tasks; /* that started or came here, less those that finished here */
+        /* Bit 0 is set while the worker is busy. The other bits hold the total busy time when it is
+         * idle, and the clock minus that total when it is busy. */
+        _Atomic int64_t busy;
+        atomic_bool working; /* it has found a task since it last ran out */
+    } counters;
+    struct edo__load { /* moving averages, as they were `at`: see placement.c */
+        _Atomic edo_instant at;
+        _Atomic double busy, tasks;
+    } load;
+    struct edo__kind kinds[1 << EDO__KIND_BITS];
     struct edo__trim trim;
     struct edo__stack loop_stack;
     struct edo__driver driver;
-    struct edo__wheel timers;
+    struct edo__wheel timers; /* of pinned tasks */
 
     /* Constant during the run. */
     alignas(EDO__CACHE_LINE) struct edo__scheduler *scheduler;
+    unsigned index;
     int wake_fd; /* an eventfd: a write ends the worker's sleep */
     pthread_t thread;
 
-    alignas(EDO__CACHE_LINE) struct edo__queue stealable;
-
-    /* The worker writes these for its peers to read. */
-    alignas(EDO__CACHE_LINE) _Atomic size_t bound_count; /* started tasks that cannot migrate */
-    _Atomic uint64_t progress;                           /* stands still while one task computes */
+    /* What the worker offers to its peers. */
+    alignas(EDO__CACHE_LINE) struct edo__queue unstarted;
+    struct edo__queue movable;
+    _Atomic uint32_t movable_yields;
+    atomic_bool keeps_near; /* the tasks in `unstarted` may be partners of their spawner */
+    alignas(EDO__CACHE_LINE) _Atomic uint64_t movable_operations;
+    _Atomic edo_instant movable_due; /* no timer in movable_timers is due before this */
+    struct edo__lock movable_lock;   /* of the two */
+    struct edo__wheel movable_timers;
 
     /* Other threads write these. */
-    alignas(EDO__CACHE_LINE) struct edo__mailbox wakes; /* tasks that have been woken */
-    struct edo__mailbox new_tasks;                      /* tasks that are to start here */
-    struct edo__mailbox completions;                    /* requests that a pool has served */
-    _Atomic size_t new_task_count;
+    alignas(EDO__CACHE_LINE) struct edo__mailbox wakes; /* tasks that must run here */
+    struct edo__mailbox arrivals;                       /* tasks that a peer may take instead */
+    struct edo__mailbox completions;                    /* requests that have their result */
+    _Atomic size_t arrival_count;
     atomic_bool asleep;
-    _Atomic size_t migratable_count;    /* started migratable tasks that last ran here */
+    _Atomic uint64_t departures;        /* migratable tasks that have gone on elsewhere */
     _Atomic edo_duration busy_reported; /* the highest busy time that a reader has been given */
+    alignas(EDO__CACHE_LINE) struct edo__sighting { /* what peers last saw: see steal.c */
+        _Atomic edo_instant at, unstarted_since, movable_since;
+        _Atomic uint64_t step, parks, unstarted_tail, movable_tail;
+        _Atomic uint32_t yields;
+    } sighting;
 };
 
 /* The worker that this thread is, or NULL. No function may read it both before and after a switch:
@@ -112,43 +179,57 @@ static inline struct edo__sched_state *edo__sched_state_of(edo_task *task) {
     return (struct edo__sched_state *)(void *)task->backend;
 }
 
+static inline bool edo__can_move(edo_task *task) {
+    return edo__sched_state_of(task)->can_move;
+}
+
 static inline edo_task *edo__task_of(struct edo__mailbox_node *item) {
     return EDO__CONTAINER(item, edo_task, backend);
 }
 
-/* Adds to a 64-bit counter that only this thread writes. Relaxed: others take it as a hint. gcc
- * would spend three instructions on what x86-64 does in one. */
+/* For a value that only its writer relies on. To others it is a hint: a stale one makes a choice
+ * worse, and never wrong. */
+#define EDO__HINT(object) atomic_load_explicit(object, memory_order_relaxed)
+#define EDO__SET_HINT(object, value) atomic_store_explicit(object, value, memory_order_relaxed)
+
+/* Adds to such a counter of 64 bits. gcc would spend three instructions on what x86-64 does in
+ * one. */
 #ifdef __x86_64__
 #define EDO__COUNTER_ADD(counter, amount) \
     __asm__("addq %1, %0" : "+m"(*(counter)) : "er"((uint64_t)(amount)) : "cc")
 #else
-#define EDO__COUNTER_ADD(counter, amount)                                                          \
-    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + (amount), \
-                          memory_order_relaxed)
+#define EDO__COUNTER_ADD(counter, amount) EDO__SET_HINT(counter, EDO__HINT(counter) + (amount))
 #endif
 
-/* Keeps a migratable task on its worker while a timer or request of its own is there. That worker
- * calls both. */
-static inline void edo__worker_pin(edo_task *task) {
-    assert(edo__sched_state_of(task)->worker == edo__this_worker);
-    if (!task->migratable) return;
-    /* Relaxed: only this worker writes it, and the task's next wait publishes it. */
-    _Atomic uint32_t *pins = &edo__sched_state_of(task)->pins;
-    atomic_store_explicit(pins, atomic_load_explicit(pins, memory_order_relaxed) + 1,
-                          memory_order_relaxed);
+/* The started tasks that last ran on the worker. */
+static inline uint64_t edo__worker_tasks(struct edo__worker *worker) {
+    int64_t count = (int64_t)(EDO__HINT(&worker->counters.tasks) - EDO__HINT(&worker->departures));
+    return (uint64_t)EDO__MAX(count, 0);
 }
 
-static inline void edo__worker_unpin(edo_task *task) {
-    assert(edo__sched_state_of(task)->worker == edo__this_worker);
-    if (!task->migratable) return;
-    assert(edo__sched_state_of(task)->pins > 0);
-    /* Release: we are done with the task's stack. Pairs with may_move() in worker.c. */
-    atomic_fetch_sub_explicit(&edo__sched_state_of(task)->pins, 1, memory_order_release);
+static inline uint64_t edo__worker_operations(struct edo__worker *worker) {
+    return EDO__HINT(&worker->counters.operations) + EDO__HINT(&worker->movable_operations);
+}
+
+static inline edo_duration edo__worker_busy_time(struct edo__worker *worker, edo_instant now) {
+    int64_t counter = EDO__HINT(&worker->counters.busy);
+    return counter & 1 ? now - counter / 2 : counter / 2;
+}
+
+/* A number that stays the same for as long as one step lasts. */
+static inline uint64_t edo__step_number(struct edo__worker *worker, size_t steps_left) {
+    return EDO__HINT(&worker->counters.turns) << 8 | steps_left;
 }
 
 static inline bool edo__worker_has_mail(struct edo__worker *worker) {
-    return !edo__mailbox_empty(&worker->wakes) || !edo__mailbox_empty(&worker->new_tasks) ||
+    return !edo__mailbox_empty(&worker->wakes) || !edo__mailbox_empty(&worker->arrivals) ||
            !edo__mailbox_empty(&worker->completions);
+}
+
+/* Whether a migratable task has a timer or a request on the worker. */
+static inline bool edo__worker_has_movable_waits(struct edo__worker *worker) {
+    return EDO__HINT(&worker->movable_operations) > 0 ||
+           EDO__HINT(&worker->movable_due) != EDO_FOREVER;
 }
 
 /* ---- worker.c ---- */
@@ -161,8 +242,16 @@ void edo__worker_run(struct edo__worker *worker);
 /* Whether a poll would find I/O, an item in a mailbox or a timer that is due. */
 bool edo__worker_has_events(struct edo__worker *worker);
 
-/* Moves the new_tasks of `from`, which may be worker itself, to worker's stealable queue. */
-void edo__worker_take_new_tasks(struct edo__worker *worker, struct edo__worker *from);
+/* These serve a mailbox of `from`, which may be the caller's own worker. */
+void edo__worker_take_arrivals(struct edo__worker *worker, struct edo__worker *from);
+void edo__worker_take_completions(struct edo__worker *from);
+
+/* ---- pace.c ---- */
+
+enum { EDO__STEPS_PER_TURN = 64 };
+
+/* Called between turns when pace.turns_left is 0. */
+void edo__worker_check_pace(struct edo__worker *worker);
 
 /* ---- job.c ---- */
 
@@ -212,39 +301,72 @@ static inline void edo__scheduler_check_process(const struct edo__scheduler *sch
 
 extern const edo_time_provider edo__real_time;
 
+/* No timer of the worker's is due before this. */
+static inline edo_instant edo__worker_next_timer(struct edo__worker *worker) {
+    edo_instant pinned = edo__wheel_next(&worker->timers);
+    edo_instant movable = EDO__HINT(&worker->movable_due);
+    return EDO__MIN(pinned, movable);
+}
+
 void edo__worker_fire_timers(struct edo__worker *worker, edo_instant now);
+
+/* Any worker's loop may call this one. */
+void edo__worker_fire_movable_timers(struct edo__worker *owner, edo_instant now);
 
 /* ---- idle.c ---- */
 
 /* Switches counters.busy from idle to busy, or back. */
 void edo__worker_toggle_busy(struct edo__worker *worker, edo_instant now);
 
-/* Called with both queues empty. Returns when there may be work. */
+/* Called with no task to run. Returns when there may be work. If the worker then has some, it calls
+ * the second. */
 void edo__worker_idle(struct edo__worker *worker);
+void edo__worker_end_idling(struct edo__worker *worker);
 
 /* From any thread: puts an item into one of worker's mailboxes, and wakes the worker. */
 void edo__worker_post(struct edo__worker *worker, struct edo__mailbox *mailbox,
                       struct edo__mailbox_node *item);
 
-/* After a push to worker's stealable queue: wakes a sleeping peer, if there is one, to steal. */
-void edo__worker_wake_peer(struct edo__worker *worker);
+/* From any thread: posts a task that has not started, or a migratable one, to worker's arrivals. */
+void edo__worker_send(struct edo__worker *worker, edo_task *task);
+
+void edo__worker_begin_offering(struct edo__worker *worker);
+
+/* The caller's worker now has something that a peer could take over. */
+static inline void edo__worker_offer(struct edo__worker *worker) {
+    if (EDO__UNLIKELY(!worker->offering)) edo__worker_begin_offering(worker);
+}
+
+/* Stops offering, if the caller's worker has nothing of the kind left. */
+void edo__worker_review_offer(struct edo__worker *worker);
 
 void edo__scheduler_stop(struct edo__scheduler *scheduler);
 
-/* ---- balance.c ---- */
+/* ---- placement.c. Only a worker that has peers calls these. ---- */
 
-/* Called before a task's first step, if there are peers. True if the task was sent to a less loaded
- * one instead. */
-bool edo__worker_try_forward(struct edo__worker *worker, edo_task *task);
+/* The running task has spawned this one. */
+void edo__worker_note_spawn(struct edo__worker *worker, edo_task *spawner, edo_task *task);
 
-/* Sends a new task from a thread that is not one of the scheduler's workers. */
-void edo__scheduler_inject(struct edo__scheduler *scheduler, edo_task *task);
+/* Called before a pinned task's first step. False if it was forwarded to a peer instead. If not,
+ * the second is called when it has finished. */
+bool edo__worker_admit(struct edo__worker *worker, edo_task *task);
+void edo__worker_note_finish(struct edo__worker *worker, const edo_task *task);
 
-/* Fills worker's empty stealable queue from a peer's. False if there was nothing to take. */
-bool edo__worker_steal(struct edo__worker *worker);
+/* Brings worker->load up to date. Call it before counters.busy changes. */
+void edo__worker_update_load(struct edo__worker *worker, edo_instant now);
 
-/* Takes the tasks that were sent to a peer which is stuck in one long step. Returns how long the
- * worker may sleep before it must look again: 0 if it took some, or EDO_FOREVER. */
-edo_duration edo__worker_steal_stalled(struct edo__worker *worker);
+/* ---- steal.c ---- */
+
+/* How long a task waits in a peer's queue before it is stolen. */
+#define EDO__PATIENCE EDO_US(50)
+
+enum edo__sight {
+    EDO__SAW_NOTHING,
+    EDO__SAW_TASKS, /* which have not waited long enough */
+    EDO__TOOK_TASKS,
+};
+
+/* Looks at up to `most` of the peers that are offering, and stops when it has taken tasks. */
+enum edo__sight edo__worker_patrol(struct edo__worker *worker, edo_instant now, unsigned most);
 
 #endif

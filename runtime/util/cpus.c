@@ -70,10 +70,14 @@ unsigned edo__cgroup_cpus(const char *membership, const char *root) {
     return least;
 }
 
-unsigned edo__usable_cpus(void) {
+unsigned edo__allowed_cpus(void) {
     edo__cpu_mask allowed = {0};
     if (sched_getaffinity(0, sizeof allowed, allowed) < 0) return 1;
-    unsigned count = (unsigned)CPU_COUNT_S(sizeof allowed, allowed);
+    return (unsigned)CPU_COUNT_S(sizeof allowed, allowed);
+}
+
+unsigned edo__usable_cpus(void) {
+    unsigned count = edo__allowed_cpus();
     unsigned quota = edo__cgroup_cpus("/proc/self/cgroup", "/sys/fs/cgroup");
     return EDO__MIN(count, quota);
 }

@@ -7,7 +7,10 @@
 /* 8,192 CPUs, the most that Linux can be built for. */
 typedef cpu_set_t edo__cpu_mask[8];
 
-/* The affinity mask's count, or the cgroup quota rounded up if that is less. At least 1. */
+/* The count of the calling thread's affinity mask. */
+unsigned edo__allowed_cpus(void);
+
+/* That count, or the cgroup quota rounded up if that is less. At least 1. */
 unsigned edo__usable_cpus(void);
 
 /* The tightest quota, in whole CPUs, on the groups that the file `membership` (in the format of

@@ -7,8 +7,8 @@ guest_sources = []
 foreach folder, names : {
   'fiber': ['fiber'],
   'io': ['select'],
-  'real': ['alloc', 'balance', 'idle', 'insight', 'job', 'pool', 'queue', 'run', 'timer', 'watchdog',
-           'worker'],
+  'real': ['alloc', 'epoll', 'idle', 'insight', 'job', 'pace', 'placement', 'pool', 'queue', 'ready',
+           'request', 'run', 'steal', 'timer', 'watchdog', 'worker'],
   'sync': ['chan'],
   'task': ['blocking', 'insight', 'join', 'runtime', 'task', 'thread', 'wait'],
   'util': ['lock'],
@@ -19,7 +19,7 @@ foreach folder, names : {
 endforeach
 
 guest_args = ['-DEDO__EITHER_BACKEND', '-DEDO__LIBC_MALLOC', '-DEDO__LIBC_SYSCALL', '-UNDEBUG',
-              '-fno-strict-aliasing', race_args]
+              '-DEDO__MAX_STOLEN=2', '-fno-strict-aliasing', race_args]
 foreach name : ['create_fiber', 'destroy_fiber', 'get_current_fiber', 'switch_to_fiber']
   guest_args += '-D__tsan_@0@=host_@0@'.format(name)
 endforeach
@@ -28,7 +28,7 @@ guest_args += '-D__sanitizer_start_switch_fiber=host_start_switch_fiber'
 # A shared library that hides its names, so that they do not meet those of edo-sim's own core.
 guest = shared_library('lockfree-guest',
   guest_sources,
-  'guest.c', 'lock.c', 'mailbox.c', 'queue.c', 'wait.c', 'workers.c',
+  'guest.c', 'lock.c', 'mailbox.c', 'moving.c', 'placement.c', 'queue.c', 'wait.c', 'workers.c',
   c_args: [guest_args, test_args],
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'guest.map'],
   link_depends: 'guest.map',

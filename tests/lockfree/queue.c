@@ -1,60 +1,62 @@
-/* The stealable queue, with one owner and two thieves. */
+/* The queue that can be stolen from, with one owner and two thieves. */
 #include "runtime/real/queue.h"
 
 #include "tests/lockfree/host.h"
 
 enum { THIEVES = 2, ITEMS = 12, ROUNDS = 8 };
-enum { GREW, REUSED_A_CELL, STOLE_SEVERAL, STOLE_FROM_A_THIEF, GOALS };
+enum { GREW, REUSED_A_CELL, STOLE_SEVERAL, TOOK_THE_NEWEST, GOALS };
 
 /* Plain fields, so that the race check sees whether the queue hands an item over. */
 static struct item { int number, takes; } items[ITEMS];
 
-static struct edo__queue queues[1 + THIEVES];
+static struct edo__queue queue;
 
-/* Gives the item's number, or 0 if there is none. */
-static int pop(struct edo__queue *queue) {
-    struct item *item = edo__queue_pop(queue);
+/* Gives the item's number, or 0 for NULL. */
+static int take(struct item *item) {
     if (!item) return 0;
     CHECK_EQ(item->number, item - items + 1);
     CHECK_EQ(item->takes++, 0);
     return item->number;
 }
 
-static void drain(struct edo__queue *queue) {
-    for (int last = 0, number; (number = pop(queue)); last = number) CHECK(number > last);
-}
-
 static void *steal(void *arg) {
-    struct edo__queue *own = arg, *other = own == &queues[1] ? &queues[2] : &queues[1];
-    for (int attempt = 0; attempt < 2 * ITEMS; attempt++) {
-        if (edo__queue_steal(own, queues) > 1) host_meet_goal(STOLE_SEVERAL);
-        drain(own);
-        if (edo__queue_steal(own, other) > 0) host_meet_goal(STOLE_FROM_A_THIEF);
-        drain(own);
+    for (int attempt = 0, last = 0; attempt < 2 * ITEMS; attempt++) {
+        void *loot[EDO__MAX_STOLEN];
+        size_t count = edo__queue_steal(&queue, loot, SIZE_MAX);
+        if (count > 1) host_meet_goal(STOLE_SEVERAL);
+        for (size_t i = 0; i < count; i++) {
+            int number = take(loot[i]);
+            CHECK(number > last);
+            last = number;
+        }
     }
     return NULL;
 }
 
 static void play_round(void) {
     memset(items, 0, sizeof items);
-    for (size_t i = 0; i < COUNT(queues); i++) CHECK_OK(edo__queue_init(&queues[i]));
+    CHECK_OK(edo__queue_init(&queue, true));
     /* With only two of its cells in use, a few items make the queue wrap around and grow. */
-    edo__queue_own_cells(queues)->size = 2;
+    edo__queue_own_cells(&queue)->size = 2;
     pthread_t thieves[THIEVES];
-    for (int i = 0; i < THIEVES; i++) thieves[i] = start_thread(steal, &queues[1 + i]);
+    for (int i = 0; i < THIEVES; i++) thieves[i] = start_thread(steal, NULL);
     bool owner_pops = edo_random_bool(0.5); /* without, the queue can grow twice under a thief */
     for (int i = 0; i < ITEMS; i++) {
         items[i].number = i + 1;
-        CHECK(edo__queue_push(queues, &items[i]));
-        if (owner_pops && edo_random_bool(0.5)) pop(queues);
+        CHECK(edo__queue_push(&queue, &items[i]));
+        if (owner_pops && edo_random_bool(0.3)) take(edo__queue_pop(&queue));
+        while (edo_random_bool(0.3) && take(edo__queue_pop_newest(&queue))) {
+        }
     }
-    drain(queues);
+    while (take(edo__queue_pop_newest(&queue))) host_meet_goal(TOOK_THE_NEWEST);
+    for (int last = 0, number; (number = take(edo__queue_pop(&queue))); last = number)
+        CHECK(number > last);
     for (int i = 0; i < THIEVES; i++) join_thread(thieves[i]);
 
     for (int i = 0; i < ITEMS; i++) CHECK_EQ(items[i].takes, 1);
-    if (edo__queue_own_cells(queues)->previous) host_meet_goal(GREW);
-    if (edo__queue_own_cells(queues)->size < ITEMS) host_meet_goal(REUSED_A_CELL);
-    for (size_t i = 0; i < COUNT(queues); i++) edo__queue_destroy(&queues[i]);
+    if (edo__queue_own_cells(&queue)->previous) host_meet_goal(GREW);
+    if (edo__queue_own_cells(&queue)->size < edo__queue_tail(&queue)) host_meet_goal(REUSED_A_CELL);
+    edo__queue_destroy(&queue);
 }
 
 GUEST_TEST(each_item_of_a_queue_is_taken_once, .seeds = 60, .goals = GOALS) {

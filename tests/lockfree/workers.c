@@ -1,4 +1,4 @@
-/* The real backend's workers: the sleep handshake, stealing, migration and the end of a run. Where
+/* The real backend's workers: the sleep handshake, stealing and the end of a run. Where
  * no timer makes up for it, a lost wake-up is a deadlock. */
 #include "runtime/real/worker.h"
 #include "tests/lockfree/host.h"
@@ -113,60 +113,6 @@ static int hold_the_worker(void *arg) {
 
 GUEST_TEST(a_task_that_is_sent_to_a_stuck_worker_starts_on_another, .seeds = 20) {
     run_workers(hold_the_worker, (edo_options){.workers = 2});
-}
-
-/* ---- Moving a task ---- */
-
-enum { RUNNERS = 4, LAPS = 6 };
-enum { MOVED, MOVE_GOALS };
-
-static int laps;
-
-/* Out of line, or the compiler could keep the answer from before a move. */
-__attribute__((noinline)) static pid_t current_thread(void) {
-    return gettid();
-}
-
-/* The baton is the one item of `pings`. A runner that sleeps with it hands it on at the next tick,
- * just as the others' timers, which pin them to their workers, are due. */
-static void take_baton(void) {
-    int rc = -ETIME;
-    while (rc == -ETIME) {
-        EDO_DEADLINE(edo_random_bool(0.7) ? edo_after(1) : EDO_FOREVER);
-        rc = edo_chan_recv(pings, NULL);
-    }
-    CHECK_OK(rc);
-}
-
-static int run_laps(void *arg) {
-    pid_t first_thread = current_thread();
-    for (int i = 0; i < LAPS; i++) {
-        take_baton();
-        laps++;
-        if (edo_random_bool(0.7)) CHECK_OK(edo_random_bool(0.3) ? edo_yield() : edo_sleep(1));
-        CHECK_OK(edo_chan_send(pings, NULL));
-        if (current_thread() != first_thread) host_meet_goal(MOVED);
-    }
-    return 0;
-}
-
-static int run_relay(void *arg) {
-    edo_task *runners[RUNNERS];
-    CHECK_OK(edo_chan_new(&pings, 0, 1));
-    for (int i = 0; i < RUNNERS; i++)
-        CHECK_OK(edo_spawn(&runners[i], run_laps, NULL, &(edo_spawn_options){.migratable = i > 0}));
-    CHECK_OK(edo_chan_send(pings, NULL));
-    for (int i = 0; i < RUNNERS; i++) {
-        CHECK_OK(edo_join(runners[i], NULL));
-        edo_task_unref(runners[i]);
-    }
-    CHECK_EQ(laps, RUNNERS * LAPS);
-    edo_chan_unref(pings);
-    return 0;
-}
-
-GUEST_TEST(a_migratable_task_runs_on_one_worker_at_a_time, .seeds = 60, .goals = MOVE_GOALS) {
-    run_workers(run_relay, (edo_options){.workers = 3});
 }
 
 /* ---- The end of a run ---- */

@@ -69,6 +69,91 @@ TEST(a_woken_task_overtakes_a_long_backlog_and_a_yield_does_not, .workers = 1) {
     CHECK_EQ(burst.begun, TASKS);
 }
 
+static atomic_int in_tree, most_in_tree;
+
+static int branch(void *leaves) {
+    edo_task *children[10];
+    int share = *(int *)leaves / (int)COUNT(children);
+    if (share > 0) {
+        int now = in_tree += COUNT(children);
+        if (now > most_in_tree) most_in_tree = now;
+        for (size_t i = 0; i < COUNT(children); i++) children[i] = spawn(branch, &share);
+        for (size_t i = 0; i < COUNT(children); i++) CHECK_OK(finish(children[i]));
+        in_tree -= COUNT(children);
+    }
+    return 0;
+}
+
+TEST(a_tree_of_spawns_is_not_all_there_at_once) {
+    enum { LEAVES = 100000 };
+    EDO_AUTO(edo_task) tree = NULL;
+    CHECK_OK(edo_spawn(&tree, branch, &(int){LEAVES}, NULL));
+    CHECK_OK(edo_join(tree, NULL));
+    CHECK_LE(most_in_tree, LEAVES / 8);
+}
+
+static int old_ones_left;
+
+static int be_old(void *arg) {
+    old_ones_left--;
+    return 0;
+}
+
+static int respawn(void *bell) {
+    if (old_ones_left > 0) return edo_spawn(NULL, respawn, bell, NULL);
+    edo_notify_one(bell);
+    return 0;
+}
+
+TEST(a_chain_of_new_tasks_does_not_starve_a_backlog, .workers = 1) {
+    EDO_AUTO(edo_notify) bell = NULL;
+    CHECK_OK(edo_notify_new(&bell));
+    CHECK_OK(edo_spawn(NULL, respawn, bell, NULL));
+    for (old_ones_left = 0; old_ones_left < 400; old_ones_left++)
+        CHECK_OK(edo_spawn(NULL, be_old, NULL, NULL));
+    CHECK_OK(edo_notify_wait(bell));
+    CHECK_EQ(old_ones_left, 0);
+}
+
+struct sleeper {
+    edo_stream *stream;
+    atomic_int stage;
+};
+
+static int wait_in_each_way(void *arg) {
+    struct sleeper *sleeper = arg;
+    CHECK_EQ(edo_read(sleeper->stream, &(char){0}, 1), 1);
+    CHECK_OK(edo_sleep(EDO_MS(1)));
+    sleeper->stage++;
+    return 0;
+}
+
+static int sleep_and_tell(void *sleeper) {
+    CHECK_OK(edo_sleep(EDO_MS(5)));
+    ((struct sleeper *)sleeper)->stage++;
+    return 0;
+}
+
+static int sync_and_tell(void *sleeper) {
+    CHECK_OK(edo_fs_sync_dir("."));
+    ((struct sleeper *)sleeper)->stage++;
+    return 0;
+}
+
+TEST(the_waits_of_migratable_tasks_end_while_their_worker_is_blocked, .workers = 2) {
+    const edo_fn waits[] = {wait_in_each_way, sleep_and_tell, sync_and_tell};
+    edo_task *tasks[COUNT(waits)];
+    CONNECTED(client, server);
+    struct sleeper sleeper = {.stream = server};
+    edo_spawn_options here = {.migratable = true, .worker = EDO_THIS_WORKER};
+    for (size_t i = 0; i < COUNT(waits); i++)
+        CHECK_OK(edo_spawn(&tasks[i], waits[i], &sleeper, &here));
+    CHECK_OK(edo_yield());
+    CHECK_EQ(edo_try_write(client, "x", 1), 1);
+    while (sleeper.stage < (int)COUNT(waits)) usleep(1000);
+    for (size_t i = 0; i < COUNT(waits); i++) CHECK_OK(finish(tasks[i]));
+}
+
 static atomic_bool has_moved;
 
 static int hold_the_worker(void *arg) {

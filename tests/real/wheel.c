@@ -9,6 +9,7 @@ static struct edo__wheel wheel;
 
 static void short_timers_stay_on_time_beside_one_years_ahead_after_weeks_of_uptime(void **state) {
     struct edo__wheel_entry far, near;
+    wheel = (struct edo__wheel){0};
     edo__wheel_init(&wheel);
     edo__wheel_add(&wheel, &far, 3650 * DAY);
     for (edo_instant now = 0; now < 400 * DAY; now += 7 * DAY + 12345) {
@@ -25,6 +26,7 @@ static void short_timers_stay_on_time_beside_one_years_ahead_after_weeks_of_upti
 
 static void the_extreme_instants_are_never_and_now(void **state) {
     struct edo__wheel_entry last, first;
+    wheel = (struct edo__wheel){0};
     edo__wheel_init(&wheel);
     edo__wheel_add(&wheel, &last, INT64_MAX - 1);
     assert_true(edo__wheel_next(&wheel) == EDO_FOREVER);
@@ -63,6 +65,7 @@ static void no_timer_is_early_or_more_than_a_tick_late(void **state) {
         struct edo__chacha random = seeded(seed);
         struct timer timers[TIMERS] = {0};
         edo_instant now = any_span(&random, 56);
+        wheel = (struct edo__wheel){0};
         edo__wheel_init(&wheel);
         for (int step = 0; step < 5000; step++) {
             struct timer *timer = &timers[edo__chacha_next(&random) % TIMERS];

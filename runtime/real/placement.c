@@ -1,0 +1,202 @@
+/* Chooses the worker on which a pinned task starts, and then stays for life.
+ *
+ * Two tasks that talk are ten to a hundred times faster on one worker than on two, so a task starts
+ * beside its spawner unless there is a reason. Stealing moves it if it is kept waiting. But a task
+ * may start at once and bring its load later, as a connection does. So before its first step it is
+ * forwarded to a peer in three cases:
+ *
+ * - A task here is computing, as its yields show, and the peer is idle.
+ * - It is part of a burst, of which this worker has started its share.
+ * - It is one more of a kind that lives here already, and the peer has less load.
+ *
+ * A kind whose tasks soon finish is never forwarded. */
+#include "runtime/real/ready.h"
+#include "runtime/task/thread.h"
+
+/* A generation that ends within so many turns is brief. */
+enum { BRIEF_TURNS = 16 };
+
+/* Loads are shares of a worker's time, averaged over about this long. */
+#define LOAD_WINDOW EDO_MS(128)
+/* Loads that differ by less count as equal. */
+#define LOAD_SLACK 0.25
+/* What a task is taken to add until the average shows it. */
+#define LOAD_OF_NEW_TASK 0.0625
+
+/* ---- Load ---- */
+
+static double averaged(double average, double value, edo_duration time) {
+    double weight = (double)EDO__MIN(EDO__MAX(time, 0), LOAD_WINDOW) / (double)LOAD_WINDOW;
+    return average + (value - average) * weight;
+}
+
+static bool is_busy(struct edo__worker *worker) {
+    return EDO__HINT(&worker->counters.busy) & 1;
+}
+
+void edo__worker_update_load(struct edo__worker *worker, edo_instant now) {
+    struct edo__load *load = &worker->load;
+    edo_duration time = now - EDO__HINT(&load->at);
+    double tasks = (double)edo__worker_tasks(worker);
+    EDO__SET_HINT(&load->busy, averaged(EDO__HINT(&load->busy), is_busy(worker), time));
+    EDO__SET_HINT(&load->tasks, averaged(EDO__HINT(&load->tasks), tasks, time));
+    EDO__SET_HINT(&load->at, now);
+}
+
+/* Tasks that are on their way count too. */
+static uint64_t tasks_of(struct edo__worker *worker) {
+    return edo__worker_tasks(worker) + EDO__HINT(&worker->arrival_count);
+}
+
+static double busy_share(struct edo__worker *worker, edo_instant now) {
+    struct edo__load *load = &worker->load;
+    return averaged(EDO__HINT(&load->busy), is_busy(worker), now - EDO__HINT(&load->at));
+}
+
+static double load_to_come(struct edo__worker *worker, edo_instant now) {
+    struct edo__load *load = &worker->load;
+    double settled = averaged(EDO__HINT(&load->tasks), (double)edo__worker_tasks(worker),
+                              now - EDO__HINT(&load->at));
+    return EDO__MAX((double)tasks_of(worker) - settled, 0) * LOAD_OF_NEW_TASK;
+}
+
+/* ---- Kinds ---- */
+
+static unsigned kind_index(const edo_task *task) {
+    const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
+    return (unsigned)((uintptr_t)task->fn * golden_ratio >> (64 - EDO__KIND_BITS));
+}
+
+static uint32_t turn_of(struct edo__worker *worker) {
+    return (uint32_t)EDO__HINT(&worker->counters.turns);
+}
+
+static void count_start(struct edo__worker *worker, struct edo__kind *kind) {
+    uint32_t live = EDO__HINT(&kind->live) + 1;
+    if (live == 1) kind->first_turn = turn_of(worker);
+    kind->peak = live == 1 ? 1 : EDO__MAX(kind->peak, live);
+    EDO__SET_HINT(&kind->live, live);
+}
+
+void edo__worker_note_finish(struct edo__worker *worker, const edo_task *task) {
+    struct edo__kind *kind = &worker->kinds[kind_index(task)];
+    assert(EDO__HINT(&kind->live) > 0);
+    uint32_t live = EDO__HINT(&kind->live) - 1;
+    EDO__SET_HINT(&kind->live, live);
+    if (live > 0) return;
+    kind->brief_peak = turn_of(worker) - kind->first_turn < BRIEF_TURNS ? kind->peak : 0;
+}
+
+void edo__worker_note_spawn(struct edo__worker *worker, edo_task *spawner, edo_task *task) {
+    struct edo__placing *placing = &worker->placing;
+    struct edo__sched_state *parent = edo__sched_state_of(spawner);
+    struct edo__sched_state *child = edo__sched_state_of(task);
+    uint64_t step = edo__step_number(worker, worker->steps_left);
+    if (placing->step != step) placing->spawned = 0;
+    placing->step = step;
+    child->ordinal = placing->spawned++;
+    child->first_child = !parent->has_children;
+    parent->has_children = true;
+    EDO__SET_HINT(&worker->keeps_near,
+                  child->ordinal < 2 && worker->kinds[kind_index(task)].brief_peak == 0);
+}
+
+/* ---- Forwarding ---- */
+
+/* The other workers, round-robin. */
+static struct edo__worker *next_peer(struct edo__worker *worker) {
+    const struct edo__scheduler *scheduler = worker->scheduler;
+    assert(scheduler->worker_count > 1);
+    do {
+        if (++worker->placing.peer >= scheduler->worker_count) worker->placing.peer = 0;
+    } while (worker->placing.peer == worker->index);
+    return &scheduler->workers[worker->placing.peer];
+}
+
+static bool is_idle(struct edo__worker *peer) {
+    return !EDO__HINT(&peer->counters.working) && EDO__HINT(&peer->arrival_count) == 0;
+}
+
+/* Sends the task, and up to `more` of those that were spawned after it. */
+static void forward(struct edo__worker *worker, struct edo__worker *peer, edo_task *task,
+                    size_t more) {
+    assert(peer != worker);
+    do {
+        edo__sched_state_of(task)->placed = true;
+        edo__worker_send(peer, task);
+    } while (more-- > 0 && (task = edo__queue_pop(&worker->unstarted)));
+}
+
+static bool leaves_a_yielder(struct edo__worker *worker, edo_task *task) {
+    uint64_t last_yield = worker->placing.last_yield;
+    if (!worker->ready || last_yield == 0 || EDO__HINT(&worker->counters.turns) > last_yield + 1)
+        return false;
+    struct edo__worker *peer = next_peer(worker);
+    if (!is_idle(peer)) return false;
+    forward(worker, peer, task,
+            edo__queue_length(&worker->unstarted) / worker->scheduler->worker_count);
+    return true;
+}
+
+/* Neighbours in a burst often belong together, so it is cut into runs, of whole pairs if it can. */
+static bool is_dealt_out(struct edo__worker *worker, edo_task *task) {
+    unsigned workers = worker->scheduler->worker_count;
+    uint64_t ordinal = edo__sched_state_of(task)->ordinal;
+    uint64_t burst = ordinal + 1 + edo__queue_length(&worker->unstarted);
+    uint64_t share = (burst + workers - 1) / workers;
+    if (share > 1) share += share % 2;
+    if (worker->placing.kept < share || (share > 1 && ordinal % 2)) return false;
+    worker->placing.kept = 0;
+    bool dealt = false;
+    for (uint64_t runs = (burst - ordinal + share - 1) / share; runs > 0; runs--) {
+        struct edo__worker *peer = next_peer(worker);
+        if (!is_idle(peer)) continue;
+        if (dealt && !(task = edo__queue_pop(&worker->unstarted))) break;
+        forward(worker, peer, task, share - 1);
+        dealt = true;
+    }
+    return dealt;
+}
+
+static bool has_less_load(struct edo__worker *peer, struct edo__worker *worker, unsigned kind) {
+    edo_instant now = edo__system_now(NULL);
+    double gap = busy_share(worker, now) - busy_share(peer, now);
+    if (gap > LOAD_SLACK || gap < -LOAD_SLACK) {
+        double expected = gap + load_to_come(worker, now) - load_to_come(peer, now);
+        if (gap > 0 ? expected > LOAD_SLACK : expected < -LOAD_SLACK) return gap > 0;
+    }
+    uint64_t ours = edo__worker_tasks(worker);
+    return ours > tasks_of(peer) + 1 + ours / 16 &&
+           EDO__HINT(&worker->kinds[kind].live) > EDO__HINT(&peer->kinds[kind].live);
+}
+
+static bool is_forwarded(struct edo__worker *worker, edo_task *task, const struct edo__kind *kind) {
+    const struct edo__sched_state *sched_state = edo__sched_state_of(task);
+    uint64_t ordinal = sched_state->ordinal;
+    uint32_t live = EDO__HINT(&kind->live);
+    /* A burst was dealt out the last time, so only a part of it showed here. */
+    if (live < (ordinal < 2 ? 1 : 2) * kind->brief_peak) return false;
+    if (leaves_a_yielder(worker, task)) return true;
+    size_t behind = edo__queue_length(&worker->unstarted);
+    if (ordinal + behind >= 2 && ordinal > 0) return is_dealt_out(worker, task);
+    if (ordinal > 0 || sched_state->first_child || live == 0) return false;
+    struct edo__worker *peer = next_peer(worker);
+    if (!has_less_load(peer, worker, kind_index(task))) return false;
+    forward(worker, peer, task, behind == 1);
+    return true;
+}
+
+bool edo__worker_admit(struct edo__worker *worker, edo_task *task) {
+    assert(!edo__can_move(task));
+    struct edo__placing *placing = &worker->placing;
+    const struct edo__sched_state *sched_state = edo__sched_state_of(task);
+    struct edo__kind *kind = &worker->kinds[kind_index(task)];
+    if (!sched_state->placed) {
+        if (sched_state->ordinal <= placing->last_ordinal) placing->kept = 0;
+        placing->last_ordinal = sched_state->ordinal;
+        if (is_forwarded(worker, task, kind)) return false;
+    }
+    placing->kept++;
+    count_start(worker, kind);
+    return true;
+}

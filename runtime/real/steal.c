@@ -1,0 +1,136 @@
+/* Takes work from a peer that cannot get to it.
+ *
+ * A peer that merely has a task queued will most likely run it in a moment, with its cache warm. So
+ * a patrol notes what it sees in the peer's `sighting`, and a later patrol, by any worker, acts on
+ * what has not changed. */
+#include "runtime/real/ready.h"
+#include "runtime/task/thread.h"
+#include "runtime/util/peek.h"
+
+/* The same as EDO__PATIENCE, for one or two new tasks that may be partners of their spawner. */
+#define PATIENCE_WITH_PARTNERS EDO_MS(1)
+
+/* How long the oldest task in the queue has waited, at least. */
+static edo_duration waited(struct edo__queue *queue, _Atomic uint64_t *seen_tail,
+                           _Atomic edo_instant *since, edo_instant now) {
+    if (edo__queue_head(queue) < EDO__HINT(seen_tail)) return now - EDO__HINT(since);
+    EDO__SET_HINT(seen_tail, edo__queue_tail(queue));
+    EDO__SET_HINT(since, now);
+    return 0;
+}
+
+/* A worker that has tasks of its own takes only enough to even the two out. */
+static bool steal(struct edo__worker *worker, struct edo__worker *peer, struct edo__queue *queue) {
+    uint64_t ours = edo__worker_backlog(worker), theirs = edo__worker_backlog(peer);
+    size_t most = ours == 0 ? SIZE_MAX : theirs > 2 * ours ? (theirs - ours) / 2 : 0;
+    void *loot[EDO__MAX_STOLEN];
+    size_t count = most > 0 ? edo__queue_steal(queue, loot, most) : 0;
+    for (size_t i = 0; i < count; i++) {
+        if (queue == &peer->movable) {
+            edo__push_movable(worker, loot[i]);
+        } else {
+            edo__sched_state_of(loot[i])->placed = true;
+            edo__push_unstarted(worker, loot[i]);
+        }
+    }
+    if (count > 0) EDO__SET_HINT(&worker->keeps_near, false);
+    EDO__COUNTER_ADD(&worker->counters.steals, count);
+    return count > 0;
+}
+
+static void steal_all(struct edo__worker *worker, struct edo__worker *peer) {
+    void *loot[EDO__MAX_STOLEN];
+    for (size_t count; (count = edo__queue_steal(&peer->movable, loot, SIZE_MAX));) {
+        for (size_t i = 0; i < count; i++) edo__push_movable(worker, loot[i]);
+        EDO__COUNTER_ADD(&worker->counters.steals, count);
+    }
+}
+
+/* Serves the migratable tasks of a peer that is stuck in one step. As on the peer itself,
+ * operations that are ready come before timers. */
+static void rescue(struct edo__worker *worker, struct edo__worker *peer, edo_instant now) {
+    if (EDO__HINT(&peer->movable_operations) > 0) edo__epoll_poll_for_peer(&peer->driver);
+    if (edo__worker_has_movable_waits(peer)) edo__worker_take_completions(peer);
+    edo__worker_fire_movable_timers(peer, now);
+    edo__worker_take_arrivals(worker, worker); /* the ones of high priority that those woke */
+    if (edo__mailbox_empty(&peer->arrivals)) return;
+    if (EDO__HINT(&worker->scheduler->entrance) == peer->index)
+        EDO__SET_HINT(&worker->scheduler->entrance, worker->index);
+    edo__worker_take_arrivals(worker, peer);
+}
+
+struct change {
+    bool stuck;     /* in the same step as a while ago */
+    bool saturated; /* it has not slept since then */
+    bool yielded;   /* a migratable task has yielded since then */
+};
+
+static struct change change_since_sighting(struct edo__worker *peer, edo_instant now) {
+    struct edo__sighting *sighting = &peer->sighting;
+    if (now - EDO__HINT(&sighting->at) < EDO__PATIENCE) return (struct change){0};
+    uint64_t step = edo__step_number(peer, edo__peek(&peer->steps_left));
+    uint64_t parks = EDO__HINT(&peer->counters.parks);
+    uint32_t yields = EDO__HINT(&peer->movable_yields);
+    bool saturated = parks == EDO__HINT(&sighting->parks) && EDO__HINT(&peer->counters.busy) & 1;
+    struct change change = {saturated && step == EDO__HINT(&sighting->step), saturated,
+                            yields != EDO__HINT(&sighting->yields)};
+    EDO__SET_HINT(&sighting->at, now);
+    EDO__SET_HINT(&sighting->step, step);
+    EDO__SET_HINT(&sighting->parks, parks);
+    EDO__SET_HINT(&sighting->yields, yields);
+    return change;
+}
+
+/* Returns whether the peer has tasks queued. */
+static bool look_at(struct edo__worker *worker, struct edo__worker *peer, edo_instant now) {
+    struct edo__sighting *sighting = &peer->sighting;
+    edo_duration patience = worker->idling.eager ? 0 : EDO__PATIENCE;
+    struct change change = change_since_sighting(peer, now);
+    if (change.stuck) rescue(worker, peer, now);
+
+    size_t unstarted = edo__queue_length(&peer->unstarted);
+    bool partners = unstarted <= 2 && EDO__HINT(&peer->keeps_near);
+    if (unstarted > 0 &&
+        waited(&peer->unstarted, &sighting->unstarted_tail, &sighting->unstarted_since, now) >=
+            (partners ? PATIENCE_WITH_PARTNERS : patience)) {
+        bool stole = steal(worker, peer, &peer->unstarted);
+        if (stole && partners) steal(worker, peer, &peer->unstarted);
+        if (stole) return true;
+    }
+
+    /* One queued task is no sign of spare work unless it yielded: its waker may be about to wait.
+     */
+    size_t movable = edo__queue_length(&peer->movable);
+    if (movable > 0) {
+        edo_duration wait =
+            waited(&peer->movable, &sighting->movable_tail, &sighting->movable_since, now);
+        if (change.stuck && wait >= PATIENCE_WITH_PARTNERS)
+            steal_all(worker, peer);
+        else if (wait >= EDO__PATIENCE || (change.saturated && (movable > 1 || change.yielded)))
+            steal(worker, peer, &peer->movable);
+    }
+    return unstarted + movable > 0 || !edo__mailbox_empty(&peer->arrivals);
+}
+
+enum edo__sight edo__worker_patrol(struct edo__worker *worker, edo_instant now, unsigned most) {
+    assert(worker == edo__this_worker);
+    assert(!edo__current);
+    struct edo__scheduler *scheduler = worker->scheduler;
+    unsigned count = scheduler->worker_count;
+    uint64_t steals = EDO__HINT(&worker->counters.steals);
+    bool was_idle = !edo__worker_has_tasks(worker);
+    enum edo__sight sight = EDO__SAW_NOTHING;
+    for (unsigned passed = 0; most > 0;) {
+        unsigned last = worker->idling.victim;
+        unsigned next = edo__worker_set_next(&scheduler->offering, last, count);
+        passed += (next + count - last - 1) % count + 1;
+        if (next == count || passed > count) break;
+        worker->idling.victim = next;
+        if (next == worker->index) continue;
+        most--;
+        if (look_at(worker, &scheduler->workers[next], now)) sight = EDO__SAW_TASKS;
+        if (was_idle ? edo__worker_has_tasks(worker) : EDO__HINT(&worker->counters.steals) > steals)
+            return EDO__TOOK_TASKS;
+    }
+    return sight;
+}
