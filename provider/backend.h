@@ -58,8 +58,8 @@ struct edo__simulator_ops {
      * the caller's among them or -EPERM. */
     unsigned (*count_workers)(void);
     int (*callers_worker)(void);
-    /* Stands in for the clock at each edo_yield_if_due(). `begins` is set at a slice's first. */
-    bool (*slice_is_over)(bool begins);
+    /* Stands in for the clock at each edo_yield_if_due(). */
+    bool (*slice_is_over)(void);
     /* A lock that the task with this id took is unlocked by another. */
     void (*unlocked_for)(uint64_t holder);
     /* The next draw decides something that has this probability. */

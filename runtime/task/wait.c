@@ -72,10 +72,6 @@ static EDO__THREAD_LOCAL uint64_t slice_began;
 /* Not inlined, so that no caller keeps the thread-local's address across a yield. */
 EDO__OUTLINED bool slice_is_over(edo_task *self) {
     unsigned calls = self->slice_calls;
-    if (EDO__UNLIKELY(self->runtime->simulator)) {
-        self->slice_calls = 1; /* it is asked at every call */
-        return self->runtime->simulator->slice_is_over(calls == 0);
-    }
     self->slice_calls = (uint8_t)(EDO__MIN(calls, CALLS_PER_TICK_READ) + 1);
     uint64_t ticks_per_slice = EDO__SLICE / EDO_US(1) * edo__ticks_per_microsecond();
     uint64_t now = edo__ticks();
@@ -84,11 +80,13 @@ EDO__OUTLINED bool slice_is_over(edo_task *self) {
 }
 
 EDO__OUTLINED int yield_if_slice_is_over(edo_task *self) {
-    if (!self->blocking && slice_is_over(self)) {       /* a job holds no worker */
+    const struct edo__simulator_ops *simulator = self->runtime->simulator;
+    /* A job holds no worker. */
+    if (!self->blocking && (simulator ? simulator->slice_is_over() : slice_is_over(self))) {
         self->calls_since_yield = EDO__CALLS_PER_YIELD; /* the yield is a forced one */
         yield(self);
         /* Time the next slice from here, in case the calls are further apart than it is long. */
-        if (!self->runtime->simulator) (void)slice_is_over(self);
+        if (!simulator) (void)slice_is_over(self);
     }
     return check_cancelled(self);
 }

@@ -103,6 +103,7 @@ static void record(const void *caller, edo_sim_outcome outcome) {
     verdict->failure.outcome = outcome;
     describe_context(&verdict->failure);
     if (edo__simulating) edo__blocking_describe(&verdict->failure);
+    if (edo__simulating) edo__moves_describe(&verdict->failure);
     if (edo__simulating) describe_resources(&verdict->failure);
     verdict->failure.frame_count = 0;
     edo__sim_conclude(); /* first, in case the stack is too damaged to walk */
@@ -191,7 +192,9 @@ void edo__describe_hang(char *text, size_t size, const struct edo__plan *plan,
                    EDO__SECONDS(in_job ? plan->job_limit : plan->wall_limit));
 }
 
-static void on_signal(int number) {
+static void on_signal(int number, siginfo_t *info, void *context) {
+    const char *stale =
+        number == SIGSEGV && info->si_code > 0 ? edo__stale_address_cause(info->si_addr) : NULL;
     char hang[100];
     edo__world.verdict->failure.needs_real_time = number == EDO__WATCHDOG_SIGNAL;
     edo__describe_hang(hang, sizeof hang, edo__world.plan, edo__world.verdict->phase);
@@ -201,6 +204,8 @@ static void on_signal(int number) {
                          "for another task, give it one that waits, such as edo_sleep");
     if (number == EDO__WATCHDOG_SIGNAL)
         crash(EDO_SIM_LIMIT, true, hang, "");
+    else if (stale)
+        crash(EDO_SIM_CRASH, true, stale, "");
     else if (number == SIGABRT)
         crash(EDO_SIM_CRASH, true, "abort() was called, or an assertion failed: signal SIG",
               "ABRT");
@@ -223,7 +228,8 @@ static void on_sanitizer_report(void) {
  * run the parent's other tests. In place, the program's own handlers and its exit are respected. */
 void edo__failure_watch(void) {
     bool forked = !edo__world.plan->in_place;
-    struct sigaction ours = {.sa_handler = on_signal, .sa_flags = SA_ONSTACK | SA_NODEFER};
+    struct sigaction ours = {.sa_sigaction = on_signal,
+                             .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
     sigset_t signals;
     sigemptyset(&signals);
     for (size_t i = 0; i < EDO__COUNT(fatal_signals); i++) {
@@ -248,7 +254,7 @@ void edo__failure_unwatch(void) {
     for (size_t i = 0; i < EDO__COUNT(fatal_signals); i++) {
         struct sigaction present;
         if (installed[i] && sigaction(fatal_signals[i], NULL, &present) == 0 &&
-            present.sa_handler == on_signal)
+            present.sa_sigaction == on_signal)
             (void)signal(fatal_signals[i], SIG_DFL);
     }
     if (set_cmocka_abort) unsetenv(CMOCKA_ABORT);

@@ -290,7 +290,15 @@ void edo__call_begins(struct edo__program_call *call) {
     pass_point(sim_task,
                &(struct edo__point_site){EDO__BEFORE_CALL, call->name, .where = call->caller});
     sim_task->call = call;
+    call->worker = sim_task->last_worker;
     sim_task->domain_member.caller = call->caller;
+}
+
+/* Not inlined: it must find its thread-locals after the move, or their addresses would be stale. */
+EDO__OUTLINED void return_from(const struct edo__program_call *call) {
+    call->sim_task->call = NULL;
+    pass_point(call->sim_task, &(struct edo__point_site){EDO__AFTER_CALL, call->name, call->caller,
+                                                         .lock = call->lock});
 }
 
 void edo__call_ends(struct edo__program_call *call) {
@@ -298,7 +306,8 @@ void edo__call_ends(struct edo__program_call *call) {
     if (!sim_task) return;
     assert(sim_task == edo__world.sim_task);
     assert(sim_task->call == call);
-    sim_task->call = NULL;
-    pass_point(sim_task, &(struct edo__point_site){EDO__AFTER_CALL, call->name, call->caller,
-                                                   .lock = call->lock});
+    if (EDO__UNLIKELY(call->worker != sim_task->last_worker))
+        edo__task_has_moved(
+            (struct edo__move){call->name, call->caller, call->worker, sim_task->last_worker});
+    return_from(call);
 }

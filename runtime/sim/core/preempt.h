@@ -58,6 +58,7 @@ struct edo__program_call {
     const void *caller;
     struct edo__sim_task *sim_task; /* NULL outside a step, and inside another call */
     const void *lock;               /* that it has taken or released, if it is a pthread call */
+    unsigned worker;                /* the index of the one that it was made on */
 };
 
 /* Each is a preemption point, and there is none between them. */

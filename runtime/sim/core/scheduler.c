@@ -48,7 +48,9 @@ struct edo__sim_task *edo__sim_task_find(uint64_t id) {
 }
 
 void edo__sim_task_ready(struct edo__sim_task *sim_task) {
-    if (!sim_task->ready_index && !edo__list_linked(&sim_task->held)) edo__ready_add(sim_task);
+    if (sim_task->ready_index || edo__list_linked(&sim_task->held)) return;
+    edo__ready_add(sim_task);
+    if (sim_task != edo__world.sim_task) edo__worker_note_ready(sim_task);
 }
 
 void edo__sim_task_forget(struct edo__domain_member *domain_member) {
@@ -155,7 +157,8 @@ static void check_properties(void) {
     if (edo__world.preempted == 0) edo__properties_check();
 }
 
-static void step(struct edo__sim_task *sim_task) {
+static void step(struct edo__sim_task *chosen) {
+    struct edo__sim_task *sim_task = edo__worker_admit(chosen);
     edo_task *task = sim_task->domain_member.task;
     edo_node *node = sim_task->node;
     assert(!edo__world.sim_task);
@@ -257,12 +260,17 @@ static void park(void *context, edo_task *self) {
     edo__fiber_switch(&self->fiber, &scheduler.loop);
 }
 
-static void yield(void *context, edo_task *self) {
+static void stay_ready_and_leave(edo_task *self) {
     bool forced = self->calls_since_yield >= EDO__CALLS_PER_YIELD;
     if (EDO__UNLIKELY(forced)) edo__strategy_end_epoch();
     edo__clock_spin(forced ? EDO__SLICE_TICKS : EDO__YIELD_TICKS);
     if (edo__world.sim_task) edo__sim_task_ready(edo__world.sim_task);
-    park(context, self);
+    park(NULL, self);
+}
+
+static void yield(void *context, edo_task *self) {
+    if (edo__world.sim_task) edo__world.sim_task->leaves_as = EDO__YIELDS;
+    stay_ready_and_leave(self);
 }
 
 void edo__scheduler_suspend(void) {
@@ -271,24 +279,23 @@ void edo__scheduler_suspend(void) {
 
 /* The task changes threads, as it does in production. */
 void edo__scheduler_blocking_changed(const edo_task *task) {
-    yield(NULL, edo__current);
+    stay_ready_and_leave(edo__current);
 }
 
 /* Computing takes no virtual time, so the seed also gives each slice a number of calls. */
-bool edo__scheduler_slice_is_over(bool begins) {
+bool edo__scheduler_slice_is_over(void) {
     static const uint16_t lengths[] = {1, 2, 3, 5, 16, 64, 512, 4096};
     struct edo__sim_task *sim_task = edo__world.sim_task;
-    if (begins) {
+    if (sim_task->slice_calls_left == 0) {
         sim_task->slice_began = edo__world.now;
         sim_task->slice_calls_left = lengths[edo__choose("time slice", EDO__COUNT(lengths))];
     }
-    assert(sim_task->slice_calls_left > 0);
     return --sim_task->slice_calls_left == 0 ||
            edo__world.now - sim_task->slice_began >= EDO__SLICE;
 }
 
 void edo__scheduler_maybe_yield(void) {
-    if (edo__ready_any() || edo__events_due()) yield(NULL, edo__current);
+    if (edo__ready_any() || edo__events_due()) stay_ready_and_leave(edo__current);
 }
 
 void edo__scheduler_defer(void (*deferred_call)(void *arg), void *arg) {
@@ -299,7 +306,8 @@ void edo__scheduler_defer(void (*deferred_call)(void *arg), void *arg) {
     assert(!scheduler.deferred_call); /* a step leaves at most one */
     scheduler.deferred_call = deferred_call;
     scheduler.deferred_call_arg = arg;
-    yield(NULL, edo__current);
+    edo__world.sim_task->leaves_as = EDO__DEFERS;
+    stay_ready_and_leave(edo__current);
 }
 
 static void report_failure(void *arg) {
@@ -368,7 +376,7 @@ static int start(void *context, edo_task *task) {
     if (!task->in_domain) add_task(node, task);
     struct edo__sim_task *sim_task = edo__sim_task_of(task);
     assert(sim_task->node == node);
-    edo__ready_add(sim_task);
+    edo__sim_task_ready(sim_task);
     edo__account_add_stack(node, sim_task);
     return 0;
 }

@@ -7,7 +7,9 @@
 
 #include "runtime/sim/core/clock.h"
 #include "runtime/sim/core/deadlock.h"
+#include "runtime/sim/core/moves.h"
 #include "runtime/sim/core/preempt.h"
+#include "runtime/sim/core/priority.h"
 #include "runtime/task/domain.h"
 
 /* What a task that simulates a thread has besides. Both calls are made between steps. */
@@ -25,11 +27,16 @@ struct edo__sim_task {
     struct edo__sim_worker *home; /* its own, while edo_block_in_place has it on the pool */
     const struct edo__sim_worker *locals_from; /* the worker at its last step */
     uint32_t placements;                       /* how often it could have moved */
+    const struct edo__sim_worker *woken_from;  /* since its last step, or NULL */
+    struct edo__move last_move;
+    struct edo__priority_place priority;
+    /* Why its step has ended, if it was not preempted. */
+    enum { EDO__WAITS, EDO__YIELDS, EDO__DEFERS } leaves_as;
     /* The call of libc's that it is in, during which it keeps its worker; or NULL. */
     struct edo__blocking_call *blocks_worker;
 
-    edo_instant slice_began; /* of edo_yield_if_due() */
-    unsigned slice_calls_left;
+    edo_instant slice_began;   /* of edo_yield_if_due() */
+    unsigned slice_calls_left; /* 0 if none has begun since it last left its worker */
 
     struct edo__spin spin;
     edo_instant queued_at; /* when its worker was last found held */
@@ -117,7 +124,7 @@ void edo__scheduler_blocking_changed(const edo_task *task);
 unsigned edo__scheduler_count_workers(void);
 int edo__scheduler_callers_worker(void);
 struct edo__inbox *edo__scheduler_callers_inbox(void);
-bool edo__scheduler_slice_is_over(bool begins);
+bool edo__scheduler_slice_is_over(void);
 
 /* Ends the running task's step if anything else could happen now. In production every socket call
  * lets other tasks run, even one that has nothing to wait for. */

@@ -10,6 +10,7 @@ enum { READY_IN_A_CROWD = 4 }; /* for each worker */
 static void worker_init(struct edo__sim_worker *worker, edo_node *node) {
     worker->node = node;
     edo__list_init(&worker->queued);
+    edo__priority_init(&worker->priority);
 }
 
 void edo__workers_make(edo_node *node) {
@@ -51,14 +52,21 @@ static size_t draw_free_worker(struct edo__sim_workers *workers) {
     return index;
 }
 
-static void place(struct edo__sim_task *sim_task) {
+/* For a task that may run on any. As in production, it often follows the task that has woken it. */
+static size_t preferred_index(const struct edo__sim_task *sim_task) {
+    const struct edo__sim_workers *workers = &sim_task->node->workers;
+    uint64_t hash = placement_hash(sim_task);
+    if (sim_task->woken_from && hash % 2) return (size_t)(sim_task->woken_from - workers->all);
+    return edo__part_of(hash, workers->count);
+}
+
+static struct edo__sim_worker *free_worker_for(const struct edo__sim_task *sim_task) {
     struct edo__sim_workers *workers = &sim_task->node->workers;
     assert(workers->held < workers->count);
-    size_t index = edo__world.style.enumerable
-                       ? draw_free_worker(workers)
-                       : edo__part_of(placement_hash(sim_task), workers->count);
+    size_t index =
+        edo__world.style.enumerable ? draw_free_worker(workers) : preferred_index(sim_task);
     while (workers->all[index].holder) index = (index + 1) % workers->count;
-    sim_task->worker = &workers->all[index];
+    return &workers->all[index];
 }
 
 static void move_to(struct edo__sim_task *sim_task, struct edo__sim_worker *worker) {
@@ -68,11 +76,10 @@ static void move_to(struct edo__sim_task *sim_task, struct edo__sim_worker *work
     worker->ready_count += sim_task->ready_index > 0;
 }
 
-/* Production may keep a task on its worker while it has a timer or an operation there. */
+/* Its timer and its operations belong to no worker, so they do not hold it. */
 static void migrate(struct edo__sim_task *sim_task) {
     sim_task->placements++;
-    bool has_ties = sim_task->timer || !edo__list_empty(&sim_task->operations);
-    if (!has_ties || placement_hash(sim_task) % 2) move_to(sim_task, &sim_task->node->workers.any);
+    move_to(sim_task, &sim_task->node->workers.any);
 }
 
 /* edo_block_in_place runs its function on the pool, and the task then returns to its worker. */
@@ -136,7 +143,46 @@ static void refill(struct edo__sim_worker *worker) {
     }
 }
 
+static void join_line(struct edo__sim_task *sim_task, bool has_yielded) {
+    struct edo__sim_workers *workers = &sim_task->node->workers;
+    struct edo__sim_worker *worker = sim_task->worker;
+    if (worker == &workers->pool || worker->holder == sim_task) return;
+    /* Another worker may still take it from there. */
+    if (worker == &workers->any) worker = &workers->all[preferred_index(sim_task)];
+    edo__priority_join(&worker->priority, &sim_task->priority, has_yielded);
+}
+
+void edo__worker_note_ready(struct edo__sim_task *sim_task) {
+    const struct edo__sim_task *waker = edo__world.sim_task;
+    assert(sim_task != waker);
+    const edo_task *task = sim_task->domain_member.task;
+    if (task->migratable && edo__task_started(task) && waker && waker->node == sim_task->node &&
+        waker->worker != &waker->node->workers.pool)
+        sim_task->woken_from = waker->worker;
+    if (EDO__UNLIKELY(task->high_priority)) join_line(sim_task, false);
+}
+
+struct edo__sim_task *edo__worker_admit(struct edo__sim_task *chosen) {
+    struct edo__sim_workers *workers = &chosen->node->workers;
+    struct edo__sim_worker *worker = chosen->worker;
+    if (worker == &workers->any) worker = free_worker_for(chosen);
+    struct edo__priority_place *before =
+        worker->holder ? NULL : edo__priority_before(&worker->priority, &chosen->priority);
+    struct edo__sim_task *sim_task =
+        before ? EDO__CONTAINER(before, struct edo__sim_task, priority) : chosen;
+    if (EDO__UNLIKELY(!sim_task->ready_index)) { /* it has waited for the worker */
+        edo__list_remove(&sim_task->held);
+        if (sim_task->is_queued) count_out_of_queue(sim_task);
+        edo__ready_add(sim_task);
+    }
+    assert(sim_task->worker == worker || sim_task->worker == &workers->any);
+    if (sim_task->worker != worker) move_to(sim_task, worker);
+    sim_task->woken_from = NULL;
+    return sim_task;
+}
+
 void edo__worker_release(struct edo__sim_task *sim_task) {
+    edo__priority_leave(&sim_task->priority);
     if (EDO__UNLIKELY(sim_task->is_queued)) count_out_of_queue(sim_task);
     if (sim_task->worker->holder != sim_task) return;
     assert(sim_task->node->workers.held > 0);
@@ -147,7 +193,8 @@ void edo__worker_release(struct edo__sim_task *sim_task) {
 void edo__worker_take(struct edo__sim_task *sim_task) {
     assert(!sim_task->ready_index);
     assert(edo__worker_is_free_for(sim_task, NULL));
-    if (sim_task->worker == &sim_task->node->workers.any) place(sim_task);
+    assert(sim_task->worker != &sim_task->node->workers.any);
+    sim_task->leaves_as = EDO__WAITS;
     edo__worker_release(sim_task);
 }
 
@@ -161,10 +208,14 @@ void edo__worker_leave(struct edo__sim_task *sim_task) {
         worker->holder = sim_task;
         workers->held++;
     } else {
+        sim_task->slice_calls_left = 0;
         follow_blocking(sim_task);
-        if (sim_task->domain_member.task->migratable && workers->count > 1 &&
-            sim_task->worker != &workers->pool)
+        const edo_task *task = sim_task->domain_member.task;
+        if (task->migratable && workers->count > 1 && sim_task->worker != &workers->pool &&
+            sim_task->leaves_as != EDO__DEFERS)
             migrate(sim_task);
+        if (EDO__UNLIKELY(task->high_priority) && sim_task->ready_index)
+            join_line(sim_task, sim_task->leaves_as == EDO__YIELDS);
         refill(worker);
     }
     if (workers->held < workers->count) refill(&workers->any);

@@ -13,6 +13,7 @@ struct edo__sim_worker {
     size_t ready_count;      /* of its tasks that are in the ready set */
     struct edo__list queued; /* those that were taken out of the set, since it was held */
     struct edo__inbox inbox;
+    struct edo__priority_lines priority;
 
     /* For insight.c. */
     edo_instant taken_at, left_at;
@@ -64,6 +65,13 @@ bool edo__worker_is_kept_from(const struct edo__sim_task *sim_task,
 
 /* Takes a task whose worker is held out of the ready set, until the worker is free. */
 void edo__worker_queue(struct edo__sim_task *sim_task);
+
+/* For a task that has become ready, other than the running one. */
+void edo__worker_note_ready(struct edo__sim_task *sim_task);
+
+/* Given the task that was chosen for the next step, returns the one that takes it, which is in the
+ * ready set and has a worker. That is another if priority says so. */
+struct edo__sim_task *edo__worker_admit(struct edo__sim_task *chosen);
 
 /* Around each step. The first call is made when the task has left the ready set. */
 void edo__worker_take(struct edo__sim_task *sim_task);

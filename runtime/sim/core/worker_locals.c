@@ -190,6 +190,7 @@ static void add_range(char *start, size_t size, const char *image, size_t image_
 void edo__worker_locals_begin(edo_node *test) {
     sets = (struct sets){.error = &errno, .host_error = &h_errno};
     edo__find_tls_ranges(add_range);
+    edo__moves_begin(&sets.spans);
     sets.at_start.copy = edo__spans_new_copy(&sets.spans, NULL);
     store(&sets.at_start);
     edo__loaded_locals = sets.home = make(test, 0);
@@ -197,6 +198,7 @@ void edo__worker_locals_begin(edo_node *test) {
 }
 
 void edo__worker_locals_end(void) {
+    edo__moves_end();
     edo__worker_locals_load(sets.home);
     edo_node *node = NULL;
     for (size_t i = 0; (node = edo_sim_node_at(i)); i++) edo__worker_locals_reset(node);

@@ -8,6 +8,7 @@ openssl_errors = meson.is_cross_build() ? [] : declare_dependency(
   dependencies: dependency('libcrypto'))
 programs += {'sim/core/options':
   {'on': ['sim'], 'with': files('worker_locals.c'), 'dependencies': [cluster, openssl_errors]}}
+programs += {'sim/core/moves': {'on': ['sim'], 'with': tasks}}
 programs += {'sim/core/deadlock': {'on': ['sim'], 'with': tasks, 'dependencies': cluster}}
 # Bound lazily, and with the optimizations that turn `count++` into one instruction.
 stepped = shared_library('stepped', 'stepped.c', link_args: '-Wl,-z,lazy',
