@@ -328,7 +328,7 @@ int edo__wait_revived(struct edo__dormancy *dormancy) {
     edo_task *self = dormancy->task;
     assert(edo__task_phase(self) == EDO__REVIVED);
     edo__set_phase(self, EDO__ORDINARY);
-    self->calls_since_yield = 0;
+    note_others_run(self);
     return end_wait(self, &dormancy->wait, dormancy->linked, self->outcome);
 }
 

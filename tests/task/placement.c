@@ -104,7 +104,7 @@ static int spawn_on_each_worker(void *arg) {
     return 0;
 }
 
-TEST(scheduled_a_task_starts_and_stays_on_the_worker_that_it_asks_for) {
+TEST(a_task_starts_and_stays_on_the_worker_that_it_asks_for) {
     spawn_on_each_worker(NULL);
 }
 
@@ -113,11 +113,11 @@ static int spawn_on_last_worker(void *arg) {
     return finish(start_with(tell_worker, NULL, options));
 }
 
-TEST(scheduled_a_job_can_spawn_on_a_worker) {
+TEST(a_job_can_spawn_on_a_worker) {
     CHECK_EQ(finish(start_as(JOB, spawn_on_last_worker, NULL)), edo_worker_count() - 1);
 }
 
-TEST(scheduled_no_idle_worker_takes_a_task_that_asks_for_a_blocked_one, .workers = 3) {
+TEST(no_idle_worker_takes_a_task_that_asks_for_a_blocked_one, .workers = 3) {
     edo_task *task = start_with(tell_worker, NULL,
                                 (edo_spawn_options){.worker = EDO_THIS_WORKER, .migratable = true});
     usleep(30000);
@@ -172,7 +172,7 @@ PLAIN_TEST(a_runs_default_reaches_all_but_the_root_jobs_and_tasks_with_a_worker)
     run_with(check_who_is_migratable, (edo_options){.workers = 2, .migratable = true});
 }
 
-PLAIN_TEST(scheduled_a_task_with_a_worker_stays_there_whatever_the_runs_default) {
+PLAIN_TEST(a_task_with_a_worker_stays_there_whatever_the_runs_default) {
     run_with(spawn_on_each_worker, (edo_options){.workers = 3, .migratable = true});
 }
 
@@ -210,11 +210,11 @@ static int wait_beside_a_blocker(void *reads) {
     return finish(blocker);
 }
 
-TEST(scheduled_a_migratable_task_leaves_a_blocked_worker_with_its_timer, .workers = 2) {
+TEST(a_migratable_task_leaves_a_blocked_worker_with_its_timer, .workers = 2) {
     CHECK(finish(start_as(MIGRANT, wait_beside_a_blocker, NULL)));
 }
 
-TEST(scheduled_a_migratable_task_leaves_a_blocked_worker_with_its_read, .workers = 2) {
+TEST(a_migratable_task_leaves_a_blocked_worker_with_its_read, .workers = 2) {
     CHECK_OK(edo_unix_pair(&rescue.ends[0], &rescue.ends[1]));
     CHECK(finish(start_as(MIGRANT, wait_beside_a_blocker, &rescue)));
     edo_stream_unref(rescue.ends[0]);

@@ -27,7 +27,7 @@ static int step_until_stopped(void *arg) {
 
 enum { CROWD = 300 };
 
-TEST(scheduled_a_new_task_of_high_priority_starts_before_the_ordinary_ones) {
+TEST(a_new_task_of_high_priority_starts_before_the_ordinary_ones) {
     edo_task *ordinary[CROWD], *urgent[3];
     for (size_t i = 0; i < CROWD; i++) {
         ordinary[i] = start_here(take_step, NULL, false);
@@ -40,7 +40,7 @@ TEST(scheduled_a_new_task_of_high_priority_starts_before_the_ordinary_ones) {
 BODY(wait_and_take_step, edo_token_wait(it) ? -1 : steps++)
 BODY(wait_and_tell_steps, edo_token_wait(it) ? -1 : steps)
 
-TEST(scheduled_a_woken_task_of_high_priority_runs_before_those_woken_earlier, .seeds = 10) {
+TEST(a_woken_task_of_high_priority_runs_before_those_woken_earlier, .seeds = 10) {
     NEW(edo_token, first, NULL);
     NEW(edo_token, second, NULL);
     edo_task *ordinary[CROWD], *urgent = start_here(wait_and_tell_steps, second, true);
@@ -65,7 +65,7 @@ static int count_steps_in_yields(void *arg) {
     return most;
 }
 
-TEST(scheduled_after_a_yield_it_waits_for_a_turn_and_not_for_the_whole_crowd, .seeds = 5) {
+TEST(after_a_yield_it_waits_for_a_turn_and_not_for_the_whole_crowd, .seeds = 5) {
     edo_task *ordinary[CROWD];
     for (size_t i = 0; i < CROWD; i++) ordinary[i] = start_here(step_until_stopped, NULL, false);
     while (steps < CROWD) CHECK_OK(edo_yield());

@@ -252,10 +252,18 @@ PLAIN_TEST(a_sweep_finds_a_thread_local_that_one_task_sets_for_all_except_in_a_w
     expect_pass(edo_sim_scenario, &scenario, (edo_sim_options){.seeds = 3});
 }
 
+/* Each call looks the address up anew: moves.c has the tasks that keep that. */
+static int exchange_errno(int value) {
+    int before = errno;
+    errno = value;
+    return before;
+}
+
 static int keep_errno(void *arg) {
-    errno = EDOM;
+    int (*volatile exchange)(int) = exchange_errno;
+    exchange(EDOM);
     edo_sleep(EDO_MS(1));
-    EDO_ALWAYS(errno == EDOM, "errno is kept");
+    EDO_ALWAYS(exchange(0) == EDOM, "errno is kept");
     return 0;
 }
 
