@@ -97,6 +97,13 @@ void edo__worker_note_spawn(struct edo__worker *worker, edo_task *spawner, edo_t
     child->ordinal = placing->spawned++;
     child->first_child = !parent->has_children;
     parent->has_children = true;
+    uint64_t place = edo__queue_tail(&worker->unstarted);
+    bool begins_burst = child->ordinal == 2 && edo__left_of_burst(worker) == 0;
+    if (begins_burst) placing->kept = 0;
+    if (begins_burst || (child->ordinal > 2 && EDO__HINT(&worker->burst_end) == place)) {
+        placing->burst_size = placing->spawned;
+        EDO__SET_HINT(&worker->burst_end, place + 1);
+    }
     EDO__SET_HINT(&worker->keeps_near,
                   child->ordinal < 2 && worker->kinds[kind_index(task)].brief_peak == 0);
 }
@@ -138,21 +145,23 @@ static bool leaves_a_yielder(struct edo__worker *worker, edo_task *task) {
     return true;
 }
 
-/* Neighbours in a burst often belong together, so it is cut into runs, of whole pairs if it can. */
-static bool is_dealt_out(struct edo__worker *worker, edo_task *task) {
+/* Neighbours in a burst often belong together, so it is cut into runs, of whole pairs if it can.
+ * `behind` tasks of the burst are still queued. */
+static bool is_dealt_out(struct edo__worker *worker, edo_task *task, uint64_t behind) {
     unsigned workers = worker->scheduler->worker_count;
-    uint64_t ordinal = edo__sched_state_of(task)->ordinal;
-    uint64_t burst = ordinal + 1 + edo__queue_length(&worker->unstarted);
-    uint64_t share = (burst + workers - 1) / workers;
+    uint64_t share = (worker->placing.burst_size + workers - 1) / workers;
     if (share > 1) share += share % 2;
-    if (worker->placing.kept < share || (share > 1 && ordinal % 2)) return false;
-    worker->placing.kept = 0;
+    if (worker->placing.kept++ < share || (share > 1 && edo__sched_state_of(task)->ordinal % 2))
+        return false;
+    worker->placing.kept = 1;
     bool dealt = false;
-    for (uint64_t runs = (burst - ordinal + share - 1) / share; runs > 0; runs--) {
+    for (uint64_t runs = behind / share + 1; runs > 0; runs--) {
         struct edo__worker *peer = next_peer(worker);
         if (!is_idle(peer)) continue;
-        if (dealt && !(task = edo__queue_pop(&worker->unstarted))) break;
-        forward(worker, peer, task, share - 1);
+        if (dealt && (edo__left_of_burst(worker) == 0 || !(task = edo__queue_pop(&worker->unstarted))))
+            break;
+        behind = edo__left_of_burst(worker);
+        forward(worker, peer, task, EDO__MIN(share - 1, behind));
         dealt = true;
     }
     return dealt;
@@ -177,26 +186,21 @@ static bool is_forwarded(struct edo__worker *worker, edo_task *task, const struc
     /* A burst was dealt out the last time, so only a part of it showed here. */
     if (live < (ordinal < 2 ? 1 : 2) * kind->brief_peak) return false;
     if (leaves_a_yielder(worker, task)) return true;
-    size_t behind = edo__queue_length(&worker->unstarted);
-    if (ordinal + behind >= 2 && ordinal > 0) return is_dealt_out(worker, task);
+    uint64_t behind = edo__left_of_burst(worker);
+    if (ordinal + 1 + behind == worker->placing.burst_size && ordinal + behind >= 2)
+        return is_dealt_out(worker, task, behind);
     if (ordinal > 0 || sched_state->first_child || live == 0) return false;
     struct edo__worker *peer = next_peer(worker);
     if (!has_less_load(peer, worker, kind_index(task))) return false;
-    forward(worker, peer, task, behind == 1);
+    bool has_sibling = worker->placing.spawned == 2 && edo__queue_length(&worker->unstarted) == 1;
+    forward(worker, peer, task, has_sibling);
     return true;
 }
 
 bool edo__worker_admit(struct edo__worker *worker, edo_task *task) {
     assert(!edo__can_move(task));
-    struct edo__placing *placing = &worker->placing;
-    const struct edo__sched_state *sched_state = edo__sched_state_of(task);
     struct edo__kind *kind = &worker->kinds[kind_index(task)];
-    if (!sched_state->placed) {
-        if (sched_state->ordinal <= placing->last_ordinal) placing->kept = 0;
-        placing->last_ordinal = sched_state->ordinal;
-        if (is_forwarded(worker, task, kind)) return false;
-    }
-    placing->kept++;
+    if (!edo__sched_state_of(task)->placed && is_forwarded(worker, task, kind)) return false;
     count_start(worker, kind);
     return true;
 }

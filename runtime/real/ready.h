@@ -118,6 +118,12 @@ static inline void edo__push_unstarted(struct edo__worker *worker, edo_task *tas
     if (worker->has_peers) edo__worker_offer(worker);
 }
 
+/* A burst is three or more tasks that were spawned in one step. From any thread, as a hint. */
+static inline uint64_t edo__left_of_burst(struct edo__worker *worker) {
+    uint64_t head = edo__queue_head(&worker->unstarted), end = EDO__HINT(&worker->burst_end);
+    return end > head ? end - head : 0;
+}
+
 edo_task *edo__pop_nested(struct edo__worker *worker);
 
 /* A tree of spawns would all be there at once if it were walked breadth first. So the children of a

@@ -7,7 +7,7 @@
 #include "runtime/task/thread.h"
 #include "runtime/util/peek.h"
 
-/* The same as EDO__PATIENCE, for one or two new tasks that may be partners of their spawner. */
+/* The same as EDO__PATIENCE, for new tasks that may be partners of their spawner. */
 #define PATIENCE_WITH_PARTNERS EDO_MS(1)
 
 /* How long the oldest task in the queue has waited, at least. */
@@ -23,6 +23,8 @@ static edo_duration waited(struct edo__queue *queue, _Atomic uint64_t *seen_tail
 static bool steal(struct edo__worker *worker, struct edo__worker *peer, struct edo__queue *queue) {
     uint64_t ours = edo__worker_backlog(worker), theirs = edo__worker_backlog(peer);
     size_t most = ours == 0 ? SIZE_MAX : theirs > 2 * ours ? (theirs - ours) / 2 : 0;
+    uint64_t burst = queue == &peer->unstarted ? edo__left_of_burst(peer) : 0;
+    if (burst > 0 && EDO__HINT(&peer->keeps_near)) most = EDO__MIN(most, (burst + 1) / 2);
     void *loot[EDO__MAX_STOLEN];
     size_t count = most > 0 ? edo__queue_steal(queue, loot, most) : 0;
     for (size_t i = 0; i < count; i++) {
@@ -89,12 +91,12 @@ static bool look_at(struct edo__worker *worker, struct edo__worker *peer, edo_in
     if (change.stuck) rescue(worker, peer, now);
 
     size_t unstarted = edo__queue_length(&peer->unstarted);
-    bool partners = unstarted <= 2 && EDO__HINT(&peer->keeps_near);
+    bool partners = EDO__HINT(&peer->keeps_near) && edo__left_of_burst(peer) == 0;
     if (unstarted > 0 &&
         waited(&peer->unstarted, &sighting->unstarted_tail, &sighting->unstarted_since, now) >=
             (partners ? PATIENCE_WITH_PARTNERS : patience)) {
         bool stole = steal(worker, peer, &peer->unstarted);
-        if (stole && partners) steal(worker, peer, &peer->unstarted);
+        if (stole && partners && unstarted == 2) steal(worker, peer, &peer->unstarted);
         if (stole) return true;
     }
 

@@ -104,7 +104,7 @@ struct edo__worker {
     unsigned retries; /* turns in a row in which a task was held, and its event had to wait */
     struct edo__placing {
         uint64_t step, spawned;      /* the last step that spawned, and how many */
-        uint64_t last_ordinal, kept; /* of the burst that is starting */
+        uint64_t burst_size, kept;   /* of the burst that is starting */
         uint64_t last_yield;         /* the turn in which a pinned task last yielded */
         unsigned peer;               /* that was last considered */
     } placing;
@@ -148,8 +148,9 @@ struct edo__worker {
     /* What the worker offers to its peers. */
     alignas(EDO__CACHE_LINE) struct edo__queue unstarted;
     struct edo__queue movable;
+    _Atomic uint64_t burst_end; /* the place in `unstarted` after the oldest burst */
     _Atomic uint32_t movable_yields;
-    atomic_bool keeps_near; /* the tasks in `unstarted` may be partners of their spawner */
+    atomic_bool keeps_near; /* the newest task in `unstarted` may be a partner of its spawner */
     alignas(EDO__CACHE_LINE) _Atomic uint64_t movable_operations;
     _Atomic edo_instant movable_due; /* no timer in movable_timers is due before this */
     struct edo__lock movable_lock;   /* of the two */
