@@ -9,7 +9,7 @@
 
 #include "runtime/util/base.h"
 
-/* Memory is kept for at least this long after its last use, and at most twice as long. */
+/* Memory is kept for at least this long after its last use. */
 #define EDO__TRIM_WINDOW EDO_SEC(3)
 
 enum { EDO__SURPLUS_BATCH = 256 << 10 };

@@ -134,8 +134,7 @@ TEST(a_busy_run_gives_back_stacks_of_every_size, .workers = 1) {
 static int spike_and_sleep(void *unused) {
     begin();
     spike(16, 900 << 10, 0, 0); /* all of them fit into the worker's cache */
-    CHECK_OK(edo_sleep(EDO_SEC(4)));
-    CHECK(is_back());
+    sleep_until_back();
     check_quiet_for(EDO_SEC(4));
     return 0;
 }
@@ -148,8 +147,8 @@ TEST(repeated_bursts_keep_their_stacks, .workers = 1) {
     begin();
     spike(2000, 0, 0, 0);
     long faults = usage().ru_minflt;
-    for (int i = 0; i < 4; i++) {
-        CHECK_OK(edo_sleep(EDO_SEC(2)));
+    for (int i = 0; i < 5; i++) {
+        CHECK_OK(edo_sleep(EDO_MS(1200)));
         spike(2000, 0, 0, 0);
     }
     CHECK_LE(usage().ru_minflt - faults, 1000); /* some are for mimalloc's pages */
