@@ -59,7 +59,8 @@ typedef struct {
     size_t size;
     void *context;
     /* Makes a new task ready, without switching. An error fails the spawn. Tasks need not start in
-     * the order of these calls. */
+     * the order of these calls. A task that has been dormant comes here again, in place of a park
+     * and a wake, and an error then only puts its start off. */
     int (*start)(void *context, edo_task *task);
     /* Suspends the calling task until a wake. Parks and wakes pair up one to one, but the wake may
      * come first, and from any thread. */

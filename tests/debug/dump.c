@@ -205,3 +205,24 @@ TEST(a_dormant_task_is_shown_with_what_it_waits_for, .seeds = FEW_SEEDS) {
     CHECK_LACKS(LINE_OF(text, "\"heir\""), "worker");
     dump_with("\"edo keeper\"");
 }
+
+static int count_round(void *rounds, edo_case *cases, int winner) {
+    ++*(atomic_int *)rounds;
+    *cases = edo_on_instant(edo_after(EDO_US(1)));
+    return EDO_AGAIN;
+}
+
+TEST(tasks_that_keep_giving_their_stacks_back_are_in_every_dump, .seeds = FEW_SEEDS) {
+    atomic_int rounds = 0;
+    EDO_AUTO(edo_joinset) set = NULL;
+    CHECK_OK(edo_joinset_new(&set));
+    edo_case now = edo_on_instant(0);
+    for (int i = 0; i < 16; i++)
+        CHECK_OK(edo_joinset_spawn_when(set, NULL, &now, 1, count_round, &rounds,
+                                        &(edo_spawn_options){.name = "napper"}));
+    for (int i = 0; i < (SIMULATED ? 5 : 100); i++) {
+        int before = rounds;
+        while (rounds == before) CHECK_OK(edo_yield());
+        CHECK_EQ(count_of(dump_of(this_run()), "\"napper\""), 16);
+    }
+}

@@ -235,7 +235,7 @@ TEST(nothing_is_lost_when_tasks_jobs_sockets_and_timers_compete_to_start_it) {
     edo_case cases[] = {edo_on_recv(chan, &sum.item), edo_on_readable(far), edo_on_instant(0)};
     edo_task *task = NULL, *senders[RUNNERS];
     CHECK_OK(edo_spawn_when(&task, cases, COUNT(cases), add_up, &sum, NULL));
-    for (int i = 0; i < RUNNERS; i++) senders[i] = start_as(i, send_items, chan);
+    for (int i = 0; i < RUNNERS; i++) senders[i] = start_as((enum runner)i, send_items, chan);
     for (int i = 0; i < ITEMS; i++) ping(near, (char)i);
     for (int i = 0; i < RUNNERS; i++) CHECK_OK(finish(senders[i]));
     edo_chan_close(chan);
@@ -281,7 +281,34 @@ TEST(it_is_given_a_lock_in_its_turn) {
     edo_mutex_unlock(mutex);
 }
 
+static int stay(void *index, edo_case *cases, int winner) {
+    CHECK_EQ(edo_worker_index(), *(int *)index);
+    return winner < 0 ? winner : cases->result < 0 ? 0 : EDO_AGAIN;
+}
+
+TEST(each_call_is_on_the_worker_that_the_options_name) {
+    NEW(edo_chan, chan, 0, 0);
+    NEW(edo_joinset, set);
+    edo_case item = edo_on_recv(chan, NULL);
+    for (int i = 0; i < edo_worker_count(); i++) {
+        edo_spawn_options options = {.arg_size = sizeof i, .worker = EDO_WORKER(i)};
+        CHECK_OK(edo_joinset_spawn_when(set, NULL, &item, 1, stay, &i, &options));
+    }
+    for (int i = 0; i < 40; i++) CHECK_OK(edo_chan_send(chan, NULL));
+    edo_chan_close(chan);
+    for (edo_joined joined; edo_joinset_next(set, &joined) == 0;) CHECK_OK(joined.result);
+}
+
 /* ---- Whole runs ---- */
+
+static int compete(void *arg) {
+    nothing_is_lost_when_tasks_jobs_sockets_and_timers_compete_to_start_it();
+    return 0;
+}
+
+PLAIN_TEST(nothing_is_lost_in_a_run_whose_tasks_are_migratable) {
+    CHECK_OK(edo_run(compete, NULL, &(edo_options){.workers = 3, .migratable = true}));
+}
 
 static atomic_int last_calls;
 
@@ -405,9 +432,10 @@ static int lie_in_wait(void *arg) {
 
 TEST(a_crash_takes_it_at_any_stage_and_the_next_boot_has_a_keeper_of_its_own, .seeds = 100) {
     NEW(edo_chan, chan, 0, 0);
-    struct shared shared = {chan};
+    struct shared shared = {.chan = chan};
     edo_node *node = NULL;
-    CHECK_OK(edo_sim_node_start(&node, &(edo_node_options){"host", lie_in_wait, &shared}));
+    CHECK_OK(edo_sim_node_start(
+        &node, &(edo_node_options){.name = "host", .main = lie_in_wait, .arg = &shared}));
     for (int turns = -1; turns < 4; turns++) {
         CHECK_OK(edo_sleep(EDO_SEC(1)));
         CHECK(edo__is_dormant(shared.task));

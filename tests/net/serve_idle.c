@@ -103,7 +103,7 @@ static int number_lines(const edo_client *client) {
     service->calls++;
     if (!session) {
         session = calloc(1, sizeof *session);
-        *session = (struct session){service, client->stream};
+        *session = (struct session){.service = service, .stream = client->stream};
         CHECK_OK(edo_client_keep(client, session, release));
         CHECK(client->state == session);
         CHECK_OK(edo_reader_new(&session->reader, client->stream, NULL));
@@ -211,7 +211,8 @@ static int host(void *arg) {
 
 TEST(an_idle_client_costs_its_node_under_a_kibibyte_also_after_a_crash, .seeds = 5) {
     edo_node *node = NULL;
-    CHECK_OK(edo_sim_node_start(&node, &(edo_node_options){"host", host, .workers = 1}));
+    CHECK_OK(
+        edo_sim_node_start(&node, &(edo_node_options){.name = "host", .main = host, .workers = 1}));
     for (int boot = 0; boot < 2; boot++) {
         edo_stream *clients[21];
         edo_node_usage first, all;

@@ -28,6 +28,24 @@ WORKLOAD(tasks) {
     CHECK(edo_local_get(&key) == &runs);
 }
 
+static int go_thrice(void *calls, edo_case *cases, int winner) {
+    CHECK_GE(winner, 0);
+    cases[1] = edo_on_instant(edo_after(EDO_US(100)));
+    return ++*(int *)calls < 3 ? EDO_AGAIN : 0;
+}
+
+WORKLOAD(dormant_tasks) {
+    EDO_AUTO(edo_stream) near = NULL;
+    EDO_AUTO(edo_stream) far = NULL;
+    EDO_AUTO(edo_task) task = NULL;
+    MUST(edo_unix_pair(&near, &far));
+    int calls = 0;
+    edo_case cases[] = {edo_on_readable(far), edo_on_instant(0)};
+    MUST(edo_spawn_when(&task, cases, 2, go_thrice, &calls, NULL));
+    CHECK_OK(edo_join(task, NULL));
+    CHECK_EQ(calls, 3);
+}
+
 WORKLOAD(channels) {
     MAKE(edo_chan, chan, edo_chan_new, sizeof(int), EDO_UNBOUNDED);
     MAKE(edo_chan, oneshot, edo_oneshot_new, sizeof(int));
