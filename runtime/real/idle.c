@@ -20,7 +20,8 @@
 #include <sys/eventfd.h>
 
 /* Sleeping and being woken costs both sides several microseconds. So a worker that has just sent
- * to a peer, or stolen from one, first spins for more work: longer if that peer had to be woken. */
+ * to a peer, stolen from one or been sent tasks first spins for more work: longer if that peer had
+ * to be woken. */
 #define SPIN EDO_US(20)
 #define SPIN_FOR_SLEEPER EDO_US(150)
 /* The time between looks while it spins. Each takes cache lines away from the peer. */
@@ -177,12 +178,14 @@ void edo__worker_toggle_busy(struct edo__worker *worker, edo_instant now) {
 }
 
 /* Keeps *now up to date. */
-static bool spin_for(struct edo__worker *worker, edo_duration duration, edo_instant *now) {
+static bool spin_for(struct edo__worker *worker, edo_duration duration, bool looks_seldom,
+                     edo_instant *now) {
     assert(!(worker->counters.busy & 1)); /* spinning does not count as busy */
     for (edo_instant end = *now + duration; *now < end;) {
         for (edo_instant pause = *now + SPIN_PERIOD; *now < pause; *now = edo__system_now(NULL)) {
-            if (edo__worker_has_events(worker)) return true;
+            if (!looks_seldom && edo__worker_has_events(worker)) return true;
         }
+        if (edo__worker_has_events(worker)) return true;
         if (worker->idling.eager && look(worker, *now, 1) == EDO__TOOK_TASKS) return true;
     }
     return false;
@@ -191,9 +194,12 @@ static bool spin_for(struct edo__worker *worker, edo_duration duration, edo_inst
 /* Keeps *now up to date. */
 static bool spin(struct edo__worker *worker, edo_instant *now) {
     struct edo__idling *idling = &worker->idling;
-    bool expects_work = idling->contacted_peer && worker->scheduler->may_spin;
+    bool expects_work =
+        (idling->contacted_peer || idling->had_arrivals) && worker->scheduler->may_spin;
+    /* Whoever sends a stream of tasks is slowed by each look, and waits for no answer. */
+    bool looks_seldom = !idling->contacted_peer;
     edo_duration duration = idling->woke_peer ? SPIN_FOR_SLEEPER : SPIN;
-    idling->contacted_peer = idling->woke_peer = false;
+    idling->contacted_peer = idling->woke_peer = idling->had_arrivals = false;
     if (!expects_work) return false;
     if (idling->skips > 0) {
         idling->skips--;
@@ -202,7 +208,7 @@ static bool spin(struct edo__worker *worker, edo_instant *now) {
     edo__driver_poll(&worker->driver); /* what the last turn queued must not wait for the spin */
     if (edo__worker_has_tasks(worker)) return true;
     edo__worker_toggle_busy(worker, *now);
-    bool found = spin_for(worker, duration, now);
+    bool found = spin_for(worker, duration, looks_seldom, now);
     edo__worker_toggle_busy(worker, *now);
     idling->failures = found ? 0 : EDO__MIN(idling->failures + 1, MAX_FAILURES);
     idling->skips = (1U << idling->failures) - 1;
@@ -263,7 +269,7 @@ void edo__worker_idle(struct edo__worker *worker) {
     if (edo__worker_has_mail(worker)) return;
     EDO__SET_HINT(&worker->counters.working, false);
     edo_instant now = edo__system_now(NULL);
-    if (worker->has_peers && (look_if_due(worker, now) || spin(worker, &now))) return;
+    if ((worker->has_peers && look_if_due(worker, now)) || spin(worker, &now)) return;
 
     atomic_store(&worker->asleep, true);
     if (worker->has_peers)

@@ -158,7 +158,8 @@ static bool is_dealt_out(struct edo__worker *worker, edo_task *task, uint64_t be
     for (uint64_t runs = behind / share + 1; runs > 0; runs--) {
         struct edo__worker *peer = next_peer(worker);
         if (!is_idle(peer)) continue;
-        if (dealt && (edo__left_of_burst(worker) == 0 || !(task = edo__queue_pop(&worker->unstarted))))
+        if (dealt &&
+            (edo__left_of_burst(worker) == 0 || !(task = edo__queue_pop(&worker->unstarted))))
             break;
         behind = edo__left_of_burst(worker);
         forward(worker, peer, task, EDO__MIN(share - 1, behind));

@@ -112,7 +112,7 @@ static int scheduler_new(edo_runtime *runtime, const edo_options *options,
     if (!scheduler) return -ENOMEM;
     scheduler->runtime = runtime;
     scheduler->choice = *choice;
-    scheduler->may_spin = runtime->shard_count > 1 && runtime->shard_count <= edo__allowed_cpus();
+    scheduler->may_spin = EDO__MAX(runtime->shard_count, 2) <= edo__allowed_cpus();
     scheduler->entrance = runtime->shard_count - 1; /* away from the root */
     scheduler->workers = (struct edo__worker *)(void *)(scheduler + 1);
     scheduler->file_pool = edo__pool_new("edo-file", FILE_THREADS, THREAD_KEEP_ALIVE);

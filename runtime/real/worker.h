@@ -48,7 +48,7 @@ struct edo__scheduler {
     struct edo__closer closer;
     struct edo__driver_choice choice;
     bool driver_refused;            /* a worker could not open the chosen driver */
-    bool may_spin;                  /* each worker can have a CPU of its own */
+    bool may_spin;                  /* no worker need share a CPU with those it waits for */
     struct edo__list registry_link; /* in fork.c's list of the process's schedulers */
     bool forked;                    /* this is the copy in a child process */
     struct edo__watchdog *watchdog; /* if the run warns of stalls */
@@ -103,13 +103,13 @@ struct edo__worker {
     edo_task *finished, *released;
     unsigned retries; /* turns in a row in which a task was held, and its event had to wait */
     struct edo__placing {
-        uint64_t step, spawned;      /* the last step that spawned, and how many */
-        uint64_t burst_size, kept;   /* of the burst that is starting */
-        uint64_t last_yield;         /* the turn in which a pinned task last yielded */
-        unsigned peer;               /* that was last considered */
+        uint64_t step, spawned;    /* the last step that spawned, and how many */
+        uint64_t burst_size, kept; /* of the burst that is starting */
+        uint64_t last_yield;       /* the turn in which a pinned task last yielded */
+        unsigned peer;             /* that was last considered */
     } placing;
     struct edo__idling {
-        bool contacted_peer, woke_peer; /* since the worker was last idle */
+        bool contacted_peer, woke_peer, had_arrivals; /* since the worker was last idle */
         unsigned failures, skips; /* spins in a row that found nothing, and spins still to skip */
         unsigned offers_seen, victim;
         edo_instant watch_until, next_look;

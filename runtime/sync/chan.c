@@ -8,11 +8,18 @@
 
 int edo_chan_new(edo_chan **out, size_t item_size, size_t capacity) {
     if (!out) return -EINVAL;
-    edo_chan *chan = edo__alloc(sizeof *chan);
-    if (!chan) return -ENOMEM;
-    *chan = (edo_chan){.refs = 1, .capacity = capacity};
     size_t room = capacity == EDO_UNBOUNDED ? 0 : EDO__MAX(capacity, 1);
-    if (edo__fifo_init(&chan->items, item_size, room) < 0) {
+    size_t home_size = edo__fifo_home_size(item_size, room);
+    edo_chan *chan = home_size == SIZE_MAX ? NULL : edo__alloc(sizeof *chan + home_size);
+    if (!chan) return -ENOMEM;
+    /* Field by field, since an initialiser would get a slow `rep stos`. */
+    chan->lock = (struct edo__lock){0};
+    chan->closed = chan->oneshot = false;
+    atomic_init(&chan->refs, 1);
+    atomic_init(&chan->sender.count, 0);
+    chan->capacity = capacity;
+    chan->destroy = NULL;
+    if (edo__fifo_init(&chan->items, (struct edo__ring *)(void *)(chan + 1), item_size, room) < 0) {
         edo__free(chan);
         return -ENOMEM;
     }

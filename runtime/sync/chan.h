@@ -7,8 +7,9 @@
 
 #include <edo/chan.h>
 
+/* The home ring of `items` follows it in the same block. */
 struct edo_chan {
-    struct edo__lock lock;
+    alignas(struct edo__ring) struct edo__lock lock;
     bool closed, oneshot;
     edo__refs refs;
     size_t capacity;

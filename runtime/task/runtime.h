@@ -76,10 +76,15 @@ EDO__INLINE int edo__runtime_add_task(edo_runtime *runtime, edo_task *task,
                                       struct edo__shard *shard) {
     assert(shard->runtime == runtime);
     assert(task->runtime == runtime);
-    /* Relaxed: ids need only the counter's own order. */
-    task->id = EDO__FETCH(add, +, &runtime->last_id, 1, memory_order_relaxed) + 1;
     task->shard = shard->index;
     edo__lock(&shard->lock);
+    /* Relaxed: ids need only the counter's own order, which a lone shard's lock gives too. */
+    if (runtime->shard_count == 1) {
+        task->id = atomic_load_explicit(&runtime->last_id, memory_order_relaxed) + 1;
+        atomic_store_explicit(&runtime->last_id, task->id, memory_order_relaxed);
+    } else {
+        task->id = EDO__FETCH(add, +, &runtime->last_id, 1, memory_order_relaxed) + 1;
+    }
     bool ended = false;
     if (edo__is_ending(runtime)) {
         /* Relaxed: nobody else knows the task yet. */

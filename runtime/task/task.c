@@ -165,19 +165,36 @@ static void release_stack(edo_task *task) {
     }
 }
 
-/* A JoinSet marks its member finished. The task's lock is not yet held, since taking the set's may
- * sleep through a long hold. */
-EDO__OUTLINED void finish_member(edo_task *task) {
-    EDO__WOKEN(woken);
-    edo__joinset_remove(task, true, &woken);
-    edo__lock(&task->lock);
-    edo__claim_all_long(&task->lock, &task->joiners, 0, &woken);
+/* With the task's lock held, which this releases along with a reference. */
+EDO__INLINE void unlock_and_unref(edo_task *task) {
+    uint32_t refs = atomic_load_explicit(&task->refs, memory_order_relaxed);
+    assert(refs > 0);
+    atomic_store_explicit(&task->refs, refs - 1, memory_order_release); /* for edo_task_unref() */
     edo__unlock_long(&task->lock);
+    if (refs == 1) edo__free(task);
+}
+
+EDO__OUTLINED void unref_and_wake_joiners(edo_task *task) {
+    EDO__WOKEN(woken);
+    edo__claim_all_long(&task->lock, &task->joiners, 0, &woken);
+    unlock_and_unref(task);
     edo__wake_all(&woken);
 }
 
-EDO__OUTLINED void unlock_and_wake_joiners(edo_task *task) {
-    edo__unlock_and_wake(&task->lock, &task->joiners, 0);
+/* For a JoinSet's member, which the set marks finished, and for the root. Each must have woken its
+ * joiners before it leaves the run. The task's lock is not held at first, since taking the set's
+ * may sleep through a long hold. */
+EDO__OUTLINED void finish_before_leaving(edo_task *task) {
+    EDO__WOKEN(woken);
+    bool is_member = task->in_set;
+    if (is_member) edo__joinset_remove(task, true, &woken);
+    edo__lock(&task->lock);
+    if (!is_member) edo__task_mark_finished(task);
+    edo__claim_all_long(&task->lock, &task->joiners, 0, &woken);
+    edo__unlock_long(&task->lock);
+    edo__wake_all(&woken);
+    edo__runtime_remove_task(task->runtime, task);
+    edo_task_unref(task);
 }
 
 void edo__task_finish(edo_task *task) {
@@ -190,18 +207,17 @@ void edo__task_finish(edo_task *task) {
     assert(!task->wait);
     assert(edo__spin_locks_held() == 0);
     release_stack(task);
-    if (task->in_set) {
-        finish_member(task);
-    } else {
-        edo__lock(&task->lock);
-        edo__task_mark_finished(task);
-        if (edo__list_empty(&task->joiners))
-            edo__unlock(&task->lock);
-        else
-            unlock_and_wake_joiners(task);
+    if (task->in_set || task->id == EDO__ROOT_ID) {
+        finish_before_leaving(task);
+        return;
     }
     edo__runtime_remove_task(task->runtime, task);
-    edo_task_unref(task);
+    edo__lock(&task->lock);
+    edo__task_mark_finished(task);
+    if (edo__list_empty(&task->joiners))
+        unlock_and_unref(task);
+    else
+        unref_and_wake_joiners(task);
 }
 
 bool edo_task_finished(const edo_task *task) {
@@ -222,12 +238,26 @@ const char *edo_task_name(const edo_task *task) {
 }
 
 edo_task *edo_task_ref(edo_task *task) {
-    if (task) edo__ref(&task->refs);
+    if (!task) return NULL;
+    edo__lock(&task->lock);
+    uint32_t refs = atomic_load_explicit(&task->refs, memory_order_relaxed);
+    assert(refs > 0);
+    atomic_store_explicit(&task->refs, refs + 1, memory_order_relaxed);
+    edo__unlock(&task->lock);
     return task;
 }
 
+/* A sole holder needs no lock, once the one before it has unlocked. Acquire: both loads pair with
+ * unlock_and_unref(). */
 void edo_task_unref(edo_task *task) {
-    if (task && edo__unref(&task->refs)) edo__free(task);
+    if (!task) return;
+    if (atomic_load_explicit(&task->refs, memory_order_acquire) == 1 &&
+        !atomic_load_explicit(&task->lock.held, memory_order_acquire)) {
+        edo__free(task);
+        return;
+    }
+    edo__lock(&task->lock);
+    unlock_and_unref(task);
 }
 
 const char *edo__task_label(const edo_task *task, char buffer[EDO__TASK_LABEL_SIZE]) {

@@ -47,11 +47,11 @@ struct edo_task {
     uint8_t stack_class;
     bool job;              /* it was spawned as a blocking job */
     bool stack_measured;   /* set as it finishes, in a run with stack marks */
-    struct edo__lock lock; /* for joiners, finished and stack_measured */
+    struct edo__lock lock; /* for joiners, finished, refs and stack_measured */
     atomic_bool finished;
     uint16_t shard;        /* whose list it is in */
     uint16_t asked_worker; /* 1 + the index of the worker that it must start on, or 0 */
-    edo__refs refs;
+    _Atomic uint32_t refs; /* under the lock, which a finish takes anyway */
     int result;
 
     uint64_t id; /* 0 stands for a plain thread */

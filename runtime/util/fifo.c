@@ -23,21 +23,29 @@ static size_t items_in(size_t bytes, size_t item_size) {
     return item_size ? EDO__MAX(bytes / item_size, 1) : SIZE_MAX / 2;
 }
 
-int edo__fifo_init(struct edo__fifo *fifo, size_t item_size, size_t capacity) {
-    *fifo = (struct edo__fifo){.item_size = item_size};
+static bool needs_reserve(size_t item_size, size_t capacity) {
     size_t bytes = 0;
-    bool is_large =
-        __builtin_mul_overflow(item_size, capacity, &bytes) || bytes > SINGLE_RING_BYTES;
-    if (is_large && capacity > 1) {
-        fifo->reserve = ring_new(edo__alloc, item_size, capacity);
-        if (!fifo->reserve) return -ENOMEM;
-        capacity = 0;
-    }
-    fifo->oldest = fifo->newest = fifo->home = ring_new(
-        edo__alloc, item_size, capacity ? capacity : items_in(FIRST_RING_BYTES, item_size));
-    if (fifo->home) return 0;
-    edo__free(fifo->reserve);
-    return -ENOMEM;
+    return capacity > 1 &&
+           (__builtin_mul_overflow(item_size, capacity, &bytes) || bytes > SINGLE_RING_BYTES);
+}
+
+static size_t home_capacity(size_t item_size, size_t capacity) {
+    bool grows = capacity == 0 || needs_reserve(item_size, capacity);
+    return grows ? items_in(FIRST_RING_BYTES, item_size) : capacity;
+}
+
+size_t edo__fifo_home_size(size_t item_size, size_t capacity) {
+    if (item_size > EDO__MAX_ALLOCATION) return SIZE_MAX;
+    return sizeof(struct edo__ring) + item_size * home_capacity(item_size, capacity);
+}
+
+int edo__fifo_init(struct edo__fifo *fifo, struct edo__ring *home, size_t item_size,
+                   size_t capacity) {
+    *home = (struct edo__ring){.capacity = home_capacity(item_size, capacity)};
+    *fifo = (struct edo__fifo){home, home, item_size, .home = home};
+    if (!needs_reserve(item_size, capacity)) return 0;
+    fifo->reserve = ring_new(edo__alloc, item_size, capacity);
+    return fifo->reserve ? 0 : -ENOMEM;
 }
 
 bool edo__fifo_grow(struct edo__fifo *fifo) {
@@ -78,6 +86,5 @@ void edo__fifo_destroy(struct edo__fifo *fifo, void (*destroy)(void *item)) {
             destroy((char *)ring->items + (ring->first + i) % ring->capacity * fifo->item_size);
         fifo->oldest = ring->next;
     }
-    edo__free(fifo->home);
     if (fifo->reserve) edo__free(fifo->reserve);
 }

@@ -24,8 +24,11 @@ struct edo__fifo {
     struct edo__ring *home, *reserve;
 };
 
-/* The caller never stores more than capacity items. With a capacity of 0 there is no limit. */
-int edo__fifo_init(struct edo__fifo *fifo, size_t item_size, size_t capacity);
+/* The caller never stores more than capacity items. With a capacity of 0 there is no limit. It
+ * provides the home ring, in as many bytes as the first call says, or SIZE_MAX if too many. */
+size_t edo__fifo_home_size(size_t item_size, size_t capacity);
+int edo__fifo_init(struct edo__fifo *fifo, struct edo__ring *home, size_t item_size,
+                   size_t capacity);
 void edo__fifo_destroy(struct edo__fifo *fifo, void (*destroy)(void *item));
 
 /* Pushing and popping neither allocate nor free, so that the caller knows when it does. */
@@ -40,12 +43,14 @@ bool edo__fifo_grow(struct edo__fifo *fifo);
 /* Gives up the oldest ring, which is empty. */
 void edo__fifo_shrink(struct edo__fifo *fifo);
 
-/* Most items have 8 or 4 bytes, which need no call to memcpy. With a size of 0 the pointers may be
- * NULL. */
+/* Most items have 8, 16 or 4 bytes, which need no call to memcpy. With a size of 0 the pointers may
+ * be NULL. */
 static inline void edo__copy_item(void *to, const void *from, size_t size) {
     assert(size == 0 || (to && from));
     if (size == sizeof(uint64_t))
         memcpy(to, from, sizeof(uint64_t));
+    else if (size == 2 * sizeof(uint64_t))
+        memcpy(to, from, 2 * sizeof(uint64_t));
     else if (size == sizeof(uint32_t))
         memcpy(to, from, sizeof(uint32_t));
     else if (size > 0)
