@@ -314,11 +314,25 @@ EDO__OUTLINED void yield_migratable(struct edo__worker *worker, edo_task *self) 
     switch_from_migratable(worker, self);
 }
 
+/* The mail is taken at the end of the turn, which has room for one more task at least. */
+EDO__OUTLINED void yield_urgent(struct edo__worker *worker, edo_task *self) {
+    worker->steps_left += worker->steps_left == 0;
+    if (edo__can_move(self))
+        edo__worker_send(worker, self);
+    else
+        edo__worker_post(worker, &worker->wakes, &edo__sched_state_of(self)->mailbox_node);
+    park(NULL, self);
+}
+
 /* A task that yields may compute for long between yields, so I/O and timers get their chance before
- * it runs again. It waits for all the unstarted tasks, whatever its priority. */
+ * it runs again. Unless it has a high priority, it waits for all the unstarted tasks. */
 static void yield(void *context, edo_task *self) {
     if (EDO__UNLIKELY(self->on_thread)) return;
     struct edo__worker *worker = edo__sched_state_of(self)->worker;
+    if (EDO__UNLIKELY(self->high_priority)) {
+        yield_urgent(worker, self);
+        return;
+    }
     if (EDO__UNLIKELY(edo__can_move(self))) {
         yield_migratable(worker, self);
         return;
