@@ -36,7 +36,7 @@ typedef struct {
      * one of that run's. */
     unsigned worker;
     /* Runs before the ordinary tasks that are ready on its worker, but interrupts none. After a
-     * yield, also a forced one, it lets some of them go first. */
+     * yield, also a forced one, it queues as an ordinary one. */
     bool high_priority;
     uint64_t reserved[2];
 } edo_spawn_options;

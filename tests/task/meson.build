@@ -4,8 +4,8 @@ endforeach
 programs += {
   'task/blocking': {'on': both, 'with': tasks + files('local.c')},
   'task/joinset': {'on': both, 'with': tasks},
-  'task/placement': {'on': ['sim'], 'with': tasks},
-  'task/sharing': {'on': ['sim'], 'with': tasks},
+  'task/placement': {'on': both, 'with': tasks},
+  'task/sharing': {'on': both, 'with': tasks},
   'task/run': {'on': both, 'with': files('overflow.c', 'trace.c')},
 }
 if not meson.is_cross_build()

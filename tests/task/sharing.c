@@ -1,7 +1,6 @@
 /* How tasks share a worker: priorities and time slices. */
 #include "tests/support/tasks.h"
 
-#include <sys/param.h>
 #include <unistd.h>
 
 static edo_task *start_here(edo_fn fn, void *arg, bool high_priority) {
@@ -13,7 +12,7 @@ static edo_task *start_here(edo_fn fn, void *arg, bool high_priority) {
 }
 
 static atomic_int steps; /* that the ordinary tasks have taken */
-static atomic_bool stop;
+static atomic_bool stop, has_yielded;
 
 BODY(take_step, steps++)
 BODY(tell_steps, steps)
@@ -54,24 +53,22 @@ TEST(a_woken_task_of_high_priority_runs_before_those_woken_earlier, .seeds = 10)
     for (size_t i = 0; i < CROWD; i++) CHECK_GE(finish(ordinary[i]), 0);
 }
 
-static int count_steps_in_yields(void *arg) {
-    int most = 0;
-    for (int i = 0; i < 10; i++) {
-        int before = steps;
-        CHECK_OK(edo_yield());
-        most = MAX(most, steps - before);
-    }
-    stop = true;
-    return most;
+static int yield_and_wait(void *token) {
+    while (steps < CROWD) CHECK_OK(edo_yield());
+    has_yielded = true;
+    return wait_and_tell_steps(token);
 }
 
-TEST(after_a_yield_it_waits_for_a_turn_and_not_for_the_whole_crowd, .seeds = 5) {
-    edo_task *ordinary[CROWD];
+TEST(a_yield_lets_the_ordinary_ones_run_and_a_later_wake_has_priority_again, .seeds = 5) {
+    NEW(edo_token, token, NULL);
+    edo_task *ordinary[CROWD], *urgent = start_here(yield_and_wait, token, true);
     for (size_t i = 0; i < CROWD; i++) ordinary[i] = start_here(step_until_stopped, NULL, false);
-    while (steps < CROWD) CHECK_OK(edo_yield());
-    int most = finish(start_here(count_steps_in_yields, NULL, true));
-    CHECK_GE(most, 1);
-    CHECK_LE(most, CROWD / 2);
+    while (!has_yielded) CHECK_OK(edo_yield());
+    settle(urgent);
+    int before = steps;
+    edo_token_cancel(token);
+    CHECK_EQ(finish(urgent), before);
+    stop = true;
     for (size_t i = 0; i < CROWD; i++) CHECK_OK(finish(ordinary[i]));
 }
 

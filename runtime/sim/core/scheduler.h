@@ -9,7 +9,6 @@
 #include "runtime/sim/core/deadlock.h"
 #include "runtime/sim/core/moves.h"
 #include "runtime/sim/core/preempt.h"
-#include "runtime/sim/core/priority.h"
 #include "runtime/task/domain.h"
 
 /* What a task that simulates a thread has besides. Both calls are made between steps. */
@@ -29,7 +28,7 @@ struct edo__sim_task {
     uint32_t placements;                       /* how often it could have moved */
     const struct edo__sim_worker *woken_from;  /* since its last step, or NULL */
     struct edo__move last_move;
-    struct edo__priority_place priority;
+    struct edo__list urgent_link; /* in a worker's `urgent` */
     /* Why its step has ended, if it was not preempted. */
     enum { EDO__WAITS, EDO__YIELDS, EDO__DEFERS } leaves_as;
     /* The call of libc's that it is in, during which it keeps its worker; or NULL. */

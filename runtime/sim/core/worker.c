@@ -6,11 +6,13 @@
 #include "runtime/sim/core/node.h"
 
 enum { READY_IN_A_CROWD = 4 }; /* for each worker */
+/* As in production, tasks of high priority that keep waking each other then let the others run. */
+enum { MAX_URGENT_STREAK = 256 };
 
 static void worker_init(struct edo__sim_worker *worker, edo_node *node) {
     worker->node = node;
     edo__list_init(&worker->queued);
-    edo__priority_init(&worker->priority);
+    edo__list_init(&worker->urgent);
 }
 
 void edo__workers_make(edo_node *node) {
@@ -143,13 +145,18 @@ static void refill(struct edo__sim_worker *worker) {
     }
 }
 
-static void join_line(struct edo__sim_task *sim_task, bool has_yielded) {
+static void make_urgent(struct edo__sim_task *sim_task, bool by_urgent_task) {
     struct edo__sim_workers *workers = &sim_task->node->workers;
     struct edo__sim_worker *worker = sim_task->worker;
+    assert(!edo__list_linked(&sim_task->urgent_link));
     if (worker == &workers->pool || worker->holder == sim_task) return;
     /* Another worker may still take it from there. */
     if (worker == &workers->any) worker = &workers->all[preferred_index(sim_task)];
-    edo__priority_join(&worker->priority, &sim_task->priority, has_yielded);
+    worker->urgent_streak = by_urgent_task ? worker->urgent_streak + 1 : 0;
+    if (worker->urgent_streak > MAX_URGENT_STREAK)
+        worker->urgent_streak = 0;
+    else
+        edo__list_push(&worker->urgent, &sim_task->urgent_link);
 }
 
 void edo__worker_note_ready(struct edo__sim_task *sim_task) {
@@ -159,17 +166,18 @@ void edo__worker_note_ready(struct edo__sim_task *sim_task) {
     if (task->migratable && edo__task_started(task) && waker && waker->node == sim_task->node &&
         waker->worker != &waker->node->workers.pool)
         sim_task->woken_from = waker->worker;
-    if (EDO__UNLIKELY(task->high_priority)) join_line(sim_task, false);
+    if (EDO__UNLIKELY(task->high_priority))
+        make_urgent(sim_task, waker && waker->domain_member.task->high_priority);
 }
 
 struct edo__sim_task *edo__worker_admit(struct edo__sim_task *chosen) {
     struct edo__sim_workers *workers = &chosen->node->workers;
     struct edo__sim_worker *worker = chosen->worker;
     if (worker == &workers->any) worker = free_worker_for(chosen);
-    struct edo__priority_place *before =
-        worker->holder ? NULL : edo__priority_before(&worker->priority, &chosen->priority);
-    struct edo__sim_task *sim_task =
-        before ? EDO__CONTAINER(before, struct edo__sim_task, priority) : chosen;
+    struct edo__sim_task *sim_task = chosen;
+    if (EDO__UNLIKELY(!edo__list_empty(&worker->urgent)) && !worker->holder &&
+        !edo__list_linked(&chosen->urgent_link))
+        sim_task = EDO__CONTAINER(worker->urgent.next, struct edo__sim_task, urgent_link);
     if (EDO__UNLIKELY(!sim_task->ready_index)) { /* it has waited for the worker */
         edo__list_remove(&sim_task->held);
         if (sim_task->is_queued) count_out_of_queue(sim_task);
@@ -182,7 +190,7 @@ struct edo__sim_task *edo__worker_admit(struct edo__sim_task *chosen) {
 }
 
 void edo__worker_release(struct edo__sim_task *sim_task) {
-    edo__priority_leave(&sim_task->priority);
+    if (edo__list_linked(&sim_task->urgent_link)) edo__list_remove(&sim_task->urgent_link);
     if (EDO__UNLIKELY(sim_task->is_queued)) count_out_of_queue(sim_task);
     if (sim_task->worker->holder != sim_task) return;
     assert(sim_task->node->workers.held > 0);
@@ -214,8 +222,9 @@ void edo__worker_leave(struct edo__sim_task *sim_task) {
         if (task->migratable && workers->count > 1 && sim_task->worker != &workers->pool &&
             sim_task->leaves_as != EDO__DEFERS)
             migrate(sim_task);
-        if (EDO__UNLIKELY(task->high_priority) && sim_task->ready_index)
-            join_line(sim_task, sim_task->leaves_as == EDO__YIELDS);
+        if (EDO__UNLIKELY(task->high_priority) && sim_task->ready_index &&
+            sim_task->leaves_as != EDO__YIELDS)
+            make_urgent(sim_task, false);
         refill(worker);
     }
     if (workers->held < workers->count) refill(&workers->any);

@@ -13,7 +13,8 @@ struct edo__sim_worker {
     size_t ready_count;      /* of its tasks that are in the ready set */
     struct edo__list queued; /* those that were taken out of the set, since it was held */
     struct edo__inbox inbox;
-    struct edo__priority_lines priority;
+    struct edo__list urgent; /* the ready tasks that go before its others, oldest first */
+    unsigned urgent_streak;  /* of those, how many in a row another of high priority has woken */
 
     /* For insight.c. */
     edo_instant taken_at, left_at;
@@ -70,7 +71,8 @@ void edo__worker_queue(struct edo__sim_task *sim_task);
 void edo__worker_note_ready(struct edo__sim_task *sim_task);
 
 /* Given the task that was chosen for the next step, returns the one that takes it, which is in the
- * ready set and has a worker. That is another if priority says so. */
+ * ready set and has a worker. The choice decides which worker takes a step, and that worker takes
+ * an urgent task first. So priority orders nothing between workers. */
 struct edo__sim_task *edo__worker_admit(struct edo__sim_task *chosen);
 
 /* Around each step. The first call is made when the task has left the ready set. */
