@@ -43,14 +43,13 @@ static int accept_clients(void *listener) {
 
 static int answer_then_idle(const edo_client *client) {
     char buffer[ECHO_SIZE];
-    size_t matched = 0;
-    do {
-        ssize_t size = edo_read(client->stream, buffer, sizeof buffer);
+    for (size_t matched = 0;;) {
+        ssize_t size = matched ? edo_read(client->stream, buffer, sizeof buffer)
+                               : edo_client_read(client, client->stream, buffer, sizeof buffer);
         if (size <= 0) return (int)size;
         int rc = answer(client->stream, buffer, (size_t)size, &matched);
         if (rc < 0) return rc;
-    } while (matched > 0);
-    return edo_client_idle(client, NULL, 0);
+    }
 }
 
 int http_server(void *arg) {

@@ -17,7 +17,7 @@ EDO__TO(yield_if_due)
 
 EDO__TO(select) EDO__TO(select_biased)
 
-EDO__TO(client_idle) EDO__TO(joinset_spawn_when) EDO__TO(spawn_when)
+EDO__TO(client_idle) EDO__TO(client_read) EDO__TO(joinset_spawn_when) EDO__TO(spawn_when)
 
 EDO__TO(broadcast_close) EDO__TO(broadcast_new) EDO__TO(broadcast_ref) EDO__TO(broadcast_send)
 EDO__TO(broadcast_subscribe) EDO__TO(broadcast_unref) EDO__TO(chan_close) EDO__TO(chan_closed)

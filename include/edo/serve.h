@@ -21,8 +21,8 @@ typedef struct {
 } edo_client;
 
 /* Serves one client, in a task of its own on any worker. When it returns, that connection ends,
- * unless it returns what edo_client_idle gave. An error is logged, unless it is -ECANCELED,
- * -ECONNRESET or -EPIPE. */
+ * unless it returns the EDO_AGAIN of edo_client_idle or edo_client_read. An error is logged, unless
+ * it is -ECANCELED, -ECONNRESET or -EPIPE. */
 typedef int (*edo_handler)(const edo_client *client);
 
 typedef struct {
@@ -65,6 +65,13 @@ EDO_API int edo_serve(edo_listener *listener, edo_handler handler, void *arg,
  * that client's task. */
 EDO_API EDO_MUST_USE int edo_client_idle(const edo_client *client, const edo_case *cases,
                                          size_t count);
+
+/* Waits. Reads the beginning of the next request as edo_read does, from client->stream or a layer
+ * on it. Or it gives what edo_client_idle gives for that stream, which the handler returns as it
+ * would an error. It does so at once, unless the client's last two requests were under 100 ms
+ * apart: then it waits that long first, and a busy client costs no more than with edo_read. */
+EDO_API ssize_t edo_client_read(const edo_client *client, edo_stream *stream, void *buffer,
+                                size_t size);
 
 /* Sets client->state, for what a handler needs from one call to the next. However the connection
  * ends, its task then calls release(state) unless release is NULL, before the stream is closed. A

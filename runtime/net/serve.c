@@ -15,6 +15,8 @@
 #define DEFAULT_GRACE EDO_SEC(5)
 #define FIRST_PAUSE EDO_MS(1)
 #define LONGEST_PAUSE EDO_MS(256)
+/* A client whose requests are closer together than this is busy. */
+#define BUSY_GAP EDO_MS(100)
 #define LOG_INTERVAL EDO_SEC(60)
 
 /* When each error may next be logged, so that a frequent one hides no other. Slot 0 is for results
@@ -39,6 +41,10 @@ struct connection {
     void (*release)(void *state);
     struct edo__dormant_select *idle; /* from the first edo_client_idle() on */
     bool is_idle;                     /* from each until that select has ended */
+    /* For edo_client_read(). */
+    bool was_woken; /* and has not read since */
+    bool has_read, is_busy;
+    edo_instant asked_at; /* when it began to wait for the present request */
 };
 
 /* Relaxed: the instant publishes nothing. */
@@ -80,6 +86,7 @@ static int converse(struct connection *connection) {
             connection->client.winner = winner;
             connection->client.result = idle->cases[winner].result;
             connection->is_idle = false;
+            connection->was_woken = true;
         }
         int rc = connection->server->handler(&connection->client);
         if (rc != EDO_AGAIN || !connection->is_idle) return rc;
@@ -114,27 +121,60 @@ static struct connection *own_connection(const edo_client *client) {
                : NULL;
 }
 
-int edo_client_idle(const edo_client *client, const edo_case *cases, size_t count) {
-    struct connection *connection = own_connection(client);
-    if (!connection) return -EINVAL;
+static int idle_since(struct connection *connection, const edo_case *cases, size_t count,
+                      edo_instant since) {
     const struct server *server = connection->server;
     if (!connection->idle) connection->idle = edo__alloc_zeroed(sizeof *connection->idle);
     struct edo__dormant_select *idle = connection->idle;
     if (!idle) return -ENOMEM;
     idle->biased = true;
     idle->code = (const void *)server->handler;
-    edo_case readable = edo_on_readable(client->stream);
-    if (!cases && count == 0) {
-        cases = &readable;
-        count = 1;
-    }
     int rc = edo__dormant_select_set(idle, cases, count, (size_t)count_ending_cases(server));
     if (rc < 0) return rc;
     idle->cases[count] = edo_on_cancelled(server->stopping);
     if (server->options.idle_timeout)
-        idle->cases[count + 1] = edo_on_instant(edo_after(server->options.idle_timeout));
+        idle->cases[count + 1] =
+            edo_on_instant(edo__add_saturating(since, server->options.idle_timeout));
     connection->is_idle = true;
     return EDO_AGAIN;
+}
+
+int edo_client_idle(const edo_client *client, const edo_case *cases, size_t count) {
+    struct connection *connection = own_connection(client);
+    if (!connection) return -EINVAL;
+    edo_instant now = connection->server->options.idle_timeout ? edo_now() : 0;
+    if (cases || count > 0) return idle_since(connection, cases, count, now);
+    return idle_since(connection, (edo_case[]){edo_on_readable(client->stream)}, 1, now);
+}
+
+/* Gives -EAGAIN if nothing has come by then. */
+static ssize_t read_until(edo_stream *stream, void *buffer, size_t size, edo_instant until) {
+    bool is_own_deadline = until < edo_deadline();
+    EDO_DEADLINE(until);
+    ssize_t result = edo_read(stream, buffer, size);
+    return result == -ETIME && is_own_deadline ? -EAGAIN : result;
+}
+
+/* Idling costs a poll before the read, and a read that times out costs its worker a wake-up. So the
+ * gap before a client's last request decides which it gets. */
+ssize_t edo_client_read(const edo_client *client, edo_stream *stream, void *buffer, size_t size) {
+    struct connection *connection = own_connection(client);
+    if (!connection || !stream || !buffer) return -EINVAL;
+    edo_duration timeout = connection->server->options.idle_timeout;
+    edo_duration gap = timeout ? EDO__MIN(timeout, BUSY_GAP) : BUSY_GAP;
+    edo_instant now = edo_now();
+    bool reads = connection->was_woken;
+    connection->was_woken = false;
+    if (reads) {
+        connection->is_busy = connection->has_read && now - connection->asked_at < gap;
+    } else {
+        connection->asked_at = now;
+        reads = connection->is_busy && !edo_token_cancelled(client->stopping);
+    }
+    ssize_t result = reads ? read_until(stream, buffer, size, now + gap) : -EAGAIN;
+    connection->has_read |= result > 0;
+    if (result != -EAGAIN) return result;
+    return idle_since(connection, (edo_case[]){edo_on_readable(stream)}, 1, now);
 }
 
 int edo_client_keep(const edo_client *client, void *state, void (*release)(void *state)) {

@@ -54,12 +54,42 @@ static int echo(const edo_client *client) {
     return rc < 0 ? rc : edo_client_idle(client, NULL, 0);
 }
 
+static int echo_in_a_loop(const edo_client *client) {
+    ((struct service *)client->arg)->calls++;
+    for (char bytes[16];;) {
+        ssize_t size = edo_client_read(client, client->stream, bytes, sizeof bytes);
+        if (size <= 0) return (int)size;
+        CHECK_OK(edo_write_all(client->stream, bytes, (size_t)size, NULL));
+    }
+}
+
+static void ping(edo_stream *stream) {
+    say(stream, "x");
+    expect(stream, "x");
+}
+
+TEST(a_busy_client_keeps_its_handler_running_and_is_closed_between_requests) {
+    enum { REQUESTS = 50 };
+    SERVICE(service, .handler = echo_in_a_loop, .options.grace = EDO_SEC(1000));
+    EDO_AUTO(edo_stream) client = dial(service.listener);
+    edo_instant start = edo_now();
+    for (int i = 0; i < REQUESTS; i++) ping(client);
+    /* Each gap of 100 ms allows two more. */
+    CHECK_LE(service.calls, 3 + 2 * ((edo_now() - start) / EDO_MS(100)));
+    edo_listener_close(service.listener);
+    EDO_TIMEOUT(EDO_SEC(20));
+    while (edo_write(client, "x", 1) == 1 && edo_read(client, (char[1]){0}, 1) == 1) {
+        if (!SIMULATED) CHECK_OK(edo_sleep(EDO_MS(5)));
+    }
+    CHECK_OK(finish(EDO_STEAL(service.task)));
+}
+
 TEST(idle_clients_hold_no_stack_on_tcp_or_unix_sockets, .seeds = 5) {
     edo_listener *local = NULL;
     char name[32];
     snprintf(name, sizeof name, "@edo-idle-%d", getpid());
     CHECK_OK(edo_unix_listen(&local, name, NULL));
-    SERVICE(tcp, .handler = echo);
+    SERVICE(tcp, .handler = echo_in_a_loop);
     SERVICE_ON(local, unix_service, .handler = echo);
     edo_stream *clients[48];
     for (size_t i = 0; i < COUNT(clients); i++) {
@@ -191,16 +221,45 @@ TEST(an_idle_client_counts_for_the_limit_until_its_idle_timeout) {
 
 #ifdef SIM
 TEST(each_request_begins_the_idle_timeout_anew) {
-    SERVICE(service, .handler = echo, .options.idle_timeout = EDO_SEC(10));
-    EDO_AUTO(edo_stream) client = dial(service.listener);
-    for (int i = 0; i < 5; i++) {
-        CHECK_OK(edo_sleep(EDO_SEC(9)));
-        say(client, "x");
-        expect(client, "x");
+    for (int loops = 0; loops < 2; loops++) {
+        SERVICE(service, .handler = loops ? echo_in_a_loop : echo,
+                .options.idle_timeout = EDO_SEC(10));
+        EDO_AUTO(edo_stream) client = dial(service.listener);
+        for (int i = 0; i < 8; i++) {
+            if (i < 5) CHECK_OK(edo_sleep(EDO_SEC(9)));
+            ping(client);
+        }
+        edo_instant last = edo_now();
+        expect_end(client);
+        CHECK_LE(llabs(edo_now() - last - EDO_SEC(10)), EDO_MS(50));
     }
-    edo_instant last = edo_now();
-    expect_end(client);
-    CHECK_LE(llabs(edo_now() - last - EDO_SEC(10)), EDO_MS(500));
+}
+
+TEST(a_client_that_is_new_or_slow_is_idle_right_after_its_request) {
+    SERVICE(service, .handler = echo_in_a_loop);
+    EDO_AUTO(edo_stream) client = dial(service.listener);
+    for (int round = 0; round < 3; round++) {
+        int calls = service.calls;
+        ping(client);
+        ping(client);
+        CHECK_EQ(service.calls, round == 0 ? 3 : calls + 2);
+        CHECK_OK(edo_sleep(EDO_SEC(1)));
+    }
+}
+
+static int read_under_a_deadline(const edo_client *client) {
+    EDO_TIMEOUT(EDO_MS(50));
+    int rc = echo_in_a_loop(client);
+    if (rc == -ETIME) say(client->stream, "late");
+    return rc;
+}
+
+TEST(a_handlers_own_deadline_is_not_taken_for_idleness) {
+    SERVICE(service, .handler = read_under_a_deadline);
+    EDO_AUTO(edo_stream) client = dial(service.listener);
+    ping(client);
+    ping(client);
+    expect(client, "late");
 }
 
 static int host(void *arg) {
@@ -239,6 +298,7 @@ TEST(an_idle_client_costs_its_node_under_a_kibibyte_also_after_a_crash, .seeds =
 
 static int idle_for_another(void *client) {
     CHECK_EQ(edo_client_keep(client, NULL, NULL), -EINVAL);
+    CHECK_EQ(edo_client_read(client, ((edo_client *)client)->stream, (char[1]){0}, 1), -EINVAL);
     return edo_client_idle(client, NULL, 0);
 }
 
@@ -247,6 +307,8 @@ static int misuse(const edo_client *client) {
     if (((struct service *)client->arg)->calls++ > 0) return EDO_AGAIN;
     edo_case bad = edo_on_readable(NULL);
     edo_client copy = *client;
+    CHECK_EQ(edo_client_read(client, NULL, &bad, 1), -EINVAL);
+    CHECK_EQ(edo_client_read(client, client->stream, NULL, 1), -EINVAL);
     CHECK_EQ(edo_client_idle(NULL, NULL, 0), -EINVAL);
     CHECK_EQ(edo_client_idle(client, NULL, 1), -EINVAL);
     CHECK_EQ(edo_client_idle(client, &bad, 0), -EINVAL);

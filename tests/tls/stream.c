@@ -529,7 +529,7 @@ static int echo_bytewise(const edo_client *client) {
         CHECK_OK(edo_client_keep(client, stream, release_stream));
     } else {
         char byte = 0;
-        CHECK_EQ(edo_try_read(stream, &byte, 1), 1);
+        CHECK_EQ(edo_client_read(client, stream, &byte, 1), 1);
         CHECK_OK(edo_write_all(stream, &byte, 1, NULL));
     }
     edo_case input = edo_on_readable(stream);

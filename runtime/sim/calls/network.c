@@ -117,6 +117,9 @@ WRAPPER(int, serve,
 /* clang-format off */
 QUIET(int, client_idle, (const edo_client *client, const edo_case *cases, size_t count),
       (client, cases, count), READS_CASES(cases, count))
+CALL(ssize_t, client_read,
+     (const edo_client *client, edo_stream *stream, void *buffer, size_t size),
+     (client, stream, buffer, size), USES(stream), FILLS(buffer, size))
 
 CALL(int, resolve, (edo_address *out, size_t capacity, const char *text), (out, capacity, text),
      ON_MEMORY(stores_addresses, out, 0), TEXT(text))
