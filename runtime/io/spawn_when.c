@@ -1,5 +1,6 @@
 /* Tasks whose function is called each time that a select ends. */
 #include "runtime/io/dormant_select.h"
+#include "runtime/task/local.h"
 #include "runtime/util/alloc.h"
 
 struct body {
@@ -23,6 +24,7 @@ static int run_when(void *arg) {
         result = body->fn(body->arg, body->select.cases, winner);
         if (result == EDO_AGAIN && winner < 0) result = winner;
     }
+    if (edo__self()->locals) edo__locals_destroy(edo__self()); /* they may point into arg_copy */
     body_free(body);
     return result;
 }

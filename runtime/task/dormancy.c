@@ -1,7 +1,7 @@
 /* Takes a dormant task's stack, and later starts the task again. */
 #include "runtime/task/dormancy.h"
 
-#include "runtime/task/operation.h"
+#include <string.h>
 
 static struct edo__dormancy *dormancy_of(const edo_task *task) {
     assert(edo__is_dormant(task));
@@ -19,7 +19,13 @@ void edo__dormancy_post(struct edo__dormancy *dormancy, uint8_t news) {
         return;
     }
     edo__list_push(&inbox->news, &dormancy->link);
-    edo__unlock_and_wake(&inbox->lock, &inbox->waiters, 0);
+    EDO__WOKEN(woken);
+    struct edo__waiter *waiter = edo__claim_next(&inbox->waiters, 0, &woken);
+    edo__unlock(&inbox->lock);
+    if (!waiter) return;
+    edo__list_remove(&waiter->link);
+    assert(!edo__is_dormant(waiter->task));
+    EDO__CALL(waiter->task->runtime->providers.task, wake, waiter->task);
 }
 
 void edo__wake_dormant(edo_task *task) {

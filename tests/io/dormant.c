@@ -3,6 +3,7 @@
 #include "tests/support/tasks.h"
 
 #include "runtime/task/task.h"
+#include "runtime/util/peek.h"
 
 #include <stdio.h>
 
@@ -20,6 +21,9 @@ static edo_task *start_when(edo_case only, edo_when_fn fn, void *arg) {
 static edo_task *dormant(edo_task *task) {
     settle(task);
     CHECK(edo__is_dormant(task));
+    /* It counts as waiting before it has linked its waiters, and gives its stack back after. */
+    EDO_TIMEOUT(EDO_SEC(20));
+    while (edo__peek_pointer((void *)&task->fiber.stack)) CHECK_OK(edo_sleep(EDO_US(20)));
     return task;
 }
 
