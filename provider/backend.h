@@ -122,8 +122,9 @@ struct edo__backend {
  *
  * In edo_runtime and its shards (runtime/task/runtime.h):
  *   state            a pointer of the backend's own
- *   print_level, trace_level, shards[].thread
+ *   print_level, trace_level
  *                    before the root starts
+ *   shards[].thread  before a task runs on that worker
  *   descriptors_gone when a simulated run is torn down, and in the child of a fork
  *   ended            in the child of a fork
  *   migratable       by the simulator, to that of the node that a spawn would go to

@@ -46,13 +46,34 @@ void edo__stacks_init(struct edo__stacks *stacks, size_t usual_size, size_t earl
     };
 }
 
+/* A run's first chunk, emptied, for the next run. Its guards and page tables are the dear part. The
+ * simulator has none, since a seed's addresses may not depend on earlier runs. */
+static _Atomic(struct edo__stack_chunk *) spare_chunk;
+
+static void unmap_chunk(struct edo__stack_chunk *chunk) {
+    if (chunk) munmap(chunk->base, chunk->slots * chunk->slot_size);
+    edo__free(chunk);
+}
+
+static bool keep_as_spare(struct edo__stack_chunk *chunk) {
+    if (!chunk->has_regions ||
+        madvise(chunk->base, chunk->slots * chunk->slot_size, MADV_DONTNEED) < 0)
+        return false;
+    for (size_t i = 0; i < chunk->slots; i++)
+        chunk->states[i] = EDO__MIN(chunk->states[i], EDO__SLOT_CLEAN);
+    chunk->newer = NULL;
+    chunk->usable = chunk->taken = chunk->dirty = chunk->dropped = 0;
+    unmap_chunk(atomic_exchange(&spare_chunk, chunk));
+    return true;
+}
+
 void edo__stacks_destroy(struct edo__stacks *stacks) {
     for (unsigned size_class = 0; size_class < EDO__STACK_CLASSES; size_class++) {
         struct edo__stack_chunk *chunk = stacks->classes[size_class].chunks;
         while (chunk) {
             struct edo__stack_chunk *older = chunk->older;
-            munmap(chunk->base, chunk->slots * chunk->slot_size);
-            edo__free(chunk);
+            bool is_first = !older && size_class == stacks->default_class && !stacks->early_guard;
+            if (!is_first || !keep_as_spare(chunk)) unmap_chunk(chunk);
             chunk = older;
         }
     }
@@ -104,7 +125,7 @@ static bool map_chunk(struct edo__stack_chunk *chunk) {
 }
 
 /* Doubles the pool. */
-static struct edo__stack_chunk *add_chunk(struct edo__stacks *stacks, uint8_t size_class) {
+static struct edo__stack_chunk *new_chunk(struct edo__stacks *stacks, uint8_t size_class) {
     struct edo__stack_class *pool = &stacks->classes[size_class];
     bool early = pool->total < EDO__EARLY_STACKS;
     size_t stack_size = edo__stack_size(stacks->page_size, size_class);
@@ -139,6 +160,24 @@ static struct edo__stack_chunk *add_chunk(struct edo__stacks *stacks, uint8_t si
     }
     memset(chunk->states, EDO__SLOT_BARE, chunk->slots);
     chunk->states[0] = EDO__SLOT_CLEAN; /* guard_regions_work() has guarded it */
+    return chunk;
+}
+
+static struct edo__stack_chunk *take_spare(const struct edo__stacks *stacks, uint8_t size_class) {
+    if (stacks->classes[size_class].chunks || stacks->early_guard) return NULL;
+    struct edo__stack_chunk *chunk = atomic_exchange(&spare_chunk, NULL);
+    if (!chunk ||
+        chunk->slot_size - chunk->guard_size == edo__stack_size(stacks->page_size, size_class))
+        return chunk;
+    unmap_chunk(chunk);
+    return NULL;
+}
+
+static struct edo__stack_chunk *add_chunk(struct edo__stacks *stacks, uint8_t size_class) {
+    struct edo__stack_class *pool = &stacks->classes[size_class];
+    struct edo__stack_chunk *chunk = take_spare(stacks, size_class);
+    if (!chunk) chunk = new_chunk(stacks, size_class);
+    if (!chunk) return NULL;
     *(chunk->older ? &chunk->older->newer : &pool->in_use) = chunk;
     /* Release: publishes the chunk. Pairs with the acquire in edo__stack_guarded_at(). */
     atomic_store_explicit(&pool->chunks, chunk, memory_order_release);

@@ -11,6 +11,7 @@ struct edo__driver {
     const struct edo__driver_ops *ops;
     int wake_fd;
     struct edo__epoll *epoll; /* io_uring has one too; uring.c says for what */
+    int refusal;              /* why a ring that was put off could not be opened */
     bool has_ring;            /* the rest is for io_uring only */
     bool epoll_watched;       /* the ring is polling the epoll set */
     struct io_uring ring;
@@ -18,15 +19,14 @@ struct edo__driver {
     struct edo__list cancelled; /* cancelled requests still in the ring, by job.link */
 };
 
-/* All calls come from the thread that opened the driver, but for the cancel of a request that is
- * not in the ring. Only poll completes anything. */
+/* All calls come from the worker's thread, but for an open that makes no ring. Only poll completes
+ * anything. */
 struct edo__driver_ops {
     /* A write to wake_fd, an eventfd, then ends the driver's present or next wait. */
     int (*open)(struct edo__driver *driver);
     void (*close)(struct edo__driver *driver); /* leaves the epoll set to edo__epoll_free() */
     /* Gives the result, or EDO_PENDING. The kernel may hear of it only at the next poll. */
     ssize_t (*submit)(struct edo__driver *driver, struct edo__request *request);
-    void (*cancel)(struct edo__driver *driver, struct edo__request *request);
     /* Submits, and sleeps until there is a completion, for at most timeout (may be EDO_FOREVER).
      * It may return early. */
     void (*wait)(struct edo__driver *driver, edo_duration timeout);
@@ -36,6 +36,14 @@ struct edo__driver_ops {
 
 extern const struct edo__driver_ops edo__uring_ops, edo__epoll_ops;
 
+/* This one is epoll until a request needs a ring, and from then on io_uring if it gets one. */
+extern const struct edo__driver_ops edo__uring_later_ops;
+void edo__uring_open_now(struct edo__driver *driver);
+
+/* The second is for any thread, and a request that is not in the ring. */
+void edo__uring_cancel(struct edo__driver *driver, struct edo__request *request);
+void edo__epoll_cancel(struct edo__driver *driver, struct edo__request *request);
+
 static inline void edo__driver_wait(struct edo__driver *driver, edo_duration timeout) {
     driver->ops->wait(driver, timeout);
 }
@@ -44,11 +52,21 @@ static inline void edo__driver_poll(struct edo__driver *driver) {
     driver->ops->poll(driver);
 }
 
+/* The entries of edo__epoll_ops, on which the others build. */
+int edo__epoll_open(struct edo__driver *driver);
+void edo__epoll_close(struct edo__driver *driver);
+ssize_t edo__epoll_submit(struct edo__driver *driver, struct edo__request *request);
+void edo__epoll_wait(struct edo__driver *driver, edo_duration timeout);
+void edo__epoll_poll(struct edo__driver *driver);
+
 /* Peers may use the set until they have stopped too. It may be NULL. */
 void edo__epoll_free(struct edo__epoll *epoll);
 
 /* By another worker: completes the requests in the driver's epoll set that are ready. */
 void edo__epoll_poll_for_peer(struct edo__driver *driver);
+
+/* For a driver whose ring has taken over wake_fd. */
+void edo__epoll_forget_wake_fd(struct edo__driver *driver);
 
 bool edo__epoll_has_work(struct edo__epoll *epoll);
 /* The epoll set's descriptor while a request waits in it, and else -1. */

@@ -201,7 +201,7 @@ static ssize_t attempt_or_wait(struct edo__epoll *epoll, struct edo__request *re
     return EDO_PENDING;
 }
 
-static ssize_t epoll_submit(struct edo__driver *driver, struct edo__request *request) {
+ssize_t edo__epoll_submit(struct edo__driver *driver, struct edo__request *request) {
     assert(!request->in_ring);
     assert(!request->cancelled);
     if (request->kind >= EDO__FIRST_FILE_KIND) return edo__file_call_start(request);
@@ -211,7 +211,7 @@ static ssize_t epoll_submit(struct edo__driver *driver, struct edo__request *req
     return result;
 }
 
-static void epoll_cancel(struct edo__driver *driver, struct edo__request *request) {
+void edo__epoll_cancel(struct edo__driver *driver, struct edo__request *request) {
     assert(request->kind < EDO__FIRST_FILE_KIND);
     pthread_mutex_lock(&driver->epoll->lock);
     bool was_waiting = request->in_epoll;
@@ -249,7 +249,7 @@ int edo__epoll_descriptor_to_watch(struct edo__epoll *epoll) {
 /* epoll_wait counts in milliseconds, and epoll_pwait2 needs Linux 5.11. ppoll is used only for
  * timeouts under a millisecond: after a SIGSTOP it would sleep out the rest of its time, however
  * long the stop was, whereas epoll_wait gives EINTR. */
-static void epoll_sleep(struct edo__driver *driver, edo_duration timeout) {
+void edo__epoll_wait(struct edo__driver *driver, edo_duration timeout) {
     struct edo__epoll *epoll = driver->epoll;
     if (epoll->event_count > 0) return;
     struct timespec span = edo__timespec_of(timeout);
@@ -260,7 +260,7 @@ static void epoll_sleep(struct edo__driver *driver, edo_duration timeout) {
         fetch_events(epoll, 0);
 }
 
-static void epoll_poll(struct edo__driver *driver) {
+void edo__epoll_poll(struct edo__driver *driver) {
     struct edo__epoll *epoll = driver->epoll;
     size_t left = EDO__HINT(&epoll->waiting);
     if (epoll->event_count == 0 && left > 0) fetch_events(epoll, 0);
@@ -285,7 +285,11 @@ void edo__epoll_poll_for_peer(struct edo__driver *driver) {
     if (woken) eventfd_write(driver->wake_fd, 1); /* that edge was meant for the owner */
 }
 
-static void epoll_close(struct edo__driver *driver) {}
+void edo__epoll_forget_wake_fd(struct edo__driver *driver) {
+    epoll_ctl(driver->epoll->descriptor, EPOLL_CTL_DEL, driver->wake_fd, NULL);
+}
+
+void edo__epoll_close(struct edo__driver *driver) {}
 
 void edo__epoll_free(struct edo__epoll *epoll) {
     if (!epoll) return;
@@ -297,7 +301,7 @@ void edo__epoll_free(struct edo__epoll *epoll) {
     edo__free(epoll);
 }
 
-static int epoll_open(struct edo__driver *driver) {
+int edo__epoll_open(struct edo__driver *driver) {
     struct edo__epoll *epoll = driver->epoll = edo__alloc_zeroed(sizeof *epoll);
     if (!epoll) return -ENOMEM;
     pthread_mutex_init(&epoll->lock, NULL);
@@ -310,10 +314,9 @@ static int epoll_open(struct edo__driver *driver) {
 }
 
 const struct edo__driver_ops edo__epoll_ops = {
-    .open = epoll_open,
-    .close = epoll_close,
-    .submit = epoll_submit,
-    .cancel = epoll_cancel,
-    .wait = epoll_sleep,
-    .poll = epoll_poll,
+    .open = edo__epoll_open,
+    .close = edo__epoll_close,
+    .submit = edo__epoll_submit,
+    .wait = edo__epoll_wait,
+    .poll = edo__epoll_poll,
 };

@@ -144,8 +144,10 @@ static void net_cancel(void *context, edo_op *op) {
     struct edo__driver *driver = &request->worker->driver;
     if (request->kind == EDO__LOOKUP)
         edo__lookup_cancel(request);
+    else if (request->in_ring)
+        edo__uring_cancel(driver, request);
     else
-        driver->ops->cancel(driver, request);
+        edo__epoll_cancel(driver, request);
 }
 
 /* ---- The program's descriptors. Each is its own socket. ---- */

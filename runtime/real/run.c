@@ -2,7 +2,6 @@
 #include "runtime/real/providers.h"
 #include "runtime/real/ready.h"
 #include "runtime/real/signals.h"
-#include "runtime/task/overflow.h"
 #include "runtime/task/thread.h"
 #include "runtime/task/trace.h"
 #include "runtime/util/alloc.h"
@@ -29,8 +28,21 @@ static void ended(edo_runtime *runtime) {
     edo__scheduler_stop(runtime->state);
 }
 
+/* A ring costs more than all the rest of a short run. So once a run of the process has got its
+ * rings, the workers of later ones open theirs when they first need them. */
+static atomic_bool rings_work;
+
+static const struct edo__driver_ops *driver_ops_for(const struct edo__driver_choice *choice) {
+    if (choice->info.driver == EDO_DRIVER_EPOLL) return &edo__epoll_ops;
+    return !choice->forced && atomic_load(&rings_work) ? &edo__uring_later_ops : &edo__uring_ops;
+}
+
 static void describe_driver(const edo_runtime *runtime, edo_driver_info *info) {
-    *info = ((const struct edo__scheduler *)runtime->state)->choice.info;
+    struct edo__driver_choice choice = ((const struct edo__scheduler *)runtime->state)->choice;
+    struct edo__driver *driver = edo__this_worker ? &edo__this_worker->driver : NULL;
+    if (driver && driver->ops == &edo__uring_later_ops) edo__uring_open_now(driver);
+    if (driver && driver->refusal) edo__driver_fall_back(&choice, driver->refusal);
+    *info = choice.info;
 }
 
 static const edo_random_provider real_random = {
@@ -66,6 +78,7 @@ static void worker_destroy(struct edo__worker *worker) {
     edo__queue_destroy(&worker->unstarted);
     edo__queue_destroy(&worker->movable);
     edo__free(worker->marker);
+    edo__overflow_destroy(&worker->overflow_watch);
 }
 
 static void scheduler_free(struct edo__scheduler *scheduler) {
@@ -77,6 +90,14 @@ static void scheduler_free(struct edo__scheduler *scheduler) {
     assert(scheduler->watchers == 0);
     for (unsigned i = 0; i < scheduler->worker_count; i++) worker_destroy(&scheduler->workers[i]);
     edo__free(scheduler);
+}
+
+static int open_driver(struct edo__worker *worker) {
+    const struct edo__driver_ops *ops = worker->scheduler->driver_ops;
+    worker->driver.wake_fd = worker->wake_fd;
+    int rc = ops->open(&worker->driver);
+    if (rc == 0) worker->driver.ops = ops;
+    return rc;
 }
 
 static int worker_init(struct edo__worker *worker, struct edo__scheduler *scheduler) {
@@ -94,7 +115,10 @@ static int worker_init(struct edo__worker *worker, struct edo__scheduler *schedu
     if (worker->wake_fd < 0) return worker->wake_fd;
     worker->marker = edo__alloc_zeroed(sizeof *worker->marker);
     int rc = worker->marker ? edo__queue_init(&worker->unstarted, worker->has_peers) : -ENOMEM;
-    return rc < 0 ? rc : edo__queue_init(&worker->movable, worker->has_peers);
+    if (rc == 0) rc = edo__queue_init(&worker->movable, worker->has_peers);
+    worker->overflow_watch.recycles = true;
+    if (rc == 0) rc = edo__overflow_init(&worker->overflow_watch);
+    return rc < 0 || scheduler->driver_ops == &edo__uring_ops ? rc : open_driver(worker);
 }
 
 static struct edo__pool *job_pool_new(const edo_options *options) {
@@ -112,6 +136,7 @@ static int scheduler_new(edo_runtime *runtime, const edo_options *options,
     if (!scheduler) return -ENOMEM;
     scheduler->runtime = runtime;
     scheduler->choice = *choice;
+    scheduler->driver_ops = driver_ops_for(choice);
     scheduler->may_spin = EDO__MAX(runtime->shard_count, 2) <= edo__allowed_cpus();
     scheduler->entrance = runtime->shard_count - 1; /* away from the root */
     scheduler->workers = (struct edo__worker *)(void *)(scheduler + 1);
@@ -132,88 +157,94 @@ static int scheduler_new(edo_runtime *runtime, const edo_options *options,
 /* ---- A worker's thread ---- */
 
 /* Makes the calling thread the worker. A ring belongs to the thread that creates it. */
-static int worker_attach(struct edo__worker *worker, struct edo__overflow_watch *watch) {
-    struct edo__driver *driver = &worker->driver;
-    bool epoll = worker->scheduler->choice.info.driver == EDO_DRIVER_EPOLL;
-    driver->ops = epoll ? &edo__epoll_ops : &edo__uring_ops;
-    driver->wake_fd = worker->wake_fd;
-    int rc = driver->ops->open(driver);
-    if (rc < 0) {
-        worker->scheduler->driver_refused = true;
+static int worker_attach(struct edo__worker *worker) {
+    struct edo__scheduler *scheduler = worker->scheduler;
+    int rc = worker->driver.ops ? 0 : open_driver(worker);
+    if (rc < 0) return rc;
+    if (scheduler->runtime->pin_workers && (rc = edo__pin_thread(worker->index)) < 0) {
+        worker->driver.ops->close(&worker->driver);
         return rc;
     }
-    if (worker->scheduler->runtime->pin_workers)
-        rc = edo__pin_thread((unsigned)(worker - worker->scheduler->workers));
-    if (rc >= 0) rc = edo__overflow_watch(watch);
-    if (rc < 0) {
-        edo__unpin_thread();
-        driver->ops->close(driver);
-        return rc;
-    }
+    edo__overflow_watch(&worker->overflow_watch);
     edo__fiber_adopt_thread(&worker->loop_fiber, &worker->loop_stack);
     edo__this_worker = worker;
-    edo__shard = &worker->scheduler->runtime->shards[worker->index];
-    edo__shard->thread = (struct edo__task_thread){.id = gettid(), .current = &edo__current};
+    edo__shard = &scheduler->runtime->shards[worker->index];
+    edo__shard->thread.id = gettid();
+    edo__shard->thread.current = &edo__current;
     return 0;
 }
 
-static void worker_detach(struct edo__worker *worker, struct edo__overflow_watch *watch) {
+/* Otherwise the root need not wait until every worker's thread has started. */
+static bool needs_all_attached(const struct edo__scheduler *scheduler) {
+    const edo_runtime *runtime = scheduler->runtime;
+    return scheduler->driver_ops == &edo__uring_ops || runtime->pin_workers ||
+           runtime->insight.stall_warning;
+}
+
+static void worker_detach(struct edo__worker *worker) {
     assert(worker == edo__this_worker);
     edo__shard = NULL;
     edo__this_worker = NULL;
-    edo__overflow_unwatch(watch);
+    edo__overflow_unwatch(&worker->overflow_watch);
     edo__unpin_thread();
+    if (worker->driver.refusal) atomic_store(&rings_work, false);
     worker->driver.ops->close(&worker->driver);
 }
 
-struct startup {
-    struct edo__worker *worker;
-    sem_t done;
-    int rc;
-};
-
 static void *worker_main(void *arg) {
-    struct startup *startup = arg;
-    struct edo__worker *worker = startup->worker;
-    struct edo__overflow_watch watch;
+    struct edo__worker *worker = arg;
     pthread_setname_np(pthread_self(), "edo-worker");
-    int rc = startup->rc = worker_attach(worker, &watch);
-    sem_post(&startup->done);
+    int rc = worker_attach(worker);
+    assert(rc == 0 || needs_all_attached(worker->scheduler));
+    if (rc < 0) worker->start_error = rc;
+    sem_post(&worker->scheduler->attached);
     if (rc < 0) return NULL;
     edo__worker_run(worker);
-    worker_detach(worker, &watch);
+    worker_detach(worker);
     return NULL;
 }
 
-static int start_thread(struct edo__worker *worker) {
-    struct startup startup = {.worker = worker};
-    sem_init(&startup.done, 0, 0);
-    int rc = -edo__create_thread(&worker->thread, NULL, worker_main, &startup);
-    if (rc == 0) {
-        (void)TEMP_FAILURE_RETRY(sem_wait(&startup.done));
-        rc = startup.rc;
-        if (rc < 0) pthread_join(worker->thread, NULL);
+/* Returns how many workers then have a thread. They all set themselves up at once. */
+static unsigned start_threads(struct edo__scheduler *scheduler) {
+    unsigned count = 1;
+    for (; count < scheduler->worker_count; count++) {
+        struct edo__worker *worker = &scheduler->workers[count];
+        int error = edo__create_thread(&worker->thread, NULL, worker_main, worker);
+        if (error == 0) continue;
+        worker->start_error = -error;
+        break;
     }
-    sem_destroy(&startup.done);
-    return rc;
+    return count;
+}
+
+static int await_workers(struct edo__scheduler *scheduler, unsigned threads) {
+    for (unsigned i = 1; i < threads && needs_all_attached(scheduler); i++)
+        (void)TEMP_FAILURE_RETRY(sem_wait(&scheduler->attached));
+    for (unsigned i = 0; i < scheduler->worker_count; i++) {
+        const struct edo__worker *worker = &scheduler->workers[i];
+        if (worker->start_error == 0) continue;
+        scheduler->driver_refused = i < threads && !worker->driver.ops;
+        return worker->start_error;
+    }
+    return 0;
 }
 
 /* The calling thread is the first worker. */
 static int scheduler_run(struct edo__scheduler *scheduler, edo_fn root, void *arg) {
-    struct edo__overflow_watch watch;
-    int rc = worker_attach(scheduler->workers, &watch);
-    if (rc < 0) return rc;
-    unsigned running = 1;
-    while (running < scheduler->worker_count &&
-           (rc = start_thread(&scheduler->workers[running])) == 0)
-        running++;
+    struct edo__worker *first = scheduler->workers;
+    sem_init(&scheduler->attached, 0, 0);
+    unsigned threads = start_threads(scheduler);
+    first->start_error = worker_attach(first);
+    int rc = await_workers(scheduler, threads);
+    if (rc == 0 && first->driver.has_ring) atomic_store(&rings_work, true);
     if (rc == 0) rc = edo__scheduler_start_monitors(scheduler);
     if (rc == 0) rc = edo__runtime_start(scheduler->runtime, root, arg);
-    if (rc == 0) edo__worker_run(scheduler->workers);
+    if (rc == 0) edo__worker_run(first);
     edo__scheduler_stop(scheduler);
     edo__scheduler_stop_monitors(scheduler);
-    while (running > 1) pthread_join(scheduler->workers[--running].thread, NULL);
-    worker_detach(scheduler->workers, &watch);
+    while (threads > 1) pthread_join(scheduler->workers[--threads].thread, NULL);
+    if (first->start_error == 0) worker_detach(first);
+    sem_destroy(&scheduler->attached);
     return rc < 0 ? rc : scheduler->runtime->result;
 }
 

@@ -85,7 +85,7 @@ static void uring_close(struct edo__driver *driver) {
     io_uring_queue_exit(&driver->ring);
 }
 
-static int uring_open(struct edo__driver *driver) {
+static int open_ring(struct edo__driver *driver) {
     int rc = -ENOMEM;
     /* A ring counts against RLIMIT_MEMLOCK, and a small one is only slower. */
     for (unsigned size = SUBMISSIONS; rc == -ENOMEM && size >= MIN_SUBMISSIONS; size /= 4) {
@@ -97,12 +97,6 @@ static int uring_open(struct edo__driver *driver) {
         rc = io_uring_queue_init_params(size, &driver->ring, &params);
     }
     if (rc < 0) return rc;
-    driver->has_ring = true;
-    rc = edo__epoll_ops.open(driver);
-    if (rc < 0) {
-        io_uring_queue_exit(&driver->ring);
-        return rc;
-    }
     driver->enter_flags = driver->ring.features & FEATURE_NO_IOWAIT ? ENTER_NO_IOWAIT : 0;
     if (io_uring_register_ring_fd(&driver->ring) == 1)
         driver->enter_flags |= IORING_ENTER_REGISTERED_RING;
@@ -112,6 +106,13 @@ static int uring_open(struct edo__driver *driver) {
     watch_wake_fd(driver);
     rc = try_enter(driver, 0, 0, NULL); /* a filter may allow the setup and refuse this */
     if (rc < 0) uring_close(driver);
+    driver->has_ring = rc == 0;
+    return rc;
+}
+
+static int uring_open(struct edo__driver *driver) {
+    int rc = open_ring(driver);
+    if (rc == 0 && (rc = edo__epoll_open(driver)) < 0) uring_close(driver);
     return rc;
 }
 
@@ -185,7 +186,7 @@ static void prepare(struct io_uring_sqe *entry, const struct edo__request *reque
 static ssize_t uring_submit(struct edo__driver *driver, struct edo__request *request) {
     assert(!request->in_ring);
     if (!is_for_ring(request)) {
-        ssize_t result = edo__epoll_ops.submit(driver, request);
+        ssize_t result = edo__epoll_submit(driver, request);
         watch_epoll(driver);
         return result;
     }
@@ -198,11 +199,8 @@ static ssize_t uring_submit(struct edo__driver *driver, struct edo__request *req
 
 /* The request may finish first and its address be used again, but then the cancel is ahead of that
  * later request in the queue and misses it. */
-static void uring_cancel(struct edo__driver *driver, struct edo__request *request) {
-    if (!request->in_ring) {
-        edo__epoll_ops.cancel(driver, request);
-        return;
-    }
+void edo__uring_cancel(struct edo__driver *driver, struct edo__request *request) {
+    assert(request->in_ring);
     struct io_uring_sqe *entry = next_entry(driver);
     assert(request->kind < EDO__FIRST_FILE_KIND);
     if (!request->cancelled) edo__list_push(&driver->cancelled, &request->job.link);
@@ -217,8 +215,7 @@ static void uring_cancel(struct edo__driver *driver, struct edo__request *reques
 static void cancel_again(struct edo__driver *driver) {
     EDO__LIST_EACH (link, &driver->cancelled) {
         struct edo__request *request = EDO__CONTAINER(link, struct edo__request, job.link);
-        assert(request->in_ring);
-        uring_cancel(driver, request);
+        edo__uring_cancel(driver, request);
     }
 }
 
@@ -240,7 +237,7 @@ static void take_completion(struct edo__driver *driver, const struct io_uring_cq
     if (EDO__UNLIKELY(result < 0)) {
         result = edo__completion_result(request->kind, request->cancelled, result);
         assert(result != EDO_PENDING || !request->cancelled);
-        if (result == EDO_PENDING) result = edo__epoll_ops.submit(driver, request);
+        if (result == EDO_PENDING) result = edo__epoll_submit(driver, request);
         if (result == EDO_PENDING) return;
     }
     edo__request_complete(request, result);
@@ -273,7 +270,7 @@ static void uring_poll(struct edo__driver *driver) {
         }
     }
     io_uring_cq_advance(ring, count);
-    if (epoll_has_events) edo__epoll_ops.poll(driver);
+    if (epoll_has_events) edo__epoll_poll(driver);
     if (!driver->epoll_watched) watch_epoll(driver);
     if (wake_fd_unwatched) watch_wake_fd(driver);
     if (cancel_missed) cancel_again(driver);
@@ -283,7 +280,31 @@ const struct edo__driver_ops edo__uring_ops = {
     .open = uring_open,
     .close = uring_close,
     .submit = uring_submit,
-    .cancel = uring_cancel,
     .wait = uring_wait,
     .poll = uring_poll,
+};
+
+/* ---- A ring that is put off ---- */
+
+void edo__uring_open_now(struct edo__driver *driver) {
+    assert(driver->ops == &edo__uring_later_ops);
+    driver->refusal = open_ring(driver);
+    driver->ops = driver->has_ring ? &edo__uring_ops : &edo__epoll_ops;
+    if (!driver->has_ring) return;
+    edo__epoll_forget_wake_fd(driver);
+    watch_epoll(driver);
+}
+
+static ssize_t later_submit(struct edo__driver *driver, struct edo__request *request) {
+    if (!is_for_ring(request)) return edo__epoll_submit(driver, request);
+    edo__uring_open_now(driver);
+    return driver->ops->submit(driver, request);
+}
+
+const struct edo__driver_ops edo__uring_later_ops = {
+    .open = edo__epoll_open,
+    .close = edo__epoll_close,
+    .submit = later_submit,
+    .wait = edo__epoll_wait,
+    .poll = edo__epoll_poll,
 };

@@ -20,6 +20,7 @@
 #include "runtime/real/trim.h"
 #include "runtime/real/wheel.h"
 #include "runtime/real/worker_set.h"
+#include "runtime/task/overflow.h"
 #include "runtime/task/runtime.h"
 
 #include <semaphore.h>
@@ -47,7 +48,9 @@ struct edo__scheduler {
     struct edo__pool *job_pool, *file_pool, *lookup_pool;
     struct edo__closer closer;
     struct edo__driver_choice choice;
-    bool driver_refused;            /* a worker could not open the chosen driver */
+    const struct edo__driver_ops *driver_ops; /* with which each worker starts */
+    sem_t attached;                           /* posted by each worker's thread as it starts */
+    bool driver_refused;                      /* a worker could not open the chosen driver */
     bool may_spin;                  /* no worker need share a CPU with those it waits for */
     struct edo__list registry_link; /* in fork.c's list of the process's schedulers */
     bool forked;                    /* this is the copy in a child process */
@@ -136,6 +139,7 @@ struct edo__worker {
     struct edo__kind kinds[1 << EDO__KIND_BITS];
     struct edo__trim trim;
     struct edo__stack loop_stack;
+    struct edo__overflow_watch overflow_watch;
     struct edo__driver driver;
     struct edo__wheel timers; /* of pinned tasks */
 
@@ -144,6 +148,7 @@ struct edo__worker {
     unsigned index;
     int wake_fd; /* an eventfd: a write ends the worker's sleep */
     pthread_t thread;
+    int start_error;
 
     /* What the worker offers to its peers. */
     alignas(EDO__CACHE_LINE) struct edo__queue unstarted;

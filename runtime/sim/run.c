@@ -174,6 +174,7 @@ static void tear_down(struct edo__overflow_watch *watch) {
     EDO__RACE_CHECK(run_ends);
     edo__sim_memory_end();
     edo__overflow_unwatch(watch);
+    edo__overflow_destroy(watch);
     edo__failure_unwatch();
     edo__world.runtime->descriptors_gone = true;
     edo__current = NULL;
@@ -181,13 +182,11 @@ static void tear_down(struct edo__overflow_watch *watch) {
 }
 
 static int watch_and_run(const struct edo__plan *plan) {
-    struct edo__overflow_watch watch;
+    struct edo__overflow_watch watch = {0};
+    int rc = edo__overflow_init(&watch);
+    if (rc < 0) return rc;
     edo__failure_watch(); /* first, so that a fault which is no overflow is passed on to it */
-    int rc = edo__overflow_watch(&watch);
-    if (rc < 0) {
-        edo__failure_unwatch();
-        return rc;
-    }
+    edo__overflow_watch(&watch);
     edo__shard = edo__world.runtime->shards;
     rc = run_test(plan);
     if (plan->in_place) tear_down(&watch); /* a fork is about to exit */

@@ -8,9 +8,9 @@
 
 /* A thread that runs tasks. */
 struct edo__task_thread {
-    pid_t id;
-    edo_task *const *current; /* its edo__current */
-    atomic_bool answering;    /* while it waits in the handler of a dump's signal */
+    _Atomic pid_t id;
+    edo_task *const *_Atomic current; /* its edo__current */
+    atomic_bool answering;            /* while it waits in the handler of a dump's signal */
 };
 
 struct edo__insight {

@@ -25,6 +25,9 @@ static struct sigaction previous, before_that;
 static EDO__THREAD_LOCAL uintptr_t passing_from;
 static EDO__THREAD_LOCAL const void *passing_context;
 
+static void *spares[4]; /* signal stacks */
+static size_t spare_count;
+
 static pthread_key_t thread_exit;
 static bool has_thread_exit;
 static EDO__THREAD_LOCAL struct {
@@ -121,9 +124,25 @@ static char *map_signal_stack(void) {
     return NULL;
 }
 
-int edo__overflow_watch(struct edo__overflow_watch *watch) {
-    watch->signal_stack = map_signal_stack();
-    if (!watch->signal_stack) return -ENOMEM;
+int edo__overflow_init(struct edo__overflow_watch *watch) {
+    pthread_mutex_lock(&lock);
+    watch->signal_stack = watch->recycles && spare_count > 0 ? spares[--spare_count] : NULL;
+    pthread_mutex_unlock(&lock);
+    if (!watch->signal_stack) watch->signal_stack = map_signal_stack();
+    return watch->signal_stack ? 0 : -ENOMEM;
+}
+
+void edo__overflow_destroy(struct edo__overflow_watch *watch) {
+    if (!watch->signal_stack) return;
+    pthread_mutex_lock(&lock);
+    if (watch->recycles && spare_count < EDO__COUNT(spares))
+        spares[spare_count++] = EDO_STEAL(watch->signal_stack);
+    pthread_mutex_unlock(&lock);
+    if (watch->signal_stack) unmap_signal_stack(EDO_STEAL(watch->signal_stack));
+}
+
+void edo__overflow_watch(struct edo__overflow_watch *watch) {
+    assert(watch->signal_stack);
     sigaltstack(&(stack_t){.ss_sp = watch->signal_stack, .ss_size = SIGNAL_STACK_SIZE},
                 &watch->previous);
 
@@ -133,7 +152,6 @@ int edo__overflow_watch(struct edo__overflow_watch *watch) {
     if (watchers++ == 0 && sigaction(SIGSEGV, &ours, &found) == 0 && found.sa_sigaction != on_fault)
         previous = found;
     pthread_mutex_unlock(&lock);
-    return 0;
 }
 
 void edo__overflow_unwatch(struct edo__overflow_watch *watch) {
@@ -150,11 +168,11 @@ void edo__overflow_unwatch(struct edo__overflow_watch *watch) {
     pthread_mutex_unlock(&lock);
 
     sigaltstack(&watch->previous, NULL);
-    unmap_signal_stack(watch->signal_stack);
 }
 
 static void unwatch_thread(void *watch) {
     edo__overflow_unwatch(watch);
+    edo__overflow_destroy(watch);
 }
 
 void edo__overflow_watch_thread(const struct edo__stack *stack, size_t guard_size) {
@@ -162,8 +180,9 @@ void edo__overflow_watch_thread(const struct edo__stack *stack, size_t guard_siz
     if (!has_thread_exit) has_thread_exit = pthread_key_create(&thread_exit, unwatch_thread) == 0;
     bool can_unwatch = has_thread_exit;
     pthread_mutex_unlock(&lock);
-    if (!can_unwatch || edo__overflow_watch(&thread.watch) < 0) return;
+    if (!can_unwatch || edo__overflow_init(&thread.watch) < 0) return;
+    edo__overflow_watch(&thread.watch);
     thread.stack = *stack;
     thread.guard_size = guard_size;
-    if (pthread_setspecific(thread_exit, &thread.watch) != 0) edo__overflow_unwatch(&thread.watch);
+    if (pthread_setspecific(thread_exit, &thread.watch) != 0) unwatch_thread(&thread.watch);
 }

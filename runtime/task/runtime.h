@@ -15,7 +15,7 @@ struct edo__shard {
     uint16_t index;
     struct edo__list tasks; /* spawned here and not finished */
     edo_runtime *runtime;
-    struct edo__task_thread thread; /* the backend sets it before the root starts */
+    struct edo__task_thread thread; /* the backend sets it before a task runs there */
     alignas(EDO__CACHE_LINE) struct edo__stack_cache stacks;
     alignas(EDO__CACHE_LINE) struct edo__inbox inbox;
 };

@@ -78,18 +78,18 @@ static int note_worker_and_stay(void *place) {
 static int spawn_a_burst(void *arg) {
     int counts[4] = {0};
     CHECK_OK(edo_sleep(EDO_MS(5)));
+    edo_instant began = edo_now();
     for (int i = 0; i < MANY; i++)
         CHECK_OK(edo_spawn(NULL, note_worker_and_stay, &places_by_ordinal[i], NULL));
     for (int i = 0; i < MANY; i++) counts[next_place()]++;
-    /* A worker that is slow to start its share loses some of it to thieves. */
-    for (size_t i = 0; i < COUNT(counts); i++) CHECK(counts[i] < MANY / 2);
-    int cuts = 0;
-    for (int i = 1; i < MANY; i++) cuts += places_by_ordinal[i] != places_by_ordinal[i - 1];
-    CHECK(cuts <= MANY / 4);
+    if (edo_now() > began) return 0; /* a worker was stalled, and may have been robbed */
+    host_meet_goal(0);
+    for (size_t i = 0; i < COUNT(counts); i++) CHECK_EQ(counts[i], MANY / COUNT(counts));
+    for (int i = 0; i < MANY; i += 2) CHECK_EQ(places_by_ordinal[i], places_by_ordinal[i + 1]);
     return 0;
 }
 
-GUEST_TEST(a_burst_is_dealt_out_in_runs, .seeds = 3) {
+GUEST_TEST(a_burst_is_dealt_out_evenly_and_in_pairs, .seeds = 10, .goals = 1) {
     run(spawn_a_burst, 4);
 }
 

@@ -71,6 +71,46 @@ PLAIN_TEST(epoll_takes_over_where_a_ring_can_be_made_but_not_entered) {
     CHECK_EQ(driver_with((edo_options){0}).error, -EPERM);
 }
 
+static int read_a_byte(void *stream) {
+    return (int)edo_read(stream, &(char){0}, 1);
+}
+
+static int accept_and_read(void *listener) {
+    EDO_AUTO(edo_stream) stream = NULL;
+    CHECK_OK(edo_accept(&stream, listener));
+    return read_a_byte(stream);
+}
+
+static int count_rings(void) {
+    int rings = 0;
+    for (int descriptor = 0; descriptor < 256; descriptor++) {
+        char path[32], target[32] = "";
+        (void)snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+        rings += readlink(path, target, sizeof target - 1) > 0 && strstr(target, "io_uring");
+    }
+    return rings;
+}
+
+/* The accept is waiting in epoll when the connect opens the ring. */
+static int open_a_ring_late(void *expected) {
+    EDO_AUTO(edo_listener) listener = listen_on_loopback();
+    edo_task *server = spawn(accept_and_read, listener);
+    CHECK_OK(edo_sleep(EDO_MS(1)));
+    CHECK_EQ(count_rings(), 0);
+    EDO_AUTO(edo_stream) client = dial(listener);
+    CHECK_EQ(count_rings(), *(int *)expected);
+    CHECK_EQ(edo_write(client, "x", 1), 1);
+    CHECK_EQ(finish(server), 1);
+    return edo_block_in_place(do_nothing, NULL); /* whose end must wake the worker */
+}
+
+PLAIN_TEST(a_later_run_opens_its_ring_when_it_needs_one_or_does_without) {
+    need_io_uring();
+    CHECK_OK(edo_run(open_a_ring_late, &(int){1}, &(edo_options){.workers = 1}));
+    CHECK(filter_io_uring(SECCOMP_RET_ERRNO | EPERM));
+    CHECK_OK(edo_run(open_a_ring_late, &(int){0}, &(edo_options){.workers = 1}));
+}
+
 PLAIN_TEST(forced_epoll_makes_no_io_uring_call) {
     CHECK_OK(unsetenv("EDO_DRIVER"));
     CHECK(filter_io_uring(SECCOMP_RET_KILL_PROCESS));
