@@ -459,11 +459,17 @@ TEST(a_crash_takes_it_at_any_stage_and_the_next_boot_has_a_keeper_of_its_own, .s
     CHECK_EQ(finish(shared.task), 2);
 }
 
+static int await_the_end_of(void *task, edo_case *cases, int winner) {
+    *cases = edo_on_finished(task);
+    return EDO_AGAIN;
+}
+
+/* The dormant task is the one that closes the cycle. */
 static int join_what_waits_for_me(void *arg) {
     edo_task *task = NULL;
-    edo_case end = edo_on_finished(edo_task_current());
-    CHECK_OK(
-        edo_spawn_when(&task, &end, 1, give_winner, NULL, &(edo_spawn_options){.name = "heir"}));
+    edo_case later = edo_on_instant(edo_after(EDO_SEC(1)));
+    CHECK_OK(edo_spawn_when(&task, &later, 1, await_the_end_of, edo_task_current(),
+                            &(edo_spawn_options){.name = "heir"}));
     edo_task_unref(start(sleep_forever, NULL));
     return finish(task);
 }
