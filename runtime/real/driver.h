@@ -12,10 +12,13 @@ struct edo__driver {
     int wake_fd;
     struct edo__epoll *epoll; /* io_uring has one too; uring.c says for what */
     int refusal;              /* why a ring that was put off could not be opened */
+    bool uses_ring;           /* the ring, and not the epoll set, is where it sleeps */
     bool has_ring;            /* the rest is for io_uring only */
     bool epoll_watched;       /* the ring is polling the epoll set */
     struct io_uring ring;
     unsigned enter_flags;
+    size_t in_ring;             /* requests */
+    unsigned empty_waits;       /* in a row, for the epoll set alone */
     struct edo__list cancelled; /* cancelled requests still in the ring, by job.link */
 };
 
@@ -36,9 +39,9 @@ struct edo__driver_ops {
 
 extern const struct edo__driver_ops edo__uring_ops, edo__epoll_ops;
 
-/* This one is epoll until a request needs a ring, and from then on io_uring if it gets one. */
+/* This one is epoll until a request needs the ring, which is then opened if it is not yet. */
 extern const struct edo__driver_ops edo__uring_later_ops;
-void edo__uring_open_now(struct edo__driver *driver);
+void edo__uring_begin(struct edo__driver *driver);
 
 /* The second is for any thread, and a request that is not in the ring. */
 void edo__uring_cancel(struct edo__driver *driver, struct edo__request *request);
@@ -54,7 +57,6 @@ static inline void edo__driver_poll(struct edo__driver *driver) {
 
 /* The entries of edo__epoll_ops, on which the others build. */
 int edo__epoll_open(struct edo__driver *driver);
-void edo__epoll_close(struct edo__driver *driver);
 ssize_t edo__epoll_submit(struct edo__driver *driver, struct edo__request *request);
 void edo__epoll_wait(struct edo__driver *driver, edo_duration timeout);
 void edo__epoll_poll(struct edo__driver *driver);
@@ -65,8 +67,8 @@ void edo__epoll_free(struct edo__epoll *epoll);
 /* By another worker: completes the requests in the driver's epoll set that are ready. */
 void edo__epoll_poll_for_peer(struct edo__driver *driver);
 
-/* For a driver whose ring has taken over wake_fd. */
-void edo__epoll_forget_wake_fd(struct edo__driver *driver);
+/* Adds wake_fd to the set, or takes it out. */
+int edo__epoll_watch_wake_fd(struct edo__driver *driver, bool watches);
 
 bool edo__epoll_has_work(struct edo__epoll *epoll);
 /* The epoll set's descriptor while a request waits in it, and else -1. */
@@ -79,8 +81,8 @@ static inline bool edo__ring_has_work(const struct io_uring *ring) {
 
 /* Whether a poll has anything to submit or to complete. Cheap enough for every yield. */
 static inline bool edo__driver_has_work(const struct edo__driver *driver) {
-    return driver->has_ring ? edo__ring_has_work(&driver->ring)
-                            : edo__epoll_has_work(driver->epoll);
+    return driver->uses_ring ? edo__ring_has_work(&driver->ring)
+                             : edo__epoll_has_work(driver->epoll);
 }
 
 #endif

@@ -285,11 +285,15 @@ void edo__epoll_poll_for_peer(struct edo__driver *driver) {
     if (woken) eventfd_write(driver->wake_fd, 1); /* that edge was meant for the owner */
 }
 
-void edo__epoll_forget_wake_fd(struct edo__driver *driver) {
-    epoll_ctl(driver->epoll->descriptor, EPOLL_CTL_DEL, driver->wake_fd, NULL);
+/* Each write to an eventfd is a new edge, so the counter need never be read. */
+int edo__epoll_watch_wake_fd(struct edo__driver *driver, bool watches) {
+    struct epoll_event event = {EPOLLIN | EPOLLET, {.fd = WAKE_FD}};
+    return edo__errno_result(epoll_ctl(driver->epoll->descriptor,
+                                       watches ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, driver->wake_fd,
+                                       &event));
 }
 
-void edo__epoll_close(struct edo__driver *driver) {}
+static void epoll_close(struct edo__driver *driver) {}
 
 void edo__epoll_free(struct edo__epoll *epoll) {
     if (!epoll) return;
@@ -305,17 +309,14 @@ int edo__epoll_open(struct edo__driver *driver) {
     struct edo__epoll *epoll = driver->epoll = edo__alloc_zeroed(sizeof *epoll);
     if (!epoll) return -ENOMEM;
     pthread_mutex_init(&epoll->lock, NULL);
-    /* Each write to an eventfd is a new edge, so the counter need never be read. */
-    struct epoll_event event = {EPOLLIN | EPOLLET, {.fd = WAKE_FD}};
     int rc = epoll->descriptor = edo__errno_result(epoll_create1(EPOLL_CLOEXEC));
-    if (rc >= 0 && !driver->has_ring)
-        rc = edo__errno_result(epoll_ctl(rc, EPOLL_CTL_ADD, driver->wake_fd, &event));
+    if (rc >= 0 && !driver->uses_ring) rc = edo__epoll_watch_wake_fd(driver, true);
     return EDO__MIN(rc, 0);
 }
 
 const struct edo__driver_ops edo__epoll_ops = {
     .open = edo__epoll_open,
-    .close = edo__epoll_close,
+    .close = epoll_close,
     .submit = edo__epoll_submit,
     .wait = edo__epoll_wait,
     .poll = edo__epoll_poll,

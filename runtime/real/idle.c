@@ -282,9 +282,13 @@ void edo__worker_idle(struct edo__worker *worker) {
 }
 
 void edo__worker_end_idling(struct edo__worker *worker) {
-    EDO__SET_HINT(&worker->counters.working, true);
+    /* Release: a patrol that sees it working must not take it to be in the step before its sleep.
+     */
+    EDO__COUNTER_ADD(&worker->counters.turns, 1);
+    atomic_store_explicit(&worker->counters.working, true, memory_order_release);
     if (!worker->idling.slept) return;
     worker->idling.slept = false;
+    edo__worker_gather(worker);
     if (edo__worker_has_movable_waits(worker) || !edo__mailbox_empty(&worker->arrivals))
         edo__worker_offer(worker);
     if (any_offer(worker->scheduler)) ensure_watcher(worker->scheduler, worker->index);

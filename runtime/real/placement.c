@@ -18,6 +18,7 @@ enum { BRIEF_TURNS = 16 };
 
 /* Loads are shares of a worker's time, averaged over about this long. */
 #define LOAD_WINDOW EDO_MS(128)
+#define LOAD_PERIOD EDO_MS(4) /* between samples, at least */
 /* Loads that differ by less count as equal. */
 #define LOAD_SLACK 0.25
 /* What a task is taken to add until the average shows it. */
@@ -37,8 +38,18 @@ static bool is_busy(struct edo__worker *worker) {
 void edo__worker_update_load(struct edo__worker *worker, edo_instant now) {
     struct edo__load *load = &worker->load;
     edo_duration time = now - EDO__HINT(&load->at);
+    if (time < LOAD_PERIOD) return;
+    /* Steps that block take no CPU, and I/O that the ring does while the worker waits no step. */
+    struct timespec clock = {0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &clock);
+    edo_duration cpu = EDO_SEC(clock.tv_sec) + clock.tv_nsec;
+    edo_duration busy = edo__worker_busy_time(worker, now);
+    edo_duration cpu_used = load->cpu_time ? cpu - load->cpu_time : 0; /* the thread may be old */
+    double share = (double)EDO__MAX(cpu_used, busy - load->busy_time) / (double)time;
     double tasks = (double)edo__worker_tasks(worker);
-    EDO__SET_HINT(&load->busy, averaged(EDO__HINT(&load->busy), is_busy(worker), time));
+    load->cpu_time = cpu;
+    load->busy_time = busy;
+    EDO__SET_HINT(&load->busy, averaged(EDO__HINT(&load->busy), share, time));
     EDO__SET_HINT(&load->tasks, averaged(EDO__HINT(&load->tasks), tasks, time));
     EDO__SET_HINT(&load->at, now);
 }
@@ -104,8 +115,9 @@ void edo__worker_note_spawn(struct edo__worker *worker, edo_task *spawner, edo_t
         placing->burst_size = placing->spawned;
         EDO__SET_HINT(&worker->burst_end, place + 1);
     }
-    EDO__SET_HINT(&worker->keeps_near,
-                  child->ordinal < 2 && worker->kinds[kind_index(task)].brief_peak == 0);
+    /* A migratable partner finds its way back. */
+    EDO__SET_HINT(&worker->keeps_near, child->ordinal < 2 && !edo__can_move(task) &&
+                                           worker->kinds[kind_index(task)].brief_peak == 0);
 }
 
 /* ---- Forwarding ---- */

@@ -40,7 +40,7 @@ static const struct edo__driver_ops *driver_ops_for(const struct edo__driver_cho
 static void describe_driver(const edo_runtime *runtime, edo_driver_info *info) {
     struct edo__driver_choice choice = ((const struct edo__scheduler *)runtime->state)->choice;
     struct edo__driver *driver = edo__this_worker ? &edo__this_worker->driver : NULL;
-    if (driver && driver->ops == &edo__uring_later_ops) edo__uring_open_now(driver);
+    if (driver && driver->ops == &edo__uring_later_ops) edo__uring_begin(driver);
     if (driver && driver->refusal) edo__driver_fall_back(&choice, driver->refusal);
     *info = choice.info;
 }

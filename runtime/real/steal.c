@@ -9,13 +9,19 @@
 
 /* The same as EDO__PATIENCE, for new tasks that may be partners of their spawner. */
 #define PATIENCE_WITH_PARTNERS EDO_MS(1)
+/* A worker that has been in one step for this long counts as blocked. */
+#define BLOCKED EDO_US(900)
+
+enum { LONELY_WAKES = 32 };
 
 /* How long the oldest task in the queue has waited, at least. */
 static edo_duration waited(struct edo__queue *queue, _Atomic uint64_t *seen_tail,
                            _Atomic edo_instant *since, edo_instant now) {
-    if (edo__queue_head(queue) < EDO__HINT(seen_tail)) return now - EDO__HINT(since);
-    EDO__SET_HINT(seen_tail, edo__queue_tail(queue));
+    /* Acquire and release: another patrol must not match the new tail with the old time. */
+    if (edo__queue_head(queue) < atomic_load_explicit(seen_tail, memory_order_acquire))
+        return now - EDO__HINT(since);
     EDO__SET_HINT(since, now);
+    atomic_store_explicit(seen_tail, edo__queue_tail(queue), memory_order_release);
     return 0;
 }
 
@@ -48,13 +54,16 @@ static void steal_all(struct edo__worker *worker, struct edo__worker *peer) {
     }
 }
 
-/* Serves the migratable tasks of a peer that is stuck in one step. As on the peer itself,
+/* Serves the migratable tasks of a peer that is blocked. As on the peer itself,
  * operations that are ready come before timers. */
 static void rescue(struct edo__worker *worker, struct edo__worker *peer, edo_instant now) {
     if (EDO__HINT(&peer->movable_operations) > 0) edo__epoll_poll_for_peer(&peer->driver);
     if (edo__worker_has_movable_waits(peer)) edo__worker_take_completions(peer);
     edo__worker_fire_movable_timers(peer, now);
     edo__worker_take_arrivals(worker, worker); /* the ones of high priority that those woke */
+}
+
+static void take_arrivals(struct edo__worker *worker, struct edo__worker *peer) {
     if (edo__mailbox_empty(&peer->arrivals)) return;
     if (EDO__HINT(&worker->scheduler->entrance) == peer->index)
         EDO__SET_HINT(&worker->scheduler->entrance, worker->index);
@@ -62,23 +71,26 @@ static void rescue(struct edo__worker *worker, struct edo__worker *peer, edo_ins
 }
 
 struct change {
-    bool stuck;     /* in the same step as a while ago */
-    bool saturated; /* it has not slept since then */
-    bool yielded;   /* a migratable task has yielded since then */
+    edo_duration stuck; /* for how long it has been in the same step, at least */
+    bool saturated;     /* it has mostly been busy since the last sighting */
+    bool yielded;       /* a migratable task has yielded since then */
 };
 
 static struct change change_since_sighting(struct edo__worker *peer, edo_instant now) {
     struct edo__sighting *sighting = &peer->sighting;
-    if (now - EDO__HINT(&sighting->at) < EDO__PATIENCE) return (struct change){0};
+    edo_duration time = now - EDO__HINT(&sighting->at);
+    if (time < EDO__PATIENCE) return (struct change){0};
+    bool working = atomic_load_explicit(&peer->counters.working, memory_order_acquire);
     uint64_t step = edo__step_number(peer, edo__peek(&peer->steps_left));
-    uint64_t parks = EDO__HINT(&peer->counters.parks);
+    edo_duration busy = edo__worker_busy_time(peer, now);
     uint32_t yields = EDO__HINT(&peer->movable_yields);
-    bool saturated = parks == EDO__HINT(&sighting->parks) && EDO__HINT(&peer->counters.busy) & 1;
-    struct change change = {saturated && step == EDO__HINT(&sighting->step), saturated,
+    if (step != EDO__HINT(&sighting->step) || !working) EDO__SET_HINT(&sighting->step_since, now);
+    struct change change = {now - EDO__HINT(&sighting->step_since),
+                            busy - EDO__HINT(&sighting->busy) > time / 3 * 2,
                             yields != EDO__HINT(&sighting->yields)};
     EDO__SET_HINT(&sighting->at, now);
     EDO__SET_HINT(&sighting->step, step);
-    EDO__SET_HINT(&sighting->parks, parks);
+    EDO__SET_HINT(&sighting->busy, busy);
     EDO__SET_HINT(&sighting->yields, yields);
     return change;
 }
@@ -88,7 +100,8 @@ static bool look_at(struct edo__worker *worker, struct edo__worker *peer, edo_in
     struct edo__sighting *sighting = &peer->sighting;
     edo_duration patience = worker->idling.eager ? 0 : EDO__PATIENCE;
     struct change change = change_since_sighting(peer, now);
-    if (change.stuck) rescue(worker, peer, now);
+    if (change.stuck >= BLOCKED) rescue(worker, peer, now);
+    if (change.stuck >= EDO__PATIENCE) take_arrivals(worker, peer);
 
     size_t unstarted = edo__queue_length(&peer->unstarted);
     bool partners = EDO__HINT(&peer->keeps_near) && edo__left_of_burst(peer) == 0;
@@ -106,7 +119,7 @@ static bool look_at(struct edo__worker *worker, struct edo__worker *peer, edo_in
     if (movable > 0) {
         edo_duration wait =
             waited(&peer->movable, &sighting->movable_tail, &sighting->movable_since, now);
-        if (change.stuck && wait >= PATIENCE_WITH_PARTNERS)
+        if (change.stuck >= BLOCKED && wait >= BLOCKED)
             steal_all(worker, peer);
         else if (wait >= EDO__PATIENCE || (change.saturated && (movable > 1 || change.yielded)))
             steal(worker, peer, &peer->movable);
@@ -135,4 +148,29 @@ enum edo__sight edo__worker_patrol(struct edo__worker *worker, edo_instant now, 
             return EDO__TOOK_TASKS;
     }
     return sight;
+}
+
+/* A task that only the kernel wakes has no waker to follow. If the worker keeps waking for one
+ * brief step alone, it passes the task to an earlier worker that waits for the like. So tasks that
+ * talk through sockets meet again after a theft, and a light load wakes few workers. */
+void edo__worker_gather(struct edo__worker *worker) {
+    struct edo__idling *idling = &worker->idling;
+    bool lonely = edo__queue_length(&worker->movable) == 1 && edo__worker_backlog(worker) == 1;
+    if (!lonely || worker->index == 0) {
+        idling->lonely_wakes = 0;
+        return;
+    }
+    unsigned wakes = idling->lonely_wakes++;
+    if (wakes > 0 && wakes < LONELY_WAKES) return;
+    edo_duration busy = edo__worker_busy_time(worker, edo__system_now(NULL));
+    if (wakes == 0 || busy - idling->lonely_busy > wakes * EDO__PATIENCE) {
+        idling->lonely_wakes = 1;
+        idling->lonely_busy = busy;
+        return;
+    }
+    struct edo__worker *peer = &worker->scheduler->workers[wakes % worker->index];
+    if (EDO__HINT(&peer->counters.working) || edo__worker_operations(peer) == 0) return;
+    edo_task *task = edo__queue_pop(&worker->movable);
+    if (task) edo__worker_send(peer, task);
+    idling->lonely_wakes = 0;
 }

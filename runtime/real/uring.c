@@ -8,7 +8,9 @@
  *   shut down its sending side, a send is woken again and again until it runs out of retries, and
  *   then blocks an io-wq thread.
  * - Those of migratable tasks, since only the worker itself can get at what is in its ring.
- * - Those that the ring gives back unfinished; see completion.c. */
+ * - Those that the ring gives back unfinished; see completion.c.
+ *
+ * A worker whose ring stays empty sleeps in that set itself, and saves a system call each time. */
 #include "runtime/real/completion.h"
 #include "runtime/real/driver.h"
 
@@ -21,6 +23,8 @@
 #include <string.h>
 
 enum { SUBMISSIONS = 256, MIN_SUBMISSIONS = 4, COMPLETIONS_PER_SUBMISSION = 8 };
+
+enum { MAX_EMPTY_WAITS = 16 };
 
 enum { DISK_THREADS = 256 }; /* the most that the kernel starts for one ring's file calls */
 
@@ -82,7 +86,9 @@ static void watch_epoll(struct edo__driver *driver) {
 }
 
 static void uring_close(struct edo__driver *driver) {
-    io_uring_queue_exit(&driver->ring);
+    assert(driver->in_ring == 0);
+    if (driver->has_ring) io_uring_queue_exit(&driver->ring);
+    driver->has_ring = driver->uses_ring = false;
 }
 
 static int open_ring(struct edo__driver *driver) {
@@ -97,6 +103,7 @@ static int open_ring(struct edo__driver *driver) {
         rc = io_uring_queue_init_params(size, &driver->ring, &params);
     }
     if (rc < 0) return rc;
+    driver->has_ring = driver->uses_ring = true;
     driver->enter_flags = driver->ring.features & FEATURE_NO_IOWAIT ? ENTER_NO_IOWAIT : 0;
     if (io_uring_register_ring_fd(&driver->ring) == 1)
         driver->enter_flags |= IORING_ENTER_REGISTERED_RING;
@@ -106,7 +113,6 @@ static int open_ring(struct edo__driver *driver) {
     watch_wake_fd(driver);
     rc = try_enter(driver, 0, 0, NULL); /* a filter may allow the setup and refuse this */
     if (rc < 0) uring_close(driver);
-    driver->has_ring = rc == 0;
     return rc;
 }
 
@@ -192,6 +198,8 @@ static ssize_t uring_submit(struct edo__driver *driver, struct edo__request *req
     }
     struct io_uring_sqe *entry = next_entry(driver);
     request->in_ring = true;
+    driver->in_ring++;
+    driver->empty_waits = 0;
     prepare(entry, request);
     io_uring_sqe_set_data(entry, request);
     return EDO_PENDING;
@@ -219,8 +227,23 @@ static void cancel_again(struct edo__driver *driver) {
     }
 }
 
+/* The ring's two polls stay, and at worst complete in vain once it is used again. */
+static bool leaves_ring(struct edo__driver *driver) {
+    if (driver->in_ring > 0 || !driver->epoll_watched || ++driver->empty_waits < MAX_EMPTY_WAITS)
+        return false;
+    driver->empty_waits = 0;
+    if (edo__epoll_watch_wake_fd(driver, true) < 0) return false;
+    driver->ops = &edo__uring_later_ops;
+    driver->uses_ring = false;
+    return true;
+}
+
 static void uring_wait(struct edo__driver *driver, edo_duration timeout) {
     assert(timeout > 0);
+    if (leaves_ring(driver)) {
+        edo__epoll_wait(driver, timeout);
+        return;
+    }
     assert(driver->epoll_watched || edo__epoll_descriptor_to_watch(driver->epoll) < 0);
     struct __kernel_timespec span = {timeout / EDO_SEC(1), timeout % EDO_SEC(1)};
     struct io_uring_getevents_arg arg = {.ts = timeout == EDO_FOREVER ? 0 : (uintptr_t)&span};
@@ -232,6 +255,7 @@ static void take_completion(struct edo__driver *driver, const struct io_uring_cq
     assert(request->in_ring);
     assert(!(done->flags & IORING_CQE_F_MORE)); /* no request is multishot */
     request->in_ring = false;
+    driver->in_ring--;
     if (request->cancelled) edo__list_remove(&request->job.link);
     ssize_t result = request->kind == EDO__OPEN ? edo__finish_open(request, done->res) : done->res;
     if (EDO__UNLIKELY(result < 0)) {
@@ -286,24 +310,25 @@ const struct edo__driver_ops edo__uring_ops = {
 
 /* ---- A ring that is put off ---- */
 
-void edo__uring_open_now(struct edo__driver *driver) {
+void edo__uring_begin(struct edo__driver *driver) {
     assert(driver->ops == &edo__uring_later_ops);
-    driver->refusal = open_ring(driver);
+    if (!driver->has_ring) driver->refusal = open_ring(driver);
+    driver->uses_ring = driver->has_ring;
     driver->ops = driver->has_ring ? &edo__uring_ops : &edo__epoll_ops;
     if (!driver->has_ring) return;
-    edo__epoll_forget_wake_fd(driver);
+    edo__epoll_watch_wake_fd(driver, false);
     watch_epoll(driver);
 }
 
 static ssize_t later_submit(struct edo__driver *driver, struct edo__request *request) {
     if (!is_for_ring(request)) return edo__epoll_submit(driver, request);
-    edo__uring_open_now(driver);
+    edo__uring_begin(driver);
     return driver->ops->submit(driver, request);
 }
 
 const struct edo__driver_ops edo__uring_later_ops = {
     .open = edo__epoll_open,
-    .close = edo__epoll_close,
+    .close = uring_close,
     .submit = later_submit,
     .wait = edo__epoll_wait,
     .poll = edo__epoll_poll,

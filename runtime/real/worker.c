@@ -75,7 +75,7 @@ bool edo__worker_has_events(struct edo__worker *worker) {
 
 /* A cheap test for !edo__worker_has_events(), with no clock and no call. False may mean either. */
 static inline bool surely_no_events(struct edo__worker *worker) {
-    return !has_timers(worker) && worker->driver.has_ring && !edo__worker_has_mail(worker) &&
+    return !has_timers(worker) && worker->driver.uses_ring && !edo__worker_has_mail(worker) &&
            !edo__ring_has_work(&worker->driver.ring);
 }
 
@@ -194,7 +194,9 @@ static inline void run_step(struct edo__worker *worker) {
 
 void edo__worker_run(struct edo__worker *worker) {
     assert(worker == edo__this_worker);
-    edo__worker_toggle_busy(worker, edo__system_now(NULL));
+    edo_instant now = edo__system_now(NULL);
+    EDO__SET_HINT(&worker->load.at, now);
+    edo__worker_toggle_busy(worker, now);
     EDO__SET_HINT(&worker->counters.working, edo__worker_has_tasks(worker));
     /* Relaxed: the thread's exit and its join order the teardown. */
     while (!atomic_load_explicit(&worker->scheduler->stopping, memory_order_relaxed)) {
@@ -314,25 +316,11 @@ EDO__OUTLINED void yield_migratable(struct edo__worker *worker, edo_task *self) 
     switch_from_migratable(worker, self);
 }
 
-/* The mail is taken at the end of the turn, which has room for one more task at least. */
-EDO__OUTLINED void yield_urgent(struct edo__worker *worker, edo_task *self) {
-    worker->steps_left += worker->steps_left == 0;
-    if (edo__can_move(self))
-        edo__worker_send(worker, self);
-    else
-        edo__worker_post(worker, &worker->wakes, &edo__sched_state_of(self)->mailbox_node);
-    park(NULL, self);
-}
-
 /* A task that yields may compute for long between yields, so I/O and timers get their chance before
- * it runs again. Unless it has a high priority, it waits for all the unstarted tasks. */
+ * it runs again. It waits for all the unstarted tasks, whatever its priority. */
 static void yield(void *context, edo_task *self) {
     if (EDO__UNLIKELY(self->on_thread)) return;
     struct edo__worker *worker = edo__sched_state_of(self)->worker;
-    if (EDO__UNLIKELY(self->high_priority)) {
-        yield_urgent(worker, self);
-        return;
-    }
     if (EDO__UNLIKELY(edo__can_move(self))) {
         yield_migratable(worker, self);
         return;

@@ -119,9 +119,11 @@ struct edo__worker {
         edo_duration period; /* between looks */
         size_t stolen;       /* by the last theft, until that has been judged */
         edo_instant stolen_at;
-        bool eager;       /* the last theft paid off */
-        bool looks_again; /* the next look is an early one */
-        bool slept;       /* since it last ran a task */
+        bool eager;               /* the last theft paid off */
+        bool looks_again;         /* the next look is an early one */
+        unsigned lonely_wakes;    /* in a row: see edo__worker_gather() */
+        edo_duration lonely_busy; /* the busy time at the first of them */
+        bool slept;               /* since it last ran a task */
     } idling;
     /* Only the worker writes these, and others read them seldom. */
     struct edo__counters {
@@ -135,6 +137,7 @@ struct edo__worker {
     struct edo__load { /* moving averages, as they were `at`: see placement.c */
         _Atomic edo_instant at;
         _Atomic double busy, tasks;
+        edo_duration cpu_time, busy_time;
     } load;
     struct edo__kind kinds[1 << EDO__KIND_BITS];
     struct edo__trim trim;
@@ -170,8 +173,9 @@ struct edo__worker {
     _Atomic uint64_t departures;        /* migratable tasks that have gone on elsewhere */
     _Atomic edo_duration busy_reported; /* the highest busy time that a reader has been given */
     alignas(EDO__CACHE_LINE) struct edo__sighting { /* what peers last saw: see steal.c */
-        _Atomic edo_instant at, unstarted_since, movable_since;
-        _Atomic uint64_t step, parks, unstarted_tail, movable_tail;
+        _Atomic edo_instant at, step_since, unstarted_since, movable_since;
+        _Atomic edo_duration busy;
+        _Atomic uint64_t step, unstarted_tail, movable_tail;
         _Atomic uint32_t yields;
     } sighting;
 };
@@ -371,6 +375,9 @@ enum edo__sight {
     EDO__SAW_TASKS, /* which have not waited long enough */
     EDO__TOOK_TASKS,
 };
+
+/* Called by a worker that has slept, and now has a task. It may give that away. */
+void edo__worker_gather(struct edo__worker *worker);
 
 /* Looks at up to `most` of the peers that are offering, and stops when it has taken tasks. */
 enum edo__sight edo__worker_patrol(struct edo__worker *worker, edo_instant now, unsigned most);

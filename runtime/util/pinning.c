@@ -12,7 +12,7 @@ struct pinning {
 
 static EDO__THREAD_LOCAL struct pinning *pinning;
 
-static int set_mask(const edo__cpu_mask mask) {
+static int set_mask(const cpu_set_t *mask) {
     return sched_setaffinity(0, sizeof(edo__cpu_mask), mask) < 0 ? -errno : 0;
 }
 

@@ -111,6 +111,31 @@ GUEST_TEST(a_task_moves_with_an_operation_pending, .seeds = 30, .goals = READ_GO
     run_workers(race_bytes_and_batons, (edo_options){.workers = WORKERS});
 }
 
+static int echo_bytes(void *arg) {
+    while (edo_read(far, &(char){0}, 1) == 1)
+        CHECK_EQ(edo_write(far, &(char){(char)edo_worker_index()}, 1), 1);
+    return 0;
+}
+
+static int ping_until_together(void *arg) {
+    CHECK_OK(edo_unix_pair(&near, &far));
+    edo_task *partner = spawn_on(2, echo_bytes, NULL, (edo_spawn_options){.migratable = true});
+    char worker = 2;
+    for (int round = 0; worker != 0; round++) {
+        CHECK(round < 1000);
+        CHECK_EQ(edo_write(near, "x", 1), 1);
+        CHECK_EQ(edo_read(near, &worker, 1), 1);
+    }
+    edo_stream_unref(near);
+    join(partner);
+    edo_stream_unref(far);
+    return 0;
+}
+
+GUEST_TEST(tasks_that_talk_through_a_socket_come_together, .seeds = 3) {
+    run_workers(ping_until_together, (edo_options){.workers = WORKERS});
+}
+
 /* ---- Rescue ---- */
 
 enum cause { TIMER, BYTE, THREAD, WAKER, YIELD, CAUSES };

@@ -81,6 +81,27 @@ static int accept_and_read(void *listener) {
     return read_a_byte(stream);
 }
 
+/* Sleeps often enough, with only an accept waiting, for the worker to leave its ring. */
+static int leave_the_ring_and_return(void *arg) {
+    EDO_AUTO(edo_listener) listener = listen_on_loopback();
+    for (int round = 0; round < 3; round++) {
+        edo_task *server = spawn(accept_and_read, listener);
+        for (int i = 0; i < 40; i++) {
+            CHECK_OK(edo_sleep(1));
+            CHECK_OK(edo_block_in_place(do_nothing, NULL));
+        }
+        EDO_AUTO(edo_stream) client = dial(listener);
+        CHECK_OK(edo_block_in_place(do_nothing, NULL));
+        CHECK_EQ(edo_write(client, "x", 1), 1);
+        CHECK_EQ(finish(server), 1);
+    }
+    return 0;
+}
+
+PLAIN_TEST(no_wake_up_is_lost_when_a_worker_leaves_its_ring_or_returns) {
+    CHECK_OK(edo_run(leave_the_ring_and_return, NULL, &(edo_options){.workers = 1}));
+}
+
 static int count_rings(void) {
     int rings = 0;
     for (int descriptor = 0; descriptor < 256; descriptor++) {
