@@ -18,7 +18,7 @@ enum {
      * early tasks thus finish, and their stacks are reused, before all the others have started. */
     EDO__MAX_UNSTARTED_AHEAD = 256,
     /* While the newest tasks start first, one in so many is still the oldest. */
-    EDO__NEWEST_PER_OLDEST = 1024,
+    EDO__NEWEST_PER_OLDEST = 4096,
 };
 
 /* `skipped` counts the tasks that left `unstarted` by its tail. */

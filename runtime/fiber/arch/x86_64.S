@@ -26,7 +26,6 @@
 edo__context_switch:
     .cfi_startproc
     save_context
-.Lresume: /* %rsi is the context to resume, and (%rsp) holds the modes in force */
     mov (%rsp), %eax
     movzwl 4(%rsp), %ecx
     mov %rsi, %rsp
@@ -67,10 +66,8 @@ edo__context_start:
     xor %ebp, %ebp
     mov %rcx, %rdi
     call *%rdx
-    mov (%rax), %rsi
-    stmxcsr (%rsp)
-    fnstcw 4(%rsp)
-    jmp .Lresume
+    mov (%rax), %rsp
+    jmp .Lload_modes /* reading those in force, only to compare them, would be slower */
     .cfi_endproc
     .size edo__context_start, . - edo__context_start
 
