@@ -19,8 +19,8 @@
 
 #include <sys/eventfd.h>
 
-/* Sleeping and being woken costs both sides several microseconds. So a worker that has just sent
- * to a peer, stolen from one or been sent tasks first spins for more work: longer if that peer had
+/* Sleeping and being woken costs both sides several microseconds. So a worker that has just
+ * exchanged work with another thread first spins for more work: longer if that peer had
  * to be woken. */
 #define SPIN EDO_US(20)
 #define SPIN_FOR_SLEEPER EDO_US(150)

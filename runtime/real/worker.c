@@ -109,6 +109,7 @@ static void poll_events(struct edo__worker *worker) {
         edo_task *task = edo__task_of(item);
         item = item->next;
         push_pinned(worker, task);
+        worker->idling.contacted_peer = true;
     }
 }
 

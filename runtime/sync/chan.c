@@ -219,6 +219,9 @@ EDO__INLINE int move_one(edo_chan *chan, bool send, void *item) {
     int rc = edo__enter(self);
     if (rc < 0) return rc;
     EDO__WOKEN(woken);
+    /* If another core has the channel, its lines then come together and not one after another. */
+    __builtin_prefetch(&chan->receivers, 1);
+    __builtin_prefetch(chan + 1, 1);
     edo__lock(&chan->lock);
     bool long_hold = false;
     rc = send ? put(chan, item, &woken, &long_hold) : take(chan, item, &woken, &long_hold);

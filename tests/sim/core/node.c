@@ -64,7 +64,7 @@ TEST(bad_nodes_are_refused, .seeds = 1) {
     memset(name, 'x', EDO_MAX_NAME + 1);
     const edo_node_options invalid[] = {
         {.main = idle},        {.name = "a"},        {"", .main = idle},
-        {"a,b", .main = idle}, {name, .main = idle}, {"a", idle, .reserved[7] = 1},
+        {"a,b", .main = idle}, {name, .main = idle}, {"a", idle, .reserved[0] = 1},
     };
     edo_node *out = NULL;
     CHECK_EQ(edo_sim_node_start(&out, NULL), -EINVAL);
