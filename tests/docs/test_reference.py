@@ -47,6 +47,11 @@ class Reference(unittest.TestCase):
                  if re.search(rf"\b{path.stem}\b", bodies[path.read_text()])}
         self.assertEqual(found, self.names)
 
+    def test_no_page_shows_a_private_name(self) -> None:
+        pages = [*REFERENCE.glob("html/*.html"), *REFERENCE.glob("man3/*.3")]
+        self.assertEqual({name for page in pages
+                          for name in re.findall(r"(?i)edo__\w+", page.read_text())}, set())
+
     def test_the_man_pages_are_well_formed(self) -> None:
         pages = [REFERENCE / "man3/edo.3", *REFERENCE.glob("man3/edo-*.3")]
         done = subprocess.run(["mandoc", "-Tlint", "-Wwarning", *pages], text=True,

@@ -13,7 +13,8 @@ PUBLIC = re.compile(r"\b(?:edo_[a-z]|EDO_[A-Z])\w*")
 COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 HEADING = re.compile(r"---- (.*?)\.?(?:\. (.*?))? ----\s*(.*)", re.DOTALL)
 TERM = re.compile(r"^ *(\S+) {2,}(?=\S)", re.MULTILINE)
-DECORATION = re.compile(r"^#.*\n|\bEDO_API |__attribute__\(\(.*?\)\)(?!\))\s*", re.MULTILINE)
+DECORATION = re.compile(r"^#.*\n|\bEDO_API |\bEDO__NEW_WORD |__attribute__\(\(.*?\)\)(?!\))\s*",
+                        re.MULTILINE)
 CONDITIONS = {"#ifdef SIM": "only under -DSIM", "#ifndef __cplusplus": "not in C++"}
 
 
