@@ -8,8 +8,7 @@
 #include <edo/task.h>
 #include <edo/token.h>
 
-/* What a handler is lent until its connection ends. Take a reference to keep a handle for longer.
- */
+/* What a handler is lent until its connection ends. Take a reference to keep a handle longer. */
 typedef struct {
     edo_stream *stream;  /* unreferenced, and so closed, when the connection ends */
     void *arg;           /* edo_serve's, the same for all clients */
@@ -54,7 +53,7 @@ EDO_API int edo_serve(edo_listener *listener, edo_handler handler, void *arg,
                       const edo_serve_options *options);
 
 /* For a handler between two requests: `return edo_client_idle(client, NULL, 0);` gives back its
- * stack and its worker, and has it called again when client->stream is readable.
+ * stack, and has it called again when client->stream is readable.
  *
  * With cases, it is called again when edo_select_biased would have performed one of them. They are
  * copied, and must not refer to the handler's stack. A handler that reads through TLS or a reader
@@ -69,13 +68,14 @@ EDO_API EDO_MUST_USE int edo_client_idle(const edo_client *client, const edo_cas
 /* Waits. Reads the beginning of the next request as edo_read does, from client->stream or a layer
  * on it. Or it gives what edo_client_idle gives for that stream, which the handler returns as it
  * would an error. It does so at once, unless the client's last two requests were under 100 ms
- * apart: then it waits that long first, and a busy client costs no more than with edo_read. */
+ * apart: then it waits that long first, and a busy client costs no more than with edo_read. The
+ * handler's deadline ends when it returns, so only idle_timeout bounds the whole wait. */
 EDO_API ssize_t edo_client_read(const edo_client *client, edo_stream *stream, void *buffer,
                                 size_t size);
 
 /* Sets client->state, for what a handler needs from one call to the next. However the connection
  * ends, its task then calls release(state) unless release is NULL, before the stream is closed. A
- * later call replaces both, and releases nothing. -EINVAL as above. */
+ * later call replaces both, and releases nothing. -EINVAL in any task but that client's. */
 EDO_API int edo_client_keep(const edo_client *client, void *state, void (*release)(void *state));
 
 #endif

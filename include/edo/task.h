@@ -77,8 +77,8 @@ EDO_API int edo_yield(void);
  * at any call. */
 EDO_API int edo_yield_if_due(void);
 
-/* The index of the caller's worker, which for a migratable task may change at any wait. -EPERM in a
- * blocking job, in edo_block_in_place and on a plain thread. */
+/* The index of the caller's worker: 0 for the root, and for a migratable task it may change at any
+ * wait. -EPERM in a blocking job, in edo_block_in_place and on a plain thread. */
 EDO_API int edo_worker_index(void);
 /* How many the caller's run has, or under -DSIM its node. -EPERM on a plain thread. */
 EDO_API int edo_worker_count(void);

@@ -63,7 +63,8 @@ typedef struct {
     uint64_t reserved[8];
 } edo_tls_server_options;
 
-/* These wait if given a path, and copy all that they need. -EINVAL for PEM that they cannot use. */
+/* These wait if given a path, and copy all that they need. -EINVAL for PEM that they cannot use,
+ * such as `trust` for an insecure client. */
 EDO_API int edo_tls_client_new(edo_tls_client **out, const edo_tls_client_options *options,
                                edo_tls_reason *reason);
 EDO_API edo_tls_client *edo_tls_client_ref(edo_tls_client *client);
