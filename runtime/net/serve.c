@@ -31,7 +31,7 @@ struct server {
     struct edo__serve_observer *observer;
     edo_token *stopping;
     edo_joinset *handlers;
-    _Atomic edo_instant next_limit_log;
+    _Atomic edo_instant next_limit_log, next_again_log;
     log_times next_accept_log, next_handler_log;
 };
 
@@ -93,6 +93,15 @@ static int converse(struct connection *connection) {
     }
 }
 
+static void log_result(struct server *server, int rc) {
+    if (rc == EDO_AGAIN) {
+        if (may_log(&server->next_again_log))
+            edo_log("edo_serve: a handler returned EDO_AGAIN without calling edo_client_idle");
+    } else if (rc < 0 && rc != -ECANCELED && rc != -ECONNRESET && rc != -EPIPE) {
+        log_error(server->next_handler_log, "a handler failed", rc);
+    }
+}
+
 static int run_handler(void *arg) {
     struct connection *connection = arg;
     struct server *server = connection->server;
@@ -100,8 +109,7 @@ static int run_handler(void *arg) {
         server->observer->begins(server->observer, &connection->client);
     int rc = converse(connection);
     if (edo__is_dormant(edo__self())) return 0;
-    if (rc < 0 && rc != -ECANCELED && rc != -ECONNRESET && rc != -EPIPE)
-        log_error(server->next_handler_log, "a handler failed", rc);
+    log_result(server, rc);
     if (connection->release) connection->release(connection->client.state);
     if (connection->idle) edo__dormant_select_destroy(connection->idle);
     edo__free(EDO_STEAL(connection->idle));

@@ -12,7 +12,7 @@ struct service {
 };
 
 /* Each byte is a request, and is sent back as its work begins. */
-enum { ECHO = 'e', WORK = 'w', KEEP = 'k', FAIL = 'f', FAIL_ODDLY = 'o', RESET = 'r' };
+enum { ECHO = 'e', WORK = 'w', KEEP = 'k', FAIL = 'f', FAIL_ODDLY = 'o', RESET = 'r', AGAIN = 'a' };
 
 static int answer(const edo_client *client) {
     struct service *service = client->arg;
@@ -30,6 +30,7 @@ static int answer(const edo_client *client) {
         if (request == FAIL) return -EIO;
         if (request == FAIL_ODDLY) return INT32_MIN;
         if (request == RESET) return -ECONNRESET;
+        if (request == AGAIN) return EDO_AGAIN;
     }
 }
 
@@ -333,8 +334,8 @@ PLAIN_TEST(a_close_ends_a_shortage_and_a_socket_that_does_not_listen_is_an_error
 
 static int fail_often(void *arg) {
     RUNNING_SERVICE(service, .options = {.max_connections = 1, .grace = 1});
-    for (int i = 0; i < 9; i++)
-        edo_stream_unref(begin_request(&service, (char[]){FAIL, FAIL_ODDLY, RESET}[i % 3]));
+    for (int i = 0; i < 12; i++)
+        edo_stream_unref(begin_request(&service, (char[]){FAIL, FAIL_ODDLY, RESET, AGAIN}[i % 4]));
     EDO_AUTO(edo_stream) busy = begin_request(&service, WORK);
     edo_listener_close(service.listener);
     return result_of(&service);
@@ -344,9 +345,10 @@ PLAIN_TEST(each_error_the_limit_and_a_cut_drain_get_one_line) {
     const char *log = log_of(fail_often);
     CHECK_HAS(log, "edo_serve: a handler failed: Input/output error (-5)");
     CHECK_HAS(log, "edo_serve: a handler failed: Unknown error (-2147483648)");
+    CHECK_HAS(log, "edo_serve: a handler returned EDO_AGAIN without calling edo_client_idle");
     CHECK_HAS(log, "edo_serve: new clients have to wait: max_connections is 1");
     CHECK_HAS(log, "edo_serve: aborts the handlers that have not finished: 1");
-    CHECK_EQ(occurrences(log, "edo_serve"), 4);
+    CHECK_EQ(occurrences(log, "edo_serve"), 5);
 }
 
 #ifdef SIM
