@@ -16,6 +16,7 @@ enum { ADVICE_GUARD_INSTALL = 102 };
 
 enum { COLDER_HALF = EDO__STACK_CACHED / 2, CREDIT_BATCH = EDO__STACK_MAX_CREDITS / 2 };
 
+enum { FIRST_SLOTS = 4 };
 #define MAX_CHUNK_BYTES ((size_t)1 << 30)
 
 /* A guard region (MADV_GUARD_INSTALL) costs page tables, 1/512 of its size. A guard made with
@@ -46,25 +47,24 @@ void edo__stacks_init(struct edo__stacks *stacks, size_t usual_size, size_t earl
     };
 }
 
-/* A run's first chunk, emptied, for the next run. Its guards and page tables are the dear part. The
- * simulator has none, since a seed's addresses may not depend on earlier runs. */
-static _Atomic(struct edo__stack_chunk *) spare_chunk;
+/* The mapping of a run's first stacks of the usual size, emptied, for the next run. Its first guard
+ * and its page tables are the dear part. */
+static _Atomic(char *) spare_mapping;
 
-static void unmap_chunk(struct edo__stack_chunk *chunk) {
-    if (chunk) munmap(chunk->base, chunk->slots * chunk->slot_size);
-    edo__free(chunk);
+/* The simulator has no spare, since a seed's addresses may not depend on earlier runs. */
+static bool is_recyclable(const struct edo__stacks *stacks, const struct edo__stack_chunk *chunk) {
+    return !stacks->early_guard && !chunk->older && chunk->has_regions &&
+           chunk->slots == FIRST_SLOTS &&
+           chunk->slot_size - chunk->guard_size == EDO__DEFAULT_STACK_SIZE;
 }
 
-static bool keep_as_spare(struct edo__stack_chunk *chunk) {
-    if (!chunk->has_regions ||
-        madvise(chunk->base, chunk->slots * chunk->slot_size, MADV_DONTNEED) < 0)
-        return false;
-    for (size_t i = 0; i < chunk->slots; i++)
-        chunk->states[i] = EDO__MIN(chunk->states[i], EDO__SLOT_CLEAN);
-    chunk->newer = NULL;
-    chunk->usable = chunk->taken = chunk->dirty = chunk->dropped = 0;
-    unmap_chunk(atomic_exchange(&spare_chunk, chunk));
-    return true;
+static void unmap_chunk(const struct edo__stacks *stacks, const struct edo__stack_chunk *chunk) {
+    size_t size = chunk->slots * chunk->slot_size;
+    char *base = chunk->base;
+    if (is_recyclable(stacks, chunk) && chunk->states[0] != EDO__SLOT_BARE &&
+        madvise(base, size, MADV_DONTNEED) == 0)
+        base = atomic_exchange(&spare_mapping, base);
+    if (base) munmap(base, size);
 }
 
 void edo__stacks_destroy(struct edo__stacks *stacks) {
@@ -72,8 +72,8 @@ void edo__stacks_destroy(struct edo__stacks *stacks) {
         struct edo__stack_chunk *chunk = stacks->classes[size_class].chunks;
         while (chunk) {
             struct edo__stack_chunk *older = chunk->older;
-            bool is_first = !older && size_class == stacks->default_class && !stacks->early_guard;
-            if (!is_first || !keep_as_spare(chunk)) unmap_chunk(chunk);
+            unmap_chunk(stacks, chunk);
+            edo__free(chunk);
             chunk = older;
         }
     }
@@ -125,13 +125,13 @@ static bool map_chunk(struct edo__stack_chunk *chunk) {
 }
 
 /* Doubles the pool. */
-static struct edo__stack_chunk *new_chunk(struct edo__stacks *stacks, uint8_t size_class) {
+static struct edo__stack_chunk *add_chunk(struct edo__stacks *stacks, uint8_t size_class) {
     struct edo__stack_class *pool = &stacks->classes[size_class];
     bool early = pool->total < EDO__EARLY_STACKS;
     size_t stack_size = edo__stack_size(stacks->page_size, size_class);
     size_t guard_size = next_guard_size(stacks, stack_size, early);
     size_t slot_size = guard_size + stack_size;
-    size_t slots = EDO__MIN(EDO__MAX(pool->total, 4), MAX_CHUNK_BYTES / slot_size + 1);
+    size_t slots = EDO__MIN(EDO__MAX(pool->total, FIRST_SLOTS), MAX_CHUNK_BYTES / slot_size + 1);
     struct edo__stack_chunk *chunk = edo__alloc_uncounted(sizeof *chunk + slots);
     if (!chunk) return NULL;
     bool has_mappings =
@@ -146,9 +146,11 @@ static struct edo__stack_chunk *new_chunk(struct edo__stacks *stacks, uint8_t si
         .has_regions =
             stacks->guards == EDO__GUARDS_MADVISE && !(has_mappings && guard_size > WIDE_GUARD),
     };
-    bool mapped = map_chunk(chunk);
+    if (is_recyclable(stacks, chunk)) chunk->base = atomic_exchange(&spare_mapping, NULL);
+    bool recycled = chunk->base != NULL;
+    bool mapped = recycled || map_chunk(chunk);
     /* Tried for each mapping, since memory may be locked by now. */
-    if (mapped && chunk->has_regions && !guard_regions_work(chunk->base, guard_size)) {
+    if (mapped && !recycled && chunk->has_regions && !guard_regions_work(chunk->base, guard_size)) {
         munmap(chunk->base, chunk->slots * slot_size);
         stacks->guards = EDO__GUARDS_MPROTECT;
         chunk->has_regions = false;
@@ -160,24 +162,6 @@ static struct edo__stack_chunk *new_chunk(struct edo__stacks *stacks, uint8_t si
     }
     memset(chunk->states, EDO__SLOT_BARE, chunk->slots);
     chunk->states[0] = EDO__SLOT_CLEAN; /* guard_regions_work() has guarded it */
-    return chunk;
-}
-
-static struct edo__stack_chunk *take_spare(const struct edo__stacks *stacks, uint8_t size_class) {
-    if (stacks->classes[size_class].chunks || stacks->early_guard) return NULL;
-    struct edo__stack_chunk *chunk = atomic_exchange(&spare_chunk, NULL);
-    if (!chunk ||
-        chunk->slot_size - chunk->guard_size == edo__stack_size(stacks->page_size, size_class))
-        return chunk;
-    unmap_chunk(chunk);
-    return NULL;
-}
-
-static struct edo__stack_chunk *add_chunk(struct edo__stacks *stacks, uint8_t size_class) {
-    struct edo__stack_class *pool = &stacks->classes[size_class];
-    struct edo__stack_chunk *chunk = take_spare(stacks, size_class);
-    if (!chunk) chunk = new_chunk(stacks, size_class);
-    if (!chunk) return NULL;
     *(chunk->older ? &chunk->older->newer : &pool->in_use) = chunk;
     /* Release: publishes the chunk. Pairs with the acquire in edo__stack_guarded_at(). */
     atomic_store_explicit(&pool->chunks, chunk, memory_order_release);

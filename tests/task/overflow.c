@@ -37,6 +37,15 @@ PLAIN_TEST(an_overflow_by_recursion_or_by_one_frame_names_the_task_and_its_stack
     }
 }
 
+static int overflow_in_a_later_run(void *arg) {
+    CHECK_OK(edo_run(do_nothing, NULL, NULL));
+    return edo_run(recurse, NULL, NULL);
+}
+
+PLAIN_TEST(a_stack_that_an_earlier_run_has_left_still_has_its_guard) {
+    CHECK_HAS(capture(overflow_in_a_later_run, NULL).text, "stack overflow in task 1 \"root\"");
+}
+
 struct leap {
     size_t stack_size;
     size_t beyond; /* how far past the stack's end the frame reaches, to within a few KiB */
