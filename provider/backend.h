@@ -19,7 +19,7 @@
 #include <net/if.h>
 
 struct edo__backtrace;
-struct edo__inbox;
+struct edo__inboxes;
 struct edo__stack;
 struct edo__task_thread;
 struct edo__unwinder;
@@ -66,8 +66,8 @@ struct edo__simulator_ops {
     void (*announce_coin)(double probability);
     /* Calls fn, in which a task of edo's own does what the program's would do in a public call. */
     int (*run_unpreempted)(edo_fn fn, void *arg);
-    /* That of the caller's simulated worker, in place of its shard's. */
-    struct edo__inbox *(*callers_inbox)(void);
+    /* Those of the caller's simulated worker, in place of its shard's. */
+    struct edo__inboxes *(*callers_inboxes)(void);
     /* Around a select in which the caller may be dormant, and in place of the wake that ends such a
      * wait. `code` is the program's function that the select is for. */
     void (*select_begins)(edo_case *cases, size_t count, const void *code);

@@ -17,8 +17,8 @@ typedef int (*edo_when_fn)(void *arg, edo_case *cases, int winner);
 
 /* As edo_spawn and edo_joinset_spawn, but the task begins with a select on a copy of the cases, and
  * calls fn when that ends. While it waits it is dormant: it has no stack, and in all else is a
- * waiting task. Each call of fn may be on another worker, unless the options name one. But even for
- * a migratable task, no call comes while the worker on which it became dormant is blocked. A copy
+ * waiting task. Each call of fn may be on another worker, unless the options name one. Only a
+ * migratable task is called while the worker on which it became dormant is blocked. A copy
  * that arg_size asks for lasts through all calls.
  *
  * What the cases refer to must last until fn is called. If no stack can be had then, the call is

@@ -136,7 +136,6 @@ static bool await_news(struct keeper *keeper) {
 /* The shield lets it outlast an abort: the tasks that are aborted with it need it to start them. */
 static int keep(void *inbox) {
     struct keeper keeper = {.self = edo__self(), .inbox = inbox, .retry_at = EDO_FOREVER};
-    assert(!keeper.self->migratable);
     edo__list_init(&keeper.due);
     EDO_SHIELD();
     do {
@@ -172,7 +171,8 @@ void edo__keeper_leave(struct edo__kept *kept) {
 int edo__keeper_use(struct edo__kept *kept) {
     edo_task *self = kept->dormancy.task = edo__self();
     const struct edo__simulator_ops *simulator = self->runtime->simulator;
-    struct edo__inbox *inbox = simulator ? simulator->callers_inbox() : &edo__shard->inbox;
+    struct edo__inboxes *inboxes = simulator ? simulator->callers_inboxes() : &edo__shard->inboxes;
+    struct edo__inbox *inbox = self->migratable ? &inboxes->migratable : &inboxes->pinned;
     if (inbox == kept->dormancy.inbox) return 0;
     edo__keeper_leave(kept);
     edo__lock(&inbox->lock);
@@ -184,8 +184,10 @@ int edo__keeper_use(struct edo__kept *kept) {
         edo__list_init(&inbox->waiters);
     }
     edo__unlock(&inbox->lock);
-    static const edo_spawn_options options = {
-        .name = "edo keeper", .worker = EDO_THIS_WORKER, .high_priority = true};
+    edo_spawn_options options = {.name = "edo keeper",
+                                 .migratable = self->migratable,
+                                 .worker = self->migratable ? 0 : EDO_THIS_WORKER,
+                                 .high_priority = true};
     int rc = had_keeper ? 0 : edo_spawn(NULL, keeper_task, inbox, &options);
     if (rc == 0) {
         kept->dormancy.inbox = inbox;

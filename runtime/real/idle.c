@@ -93,7 +93,7 @@ static void withdraw_offer(struct edo__worker *worker) {
 void edo__worker_review_offer(struct edo__worker *worker) {
     assert(worker == edo__this_worker);
     if (edo__queue_length(&worker->unstarted) > 0 || edo__queue_length(&worker->movable) > 0 ||
-        edo__worker_has_movable_waits(worker))
+        edo__queue_length(&worker->urgent) > 0 || edo__worker_has_movable_waits(worker))
         return;
     withdraw_offer(worker);
     if (!edo__mailbox_empty(&worker->arrivals)) edo__worker_offer(worker);

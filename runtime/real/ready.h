@@ -1,12 +1,14 @@
-/* A worker's three run queues, and the order in which it serves them.
+/* A worker's four run queues, and the order in which it serves them.
  *
  * Pinned tasks wait in `ready`, a list that only the worker touches. Peers can steal from the other
- * two: `unstarted`, and `movable`, which has the migratable tasks that have started.
+ * three: `unstarted`; `movable`, which has the migratable tasks that have started; and `urgent`,
+ * which has the tasks of high priority that would otherwise be in one of those two.
  *
  * A task that enters `ready` gets a ticket: the number of tasks that have ever entered `unstarted`.
  * It runs once that many have left there, which merges the two into one FIFO. `movable` has a
  * marker in `ready`. When that comes to the front, the tasks that are then in `movable` run as one
- * batch. A task of high priority goes to the front of `ready`, with the ticket EDO__URGENT. */
+ * batch. A pinned task of high priority goes to the front of `ready`, with the ticket EDO__URGENT,
+ * and so does the marker of `urgent`. */
 #ifndef EDO_RUNTIME_REAL_READY_H
 #define EDO_RUNTIME_REAL_READY_H
 
@@ -69,11 +71,18 @@ static inline bool edo__ready_goes_first(struct edo__worker *worker) {
     return worker->ready && edo__first_ticket(worker) <= edo__tickets_served(worker);
 }
 
-/* Asked once for each task of high priority that the worker's thread wakes or spawns. */
+/* ---- High priority ---- */
+
+/* Asked once for each task of high priority that the worker queues. */
 bool edo__may_overtake(struct edo__worker *worker);
 
-/* Puts such a task behind the others of its kind. */
+/* These put such a task behind the others of its kind. The second is for one that peers may take.
+ */
 void edo__push_urgent(struct edo__worker *worker, edo_task *task);
+void edo__offer_urgent(struct edo__worker *worker, edo_task *task);
+
+/* Call it with the marker of `urgent` at the front. NULL if peers have stolen the rest. */
+edo_task *edo__pop_urgent(struct edo__worker *worker);
 
 /* ---- movable ---- */
 
@@ -136,7 +145,7 @@ static inline edo_task *edo__pop_unstarted(struct edo__worker *worker) {
     return task;
 }
 
-/* ---- All three ---- */
+/* ---- All four ---- */
 
 static inline bool edo__worker_has_tasks(struct edo__worker *worker) {
     return worker->ready || edo__queue_length(&worker->unstarted) > 0;
@@ -146,8 +155,10 @@ static inline bool edo__worker_has_tasks(struct edo__worker *worker) {
 static inline uint64_t edo__worker_backlog(struct edo__worker *worker) {
     uint64_t ready = EDO__HINT(&worker->counters.ready);
     size_t movable = edo__queue_length(&worker->movable);
-    bool has_marker = ready > 0 && movable > 0;
-    return ready - has_marker + movable + edo__queue_length(&worker->unstarted);
+    size_t urgent = edo__queue_length(&worker->urgent);
+    uint64_t markers = (uint64_t)(movable > 0) + (urgent > 0);
+    return ready - EDO__MIN(ready, markers) + movable + urgent +
+           edo__queue_length(&worker->unstarted);
 }
 
 #endif

@@ -68,7 +68,9 @@ static const struct edo__backend real_backend = {
 /* ---- The scheduler ---- */
 
 static void worker_destroy(struct edo__worker *worker) {
-    assert(!worker->ready || edo__task_of(worker->ready) == worker->marker);
+    assert(worker->counters.ready ==
+           (uint64_t)worker->marker_queued + worker->urgent_marker_queued);
+    assert(edo__queue_length(&worker->urgent) == 0);
     assert(edo__queue_length(&worker->unstarted) + edo__queue_length(&worker->movable) == 0);
     assert(!edo__worker_has_mail(worker));
     assert(worker->counters.tasks == worker->departures);
@@ -77,7 +79,9 @@ static void worker_destroy(struct edo__worker *worker) {
     if (worker->wake_fd >= 0) close(worker->wake_fd);
     edo__queue_destroy(&worker->unstarted);
     edo__queue_destroy(&worker->movable);
+    edo__queue_destroy(&worker->urgent);
     edo__free(worker->marker);
+    edo__free(worker->urgent_marker);
     edo__overflow_destroy(&worker->overflow_watch);
 }
 
@@ -114,7 +118,11 @@ static int worker_init(struct edo__worker *worker, struct edo__scheduler *schedu
     worker->wake_fd = edo__errno_result(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     if (worker->wake_fd < 0) return worker->wake_fd;
     worker->marker = edo__alloc_zeroed(sizeof *worker->marker);
-    int rc = worker->marker ? edo__queue_init(&worker->unstarted, worker->has_peers) : -ENOMEM;
+    worker->urgent_marker = edo__alloc_zeroed(sizeof *worker->urgent_marker);
+    if (!worker->marker || !worker->urgent_marker) return -ENOMEM;
+    worker->urgent_marker->high_priority = true;
+    int rc = edo__queue_init(&worker->unstarted, worker->has_peers);
+    if (rc == 0) rc = edo__queue_init(&worker->urgent, worker->has_peers);
     if (rc == 0) rc = edo__queue_init(&worker->movable, worker->has_peers);
     worker->overflow_watch.recycles = true;
     if (rc == 0) rc = edo__overflow_init(&worker->overflow_watch);

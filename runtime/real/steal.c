@@ -11,6 +11,9 @@
 #define PATIENCE_WITH_PARTNERS EDO_MS(1)
 /* A worker that has been in one step for this long counts as blocked. */
 #define BLOCKED EDO_US(900)
+/* After this long it loses all its new tasks, however busy the thief is. Most of them then stay
+ * there for life, so this is longer. */
+#define LONG_BLOCKED EDO_MS(4)
 
 enum { LONELY_WAKES = 32 };
 
@@ -25,17 +28,16 @@ static edo_duration waited(struct edo__queue *queue, _Atomic uint64_t *seen_tail
     return 0;
 }
 
-/* A worker that has tasks of its own takes only enough to even the two out. */
-static bool steal(struct edo__worker *worker, struct edo__worker *peer, struct edo__queue *queue) {
-    uint64_t ours = edo__worker_backlog(worker), theirs = edo__worker_backlog(peer);
-    size_t most = ours == 0 ? SIZE_MAX : theirs > 2 * ours ? (theirs - ours) / 2 : 0;
-    uint64_t burst = queue == &peer->unstarted ? edo__left_of_burst(peer) : 0;
-    if (burst > 0 && EDO__HINT(&peer->keeps_near)) most = EDO__MIN(most, (burst + 1) / 2);
+/* Moves up to `most` tasks from one of the peer's queues to the same one of ours. */
+static size_t take(struct edo__worker *worker, struct edo__worker *peer, struct edo__queue *queue,
+                   size_t most) {
     void *loot[EDO__MAX_STOLEN];
     size_t count = most > 0 ? edo__queue_steal(queue, loot, most) : 0;
     for (size_t i = 0; i < count; i++) {
         if (queue == &peer->movable) {
             edo__push_movable(worker, loot[i]);
+        } else if (queue == &peer->urgent) {
+            edo__offer_urgent(worker, loot[i]);
         } else {
             edo__sched_state_of(loot[i])->placed = true;
             edo__push_unstarted(worker, loot[i]);
@@ -43,24 +45,31 @@ static bool steal(struct edo__worker *worker, struct edo__worker *peer, struct e
     }
     if (count > 0) EDO__SET_HINT(&worker->keeps_near, false);
     EDO__COUNTER_ADD(&worker->counters.steals, count);
-    return count > 0;
+    return count;
 }
 
-static void steal_all(struct edo__worker *worker, struct edo__worker *peer) {
-    void *loot[EDO__MAX_STOLEN];
-    for (size_t count; (count = edo__queue_steal(&peer->movable, loot, SIZE_MAX));) {
-        for (size_t i = 0; i < count; i++) edo__push_movable(worker, loot[i]);
-        EDO__COUNTER_ADD(&worker->counters.steals, count);
-    }
+/* A worker that has tasks of its own takes only enough to even the two out. */
+static bool steal(struct edo__worker *worker, struct edo__worker *peer, struct edo__queue *queue) {
+    uint64_t ours = edo__worker_backlog(worker), theirs = edo__worker_backlog(peer);
+    size_t most = ours == 0 ? SIZE_MAX : theirs > 2 * ours ? (theirs - ours) / 2 : 0;
+    uint64_t burst = queue == &peer->unstarted ? edo__left_of_burst(peer) : 0;
+    if (burst > 0 && EDO__HINT(&peer->keeps_near)) most = EDO__MIN(most, (burst + 1) / 2);
+    return take(worker, peer, queue, most) > 0;
+}
+
+/* Those that are there now: a long step may keep adding more. */
+static void steal_all(struct edo__worker *worker, struct edo__worker *peer,
+                      struct edo__queue *queue) {
+    size_t left = edo__queue_length(queue);
+    for (size_t count; (count = take(worker, peer, queue, left));) left -= count;
 }
 
 /* Serves the migratable tasks of a peer that is blocked. As on the peer itself,
  * operations that are ready come before timers. */
-static void rescue(struct edo__worker *worker, struct edo__worker *peer, edo_instant now) {
+static void rescue(struct edo__worker *peer, edo_instant now) {
     if (EDO__HINT(&peer->movable_operations) > 0) edo__epoll_poll_for_peer(&peer->driver);
     if (edo__worker_has_movable_waits(peer)) edo__worker_take_completions(peer);
     edo__worker_fire_movable_timers(peer, now);
-    edo__worker_take_arrivals(worker, worker); /* the ones of high priority that those woke */
 }
 
 static void take_arrivals(struct edo__worker *worker, struct edo__worker *peer) {
@@ -95,23 +104,37 @@ static struct change change_since_sighting(struct edo__worker *peer, edo_instant
     return change;
 }
 
+static bool steal_unstarted(struct edo__worker *worker, struct edo__worker *peer,
+                            edo_duration stuck, edo_instant now) {
+    struct edo__sighting *sighting = &peer->sighting;
+    struct edo__queue *queue = &peer->unstarted;
+    edo_duration wait = waited(queue, &sighting->unstarted_tail, &sighting->unstarted_since, now);
+    if (stuck >= LONG_BLOCKED && wait >= LONG_BLOCKED) {
+        steal_all(worker, peer, queue);
+        return true;
+    }
+    edo_duration patience = worker->idling.eager ? 0 : EDO__PATIENCE;
+    bool partners = EDO__HINT(&peer->keeps_near) && edo__left_of_burst(peer) == 0;
+    bool is_pair = partners && edo__queue_length(queue) == 2;
+    if (wait < (partners ? PATIENCE_WITH_PARTNERS : patience) || !steal(worker, peer, queue))
+        return false;
+    if (is_pair) steal(worker, peer, queue);
+    return true;
+}
+
 /* Returns whether the peer has tasks queued. */
 static bool look_at(struct edo__worker *worker, struct edo__worker *peer, edo_instant now) {
     struct edo__sighting *sighting = &peer->sighting;
-    edo_duration patience = worker->idling.eager ? 0 : EDO__PATIENCE;
     struct change change = change_since_sighting(peer, now);
-    if (change.stuck >= BLOCKED) rescue(worker, peer, now);
-    if (change.stuck >= EDO__PATIENCE) take_arrivals(worker, peer);
+    if (change.stuck >= BLOCKED) rescue(peer, now);
+    if (change.stuck >= EDO__PATIENCE) {
+        steal_all(worker, peer, &peer->urgent);
+        take_arrivals(worker, peer);
+    }
 
     size_t unstarted = edo__queue_length(&peer->unstarted);
-    bool partners = EDO__HINT(&peer->keeps_near) && edo__left_of_burst(peer) == 0;
-    if (unstarted > 0 &&
-        waited(&peer->unstarted, &sighting->unstarted_tail, &sighting->unstarted_since, now) >=
-            (partners ? PATIENCE_WITH_PARTNERS : patience)) {
-        bool stole = steal(worker, peer, &peer->unstarted);
-        if (stole && partners && unstarted == 2) steal(worker, peer, &peer->unstarted);
-        if (stole) return true;
-    }
+    if (unstarted > 0 && steal_unstarted(worker, peer, change.stuck, now) && change.stuck < BLOCKED)
+        return true;
 
     /* One queued task is no sign of spare work unless it yielded: its waker may be about to wait.
      */
@@ -120,11 +143,12 @@ static bool look_at(struct edo__worker *worker, struct edo__worker *peer, edo_in
         edo_duration wait =
             waited(&peer->movable, &sighting->movable_tail, &sighting->movable_since, now);
         if (change.stuck >= BLOCKED && wait >= BLOCKED)
-            steal_all(worker, peer);
+            steal_all(worker, peer, &peer->movable);
         else if (wait >= EDO__PATIENCE || (change.saturated && (movable > 1 || change.yielded)))
             steal(worker, peer, &peer->movable);
     }
-    return unstarted + movable > 0 || !edo__mailbox_empty(&peer->arrivals);
+    return unstarted + movable + edo__queue_length(&peer->urgent) > 0 ||
+           !edo__mailbox_empty(&peer->arrivals);
 }
 
 enum edo__sight edo__worker_patrol(struct edo__worker *worker, edo_instant now, unsigned most) {

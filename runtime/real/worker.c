@@ -27,13 +27,10 @@ static void hold_and_adopt(struct edo__worker *worker, edo_task *task) {
     edo__worker_adopt(worker, task);
 }
 
-/* A task of high priority is about to run, so from here on it is as good as pinned. */
 static void accept_arrival(struct edo__worker *worker, edo_task *task) {
-    bool started = edo__task_started(task);
-    if (EDO__UNLIKELY(task->high_priority)) {
-        if (started) hold_and_adopt(worker, task);
-        edo__push_urgent(worker, task);
-    } else if (started) {
+    if (EDO__UNLIKELY(task->high_priority) && edo__may_overtake(worker)) {
+        edo__offer_urgent(worker, task);
+    } else if (edo__task_started(task)) {
         edo__push_movable(worker, task);
     } else {
         EDO__SET_HINT(&worker->keeps_near, false);
@@ -95,7 +92,6 @@ static void fire_timers(struct edo__worker *worker) {
     edo__worker_fire_timers(worker, now);
 }
 
-/* `arrivals` comes late, since a completion or a timer may wake a task through it. */
 static void poll_events(struct edo__worker *worker) {
     assert(!edo__current);
     unsigned retries = worker->retries;
@@ -181,6 +177,9 @@ static inline void run_step(struct edo__worker *worker) {
     edo_task *task = NULL;
     if (!edo__ready_goes_first(worker)) {
         task = edo__pop_unstarted(worker);
+    } else if (EDO__UNLIKELY(edo__task_of(worker->ready) == worker->urgent_marker)) {
+        task = edo__pop_urgent(worker);
+        if (task && edo__task_started(task)) hold_and_adopt(worker, task);
     } else if (EDO__LIKELY(edo__task_of(worker->ready) != worker->marker)) {
         task = edo__pop_ready(worker);
     } else if ((task = edo__pop_movable(worker))) {
@@ -285,7 +284,7 @@ EDO__INLINE void switch_from_pinned(struct edo__worker *worker, edo_task *self) 
     assert(worker == edo__this_worker);
     if (!edo__ready_goes_first(worker)) {
         switch_to(worker, self, NULL);
-    } else if (!edo__task_started(edo__task_of(worker->ready))) { /* nor has the marker */
+    } else if (!edo__task_started(edo__task_of(worker->ready))) { /* nor has a marker */
         switch_to_marker(worker, self);
     } else if (!turn_is_over(worker)) {
         switch_to_ready(worker, self);
@@ -340,19 +339,13 @@ static struct edo__worker *local_worker(const edo_task *task) {
     return worker && worker->scheduler == task->runtime->state ? worker : NULL;
 }
 
-/* Ends the turn, so that the loop runs the task next. Until then a peer can still take it. */
-static void send_urgent(struct edo__worker *worker, edo_task *task) {
-    worker->steps_left = 0;
-    edo__worker_send(worker, task);
-}
-
 /* It follows its waker, which has just touched what it will need. */
 EDO__OUTLINED void wake_migratable(edo_task *task) {
     struct edo__worker *worker = local_worker(task);
     if (EDO__UNLIKELY(!worker))
         edo__worker_send(edo__sched_state_of(task)->worker, task);
     else if (EDO__UNLIKELY(task->high_priority) && edo__may_overtake(worker))
-        send_urgent(worker, task);
+        edo__offer_urgent(worker, task);
     else
         edo__push_movable(worker, task);
 }
@@ -386,7 +379,7 @@ EDO__OUTLINED void start_specially(struct edo__worker *local, edo_task *task) {
     } else if (local) {
         sched_state->placed = true;
         if (edo__may_overtake(local))
-            send_urgent(local, task);
+            edo__offer_urgent(local, task);
         else
             edo__push_unstarted(local, task);
     } else {

@@ -86,10 +86,13 @@ struct edo__worker {
     /* Only the worker uses these. ready.h explains the first group. */
     struct edo__mailbox_node *ready, **ready_end, *last_urgent;
     uint64_t skipped;
-    size_t nested, batch_left;
-    unsigned urgent_streak;
-    edo_task *marker;
-    bool marker_queued, movable_yielded;
+    size_t nested, batch_left, urgent_left;
+    struct edo__streak { /* of tasks that have overtaken: see edo__may_overtake() */
+        unsigned length;
+        uint64_t turn, progress;
+    } streak;
+    edo_task *marker, *urgent_marker;
+    bool marker_queued, urgent_marker_queued, movable_yielded;
 
     size_t steps_left;                       /* in this turn; other threads peek at it */
     struct edo__mailbox_node *first_yielder; /* the turn also ends before this task */
@@ -155,7 +158,7 @@ struct edo__worker {
 
     /* What the worker offers to its peers. */
     alignas(EDO__CACHE_LINE) struct edo__queue unstarted;
-    struct edo__queue movable;
+    struct edo__queue movable, urgent;
     _Atomic uint64_t burst_end; /* the place in `unstarted` after the oldest burst */
     _Atomic uint32_t movable_yields;
     atomic_bool keeps_near; /* the newest task in `unstarted` may be a partner of its spawner */

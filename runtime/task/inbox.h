@@ -1,4 +1,4 @@
-/* Where dormant tasks reach their keeper: see dormancy.h. Each worker has one, zeroed at first. */
+/* Where dormant tasks reach their keeper: see dormancy.h. They are zeroed at first. */
 #ifndef EDO_RUNTIME_TASK_INBOX_H
 #define EDO_RUNTIME_TASK_INBOX_H
 
@@ -11,6 +11,12 @@ struct edo__inbox {
     size_t users;             /* tasks that were last dormant here, and may be again */
     struct edo__list news;    /* of edo__dormancy */
     struct edo__list waiters; /* the keeper */
+};
+
+/* A worker's. The keeper of migratable tasks is migratable too, so that they are rescued with it.
+ */
+struct edo__inboxes {
+    struct edo__inbox pinned, migratable;
 };
 
 #endif

@@ -17,7 +17,7 @@ struct edo__shard {
     edo_runtime *runtime;
     struct edo__task_thread thread; /* the backend sets it before a task runs there */
     alignas(EDO__CACHE_LINE) struct edo__stack_cache stacks;
-    alignas(EDO__CACHE_LINE) struct edo__inbox inbox;
+    alignas(EDO__CACHE_LINE) struct edo__inboxes inboxes;
 };
 
 struct edo_runtime {

@@ -130,7 +130,7 @@ TEST(many_hold_no_stack_before_or_between_their_calls, .seeds = 5) {
         CHECK_OK(edo_joinset_spawn_when(set, NULL, &input, 1, echo, far[i], &options));
     }
     for (char round = 0; round < 3; round++) {
-        await_stacks(1);
+        await_stacks(1 + (uint64_t)edo_worker_count()); /* the migratable ones have their keepers */
         for (size_t i = 0; i < COUNT(near); i++) ping(near[i], round);
     }
     CHECK_EQ(edo_joinset_size(set), COUNT(near));

@@ -6,11 +6,11 @@ endif
 guest_sources = []
 foreach folder, names : {
   'fiber': ['fiber'],
-  'io': ['select'],
+  'io': ['dormant_select', 'keeper', 'select'],
   'real': ['alloc', 'epoll', 'idle', 'insight', 'job', 'pace', 'placement', 'pool', 'queue', 'ready',
            'request', 'run', 'steal', 'timer', 'watchdog', 'worker'],
   'sync': ['chan'],
-  'task': ['blocking', 'insight', 'join', 'runtime', 'task', 'thread', 'wait'],
+  'task': ['blocking', 'dormancy', 'insight', 'join', 'runtime', 'task', 'thread', 'wait'],
   'util': ['lock'],
 }
   foreach name : names

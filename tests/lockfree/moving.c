@@ -138,7 +138,7 @@ GUEST_TEST(tasks_that_talk_through_a_socket_come_together, .seeds = 3) {
 
 /* ---- Rescue ---- */
 
-enum cause { TIMER, BYTE, THREAD, WAKER, YIELD, CAUSES };
+enum cause { TIMER, BYTE, THREAD, WAKER, YIELD, SPAWN, CAUSES };
 
 #define DELAY EDO_MS(7)
 
@@ -148,7 +148,10 @@ static _Atomic edo_instant ready_at;
 
 static int wait_for(void *arg) {
     enum cause cause = *(enum cause *)arg;
-    if (cause == TIMER) CHECK_OK(edo_sleep_until(ready_at = edo_after(DELAY)));
+    if (cause == TIMER) {
+        ready_at = edo_after(DELAY);
+        CHECK_OK(edo_sleep_until(ready_at));
+    }
     if (cause == BYTE) CHECK_EQ(edo_read(near, &(char){0}, 1), 1);
     if (cause == THREAD || cause == WAKER) CHECK_OK(edo_chan_recv(baton, NULL));
     while (cause == YIELD && !blocked) CHECK_OK(edo_yield());
@@ -167,7 +170,16 @@ static void *send_later(void *arg) {
 static void block_beside(enum cause cause) {
     blocked = false;
     edo_spawn_options options = {.migratable = true, .high_priority = edo_random_bool(0.3)};
-    edo_task *task = spawn_on(0, wait_for, &cause, options);
+    edo_task *task = NULL;
+    if (cause == SPAWN) {
+        ready_at = edo_now();
+        options.migratable = edo_random_bool(0.5);
+        CHECK_OK(edo_spawn(&task, wait_for, &cause, &options));
+        CHECK_OK(sem_wait(&rescued));
+        join(task);
+        return;
+    }
+    task = spawn_on(0, wait_for, &cause, options);
     CHECK_OK(edo_yield());
     if (cause != TIMER) ready_at = edo_now();
     blocked = true;
@@ -211,4 +223,61 @@ static int block_for_each_cause(void *arg) {
 
 GUEST_TEST(an_idle_or_a_busy_peer_rescues_a_task_within_10_ms, .seeds = 10) {
     run_workers(block_for_each_cause, (edo_options){.workers = 2});
+}
+
+static int wait_then_block(void *arg) {
+    CHECK_OK(edo_chan_recv(baton, NULL));
+    CHECK_OK(usleep(20000));
+    return 0;
+}
+
+static int block_before_an_urgent_task(void *arg) {
+    CHECK_OK(sem_init(&rescued, 0, 0));
+    CHECK_OK(edo_chan_new(&baton, 0, 1));
+    edo_spawn_options options = {.migratable = true, .high_priority = true};
+    edo_task *first = spawn_on(0, wait_then_block, NULL, options);
+    edo_task *second = spawn_on(0, wait_for, &(enum cause){WAKER}, options);
+    CHECK_OK(edo_yield());
+    ready_at = edo_now();
+    for (int i = 0; i < 2; i++) CHECK_OK(edo_chan_send(baton, NULL));
+    join(first);
+    join(second);
+    edo_chan_unref(baton);
+    return 0;
+}
+
+GUEST_TEST(a_task_of_high_priority_is_rescued_from_behind_another, .seeds = 10) {
+    run_workers(block_before_an_urgent_task, (edo_options){.workers = 2});
+}
+
+static int wait_dormant(void *arg, edo_case *cases, int winner) {
+    CHECK_EQ(winner, 0);
+    return wait_for(&(enum cause){SPAWN});
+}
+
+static int block_beside_dormant_tasks(void *arg) {
+    CHECK_OK(sem_init(&rescued, 0, 0));
+    CHECK_OK(edo_chan_new(&baton, 0, 1));
+    CHECK_OK(edo_unix_pair(&near, &far));
+    for (int round = 0; round < 3; round++) {
+        ready_at = edo_after(DELAY);
+        edo_case cases[] = {edo_on_instant(ready_at), edo_on_recv(baton, NULL),
+                            edo_on_readable(near)};
+        edo_task *task = NULL;
+        CHECK_OK(edo_spawn_when(&task, &cases[round], 1, wait_dormant, NULL, NULL));
+        CHECK_OK(edo_sleep_until(ready_at - EDO_MS(1)));
+        if (round == 1) CHECK_OK(edo_chan_send(baton, NULL));
+        if (round == 2) CHECK_EQ(edo_try_write(far, "x", 1), 1);
+        CHECK_OK(usleep(20000));
+        CHECK_OK(sem_wait(&rescued));
+        join(task);
+    }
+    edo_stream_unref(near);
+    edo_stream_unref(far);
+    edo_chan_unref(baton);
+    return 0;
+}
+
+GUEST_TEST(a_dormant_task_is_rescued_too, .seeds = 10) {
+    run_workers(block_beside_dormant_tasks, (edo_options){.workers = 2, .migratable = true});
 }

@@ -112,6 +112,28 @@ TEST(nor_do_two_that_wake_each_other) {
     CHECK_OK(finish(one) || finish(other));
 }
 
+static int beat_until_a_step(void *arg) {
+    for (int beats = 0; steps == 0; beats++) {
+        CHECK_LE(beats, 2000);
+        CHECK_OK(usleep(200));
+        CHECK_OK(edo_sleep(1));
+    }
+    return 0;
+}
+
+static int step_later(void *arg) {
+    CHECK_OK(edo_sleep(EDO_MS(20)));
+    return take_step(arg);
+}
+
+TEST(nor_do_three_of_which_one_is_always_due, .seeds = 3) {
+    edo_task *beaters[3];
+    for (size_t i = 0; i < COUNT(beaters); i++)
+        beaters[i] = start_here(beat_until_a_step, NULL, true);
+    finish(start_here(step_later, NULL, false));
+    for (size_t i = 0; i < COUNT(beaters); i++) CHECK_OK(finish(beaters[i]));
+}
+
 /* ---- Time slices ---- */
 
 /* Stands for computing. Only a sleep takes virtual time, and it holds the worker as well. */

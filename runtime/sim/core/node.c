@@ -233,7 +233,7 @@ void edo__node_remove_tasks(edo_node *node) {
         edo__operations_drop(EDO__CONTAINER(link, struct edo__sim_task, domain_member.link));
     edo__domain_crash(&node->domain, edo__sim_task_forget);
     for (unsigned i = 0; i < node->workers.count; i++)
-        node->workers.all[i].inbox = (struct edo__inbox){0};
+        node->workers.all[i].inboxes = (struct edo__inboxes){0};
 }
 
 /* What the kernel does for a process that is gone, however it went. */

@@ -345,8 +345,8 @@ int edo__scheduler_callers_worker(void) {
     return (int)(sim_task->worker - workers->all);
 }
 
-struct edo__inbox *edo__scheduler_callers_inbox(void) {
-    return &edo__world.sim_task->worker->inbox;
+struct edo__inboxes *edo__scheduler_callers_inboxes(void) {
+    return &edo__world.sim_task->worker->inboxes;
 }
 
 static void add_task(edo_node *node, edo_task *task) {

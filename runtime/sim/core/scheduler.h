@@ -122,7 +122,7 @@ void edo__scheduler_suspend(void);
 void edo__scheduler_blocking_changed(const edo_task *task);
 unsigned edo__scheduler_count_workers(void);
 int edo__scheduler_callers_worker(void);
-struct edo__inbox *edo__scheduler_callers_inbox(void);
+struct edo__inboxes *edo__scheduler_callers_inboxes(void);
 bool edo__scheduler_slice_is_over(void);
 
 /* Ends the running task's step if anything else could happen now. In production every socket call

@@ -6,7 +6,7 @@
 #include "runtime/sim/core/node.h"
 
 enum { READY_IN_A_CROWD = 4 }; /* for each worker */
-/* As in production, tasks of high priority that keep waking each other then let the others run. */
+/* As in production, tasks of high priority that are always ready then let the others run. */
 enum { MAX_URGENT_STREAK = 256 };
 
 static void worker_init(struct edo__sim_worker *worker, edo_node *node) {
@@ -176,8 +176,13 @@ struct edo__sim_task *edo__worker_admit(struct edo__sim_task *chosen) {
     if (worker == &workers->any) worker = free_worker_for(chosen);
     struct edo__sim_task *sim_task = chosen;
     if (EDO__UNLIKELY(!edo__list_empty(&worker->urgent)) && !worker->holder &&
-        !edo__list_linked(&chosen->urgent_link))
-        sim_task = EDO__CONTAINER(worker->urgent.next, struct edo__sim_task, urgent_link);
+        !edo__list_linked(&chosen->urgent_link)) {
+        worker->overtakes = (worker->overtakes + 1) % (MAX_URGENT_STREAK + 1);
+        if (worker->overtakes > 0)
+            sim_task = EDO__CONTAINER(worker->urgent.next, struct edo__sim_task, urgent_link);
+    } else if (EDO__UNLIKELY(worker->overtakes) && !chosen->domain_member.task->high_priority) {
+        worker->overtakes = 0;
+    }
     if (EDO__UNLIKELY(!sim_task->ready_index)) { /* it has waited for the worker */
         edo__list_remove(&sim_task->held);
         if (sim_task->is_queued) count_out_of_queue(sim_task);

@@ -12,9 +12,10 @@ struct edo__sim_worker {
     struct edo__sim_task *holder;
     size_t ready_count;      /* of its tasks that are in the ready set */
     struct edo__list queued; /* those that were taken out of the set, since it was held */
-    struct edo__inbox inbox;
+    struct edo__inboxes inboxes;
     struct edo__list urgent; /* the ready tasks that go before its others, oldest first */
     unsigned urgent_streak;  /* of those, how many in a row another of high priority has woken */
+    unsigned overtakes;      /* how many have gone first since an ordinary task ran */
 
     /* For insight.c. */
     edo_instant taken_at, left_at;
