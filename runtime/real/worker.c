@@ -372,7 +372,7 @@ EDO__OUTLINED void start_specially(struct edo__worker *local, edo_task *task) {
         /* The root stays on the thread that called edo_run. */
         struct edo__worker *worker = &scheduler->workers[EDO__MAX(task->asked_worker, 1) - 1];
         sched_state->placed = true;
-        if (worker == local)
+        if (local && worker == local)
             push_pinned(worker, task);
         else
             edo__worker_post(worker, &worker->wakes, &sched_state->mailbox_node);
