@@ -50,7 +50,7 @@ void edo__worker_take_arrivals(struct edo__worker *worker, struct edo__worker *f
     assert(from->arrival_count >= count);
     atomic_fetch_sub_explicit(&from->arrival_count, count, memory_order_relaxed);
     if (from != worker) EDO__COUNTER_ADD(&worker->counters.steals, count);
-    worker->idling.had_arrivals = true;
+    worker->idling.had_arrivals |= count >= 8;
 }
 
 void edo__worker_take_completions(struct edo__worker *from) {
