@@ -115,7 +115,7 @@ void edo__worker_post(struct edo__worker *worker, struct edo__mailbox *mailbox,
         woke = wake_worker(worker);
     if (from_outside) {
         atomic_fetch_sub(&scheduler->outside_wakers, 1);
-    } else if (sender != worker && mailbox == &worker->wakes) {
+    } else if (sender != worker && mailbox == &worker->wakes) { /* which may be answered */
         sender->idling.contacted_peer = true;
         sender->idling.woke_peer |= woke;
     }

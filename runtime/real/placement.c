@@ -9,11 +9,11 @@
  * - It is part of a burst, of which this worker has started its share.
  * - It is one more of a kind that lives here already, and the peer has less load.
  *
- * A kind whose tasks soon finish is never forwarded. */
+ * Tasks of a kind that soon finishes are forwarded only in the last case, and at full load. */
 #include "runtime/real/ready.h"
 #include "runtime/task/thread.h"
 
-/* A generation that ends within so many turns is brief. */
+/* A generation that ends within so many turns, or a few milliseconds, is brief. */
 enum { BRIEF_TURNS = 16 };
 
 /* Loads are shares of a worker's time, averaged over about this long. */
@@ -21,6 +21,7 @@ enum { BRIEF_TURNS = 16 };
 #define LOAD_PERIOD EDO_MS(4) /* between samples, at least */
 /* Loads that differ by less count as equal. */
 #define LOAD_SLACK 0.25
+#define FULL_LOAD 0.85
 /* What a task is taken to add until the average shows it. */
 #define LOAD_OF_NEW_TASK 0.0625
 
@@ -82,10 +83,17 @@ static uint32_t turn_of(struct edo__worker *worker) {
     return (uint32_t)EDO__HINT(&worker->counters.turns);
 }
 
+static void begin_generation(struct edo__worker *worker, struct edo__kind *kind, uint32_t live) {
+    kind->began = EDO__HINT(&worker->load.at);
+    kind->first_turn = turn_of(worker);
+    kind->peak = live;
+    kind->finished = 0;
+}
+
 static void count_start(struct edo__worker *worker, struct edo__kind *kind) {
     uint32_t live = EDO__HINT(&kind->live) + 1;
-    if (live == 1) kind->first_turn = turn_of(worker);
-    kind->peak = live == 1 ? 1 : EDO__MAX(kind->peak, live);
+    if (live == 1) begin_generation(worker, kind, live);
+    kind->peak = EDO__MAX(kind->peak, live);
     EDO__SET_HINT(&kind->live, live);
 }
 
@@ -94,8 +102,12 @@ void edo__worker_note_finish(struct edo__worker *worker, const edo_task *task) {
     assert(EDO__HINT(&kind->live) > 0);
     uint32_t live = EDO__HINT(&kind->live) - 1;
     EDO__SET_HINT(&kind->live, live);
-    if (live > 0) return;
-    kind->brief_peak = turn_of(worker) - kind->first_turn < BRIEF_TURNS ? kind->peak : 0;
+    if (++kind->finished < kind->peak) return;
+    bool brief = turn_of(worker) - kind->first_turn < BRIEF_TURNS ||
+                 EDO__HINT(&worker->load.at) - kind->began < 2 * LOAD_PERIOD;
+    /* Some of them may have gone to peers. */
+    kind->allowance = brief ? 2 * kind->peak - 1 : 0;
+    if (live > 0) begin_generation(worker, kind, live);
 }
 
 void edo__worker_note_spawn(struct edo__worker *worker, edo_task *spawner, edo_task *task) {
@@ -117,7 +129,7 @@ void edo__worker_note_spawn(struct edo__worker *worker, edo_task *spawner, edo_t
     }
     /* A migratable partner finds its way back. */
     EDO__SET_HINT(&worker->keeps_near, child->ordinal < 2 && !edo__can_move(task) &&
-                                           worker->kinds[kind_index(task)].brief_peak == 0);
+                                           worker->kinds[kind_index(task)].allowance == 0);
 }
 
 /* ---- Forwarding ---- */
@@ -196,12 +208,12 @@ static bool is_forwarded(struct edo__worker *worker, edo_task *task, const struc
     const struct edo__sched_state *sched_state = edo__sched_state_of(task);
     uint64_t ordinal = sched_state->ordinal;
     uint32_t live = EDO__HINT(&kind->live);
-    /* A burst was dealt out the last time, so only a part of it showed here. */
-    if (live < (ordinal < 2 ? 1 : 2) * kind->brief_peak) return false;
-    if (leaves_a_yielder(worker, task)) return true;
+    bool brief = live < kind->allowance;
+    if (brief && (live == 0 || EDO__HINT(&worker->load.busy) < FULL_LOAD)) return false;
+    if (!brief && leaves_a_yielder(worker, task)) return true;
     uint64_t behind = edo__left_of_burst(worker);
     if (ordinal + 1 + behind == worker->placing.burst_size && ordinal + behind >= 2)
-        return is_dealt_out(worker, task, behind);
+        return !brief && is_dealt_out(worker, task, behind);
     if (ordinal > 0 || sched_state->first_child || live == 0) return false;
     struct edo__worker *peer = next_peer(worker);
     if (!has_less_load(peer, worker, kind_index(task))) return false;

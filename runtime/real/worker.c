@@ -9,6 +9,8 @@
 #include "runtime/real/ready.h"
 #include "runtime/task/thread.h"
 
+enum { STREAM_OF_TASKS = 4 }; /* so many arrivals at once make more likely */
+
 EDO__THREAD_LOCAL struct edo__worker *edo__this_worker;
 
 /* ---- Events ---- */
@@ -50,7 +52,7 @@ void edo__worker_take_arrivals(struct edo__worker *worker, struct edo__worker *f
     assert(from->arrival_count >= count);
     atomic_fetch_sub_explicit(&from->arrival_count, count, memory_order_relaxed);
     if (from != worker) EDO__COUNTER_ADD(&worker->counters.steals, count);
-    worker->idling.had_arrivals |= count >= 8;
+    worker->idling.had_arrivals |= count >= STREAM_OF_TASKS;
 }
 
 void edo__worker_take_completions(struct edo__worker *from) {

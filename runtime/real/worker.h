@@ -75,9 +75,10 @@ struct edo__scheduler {
 /* What a worker knows of its pinned tasks that run one function, or a few with the same hash. */
 struct edo__kind {
     _Atomic uint32_t live;
-    /* A generation lasts while `live` is above 0. */
-    uint32_t first_turn, peak; /* of this one */
-    uint32_t brief_peak;       /* of the last one if that was brief, and otherwise 0 */
+    uint32_t allowance; /* so many may live here before any is forwarded, since they are brief */
+    /* Of this generation, which lasts until as many have finished as have lived at once. */
+    uint32_t peak, finished, first_turn;
+    edo_instant began; /* roughly */
 };
 
 enum { EDO__KIND_BITS = 6 };
