@@ -8,8 +8,9 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import machine
 import report
-from processes import Failure, last_record, print_figures
+from processes import Failure, last_record, pinned, print_figures
 
 CASES = {
     "spawn": "spawn and join, batches of 1,000",
@@ -20,19 +21,23 @@ CASES = {
 WORKERS = 2, 8, 64
 COUNT = 8000  # whole batches, and whole laps
 FLAT = 1.25
+# On one core, where a thread that is woken does not preempt its waker. Each hand-over then finds
+# the next worker asleep, however many there are.
+IN_TURN = pinned(["chrt", "--batch", "0"], machine.CPUS[:1])
 
 
 def instructions(build: Path, arguments: list[str]) -> int:
     with tempfile.NamedTemporaryFile("r") as profile:
         # Valgrind lets no other thread run while one waits in io_uring.
-        last_record(["env", "EDO_DRIVER=epoll", "valgrind", "--quiet", "--tool=callgrind",
+        last_record([*IN_TURN, "env", "EDO_DRIVER=epoll", "valgrind", "--quiet", "--tool=callgrind",
                      "--fair-sched=yes", f"--callgrind-out-file={profile.name}",
                      str(build / "benches/bench-cores"), *arguments])
         return next(int(line.split()[1]) for line in profile if line.startswith("summary:"))
 
 
 def shared_writes(build: Path, arguments: list[str]) -> int:
-    writes = last_record([str(build / "benches/bench-cores"), *arguments])["shared_writes"]
+    writes = last_record([*IN_TURN, str(build / "benches/bench-cores"),
+                          *arguments])["shared_writes"]
     if not writes:
         raise Failure(f"{build} was not compiled with -fsanitize=thread")
     return writes
