@@ -10,7 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 int edo__trace_level_named(const char *value) {
     static const char *const names[] = {"off", "info", "debug", "trace"};
@@ -47,16 +46,42 @@ static int stamp_run_time(char line[EDO__LINE_SIZE], const edo_runtime *runtime)
                     task->id ? edo__task_label(task, label) : "edo");
 }
 
+static char *put_digits(char *to, uint32_t number, int width, char after) {
+    for (int i = width - 1; i >= 0; i--, number /= 10) to[i] = (char)('0' + number % 10);
+    to[width] = after;
+    return to + width + 1;
+}
+
+/* gmtime_r() takes a lock that all threads share, and with strftime() costs as much as the write.
+ * Here years begin in March, so that a leap day is a year's last, and count from the year 0. */
+static char *put_date(char *to, uint32_t days_since_1970) {
+    enum { DAYS_BEFORE_1970 = 719468, DAYS_IN_400_YEARS = 146097, DAYS_IN_4_YEARS = 1461 };
+    uint32_t quarter_days = 4 * (days_since_1970 + DAYS_BEFORE_1970) + 3;
+    uint32_t century = quarter_days / DAYS_IN_400_YEARS;
+    uint32_t in_century = quarter_days % DAYS_IN_400_YEARS | 3;
+    uint32_t year = 100 * century + in_century / DAYS_IN_4_YEARS;
+    uint32_t fifths = 5 * (in_century % DAYS_IN_4_YEARS / 4) + 2;
+    uint32_t month = fifths / 153; /* five months have 153 days */
+    assert(month < 12);
+    to = put_digits(to, year + (month >= 10), 4, '-');
+    to = put_digits(to, (month + 2) % 12 + 1, 2, '-');
+    return put_digits(to, fifths % 153 / 5 + 1, 2, 'T');
+}
+
 static int stamp_date(char line[EDO__LINE_SIZE], const edo_task *task) {
     int64_t now = edo_wall_clock();
-    struct tm date;
-    char label[EDO__TASK_LABEL_SIZE];
-    size_t length =
-        strftime(line, EDO__LINE_SIZE, "%FT%T", gmtime_r(&(time_t){now / EDO_SEC(1)}, &date));
-    return (int)length + snprintf(line + length, EDO__LINE_SIZE - length,
-                                  ".%06dZ%s%s: ", (int)(now % EDO_SEC(1) / EDO_US(1)),
-                                  task->id ? " " : "",
-                                  task->id ? edo__task_label(task, label) : "");
+    uint64_t microseconds = (uint64_t)EDO__MAX(now, 0) / 1000, seconds = microseconds / 1000000;
+    uint32_t of_day = (uint32_t)(seconds % 86400);
+    char *end = put_date(line, (uint32_t)(seconds / 86400));
+    end = put_digits(end, of_day / 3600, 2, ':');
+    end = put_digits(end, of_day / 60 % 60, 2, ':');
+    end = put_digits(end, of_day % 60, 2, '.');
+    end = put_digits(end, (uint32_t)(microseconds % 1000000), 6, 'Z');
+    if (task->id) {
+        *end++ = ' ';
+        end += strlen(edo__task_label(task, end));
+    }
+    return (int)(stpcpy(end, ": ") - line);
 }
 
 EDO__PRINTF(3, 0)

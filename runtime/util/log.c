@@ -6,14 +6,26 @@
 #include <stdio.h>
 #include <string.h>
 
+/* A name or a path must not forge a line. */
+static void replace_controls(char *text, const char *end) {
+    typedef unsigned char bytes __attribute__((vector_size(16)));
+    for (bytes some; end - text >= (ptrdiff_t)sizeof some; text += sizeof some) {
+        memcpy(&some, text, sizeof some);
+        bytes controls = (bytes)((some < ' ') | (some == 0x7f));
+        some = (some & ~controls) | ('?' & controls);
+        memcpy(text, &some, sizeof some);
+    }
+    for (; text < end; text++) {
+        if ((unsigned char)*text < ' ' || *text == '\x7f') *text = '?';
+    }
+}
+
 void edo__line_format(char line[EDO__LINE_SIZE], int start, const char *format, va_list arguments) {
     assert(start >= 0 && start < EDO__LINE_SIZE);
     (void)vsnprintf(line + start, EDO__LINE_SIZE - (size_t)start, format, arguments);
     char *end = line + strlen(line);
     while (end > line + start && (end[-1] == '\n' || end[-1] == '\r')) *--end = '\0';
-    for (; *line; line++) { /* a name or a path must not forge a line */
-        if ((unsigned char)*line < ' ' || *line == '\x7f') *line = '?';
-    }
+    replace_controls(line, end);
 }
 
 void edo__line_write(char line[EDO__LINE_SIZE]) {

@@ -1,9 +1,11 @@
 /* edo_log. */
+#include "tests/support/filter.h"
 #include "tests/support/fixtures.h"
 
 #include <fnmatch.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 static int log_a_line(void *arg) {
@@ -53,7 +55,6 @@ static int fault_in_a_send(void *arg) {
     CHECK_OK(edo_chan_new(&chan, sizeof(int), 1));
     void *unreadable = mmap(NULL, sizeof(int), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(unreadable != MAP_FAILED);
-    edo_log("started"); /* glibc allocates for the first date, which a handler must not */
     CHECK_OK(sigaction(SIGSEGV, &(struct sigaction){.sa_handler = log_and_exit}, NULL));
     return edo_chan_try_send(chan, unreadable);
 }
@@ -62,4 +63,82 @@ PLAIN_TEST(a_crash_handler_can_log_a_fault_inside_edo) {
     struct captured run = capture(fault_in_a_send, NULL);
     CHECK_HAS(run.text, ": crashed\n");
     CHECK_OK(run.status);
+}
+
+static int log_controls(void *arg) {
+    edo_log("a\x1b[2J\x7f\xc3\xa4 and sixteen more\tbytes\rup to\x01");
+    return 0;
+}
+
+PLAIN_TEST(controls_are_replaced_anywhere_in_a_line_and_utf8_stays) {
+    CHECK_HAS(capture(log_controls, NULL).text, ": a?[2J?\xc3\xa4 and sixteen more?bytes?up to?\n");
+}
+
+static int64_t set_time;
+
+static int64_t tell_set_time(void *context) {
+    return set_time;
+}
+
+static void set_the_clock(edo_providers *providers, void *arg) {
+    providers->time->wall_clock = tell_set_time;
+}
+
+/* Each line's text is the stamp that libc would give it. */
+static int log_dates(void *arg) {
+    for (time_t second = 0; second < INT64_MAX / EDO_SEC(1); second += 86399) {
+        char date[32];
+        set_time = EDO_SEC(second) + EDO_US(second % 1000000) + 999;
+        CHECK(strftime(date, sizeof date, "%FT%T", gmtime_r(&second, &(struct tm){0})));
+        edo_log("%s.%06dZ", date, (int)(second % 1000000));
+    }
+    return 0;
+}
+
+static int run_logging_dates(void *arg) {
+    return edo_run(log_dates, NULL, &(edo_options){.workers = 1, .wrap_providers = set_the_clock});
+}
+
+PLAIN_TEST(the_date_is_right_on_each_day_that_the_clock_can_tell) {
+    if (SIMULATED) skip_test("the stamp is the virtual time");
+    enum { WIDTH = sizeof "1970-01-01T00:00:00.000000Z" - 1 };
+    struct captured run = capture(run_logging_dates, NULL);
+    CHECK_OK(run.status);
+    int lines = 0;
+    for (const char *line = run.text, *end; (end = strchr(line, '\n')); line = end + 1, lines++)
+        CHECK_OK(memcmp(line, end - WIDTH, WIDTH));
+    CHECK_GE(lines, 100000);
+}
+
+static bool has_sigpipe(int (*get)(sigset_t *)) {
+    sigset_t set;
+    CHECK_OK(get(&set));
+    return sigismember(&set, SIGPIPE);
+}
+
+static int get_mask(sigset_t *set) {
+    return sigprocmask(SIG_BLOCK, NULL, set);
+}
+
+static int log_to_no_reader(void *refuses_the_flag) {
+    if (refuses_the_flag)
+        CHECK(filter_calls(SYS_pwritev2, SYS_pwritev2, SECCOMP_RET_ERRNO | EOPNOTSUPP));
+    int ends[2];
+    sigset_t only;
+    CHECK(signal(SIGPIPE, SIG_DFL) != SIG_ERR && sigemptyset(&only) == 0);
+    CHECK(pipe(ends) == 0 && close(ends[0]) == 0 && dup2(ends[1], STDERR_FILENO) >= 0);
+    edo_log("lost");
+    CHECK(!has_sigpipe(get_mask));
+    CHECK(sigaddset(&only, SIGPIPE) == 0 && sigprocmask(SIG_BLOCK, &only, NULL) == 0);
+    edo_log("lost");
+    CHECK(has_sigpipe(get_mask) && !has_sigpipe(sigpending));
+    CHECK_OK(raise(SIGPIPE));
+    edo_log("lost");
+    CHECK(has_sigpipe(sigpending)); /* the program's own was once consumed with edo's */
+    return 0;
+}
+
+PLAIN_TEST(a_broken_pipe_leaves_the_programs_signals_as_they_were) {
+    CHECK_OK(capture(log_to_no_reader, NULL).status);
+    CHECK_OK(capture(log_to_no_reader, &(bool){true}).status); /* as before Linux 6.18 */
 }
