@@ -2,6 +2,7 @@
 #include "runtime/real/providers.h"
 #include "runtime/real/ready.h"
 #include "runtime/real/signals.h"
+#include "runtime/task/random.h"
 #include "runtime/task/thread.h"
 #include "runtime/task/trace.h"
 #include "runtime/util/alloc.h"

@@ -1,11 +1,9 @@
 /* Lets a plain thread make edo's calls, by giving it a pseudo-task that blocks when it waits. */
 #include "runtime/task/thread.h"
 
-#include "runtime/util/chacha.h"
+#include "runtime/task/random.h"
 #include "runtime/util/futex.h"
 
-#include <stdlib.h>
-#include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -23,37 +21,6 @@ edo_instant edo__system_now(void *context) {
 
 int64_t edo__system_wall_clock(void *context) {
     return read_clock(CLOCK_REALTIME);
-}
-
-/* ---- Entropy ---- */
-
-static EDO__THREAD_LOCAL struct edo__chacha generator;
-static EDO__THREAD_LOCAL bool keyed;
-
-static void forget_key(void) {
-    keyed = false;
-}
-
-__attribute__((constructor(101))) static void watch_forks(void) {
-    pthread_atfork(NULL, NULL, forget_key);
-}
-
-static struct edo__chacha *thread_generator(void) {
-    if (EDO__UNLIKELY(!keyed)) {
-        uint8_t key[EDO__CHACHA_KEY_SIZE];
-        if (getentropy(key, sizeof key) < 0) abort(); /* there is no way to report it */
-        edo__chacha_init(&generator, key, 0);
-        keyed = true;
-    }
-    return &generator;
-}
-
-uint64_t edo__system_draw(void *context, const char *label, uint64_t outcomes) {
-    return edo__chacha_next(thread_generator());
-}
-
-void edo__system_fill(void *context, void *buffer, size_t size) {
-    edo__chacha_fill(thread_generator(), buffer, size);
 }
 
 /* ---- Parking ---- */

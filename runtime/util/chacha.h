@@ -1,4 +1,5 @@
-/* ChaCha with 8 rounds, a 64-bit block counter and a 64-bit stream number, as a generator. */
+/* ChaCha with 8 rounds, a 64-bit block counter and a 64-bit stream number, as a generator. Its
+ * output is the same on every CPU. */
 #ifndef EDO_RUNTIME_UTIL_CHACHA_H
 #define EDO_RUNTIME_UTIL_CHACHA_H
 
@@ -6,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { EDO__CHACHA_KEY_SIZE = 32, EDO__CHACHA_BATCH_WORDS = 32 };
+enum { EDO__CHACHA_KEY_SIZE = 32, EDO__CHACHA_BATCH_WORDS = 64 };
 
 struct edo__chacha {
     uint32_t key[8];
@@ -31,5 +32,11 @@ static inline uint64_t edo__chacha_next(struct edo__chacha *chacha) {
 
 /* Uses whole words: what is left of the last one is dropped. */
 void edo__chacha_fill(struct edo__chacha *chacha, void *buffer, size_t size);
+
+/* The widest that the CPU has are chosen as the program starts. */
+enum edo__chacha_vectors { EDO__CHACHA_BASELINE, EDO__CHACHA_AVX2, EDO__CHACHA_AVX512VL };
+
+/* False if the CPU lacks them. No other thread may be using a generator. */
+bool edo__chacha_use(enum edo__chacha_vectors vectors);
 
 #endif

@@ -1,2 +1,2 @@
 programs += {'util/checksum': {'on': both}}
-units += ['util/cpus', 'util/lock', 'util/pairing_heap']
+units += ['util/cpus', 'util/instruction_sets', 'util/lock', 'util/pairing_heap']

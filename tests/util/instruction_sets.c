@@ -1,0 +1,102 @@
+/* The code that is chosen by the CPU's features: each variant that this CPU can run. */
+#include "runtime/util/checksum.h"
+#include "tests/support/unit.h"
+
+#include <edo/checksum.h>
+
+#include <string.h>
+
+enum { SIZE = 13000 }; /* more than two of the largest blocks */
+
+static void check_checksums(enum edo__crc_method method) {
+    if (!edo__crc_use(method)) skip();
+    static unsigned char bytes[SIZE];
+    struct edo__chacha random = seeded(1);
+    edo__chacha_fill(&random, bytes, SIZE);
+    uint32_t crc = ~12345U;
+    for (size_t size = 0; size < SIZE - 1; size++) {
+        if (size < 500 || size % 47 == 0)
+            assert_int_equal(edo_crc32c(12345, bytes + 1, size), ~crc);
+        crc ^= bytes[1 + size];
+        for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1 ? 0x82f63b78U : 0);
+    }
+}
+
+static void the_table_gives_the_checksum_of_the_definition(void **state) {
+    check_checksums(EDO__CRC_TABLE);
+}
+
+static void one_chain_gives_the_checksum_of_the_definition(void **state) {
+    check_checksums(EDO__CRC_CHAIN);
+}
+
+static void joined_chains_give_the_checksum_of_the_definition(void **state) {
+    check_checksums(EDO__CRC_CHAINS);
+}
+
+static void mix(uint32_t *sum, uint32_t addend, uint32_t *rotated, int bits) {
+    *rotated ^= *sum += addend;
+    *rotated = *rotated << bits | *rotated >> (32 - bits);
+}
+
+/* One block of ChaCha8, with the key {1} and the stream 7. */
+static void plain_block(uint64_t counter, uint32_t x[16]) {
+    uint32_t input[16] = {[4] = 1, [12] = (uint32_t)counter, (uint32_t)(counter >> 32), 7};
+    memcpy(input, "expand 32-byte k", 4 * sizeof *input);
+    memcpy(x, input, sizeof input);
+    for (int step = 0; step < 8 * 4; step++) {
+        int a = step % 4, slant = step / 4 % 2;
+        int b = 4 + (a + slant) % 4, c = 8 + (a + 2 * slant) % 4, d = 12 + (a + 3 * slant) % 4;
+        mix(&x[a], x[b], &x[d], 16);
+        mix(&x[c], x[d], &x[b], 12);
+        mix(&x[a], x[b], &x[d], 8);
+        mix(&x[c], x[d], &x[b], 7);
+    }
+    for (int i = 0; i < 16; i++) x[i] += input[i];
+}
+
+/* Words and fills of many sizes take turns, across a carry in the block counter. */
+static void check_key_stream(enum edo__chacha_vectors vectors) {
+    if (!edo__chacha_use(vectors)) skip();
+    enum { BLOCKS = 256 };
+    const uint64_t first = (UINT64_C(1) << 32) - BLOCKS / 2;
+    static uint32_t blocks[BLOCKS][16];
+    for (uint64_t i = 0; i < BLOCKS; i++) plain_block(first + i, blocks[i]);
+    struct edo__chacha random;
+    edo__chacha_init(&random, (uint8_t[EDO__CHACHA_KEY_SIZE]){1}, 7);
+    random.position = 8 * first;
+    const char *expected = (const char *)blocks;
+    for (size_t size = 0; size < 2000; size += 139) {
+        char got[2002] = {0};
+        edo__chacha_fill(&random, got + 1, size);
+        assert_memory_equal(got + 1, expected, size);
+        assert_int_equal(got[1 + size], 0);
+        expected += (size + 7) / 8 * 8;
+        assert_memory_equal(&(uint64_t){edo__chacha_next(&random)}, expected, 8);
+        expected += 8;
+    }
+}
+
+static void four_lanes_give_chacha8(void **state) {
+    check_key_stream(EDO__CHACHA_BASELINE);
+}
+
+static void avx2_gives_chacha8(void **state) {
+    check_key_stream(EDO__CHACHA_AVX2);
+}
+
+static void avx512vl_gives_chacha8(void **state) {
+    check_key_stream(EDO__CHACHA_AVX512VL);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_table_gives_the_checksum_of_the_definition),
+        cmocka_unit_test(one_chain_gives_the_checksum_of_the_definition),
+        cmocka_unit_test(joined_chains_give_the_checksum_of_the_definition),
+        cmocka_unit_test(four_lanes_give_chacha8),
+        cmocka_unit_test(avx2_gives_chacha8),
+        cmocka_unit_test(avx512vl_gives_chacha8),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
