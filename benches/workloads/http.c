@@ -1,5 +1,5 @@
 /* A keep-alive HTTP hello or an echo, for clients in another process or in this one. */
-#include "workload.h"
+#include "streams.h"
 
 #include "../hello.h"
 
@@ -23,7 +23,7 @@ static int answer(edo_stream *stream, const char *bytes, size_t size, size_t *ma
 
 static int serve(void *arg) {
     EDO_AUTO(edo_stream) stream = arg;
-    char buffer[ECHO_SIZE];
+    char buffer[ECHO_SIZE + SPARE];
     for (size_t matched = 0;;) {
         ssize_t size = edo_read(stream, buffer, sizeof buffer);
         if (size <= 0) return (int)size;
@@ -42,7 +42,7 @@ static int accept_clients(void *listener) {
 }
 
 static int answer_then_idle(const edo_client *client) {
-    char buffer[ECHO_SIZE];
+    char buffer[ECHO_SIZE + SPARE];
     for (size_t matched = 0;;) {
         ssize_t size = matched ? edo_read(client->stream, buffer, sizeof buffer)
                                : edo_client_read(client, client->stream, buffer, sizeof buffer);

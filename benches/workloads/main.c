@@ -1,5 +1,5 @@
 /* Runs one workload, and prints as JSON how much it did and the real time that it took. */
-#include "workload.h"
+#include "streams.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -47,7 +47,6 @@ static const struct workload {
     {"run", count_run, {.rerun = true}},
     {"notify", notify_in_turn, {0}},
     {"notify-split", notify_in_turn, {.split = true}},
-    {"unix-ping", unix_ping, {0}},
     {"tokens", cancel_waiters, {0}},
     {"tokens-alone", cancel_alone, {0}},
     {"broadcast", broadcast_to_all, {0}},
@@ -61,6 +60,50 @@ static const struct workload {
     {"spawn-on-each", spawn_on_each, {0}},
     {"notify-ring", go_round, {0}},
     {"pipe-ring", go_round, {.piped = true}},
+    {"unix-ping", round_trips, {.link = unix_link, .size = 8}},
+    {"unix-bulk", bulk, {.link = unix_link, .size = CHUNK}},
+    {"pipe-ping", round_trips, {.link = pipe_link, .size = 8}},
+    {"pipe-bulk", bulk, {.link = pipe_link, .size = CHUNK}},
+    {"tcp-ping", round_trips, {.link = tcp_link, .size = 64}},
+    {"tcp-bulk", bulk, {.link = tcp_link, .size = CHUNK}},
+    {"select-ping", round_trips, {.link = tcp_link, .size = 64, .selects = true}},
+    {"select-many", select_among_many, {0}},
+    {"proxy-ping", round_trips, {.link = proxy_link, .size = 64}},
+    {"proxy-bulk", bulk, {.link = proxy_link, .size = CHUNK}},
+    {"lines", read_items, {.size = 32}},
+    {"frames", read_items, {.size = 32, .framed = true}},
+    {"writer", buffered_writes, {.link = unix_link, .size = 32}},
+    {"udp-ping", datagram_round_trips, {.size = 64}},
+    {"udp-burst", datagram_bursts, {.size = 1200}},
+    {"fs-read", read_whole_files, {.size = 4096}},
+    {"fs-write", write_whole_files, {.size = 4096}},
+    {"fs-replace", replace_files, {.size = 4096}},
+    {"fs-stat", stat_files, {.size = 1}},
+    {"fs-create", create_files, {.size = 1}},
+    {"fs-list", list_folders, {.size = 10}},
+    {"send-file", send_files, {.link = tcp_link, .size = 1 << 20}},
+    {"child", spawn_children, {0}},
+    {"signal", catch_signals, {0}},
+    {"log-file", log_lines, {0}},
+    {"log-pipe", log_lines, {.piped = true}},
+    {"resolve", resolve_localhost, {0}},
+    {"crc32c", checksums, {.size = 64}},
+    {"random-words", random_words, {0}},
+    {"random-bytes", random_blocks, {.size = 16}},
+    {"address", parse_and_format, {0}},
+    {"clock", read_clock, {0}},
+    {"mutex-alone", lock_alone, {0}},
+    {"rwlock", share_rwlock, {0}},
+    {"watch", watch_in_turn, {0}},
+    {"select-channels", select_on_channels, {0}},
+    {"interval", tick_in_crowd, {0}},
+    {"abort", abort_sleepers, {0}},
+    {"blocking", run_blocking_jobs, {0}},
+#ifdef WITH_TLS
+    {"tls-ping", round_trips, {.link = tls_link, .size = 64}},
+    {"tls-bulk", bulk, {.link = tls_link, .size = CHUNK}},
+    {"tls-handshake", handshakes, {0}},
+#endif
 #ifdef SIM
     {"sweep", NULL, {0}},
     {"sim-sleep", sleep_in_turn, {0}},
@@ -128,11 +171,34 @@ static uint64_t parse_positive(const char *text, uint64_t max) {
     return *end == '\0' && number <= max ? number : 0;
 }
 
-/* Only for use outside edo_run: inside a simulated run the clocks are virtual. */
 static int64_t nanoseconds_on(clockid_t clock) {
     struct timespec now;
     clock_gettime(clock, &now);
     return EDO_SEC(now.tv_sec) + now.tv_nsec;
+}
+
+static struct reading { int64_t real, cpu; } began, ended;
+
+static struct reading read_clocks(void) {
+    return (struct reading){nanoseconds_on(CLOCK_MONOTONIC),
+                            nanoseconds_on(CLOCK_PROCESS_CPUTIME_ID)};
+}
+
+/* Inside a simulated run the clocks are virtual, so there the whole run counts. */
+static bool clocks_are_virtual(void) {
+#ifdef SIM
+    return edo_task_current() != NULL;
+#else
+    return false;
+#endif
+}
+
+void restart_clocks(void) {
+    if (!clocks_are_virtual()) began = read_clocks();
+}
+
+void stop_clocks(void) {
+    if (!clocks_are_virtual() && !ended.real) ended = read_clocks();
 }
 
 static void *do_nothing(void *arg) {
@@ -147,7 +213,7 @@ static void have_second_thread(void) {
 }
 
 static int usage(const char *program) {
-    fprintf(stderr, "usage: %s [migratable] WORKLOAD WORKERS COUNT\nworkloads:", program);
+    fprintf(stderr, "usage: %s [migratable] WORKLOAD[:SIZE] WORKERS COUNT\nworkloads:", program);
     for (size_t i = 0; i < sizeof workloads / sizeof *workloads; i++)
         fprintf(stderr, " %s", workloads[i].name);
     fputc('\n', stderr);
@@ -159,6 +225,8 @@ int main(int argc, char **argv) {
     bool migratable = argc > 1 && strcmp(argv[1], "migratable") == 0;
     argv += migratable;
     if (argc != 4 + migratable) return usage(program);
+    char *size = strchr(argv[1], ':');
+    if (size) *size++ = '\0';
     const struct workload *found = find_workload(argv[1]);
     if (!found) return usage(program);
     struct workload workload = *found;
@@ -166,14 +234,13 @@ int main(int argc, char **argv) {
     job->migratable = migratable;
     job->workers = (unsigned)parse_positive(argv[2], EDO_MAX_WORKERS);
     job->count = parse_positive(argv[3], INT64_MAX);
-    if (job->workers == 0 || job->count == 0) return usage(program);
+    if (size) job->size = job->size ? parse_positive(size, INT32_MAX) : 0;
+    if ((size && job->size == 0) || job->workers == 0 || job->count == 0) return usage(program);
 
     have_second_thread();
-    int64_t elapsed = -nanoseconds_on(CLOCK_MONOTONIC);
-    int64_t cpu = -nanoseconds_on(CLOCK_PROCESS_CPUTIME_ID);
+    restart_clocks();
     int rc = run(&workload);
-    cpu += nanoseconds_on(CLOCK_PROCESS_CPUTIME_ID);
-    elapsed += nanoseconds_on(CLOCK_MONOTONIC);
+    stop_clocks();
     if (rc != 0) {
         fprintf(stderr, "%s: %s\n", argv[1], strerror(-rc));
         return 1;
@@ -181,6 +248,7 @@ int main(int argc, char **argv) {
     printf("{\"done\": %" PRIu64 ", \"nanoseconds\": %" PRId64 ", \"cpu\": %" PRId64
            ", \"peak\": %" PRIu64 ", \"bytes\": %" PRIu64 ", \"spike\": %" PRIu64
            ", \"p99\": %" PRId64 "}\n",
-           job->done, elapsed, cpu, peak_bytes(), job->bytes, job->spike, job->p99);
+           job->done, ended.real - began.real, ended.cpu - began.cpu, peak_bytes(), job->bytes,
+           job->spike, job->p99);
     return 0;
 }

@@ -49,27 +49,6 @@ int notify_in_turn(void *arg) {
     return 0;
 }
 
-static int echo_numbers(void *arg) {
-    EDO_AUTO(edo_stream) stream = arg;
-    for (uint64_t number; edo_read_exact(stream, &number, sizeof number, NULL) == 0;)
-        EDO_ALWAYS(edo_write_all(stream, &number, sizeof number, NULL) == 0, "the echo is sent");
-    return 0;
-}
-
-int unix_ping(void *arg) {
-    struct job *job = arg;
-    edo_stream *near = NULL, *far = NULL;
-    EDO_ALWAYS(edo_unix_pair(&near, &far) == 0, "a pair is made");
-    edo_task *partner = start(echo_numbers, far);
-    for (uint64_t echo = 0; job->done < job->count; job->done++)
-        EDO_ALWAYS(edo_write_all(near, &job->done, sizeof echo, NULL) == 0 &&
-                       edo_read_exact(near, &echo, sizeof echo, NULL) == 0 && echo == job->done,
-                   "the number comes back");
-    edo_stream_unref(near);
-    finish(partner);
-    return 0;
-}
-
 static int await_token(void *arg) {
     EDO_AUTO(edo_token) token = arg;
     return edo_token_wait(token);

@@ -10,12 +10,16 @@ struct job {
     bool mixed;      /* tasks yield from different chains of calls */
     bool split;      /* the spawner works between its two spawns, and not before them */
     bool idles;      /* a connection gives its stack back between requests */
-    bool piped;      /* a ring is joined by pipes */
+    bool piped;      /* a ring is joined by pipes, or the log goes to one */
+    bool selects;    /* each read is a select */
+    bool framed;     /* items have a prefix, and no newline */
     bool rerun;      /* each operation is a run of its own */
     enum { HELLO, HEAVY, ECHO } service;
     unsigned groups; /* if not 0, so many copies share the count */
     unsigned index;  /* of the copy */
     void *shared;
+    struct link (*link)(void); /* makes the streams */
+    size_t size;               /* of each message, block or file */
     unsigned idle_nodes, idle_timers, batch;
     unsigned workers;
     uint64_t count;   /* operations to do */
@@ -50,6 +54,10 @@ static inline void finish(edo_task *task) {
 uint64_t bytes_held(void);
 uint64_t peak_bytes(void); /* resident */
 
+/* These leave a workload's preparation, and its clearing up, out of the time. */
+void restart_clocks(void);
+void stop_clocks(void); /* only the first call counts */
+
 /* Runs fn in so many tasks, each with a copy of the job and a share of its count. */
 int share_out(struct job *job, unsigned tasks, edo_fn fn);
 
@@ -81,13 +89,43 @@ int limited_pool(void *arg);
 int spawn_from_thread(void *arg);
 int count_run(void *arg);
 int notify_in_turn(void *arg);
-int unix_ping(void *arg);
 int cancel_waiters(void *arg);
 int cancel_alone(void *arg);
 int broadcast_to_all(void *arg);
 int compute_in_bursts(void *arg);
 int compute_beside_child(void *arg);
 int compute_on_one_worker(void *arg);
+int round_trips(void *arg);
+int select_among_many(void *arg);
+int bulk(void *job);
+int read_items(void *arg);
+int buffered_writes(void *job);
+int handshakes(void *arg);
+int datagram_round_trips(void *arg);
+int datagram_bursts(void *arg);
+int read_whole_files(void *arg);
+int write_whole_files(void *arg);
+int replace_files(void *arg);
+int stat_files(void *arg);
+int create_files(void *arg);
+int list_folders(void *arg);
+int send_files(void *job);
+int spawn_children(void *arg);
+int catch_signals(void *arg);
+int log_lines(void *arg);
+int resolve_localhost(void *arg);
+int checksums(void *arg);
+int random_words(void *arg);
+int random_blocks(void *arg);
+int parse_and_format(void *arg);
+int read_clock(void *arg);
+int lock_alone(void *arg);
+int share_rwlock(void *arg);
+int watch_in_turn(void *arg);
+int select_on_channels(void *arg);
+int tick_in_crowd(void *job);
+int abort_sleepers(void *arg);
+int run_blocking_jobs(void *arg);
 
 /* Only under -DSIM. The second is called outside a run. */
 int simulated_round_trips(void *arg);

@@ -2,20 +2,28 @@
 //! after the scheduler's name.
 
 mod balance;
+mod buffered;
 mod channels;
 mod control;
+mod datagrams;
 mod files;
 #[path = "../../hello.rs"]
 mod hello;
 mod http;
+mod paths;
+mod process;
 mod spawns;
+mod streams;
 mod tasks;
+mod tls;
 mod usage;
+mod values;
+mod waits;
 mod wakes;
 
 use std::future::Future;
+use std::pin::Pin;
 use std::process::ExitCode;
-use std::time::Instant;
 use tokio::runtime::Builder;
 
 // edo allocates through mimalloc, so tokio gets it too.
@@ -24,10 +32,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Prints the result of `work`, which returns the number of operations that it saw done.
 fn measure(work: impl FnOnce() -> u64) {
-    let (start, cpu_before) = (Instant::now(), usage::cpu_nanoseconds());
+    usage::restart_clocks();
     let done = work();
-    let nanoseconds = start.elapsed().as_nanos();
-    let cpu = usage::cpu_nanoseconds() - cpu_before;
+    let (nanoseconds, cpu) = usage::stop_clocks();
     let peak = usage::peak_bytes();
     let p99 = control::P99.get().map_or(0, |p99| p99.as_nanos());
     println!(
@@ -70,6 +77,74 @@ where
     run(builder, sum_of_tasks(groups, move |_| body(count / groups)));
 }
 
+type Body = Pin<Box<dyn Future<Output = u64> + Send>>;
+
+/// The workloads beyond the scheduler's. Some have a size, as in "crc32c:4096".
+fn feature(builder: &mut Builder, workload: &str, count: u64) -> Option<Body> {
+    use streams::{bulk, pipe_link, proxy_link, round_trips, tcp_link, unix_link, CHUNK};
+    let (name, given) = match workload.split_once(':') {
+        Some((name, size)) => (name, Some(size.parse().ok().filter(|&size| size > 0)?)),
+        None => (workload, None),
+    };
+    let size = |default: usize| given.unwrap_or(default);
+    Some(match name {
+        "fs-read" => Box::pin(paths::read_whole_files(count, size(4096))),
+        "fs-write" => Box::pin(paths::write_whole_files(count, size(4096))),
+        "fs-replace" => Box::pin(paths::replace_files(count, size(4096))),
+        "fs-stat" => Box::pin(paths::stat_files(count)),
+        "fs-create" => Box::pin(paths::create_files(count)),
+        "fs-list" => Box::pin(paths::list_folders(count, size(10))),
+        "log-file" => Box::pin(process::log_lines(count, false)),
+        "log-pipe" => Box::pin(process::log_lines(count, true)),
+        "resolve" => Box::pin(process::resolve_localhost(count)),
+        "crc32c" => Box::pin(values::checksums(count, size(64))),
+        "random-words" => Box::pin(values::random_words(count)),
+        "random-bytes" => Box::pin(values::random_blocks(count, size(16))),
+        "address" => Box::pin(values::parse_and_format(count)),
+        "clock" => Box::pin(values::read_clock(count)),
+        "mutex-alone" => Box::pin(waits::lock_alone(count)),
+        "rwlock" => Box::pin(waits::share_rwlock(count)),
+        "watch" => Box::pin(waits::watch_in_turn(count)),
+        "select-channels" => Box::pin(waits::select_on_channels(count)),
+        "blocking" => Box::pin(waits::run_blocking_jobs(count)),
+        "interval" => {
+            builder.enable_time();
+            Box::pin(waits::tick_in_crowd(count))
+        }
+        "abort" => {
+            builder.enable_time();
+            Box::pin(waits::abort_sleepers(count))
+        }
+        _ => {
+            builder.enable_io();
+            match name {
+                "unix-ping" => Box::pin(round_trips(unix_link(), count, size(8), false)),
+                "unix-bulk" => Box::pin(bulk(unix_link(), count, size(CHUNK))),
+                "pipe-ping" => Box::pin(round_trips(pipe_link(), count, size(8), false)),
+                "pipe-bulk" => Box::pin(bulk(pipe_link(), count, size(CHUNK))),
+                "tcp-ping" => Box::pin(round_trips(tcp_link(), count, size(64), false)),
+                "tcp-bulk" => Box::pin(bulk(tcp_link(), count, size(CHUNK))),
+                "select-ping" => Box::pin(round_trips(tcp_link(), count, size(64), true)),
+                "select-many" => Box::pin(streams::select_among_many(count)),
+                "proxy-ping" => Box::pin(round_trips(proxy_link(), count, size(64), false)),
+                "proxy-bulk" => Box::pin(bulk(proxy_link(), count, size(CHUNK))),
+                "tls-ping" => Box::pin(round_trips(tls::tls_link(), count, size(64), false)),
+                "tls-bulk" => Box::pin(bulk(tls::tls_link(), count, size(CHUNK))),
+                "tls-handshake" => Box::pin(tls::handshakes(count)),
+                "lines" => Box::pin(buffered::read_lines(count, size(32))),
+                "frames" => Box::pin(buffered::read_frames(count, size(32))),
+                "writer" => Box::pin(buffered::buffered_writes(count, size(32))),
+                "udp-ping" => Box::pin(datagrams::round_trips(count, size(64))),
+                "udp-burst" => Box::pin(datagrams::bursts(count, size(1200))),
+                "send-file" => Box::pin(paths::send_files(count, size(1 << 20))),
+                "child" => Box::pin(process::spawn_children(count)),
+                "signal" => Box::pin(process::catch_signals(count)),
+                _ => return None,
+            }
+        }
+    })
+}
+
 fn dispatch(args: &[String]) -> Option<()> {
     let [scheduler, workload, workers, count] = args else {
         return None;
@@ -104,7 +179,6 @@ fn dispatch(args: &[String]) -> Option<()> {
         "run" => run_empty(builder, count),
         "notify" => run(builder, wakes::notify_in_turn(count, false)),
         "notify-split" => run(builder, wakes::notify_in_turn(count, true)),
-        "unix-ping" => run(builder.enable_io(), wakes::unix_ping(count)),
         "tokens" => run(builder, wakes::cancel_waiters(count)),
         "tokens-alone" => run(builder, wakes::cancel_alone(count)),
         "broadcast" => run(builder, wakes::broadcast_to_all(count)),
@@ -117,7 +191,10 @@ fn dispatch(args: &[String]) -> Option<()> {
         }
         "heavy-server" => run(builder.enable_io(), http::server(http::Service::Heavy)),
         "echo-server" => run(builder.enable_io(), http::server(http::Service::Echo)),
-        _ => return None,
+        _ => {
+            let body = feature(builder, workload, count)?;
+            run(builder, body)
+        }
     }
     Some(())
 }
@@ -125,7 +202,7 @@ fn dispatch(args: &[String]) -> Option<()> {
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
     if dispatch(&args).is_none() {
-        eprintln!("usage: bench-tokio current_thread|multi_thread WORKLOAD WORKERS COUNT");
+        eprintln!("usage: bench-tokio current_thread|multi_thread WORKLOAD[:SIZE] WORKERS COUNT");
         return ExitCode::from(2);
     }
     ExitCode::SUCCESS

@@ -3,8 +3,6 @@
 use crate::balance::compute;
 use std::hint::black_box;
 use std::sync::Arc;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::UnixStream;
 use tokio::sync::{broadcast, Notify, Semaphore};
 use tokio_util::sync::CancellationToken;
 
@@ -30,26 +28,6 @@ pub async fn notify_in_turn(count: u64, split: bool) -> u64 {
     });
     server.await.expect("the task is joined");
     returner.await.expect("the task is joined");
-    count
-}
-
-pub async fn unix_ping(count: u64) -> u64 {
-    // Each buffer has room to spare: a read that fills one costs another.
-    let (mut near, mut far) = UnixStream::pair().expect("a pair is made");
-    let partner = tokio::spawn(async move {
-        let mut buffer = [0; 64];
-        while let size @ 1.. = far.read(&mut buffer).await.expect("it is read") {
-            far.write_all(&buffer[..size]).await.expect("it is sent");
-        }
-    });
-    let mut buffer = [0; 64];
-    for number in (0..count).map(u64::to_ne_bytes) {
-        near.write_all(&number).await.expect("it is sent");
-        let size = near.read(&mut buffer).await.expect("it comes back");
-        assert_eq!(buffer[..size], number);
-    }
-    drop(near);
-    partner.await.expect("the task is joined");
     count
 }
 
