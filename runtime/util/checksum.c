@@ -73,7 +73,7 @@ static inline uint64_t add_byte(uint64_t crc, uint8_t byte) {
 }
 
 static inline uint64_t multiply(uint64_t a, uint64_t b) {
-    __asm__ volatile(".arch_extension crypto\npmull %0.1q, %0.1d, %1.1d" : "+w"(a) : "w"(b));
+    __asm__ volatile(".arch_extension aes\npmull %0.1q, %0.1d, %1.1d" : "+w"(a) : "w"(b));
     return a;
 }
 #endif
