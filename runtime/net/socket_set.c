@@ -28,6 +28,7 @@ int edo__socket_set_add(struct edo__socket_set *set, edo_runtime *runtime, int d
     edo__socket_init(&bound->socket, runtime, descriptor);
     bound->socket.listening = listening;
     bound->socket.forks = edo__fork_count();
+    bound->family = local.any.sa_family;
     (void)edo__address_from_socket(&bound->local, &local); /* an adopted one may be of any family */
     return 0;
 }

@@ -5,10 +5,21 @@
 #include "runtime/io/socket.h"
 #include "runtime/sync/mutex.h"
 
+/* What a batch of datagrams must know of its socket. Zeroed until the first is sent. */
+struct edo__offload {
+    _Alignas(4) bool known;
+    bool segments;            /* the kernel has UDP_SEGMENT */
+    uint8_t v4_dscp, v6_dscp; /* its traffic classes, without the ECN bits */
+};
+
 struct edo__bound {
     struct edo__socket socket;
     struct edo__bound *next;
     edo_address local; /* as it was when the socket was added */
+    int family;        /* the socket's own: an IPv6 one may have an IPv4 address */
+    /* These two are for datagrams. */
+    _Atomic(struct edo__offload) offload;
+    atomic_bool reports_ecn;
 };
 
 /* Starts zeroed, and has all its sockets before anyone else knows of it. */

@@ -1,18 +1,17 @@
-/* Making UDP sockets, and sending and receiving on them. */
+/* Making UDP sockets, and sending one datagram at a time. */
 #include "runtime/net/udp.h"
 
+#include "runtime/net/cmsg.h"
 #include "runtime/net/endpoint.h"
-#include "runtime/net/pktinfo.h"
 #include "runtime/net/sockopt.h"
 #include "runtime/task/trace.h"
 #include "runtime/util/alloc.h"
 
+#include <netinet/udp.h>
 #include <poll.h>
 
 static_assert(sizeof(edo_datagram) == 296, "it grows out of its reserved words");
-
-/* Room for what other options bring too, such as a time stamp, which comes first. */
-enum { CONTROL_SPACE = 256 };
+static_assert(sizeof(edo_udp_options) == 80, "so does this");
 
 /* ---- The handle ---- */
 
@@ -28,6 +27,10 @@ int edo__udp_new(edo_udp **out, edo_runtime *runtime, int socket) {
     EDO_AUTO(edo_udp) udp = edo__alloc_zeroed(sizeof *udp);
     int rc = udp ? edo__socket_set_add(&udp->set, runtime, socket, false) : -ENOMEM;
     if (rc != 0) return rc;
+    int coalesces = false;
+    (void)EDO__CALL(runtime->providers.network, get_option, socket, SOL_UDP, UDP_GRO, &coalesces,
+                    &(socklen_t){sizeof coalesces});
+    udp->coalesces = coalesces;
     rc = ask_for_destinations(&udp->set.first);
     udp->set.first.socket.closed = rc < 0; /* so that freeing it leaves the descriptor open */
     if (rc == 0) *out = EDO_STEAL(udp);
@@ -55,6 +58,8 @@ static int prepare(const edo_network_provider *network, int socket, const void *
         rc = edo__set_int(network, socket, SOL_SOCKET, SO_REUSEADDR, true);
     if (rc == 0 && options->broadcast)
         rc = edo__set_int(network, socket, SOL_SOCKET, SO_BROADCAST, true);
+    /* Where it is refused, each buffer just gets one datagram. */
+    if (rc == 0 && options->coalesce) (void)edo__set_int(network, socket, SOL_UDP, UDP_GRO, true);
     return rc;
 }
 
@@ -67,6 +72,7 @@ int edo_udp_bind(edo_udp **out, const char *address, const edo_udp_options *opti
     edo_task *self = edo__self();
     EDO_AUTO(edo_udp) udp = edo__alloc_zeroed(sizeof *udp);
     if (!udp) return -ENOMEM;
+    udp->coalesces = options->coalesce;
     const struct edo__binder binder = {SOCK_DGRAM, options->v6_only, 0, prepare, options};
     int rc = edo__endpoint_bind(&udp->set, self, address, &binder);
     for (struct edo__bound *bound = &udp->set.first; bound && rc == 0; bound = bound->next)
@@ -96,10 +102,8 @@ static bool is_loopback(const edo_address *address) {
                : IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
 }
 
-/* The socket that is at source, which may be NULL. Else the first of the peer's family, and if
- * possible one that is on loopback only if the peer is. */
-static struct edo__bound *socket_for(edo_udp *udp, const edo_address *peer,
-                                     const edo_address *source) {
+struct edo__bound *edo__udp_socket_for(edo_udp *udp, const edo_address *peer,
+                                       const edo_address *source) {
     edo_address unmapped;
     if (!peer || !udp->set.first.next || edo__address_from_socket(&unmapped, peer) < 0)
         return main_socket(udp);
@@ -118,7 +122,7 @@ static struct edo__bound *socket_for(edo_udp *udp, const edo_address *peer,
 
 static int connect_to(edo_udp *udp, const edo_ip_address *found, const char *text) {
     edo_address peer = {edo__ip_size(found), .v6 = found->v6};
-    struct edo__bound *bound = socket_for(udp, &peer, NULL);
+    struct edo__bound *bound = edo__udp_socket_for(udp, &peer, NULL);
     struct edo__socket *socket = &bound->socket;
     int rc = edo__socket_begin_call(socket);
     if (rc < 0) return rc;
@@ -155,12 +159,13 @@ static int attempt_poll(struct edo__waiter *waiter, struct edo__list *woken) {
     return -EAGAIN;
 }
 
-static const struct edo__wait_ops readable = EDO__ON_SOCKET_SET("a datagram", attempt_poll);
+const struct edo__wait_ops edo__udp_readable = EDO__ON_SOCKET_SET("a datagram", attempt_poll);
 static const struct edo__wait_ops writable =
     EDO__ON_SOCKET("room for a datagram", edo__socket_attempt_poll, POLLOUT);
 
 edo_case edo_on_udp_readable(edo_udp *udp) {
-    return udp ? edo__case(EDO__WAITER(&readable, &udp->set.first.socket, waiters)) : EDO__BAD_CASE;
+    return udp ? edo__case(EDO__WAITER(&edo__udp_readable, &udp->set.first.socket, waiters))
+               : EDO__BAD_CASE;
 }
 
 edo_case edo_on_udp_writable(edo_udp *udp) {
@@ -170,51 +175,59 @@ edo_case edo_on_udp_writable(edo_udp *udp) {
     return edo__case(EDO__WAITER(&writable, socket, waiters));
 }
 
-static ssize_t transfer(struct edo__socket *socket, const struct edo__wait_ops *ops,
-                        struct msghdr *message, bool may_wait) {
+ssize_t edo__udp_transfer(struct edo__socket *socket, const struct edo__wait_ops *ops,
+                          struct msghdr *message, bool may_wait) {
     assert(!socket->listening);
     assert(message->msg_iovlen == 1);
     edo_task *self = edo__self();
     ssize_t result = may_wait ? edo__network_enter(self) : 0;
     if (result == 0) result = edo__socket_begin_call(socket);
     if (result < 0) return result;
-    result = edo__socket_message(socket, ops, message, ops == &readable ? MSG_TRUNC : 0, may_wait);
+    result = edo__socket_message(socket, ops, message, ops == &edo__udp_readable ? MSG_TRUNC : 0,
+                                 may_wait);
     if (result <= 0 && edo__socket_closed(socket)) result = -EBADF;
     EDO__TRACE(self->runtime, EDO__DEBUG, "%s on socket %d: %s",
-               ops == &readable ? "receives" : "sends", socket->descriptor, EDO__RESULT(result));
+               ops == &edo__udp_readable ? "receives" : "sends", socket->descriptor,
+               EDO__RESULT(result));
     edo__socket_release(socket, EDO__ANY_USE);
     return result;
 }
 
 /* ---- Sending ---- */
 
-static bool could_be_source(const edo_address *address) {
-    int family = edo__address_family(address);
-    return (family == AF_INET || family == AF_INET6) && !edo__address_is_multicast(address);
+bool edo__udp_names_source(const struct edo__bound *bound, const edo_address *source) {
+    int family = edo__address_family(source);
+    return (family == AF_INET || family == AF_INET6) && !edo__address_is_multicast(source) &&
+           edo__address_is_wildcard(&bound->local);
+}
+
+int edo__udp_no_room(edo_udp *udp, struct edo__bound *bound, bool may_wait) {
+    atomic_store_explicit(&udp->full, bound, memory_order_relaxed);
+    ssize_t rc = may_wait ? edo__socket_poll(&bound->socket, edo__self(), &writable) : -EAGAIN;
+    return rc < 0 ? (int)rc : 0;
 }
 
 /* source is NULL unless it is a reply. */
 static ssize_t send_one(edo_udp *udp, const void *data, size_t size, const edo_address *to,
                         const edo_address *source, bool may_wait) {
     if (!udp || !data || (to && edo__address_family(to) == AF_UNSPEC)) return -EINVAL;
-    struct edo__bound *bound = socket_for(udp, to, source);
+    struct edo__bound *bound = edo__udp_socket_for(udp, to, source);
     _Alignas(struct cmsghdr) char control[EDO__PKTINFO_SPACE];
     struct iovec part = {(void *)data, EDO__MIN(size, EDO__MAX_TRANSFER)};
     struct msghdr message = {.msg_name = to ? (void *)&to->any : NULL,
                              .msg_namelen = to ? to->size : 0,
                              .msg_iov = &part,
                              .msg_iovlen = 1};
-    if (could_be_source(source) && edo__address_is_wildcard(&bound->local)) {
+    if (edo__udp_names_source(bound, source)) {
         message.msg_control = control;
-        message.msg_controllen = edo__pktinfo_write(control, source);
+        edo__pktinfo_add(&message, source);
         assert(message.msg_controllen <= sizeof control);
     }
-    ssize_t result = transfer(&bound->socket, &writable, &message, may_wait);
-    /* Only the kernel knows a network's broadcast address, and refuses it as a source. */
-    if (message.msg_control && (result == -EINVAL || result == -ENETUNREACH)) {
+    ssize_t result = edo__udp_transfer(&bound->socket, &writable, &message, may_wait);
+    if (message.msg_control && edo__udp_refuses_source(result)) {
         message.msg_control = NULL;
         message.msg_controllen = 0;
-        result = transfer(&bound->socket, &writable, &message, may_wait);
+        result = edo__udp_transfer(&bound->socket, &writable, &message, may_wait);
     }
     if (result == -EAGAIN) atomic_store_explicit(&udp->full, bound, memory_order_relaxed);
     return result;
@@ -237,84 +250,6 @@ ssize_t edo_udp_try_reply(edo_udp *udp, const void *data, size_t size,
     return request ? send_one(udp, data, size, &request->from, &request->to, false) : -EINVAL;
 }
 
-/* ---- Receiving ---- */
-
-struct reception {
-    edo_udp *udp;
-    struct iovec buffer;
-    edo_datagram *about;
-};
-
-static void find_destination(edo_address *to, struct edo__bound *bound,
-                             const struct msghdr *message) {
-    *to = bound->local;
-    /* One that was adopted unbound has got its port since. */
-    if (edo_address_port(to) == 0) (void)edo__socket_address(&bound->socket, false, to);
-    edo_address ip;
-    if (!edo__pktinfo_read(&ip, message->msg_control, message->msg_controllen)) return;
-    (void)edo_address_set_port(&ip, edo_address_port(to));
-    (void)edo__address_from_socket(to, &ip);
-}
-
-static int receive_on(struct edo__bound *bound, struct reception *reception, bool may_wait) {
-    edo_datagram *about = reception->about;
-    _Alignas(struct cmsghdr) char control[CONTROL_SPACE];
-    edo_address from = {0};
-    struct msghdr message = {.msg_name = &from.any,
-                             .msg_namelen = sizeof from.local,
-                             .msg_iov = &reception->buffer,
-                             .msg_iovlen = 1};
-    if (about && edo__address_is_wildcard(&bound->local)) {
-        /* Zeroed for a provider that stores none, and leaves the size as it was. */
-        message.msg_control = memset(control, 0, sizeof control);
-        message.msg_controllen = sizeof control;
-    }
-    ssize_t whole = transfer(&bound->socket, &readable, &message, may_wait);
-    if (whole < 0) return (int)whole;
-    size_t size = reception->buffer.iov_len;
-    bool truncated = (size_t)whole > size;
-    if (!about) return truncated ? -EMSGSIZE : (int)whole;
-    *about = (edo_datagram){.size = (size_t)whole, .truncated = truncated};
-    from.size = message.msg_namelen;
-    (void)edo__address_from_socket(&about->from, &from); /* a sender may have no address */
-    find_destination(&about->to, bound, &message);
-    return truncated ? (int)size : (int)whole;
-}
-
-/* Once one socket is connected, what comes to the others is not the peer's, and is dropped. */
-static int try_receive_on(struct edo__bound *bound, void *arg) {
-    struct reception *reception = arg;
-    const struct edo__bound *connected =
-        atomic_load_explicit(&reception->udp->connected, memory_order_relaxed);
-    if (!connected || bound == connected) return receive_on(bound, reception, false);
-    (void)receive_on(bound, &(struct reception){0}, false);
-    return -EAGAIN;
-}
-
-static int attempt_receive(struct edo__waiter *waiter, struct edo__list *woken) {
-    return edo__socket_set_search(edo__socket_set_of(waiter), try_receive_on, waiter->item);
-}
-
-static ssize_t receive_one(edo_udp *udp, void *buffer, size_t size, edo_datagram *about,
-                           bool may_wait) {
-    static const struct edo__wait_ops receiving = EDO__ON_SOCKET_SET("a datagram", attempt_receive);
-    if (!udp || !buffer) return -EINVAL;
-    struct edo__bound *first = &udp->set.first;
-    struct reception reception = {udp, {buffer, EDO__MIN(size, EDO__MAX_TRANSFER)}, about};
-    if (!first->next) return receive_on(first, &reception, may_wait);
-    if (!may_wait) return edo__socket_set_search(&udp->set, try_receive_on, &reception);
-    return edo__socket_set_perform(
-        EDO__WAITER(&receiving, &first->socket, waiters, .item = &reception));
-}
-
-ssize_t edo_udp_recv(edo_udp *udp, void *buffer, size_t size, edo_datagram *about) {
-    return receive_one(udp, buffer, size, about, true);
-}
-
-ssize_t edo_udp_try_recv(edo_udp *udp, void *buffer, size_t size, edo_datagram *about) {
-    return receive_one(udp, buffer, size, about, false);
-}
-
 /* ---- Addresses and options ---- */
 
 int edo_udp_local_address(edo_udp *udp, edo_address *out) {
@@ -326,7 +261,13 @@ int edo_udp_peer_address(edo_udp *udp, edo_address *out) {
 }
 
 int edo_udp_set_option(edo_udp *udp, int level, int name, const void *value, socklen_t size) {
-    return udp ? edo__socket_set_configure(&udp->set, level, name, value, size) : -EINVAL;
+    if (!udp) return -EINVAL;
+    /* Switched off again, it would leave what it has coalesced in the queue, and not say so. */
+    if (level == SOL_UDP && name == UDP_GRO) return -EOPNOTSUPP;
+    int rc = edo__socket_set_configure(&udp->set, level, name, value, size);
+    if ((level == IPPROTO_IP && name == IP_TOS) || (level == IPPROTO_IPV6 && name == IPV6_TCLASS))
+        edo__udp_class_changed(udp);
+    return rc;
 }
 
 int edo_udp_get_option(edo_udp *udp, int level, int name, void *value, socklen_t *size) {

@@ -1,5 +1,6 @@
 libedo = both_libraries('edo',
   'alloc.c',
+  'batch.c',
   'closer.c',
   'completion.c',
   'driver_select.c',

@@ -250,4 +250,6 @@ const edo_network_provider edo__real_network = {
     .lend = net_lend,
     .watch = net_watch,
     .unwatch = net_unwatch,
+    .try_receive_messages = edo__try_receive_messages,
+    .try_send_messages = edo__try_send_messages,
 };

@@ -1,10 +1,12 @@
 /* Sequences of calls on UDP sockets, over loopback. Every datagram is for a port that the sequence
  * holds; one whose socket is connected elsewhere counts as closed.
  *
- * Left open by Linux, and so not compared: which port is free, and how much a buffer holds. */
+ * Left open by Linux, and so not compared: which port is free, how much a buffer holds, and which
+ * datagrams are coalesced. */
 #include "tests/differential/play.h"
 
 enum { SOCKETS = 4, LARGEST_DATAGRAM = 1000 }; /* a whole sequence's fit in one buffer */
+enum { LONGEST_BATCH = 6 };
 
 static struct socket {
     edo_udp *handle;
@@ -78,6 +80,22 @@ static void receive_somehow(void) {
             edo_udp_try_recv(socket->handle, socket->buffer, socket->size, &socket->about));
 }
 
+static void receive_batch(void) {
+    static char buffers[LONGEST_BATCH * LARGEST_DATAGRAM];
+    struct socket *socket = &ONE_OF(sockets);
+    finish_job(socket);
+    size_t size = draw_size();
+    size_t most = 1 + below(LONGEST_BATCH);
+    edo_datagram about[LONGEST_BATCH];
+    int64_t count = NOTE(edo_udp_try_recv_batch(socket->handle, buffers, size, about, most),
+                         "udp_try_recv_batch", "%c: %zu times %zu", name_of(socket), most, size);
+    for (int i = 0; i < count; i++)
+        printf("#   %zu and %zu from %c to %c, ECN %u, %08x\n", about[i].size,
+               about[i].segment_size, owner_of(&about[i].from), owner_of(&about[i].to),
+               about[i].ecn,
+               digest(&buffers[(size_t)i * size], about[i].truncated ? size : about[i].size));
+}
+
 static void poll_socket(void) {
     const struct socket *socket = &ONE_OF(sockets);
     NOTE(try_case(edo_on_udp_readable(socket->handle)), "on_udp_readable", "%c", name_of(socket));
@@ -108,6 +126,57 @@ static void send_somewhere(void) {
              : (waits ? edo_udp_send : edo_udp_try_send)(from->handle, data, size, address),
          waits ? "udp_send" : "udp_try_send", "%c to %c: %zu", name_of(from),
          to ? name_of(to) : '-', size);
+}
+
+/* Mostly alike, so that they make runs. */
+static size_t draw_batch(edo_packet packets[LONGEST_BATCH], const edo_address *to) {
+    const char *bytes = random_bytes(LARGEST_DATAGRAM);
+    edo_packet next = {.to = to, .size = draw_size() / LONGEST_BATCH};
+    size_t count = 1 + below(LONGEST_BATCH);
+    for (size_t i = 0; i < count; i++) {
+        if (below(4) == 0) next.size = draw_size() / LONGEST_BATCH;
+        if (below(4) == 0) next.ecn = (edo_ecn)below(4);
+        next.data = bytes + i * next.size;
+        packets[i] = next;
+    }
+    return count;
+}
+
+/* Only where it is heard: whether a refusal comes back before the batch is out is left open. */
+static void send_batch(void) {
+    const struct socket *from = &ONE_OF(sockets);
+    const struct socket *to = draw_target(from);
+    if (to->peer || to->task) return;
+    edo_packet packets[LONGEST_BATCH];
+    size_t count = draw_batch(packets, from->peer == to && below(2) ? NULL : &to->address);
+    size_t done = 0;
+    int rc = (below(2) ? edo_udp_send_batch : edo_udp_try_send_batch)(from->handle, packets, count,
+                                                                      &done);
+    NOTE(rc, "udp_send_batch", "%c to %c: %zu of %zu", name_of(from), name_of(to), done, count);
+}
+
+/* Prints each segment, so that it does not matter which were coalesced. */
+static void send_to_coalescer(void) {
+    static char buffer[EDO_COALESCED_SIZE];
+    EDO_AUTO(edo_udp) udp = NULL;
+    edo_address address;
+    char text[40];
+    REQUIRE(edo_udp_bind(&udp, text_of(draw_host(), NULL, text),
+                         &(edo_udp_options){.coalesce = true}) == 0);
+    REQUIRE(edo_udp_local_address(udp, &address) == 0);
+    edo_packet packets[LONGEST_BATCH];
+    size_t count = draw_batch(packets, &address);
+    NOTE(edo_udp_send_batch(udp, packets, count, NULL), "udp_send_batch", "%zu to coalesce", count);
+    settle();
+    for (edo_datagram about; edo_udp_try_recv_batch(udp, buffer, sizeof buffer, &about, 1) == 1;) {
+        size_t at = 0;
+        do {
+            size_t size =
+                about.size - at < about.segment_size ? about.size - at : about.segment_size;
+            printf("#   %zu, ECN %u, %08x\n", size, about.ecn, digest(buffer + at, size));
+            at += size;
+        } while (at < about.size);
+    }
 }
 
 static void connect_somewhere(void) {
@@ -142,11 +211,9 @@ static void bind_a_rival(void) {
 }
 
 void play_datagrams(void) {
-    static const struct step steps[] = {{send_somewhere, 8},
-                                        {receive_somehow, 6},
-                                        {poll_socket, 1},
-                                        {connect_somewhere, 1},
-                                        {bind_a_rival, 1}};
+    static const struct step steps[] = {
+        {send_somewhere, 8},    {receive_somehow, 6}, {send_batch, 2},        {receive_batch, 3},
+        {send_to_coalescer, 1}, {poll_socket, 1},     {connect_somewhere, 1}, {bind_a_rival, 1}};
     for (struct socket *socket = sockets; socket < sockets + SOCKETS; socket++) {
         char text[40];
         *socket = (struct socket){.host = draw_host()};

@@ -6,5 +6,5 @@ programs += {
   'net/serve_idle': {'on': both},
   'net/stream': {'on': both, 'with': files('layer.c', 'spurious_wakeups.c')},
   'net/tcp': {'on': both, 'with': files('own_network.c', 'multiple_addresses.c')},
-  'net/udp': {'on': both, 'with': files('own_network.c')},
+  'net/udp': {'on': both, 'with': files('own_network.c', 'udp_batch.c')},
 }

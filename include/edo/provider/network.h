@@ -14,6 +14,8 @@ typedef union {
     struct sockaddr_in6 v6;
 } edo_ip_address;
 
+struct mmsghdr; /* <sys/socket.h> defines it under _GNU_SOURCE */
+
 /* What a descriptor of the program's refers to. */
 typedef enum {
     EDO_DESCRIPTOR_NOT_A_SOCKET, /* a pipe, a terminal or a file */
@@ -92,6 +94,12 @@ typedef struct {
      * poll, and in place of close, unwatch. Any thread may call unwatch. */
     int (*watch)(void *context, int descriptor);
     void (*unwatch)(void *context, int socket);
+
+    /* recvmmsg(2) and sendmmsg(2), for datagrams. They never wait, and give -EAGAIN if they moved
+     * nothing. The control data may also have a traffic class, and UDP_GRO or UDP_SEGMENT. */
+    int (*try_receive_messages)(void *context, int socket, struct mmsghdr *messages, unsigned count,
+                                int flags);
+    int (*try_send_messages)(void *context, int socket, struct mmsghdr *messages, unsigned count);
 } edo_network_provider;
 
 #endif

@@ -48,6 +48,45 @@ static const struct edo__effect_kind stores_option = {.no_handle = true, .after 
          (handle, level, name, value, size), USES(handle), ON_MEMORY(stores_option, value, 0), \
          OUT(size))
 
+/* ---- Batches of datagrams ---- */
+
+static void read_packets(struct edo__effect *effect) {
+    const edo_packet *packets = effect->memory;
+    if (!packets || effect->size > EDO__MAX_TRANSFER / sizeof *packets) return;
+    edo__effect_reads(effect, packets, effect->size * sizeof *packets);
+    for (const edo_packet *packet = packets; packet < packets + effect->size; packet++) {
+        /* A larger one is refused unread. */
+        if (packet->size <= UINT16_MAX) edo__effect_reads(effect, packet->data, packet->size);
+        edo__effect_reads(effect, packet->to, sizeof *packet->to);
+        edo__effect_reads(effect, packet->from, sizeof *packet->from);
+    }
+}
+
+static const struct edo__effect_kind sends_packets = {.no_handle = true, .before = read_packets};
+
+/* The next effect has the place of the descriptions. */
+static void write_datagrams(struct edo__effect *effect, int64_t result) {
+    assert(effect[1].kind == &edo__fills);
+    const edo_datagram *about = effect[1].memory;
+    for (int64_t i = 0; i < result; i++) {
+        edo__effect_writes(effect, &about[i], sizeof *about);
+        edo__effect_writes(effect, (const char *)effect->memory + (size_t)i * effect->size,
+                           EDO__MIN(about[i].size, effect->size));
+    }
+}
+
+static const struct edo__effect_kind fills_datagrams = {.no_handle = true,
+                                                        .after = write_datagrams};
+
+#define BATCHES(send, receive)                                                                     \
+    CALL(int, send, (edo_udp * udp, const edo_packet *packets, size_t count, size_t *done),        \
+         (udp, packets, count, done), USES(udp), ON_MEMORY(sends_packets, packets, count),         \
+         ALWAYS_OUT(done))                                                                         \
+    CALL(int, receive,                                                                             \
+         (edo_udp * udp, void *buffers, size_t size, edo_datagram *about, size_t count),           \
+         (udp, buffers, size, about, count), USES(udp), ON_MEMORY(fills_datagrams, buffers, size), \
+         FILLS(about, count ? sizeof *about : 0))
+
 /* ---- Serving ----
  *
  * Whatever stops a server counts as its listener's close. The handlers come after that once they
@@ -224,6 +263,8 @@ CALL(ssize_t, udp_recv, (edo_udp *udp, void *buffer, size_t size, edo_datagram *
      (udp, buffer, size, about), USES(udp), FILLS(buffer, size), OUT(about))
 CALL(ssize_t, udp_try_recv, (edo_udp *udp, void *buffer, size_t size, edo_datagram *about),
      (udp, buffer, size, about), USES(udp), FILLS(buffer, size), OUT(about))
+BATCHES(udp_send_batch, udp_recv_batch)
+BATCHES(udp_try_send_batch, udp_try_recv_batch)
 CASE(on_udp_readable, (edo_udp *udp), (udp), edo__uses)
 CASE(on_udp_writable, (edo_udp *udp), (udp), edo__uses)
 CALL(int, udp_local_address, (edo_udp *udp, edo_address *out), (udp, out), USES(udp), OUT(out))

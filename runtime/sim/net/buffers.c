@@ -24,12 +24,24 @@ void edo__buffers_gather(const struct edo__buffers *from, char *to, size_t size)
     }
 }
 
-void edo__buffers_scatter(const struct edo__buffers *into, const char *from, size_t size) {
-    for (size_t index = 0; size > 0;) {
-        struct iovec part = next_part(into, &index, &size);
-        memcpy(part.iov_base, from, part.iov_len);
-        from += part.iov_len;
+void edo__buffers_scatter(const struct edo__buffers *into, size_t offset, const char *from,
+                          size_t size) {
+    assert(offset + size <= into->size);
+    for (size_t index = 0, left = offset + size; left > 0;) {
+        struct iovec part = next_part(into, &index, &left);
+        size_t skipped = EDO__MIN(offset, part.iov_len);
+        memcpy((char *)part.iov_base + skipped, from, part.iov_len - skipped);
+        from += part.iov_len - skipped;
+        offset -= skipped;
     }
+}
+
+void edo__buffers_name(const struct edo__buffers *into, const edo_address *sender) {
+    struct msghdr *message = into->message;
+    if (!message || !message->msg_name) return;
+    memcpy(edo__buffers_locate(into, message->msg_name), &sender->local,
+           EDO__MIN(message->msg_namelen, sender->size));
+    message->msg_namelen = sender->size;
 }
 
 /* ---- The ring ---- */

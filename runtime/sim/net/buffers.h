@@ -5,7 +5,7 @@
 #include "runtime/sim/net/order.h"
 #include "runtime/task/domain.h"
 
-#include <sys/socket.h>
+#include <edo/address.h>
 
 struct edo__buffers {
     const struct iovec *parts;
@@ -48,8 +48,12 @@ static inline size_t edo__rx_space(const struct edo__rx_ring *rx, size_t limit) 
 void edo__rx_put(struct edo__rx_ring *rx, const struct edo__buffers *from, size_t size);
 void edo__rx_take(struct edo__rx_ring *rx, const struct edo__buffers *into, size_t size);
 
-/* The same with plain memory. */
+/* The same with plain memory. The second passes over the buffers' first `offset` bytes. */
 void edo__buffers_gather(const struct edo__buffers *from, char *to, size_t size);
-void edo__buffers_scatter(const struct edo__buffers *into, const char *from, size_t size);
+void edo__buffers_scatter(const struct edo__buffers *into, size_t offset, const char *from,
+                          size_t size);
+
+/* Tells who sent a datagram, if the call asks. */
+void edo__buffers_name(const struct edo__buffers *into, const edo_address *sender);
 
 #endif

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define MAX_BACKLOG EDO_SEC(1) /* beyond this, a link with limited bandwidth drops them */
+#define CONGESTED EDO_MS(5)    /* and beyond this, CoDel's target, it marks those that take ECN */
 #define DEFAULT_DELAY EDO_MS(100)
 
 struct packet {
@@ -45,14 +46,12 @@ static struct packet *packet_new(const struct edo__datagram_header *header,
     return packet;
 }
 
-void edo__datagram_send(const struct edo__datagram_header *header,
-                        const struct edo__buffers *payload) {
-    assert(header->port_unreachable == !payload);
+void edo__datagram_send(const struct edo__datagram_header *header, const char *bytes, size_t size) {
+    assert(header->port_unreachable == !bytes);
     edo_node *sender = header->sender;
     struct edo__link *link = edo__link_of(sender, header->receiver);
-    size_t size = payload ? payload->size : 0;
     const edo_fault *fault =
-        payload ? edo__fault_point(EDO_AT_DATAGRAM, sender, link->to, NULL, size) : NULL;
+        bytes ? edo__fault_point(EDO_AT_DATAGRAM, sender, link->to, NULL, size) : NULL;
     edo_fault_kind kind = fault ? fault->kind : EDO_INJECT_ANY;
     uint64_t bits = edo__draw("latency", 0);
     if (kind == EDO_INJECT_DATAGRAM_LOST || !edo__link_open(link) ||
@@ -60,7 +59,8 @@ void edo__datagram_send(const struct edo__datagram_header *header,
         return;
 
     struct packet *packet = packet_new(header, link, size);
-    if (payload) edo__buffers_gather(payload, packet->bytes, size);
+    if (bytes) memcpy(packet->bytes, bytes, size);
+    if (header->ecn && link->free_at - edo__world.now > CONGESTED) packet->header.ecn = EDO_ECN_CE;
     if (kind == EDO_INJECT_WIRE_FLIP) {
         assert((size_t)fault->size / 8 < size);
         char *byte = &packet->bytes[fault->size / 8];

@@ -7,18 +7,20 @@
 
 #include "runtime/sim/net/address.h"
 
+#include <edo/udp.h>
+
 struct edo__datagram_header {
     edo_node *sender, *receiver;
     struct edo__ip from, to;
     bool port_unreachable; /* the ICMP error: a datagram from `to` found no socket at `from` */
     struct edo__vector_clock *clock; /* the packet's own, if it stays on its node: see order.h */
+    edo_ecn ecn;
 };
 
 /* ---- datagram.c ---- */
 
-/* Applies any fault, and schedules the arrival. payload is NULL for port_unreachable. */
-void edo__datagram_send(const struct edo__datagram_header *header,
-                        const struct edo__buffers *payload);
+/* Applies any fault, and schedules the arrival. bytes is NULL for port_unreachable. */
+void edo__datagram_send(const struct edo__datagram_header *header, const char *bytes, size_t size);
 
 /* ---- udp.c ---- */
 

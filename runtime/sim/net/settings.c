@@ -4,6 +4,7 @@
 
 #include <limits.h>
 #include <netinet/tcp.h>
+#include <netinet/udp.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -13,7 +14,7 @@ const struct edo__socket_settings edo__default_settings = {
 struct option {
     int level, name;
     size_t offset;
-    enum { FLAG, NUMBER, BUFFER } kind;
+    enum { FLAG, CONTROL, NUMBER, BUFFER } kind; /* CONTROL is a flag that asks for control data */
     int min, max;
 };
 
@@ -27,8 +28,11 @@ static const struct option options[] = {
     {SOL_SOCKET, SO_SNDBUF, AT(send_buffer), BUFFER, 4608, 0},
     {SOL_SOCKET, SO_RCVBUF, AT(receive_buffer), BUFFER, 2304, 0},
     {IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, AT(bind_no_port), FLAG, 0, 0},
-    {IPPROTO_IP, IP_PKTINFO, AT(pktinfo), FLAG, 0, 0},
-    {IPPROTO_IPV6, IPV6_RECVPKTINFO, AT(pktinfo), FLAG, 0, 0},
+    {IPPROTO_IP, IP_PKTINFO, AT(pktinfo), CONTROL, 0, 0},
+    {IPPROTO_IPV6, IPV6_RECVPKTINFO, AT(pktinfo), CONTROL, 0, 0},
+    {IPPROTO_IP, IP_RECVTOS, AT(receive_tos), CONTROL, 0, 0},
+    {IPPROTO_IPV6, IPV6_RECVTCLASS, AT(receive_tclass), CONTROL, 0, 0},
+    {IPPROTO_UDP, UDP_GRO, AT(gro), CONTROL, 0, 0},
     {IPPROTO_IPV6, IPV6_V6ONLY, AT(v6_only), FLAG, 0, 0},
     {IPPROTO_TCP, TCP_NODELAY, AT(nodelay), FLAG, 0, 0},
     {IPPROTO_TCP, TCP_KEEPIDLE, AT(idle), NUMBER, 1, 32767},
@@ -51,7 +55,7 @@ static bool is_membership(int level, int name) {
 
 bool edo__option_is_simulated(int level, int name) {
     const struct option *option = find(level, name);
-    if (option) return option->offset != AT(pktinfo); /* libc's calls carry no control data */
+    if (option) return option->kind != CONTROL; /* libc's calls do not carry that */
     if (is_membership(level, name)) return true;
     return level == SOL_SOCKET && (name == SO_LINGER || name == SO_PEERCRED || name == SO_TYPE ||
                                    name == SO_DOMAIN || name == SO_ERROR);
@@ -60,6 +64,7 @@ bool edo__option_is_simulated(int level, int name) {
 static int check_level(const struct edo__sim_socket *socket, int level) {
     if (level != SOL_SOCKET && socket->family == AF_UNIX) return -EOPNOTSUPP;
     bool foreign = (level == IPPROTO_TCP && socket->protocol != &edo__tcp) ||
+                   (level == IPPROTO_UDP && socket->protocol != &edo__udp) ||
                    (level == IPPROTO_IPV6 && socket->family != AF_INET6);
     return foreign ? -ENOPROTOOPT : 0;
 }
@@ -78,7 +83,7 @@ static int set_number(struct edo__socket_settings *settings, const struct option
     int value = 0;
     memcpy(&value, given, sizeof value);
     if (option->kind == NUMBER && (value < option->min || value > option->max)) return -EINVAL;
-    if (option->kind == FLAG) value = value != 0;
+    if (option->kind == FLAG || option->kind == CONTROL) value = value != 0;
     if (option->kind == BUFFER)
         value = EDO__MAX(2 * (int)EDO__MIN((unsigned)value, largest_buffer()), option->min);
     memcpy((char *)settings + option->offset, &value, sizeof value);
@@ -150,7 +155,7 @@ int edo__settings_get(struct edo__sim_socket *socket, int level, int name, void 
         number = name == SO_TYPE ? socket->protocol->type : socket->family;
     } else if (level == SOL_SOCKET && name == SO_ERROR) {
         number = -socket->protocol->take_error(socket);
-    } else {
+    } else if (level != IPPROTO_UDP || name != UDP_SEGMENT) { /* which only a message can set */
         return -ENOPROTOOPT;
     }
     return edo__option_copy_out(&number, sizeof number, value, size);

@@ -287,6 +287,31 @@ static ssize_t net_try_send_message(void *context, int number, const struct msgh
     return try_once(number, SEND_MESSAGE, (void *)message, ARGUMENT(.message_flags = 0));
 }
 
+/* Each stops at a message that fails, and gives that error only for the first. */
+static int net_try_receive_messages(void *context, int number, struct mmsghdr *messages,
+                                    unsigned count, int flags) {
+    for (unsigned i = 0; i < count; i++) {
+        /* Linux keeps an error that comes later for the next call. */
+        const struct edo__sim_socket *socket = find(number);
+        if (i > 0 && (socket->protocol->events(socket) & (POLLIN | POLLERR)) != POLLIN)
+            return (int)i;
+        ssize_t size = net_try_receive_message(context, number, &messages[i].msg_hdr, flags);
+        if (size < 0) return i > 0 ? (int)i : (int)size;
+        messages[i].msg_len = (unsigned)size;
+    }
+    return (int)count;
+}
+
+static int net_try_send_messages(void *context, int number, struct mmsghdr *messages,
+                                 unsigned count) {
+    for (unsigned i = 0; i < count; i++) {
+        ssize_t size = net_try_send_message(context, number, &messages[i].msg_hdr);
+        if (size < 0) return i > 0 ? (int)i : (int)size;
+        messages[i].msg_len = (unsigned)size;
+    }
+    return (int)count;
+}
+
 static int net_try_poll(void *context, int number, short events) {
     return (int)try_once(number, POLL, NULL, ARGUMENT(.events = events));
 }
@@ -461,4 +486,6 @@ const edo_network_provider edo__sim_network = {
     .try_send_message = net_try_send_message,
     .receive_message = net_receive_message,
     .send_message = net_send_message,
+    .try_receive_messages = net_try_receive_messages,
+    .try_send_messages = net_try_send_messages,
 };

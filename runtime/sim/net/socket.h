@@ -11,7 +11,8 @@ enum { EDO__DEFAULT_BUFFER = 212992, EDO__MAX_BACKLOG = 4096 }; /* Linux's */
 
 /* The socket options that are simulated, in the units of getsockopt(2). */
 struct edo__socket_settings {
-    int reuse_address, reuse_port, v6_only, broadcast, nodelay, pktinfo, bind_no_port;
+    int reuse_address, reuse_port, v6_only, broadcast, nodelay, bind_no_port;
+    int pktinfo, receive_tos, receive_tclass, gro; /* these ask for control data */
     int keepalive, idle, interval, probes, user_timeout;
     int send_buffer, receive_buffer; /* 0 until they are set */
     struct linger linger;            /* only a time of 0 has an effect */

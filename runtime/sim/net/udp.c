@@ -1,24 +1,25 @@
 /* UDP's sockets. */
-#include "runtime/net/pktinfo.h"
+#include "runtime/net/cmsg.h"
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/work.h"
 #include "runtime/sim/net/datagram.h"
 
+#include <netinet/udp.h>
 #include <poll.h>
 #include <string.h>
 
 enum {
-    LARGEST_V4 = 65507,
-    LARGEST_V6 = 65527,
     OVERHEAD = 832, /* about what Linux charges a receive buffer for a datagram besides its bytes */
     MAX_GROUPS = 20,
+    MOST_CONTROL = EDO__PKTINFO_SPACE + 2 * EDO__INT_SPACE,
 };
 
 struct datagram {
     struct datagram *next;
     struct edo__ip from, to;
     struct edo__vector_clock *clock;
+    edo_ecn ecn;
     size_t size;
     char bytes[];
 };
@@ -143,13 +144,14 @@ static void enqueue(struct udp *udp, const struct edo__datagram_header *header, 
                     size_t size) {
     assert(!udp->first == (udp->charged == 0));
     assert(!udp->first || !udp->last->next);
-    assert(size <= LARGEST_V6);
+    assert(size <= EDO__LARGEST_V6);
     int limit = udp->socket.settings.receive_buffer;
     if (udp->first &&
         udp->charged + size + OVERHEAD > (size_t)(limit ? limit : EDO__DEFAULT_BUFFER))
         return;
     struct datagram *datagram = edo__sim_alloc(sizeof *datagram + size);
-    *datagram = (struct datagram){.from = header->from, .to = header->to, .size = size};
+    *datagram =
+        (struct datagram){.from = header->from, .to = header->to, .ecn = header->ecn, .size = size};
     if (header->clock) datagram->clock = edo__race_check->copy_snapshot(header->clock);
     memcpy(datagram->bytes, bytes, size);
     *(udp->first ? &udp->last->next : &udp->first) = datagram;
@@ -181,8 +183,9 @@ void edo__udp_deliver(const struct edo__datagram_header *header, const char *byt
         enqueue(udp_of(binding->socket), header, bytes, size);
     } else if (!header->port_unreachable) {
         edo__datagram_send(&(struct edo__datagram_header){header->receiver, header->sender,
-                                                          header->to, header->from, true, NULL},
-                           NULL);
+                                                          header->to, header->from,
+                                                          .port_unreachable = true},
+                           NULL, 0);
     } else if (binding && binding->remote.port) {
         udp_of(binding->socket)->error = ECONNREFUSED;
         edo__socket_wake(binding->socket);
@@ -206,40 +209,78 @@ static int udp_take_error(struct edo__sim_socket *socket) {
     return take_error(udp_of(socket));
 }
 
-static void store_sender(const struct edo__buffers *into, const edo_address *sender) {
-    struct msghdr *message = into->message;
-    if (!message || !message->msg_name) return;
-    memcpy(edo__buffers_locate(into, message->msg_name), &sender->local,
-           EDO__MIN(message->msg_namelen, sender->size));
-    message->msg_namelen = sender->size;
+static void store_control(const struct edo__sim_socket *socket, const struct edo__buffers *into,
+                          const struct datagram *datagram, bool coalesced) {
+    const struct edo__socket_settings *settings = &socket->settings;
+    struct msghdr stored = {0};
+    if (into->message->msg_controllen >= MOST_CONTROL) {
+        stored.msg_control = edo__buffers_locate(into, into->message->msg_control);
+        if (coalesced)
+            edo__cmsg_add(&stored, SOL_UDP, UDP_GRO, &(int){(int)datagram->size}, sizeof(int));
+        if (settings->pktinfo)
+            edo__pktinfo_add(&stored,
+                             (edo_address[]){edo__address_of(&datagram->to, socket->family)});
+        if (settings->receive_tos && edo__ip_is_v4(&datagram->to))
+            edo__cmsg_add(&stored, IPPROTO_IP, IP_TOS, &(uint8_t){(uint8_t)datagram->ecn}, 1);
+        if (settings->receive_tclass && !edo__ip_is_v4(&datagram->to))
+            edo__cmsg_add(&stored, IPPROTO_IPV6, IPV6_TCLASS, &(int){(int)datagram->ecn},
+                          sizeof(int));
+    }
+    assert(stored.msg_controllen <= MOST_CONTROL);
+    into->message->msg_controllen = stored.msg_controllen;
 }
 
-static void store_pktinfo(const struct edo__sim_socket *socket, const struct edo__buffers *into,
-                          const struct edo__ip *to) {
-    struct msghdr *message = into->message;
-    if (!message) return;
-    edo_address address = edo__address_of(to, socket->family);
-    message->msg_controllen =
-        socket->settings.pktinfo && message->msg_controllen >= EDO__PKTINFO_SPACE
-            ? edo__pktinfo_write(edo__buffers_locate(into, message->msg_control), &address)
-            : 0;
+static bool same_flow(const struct datagram *a, const struct datagram *b) {
+    return edo__same_addr(&a->from, &b->from) && a->from.port == b->from.port &&
+           edo__same_addr(&a->to, &b->to) && a->ecn == b->ecn;
+}
+
+/* How many datagrams one receive takes. GRO joins those of one flow and size, and a shorter one
+ * after them, however they were sent. Where it stops depends on timing, so the seed decides. */
+static size_t coalesce(const struct udp *udp, const struct edo__buffers *into) {
+    if (!udp->socket.settings.gro || !into->message || into->message->msg_controllen < MOST_CONTROL)
+        return 1;
+    const struct datagram *first = udp->first;
+    size_t count = 1;
+    size_t total = first->size;
+    for (const struct datagram *last = first, *next;
+         count < EDO__MAX_SEGMENTS && last->size == first->size && (next = last->next);
+         last = next, count++) {
+        total += next->size;
+        if (next->size == 0 || next->size > first->size || total > EDO__LARGEST_V4 ||
+            !same_flow(first, next))
+            break;
+    }
+    /* All of them half of the time, since a test should also see full buffers. */
+    size_t chosen = count == 1 ? 1 : 1 + edo__choose("coalescing", 2 * count - 2);
+    return EDO__MIN(chosen, count);
+}
+
+/* Returns their size together. */
+static size_t copy_out(const struct datagram *datagram, size_t count,
+                       const struct edo__buffers *into) {
+    size_t whole = 0;
+    for (; count > 0; count--, datagram = datagram->next) {
+        if (whole < into->size)
+            edo__buffers_scatter(into, whole, datagram->bytes,
+                                 EDO__MIN(datagram->size, into->size - whole));
+        whole += datagram->size;
+        if (datagram->clock && into->sim_task)
+            edo__race_check->acquire_for(into->sim_task, datagram->clock);
+    }
+    return whole;
 }
 
 static ssize_t udp_receive(struct edo__sim_socket *socket, const struct edo__buffers *into) {
     struct udp *udp = udp_of(socket);
     if (udp->error) return take_error(udp);
-    const struct datagram *datagram = udp->first;
-    if (!datagram) return -EAGAIN;
-    size_t whole = datagram->size;
-    size_t size = EDO__MIN(whole, into->size);
-    edo_address sender = edo__address_of(&datagram->from, socket->family);
-    edo__buffers_scatter(into, datagram->bytes, size);
-    if (datagram->clock && into->sim_task)
-        edo__race_check->acquire_for(into->sim_task, datagram->clock);
-    store_sender(into, &sender);
-    store_pktinfo(socket, into, &datagram->to);
-    if (!(into->flags & MSG_PEEK)) drop_first(udp);
-    return (ssize_t)(into->flags & MSG_TRUNC ? whole : size);
+    if (!udp->first) return -EAGAIN;
+    size_t count = coalesce(udp, into);
+    size_t whole = copy_out(udp->first, count, into);
+    edo__buffers_name(into, (edo_address[]){edo__address_of(&udp->first->from, socket->family)});
+    if (into->message) store_control(socket, into, udp->first, count > 1);
+    for (; count > 0 && !(into->flags & MSG_PEEK); count--) drop_first(udp);
+    return (ssize_t)(into->flags & MSG_TRUNC ? whole : EDO__MIN(whole, into->size));
 }
 
 /* ---- Sending ---- */
@@ -254,8 +295,8 @@ static int destination_of(const struct udp *udp, const struct msghdr *message, e
 static int choose_source(struct edo__datagram_header *header, const struct msghdr *message) {
     edo_address address;
     struct edo__ip source;
-    if (!message || !edo__pktinfo_read(&address, message->msg_control, message->msg_controllen) ||
-        edo__ip_from(&source, &address) < 0 || edo__ip_is_wildcard(&source))
+    if (!message || !edo__pktinfo_read(&address, message) || edo__ip_from(&source, &address) < 0 ||
+        edo__ip_is_wildcard(&source))
         return 0;
     bool v4 = edo__ip_is_v4(&source);
     if (v4 != edo__ip_is_v4(&header->to)) return -EINVAL;
@@ -267,12 +308,40 @@ static int choose_source(struct edo__datagram_header *header, const struct msghd
 }
 
 /* What is sent from loopback, or to a group on it, stays on the node. */
-static void send_to_all(struct edo__datagram_header *header, const struct edo__buffers *payload) {
+static void send_to_all(struct edo__datagram_header *header, const char *bytes, size_t size) {
     bool stays = edo__ip_is_loopback(&header->from) || header->to.zone == EDO__LOOPBACK;
     for (size_t i = 0; i < edo__node_count(); i++) {
         header->receiver = edo_sim_node_at(i);
-        if (!stays || header->receiver == header->sender) edo__datagram_send(header, payload);
+        if (!stays || header->receiver == header->sender) edo__datagram_send(header, bytes, size);
     }
+}
+
+/* Each segment is a datagram of its own, with its own latency and faults. */
+static void send_segments(struct edo__datagram_header *header, const struct edo__buffers *from) {
+    uint16_t segment_size = UINT16_MAX;
+    const struct cmsghdr *item =
+        from->message ? edo__cmsg_find(from->message, SOL_UDP, UDP_SEGMENT, sizeof segment_size)
+                      : NULL;
+    if (item) memcpy(&segment_size, CMSG_DATA(item), sizeof segment_size);
+    assert(segment_size > 0);
+    char *gathered = NULL;
+    const char *bytes = "";
+    if (from->size > 0 && from->parts->iov_len < from->size) {
+        bytes = gathered = edo__sim_alloc(from->size);
+        edo__buffers_gather(from, gathered, from->size);
+    } else if (from->size > 0) {
+        bytes = edo__buffers_locate(from, from->parts->iov_base);
+    }
+    size_t sent = 0;
+    do {
+        size_t size = EDO__MIN(segment_size, from->size - sent);
+        if (edo__ip_is_group(&header->to))
+            send_to_all(header, bytes + sent, size);
+        else if (header->receiver)
+            edo__datagram_send(header, bytes + sent, size);
+        sent += size;
+    } while (sent < from->size);
+    edo__sim_free(gathered);
 }
 
 static ssize_t udp_send(struct edo__sim_socket *socket, const struct edo__buffers *from) {
@@ -283,7 +352,8 @@ static ssize_t udp_send(struct edo__sim_socket *socket, const struct edo__buffer
     if (rc == 0) rc = route(udp, &address, &header.to, &header.receiver);
     if (rc != 0) return rc;
     if (header.to.port == 0) return -EINVAL;
-    if (from->size > (edo__ip_is_v4(&header.to) ? LARGEST_V4 : LARGEST_V6)) return -EMSGSIZE;
+    if (from->size > (edo__ip_is_v4(&header.to) ? EDO__LARGEST_V4 : EDO__LARGEST_V6))
+        return -EMSGSIZE;
     if (udp->error) return take_error(udp);
 
     header.from = edo__source_for(socket, &udp->binding, &header.to);
@@ -292,10 +362,8 @@ static ssize_t udp_send(struct edo__sim_socket *socket, const struct edo__buffer
     edo__fingerprint_add(from->size);
     EDO__COUNT_WORK(BYTE_MOVED, from->size);
     assert(header.from.port == udp->binding.address.port);
-    if (edo__ip_is_group(&header.to))
-        send_to_all(&header, from);
-    else if (header.receiver)
-        edo__datagram_send(&header, from);
+    if (from->message) header.ecn = edo__ecn_read(from->message);
+    send_segments(&header, from);
     return (ssize_t)from->size;
 }
 

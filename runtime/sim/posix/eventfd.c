@@ -34,7 +34,7 @@ static ssize_t read_counter(struct edo__description *description, const struct i
     uint64_t value = counter->is_semaphore ? 1 : counter->count;
     counter->count -= value;
     EDO__RACE_CHECK(acquire, counter);
-    edo__buffers_scatter(&into, (const char *)&value, sizeof value);
+    edo__buffers_scatter(&into, 0, (const char *)&value, sizeof value);
     edo__notify_ready(description, POLLOUT);
     return sizeof value;
 }

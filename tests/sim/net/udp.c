@@ -65,6 +65,28 @@ TEST(each_fault_strikes_one_datagram_and_is_recorded, .seeds = 5) {
     }
 }
 
+TEST(a_fault_strikes_one_segment_of_a_batch, .seeds = 5) {
+    static const char *const arrivals[] = {"bc", "abca", "bca"};
+    static const edo_packet packets[] = {{.data = "a", 1}, {.data = "b", 1}, {.data = "c", 1}};
+    ROUTE(out, peer, in);
+    for (unsigned i = 0; i < COUNT(arrivals); i++) {
+        CHECK_OK(edo_sim_inject(&(edo_fault){EDO_INJECT_DATAGRAM_LOST + i, .node = "test"}));
+        CHECK_OK(edo_udp_send_batch(out, packets, COUNT(packets), NULL));
+        check_arrivals(in, arrivals[i]);
+    }
+}
+
+TEST(a_slow_link_marks_what_it_queues_if_that_takes_ecn, .seeds = 1) {
+    ROUTE(out, peer, in);
+    CHECK_OK(edo_sim_set_link(edo_sim_self(), peer, &(edo_link_options){.bytes_per_second = 100}));
+    const edo_packet plain = {.data = "x", 1}, capable = {.data = "x", 1, .ecn = EDO_ECN_ECT0};
+    CHECK_OK(edo_udp_send_batch(out, (edo_packet[]){capable, plain, capable}, 3, NULL));
+    CHECK_OK(edo_sleep(EDO_SEC(1)));
+    edo_datagram about[3];
+    CHECK_EQ(edo_udp_recv_batch(in, (char[3]){0}, 1, about, 3), 3);
+    CHECK(about[0].ecn == EDO_ECN_ECT0 && !about[1].ecn && about[2].ecn == EDO_ECN_CE);
+}
+
 TEST(loopback_loses_nothing, .seeds = 1) {
     EDO_AUTO(edo_udp) udp = bound("127.0.0.1:9", NULL);
     CHECK_OK(edo_sim_set_rate(EDO_INJECT_DATAGRAM_LOST, 1));
@@ -187,4 +209,30 @@ PLAIN_TEST(a_sweep_finds_each_kind) {
     for (; kind <= LAST_KIND; kind++)
         expect_failure(count_upwards, &kind, options, EDO_SIM_CHECK, "all are in turn");
     expect_pass(count_upwards, &kind, (edo_sim_options){.seeds = 20, .faults = options.faults});
+}
+
+/* Has a wrong belief about a buffer's segments, unless arg is NULL. */
+static int receive_coalesced(void *arg) {
+    static char buffer[EDO_COALESCED_SIZE];
+    const char *belief = arg ? arg : "";
+    EDO_AUTO(edo_udp) udp = bound("127.0.0.1:9", &(edo_udp_options){.coalesce = true});
+    const edo_packet full = {.data = "abc", 3, PARSED("127.0.0.1:9")},
+                     last = {.data = "d", 1, full.to};
+    CHECK_OK(edo_udp_send_batch(udp, (edo_packet[]){full, full, full, last}, 4, NULL));
+    edo_datagram about;
+    for (size_t got = 0; got < 10; got += about.size) {
+        CHECK_EQ(edo_udp_recv_batch(udp, buffer, sizeof buffer, &about, 1), 1);
+        EDO_ALWAYS(*belief != 'o' || about.size == about.segment_size, "one in each buffer");
+        EDO_ALWAYS(*belief != 'a' || about.size == 10, "all in one buffer");
+        EDO_ALWAYS(*belief != 'e' || about.size % about.segment_size == 0, "equal sizes");
+    }
+    return 0;
+}
+
+PLAIN_TEST(a_sweep_finds_a_wrong_belief_about_coalescing) {
+    static char beliefs[][20] = {"one in each buffer", "all in one buffer", "equal sizes"};
+    for (size_t i = 0; i < COUNT(beliefs); i++)
+        expect_failure(receive_coalesced, beliefs[i], (edo_sim_options){.seeds = 40}, EDO_SIM_CHECK,
+                       beliefs[i]);
+    expect_pass(receive_coalesced, NULL, (edo_sim_options){.seeds = 5});
 }
