@@ -19,6 +19,9 @@ REF_AND_UNREF(tls_client)
 CALL(int, tls_server_new,
      (edo_tls_server **out, const edo_tls_server_options *options, edo_tls_reason *reason),
      (out, options, reason), MAKES(out), IN(options), EXPLAINS(reason))
+CALL(int, tls_server_reload,
+     (edo_tls_server *server, const edo_tls_server_options *options, edo_tls_reason *reason),
+     (server, options, reason), USES(server), IN(options), EXPLAINS(reason))
 REF_AND_UNREF(tls_server)
 CALL(int, tls_connect,
      (edo_stream **out, edo_stream *transport, edo_tls_client *client, const char *host,

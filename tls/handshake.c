@@ -40,9 +40,9 @@ static bool expect_host(SSL *ssl, char *host) {
 
 /* 0 once OpenSSL is done, -EAGAIN or an error. */
 static int advance(struct edo__tls_session *session, int (*side)(SSL *), edo_tls_reason *reason) {
-    time_t now = edo_wall_clock() / EDO_SEC(1);
+    session->verified_at = edo__tls_now();
     EDO__IN_OPENSSL();
-    X509_VERIFY_PARAM_set_time(SSL_get0_param(session->ssl), now);
+    X509_VERIFY_PARAM_set_time(SSL_get0_param(session->ssl), session->verified_at);
     session->bio.reads = 0;
     if (side(session->ssl) == 1) return 0;
     int rc = edo__tls_diagnose(session);
@@ -119,20 +119,20 @@ static int record_info(struct edo__tls_session *session) {
                                    .protocol = session->texts,
                                    .server_name = name ? name : "",
                                    .peer_subject = subject,
-                                   .peer_certificate = strchr(subject, '\0') + 1};
+                                   .peer_certificate = strchr(subject, '\0') + 1,
+                                   .resumed = SSL_session_reused(ssl)};
     return 0;
 }
 
 /* ---- The calls ---- */
 
-/* With a host, as the client. */
-static int handshake(edo_stream **out, edo_stream *transport, void *settings, char *host,
+/* Takes over the session, which may be NULL for lack of memory. */
+static int handshake(edo_stream **out, struct edo__tls_session *session, int (*side)(SSL *),
                      edo_tls_reason *reason) {
-    if (!out || !transport || !settings) return edo__tls_explain_errno(reason, -EINVAL);
-    struct edo__tls_session *session = edo__tls_session_new(settings, transport);
     if (!session) return edo__tls_explain_errno(reason, -ENOMEM);
-    int rc = !host || expect_host(session->ssl, host) ? 0 : edo__tls_explain_errno(reason, -ENOMEM);
-    if (rc == 0) rc = exchange(session, host ? SSL_connect : SSL_accept, reason);
+    edo_stream *transport = session->bio.transport;
+    int rc = exchange(session, side, reason);
+    if (rc == 0 && session->host) edo__tls_return_session(session);
     if (rc == 0) rc = edo__tls_explain_errno(reason, record_info(session));
     if (rc == 0)
         rc = edo__tls_explain_errno(reason,
@@ -146,10 +146,18 @@ int edo_tls_connect(edo_stream **out, edo_stream *transport, edo_tls_client *cli
     char bare[HOST_SIZE];
     if (!host || !find_host(bare, host))
         return edo__tls_explain(reason, -EINVAL, "the host must be a name or an IP address");
-    return handshake(out, transport, client, bare, reason);
+    if (!out || !transport || !client) return edo__tls_explain_errno(reason, -EINVAL);
+    struct edo__tls_session *session =
+        edo__tls_session_new(edo__tls_client_settings(client), transport);
+    if (session && !(expect_host(session->ssl, bare) && edo__tls_offer_session(session, host)))
+        edo__tls_layer.destroy(EDO_STEAL(session));
+    return handshake(out, session, SSL_connect, reason);
 }
 
 int edo_tls_accept(edo_stream **out, edo_stream *transport, edo_tls_server *server,
                    edo_tls_reason *reason) {
-    return handshake(out, transport, server, NULL, reason);
+    if (!out || !transport || !server) return edo__tls_explain_errno(reason, -EINVAL);
+    struct edo__tls_session *session =
+        edo__tls_session_new(edo__tls_server_settings(server), transport);
+    return handshake(out, session, SSL_accept, reason);
 }

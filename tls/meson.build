@@ -6,12 +6,13 @@ tls_options = {
   'dependencies': openssl}
 tls_objects = static_library('edo-tls-core',
   'bio.c',
+  'cache.c',
   'handshake.c',
   'pem.c',
   'reason.c',
   'session.c',
   'settings.c',
-  'bio.c',
+  'tickets.c',
   c_args: library_args,
   kwargs: tls_options).extract_all_objects(recursive: false)
 

@@ -4,9 +4,12 @@
 #include <assert.h>
 #include <openssl/err.h>
 #include <stdlib.h>
+#include <time.h>
 
 /* Bounds how long a write keeps the reader and the worker's other tasks waiting. */
 enum { RECORD_SIZE = SSL3_RT_MAX_PLAIN_LENGTH, MAX_WRITE = 4 * RECORD_SIZE };
+
+enum { DAY = 24 * 3600 };
 
 static void destroy(void *codec) {
     struct edo__tls_session *session = codec;
@@ -14,6 +17,7 @@ static void destroy(void *codec) {
     SSL_free(session->ssl);
     edo__tls_settings_unref(session->settings);
     edo__tls_bio_drop_backlog(&session->bio);
+    free(session->host);
     free(session->texts);
     free(session);
 }
@@ -29,8 +33,11 @@ struct edo__tls_session *edo__tls_session_new(struct edo__tls_settings *settings
                                               edo_stream *transport) {
     EDO__IN_OPENSSL();
     struct edo__tls_session *session = calloc(1, sizeof *session);
-    if (!session) return NULL;
-    session->settings = edo__tls_settings_ref(settings);
+    if (!session) {
+        edo__tls_settings_unref(settings);
+        return NULL;
+    }
+    session->settings = settings;
     session->bio.transport = transport;
     session->ssl = SSL_new(settings->context);
     BIO *handle = session->ssl && SSL_set_app_data(session->ssl, session)
@@ -45,6 +52,20 @@ struct edo__tls_session *edo__tls_session_new(struct edo__tls_settings *settings
     BIO_set_init(handle, true);
     SSL_set_bio(session->ssl, handle, handle);
     return session;
+}
+
+/* A day, or until a certificate in the peer's chain expires. */
+struct edo__tls_validity edo__tls_validity_of(const struct edo__tls_session *session) {
+    if (SSL_session_reused(session->ssl)) return session->inherited;
+    struct edo__tls_validity validity = {session->verified_at, session->verified_at + DAY};
+    const STACK_OF(X509) *chain = SSL_get0_verified_chain(session->ssl);
+    for (int i = 0; i < sk_X509_num(chain); i++) {
+        struct tm date;
+        const ASN1_TIME *expiry = X509_get0_notAfter(sk_X509_value(chain, i));
+        int64_t until = ASN1_TIME_to_tm(expiry, &date) ? timegm(&date) : 0;
+        if (until < validity.until) validity.until = until;
+    }
+    return validity;
 }
 
 /* ---- Failures ---- */
@@ -171,6 +192,7 @@ static ssize_t write_some(void *codec, const void *data, size_t size) {
                                             : flush(session);
     if (rc < 0) return rc;
     EDO__IN_OPENSSL();
+    (void)edo__tls_queue_ticket(session);
     size_t done = 0;
     while (rc == 0 && done < size && done < MAX_WRITE && !session->bio.backlog) {
         size_t part = size - done < RECORD_SIZE ? size - done : RECORD_SIZE;
@@ -190,6 +212,7 @@ static int queue_close_notify(void *codec) {
     assert(!session->transport_shut);
     session->close_notify_queued = true;
     session->only_close_notify_left = rc == 0;
+    if (edo__tls_queue_ticket(session)) (void)SSL_do_handshake(session->ssl);
     (void)SSL_shutdown(session->ssl);
     return 0;
 }

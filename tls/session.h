@@ -22,6 +22,11 @@ struct edo__tls_session {
     bool transport_shut;
     bool closed; /* edo discards the input from then on */
 
+    char *host;                         /* a client's key in the cache */
+    int64_t verified_at;                /* the time by which the handshake judges certificates */
+    struct edo__tls_validity inherited; /* from the session that was offered */
+    bool ticket_queued;
+
     edo_tls_info info; /* written by the handshake, and read by any thread */
     char *texts;       /* that info points into */
     struct edo__tls_failure tls_failure, transport_failure;
@@ -29,9 +34,11 @@ struct edo__tls_session {
 
 extern const edo_layer edo__tls_layer;
 
-/* NULL without memory. The session takes no reference to transport. */
+/* NULL without memory. It takes over the reference to settings, and takes none to transport. */
 struct edo__tls_session *edo__tls_session_new(struct edo__tls_settings *settings,
                                               edo_stream *transport);
+/* Once the peer has been verified, or its session resumed. */
+struct edo__tls_validity edo__tls_validity_of(const struct edo__tls_session *session);
 /* Why the call to OpenSSL just made has failed: 0 for a close_notify, -EAGAIN or an error. */
 int edo__tls_diagnose(struct edo__tls_session *session);
 /* Why TLS has failed, else why the transport has, else "". Any thread may call. */

@@ -3,13 +3,20 @@
 
 #include "tls/bio.h"
 
+#include <assert.h>
 #include <openssl/x509v3.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { MAX_IDENTITIES = 1 << 16 };
 
-void *edo__tls_settings_ref(struct edo__tls_settings *settings) {
+struct edo_tls_server {
+    atomic_uint refs;
+    pthread_mutex_t mutex;              /* guards the pointer */
+    struct edo__tls_settings *settings; /* referenced */
+};
+
+static struct edo__tls_settings *settings_ref(struct edo__tls_settings *settings) {
     /* Relaxed: the caller has a reference already. */
     if (settings) atomic_fetch_add_explicit(&settings->refs, 1, memory_order_relaxed);
     return settings;
@@ -22,18 +29,24 @@ void edo__tls_settings_unref(struct edo__tls_settings *settings) {
     EDO__IN_OPENSSL();
     for (size_t i = 0; i < settings->identity_count; i++)
         edo__tls_identity_clear(&settings->identities[i]);
+    OPENSSL_cleanse(settings->ticket_keys, sizeof settings->ticket_keys);
+    edo__tls_cache_clear(&settings->cache);
+    pthread_mutex_destroy(&settings->mutex);
     SSL_CTX_free(settings->context);
     BIO_meth_free(settings->bio_method);
     free(settings);
 }
 
-static int check_reserved(const uint64_t reserved[static 8], edo_tls_reason *reason) {
+static int check_reserved(const uint64_t *reserved, size_t size, edo_tls_reason *reason) {
     static const uint64_t zeros[8];
-    if (memcmp(reserved, zeros, sizeof zeros) == 0) return 0;
+    assert(size <= sizeof zeros);
+    if (memcmp(reserved, zeros, size) == 0) return 0;
     return edo__tls_explain(reason, -EINVAL, "the reserved words must be zero");
 }
 
-/* Sessions are not resumed, so each handshake verifies its peer and none depends on another. */
+#define CHECK_RESERVED(options, reason) \
+    check_reserved((options)->reserved, sizeof(options)->reserved, reason)
+
 static struct edo__tls_settings *settings_new(const SSL_METHOD *method, size_t identity_count,
                                               bool tls13_only) {
     EDO__IN_OPENSSL();
@@ -41,6 +54,7 @@ static struct edo__tls_settings *settings_new(const SSL_METHOD *method, size_t i
         calloc(1, sizeof *settings + identity_count * sizeof *settings->identities);
     if (!settings) return NULL;
     atomic_init(&settings->refs, 1);
+    settings->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     settings->identity_count = identity_count;
     settings->bio_method = edo__tls_bio_method();
     SSL_CTX *context = settings->context = SSL_CTX_new(method);
@@ -52,7 +66,7 @@ static struct edo__tls_settings *settings_new(const SSL_METHOD *method, size_t i
     if (SSL_CTX_get_min_proto_version(context) < oldest) /* the system may ask for more */
         SSL_CTX_set_min_proto_version(context, oldest);
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
-    SSL_CTX_set_num_tickets(context, 0);
+    SSL_CTX_set_num_tickets(context, 0); /* see edo__tls_queue_ticket() */
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
     SSL_CTX_set_read_ahead(context, true);
@@ -82,6 +96,7 @@ static int finish_client(const struct edo__tls_settings *settings,
     EDO__IN_OPENSSL();
     SSL_CTX *context = settings->context;
     SSL_CTX_set_verify(context, options->insecure ? SSL_VERIFY_NONE : SSL_VERIFY_PEER, NULL);
+    if (!options->no_resumption) edo__tls_enable_cache(context);
     bool by_system = !options->insecure && !edo__pem_given(options->trust);
     if ((by_system && !SSL_CTX_set_default_verify_paths(context)) ||
         SSL_CTX_set_alpn_protos(context, settings->protocols, settings->protocols_size) != 0)
@@ -94,8 +109,8 @@ int edo_tls_client_new(edo_tls_client **out, const edo_tls_client_options *optio
     static const edo_tls_client_options defaults;
     if (!options) options = &defaults;
     if (!out) return edo__tls_explain_errno(reason, -EINVAL);
-    if (check_reserved(options->reserved, reason) < 0) return -EINVAL;
-    if (check_reserved(options->identity.reserved, reason) < 0) return -EINVAL;
+    if (CHECK_RESERVED(options, reason) < 0) return -EINVAL;
+    if (CHECK_RESERVED(&options->identity, reason) < 0) return -EINVAL;
     if (options->insecure && edo__pem_given(options->trust))
         return edo__tls_explain(reason, -EINVAL, "an insecure client would ignore its trust");
     const edo_tls_identity *identity = &options->identity;
@@ -117,12 +132,16 @@ int edo_tls_client_new(edo_tls_client **out, const edo_tls_client_options *optio
     return rc;
 }
 
+struct edo__tls_settings *edo__tls_client_settings(edo_tls_client *client) {
+    return settings_ref((struct edo__tls_settings *)client);
+}
+
 edo_tls_client *edo_tls_client_ref(edo_tls_client *client) {
-    return edo__tls_settings_ref(edo__tls_settings_of(client));
+    return (edo_tls_client *)edo__tls_client_settings(client);
 }
 
 void edo_tls_client_unref(edo_tls_client *client) {
-    edo__tls_settings_unref(edo__tls_settings_of(client));
+    edo__tls_settings_unref((struct edo__tls_settings *)client);
 }
 
 /* ---- Servers ---- */
@@ -192,6 +211,7 @@ static void finish_server(struct edo__tls_settings *settings,
     SSL_CTX *context = settings->context;
     if (settings->identity_count > 1) SSL_CTX_set_cert_cb(context, choose_identity, settings);
     if (settings->protocols_size) SSL_CTX_set_alpn_select_cb(context, choose_protocol, settings);
+    if (!options->no_resumption) edo__tls_enable_tickets(context);
     int required = options->client_optional ? 0 : SSL_VERIFY_FAIL_IF_NO_PEER_CERT;
     if (edo__pem_given(options->client_trust))
         SSL_CTX_set_verify(context, SSL_VERIFY_PEER | required, NULL);
@@ -205,14 +225,13 @@ static int check_server(const edo_tls_server_options *options, edo_tls_reason *r
     if (options->client_optional && !edo__pem_given(options->client_trust))
         return edo__tls_explain(reason, -EINVAL, "client_optional needs client_trust");
     for (size_t i = 0; i < options->identity_count; i++) {
-        if (check_reserved(options->identities[i].reserved, reason) < 0) return -EINVAL;
+        if (CHECK_RESERVED(&options->identities[i], reason) < 0) return -EINVAL;
     }
-    return check_reserved(options->reserved, reason);
+    return CHECK_RESERVED(options, reason);
 }
 
-int edo_tls_server_new(edo_tls_server **out, const edo_tls_server_options *options,
+static int load_server(struct edo__tls_settings **out, const edo_tls_server_options *options,
                        edo_tls_reason *reason) {
-    if (!out) return edo__tls_explain_errno(reason, -EINVAL);
     if (check_server(options, reason) < 0 || !options) return -EINVAL;
     struct edo__tls_settings *settings =
         settings_new(TLS_server_method(), options->identity_count, options->tls13_only);
@@ -229,14 +248,63 @@ int edo_tls_server_new(edo_tls_server **out, const edo_tls_server_options *optio
         return rc;
     }
     finish_server(settings, options);
-    *out = (edo_tls_server *)settings;
+    *out = settings;
     return 0;
 }
 
+int edo_tls_server_new(edo_tls_server **out, const edo_tls_server_options *options,
+                       edo_tls_reason *reason) {
+    if (!out) return edo__tls_explain_errno(reason, -EINVAL);
+    struct edo__tls_settings *settings = NULL;
+    int rc = load_server(&settings, options, reason);
+    if (rc < 0) return rc;
+    EDO__IN_OPENSSL();
+    edo_tls_server *server = malloc(sizeof *server);
+    if (!server) {
+        edo__tls_settings_unref(settings);
+        return edo__tls_explain_errno(reason, -ENOMEM);
+    }
+    *server = (edo_tls_server){1, PTHREAD_MUTEX_INITIALIZER, settings};
+    *out = server;
+    return 0;
+}
+
+int edo_tls_server_reload(edo_tls_server *server, const edo_tls_server_options *options,
+                          edo_tls_reason *reason) {
+    if (!server) return edo__tls_explain_errno(reason, -EINVAL);
+    struct edo__tls_settings *settings = NULL;
+    int rc = load_server(&settings, options, reason);
+    if (rc < 0) return rc;
+    EDO__IN_OPENSSL();
+    pthread_mutex_lock(&server->mutex);
+    struct edo__tls_settings *old = server->settings;
+    server->settings = settings;
+    pthread_mutex_unlock(&server->mutex);
+    edo__tls_settings_unref(old);
+    return 0;
+}
+
+struct edo__tls_settings *edo__tls_server_settings(edo_tls_server *server) {
+    if (!server) return NULL;
+    EDO__IN_OPENSSL();
+    pthread_mutex_lock(&server->mutex);
+    assert(server->settings);
+    struct edo__tls_settings *settings = settings_ref(server->settings);
+    pthread_mutex_unlock(&server->mutex);
+    return settings;
+}
+
 edo_tls_server *edo_tls_server_ref(edo_tls_server *server) {
-    return edo__tls_settings_ref(edo__tls_settings_of(server));
+    /* Relaxed: the caller has a reference already. */
+    if (server) atomic_fetch_add_explicit(&server->refs, 1, memory_order_relaxed);
+    return server;
 }
 
 void edo_tls_server_unref(edo_tls_server *server) {
-    edo__tls_settings_unref(edo__tls_settings_of(server));
+    /* Acquire and release: every holder's accesses come before the free. */
+    if (!server || atomic_fetch_sub_explicit(&server->refs, 1, memory_order_acq_rel) > 1) return;
+    EDO__IN_OPENSSL();
+    edo__tls_settings_unref(server->settings);
+    pthread_mutex_destroy(&server->mutex);
+    free(server);
 }

@@ -1,9 +1,11 @@
-/* The object behind both edo_tls_client and edo_tls_server. */
+/* Settings. An edo_tls_client is one set of them, and an edo_tls_server points to its newest. */
 #ifndef EDO_TLS_SETTINGS_H
 #define EDO_TLS_SETTINGS_H
 
 #include "tls/pem.h"
+#include "tls/resumption.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 enum { EDO__TLS_PROTOCOLS_SIZE = 1024 };
@@ -19,16 +21,18 @@ struct edo__tls_settings {
     unsigned char
         protocols[EDO__TLS_PROTOCOLS_SIZE]; /* each after its length, as ALPN sends them */
     unsigned protocols_size;
+
+    pthread_mutex_t mutex;                     /* guards these two; the rest never changes */
+    struct edo__tls_ticket_key ticket_keys[2]; /* the newest first */
+    struct edo__tls_cache cache;
+
     size_t identity_count;
     struct edo__tls_identity identities[];
 };
 
-/* The public handles are these under other names. */
-static inline struct edo__tls_settings *edo__tls_settings_of(void *client_or_server) {
-    return client_or_server;
-}
-
-void *edo__tls_settings_ref(struct edo__tls_settings *settings);
+/* Both give a new reference, or NULL for NULL. */
+struct edo__tls_settings *edo__tls_client_settings(edo_tls_client *client);
+struct edo__tls_settings *edo__tls_server_settings(edo_tls_server *server);
 void edo__tls_settings_unref(struct edo__tls_settings *settings);
 
 #endif

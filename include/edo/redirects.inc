@@ -102,7 +102,7 @@ EDO__TO(fs_sync_dir)
 
 EDO__TO(tls_accept) EDO__TO(tls_client_new) EDO__TO(tls_client_ref) EDO__TO(tls_client_unref)
 EDO__TO(tls_connect) EDO__TO(tls_describe) EDO__TO(tls_server_new) EDO__TO(tls_server_ref)
-EDO__TO(tls_server_unref)
+EDO__TO(tls_server_reload) EDO__TO(tls_server_unref)
 
 #undef EDO__TO
 #undef EDO__PRAGMA

@@ -15,7 +15,12 @@
 
 #include <edo/layer.h>
 
-/* Settings, which never change and serve any number of connections at once. */
+/* Settings, which serve any number of connections at once.
+ *
+ * They also resume sessions, which spares a later handshake the certificates. A client keeps up to
+ * 256 sessions, and a server only its ticket keys, which it replaces every hour. A session is
+ * resumed only with the settings and for the host that it began with, for at most a day, and never
+ * once a certificate of the peer's has expired. */
 typedef struct edo_tls_client edo_tls_client;
 typedef struct edo_tls_server edo_tls_server;
 
@@ -45,7 +50,8 @@ typedef struct {
     const char *const *protocols; /* to offer by ALPN, up to a NULL */
     bool tls13_only;
     bool insecure; /* takes any certificate, so anyone on the path can read and change the bytes */
-    uint64_t reserved[8];
+    EDO__NEW_WORD bool no_resumption;
+    uint64_t reserved[7];
 } edo_tls_client_options;
 
 typedef struct {
@@ -60,7 +66,8 @@ typedef struct {
     edo_pem client_trust;
     bool client_optional; /* a client may also show no certificate */
     bool tls13_only;
-    uint64_t reserved[8];
+    EDO__NEW_WORD bool no_resumption;
+    uint64_t reserved[7];
 } edo_tls_server_options;
 
 /* These wait if given a path, and copy all that they need. -EINVAL for PEM that they cannot use,
@@ -77,12 +84,19 @@ EDO_API edo_tls_server *edo_tls_server_ref(edo_tls_server *server);
 EDO_API void edo_tls_server_unref(edo_tls_server *server);
 EDO_DEFINE_AUTO(edo_tls_server, edo_tls_server_unref)
 
+/* Replaces all of a server's settings, as edo_tls_server_new would make them, while others may be
+ * using it. A failure changes nothing. Connections and handshakes that have begun go on as they
+ * were, and none of their sessions will be resumed. */
+EDO_API int edo_tls_server_reload(edo_tls_server *server, const edo_tls_server_options *options,
+                                  edo_tls_reason *reason);
+
 /* These wait for the handshake. The new stream has a reference to transport, and closing the stream
- * closes transport. A handshake that fails or is cancelled cannot be resumed, and leaves transport
+ * closes transport. A handshake that fails or is cancelled cannot be retried, and leaves transport
  * open.
  *
  * host is the name or IP address that the certificate must be valid for. A name is also sent by
- * SNI. A port after it is ignored, so the address that edo_tcp_connect took will do. */
+ * SNI. A port after it is ignored, so the address that edo_tcp_connect took will do. The same
+ * text, port included, finds a session to resume. */
 EDO_API int edo_tls_connect(edo_stream **out, edo_stream *transport, edo_tls_client *client,
                             const char *host, edo_tls_reason *reason);
 EDO_API int edo_tls_accept(edo_stream **out, edo_stream *transport, edo_tls_server *server,
@@ -97,7 +111,8 @@ typedef struct {
     const char *peer_subject;     /* as in "CN=alice,O=Example" */
     const char *peer_certificate; /* as PEM */
     const char *failure;          /* why TLS has failed so far, or else why the transport has */
-    uint64_t reserved[8];
+    bool resumed;                 /* the peer's certificate is then that of the earlier handshake */
+    uint64_t reserved[7];
 } edo_tls_info;
 
 /* -EINVAL for a stream that is not TLS. Works after a close too. */

@@ -3,6 +3,13 @@ if meson.is_cross_build()
   subdir_done()
 endif
 
+tls_player = {'real': [], 'sim': []}
+if openssl.found()
+  tls_steps = declare_dependency(sources: files('tls.c'), compile_args: '-DWITH_TLS',
+    dependencies: openssl)
+  tls_player = {'real': [tls_steps, edo_tls_dep], 'sim': [tls_steps, edo_tls_sim_dep]}
+endif
+
 players = []
 foreach backend : [['real', 'kernel.c', edo_dep], ['sim', 'simulator.c', edo_sim_dep]]
   players += executable('player-' + backend[0],
@@ -11,7 +18,7 @@ foreach backend : [['real', 'kernel.c', edo_dep], ['sim', 'simulator.c', edo_sim
     backend[1],
     include_directories: all_includes,
     implicit_include_directories: false,
-    dependencies: backend[2])
+    dependencies: [tls_player[backend[0]], backend[2]])
 endforeach
 
 test('differential', find_program('python3'),

@@ -68,6 +68,12 @@ void give_up(const char *file, int line, const char *condition) {
 }
 
 static int play_the_rest(void *ports) {
+#ifdef WITH_TLS
+    if (below(32) == 0) { /* seldom, since a handshake takes a millisecond */
+        play_tls();
+        return 0;
+    }
+#endif
     switch (below(8)) {
     case 0: play_pooled(); break;
     case 1: play_proxy(); break;

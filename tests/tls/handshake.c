@@ -215,7 +215,7 @@ TLS_TEST(bad_settings_are_explained) {
     REFUSE(-EINVAL, "an encrypted key", .identity = identity_of(&b));
     REFUSE(-EINVAL, "would ignore", .trust.text = a.certificate, .insecure = true);
     REFUSE(-EINVAL, "1 to 255", PROTOCOLS(""));
-    REFUSE(-EINVAL, "reserved", .reserved[7] = 1);
+    REFUSE(-EINVAL, "reserved", .reserved[6] = 1);
     REFUSE(-EINVAL, "reserved", .identity.reserved[7] = 1);
     a.certificate[30] = '!';
     REFUSE(-EINVAL, "damaged certificate", .trust.text = a.certificate);

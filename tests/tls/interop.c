@@ -153,6 +153,33 @@ static void be_refused(struct stage *stage) {
     CHECK_HAS(stream ? describe(stream).failure : stage->end.reason.text, "the peer sent an alert");
 }
 
+/* New settings at the peer have new ticket keys, and no sessions. */
+static void resume(struct stage *stage) {
+    for (int i = 0; i < 3; i++) {
+        CHECK_OK(
+            meet(stage, i ? "again - greet shut receive" : "peer.pem root.pem greet shut receive"));
+        say(stage->end.stream, "!");
+        hear(stage, i ? "resumed" : "full");
+        receive_pattern(stage->end.stream, 0);
+        edo_tls_info info = describe(stage->end.stream);
+        CHECK_EQ(info.resumed, i > 0);
+        CHECK_TEXT(info.peer_subject, "CN=peer");
+        hang_up(stage);
+        hear_receipt(stage, 0);
+    }
+}
+
+/* A ticket that it left unread would make its close a reset. */
+static void receive_from_a_client_that_never_reads(struct stage *stage) {
+    CHECK_OK(meet(stage, "peer.pem root.pem 1000 wait"));
+    hear(stage, "waiting");
+    say(stage->peer.input, "\n");
+    hear(stage, "done");
+    size_t size = 0;
+    CHECK_EQ(edo_read_exact(stage->end.stream, (char[1001]){0}, 1001, &size), -ECONNABORTED);
+    CHECK_EQ(size, 1000);
+}
+
 static void play_every_scene(const char *const *argv) {
     STAGE(stage, peer_start(argv));
     for (int i = 0; i < 4; i++) {
@@ -161,6 +188,8 @@ static void play_every_scene(const char *const *argv) {
         end_first_and_be_answered(&stage);
         answer_after_the_peers_end(&stage);
         close_before_the_peer_speaks(&stage);
+        resume(&stage);
+        if (stage.serves) receive_from_a_client_that_never_reads(&stage);
         refuse_the_peer(&stage);
         be_refused(&stage);
     }

@@ -19,7 +19,7 @@ if openssl.found()
                 depends: tls_peers)],
     compile_args: tls_peer_args)
 
-  on_both = files('handshake.c', 'stream.c', 'support.c')
+  on_both = files('handshake.c', 'resumption.c', 'stream.c', 'support.c')
   programs += {
     'tls/openssl_commands':
       {'on': ['real'], 'with': on_both, 'edo': [edo_tls_dep, openssl, tls_interop]},

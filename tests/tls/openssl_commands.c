@@ -81,6 +81,59 @@ TEST(a_server_talks_to_s_client, .workers = 2) {
     }
 }
 
+TEST(a_client_resumes_with_s_server_by_ticket_and_by_session_id, .workers = 1) {
+    struct papers papers = save_papers(false);
+    EDO_AUTO(edo_tls_client) client = CLIENT(&papers, 0);
+    for (size_t i = 0; i < 2 * COUNT(versions); i++) {
+        PEER(peer, "s_server", "-accept", "127.0.0.1:0", "-naccept", "3", "-rev",
+             versions[i % 2][0], i < 2 ? "-rev" : "-no_ticket");
+        struct address address;
+        snprintf(address.text, sizeof address.text, "%s", await_line(&peer, "ACCEPT "));
+        for (int visit = 0; visit < 3; visit++) {
+            EDO_AUTO(edo_stream) socket = NULL;
+            EDO_AUTO(edo_stream) stream = NULL;
+            CHECK_OK(edo_tcp_connect(&socket, address.text, NULL));
+            CHECK_OK(edo_tls_connect(&stream, socket, client, "a.test", NULL));
+            CHECK_EQ(describe(stream).resumed, visit > 0);
+            say(stream, "on\n");
+            expect(stream, "no\n");
+        }
+    }
+}
+
+/* Whether s_client resumed. With `saves` it writes its session to a file, and else offers that. */
+static bool resumes(edo_tls_server *server, const char *version, const char *name, bool saves) {
+    EDO_AUTO(edo_listener) listener = listen_on_loopback();
+    struct address address = address_of(listener);
+    PEER(peer, "s_client", "-connect", address.text, "-servername", name, version,
+         saves ? "-sess_out" : "-sess_in", "session.pem");
+    EDO_AUTO(edo_stream) socket = NULL;
+    EDO_AUTO(edo_stream) stream = NULL;
+    CHECK_OK(edo_accept(&socket, listener));
+    CHECK_OK(edo_tls_accept(&stream, socket, server, NULL));
+    edo_tls_info info = describe(stream);
+    CHECK_TEXT(info.server_name, name);
+    CHECK_TEXT(info.peer_subject, "CN=own");
+    say(stream, "a pong\n");
+    await_line(&peer, info.resumed ? "Reused, " : "New, ");
+    await_line(&peer, "a pong");
+    return info.resumed;
+}
+
+TEST(s_client_resumes_only_for_the_same_name_and_until_a_reload, .workers = 1) {
+    struct papers papers = save_papers(false);
+    edo_tls_identity identity = identity_of(&papers);
+    edo_tls_server_options options = {&identity, 1, .client_trust.path = "own.pem"};
+    EDO_AUTO(edo_tls_server) server = new_server(NULL, options);
+    for (size_t i = 0; i < COUNT(versions); i++) {
+        CHECK(!resumes(server, versions[i][0], "a.test", true));
+        CHECK(!resumes(server, versions[i][0], "b.test", false));
+        CHECK(resumes(server, versions[i][0], "a.test", false));
+        CHECK_OK(edo_tls_server_reload(server, &options, NULL));
+        CHECK(!resumes(server, versions[i][0], "a.test", false));
+    }
+}
+
 TEST(a_server_can_refuse_the_older_version, .workers = 1) {
     struct papers papers = save_papers(false);
     EDO_AUTO(edo_tls_server) server = SERVER(&papers, .tls13_only = true);

@@ -1,4 +1,4 @@
-// A peer on Go's crypto/tls, with its defaults. peer.c describes the commands.
+// A peer on Go's crypto/tls, with its defaults and a session cache. peer.c describes the commands.
 package main
 
 import (
@@ -16,6 +16,7 @@ import (
 )
 
 var commands = bufio.NewScanner(os.Stdin)
+var last *tls.Config
 
 func pattern(size int) []byte {
 	made := make([]byte, size)
@@ -26,7 +27,11 @@ func pattern(size int) []byte {
 }
 
 func configure(version, own, trust string) (*tls.Config, error) {
-	config := &tls.Config{ServerName: "a.test"}
+	if own == "again" {
+		return last, nil
+	}
+	config := &tls.Config{ServerName: "a.test", ClientSessionCache: tls.NewLRUClientSessionCache(1)}
+	last = config
 	if version == "TLSv1.2" {
 		config.MaxVersion = tls.VersionTLS12
 	}
@@ -65,6 +70,15 @@ func perform(stream *tls.Conn, step string) error {
 	case "wait":
 		fmt.Println("waiting")
 		commands.Scan()
+	case "greet":
+		if _, err := stream.Read(make([]byte, 1)); err != nil {
+			return err
+		}
+		if stream.ConnectionState().DidResume {
+			fmt.Println("resumed")
+		} else {
+			fmt.Println("full")
+		}
 	case "nap":
 		time.Sleep(50 * time.Millisecond)
 	default:

@@ -12,9 +12,7 @@ def pattern(size: int) -> bytes:
     return (PATTERN * (size // len(PATTERN) + 1))[:size]
 
 
-def secure(transport: socket.socket, role: str, version: str, own: str,
-           trust: str) -> ssl.SSLSocket:
-    serves = role == "server"
+def configure(serves: bool, version: str, own: str, trust: str) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER if serves else ssl.PROTOCOL_TLS_CLIENT)
     if version == "TLSv1.2":
         context.maximum_version = ssl.TLSVersion.TLSv1_2
@@ -23,8 +21,7 @@ def secure(transport: socket.socket, role: str, version: str, own: str,
     if trust != "-":
         context.load_verify_locations(trust)
         context.verify_mode = ssl.CERT_REQUIRED
-    return context.wrap_socket(transport, server_side=serves, suppress_ragged_eofs=False,
-                               server_hostname=None if serves else "a.test")
+    return context
 
 
 def receive(stream: ssl.SSLSocket) -> None:
@@ -54,6 +51,9 @@ def perform(stream: ssl.SSLSocket, step: str) -> None:
     elif step == "wait":
         print("waiting", flush=True)
         sys.stdin.readline()
+    elif step == "greet":
+        stream.recv(1)
+        print("resumed" if stream.session_reused else "full", flush=True)
     elif step == "nap":
         time.sleep(0.05)
     else:
@@ -61,13 +61,21 @@ def perform(stream: ssl.SSLSocket, step: str) -> None:
 
 
 def main() -> None:
+    session = None
     while line := sys.stdin.readline():
         port, role, version, own, trust, *steps = line.split()
+        serves = role == "server"
         try:
+            if own != "again":
+                context, session = configure(serves, version, own, trust), None
             with socket.create_connection(("127.0.0.1", int(port))) as transport:
-                with secure(transport, role, version, own, trust) as stream:
+                with context.wrap_socket(transport, server_side=serves, session=session,
+                                         server_hostname=None if serves else "a.test",
+                                         suppress_ragged_eofs=False) as stream:
                     for step in steps:
                         perform(stream, step)
+                        if step == "greet" and not serves:
+                            session = stream.session
             print("done", flush=True)
         except OSError as error:
             print("failed:", str(error).lower().replace("_", " "), flush=True)

@@ -18,15 +18,26 @@ static int relay(void *arg) {
     return 0;
 }
 
-static int overhear(void *arg) {
+static bool overhear_one(edo_tls_client *ours, edo_tls_server *theirs) {
     CONNECTED(client, near);
     CONNECTED(far, server);
     EDO_AUTO(edo_task) forth = spawn(relay, (edo_stream *[]){near, far});
     EDO_AUTO(edo_task) back = spawn(relay, (edo_stream *[]){far, near});
-    LINK(link) = secure_over(EDO_STEAL(client), EDO_STEAL(server));
+    LINK(link) = shake_over(EDO_STEAL(client), EDO_STEAL(server), edo_tls_client_ref(ours),
+                            edo_tls_server_ref(theirs), "a.test");
     say(link.server.stream, "hello");
     expect(link.client.stream, "hello");
-    return edo_abort_and_join(forth) + edo_abort_and_join(back);
+    CHECK_OK(edo_abort_and_join(forth) + edo_abort_and_join(back));
+    return describe(link.client.stream).resumed;
+}
+
+static int overhear(void *arg) {
+    struct papers papers = ISSUE("server", "DNS:a.test");
+    EDO_AUTO(edo_tls_client) client = CLIENT(&papers, 0);
+    EDO_AUTO(edo_tls_server) server = SERVER(&papers, 0);
+    CHECK(!overhear_one(client, server));
+    CHECK(overhear_one(client, server));
+    return 0;
 }
 
 static uint32_t checksum_of(uint64_t seed) {
