@@ -119,7 +119,8 @@ static int advance(void *arg) {
                      : edo__select_scan(select->cases, select->count, select->offset);
         if (winner != -EAGAIN) break;
         if (prepare_for_keeper(select)) return -EAGAIN;
-        winner = edo__select_await(self, select->cases, select->count, select->kept.watch_count);
+        winner = edo__select_await(self, select->cases, select->count, select->offset,
+                                   select->kept.watch_count);
     }
     if (winner >= 0) select->cases[winner].result = edo__waiter_of(&select->cases[winner])->result;
     if (self->runtime->simulator) self->runtime->simulator->select_ends(select->cases, winner);

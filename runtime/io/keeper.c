@@ -22,6 +22,7 @@ static void poll_complete(edo_op *op, ssize_t result) {
     struct edo__watch *watch = EDO__CONTAINER(op, struct edo__watch, op);
     assert(watch->result == EDO_PENDING);
     watch->result = (int)result;
+    if (result >= 0) edo__set_drained(watch->socket, false);
     edo__interrupt(watch->kept->dormancy.task, EDO__WAIT_COMPLETED);
     edo__dormancy_post(&watch->kept->dormancy, 0);
 }

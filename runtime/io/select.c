@@ -5,6 +5,8 @@
 #include "runtime/task/random.h"
 #include "runtime/util/alloc.h"
 
+#include <poll.h>
+
 enum { SOCKETS_ON_STACK = 4 };
 
 static int never(struct edo__waiter *waiter, struct edo__list *woken) {
@@ -63,6 +65,9 @@ static bool readiness_begin(struct readiness *readiness, struct edo__waiter *wai
     readiness->socket = socket;
     readiness->waiter = edo__socket_acquire(socket, EDO__ANY_USE) == 0 ? waiter : NULL;
     if (!readiness->waiter) return false;
+    edo__lock(&socket->lock);
+    socket->touched &= socket->users > 1;
+    edo__unlock(&socket->lock);
     io->result =
         EDO__CALL(waiter->task->runtime->providers.network, poll, edo__io_begin(io, waiter->task),
                   socket->descriptor, waiter->ops->events);
@@ -70,19 +75,37 @@ static bool readiness_begin(struct readiness *readiness, struct edo__waiter *wai
     return io->pending;
 }
 
-/* If the select has no outcome yet, a readiness wait that failed is its case's result. */
+/* Whether a poll that succeeded stands for its case's attempt, which would only poll again. Nobody
+ * else may have had the chance to use up what it found. */
+static bool still_holds(const struct readiness *readiness) {
+    struct edo__socket *socket = readiness->socket;
+    if (readiness->waiter->ops->attempt != edo__socket_attempt_poll) return false;
+    edo__lock(&socket->lock);
+    bool holds = !socket->touched && socket->users == 1 && !socket->shared && !socket->closed;
+    edo__unlock(&socket->lock);
+    return holds;
+}
+
+/* If the select has no outcome yet, the first poll that succeeded may decide it, and a poll that
+ * failed is its case's result. */
 static int readiness_end(struct readiness *all, int count, int outcome) {
     for (int i = 0; i < count; i++) {
         if (all[i].waiter) edo__io_request_cancel(&all[i].io);
     }
+    bool is_first = true;
     for (int i = 0; i < count; i++) {
         struct edo__waiter *waiter = all[i].waiter;
         if (!waiter) continue;
         ssize_t result = edo__io_await_cancel(&all[i].io, -EAGAIN);
         assert(!all[i].io.pending);
+        bool decides = result >= 0 ? is_first && still_holds(&all[i]) : result != -EAGAIN;
+        if (result >= 0) {
+            edo__set_drained(all[i].socket, false);
+            is_first = false;
+        }
         edo__socket_release(all[i].socket, EDO__ANY_USE);
-        if (outcome != -EAGAIN || result >= 0 || result == -EAGAIN) continue;
-        waiter->result = (int)result;
+        if (outcome != -EAGAIN || !decides) continue;
+        waiter->result = (int)EDO__MIN(result, 0);
         outcome = waiter->index;
     }
     return outcome;
@@ -90,14 +113,14 @@ static int readiness_end(struct readiness *all, int count, int outcome) {
 
 /* Not inlined, so that other selects do not pay for its frame. */
 __attribute__((noinline)) static int await_with_sockets(edo_task *self, edo_case *cases, int count,
-                                                        int sockets) {
+                                                        int offset, int sockets) {
     struct readiness few[SOCKETS_ON_STACK];
     struct readiness *all =
         sockets <= SOCKETS_ON_STACK ? few : edo__alloc((size_t)sockets * sizeof *all);
     if (!all) return -ENOMEM;
     int begun = 0;
     bool must_wait = true;
-    for (int i = 0; i < count && must_wait; i++) {
+    for (int n = 0, i = offset; n < count && must_wait; n++, i = i + 1 < count ? i + 1 : 0) {
         struct edo__waiter *waiter = edo__waiter_of(&cases[i]);
         for (struct edo__socket *at = NULL; must_wait && (at = edo__socket_after(waiter, at));)
             must_wait = readiness_begin(&all[begun++], waiter, at);
@@ -106,6 +129,45 @@ __attribute__((noinline)) static int await_with_sockets(edo_task *self, edo_case
     assert(begun <= sockets);
     if (all != few) edo__free(all);
     return outcome;
+}
+
+static bool seems_ready(const struct edo__waiter *waiter) {
+    const struct edo__wait_ops *ops = waiter->ops;
+    if (ops->events) {
+        if (!(ops->events & POLLIN) || ops->events & POLLOUT) return true;
+        for (struct edo__socket *at = NULL; (at = edo__socket_after(waiter, at));) {
+            if (!edo__is_drained(at)) return true;
+        }
+        return false;
+    }
+    if (waiter->list) edo__lock(waiter->lock);
+    bool ready = ops->ready && ops->ready(waiter);
+    edo_instant due = ops->due ? ops->due(waiter) : EDO_FOREVER;
+    if (waiter->list) edo__unlock(waiter->lock);
+    return ready || (due != EDO_FOREVER && due <= edo_now());
+}
+
+/* A select that is going to wait need not ask about its drained sockets first. Any other must, or a
+ * case that is always ready would starve them. */
+static bool will_wait(edo_case *cases, int count) {
+    for (int i = 0; i < count; i++) {
+        if (seems_ready(edo__waiter_of(&cases[i]))) return false;
+    }
+    return true;
+}
+
+static int select_with_sockets(edo_task *self, edo_case *cases, int count, int offset,
+                               int sockets) {
+    int winner = -EAGAIN;
+    while (winner == -EAGAIN) {
+        int rc = edo__enter(self);
+        if (rc < 0) return rc;
+        self->will_poll = will_wait(cases, count);
+        winner = edo__select_scan(cases, count, offset);
+        self->will_poll = false;
+        if (winner == -EAGAIN) winner = await_with_sockets(self, cases, count, offset, sockets);
+    }
+    return winner;
 }
 
 /* ---- The calls ---- */
@@ -118,8 +180,9 @@ int edo__select_scan(edo_case *cases, int count, int offset) {
     return scan(cases, count, offset);
 }
 
-int edo__select_await(edo_task *self, edo_case *cases, int count, int sockets) {
-    return sockets ? await_with_sockets(self, cases, count, sockets) : await(self, cases, count);
+int edo__select_await(edo_task *self, edo_case *cases, int count, int offset, int sockets) {
+    return sockets ? await_with_sockets(self, cases, count, offset, sockets)
+                   : await(self, cases, count);
 }
 
 static int select_in_place(edo_task *self, edo_case *cases, size_t size, bool biased) {
@@ -129,13 +192,12 @@ static int select_in_place(edo_task *self, edo_case *cases, size_t size, bool bi
     int offset =
         biased ? 0 : (int)edo__random_below(&self->runtime->providers.random, size, "edo_select");
 
-    int winner = -EAGAIN;
+    int winner = sockets ? select_with_sockets(self, cases, count, offset, sockets) : -EAGAIN;
     while (winner == -EAGAIN) {
         int rc = edo__enter(self);
         if (rc < 0) return rc;
         winner = scan(cases, count, offset);
-        if (winner != -EAGAIN) break;
-        winner = edo__select_await(self, cases, count, sockets);
+        if (winner == -EAGAIN) winner = await(self, cases, count);
     }
     assert(winner < count);
     if (winner >= 0) cases[winner].result = edo__waiter_of(&cases[winner])->result;

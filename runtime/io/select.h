@@ -21,7 +21,7 @@ int edo__select_prepare(edo_task *self, edo_case *cases, int count);
 /* These two return the index of the case that was performed, whose waiter has its result, or
  * -EAGAIN. The second waits, on the task's stack, and may give another error. */
 int edo__select_scan(edo_case *cases, int count, int offset);
-int edo__select_await(edo_task *self, edo_case *cases, int count, int sockets);
+int edo__select_await(edo_task *self, edo_case *cases, int count, int offset, int sockets);
 
 /* The same for the outcome of a wait for the cases. */
 static inline int edo__select_winner(edo_case *cases, int count, int outcome) {

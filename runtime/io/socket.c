@@ -101,8 +101,12 @@ int edo__socket_try_poll(const struct edo__waiter *waiter) {
     struct edo__socket *socket = waiter->object;
     int rc = edo__socket_acquire(socket, EDO__ANY_USE);
     if (rc < 0) return rc;
-    rc = EDO__CALL(waiter->task->runtime->providers.network, try_poll, socket->descriptor,
-                   waiter->ops->events);
+    bool wants_input = (waiter->ops->events | POLLRDHUP) == (POLLIN | POLLRDHUP);
+    rc = wants_input && edo__presumes_drained(waiter->task, socket)
+             ? -EAGAIN
+             : EDO__CALL(waiter->task->runtime->providers.network, try_poll, socket->descriptor,
+                         waiter->ops->events);
+    if (wants_input) edo__set_drained(socket, rc == -EAGAIN);
     edo__socket_release(socket, EDO__ANY_USE);
     return rc;
 }

@@ -34,6 +34,8 @@ struct edo__socket {
     uint32_t forks; /* edo__fork_count() when a listener was made */
     uint8_t roles;
     atomic_bool truncated; /* see linger.h */
+    atomic_bool drained;   /* a hint: the last look at its input left none. Accesses are relaxed. */
+    bool touched;          /* a user has left since a select cleared this */
     uint32_t users;
     struct edo__list waiters;
 };
@@ -93,9 +95,24 @@ static inline void edo__socket_release(struct edo__socket *socket, enum edo__rol
     assert(socket->users > 0);
     assert((socket->roles & role) == role);
     socket->roles &= (uint8_t)~role;
+    socket->touched = true;
     bool last = --socket->users == 0 && socket->closed;
     edo__unlock(&socket->lock);
     if (EDO__UNLIKELY(last)) edo__socket_close_descriptor(socket);
+}
+
+static inline bool edo__is_drained(const struct edo__socket *socket) {
+    return atomic_load_explicit(&socket->drained, memory_order_relaxed);
+}
+
+static inline void edo__set_drained(struct edo__socket *socket, bool drained) {
+    atomic_store_explicit(&socket->drained, drained, memory_order_relaxed);
+}
+
+/* Whether an attempt at the socket's input may give -EAGAIN without asking the provider. The poll
+ * that follows finds whatever has come. */
+static inline bool edo__presumes_drained(const edo_task *self, const struct edo__socket *socket) {
+    return self->will_poll && edo__is_drained(socket);
 }
 
 /* After a shutdown: the waits that have these ops, and later waits for POLLOUT, end in -EPIPE. A

@@ -35,6 +35,11 @@ EDO__INLINE ssize_t finish_transfer(const edo_task *self, struct edo__socket *so
     return result;
 }
 
+EDO__INLINE ssize_t note_read(struct edo__socket *socket, size_t size, ssize_t result) {
+    edo__set_drained(socket, result == -EAGAIN || (result > 0 && (size_t)result < size));
+    return result;
+}
+
 static ssize_t attempt_transfer(const edo_task *self, struct edo__socket *socket,
                                 enum edo__role role, const char *bytes, size_t size) {
     assert(size > 0);
@@ -42,20 +47,21 @@ static ssize_t attempt_transfer(const edo_task *self, struct edo__socket *socket
     if (EDO__UNLIKELY(socket->layered))
         return edo__layer_transfer(socket, role, &(struct iovec){(char *)bytes, size}, 1, false);
     const edo_network_provider *network = &self->runtime->providers.network;
-    return role == EDO__READER
-               ? EDO__CALL(*network, try_read, socket->descriptor, (char *)bytes, size)
-               : EDO__CALL(*network, try_write, socket->descriptor, bytes, size);
+    if (role == EDO__WRITER) return EDO__CALL(*network, try_write, socket->descriptor, bytes, size);
+    if (edo__presumes_drained(self, socket)) return -EAGAIN;
+    return note_read(socket, size,
+                     EDO__CALL(*network, try_read, socket->descriptor, (char *)bytes, size));
 }
 
 EDO__OUTLINED ssize_t transfer_nonsocket(edo_task *self, struct edo__socket *socket,
                                          enum edo__role role, const char *bytes, size_t size) {
     if (socket->layered)
         return edo__layer_transfer(socket, role, &(struct iovec){(char *)bytes, size}, 1, true);
-    for (;;) {
-        ssize_t result = attempt_transfer(self, socket, role, bytes, size);
+    for (bool polls_first = role == EDO__READER && edo__is_drained(socket);; polls_first = false) {
+        ssize_t result = polls_first ? -EAGAIN : attempt_transfer(self, socket, role, bytes, size);
         if (result != -EAGAIN) return result;
         result = edo__socket_poll(socket, self, role == EDO__READER ? &readable : &writing);
-        if (result >= 0) result = edo__enter(self);
+        if (result >= 0 && !polls_first) result = edo__enter(self);
         if (result < 0) return result;
     }
 }
@@ -80,6 +86,7 @@ EDO__INLINE ssize_t transfer(edo_task *self, struct edo__socket *socket, enum ed
         if (result == EDO_PENDING)
             result = edo__socket_await(socket, &io, reading ? &readable : &writing);
     } while (EDO__UNLIKELY(result == -EINTR));
+    if (reading) note_read(socket, size, result);
     return finish_transfer(self, socket, role, result);
 }
 

@@ -19,6 +19,7 @@ struct edo__driver {
     unsigned enter_flags;
     size_t in_ring;             /* requests */
     unsigned empty_waits;       /* in a row, for the epoll set alone */
+    unsigned poll_credit;       /* so many more receives count as being beside a poll */
     struct edo__list cancelled; /* cancelled requests still in the ring, by job.link */
 };
 
@@ -60,6 +61,16 @@ int edo__epoll_open(struct edo__driver *driver);
 ssize_t edo__epoll_submit(struct edo__driver *driver, struct edo__request *request);
 void edo__epoll_wait(struct edo__driver *driver, edo_duration timeout);
 void edo__epoll_poll(struct edo__driver *driver);
+
+/* Entries of the network provider. The calling worker remembers what they find. */
+ssize_t edo__try_read(void *context, int socket, void *buffer, size_t size);
+ssize_t edo__try_write(void *context, int socket, const void *data, size_t size);
+ssize_t edo__try_receive_message(void *context, int socket, struct msghdr *message, int flags);
+int edo__try_accept(void *context, int socket);
+int edo__try_poll(void *context, int socket, short events);
+
+/* NULL for lack of memory. */
+struct edo__slot *edo__epoll_slot(struct edo__epoll *epoll, int descriptor);
 
 /* Peers may use the set until they have stopped too. It may be NULL. */
 void edo__epoll_free(struct edo__epoll *epoll);

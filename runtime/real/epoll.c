@@ -1,14 +1,11 @@
 /* The epoll driver. It attempts a socket request at once, and again whenever its descriptor is
  * ready. File requests go to pool threads.
  *
- * Any worker may wait on a descriptor and any thread may close it, so no registration is trusted:
- * every request that waits registers the descriptor again, usually with EPOLLONESHOT. An event for
- * a request that has ended, or for an earlier file with that number, only causes a failed attempt.
+ * slot.h says what it remembers of each descriptor.
  *
  * A set has a lock, since a migratable task may cancel from another worker, and a peer serves the
  * set of a worker that is stuck. */
-#include "runtime/real/completion.h"
-#include "runtime/real/nonsocket.h"
+#include "runtime/real/slot.h"
 #include "runtime/real/worker.h"
 #include "runtime/task/thread.h"
 #include "runtime/task/trace.h"
@@ -18,7 +15,6 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -27,21 +23,16 @@ enum { EVENTS = 256, SLOTS_PER_PAGE = 256, WAKE_FD = -1 };
 /* How often a worker that never runs out of tasks asks the kernel for events. */
 #define POLL_PERIOD EDO_US(10)
 
-/* What waits on one descriptor. */
-struct slot {
-    struct edo__list requests; /* by job.link */
-    uint32_t armed;            /* the registered events; valid while there are requests */
-};
-
 struct edo__epoll {
     int descriptor;
-    pthread_mutex_t lock;   /* of the next three */
-    _Atomic size_t waiting; /* requests in slots; only the owner adds any */
-    struct slot **pages;    /* in pages, because a list's head cannot move */
+    struct edo__lock lock;    /* of the next three */
+    _Atomic size_t waiting;   /* requests in slots; only the owner adds any */
+    struct edo__slot **pages; /* in pages, because a list's head cannot move */
     size_t page_count;
     /* Only the owner uses the rest. */
     edo_instant next_poll;
     int event_count;
+    bool submitted_since_fetch;
     struct epoll_event events[EVENTS];
 };
 
@@ -49,46 +40,9 @@ static struct edo__request *request_at(struct edo__list *link) {
     return EDO__CONTAINER(link, struct edo__request, job.link);
 }
 
-/* ---- Attempts ---- */
-
-static uint32_t events_for(const struct edo__request *request) {
-    switch (request->kind) {
-    case EDO__POLL: return (uint16_t)request->poll.events;
-    case EDO__CONNECT:
-    case EDO__SEND:
-    case EDO__SEND_MESSAGE: return EPOLLOUT;
-    default: return EPOLLIN;
-    }
-}
-
-/* Gives the result, or EDO_PENDING. A repeated connect() gives the outcome of the first. */
-static ssize_t attempt(const struct edo__request *request) {
-    const int sending = MSG_DONTWAIT | MSG_NOSIGNAL;
-    int fd = request->descriptor;
-    ssize_t result = 0;
-    switch (request->kind) {
-    case EDO__POLL:
-        return edo__completion_result(EDO__POLL, false,
-                                      edo__nonsocket_poll(fd, request->poll.events));
-    case EDO__CONNECT: result = connect(fd, request->connect.address, request->connect.size); break;
-    case EDO__ACCEPT: result = accept4(fd, NULL, NULL, EDO__SOCKET_FLAGS); break;
-    case EDO__RECEIVE:
-        result = recv(fd, request->receive.buffer, request->receive.size, MSG_DONTWAIT);
-        break;
-    case EDO__SEND: result = send(fd, request->send.data, request->send.size, sending); break;
-    case EDO__RECEIVE_MESSAGE:
-        result = recvmsg(fd, request->receive_message.message,
-                         request->receive_message.flags | MSG_DONTWAIT);
-        break;
-    case EDO__SEND_MESSAGE: result = sendmsg(fd, request->send_message.message, sending); break;
-    default: abort();
-    }
-    return result >= 0 ? result : edo__completion_result(request->kind, false, -errno);
-}
-
 /* ---- Slots ---- */
 
-static struct slot *slot_of(const struct edo__epoll *epoll, int descriptor) {
+static struct edo__slot *slot_of(const struct edo__epoll *epoll, int descriptor) {
     assert((size_t)descriptor / SLOTS_PER_PAGE < epoll->page_count);
     return &epoll->pages[descriptor / SLOTS_PER_PAGE][descriptor % SLOTS_PER_PAGE];
 }
@@ -97,87 +51,50 @@ static bool make_slot(struct edo__epoll *epoll, int descriptor) {
     size_t index = (size_t)descriptor / SLOTS_PER_PAGE;
     if (index >= epoll->page_count) {
         size_t count = 2 * index + 1;
-        struct slot **pages = edo__realloc((void *)epoll->pages, count * sizeof(void *));
+        struct edo__slot **pages = edo__realloc((void *)epoll->pages, count * sizeof(void *));
         if (!pages) return false;
         while (epoll->page_count < count) pages[epoll->page_count++] = NULL;
         epoll->pages = pages;
     }
     if (epoll->pages[index]) return true;
-    struct slot *page = epoll->pages[index] = edo__alloc(SLOTS_PER_PAGE * sizeof *page);
+    struct edo__slot *page = epoll->pages[index] = edo__alloc_zeroed(SLOTS_PER_PAGE * sizeof *page);
     for (size_t i = 0; page && i < SLOTS_PER_PAGE; i++) edo__list_init(&page[i].requests);
     return page != NULL;
 }
 
-static int arm(struct edo__epoll *epoll, int descriptor, uint32_t events) {
-    struct epoll_event event = {events & EPOLLET ? events : events | EPOLLONESHOT,
-                                {.fd = descriptor}};
-    if (epoll_ctl(epoll->descriptor, EPOLL_CTL_MOD, descriptor, &event) < 0 &&
-        (errno != ENOENT || epoll_ctl(epoll->descriptor, EPOLL_CTL_ADD, descriptor, &event) < 0))
-        return -errno;
-    slot_of(epoll, descriptor)->armed = events;
-    return 0;
-}
-
-static void unlink_request(struct edo__epoll *epoll, struct edo__request *request) {
-    assert(request->in_epoll);
-    assert(epoll->waiting > 0);
-    request->in_epoll = false;
-    EDO__SET_HINT(&epoll->waiting, EDO__HINT(&epoll->waiting) - 1);
-    edo__list_remove(&request->job.link);
-}
-
-static void finish(struct edo__epoll *epoll, struct edo__request *request, ssize_t result,
-                   struct edo__list *done) {
-    assert(result != EDO_PENDING);
-    unlink_request(epoll, request);
-    request->result = result;
-    edo__list_push(done, &request->job.link);
-}
-
-static void serve(struct edo__epoll *epoll, int descriptor, uint32_t seen, struct edo__list *done) {
-    struct edo__list *requests = &slot_of(epoll, descriptor)->requests;
-    uint32_t wanted = 0;
-    /* A bit for each kind that has given EAGAIN, so that one client wakes one of 1,000 accepts. */
-    uint32_t would_block = 0;
-    for (struct edo__list *link = requests->next; link != requests;) {
-        struct edo__request *request = request_at(link);
-        link = link->next;
-        assert(request->descriptor == descriptor);
-        assert(request->kind < EDO__FIRST_FILE_KIND);
-        uint32_t events = events_for(request);
-        bool may_succeed =
-            (seen & (events | EPOLLERR | EPOLLHUP)) && !(would_block >> request->kind & 1);
-        ssize_t result = may_succeed ? attempt(request) : EDO_PENDING;
-        if (result != EDO_PENDING) {
-            finish(epoll, request, result, done);
-            continue;
-        }
-        wanted |= events;
-        if (request->kind != EDO__POLL) would_block |= 1U << request->kind;
+struct edo__slot *edo__epoll_slot(struct edo__epoll *epoll, int descriptor) {
+    size_t index = (size_t)descriptor / SLOTS_PER_PAGE;
+    bool exists = index < epoll->page_count && epoll->pages[index];
+    if (EDO__UNLIKELY(!exists)) {
+        edo__lock_long(&epoll->lock);
+        exists = make_slot(epoll, descriptor);
+        edo__unlock_long(&epoll->lock);
     }
-    if (edo__list_empty(requests)) return;
-    /* epoll always reports these two, and they can last while a request still has to wait, as with
-     * an entry in the socket's error queue. Arming anew would report them again at once, so wait
-     * for edges. */
-    if (seen & (EPOLLERR | EPOLLHUP)) wanted |= EPOLLET;
-    if ((wanted & EPOLLET) && wanted == slot_of(epoll, descriptor)->armed) return;
-    int rc = arm(epoll, descriptor, wanted);
-    while (rc < 0 && !edo__list_empty(requests))
-        finish(epoll, request_at(requests->next), rc, done);
+    return exists ? slot_of(epoll, descriptor) : NULL;
+}
+
+static void count_waiting(struct edo__epoll *epoll, ssize_t change) {
+    assert((ssize_t)epoll->waiting + change >= 0);
+    EDO__SET_HINT(&epoll->waiting, EDO__HINT(&epoll->waiting) + (size_t)change);
 }
 
 /* Serves the events, and completes what has finished. Returns whether wake_fd was among them. */
-static bool serve_events(struct edo__epoll *epoll, const struct epoll_event *events, int count) {
+EDO__INLINE bool serve_events(struct edo__epoll *epoll, const struct epoll_event *events, int count,
+                              bool fresh) {
     struct edo__list done = {&done, &done};
     bool woken = false;
-    pthread_mutex_lock(&epoll->lock);
+    size_t served = 0;
+    edo__lock_long(&epoll->lock);
     for (int i = 0; i < count; i++) {
-        if (events[i].data.fd == WAKE_FD)
+        int descriptor = edo__event_descriptor(&events[i]);
+        if (descriptor == WAKE_FD)
             woken = true;
         else
-            serve(epoll, events[i].data.fd, events[i].events, &done);
+            served += edo__slot_serve(slot_of(epoll, descriptor), epoll->descriptor, &events[i],
+                                      fresh, &done);
     }
-    pthread_mutex_unlock(&epoll->lock);
+    count_waiting(epoll, -(ssize_t)served);
+    edo__unlock_long(&epoll->lock);
     for (struct edo__list *link; (link = edo__list_pop(&done));)
         edo__request_complete(request_at(link), request_at(link)->result);
     return woken;
@@ -187,44 +104,87 @@ static bool serve_events(struct edo__epoll *epoll, const struct epoll_event *eve
 
 static ssize_t attempt_or_wait(struct edo__epoll *epoll, struct edo__request *request) {
     /* First, since a connect has its effect even when it has to wait. */
-    if (!make_slot(epoll, request->descriptor)) return -ENOMEM;
-    ssize_t result = attempt(request);
-    if (result != EDO_PENDING) return result;
+    struct edo__slot *slot = edo__epoll_slot(epoll, request->descriptor);
+    if (!slot) return -ENOMEM;
+    epoll->submitted_since_fetch = true;
+    edo__lock(&epoll->lock);
+    ssize_t result = EDO_PENDING;
+    if (!edo__slot_must_wait(slot, request)) {
+        edo__begin_long_hold(&epoll->lock);
+        result = edo__slot_submit(slot, epoll->descriptor, request);
+    }
+    if (result == EDO_PENDING) {
+        request->in_epoll = true;
+        edo__list_push(&slot->requests, &request->job.link);
+        count_waiting(epoll, 1);
+    }
+    edo__unlock_long(&epoll->lock);
+    return result;
+}
 
-    struct slot *slot = slot_of(epoll, request->descriptor);
-    uint32_t others = edo__list_empty(&slot->requests) ? 0 : slot->armed;
-    int rc = arm(epoll, request->descriptor, events_for(request) | others);
-    if (rc < 0) return rc;
-    request->in_epoll = true;
-    edo__list_push(&slot->requests, &request->job.link);
-    EDO__SET_HINT(&epoll->waiting, EDO__HINT(&epoll->waiting) + 1);
-    return EDO_PENDING;
+/* Not only workers make these calls: an exit handler may linger. */
+EDO__INLINE ssize_t attempt(const struct edo__request *request) {
+    struct edo__epoll *epoll = edo__this_worker ? edo__this_worker->driver.epoll : NULL;
+    struct edo__slot *slot = epoll ? edo__epoll_slot(epoll, request->descriptor) : NULL;
+    if (!slot) return edo__socket_call(request, &(bool){false});
+    epoll->submitted_since_fetch = true;
+    edo__lock_long(&epoll->lock);
+    ssize_t result = edo__slot_attempt(slot, request);
+    edo__unlock_long(&epoll->lock);
+    return result;
+}
+
+ssize_t edo__try_read(void *context, int socket, void *buffer, size_t size) {
+    return attempt(&(struct edo__request){
+        .kind = EDO__RECEIVE, .descriptor = socket, .receive = {buffer, size}});
+}
+
+ssize_t edo__try_write(void *context, int socket, const void *data, size_t size) {
+    return attempt(
+        &(struct edo__request){.kind = EDO__SEND, .descriptor = socket, .send = {data, size}});
+}
+
+ssize_t edo__try_receive_message(void *context, int socket, struct msghdr *message, int flags) {
+    return attempt(&(struct edo__request){
+        .kind = EDO__RECEIVE_MESSAGE, .descriptor = socket, .receive_message = {message, flags}});
+}
+
+int edo__try_accept(void *context, int socket) {
+    return (int)attempt(&(struct edo__request){.kind = EDO__ACCEPT, .descriptor = socket});
+}
+
+int edo__try_poll(void *context, int socket, short events) {
+    return (int)attempt(
+        &(struct edo__request){.kind = EDO__POLL, .descriptor = socket, .poll = {events}});
 }
 
 ssize_t edo__epoll_submit(struct edo__driver *driver, struct edo__request *request) {
     assert(!request->in_ring);
     assert(!request->cancelled);
     if (request->kind >= EDO__FIRST_FILE_KIND) return edo__file_call_start(request);
-    pthread_mutex_lock(&driver->epoll->lock);
-    ssize_t result = attempt_or_wait(driver->epoll, request);
-    pthread_mutex_unlock(&driver->epoll->lock);
-    return result;
+    return attempt_or_wait(driver->epoll, request);
 }
 
 void edo__epoll_cancel(struct edo__driver *driver, struct edo__request *request) {
     assert(request->kind < EDO__FIRST_FILE_KIND);
-    pthread_mutex_lock(&driver->epoll->lock);
+    edo__lock(&driver->epoll->lock);
     bool was_waiting = request->in_epoll;
-    if (was_waiting) unlink_request(driver->epoll, request);
-    pthread_mutex_unlock(&driver->epoll->lock);
+    if (was_waiting) {
+        request->in_epoll = false;
+        edo__list_remove(&request->job.link);
+        count_waiting(driver->epoll, -1);
+    }
+    edo__unlock_long(&driver->epoll->lock);
     if (!was_waiting) return;
     if (request->movable) edo__request_move_here(request);
     edo__request_post(request, -ECANCELED);
 }
 
-static void fetch_events(struct edo__epoll *epoll, int timeout) {
-    assert(epoll->event_count == 0); /* or one-shot events would be lost */
-    epoll->event_count = epoll_wait(epoll->descriptor, epoll->events, EVENTS, timeout);
+EDO__INLINE void fetch_events(struct edo__epoll *epoll, int timeout) {
+    assert(epoll->event_count == 0); /* or edges would be lost */
+    epoll->submitted_since_fetch = false;
+    epoll->event_count = (int)syscall(SYS_epoll_pwait, (long)epoll->descriptor, epoll->events,
+                                      (long)EVENTS, (long)timeout, NULL, 0L);
     if (epoll->event_count >= 0) return;
     epoll->event_count = 0;
     if (errno == EINTR) return;
@@ -260,34 +220,45 @@ void edo__epoll_wait(struct edo__driver *driver, edo_duration timeout) {
         fetch_events(epoll, 0);
 }
 
+/* No set has more events than this, so a stream of new ones cannot keep a worker polling. */
+static size_t most_events(struct edo__epoll *epoll) {
+    edo__lock_long(&epoll->lock);
+    size_t most = epoll->page_count * SLOTS_PER_PAGE;
+    edo__unlock_long(&epoll->lock);
+    return most;
+}
+
+/* All that is ready is served before the timers fire, however much it is. Returns whether wake_fd
+ * was among it. */
+EDO__INLINE bool serve_all(struct edo__epoll *epoll, struct epoll_event events[static EVENTS],
+                           int count, bool fresh) {
+    bool woken = false;
+    for (size_t served = EVENTS; count > 0; served += EVENTS) {
+        woken |= serve_events(epoll, events, count, fresh);
+        if (count < EVENTS || served > most_events(epoll)) break;
+        count = epoll_wait(epoll->descriptor, events, EVENTS, 0);
+    }
+    return woken;
+}
+
 void edo__epoll_poll(struct edo__driver *driver) {
     struct edo__epoll *epoll = driver->epoll;
-    size_t left = EDO__HINT(&epoll->waiting);
-    if (epoll->event_count == 0 && left > 0) fetch_events(epoll, 0);
-    /* All that is ready is served before the timers fire, however much it is. */
-    for (; epoll->event_count > 0; left -= EVENTS) {
-        bool was_full = epoll->event_count == EVENTS;
-        serve_events(epoll, epoll->events, epoll->event_count);
-        epoll->event_count = 0;
-        if (was_full && left > EVENTS) fetch_events(epoll, 0);
-    }
+    if (epoll->event_count == 0 && EDO__HINT(&epoll->waiting) > 0) fetch_events(epoll, 0);
+    serve_all(epoll, epoll->events, epoll->event_count, !epoll->submitted_since_fetch);
+    epoll->event_count = 0;
 }
 
 void edo__epoll_poll_for_peer(struct edo__driver *driver) {
     struct edo__epoll *epoll = driver->epoll;
+    if (EDO__HINT(&epoll->waiting) == 0) return;
     struct epoll_event events[EVENTS];
-    bool woken = false;
-    for (size_t left = EDO__HINT(&epoll->waiting); left > 0; left -= EDO__MIN(left, EVENTS)) {
-        int count = epoll_wait(epoll->descriptor, events, EVENTS, 0);
-        if (count > 0) woken |= serve_events(epoll, events, count);
-        if (count < EVENTS) break;
-    }
-    if (woken) eventfd_write(driver->wake_fd, 1); /* that edge was meant for the owner */
+    if (serve_all(epoll, events, epoll_wait(epoll->descriptor, events, EVENTS, 0), false))
+        eventfd_write(driver->wake_fd, 1); /* that edge was meant for the owner */
 }
 
 /* Each write to an eventfd is a new edge, so the counter need never be read. */
 int edo__epoll_watch_wake_fd(struct edo__driver *driver, bool watches) {
-    struct epoll_event event = {EPOLLIN | EPOLLET, {.fd = WAKE_FD}};
+    struct epoll_event event = {EPOLLIN | EPOLLET, {.u64 = (uint32_t)WAKE_FD}};
     return edo__errno_result(epoll_ctl(driver->epoll->descriptor,
                                        watches ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, driver->wake_fd,
                                        &event));
@@ -301,14 +272,12 @@ void edo__epoll_free(struct edo__epoll *epoll) {
     if (epoll->descriptor >= 0) close(epoll->descriptor);
     for (size_t i = 0; i < epoll->page_count; i++) edo__free(epoll->pages[i]);
     edo__free((void *)epoll->pages);
-    pthread_mutex_destroy(&epoll->lock);
     edo__free(epoll);
 }
 
 int edo__epoll_open(struct edo__driver *driver) {
     struct edo__epoll *epoll = driver->epoll = edo__alloc_zeroed(sizeof *epoll);
     if (!epoll) return -ENOMEM;
-    pthread_mutex_init(&epoll->lock, NULL);
     int rc = epoll->descriptor = edo__errno_result(epoll_create1(EPOLL_CLOEXEC));
     if (rc >= 0 && !driver->uses_ring) rc = edo__epoll_watch_wake_fd(driver, true);
     return EDO__MIN(rc, 0);

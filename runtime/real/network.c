@@ -1,7 +1,7 @@
 /* The network provider: the kernel's sockets. */
-#include "runtime/real/nonsocket.h"
 #include "runtime/real/providers.h"
-#include "runtime/real/worker.h"
+#include "runtime/real/ready.h"
+#include "runtime/real/socket_call.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -9,7 +9,9 @@
 #include <unistd.h>
 
 static int net_open(void *context, int family, int type) {
-    return edo__errno_result(socket(family, type | EDO__SOCKET_FLAGS, 0));
+    return edo__set_type(edo__errno_result(socket(family, type | EDO__SOCKET_FLAGS, 0)),
+                         type == SOCK_STREAM && family != AF_UNIX ? EDO__TCP_SOCKET
+                                                                  : EDO__ANY_FILE);
 }
 
 static int net_set_option(void *context, int socket, int level, int name, const void *value,
@@ -27,7 +29,10 @@ static int net_pair(void *context, int sockets[2]) {
 }
 
 static int net_pipe(void *context, int ends[2]) {
-    return edo__errno_result(pipe2(ends, O_CLOEXEC | O_NONBLOCK));
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0) return -errno;
+    edo__set_type(ends[0], EDO__OWN_PIPE);
+    edo__set_type(ends[1], EDO__OWN_PIPE);
+    return 0;
 }
 
 static int net_bind(void *context, int socket, const struct sockaddr *address, socklen_t size) {
@@ -57,21 +62,8 @@ static int net_shutdown(void *context, int socket, int how) {
 }
 
 static void net_close(void *context, int socket) {
+    edo__forget_descriptor(socket);
     close(socket);
-}
-
-static int net_try_accept(void *context, int socket) {
-    return edo__errno_result(accept4(socket, NULL, NULL, EDO__SOCKET_FLAGS));
-}
-
-static ssize_t net_try_read(void *context, int socket, void *buffer, size_t size) {
-    int result = edo__errno_result((int)recv(socket, buffer, size, MSG_DONTWAIT));
-    return result == -ENOTSOCK ? edo__nonsocket_read(socket, buffer, size) : result;
-}
-
-static ssize_t net_try_write(void *context, int socket, const void *data, size_t size) {
-    int result = edo__errno_result((int)send(socket, data, size, MSG_DONTWAIT | MSG_NOSIGNAL));
-    return result == -ENOTSOCK ? edo__nonsocket_write(socket, data, size) : result;
 }
 
 static int net_try_connect(void *context, int socket, const struct sockaddr *address,
@@ -79,17 +71,15 @@ static int net_try_connect(void *context, int socket, const struct sockaddr *add
     return edo__errno_result(connect(socket, address, size));
 }
 
-static ssize_t net_try_receive_message(void *context, int socket, struct msghdr *message,
-                                       int flags) {
-    return edo__errno_result((int)recvmsg(socket, message, flags | MSG_DONTWAIT));
-}
-
 static ssize_t net_try_send_message(void *context, int socket, const struct msghdr *message) {
-    return edo__errno_result((int)sendmsg(socket, message, MSG_DONTWAIT | MSG_NOSIGNAL));
+    return edo__send_message(socket, message);
 }
 
-static int net_try_poll(void *context, int socket, short events) {
-    return edo__nonsocket_poll(socket, events);
+/* The ring pays when it saves system calls. A send that has no others to go with it saves none. */
+static bool sends_at_once(void) {
+    struct edo__worker *worker = edo__this_worker;
+    return worker->driver.ops == &edo__epoll_ops || edo__can_move(edo__current) ||
+           (worker->driver.in_ring == 0 && !edo__worker_has_tasks(worker));
 }
 
 static ssize_t net_poll(void *context, edo_op *op, int socket, short events) {
@@ -118,6 +108,8 @@ static ssize_t net_read(void *context, edo_op *op, int socket, void *buffer, siz
 }
 
 static ssize_t net_write(void *context, edo_op *op, int socket, const void *data, size_t size) {
+    ssize_t result = sends_at_once() ? edo__send(socket, data, size) : -EAGAIN;
+    if (result != -EAGAIN) return result;
     struct edo__request *request = edo__request_begin(op, EDO__SEND, socket);
     request->send.data = data;
     request->send.size = size;
@@ -134,6 +126,8 @@ static ssize_t net_receive_message(void *context, edo_op *op, int socket, struct
 
 static ssize_t net_send_message(void *context, edo_op *op, int socket,
                                 const struct msghdr *message) {
+    ssize_t result = sends_at_once() ? edo__send_message(socket, message) : -EAGAIN;
+    if (result != -EAGAIN) return result;
     struct edo__request *request = edo__request_begin(op, EDO__SEND_MESSAGE, socket);
     request->send_message.message = message;
     return edo__request_submit(request);
@@ -191,6 +185,9 @@ static void reopen_terminal(int descriptor) {
 }
 
 static void net_adopt(void *context, int descriptor, edo_descriptor_kind kind) {
+    edo__forget_descriptor(descriptor);
+    if (kind != EDO_DESCRIPTOR_NOT_A_SOCKET && option_of(descriptor, SO_PROTOCOL) == IPPROTO_TCP)
+        edo__set_type(descriptor, EDO__TCP_SOCKET);
     if (kind == EDO_DESCRIPTOR_NOT_A_SOCKET) reopen_terminal(descriptor);
     /* accept4(2) has nothing like MSG_DONTWAIT. */
     if (kind == EDO_DESCRIPTOR_LISTENER)
@@ -205,15 +202,19 @@ static int net_adopt_duplicate(void *context, int descriptor, edo_descriptor_kin
 }
 
 static int net_lend(void *context, int socket) {
-    return socket;
+    return edo__type_of(socket) == EDO__OWN_PIPE ? edo__set_type(socket, EDO__ANY_FILE) : socket;
 }
 
 static int net_watch(void *context, int descriptor) {
-    return fcntl(descriptor, F_GETFD) < 0 ? -EBADF : descriptor;
+    if (fcntl(descriptor, F_GETFD) < 0) return -EBADF;
+    atomic_fetch_add_explicit(&edo__descriptor(descriptor)->pollers, 1, memory_order_relaxed);
+    return descriptor;
 }
 
-/* The drivers keep nothing for a descriptor once its polls have completed. */
-static void net_unwatch(void *context, int socket) {}
+static void net_unwatch(void *context, int socket) {
+    edo__forget_descriptor(socket);
+    atomic_fetch_sub(&edo__descriptor(socket)->pollers, 1);
+}
 
 const edo_network_provider edo__real_network = {
     .size = sizeof(edo_network_provider),
@@ -224,10 +225,10 @@ const edo_network_provider edo__real_network = {
     .local_address = net_local_address,
     .shutdown = net_shutdown,
     .close = net_close,
-    .try_accept = net_try_accept,
-    .try_read = net_try_read,
-    .try_write = net_try_write,
-    .try_poll = net_try_poll,
+    .try_accept = edo__try_accept,
+    .try_read = edo__try_read,
+    .try_write = edo__try_write,
+    .try_poll = edo__try_poll,
     .poll = net_poll,
     .resolve = edo__lookup_start,
     .connect = net_connect,
@@ -240,7 +241,7 @@ const edo_network_provider edo__real_network = {
     .pair = net_pair,
     .pipe = net_pipe,
     .try_connect = net_try_connect,
-    .try_receive_message = net_try_receive_message,
+    .try_receive_message = edo__try_receive_message,
     .try_send_message = net_try_send_message,
     .receive_message = net_receive_message,
     .send_message = net_send_message,

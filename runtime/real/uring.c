@@ -7,13 +7,14 @@
  * - Waits for a socket to be writable. The ring adds POLLRDHUP to every poll, so once the peer has
  *   shut down its sending side, a send is woken again and again until it runs out of retries, and
  *   then blocks an io-wq thread.
+ * - Polls, as a select makes them. All but one are cancelled, which in the set costs nothing.
  * - Those of migratable tasks, since only the worker itself can get at what is in its ring.
  * - Those that the ring gives back unfinished; see completion.c.
  *
  * A worker whose ring stays empty sleeps in that set itself, and saves a system call each time. */
 #include "runtime/real/completion.h"
-#include "runtime/real/driver.h"
-
+#include "runtime/real/slot.h"
+#include "runtime/real/worker.h"
 #include "runtime/task/trace.h"
 
 #include <fcntl.h>
@@ -24,7 +25,7 @@
 
 enum { SUBMISSIONS = 256, MIN_SUBMISSIONS = 4, COMPLETIONS_PER_SUBMISSION = 8 };
 
-enum { MAX_EMPTY_WAITS = 16 };
+enum { MAX_EMPTY_WAITS = 16, FEW_OPERATIONS = 32, POLL_CREDIT = 64 };
 
 enum { DISK_THREADS = 256 }; /* the most that the kernel starts for one ring's file calls */
 
@@ -122,19 +123,29 @@ static int uring_open(struct edo__driver *driver) {
     return rc;
 }
 
-static bool is_for_ring(const struct edo__request *request) {
+/* Beside a few sockets that are being polled, a receive in the ring would keep the worker from
+ * sleeping in the epoll set, and so cost each of their waits a system call. */
+static bool receives_in_ring(struct edo__driver *driver, const struct edo__request *request) {
+    if (driver->poll_credit == 0) return true;
+    driver->poll_credit--;
+    struct edo__slot *slot = edo__epoll_slot(driver->epoll, request->descriptor);
+    if (slot && slot->reported) return slot->reported = false;
+    return edo__worker_operations(request->worker) > FEW_OPERATIONS;
+}
+
+static bool is_for_ring(struct edo__driver *driver, const struct edo__request *request) {
     if (request->movable) return false;
     switch (request->kind) {
     case EDO__ACCEPT: return false;
-    case EDO__RECEIVE_MESSAGE:
-        return !(request->receive_message.flags & MSG_TRUNC); /* set for datagram sockets */
-    case EDO__POLL: return request->poll.events & POLLRDHUP;  /* set for stream sockets */
+    case EDO__POLL: driver->poll_credit = POLL_CREDIT; return false;
+    case EDO__RECEIVE_MESSAGE: /* MSG_TRUNC is set for datagram sockets */
+        return !(request->receive_message.flags & MSG_TRUNC) && receives_in_ring(driver, request);
+    case EDO__RECEIVE: return receives_in_ring(driver, request);
     default: return true;
     }
 }
 
 static void prepare(struct io_uring_sqe *entry, const struct edo__request *request) {
-    const int sending = MSG_DONTWAIT | MSG_NOSIGNAL;
     int fd = request->descriptor;
     switch (request->kind) {
     case EDO__CONNECT:
@@ -144,16 +155,15 @@ static void prepare(struct io_uring_sqe *entry, const struct edo__request *reque
         io_uring_prep_recv(entry, fd, request->receive.buffer, request->receive.size, 0);
         break;
     case EDO__SEND:
-        io_uring_prep_send(entry, fd, request->send.data, request->send.size, sending);
+        io_uring_prep_send(entry, fd, request->send.data, request->send.size, EDO__SENDING);
         break;
     case EDO__RECEIVE_MESSAGE:
         io_uring_prep_recvmsg(entry, fd, request->receive_message.message,
                               (unsigned)request->receive_message.flags);
         break;
     case EDO__SEND_MESSAGE:
-        io_uring_prep_sendmsg(entry, fd, request->send_message.message, (unsigned)sending);
+        io_uring_prep_sendmsg(entry, fd, request->send_message.message, EDO__SENDING);
         break;
-    case EDO__POLL: io_uring_prep_poll_add(entry, fd, (unsigned)request->poll.events); break;
     case EDO__OPEN:
         io_uring_prep_openat(entry, fd, request->open.path, request->open.flags | O_NONBLOCK,
                              request->open.mode);
@@ -189,20 +199,30 @@ static void prepare(struct io_uring_sqe *entry, const struct edo__request *reque
     }
 }
 
-static ssize_t uring_submit(struct edo__driver *driver, struct edo__request *request) {
+static struct edo__slot *slot_for_hints(struct edo__driver *driver,
+                                        const struct edo__request *request) {
+    return request->kind == EDO__RECEIVE ? edo__epoll_slot(driver->epoll, request->descriptor)
+                                         : NULL;
+}
+
+static ssize_t submit_to_ring(struct edo__driver *driver, struct edo__request *request) {
     assert(!request->in_ring);
-    if (!is_for_ring(request)) {
-        ssize_t result = edo__epoll_submit(driver, request);
-        watch_epoll(driver);
-        return result;
-    }
     struct io_uring_sqe *entry = next_entry(driver);
     request->in_ring = true;
     driver->in_ring++;
     driver->empty_waits = 0;
     prepare(entry, request);
+    struct edo__slot *slot = slot_for_hints(driver, request);
+    if (slot && slot->emptied) entry->ioprio |= IORING_RECVSEND_POLL_FIRST;
     io_uring_sqe_set_data(entry, request);
     return EDO_PENDING;
+}
+
+static ssize_t uring_submit(struct edo__driver *driver, struct edo__request *request) {
+    if (is_for_ring(driver, request)) return submit_to_ring(driver, request);
+    ssize_t result = edo__epoll_submit(driver, request);
+    watch_epoll(driver);
+    return result;
 }
 
 /* The request may finish first and its address be used again, but then the cancel is ahead of that
@@ -257,6 +277,8 @@ static void take_completion(struct edo__driver *driver, const struct io_uring_cq
     request->in_ring = false;
     driver->in_ring--;
     if (request->cancelled) edo__list_remove(&request->job.link);
+    struct edo__slot *slot = slot_for_hints(driver, request);
+    if (slot) slot->emptied = done->res > 0 && !(done->flags & IORING_CQE_F_SOCK_NONEMPTY);
     ssize_t result = request->kind == EDO__OPEN ? edo__finish_open(request, done->res) : done->res;
     if (EDO__UNLIKELY(result < 0)) {
         result = edo__completion_result(request->kind, request->cancelled, result);
@@ -321,9 +343,9 @@ void edo__uring_begin(struct edo__driver *driver) {
 }
 
 static ssize_t later_submit(struct edo__driver *driver, struct edo__request *request) {
-    if (!is_for_ring(request)) return edo__epoll_submit(driver, request);
+    if (!is_for_ring(driver, request)) return edo__epoll_submit(driver, request);
     edo__uring_begin(driver);
-    return driver->ops->submit(driver, request);
+    return driver->has_ring ? submit_to_ring(driver, request) : edo__epoll_submit(driver, request);
 }
 
 const struct edo__driver_ops edo__uring_later_ops = {

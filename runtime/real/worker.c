@@ -200,11 +200,17 @@ void edo__worker_run(struct edo__worker *worker) {
     EDO__SET_HINT(&worker->load.at, now);
     edo__worker_toggle_busy(worker, now);
     EDO__SET_HINT(&worker->counters.working, edo__worker_has_tasks(worker));
+    bool skips_poll = false;
     /* Relaxed: the thread's exit and its join order the teardown. */
     while (!atomic_load_explicit(&worker->scheduler->stopping, memory_order_relaxed)) {
         bool was_idle = !edo__worker_has_tasks(worker);
+        /* A select that has cancelled its polls goes on without a system call, every other time. */
+        skips_poll = !skips_poll && was_idle && !edo__mailbox_empty(&worker->completions);
         if (was_idle) edo__worker_idle(worker);
-        poll_events(worker);
+        if (skips_poll)
+            edo__worker_take_completions(worker);
+        else
+            poll_events(worker);
         if (!edo__worker_has_tasks(worker)) continue;
         if (was_idle) edo__worker_end_idling(worker);
         if (worker->pace.turns_left == 0) edo__worker_check_pace(worker);

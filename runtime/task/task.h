@@ -35,6 +35,7 @@ struct edo_task {
     uint8_t calls_since_yield; /* waiting calls */
     uint8_t slice_calls;       /* of edo_yield_if_due(); see wait.c */
     bool shielded;
+    bool will_poll; /* it is in a select that polls its sockets next: see edo__presumes_drained() */
 
     _Atomic uint8_t phase;
     bool blocking;  /* a blocking job's rules hold: no sockets or files, and no forced yield */
