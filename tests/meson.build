@@ -47,6 +47,7 @@ executable('confine', 'support/confine.c', include_directories: all_includes)
 #   'directory/name': {'on': backends, 'with': more sources, 'dependencies': more dependencies,
 #                      'by_backend': {backend: more dependencies},
 #                      'edo': what to link in place of the backend's library,
+#                      'parts': [[pattern], ...] that divide a slow program's tests among processes,
 #                      'rebuilt': false if `./dev race` is to leave out a program on 'sim'}
 # where only 'on' is needed. The main source is directory/name.c.
 programs = {}
@@ -124,10 +125,14 @@ foreach name, program : programs
                      program.get('dependencies', []),
                      program.get('by_backend', {}).get(backend, [])])
     if backend in program['on']
-      test(name, built,
-        suite: backend == 'race' ? 'sim' : backend,
-        protocol: 'tap',
-        timeout: test_timeout)
+      foreach part : program.get('parts', [[]])
+        test(part == [] ? name : name + ' ' + part[0], built,
+          args: part,
+          priority: part == [] ? 0 : 1,
+          suite: backend == 'race' ? 'sim' : backend,
+          protocol: 'tap',
+          timeout: test_timeout)
+      endforeach
     else
       race_runs += {name: [built]}
     endif

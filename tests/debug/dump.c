@@ -199,11 +199,13 @@ static int give_winner(void *arg, edo_case *cases, int winner) {
 
 TEST(a_dormant_task_is_shown_with_what_it_waits_for, .seeds = FEW_SEEDS) {
     edo_case cases[] = {edo_on_finished(edo_task_current()), edo_on_instant(EDO_FOREVER)};
+    EDO_AUTO(edo_task) heir = NULL;
     CHECK_OK(
-        edo_spawn_when(NULL, cases, 2, give_winner, NULL, &(edo_spawn_options){.name = "heir"}));
+        edo_spawn_when(&heir, cases, 2, give_winner, NULL, &(edo_spawn_options){.name = "heir"}));
     const char *text = dump_with("waits for the end of task 1, or an instant [dormant]");
     CHECK_LACKS(LINE_OF(text, "\"heir\""), "worker");
     dump_with("\"edo keeper\"");
+    CHECK_EQ(edo_abort_and_join(heir), -ECANCELED); /* its case holds no reference to this task */
 }
 
 static int count_round(void *rounds, edo_case *cases, int winner) {

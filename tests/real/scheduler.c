@@ -87,7 +87,8 @@ static int branch(void *leaves) {
 TEST(a_tree_of_spawns_is_not_all_there_at_once) {
     enum { LEAVES = 100000 };
     EDO_AUTO(edo_task) tree = NULL;
-    CHECK_OK(edo_spawn(&tree, branch, &(int){LEAVES}, NULL));
+    int leaves = LEAVES;
+    CHECK_OK(edo_spawn(&tree, branch, &leaves, NULL));
     CHECK_OK(edo_join(tree, NULL));
     CHECK_LE(most_in_tree, LEAVES / 8);
 }
