@@ -1,7 +1,7 @@
 /* From descriptors to edo's handles, and back.
  *
- * Under -DSIM the descriptors are the node's sockets and pipes, each with one handle at a time.
- * Adopting any other, such as a standard stream, fails the run. */
+ * Under -DSIM the descriptors are the node's sockets and pipes. Adopting any other, such as a
+ * standard stream, or one that a handle has already, fails the run. */
 #ifndef EDO_ADOPT_H
 #define EDO_ADOPT_H
 

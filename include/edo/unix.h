@@ -27,6 +27,29 @@ typedef struct {
 /* Gives the ids of the process that connected, listened or made the pair. -EOPNOTSUPP for TCP. */
 EDO_API int edo_stream_peer_credentials(edo_stream *stream, edo_credentials *out);
 
+/* The most descriptors that go with one send. */
+#define EDO_MAX_PASSED 253
+
+/* Waits. As edo_write of at least one byte, and sends copies of count descriptors with the first.
+ * If it is short they have gone all the same, so write the rest with edo_write_all. -EOPNOTSUPP
+ * unless the stream is a Unix socket with no layer, -EBADF if a descriptor is not open, and
+ * -ETOOMANYREFS if the user has more on their way than RLIMIT_NOFILE. */
+EDO_API ssize_t edo_unix_send_descriptors(edo_stream *stream, const void *data, size_t size,
+                                          const int *descriptors, size_t count);
+/* Waits. As edo_read of at least one byte, and stores the descriptors that came with those bytes,
+ * and in *count their number, which may be 0. They are those of one send at most, have FD_CLOEXEC,
+ * and are the caller's to adopt or close. Any other read closes the descriptors that it meets.
+ *
+ * If the process cannot open them all it gives -EMFILE and takes nothing. If there are more than
+ * capacity it gives -EMSGSIZE, and they and the bytes are gone. */
+EDO_API ssize_t edo_unix_recv_descriptors(edo_stream *stream, void *buffer, size_t size,
+                                          int *descriptors, size_t capacity, size_t *count);
+/* These give -EAGAIN where the others would wait. */
+EDO_API ssize_t edo_unix_try_send_descriptors(edo_stream *stream, const void *data, size_t size,
+                                              const int *descriptors, size_t count);
+EDO_API ssize_t edo_unix_try_recv_descriptors(edo_stream *stream, void *buffer, size_t size,
+                                              int *descriptors, size_t capacity, size_t *count);
+
 /* A transfer in the wrong direction gives -EBADF, and a write without a reader -EPIPE. The reader
  * finds the end once the writer is closed. */
 EDO_API int edo_pipe(edo_stream **reader, edo_stream **writer);

@@ -15,6 +15,7 @@ static const struct edo__wait_ops writable =
 /* Apart from `writable`, since a shutdown fails a waiting write but not a select. */
 static const struct edo__wait_ops writing =
     EDO__ON_SOCKET("room to write", edo__socket_attempt_poll, POLLOUT);
+const struct edo__wait_ops *const edo__stream_writing = &writing;
 
 edo_case edo_on_readable(edo_stream *stream) {
     if (stream && stream->socket.layered) return edo__layer_case(stream, EDO__READER);

@@ -71,6 +71,8 @@ typedef struct {
     int (*pipe)(void *context, int ends[2]);
     /* For UDP and Unix sockets, whose connect is not something that can be pending. */
     int (*try_connect)(void *context, int socket, const struct sockaddr *address, socklen_t size);
+    /* On a Unix stream these two may carry SCM_RIGHTS, which are descriptors of the program's. The
+     * flags may then be MSG_PEEK and MSG_CMSG_CLOEXEC. */
     ssize_t (*try_receive_message)(void *context, int socket, struct msghdr *message, int flags);
     ssize_t (*try_send_message)(void *context, int socket, const struct msghdr *message);
 

@@ -87,6 +87,30 @@ static const struct edo__effect_kind fills_datagrams = {.no_handle = true,
          (udp, buffers, size, about, count), USES(udp), ON_MEMORY(fills_datagrams, buffers, size), \
          FILLS(about, count ? sizeof *about : 0))
 
+/* ---- Passing descriptors ---- */
+
+/* The next effect has the place of their number. */
+static void write_descriptors(struct edo__effect *effect, int64_t result) {
+    assert(effect[1].kind == &edo__stores);
+    const size_t *count = effect[1].memory;
+    if (result >= 0) edo__effect_writes(effect, effect->memory, *count * sizeof(int));
+}
+
+static const struct edo__effect_kind stores_descriptors = {.no_handle = true,
+                                                           .after = write_descriptors};
+
+#define PASSING(send, receive)                                                                    \
+    CALL(ssize_t, send,                                                                           \
+         (edo_stream * stream, const void *data, size_t size, const int *descriptors,             \
+          size_t count),                                                                          \
+         (stream, data, size, descriptors, count), USES(stream), SENDS_SOME(data, size),          \
+         READS(descriptors, count <= EDO_MAX_PASSED ? count * sizeof(int) : 0))                   \
+    CALL(ssize_t, receive,                                                                        \
+         (edo_stream * stream, void *buffer, size_t size, int *descriptors, size_t capacity,      \
+          size_t *count),                                                                         \
+         (stream, buffer, size, descriptors, capacity, count), USES(stream), FILLS(buffer, size), \
+         ON_MEMORY(stores_descriptors, descriptors, 0), OUT(count))
+
 /* ---- Serving ----
  *
  * Whatever stops a server counts as its listener's close. The handlers come after that once they
@@ -222,6 +246,8 @@ CALL(ssize_t, try_writev, (edo_stream *stream, const struct iovec *parts, size_t
      (stream, parts, count), USES(stream), SENDS_PARTS(parts, count))
 CALL(int, writev_all, (edo_stream *stream, const struct iovec *parts, size_t count, size_t *done),
      (stream, parts, count, done), USES(stream), READS_PARTS(parts, count), ALWAYS_OUT(done))
+PASSING(unix_send_descriptors, unix_recv_descriptors)
+PASSING(unix_try_send_descriptors, unix_try_recv_descriptors)
 CASE(on_readable, (edo_stream *stream), (stream), polls_stream)
 CASE(on_writable, (edo_stream *stream), (stream), polls_stream)
 CALL(int, stream_flush, (edo_stream *stream), (stream), USES(stream))

@@ -50,8 +50,24 @@ static void destroy(struct edo__resource *resource) {
     edo__sim_free(socket);
 }
 
+static void destroy_alias(struct edo__resource *resource) {
+    edo__sim_free(resource);
+}
+
+int edo__socket_alias_open(struct edo__socket_alias *alias) {
+    assert(alias->socket->owner);
+    return edo__resource_open(&alias->resource, destroy_alias);
+}
+
+struct edo__socket_alias *edo__socket_alias_find(int number) {
+    return (struct edo__socket_alias *)edo__resource_find(number, destroy_alias);
+}
+
 static struct edo__sim_socket *find(int number) {
-    return (struct edo__sim_socket *)edo__resource_find(number, destroy);
+    struct edo__resource *resource = edo__resource_find(number, destroy);
+    if (EDO__LIKELY(resource)) return (struct edo__sim_socket *)resource;
+    const struct edo__socket_alias *alias = edo__socket_alias_find(number);
+    return alias ? alias->socket : NULL;
 }
 
 struct edo__sim_socket *edo__sim_socket_find(int number) {
@@ -122,10 +138,14 @@ static int net_pipe(void *context, int ends[2]) {
 
 static void net_close(void *context, int number) {
     struct edo__sim_socket *socket = find(number);
-    if (socket && socket->owner)
+    if (socket && socket->resource.number != number) {
+        struct edo__socket_alias *alias = edo__socket_alias_find(number);
+        alias->close(alias);
+    } else if (socket && socket->owner) {
         socket->owner->close(socket->owner);
-    else if (socket)
+    } else if (socket) {
         edo__resource_close(&socket->resource);
+    }
 }
 
 /* ---- Calls that never wait ---- */

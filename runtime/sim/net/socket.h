@@ -35,6 +35,13 @@ struct edo__sim_socket {
     struct edo__socket_owner *owner; /* or NULL */
 };
 
+/* A second number for a socket, by which another of edo's handles knows it. */
+struct edo__socket_alias {
+    struct edo__resource resource;
+    struct edo__sim_socket *socket;                 /* whose owner closes the alias first */
+    void (*close)(struct edo__socket_alias *alias); /* takes the place of the provider's close */
+};
+
 /* A protocol's functions. One whose operation would wait gives -EAGAIN, and `ready` is then
  * false. */
 struct edo__protocol {
@@ -76,6 +83,10 @@ void *edo__sim_socket_new(const struct edo__protocol *protocol, edo_node *node, 
 int edo__sim_socket_open(struct edo__sim_socket *socket); /* returns the number */
 
 struct edo__sim_socket *edo__sim_socket_find(int number); /* or NULL */
+
+/* Returns the number. The alias begins a block from edo__sim_new(), which its close frees. */
+int edo__socket_alias_open(struct edo__socket_alias *alias);
+struct edo__socket_alias *edo__socket_alias_find(int number); /* or NULL */
 
 /* Completes the socket's pending operations that can now proceed, and notifies its owner. Accepts
  * NULL. The second form names the poll(2) events that may have become ready, so that edge-triggered

@@ -4,7 +4,7 @@
 #include "runtime/sim/core/work.h"
 #include "runtime/sim/disk/disk.h"
 #include "runtime/sim/fault/fault.h"
-#include "runtime/sim/net/socket.h"
+#include "runtime/sim/net/rights.h"
 
 #include <poll.h>
 #include <string.h>
@@ -16,6 +16,7 @@ struct unix_socket {
     int error; /* SO_ERROR: a read that finds no bytes returns and clears it */
     struct unix_socket *peer;
     struct edo__rx_ring rx;
+    struct edo__list rights; /* that go with bytes in rx, oldest first; zeroed until the first */
 
     struct edo__entry entry; /* in `names`, while it is bound */
     uint64_t inode;          /* of its path; 0 for an abstract name */
@@ -26,6 +27,7 @@ struct unix_socket {
 
 static const edo_address unnamed = {EDO__UNNAMED_SIZE, .local.sun_family = AF_UNIX};
 static struct edo__table names;
+const struct edo__rights_ops *edo__rights_ops;
 
 void edo__unix_begin(void) {
     names = (struct edo__table){0};
@@ -146,6 +148,36 @@ static int unix_accept(struct edo__sim_socket *listener) {
     return unix_of(listener)->listening && !unix_of(listener)->read_shutdown ? -EAGAIN : -EINVAL;
 }
 
+/* ---- Descriptors in flight ---- */
+
+static struct edo__rights *first_rights(const struct unix_socket *local) {
+    if (!local->rights.next || edo__list_empty(&local->rights)) return NULL;
+    return EDO__CONTAINER(local->rights.next, struct edo__rights, link);
+}
+
+static void add_rights(struct unix_socket *local, struct edo__rights *rights, size_t size) {
+    if (!local->rights.next) edo__list_init(&local->rights);
+    rights->start = local->rx.written;
+    rights->end = rights->start + size;
+    edo__list_push(&local->rights, &rights->link);
+}
+
+static void drop_rights(struct edo__rights *rights) {
+    edo__list_remove(&rights->link);
+    edo__rights_ops->drop(rights);
+}
+
+/* rights may be NULL. */
+static void store_rights(const struct edo__buffers *into, const struct edo__rights *rights) {
+    struct msghdr *message = into->message;
+    if (!message) return;
+    size_t room = message->msg_controllen;
+    assert(room == 0 || !into->owner); /* a call with control data is never pending */
+    message->msg_controllen = 0;
+    bool whole = !rights || edo__rights_ops->unpack(rights, message, room, into->flags);
+    message->msg_flags = whole ? 0 : MSG_CTRUNC;
+}
+
 /* ---- Ending ---- */
 
 static void shut_down(struct unix_socket *local, bool reading, bool writing) {
@@ -166,13 +198,15 @@ static int unix_shutdown(struct edo__sim_socket *socket, int how) {
 static void hang_up(struct unix_socket *local, bool reset) {
     struct unix_socket *peer = local->peer;
     edo__rx_destroy(&local->rx);
-    if (!peer) return;
-    assert(peer->peer == local);
-    peer->peer = NULL;
-    edo__order_end(&peer->rx.order);
-    shut_down(peer, true, true);
-    if (reset) peer->error = ECONNRESET;
-    edo__socket_wake(&peer->socket);
+    if (peer) {
+        assert(peer->peer == local);
+        peer->peer = NULL;
+        edo__order_end(&peer->rx.order);
+        shut_down(peer, true, true);
+        if (reset) peer->error = ECONNRESET;
+        edo__socket_wake(&peer->socket);
+    }
+    while (first_rights(local)) drop_rights(first_rights(local));
 }
 
 static void unix_close(struct edo__sim_socket *socket) {
@@ -226,15 +260,27 @@ static int unix_take_error(struct edo__sim_socket *socket) {
 static ssize_t unix_receive(struct edo__sim_socket *socket, const struct edo__buffers *into) {
     struct unix_socket *local = unix_of(socket);
     if (!local->peer_name.size) return -EINVAL;
-    if (edo__rx_used(&local->rx) == 0)
-        return local->read_shutdown ? unix_take_error(socket) : -EAGAIN;
+    if (edo__rx_used(&local->rx) == 0) {
+        int rc = local->read_shutdown ? unix_take_error(socket) : -EAGAIN;
+        if (rc == 0) store_rights(into, NULL);
+        return rc;
+    }
     size_t size = EDO__MIN(into->size, edo__rx_used(&local->rx));
+    /* A read that meets descriptors takes them, and stops at the end of their send. */
+    struct edo__rights *rights = first_rights(local);
+    assert(!rights || rights->start >= local->rx.read);
+    if (rights && rights->start >= local->rx.read + size) rights = NULL;
+    if (rights) size = EDO__MIN(size, rights->end - local->rx.read);
     edo__rx_take(&local->rx, into, size);
+    store_rights(into, rights);
+    if (rights && !(into->flags & MSG_PEEK)) drop_rights(rights);
     if (local->peer) edo__socket_wake_for(&local->peer->socket, POLLOUT);
     return (ssize_t)size;
 }
 
-static ssize_t unix_send(struct edo__sim_socket *socket, const struct edo__buffers *from) {
+/* Takes *rights, which may be NULL, if it sends anything. */
+static ssize_t send_with(struct edo__sim_socket *socket, const struct edo__buffers *from,
+                         struct edo__rights **rights) {
     struct unix_socket *local = unix_of(socket);
     if (local->write_shutdown) return -EPIPE;
     if (!local->peer) return -ENOTCONN;
@@ -244,11 +290,22 @@ static ssize_t unix_send(struct edo__sim_socket *socket, const struct edo__buffe
     edo_node *node = socket->resource.node;
     const edo_fault *fault = edo__fault_point(EDO_AT_SEND, node, node, NULL, size);
     if (fault && fault->kind == EDO_INJECT_SHORT_WRITE) size = (size_t)fault->size;
+    if (*rights) add_rights(local->peer, EDO_STEAL(*rights), size);
     edo__rx_put(&local->peer->rx, from, size);
     edo__fingerprint_add(size);
     EDO__COUNT_WORK(BYTE_MOVED, size);
     edo__socket_wake_for(&local->peer->socket, POLLIN);
     return (ssize_t)size;
+}
+
+static ssize_t unix_send(struct edo__sim_socket *socket, const struct edo__buffers *from) {
+    struct edo__rights *rights = NULL;
+    ssize_t result = 0;
+    if (from->message && from->message->msg_controllen > 0)
+        result = edo__rights_ops->pack(&rights, socket->resource.node, from->message);
+    if (result == 0) result = send_with(socket, from, &rights);
+    if (rights) edo__rights_ops->drop(rights);
+    return result;
 }
 
 static struct edo__rx_ring *unix_incoming(struct edo__sim_socket *socket) {

@@ -3,8 +3,12 @@
  * stand-in. */
 #include "runtime/sim/posix/socket.h"
 
+#include "runtime/sim/core/memory.h"
+
 #include <fcntl.h>
 #include <unistd.h>
+
+/* ---- Borrowing ---- */
 
 /* It can only be polled. */
 struct stand_in {
@@ -55,6 +59,52 @@ static int net_watch(void *context, int descriptor) {
     return description ? open_stand_in(description) : -EBADF;
 }
 
+/* ---- A second handle, as for a descriptor that was passed or duplicated ---- */
+
+struct alias {
+    struct edo__socket_alias base;
+    struct edo__list link; /* in its socket's list */
+    int descriptor;
+    bool adopted; /* it is made when the descriptor is identified, and a failure may follow */
+};
+
+static void free_alias(struct alias *alias) {
+    edo__list_remove(&alias->link);
+    edo__resource_close(&alias->base.resource);
+}
+
+void edo__close_aliases(struct edo__posix_socket *socket) {
+    while (!edo__list_empty(&socket->aliases))
+        free_alias(EDO__CONTAINER(socket->aliases.next, struct alias, link));
+}
+
+/* As for the first handle, the descriptor stays open if the caller is on another node. */
+static void close_alias(struct edo__socket_alias *base) {
+    struct alias *alias = EDO__CONTAINER(base, struct alias, base);
+    assert(alias->adopted);
+    int descriptor = alias->descriptor;
+    bool is_own = base->resource.node == edo__world.node;
+    free_alias(alias);
+    if (is_own) edo__sim_descriptor_hooks.close(descriptor);
+}
+
+/* NULL if the descriptor can have the socket's own number. */
+static struct alias *alias_for(struct edo__posix_socket *socket, int descriptor) {
+    EDO__LIST_EACH (link, &socket->aliases) {
+        struct alias *alias = EDO__CONTAINER(link, struct alias, link);
+        if (alias->descriptor == descriptor) return alias;
+    }
+    if (!socket->adopted || socket->adopted == descriptor) return NULL;
+    struct alias *alias = edo__sim_new(sizeof *alias);
+    *alias =
+        (struct alias){{.socket = socket->inner, .close = close_alias}, .descriptor = descriptor};
+    edo__list_push(&socket->aliases, &alias->link);
+    edo__socket_alias_open(&alias->base);
+    return alias;
+}
+
+/* ---- Adopting and lending ---- */
+
 static edo_descriptor_kind kind_of(const struct edo__posix_socket *socket) {
     if (socket->inner->family == AF_UNSPEC) return EDO_DESCRIPTOR_NOT_A_SOCKET;
     if (edo__is_udp(socket)) return EDO_DESCRIPTOR_UDP;
@@ -68,15 +118,21 @@ static int net_identify(void *context, int descriptor, edo_descriptor_kind *kind
     if (!socket) edo__not_simulated("adopting what is neither a socket nor a pipe");
     if (socket->connecting) edo__not_simulated("adopting a socket whose connect is under way");
     *kind = kind_of(socket);
-    return socket->number;
+    const struct alias *alias = alias_for(socket, descriptor);
+    return alias ? alias->base.resource.number : socket->number;
 }
 
 /* The libc hooks pass these calls of fcntl to the simulator. */
 static void net_adopt(void *context, int descriptor, edo_descriptor_kind kind) {
     EDO__DESCRIPTION(description, descriptor);
     struct edo__posix_socket *socket = edo__as_socket_or_pipe(description);
-    if (socket->adopted) edo__not_simulated("adopting a socket that another handle has");
-    socket->adopted = descriptor;
+    struct alias *alias = alias_for(socket, descriptor);
+    if (alias ? alias->adopted : socket->adopted)
+        edo__not_simulated("adopting a descriptor that another handle has");
+    if (alias)
+        alias->adopted = true;
+    else
+        socket->adopted = descriptor;
     if (kind == EDO_DESCRIPTOR_LISTENER)
         (void)fcntl(descriptor, F_SETFL, fcntl(descriptor, F_GETFL) | O_NONBLOCK);
     (void)fcntl(descriptor, F_SETFD, FD_CLOEXEC);
@@ -94,6 +150,8 @@ static int net_lend(void *context, int number) {
     if (!inner) return -EBADF;
     if (inner->resource.node != edo__world.node)
         edo__not_simulated("a descriptor for another node's handle");
+    if (inner->resource.number != number)
+        return EDO__CONTAINER(edo__socket_alias_find(number), struct alias, base)->descriptor;
     if (inner->owner) return EDO__CONTAINER(inner->owner, struct edo__posix_socket, owner)->adopted;
     int descriptor = edo__socket_open_descriptor(number, O_RDWR | O_NONBLOCK | O_CLOEXEC, NULL);
     assert(descriptor >= 0); /* it takes over the socket's ticket */
@@ -105,6 +163,7 @@ static int net_lend(void *context, int number) {
 }
 
 void edo__sim_add_descriptor_entries(edo_network_provider *network) {
+    edo__rights_ops = &edo__posix_rights;
     network->identify = net_identify;
     network->adopt = net_adopt;
     network->adopt_duplicate = net_adopt_duplicate;

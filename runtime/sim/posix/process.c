@@ -170,8 +170,7 @@ static int close_descriptors(unsigned first, unsigned last) {
     return 0;
 }
 
-/* A new reference, or NULL. A standard stream is real, but its duplicate is the node's. */
-static struct edo__description *source_of_duplicate(int descriptor) {
+struct edo__description *edo__description_share(int descriptor) {
     if (descriptor < 0 || descriptor >= EDO__STANDARD_STREAMS)
         return edo__description_get(descriptor);
     struct edo__description *description = edo__standard_stream_new(descriptor);
@@ -182,17 +181,22 @@ static struct edo__description *source_of_duplicate(int descriptor) {
 
 #define SOURCE(name, descriptor)                                                     \
     __attribute__((cleanup(edo__description_put))) struct edo__description *(name) = \
-        source_of_duplicate(descriptor)
+        edo__description_share(descriptor)
+
+int edo__description_install(struct edo__description *description, int minimum, bool closes_on_exec,
+                             const char *kind) {
+    if (!edo__descriptors_admit(edo__world.node, edo__world.sim_task, minimum, 1)) return -EMFILE;
+    int number = lowest_free_number(minimum);
+    if (number >= soft_limit()) return -EMFILE;
+    int ticket = edo__ticket_take(edo__world.node, edo__world.sim_task, minimum, kind);
+    return install(description, number, ticket, closes_on_exec);
+}
 
 static int duplicate(int descriptor, int minimum, bool closes_on_exec) {
     SOURCE(description, descriptor);
     if (!description) return -EBADF;
     if (minimum < 0 || minimum >= soft_limit()) return -EINVAL;
-    if (!edo__descriptors_admit(edo__world.node, edo__world.sim_task, minimum, 1)) return -EMFILE;
-    int number = lowest_free_number(minimum);
-    if (number >= soft_limit()) return -EMFILE;
-    int ticket = edo__ticket_take(edo__world.node, edo__world.sim_task, minimum, "duplicate");
-    return install(description, number, ticket, closes_on_exec);
+    return edo__description_install(description, minimum, closes_on_exec, "duplicate");
 }
 
 /* It names its number, so Linux never refuses it with EMFILE. */

@@ -50,6 +50,7 @@ struct edo__process {
     bool has_low_numbers;           /* those below EDO__FIRST_SIMULATED are no longer the host's */
     struct rlimit *limits;          /* NULL until one is asked for */
     struct edo__list descriptions;
+    size_t in_flight; /* descriptors that it has sent, and that nobody has received yet */
     struct edo__record_locks *record_locks; /* NULL until the first is used */
     bool crashed;
     void *host_entry; /* gethostbyname's answer */
@@ -76,11 +77,18 @@ int edo__yield_if_refused(int result);
  * O_CLOEXEC. */
 int edo__description_open(struct edo__description *description, int flags, int ticket);
 
+/* Gives an open description one more descriptor, of at least `minimum`, or gives -EMFILE. `kind` is
+ * as for edo__ticket_take(). */
+int edo__description_install(struct edo__description *description, int minimum, bool closes_on_exec,
+                             const char *kind);
+
 /* In limits.c: prlimit(2) for the running node. */
 int edo__prlimit(int resource, const struct rlimit *wanted, struct rlimit *old);
 
 /* A new reference to the description of one of the running node's descriptors, or NULL. */
 struct edo__description *edo__description_get(int descriptor);
+/* The same for a copy of the descriptor. A standard stream is real, but its copy is the node's. */
+struct edo__description *edo__description_share(int descriptor);
 void edo__description_put(struct edo__description **description); /* accepts a NULL in it */
 
 /* Declares such a reference for the rest of the block. A call holds one while it waits. */

@@ -20,6 +20,7 @@ static struct edo__posix_socket *socket_of(struct edo__description *description)
 static void close_socket(struct edo__description *description) {
     struct edo__posix_socket *socket = socket_of(description);
     edo__connect_cancel(socket);
+    edo__close_aliases(socket);
     assert(socket->inner->owner == &socket->owner);
     socket->inner->owner = NULL;
     EDO__NETWORK(close, socket->number);
@@ -103,6 +104,7 @@ int edo__socket_open_descriptor(int number, int flags, const struct edo__posix_o
     struct edo__posix_socket *socket = edo__sim_new(sizeof *socket);
     *socket = (struct edo__posix_socket){
         {.kind = &kind}, number, inner, .owner = {notify_ready, close_adopted}};
+    edo__list_init(&socket->aliases);
     if (options) socket->options = *options;
     inner->owner = &socket->owner;
     int ticket = inner->resource.ticket;

@@ -5,7 +5,7 @@
 #ifndef EDO_RUNTIME_SIM_POSIX_SOCKET_H
 #define EDO_RUNTIME_SIM_POSIX_SOCKET_H
 
-#include "runtime/sim/net/socket.h"
+#include "runtime/sim/net/rights.h"
 #include "runtime/sim/posix/readiness.h"
 
 #define EDO__NETWORK(entry, ...) \
@@ -25,7 +25,8 @@ struct edo__posix_socket {
     int number; /* the provider's */
     struct edo__sim_socket *inner;
     struct edo__socket_owner owner;
-    int adopted; /* the descriptor that one of edo's handles owns, or 0 */
+    int adopted;              /* the descriptor that one of edo's handles owns, or 0 */
+    struct edo__list aliases; /* for the handles that own other descriptors of it */
     struct edo__posix_options options;
     bool listening;
     bool stopped_reading, stopped_writing; /* of a UDP socket */
@@ -106,5 +107,10 @@ struct edo__hostent_out edo__static_hostent(struct hostent **result);
 
 /* Fills in the entries that deal in descriptors, of which runtime/sim/net/ knows nothing. */
 void edo__sim_add_descriptor_entries(edo_network_provider *network);
+void edo__close_aliases(struct edo__posix_socket *socket);
+
+/* ---- rights.c ---- */
+
+extern const struct edo__rights_ops edo__posix_rights;
 
 #endif

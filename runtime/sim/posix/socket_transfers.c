@@ -49,11 +49,14 @@ struct transfer {
     struct msghdr *message;
     int flags;
     size_t size, done;
+    size_t control_size; /* to send with the first byte, or the room for what comes */
+    bool tells_flags;    /* it is a recvmsg on a Unix socket, which may give MSG_CTRUNC */
 };
 
 static struct transfer transfer_of(struct edo__posix_socket *socket, struct msghdr *message,
                                    int flags) {
-    struct transfer transfer = {socket, message, flags, 0, 0};
+    struct transfer transfer = {socket, message, .flags = flags};
+    if (socket->inner->family == AF_UNIX) transfer.control_size = message->msg_controllen;
     for (size_t i = 0; i < message->msg_iovlen; i++)
         transfer.size += EDO__MIN(message->msg_iov[i].iov_len, EDO__MAX_TRANSFER - transfer.size);
     return transfer;
@@ -81,10 +84,21 @@ static ssize_t try_stream(const struct transfer *transfer, bool sends) {
         rest = rest_of(transfer);
         message = (struct msghdr){.msg_iov = &rest, 1};
     }
-    int flags = sends ? 0 : transfer->flags & (MSG_PEEK | MSG_TRUNC);
-    if (message.msg_iovlen != 1 || flags)
-        return sends ? EDO__NETWORK(try_send_message, socket->number, &message)
-                     : EDO__NETWORK(try_receive_message, socket->number, &message, flags);
+    if (!sends || transfer->done == 0) {
+        message.msg_control = transfer->message->msg_control;
+        message.msg_controllen = transfer->control_size;
+    }
+    int flags = sends ? 0 : transfer->flags & (MSG_PEEK | MSG_TRUNC | MSG_CMSG_CLOEXEC);
+    if (!sends && (message.msg_iovlen != 1 || flags || transfer->tells_flags)) {
+        ssize_t size = EDO__NETWORK(try_receive_message, socket->number, &message, flags);
+        if (size >= 0 && socket->inner->family == AF_UNIX) {
+            transfer->message->msg_controllen = message.msg_controllen;
+            transfer->message->msg_flags = message.msg_flags;
+        }
+        return size;
+    }
+    if (message.msg_iovlen != 1 || message.msg_controllen > 0)
+        return EDO__NETWORK(try_send_message, socket->number, &message);
     const struct iovec *only = message.msg_iov;
     return sends ? EDO__NETWORK(try_write, socket->number, only->iov_base, only->iov_len)
                  : EDO__NETWORK(try_read, socket->number, only->iov_base, only->iov_len);
@@ -186,6 +200,10 @@ static bool was_cut_short(const struct transfer *transfer) {
     return (inner->protocol->events(inner) & (POLLIN | POLLRDHUP)) == POLLIN;
 }
 
+static bool met_descriptors(const struct transfer *transfer) {
+    return transfer->message->msg_controllen > 0 || transfer->message->msg_flags & MSG_CTRUNC;
+}
+
 static ssize_t receive_stream(struct transfer *transfer, edo_instant until) {
     struct edo__posix_socket *socket = transfer->socket;
     struct edo__sim_socket *inner = socket->inner;
@@ -198,7 +216,8 @@ static ssize_t receive_stream(struct transfer *transfer, edo_instant until) {
         if (size == -EAGAIN && await_bytes(socket, until)) continue;
         if (size <= 0) return transfer->done > 0 ? (ssize_t)transfer->done : size;
         transfer->done += (size_t)size;
-    } while (transfer->done == 0 || (wants_all && !peeks && transfer->done < transfer->size));
+    } while (transfer->done == 0 || (wants_all && !peeks && transfer->done < transfer->size &&
+                                     !met_descriptors(transfer)));
     /* A fault's short read imitates bytes that arrived just after the read, which epoll would
      * report as a new edge. */
     if (edo__is_tcp(socket) && was_cut_short(transfer))
@@ -255,7 +274,9 @@ ssize_t edo__sendmsg(int descriptor, const struct msghdr *message, int flags) {
     EDO__POSIX_SOCKET(socket, descriptor);
     int rc = check_message(message, flags, false);
     if (rc != 0) return rc;
-    if (message->msg_controllen > 0) edo__not_simulated("sendmsg with control data");
+    if (message->msg_controllen > 0 && socket->inner->protocol != &edo__unix)
+        edo__not_simulated("sendmsg with control data, except on a Unix stream,");
+    if (message->msg_controllen > 0 && !message->msg_control) return -EFAULT;
     if (flags & MSG_MORE && edo__is_udp(socket)) edo__not_simulated("MSG_MORE on a UDP socket");
     edo__libc_accesses_parts(message->msg_iov, message->msg_iovlen, EDO__MOST_CHECKED_OUTPUT,
                              false);
@@ -267,7 +288,10 @@ ssize_t edo__recvmsg(int descriptor, struct msghdr *message, int flags) {
     bool discards = flags & MSG_TRUNC && edo__is_tcp(socket);
     int rc = check_message(message, flags, discards);
     if (rc != 0) return rc;
-    ssize_t size = receive_message(transfer_of(socket, message, flags));
+    struct transfer transfer = transfer_of(socket, message, flags);
+    if (!message->msg_control) transfer.control_size = 0;
+    transfer.tells_flags = socket->inner->family == AF_UNIX;
+    ssize_t size = receive_message(transfer);
     if (size > 0 && !discards)
         edo__libc_accesses_parts(message->msg_iov, message->msg_iovlen, (size_t)size, true);
     return size;

@@ -260,7 +260,7 @@ static const char *const refusals[] = {"a socket of family 1, type 2",
                                        "a call for files on a socket",
                                        "dup2 with one of the host's descriptors",
                                        "adopting what is neither a socket nor a pipe",
-                                       "adopting a socket that another handle has",
+                                       "adopting a descriptor that another handle has",
                                        "flock of a socket",
                                        "epoll with a descriptor of the host"};
 
