@@ -1,5 +1,8 @@
-/* The clients of the network cases, on one thread. Checks every byte of every answer, and prints as
- * JSON the requests, the server's CPU time for them, and the 99th percentile of their latency. */
+/* The clients of the network cases, on one thread. Checks every byte of every answer.
+ *
+ * Each line of input is "CLIENTS REQUESTS RATE". It connects more clients until there are so many,
+ * and runs a slice: in laps if RATE is 0, else at so many requests a second. Then it prints as JSON
+ * the requests, their time, the server's CPU time and the 99th percentile of their latency. */
 #include "hello.h"
 
 #include <arpa/inet.h>
@@ -17,7 +20,7 @@
 
 #define SECOND INT64_C(1000000000)
 
-enum { PARTS = 9 };
+enum { MOST_CLIENTS = 20000, MOST_LATENCIES = 100000 };
 
 struct client {
     int socket;
@@ -30,11 +33,11 @@ static struct {
     bool echo, reconnect, heavy;
     struct sockaddr_in server;
     int epoll;
-    struct client *clients;
+    struct client clients[MOST_CLIENTS];
     size_t count;
-    int64_t period; /* of each client; 0 to ask again at once */
-    int64_t *latencies;
-    size_t requests, measured, room;
+    int64_t period, end; /* at a rate: of each client's requests, and of the slice */
+    int64_t latencies[MOST_LATENCIES];
+    size_t requests, measured;
 } load;
 
 static char block[ECHO_SIZE];
@@ -51,10 +54,16 @@ static void dial(struct client *client) {
     if (setsockopt(client->socket, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
                    sizeof(struct linger)) < 0 ||
         setsockopt(client->socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) < 0 ||
-        connect(client->socket, (struct sockaddr *)&load.server, sizeof load.server) < 0 ||
-        epoll_ctl(load.epoll, EPOLL_CTL_ADD, client->socket,
-                  &(struct epoll_event){EPOLLIN, {.ptr = client}}) < 0)
+        connect(client->socket, (struct sockaddr *)&load.server, sizeof load.server) < 0)
         err(1, "connect");
+}
+
+static void add_clients(size_t count) {
+    if (count > MOST_CLIENTS) errx(2, "at most %d clients", MOST_CLIENTS);
+    for (; load.count < count; load.count++) {
+        load.clients[load.count].heavy = load.heavy && load.count % 10 == 9;
+        dial(&load.clients[load.count]);
+    }
 }
 
 static void ask(struct client *client) {
@@ -70,12 +79,13 @@ static bool receive(struct client *client) {
     char bytes[2 * ECHO_SIZE];
     const char *expected = load.echo ? block : HELLO_RESPONSE;
     size_t size = load.echo ? sizeof block : HELLO_SIZE;
-    ssize_t count = recv(client->socket, bytes, sizeof bytes, MSG_DONTWAIT);
+    ssize_t count = recv(client->socket, bytes, sizeof bytes, 0);
     if (count <= 0 || !client->waiting || (size_t)count > size - client->received ||
         memcmp(bytes, expected + client->received, (size_t)count) != 0)
         errx(1, "a wrong answer, or none");
     client->received = (client->received + (size_t)count) % size;
     client->waiting = client->received > 0;
+    load.requests += !client->waiting;
     return !client->waiting;
 }
 
@@ -87,34 +97,58 @@ static void take_answers(int64_t timeout) {
     for (int i = 0; i < count; i++) {
         struct client *client = events[i].data.ptr;
         if (!receive(client)) continue;
-        load.requests++;
-        if (load.reconnect) {
-            close(client->socket);
-            dial(client);
-        }
-        int64_t now = load.period ? read_clock(CLOCK_MONOTONIC) : 0;
-        if (load.period && !client->heavy && load.measured < load.room)
+        int64_t now = read_clock(CLOCK_MONOTONIC);
+        if (!client->heavy && load.measured < MOST_LATENCIES)
             load.latencies[load.measured++] = now - client->due;
         client->due += load.period;
-        if (client->due <= now) ask(client);
+        if (client->due <= now && client->due < load.end) ask(client);
     }
 }
 
-static void run_at_full_speed(int64_t duration) {
-    for (int64_t end = read_clock(CLOCK_MONOTONIC) + duration; read_clock(CLOCK_MONOTONIC) < end;)
-        take_answers(SECOND / 100);
+static void await_answers(void) {
+    for (size_t i = load.count; i-- > 0;)
+        while (load.clients[i].waiting) receive(&load.clients[i]);
+}
+
+/* In a lap each client asks once. So how many requests wait for a server does not depend on which
+ * of the two sides is faster. */
+static void run_in_laps(size_t requests) {
+    while (load.requests < requests) {
+        for (size_t i = 0; i < load.count; i++) {
+            if (load.reconnect) {
+                close(load.clients[i].socket);
+                dial(&load.clients[i]);
+            }
+            ask(&load.clients[i]);
+        }
+        await_answers();
+    }
+}
+
+/* Only for a rate: a server would pay for the callbacks that its sends make. */
+static void watch_clients(void) {
+    load.epoll = epoll_create1(EPOLL_CLOEXEC);
+    for (size_t i = 0; i < load.count; i++) {
+        struct epoll_event event = {EPOLLIN, {.ptr = &load.clients[i]}};
+        if (epoll_ctl(load.epoll, EPOLL_CTL_ADD, load.clients[i].socket, &event) < 0)
+            err(1, "epoll");
+    }
 }
 
 /* A client that is still waiting at its turn asks as soon as it has its answer. */
-static void run_at_a_rate(int64_t duration) {
-    int64_t start = read_clock(CLOCK_MONOTONIC), gap = load.period / (int64_t)load.count;
+static void run_at_a_rate(size_t requests, int64_t rate) {
+    if (load.epoll < 0) watch_clients();
+    int64_t start = read_clock(CLOCK_MONOTONIC), gap = SECOND / rate;
+    load.period = gap * (int64_t)load.count;
+    load.end = start + gap * (int64_t)requests;
     for (size_t i = 0; i < load.count; i++) load.clients[i].due = start + (int64_t)i * gap;
-    for (int64_t turn = 0, now = start; now < start + duration; now = read_clock(CLOCK_MONOTONIC)) {
-        for (; start + turn * gap <= now; turn++) {
+    for (int64_t turn = 0; load.requests < requests;) {
+        int64_t now = read_clock(CLOCK_MONOTONIC);
+        for (; turn < (int64_t)requests && start + turn * gap <= now; turn++) {
             struct client *client = &load.clients[(size_t)turn % load.count];
-            if (!client->waiting && client->due <= now) ask(client);
+            if (!client->waiting && client->due <= now && client->due < load.end) ask(client);
         }
-        take_answers(start + turn * gap - now);
+        take_answers(turn < (int64_t)requests ? start + turn * gap - now : SECOND);
     }
 }
 
@@ -123,18 +157,15 @@ static int by_size(const void *a, const void *b) {
            (*(const int64_t *)a < *(const int64_t *)b);
 }
 
-/* A virtual machine can stand still for a tenth of a second, which would be all that one percentile
- * of the whole run showed. So each of several equal parts gets its own, and the median counts. */
-static int64_t typical_p99(void) {
-    int64_t of_parts[PARTS];
-    size_t size = load.measured / PARTS;
-    for (size_t i = 0; i < PARTS; i++) {
-        int64_t *part = load.latencies + i * size;
-        qsort(part, size, sizeof *part, by_size);
-        of_parts[i] = part[size * 99 / 100];
-    }
-    qsort(of_parts, PARTS, sizeof *of_parts, by_size);
-    return of_parts[PARTS / 2];
+static int64_t p99(void) {
+    qsort(load.latencies, load.measured, sizeof *load.latencies, by_size);
+    return load.latencies[load.measured * 99 / 100];
+}
+
+/* Linux brings another process's clock up to date only at a tick, or when it goes to sleep. */
+static int64_t cpu_once_asleep(clockid_t server) {
+    nanosleep(&(struct timespec){.tv_nsec = SECOND / 2000}, NULL);
+    return read_clock(server);
 }
 
 static int64_t number(const char *text, int64_t low) {
@@ -144,9 +175,23 @@ static int64_t number(const char *text, int64_t low) {
     return value;
 }
 
+static void run_slice(clockid_t server, size_t requests, int64_t rate) {
+    load.requests = load.measured = 0;
+    int64_t cpu = read_clock(server), start = read_clock(CLOCK_MONOTONIC);
+    if (rate)
+        run_at_a_rate(requests, rate);
+    else
+        run_in_laps(requests);
+    int64_t elapsed = read_clock(CLOCK_MONOTONIC) - start;
+    cpu = cpu_once_asleep(server) - cpu;
+    printf("{\"requests\": %zu, \"nanoseconds\": %" PRId64 ", \"cpu\": %" PRId64
+           ", \"p99\": %" PRId64 "}\n",
+           load.requests, elapsed, cpu, p99());
+    fflush(stdout);
+}
+
 int main(int argc, char **argv) {
-    if (argc != 7)
-        errx(2, "expected hello|echo|connect|heavy PID PORT CLIENTS MILLISECONDS RATE|0");
+    if (argc != 4) errx(2, "expected hello|echo|connect|heavy PID PORT");
     load.echo = strcmp(argv[1], "echo") == 0;
     load.reconnect = strcmp(argv[1], "connect") == 0;
     load.heavy = strcmp(argv[1], "heavy") == 0;
@@ -154,28 +199,13 @@ int main(int argc, char **argv) {
     if (clock_getcpuclockid((pid_t)number(argv[2], 1), &server_cpu) != 0) errx(1, "no server");
     load.server = (struct sockaddr_in){
         AF_INET, htons((uint16_t)number(argv[3], 1)), {htonl(INADDR_LOOPBACK)}, {0}};
-    load.count = (size_t)number(argv[4], 1);
-    int64_t duration = number(argv[5], 1) * (SECOND / 1000), rate = number(argv[6], 0);
-    load.period = rate ? SECOND / rate * (int64_t)load.count : 0;
-    load.room = (size_t)(rate * (duration / SECOND + 1)) + 1;
-    load.latencies = calloc(load.room, sizeof *load.latencies);
-    load.clients = calloc(load.count, sizeof *load.clients);
-    load.epoll = epoll_create1(EPOLL_CLOEXEC);
-    if (!load.latencies || !load.clients || load.epoll < 0) err(1, "setting up");
+    load.epoll = -1;
     prctl(PR_SET_TIMERSLACK, 1);
     for (size_t i = 0; i < sizeof block; i++) block[i] = (char)(i * 7 + i / 256);
-    for (size_t i = 0; i < load.count; i++) {
-        load.clients[i].heavy = load.heavy && i % 10 == 9;
-        dial(&load.clients[i]);
+    for (char clients[16], requests[16], rate[16];
+         scanf("%15s %15s %15s", clients, requests, rate) == 3;) {
+        add_clients((size_t)number(clients, 1));
+        run_slice(server_cpu, (size_t)number(requests, 0), number(rate, 0));
     }
-
-    for (size_t i = 0; !rate && i < load.count; i++) ask(&load.clients[i]);
-    if (!rate) run_at_full_speed(duration / 4); /* to warm up */
-    load.requests = 0;
-    int64_t cpu = read_clock(server_cpu);
-    (rate ? run_at_a_rate : run_at_full_speed)(duration);
-    cpu = read_clock(server_cpu) - cpu;
-    printf("{\"requests\": %zu, \"cpu\": %" PRId64 ", \"p99\": %" PRId64 "}\n", load.requests, cpu,
-           typical_p99());
     return 0;
 }

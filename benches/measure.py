@@ -12,9 +12,7 @@ from processes import Failure
 
 HTTP_REQUEST = b"GET / HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n"
 HTTP_RESPONSE = b"HTTP/1.1 200 OK\r\nContent-Length: 13\r\n\r\nHello, world!"
-LOAD_MS = 400
-
-_full_rates: dict[tuple[str, int], int] = {}
+PATIENCE_SECONDS = 40
 
 # Guards made with mprotect take two of a process's 65,530 mappings for each stack.
 TASKS_WITHOUT_GUARD_REGIONS = 30_000
@@ -38,9 +36,13 @@ def time_per_operation(trial: Trial) -> float:
     return _finish(trial)["nanoseconds"] / trial.count
 
 
+def cpu_per_operation(trial: Trial) -> float:
+    return _finish(trial)["cpu"] / trial.count
+
+
 def cpu_on_one_core(trial: Trial) -> float:
     """Nanoseconds for each operation, with all workers on the same core."""
-    return _finish(replace(trial, cores=1))["cpu"] / trial.count
+    return cpu_per_operation(replace(trial, cores=1))
 
 
 def peak_megabytes(trial: Trial) -> float:
@@ -62,26 +64,13 @@ def kib_per_operation(trial: Trial) -> float:
     return _finish(trial)["bytes"] / 1024 / trial.count
 
 
-def cpu_per_request(mode: str, trial: Trial) -> float:
-    """The server's nanoseconds, under trial.count clients that ask as fast as they can."""
-    totals = _load(mode, trial, rate=0)
-    return totals["cpu"] / totals["requests"]
-
-
-def p99_at_half_load(mode: str, trial: Trial) -> float:
-    """Microseconds. All servers get one rate: half of what the first to be measured can take."""
-    if (mode, trial.workers) not in _full_rates:
-        _full_rates[mode, trial.workers] = _load(mode, trial, 0)["requests"] * 1000 // LOAD_MS
-    return _load(mode, trial, _full_rates[mode, trial.workers] // 2)["p99"] / 1000
-
-
 def kib_per_connection(trial: Trial) -> float:
     """Of connections that have had one request."""
     with processes.server(trial.command()) as (pid, port), contextlib.ExitStack() as clients:
-        _check_hello(port)
+        check_hello(port)
         before = machine.kib_held(pid)
         for _ in range(trial.count):
-            client = clients.enter_context(socket.create_connection(("127.0.0.1", port)))
+            client = clients.enter_context(socket.create_connection(("127.0.0.1", port), 10))
             client.sendall(HTTP_REQUEST)
             if client.recv(len(HTTP_RESPONSE), socket.MSG_WAITALL) != HTTP_RESPONSE:
                 raise Failure(f"{trial.program[-1]} did not say hello")
@@ -99,26 +88,15 @@ def tasks_that_fit(wanted: int) -> tuple[int, str]:
     return wanted, ""
 
 
-def _load(mode: str, trial: Trial, rate: int) -> dict[str, int]:
-    with processes.server(trial.command()) as (pid, port):
-        if mode != "echo":
-            _check_hello(port)
-        command = ["benches/bench-load", mode, *map(str, (pid, port, trial.count, LOAD_MS, rate))]
-        totals = processes.last_record(processes.pinned(command, machine.CPUS[-1:]))
-    if not totals["requests"]:
-        raise Failure(f"{trial.program[-1]} answered no request")
-    return totals
-
-
 def _finish(trial: Trial) -> dict[str, int]:
-    record = processes.last_record(trial.command())
+    record = processes.last_record(trial.command(), PATIENCE_SECONDS)
     if record["done"] != trial.count:
         raise Failure(f"{trial.program[-1]} did {record['done']} of {trial.count} operations "
                       f"of {trial.workload}")
     return record
 
 
-def _check_hello(port: int) -> None:
+def check_hello(port: int) -> None:
     """A server that answered each read, and not each request, would have less to do."""
     with socket.create_connection(("127.0.0.1", port), timeout=10) as client:
         client.sendall(2 * HTTP_REQUEST + HTTP_REQUEST[:-1])

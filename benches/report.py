@@ -1,93 +1,122 @@
-"""Writes results as Markdown and as JSON."""
+"""Writes figures as Markdown."""
 
-import json
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+import statistics
+from collections.abc import Iterable, Sequence
 
-import machine
-from cases import BACKENDS, MIGRATABLE
-from results import Result, Series
+from cases import CEILING, EPOLL, EPOLL_CEILING, GROUPS, MIGRATABLE
+from figures import Figures
+from results import Comparison, Result, Series, times_with_tokio
 
-FORMAT_VERSION = 2
-
-
-def as_markdown(results: Sequence[Result], versions: Mapping[str, str], rounds: int) -> str:
-    software = ", ".join(f"{name} {version}" for name, version in versions.items())
-    setting = (f"Hardware: {machine.describe()}.\nSoftware: {software}.\n"
-               f"Rounds: {rounds}. Each figure is the median ± half the interquartile range.")
-    parts = [_against_peers([result for result in results if not result.case.tenfold]),
-             _against_limits(results), _growth(results), _backends(results), setting]
-    return "\n\n".join(part for part in parts if part)
+MEAN_TARGET = 0.65
+SUBJECTS = {"io_uring": "edo", "epoll": EPOLL, "migratable": MIGRATABLE}
 
 
-def as_json(results: Sequence[Result], versions: Mapping[str, str], rounds: int) -> str:
-    return json.dumps({
-        "format": FORMAT_VERSION,
-        "hardware": machine.describe(),
-        "software": versions,
-        "rounds": rounds,
-        "cases": [_case_record(result) for result in results],
-    }, indent=2)
+def summary(figures: Figures) -> str:
+    rows = []
+    for driver, ceiling in ("io_uring", CEILING), ("epoll", EPOLL_CEILING):
+        if times := times_with_tokio(figures.results, SUBJECTS[driver]):
+            mean = geometric_mean(times)
+            target = f"≤ {MEAN_TARGET}, {verdict(mean <= MEAN_TARGET)}"
+            rows.append([driver, f"**{mean:.2f}**", target if driver == "io_uring" else "",
+                         str(len(times)), str(sum(one.ratio > 1 for one in times)),
+                         f"{sum(one.ratio > ceiling for one in times)} above {ceiling}"])
+    head = ["driver", "geometric mean, × tokio", "target", "ratios", "slower than tokio",
+            "of which"]
+    return _paragraphs([table(head, rows), *(f"**Not measured:** {failure}"
+                                             for failure in figures.failures)])
 
 
-def _case_record(result: Result) -> dict[str, object]:
-    return {
-        "name": result.case.name,
-        "headline": result.case.headline,
-        "title": result.case.title,
-        "unit": result.case.unit,
-        "count": result.count,
-        "why_fewer": result.why_fewer or None,
-        "series": [{**asdict(one), "median": one.median, "spread": one.spread}
-                   for one in result.series],
-        "comparisons": [{"workers": one.subject.workers, "subject": one.subject.variant,
-                         "peer": one.peer.variant, "ratio": one.ratio, "target": one.target,
-                         "against": one.against, "met": one.met} for one in result.comparisons()],
-        "limit": result.case.limit,
-        "within_limit": all(met for _, met in result.limited()) if result.limited() else None,
-    }
+def tables(figures: Figures) -> str:
+    results = figures.results
+    sections = {title: _against_tokio([one for one in results if one.case in cases])
+                for title, cases in GROUPS.items() if title}
+    sections["Against other peers, and against itself"] = _against_others(results)
+    sections["Against limits"] = _against_limits(results)
+    software = ", ".join(f"{name} {version}" for name, version in figures.software.items())
+    return _paragraphs([*(f"### {title}\n\n{text}" for title, text in sections.items() if text),
+                        f"Hardware: {figures.hardware}.\nSoftware: {software}."])
 
 
-def _against_peers(results: Sequence[Result]) -> str:
-    rows = [[result.case.title + (", migratable" if one.subject.runtime == MIGRATABLE else ""),
-             str(one.subject.workers), _figure(one.subject, result), _figure(one.peer, result),
-             one.peer.variant, f"{one.ratio:.2f}", f"≤ {one.target}", verdict(one.met)]
-            for result in results for one in result.comparisons()]
-    return table(["case", "workers", "edo", "peer", "best peer", "ratio", "target", "result"],
-                 rows)
+def as_markdown(figures: Figures) -> str:
+    return _paragraphs([tables(figures), summary(figures)])
+
+
+def geometric_mean(comparisons: Iterable[Comparison]) -> float:
+    return statistics.geometric_mean(one.ratio for one in comparisons)
+
+
+def ratio_text(comparison: Comparison) -> str:
+    return f"{comparison.ratio:.2f}" if comparison.ratio >= 0.005 else f"{comparison.ratio:.3f}"[1:]
+
+
+def _against_tokio(results: Sequence[Result]) -> str:
+    subjects = {column: name for column, name in SUBJECTS.items()
+                if any(result.with_tokio(name) for result in results)}
+    rows = []
+    for result in results:
+        if not (ours := list(result.with_tokio("edo").values())):
+            continue
+        targets = dict.fromkeys(str(one.target.ratio or "") for one in ours)
+        rows.append([f"{result.case.title} (`{result.case.name}`)", _workers(ours),
+                     *_both_figures(ours, result),
+                     *(_ratios(result.with_tokio(name).values()) for name in subjects.values()),
+                     _error(ours), " / ".join(targets)])
+    return table(["case", "workers", "edo", "tokio", *subjects, "±", "target"], rows)
+
+
+def _against_others(results: Sequence[Result]) -> str:
+    rows = []
+    for result in results:
+        for target in result.case.targets:
+            ours = [one for one in result.comparisons() if one.target is target]
+            if ours and (target.peers != ("tokio",) or result.case in GROUPS[""]):
+                peers = " / ".join(dict.fromkeys(one.peer.variant for one in ours))
+                subject, peer = _both_figures(ours, result)
+                rows.append([result.case.title, _workers(ours), ours[0].subject.variant, subject,
+                             ("the best: " if len(target.peers) > 1 else "") + peers, peer,
+                             _ratios(ours), _error(ours), str(target.ratio or "")])
+    return table(["case", "workers", "of", "cost", "against", "cost", "ratio", "±", "target"], rows)
 
 
 def _against_limits(results: Sequence[Result]) -> str:
-    limited = [result for result in results if result.case.limit is not None]
-    rows = [[result.case.title, str(one.workers), f"{result.count:,}", _figure(one, result),
+    rows = [[result.case.title, str(one.workers), _figures([one], result),
              f"≤ {result.case.limit} {result.case.unit}", verdict(met)]
-            for result in limited for one, met in result.limited()]
-    notes = [f"Only {result.count:,} of {result.case.count:,} were tried for the "
-             f"{result.case.title}: {result.why_fewer}." for result in limited if result.why_fewer]
-    head = ["case", "workers", "in one process", "edo", "target", "result"]
-    return "\n\n".join([table(head, rows), *notes])
+            for result in results for one, met in result.limited()]
+    notes = [f"`{result.case.name}` tried only {result.count:,} of {result.case.count:,}: "
+             f"{result.why_fewer}." for result in results if result.why_fewer]
+    return _paragraphs([table(["case", "workers", "edo", "target", "result"], rows), *notes])
 
 
-def _growth(results: Sequence[Result]) -> str:
-    rows = [[result.case.title, str(one.subject.workers), _figure(one.peer, result),
-             _figure(one.subject, result), f"{one.ratio:.2f}", f"≤ {one.target}", verdict(one.met)]
-            for result in results if result.case.tenfold for one in result.comparisons()]
-    return table(["cost of each", "workers", "so many", "ten times as many", "ratio", "target",
-                  "result"], rows)
+def _workers(comparisons: Sequence[Comparison]) -> str:
+    return " / ".join(str(one.subject.workers) for one in comparisons)
 
 
-def _backends(results: Sequence[Result]) -> str:
-    rows = [[result.case.title,
-             *(_figure(result.best(workers, name), result) if column in result.case.backends else ""
-               for column, (name, workers) in BACKENDS.items())]
-            for result in results if result.case.backends]
-    return table(["for each operation", *BACKENDS], rows)
+def _ratios(comparisons: Iterable[Comparison]) -> str:
+    return " / ".join(ratio_text(one) if one.met else f"**{ratio_text(one)}**"
+                      for one in comparisons)
 
 
-def _figure(series: Series, result: Result) -> str:
-    decimals = 0 if series.median >= 100 else 1 if series.median >= 10 else 2
-    spread = f" ± {series.spread:.0%}" if len(series.samples) > 1 else ""
-    return f"{series.median:,.{decimals}f} {result.case.unit}{spread}"
+def _error(comparisons: Sequence[Comparison]) -> str:
+    if len(comparisons[0].ratios) == 1:
+        return ""
+    return f"{max(one.error for one in comparisons):.2f}"
+
+
+def _both_figures(comparisons: Sequence[Comparison], result: Result) -> tuple[str, str]:
+    return (_figures([one.subject for one in comparisons], result),
+            _figures([one.peer for one in comparisons], result))
+
+
+def _figures(series: Sequence[Series], result: Result) -> str:
+    values, unit = [one.median for one in series], result.case.unit
+    if unit == "ns" and min(values) >= 1000:
+        values, unit = [value / 1000 for value in values], "µs"
+    return " / ".join(f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
+                      for value in values) + f" {unit}"
+
+
+def _paragraphs(parts: Iterable[str]) -> str:
+    return "\n\n".join(part for part in parts if part)
 
 
 def verdict(met: bool) -> str:

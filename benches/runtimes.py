@@ -1,6 +1,7 @@
 """The runtimes that are measured: how each is built and started."""
 
 import json
+import re
 import shlex
 import subprocess
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from pathlib import Path
 from processes import Failure
 
 PEERS = Path(__file__).resolve().parent / "peers"
+OLDEST_GO = 1, 26  # as in tools/packages.sh
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,12 @@ def in_c(program: str, name: str, *environment: str,
 
 def go(build: Path) -> Runtime:
     program = str(build / "benches" / "bench-go")
+    version = _output("go", "env", "GOVERSION").removeprefix("go")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GO:
+        raise Failure(f"Go {version} is too old to be a fair peer: put "
+                      f"{OLDEST_GO[0]}.{OLDEST_GO[1]} or later on the path, or install micromamba")
     _output("go", "build", "-o", program, "go/main.go")
-    return Runtime(_output("go", "env", "GOVERSION").removeprefix("go"),
-                   (Variant("Go", (program,)),))
+    return Runtime(version, (Variant("Go", (program,)),))
 
 
 def tokio(build: Path) -> Runtime:
@@ -65,8 +70,10 @@ RUNTIMES: dict[str, Callable[[Path], Runtime]] = {
     "edo-migratable": in_c("bench-edo", "edo-migratable", "EDO_DRIVER=uring",
                            arguments=("migratable",)),
     "edo-10x": in_c("bench-edo", "edo, ten times as many", "EDO_DRIVER=uring"),
+    "edo-again": in_c("bench-edo", "edo again", "EDO_DRIVER=uring"),
     "edo-epoll": in_c("bench-edo", "edo-epoll", "EDO_DRIVER=epoll"),
     "edo-sim": in_c("bench-edo-sim", "edo-sim"),
+    "edo-sim-again": in_c("bench-edo-sim", "edo-sim again"),
     "tokio": tokio,
     "monoio": in_rust("monoio"),
     "go": go,

@@ -89,3 +89,19 @@ need_for() {
     # shellcheck disable=SC2086 # it is a list
     [[ $all == ' ' ]] || need $all
 }
+
+# use_current_go DIRECTORY: Debian's Go is too old to be a fair peer, so this installs conda-forge's
+# there if it can. Without one, benches/runtimes.py leaves Go's rows out and says so.
+use_current_go() {
+    local oldest=1.26 go
+    for go in go "$1/bin/go"; do
+        printf '%s\n' "go$oldest" "$("$go" env GOVERSION 2>/dev/null)" | sort -CV || continue
+        [[ $go == go ]] || PATH=$(realpath "$1")/bin:$PATH
+        return
+    done
+    command -v micromamba >/dev/null || return 0
+    echo "dev: installing Go into $1" >&2
+    micromamba create -q -y -p "$(realpath -m "$1")" -c conda-forge "go-nocgo>=$oldest" >&2 ||
+        return 0
+    PATH=$(realpath "$1")/bin:$PATH
+}

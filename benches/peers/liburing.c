@@ -5,12 +5,13 @@
 #include <errno.h>
 #include <liburing.h>
 
-enum { CONNECTIONS = 8192, BUFFERS = 8192, BUFFER_SIZE = ECHO_SIZE };
+enum { CONNECTIONS = 8192, BUFFER_SIZE = ECHO_SIZE };
 enum step { ACCEPT, RECEIVE, SEND_ECHO, IGNORE };
 
 struct server {
     struct io_uring ring;
     struct io_uring_buf_ring *buffers;
+    unsigned buffer_count; /* enough for the clients; more would only fill the caches */
     char (*memory)[BUFFER_SIZE];
     size_t matched[CONNECTIONS];
     int listener;
@@ -29,7 +30,7 @@ static void tag(struct io_uring_sqe *entry, enum step step, unsigned number, uns
 
 static void provide(struct server *server, unsigned buffer) {
     io_uring_buf_ring_add(server->buffers, server->memory[buffer], BUFFER_SIZE,
-                          (unsigned short)buffer, BUFFERS - 1, 0);
+                          (unsigned short)buffer, (int)server->buffer_count - 1, 0);
     io_uring_buf_ring_advance(server->buffers, 1);
 }
 
@@ -91,12 +92,16 @@ static void on_completion(struct server *server, const struct io_uring_cqe *done
 static void *serve(void *listener) {
     static _Thread_local struct server server;
     server.listener = *(int *)listener;
-    server.buffers = aligned_alloc(65536, BUFFERS * sizeof(struct io_uring_buf));
-    server.memory = calloc(BUFFERS, BUFFER_SIZE);
+    server.buffer_count = 128;
+    while (server.buffer_count < clients && server.buffer_count < CONNECTIONS)
+        server.buffer_count *= 2;
+    server.buffers = aligned_alloc(65536, CONNECTIONS * sizeof(struct io_uring_buf));
+    server.memory = calloc(server.buffer_count, BUFFER_SIZE);
     struct io_uring_params params = {.flags = IORING_SETUP_SINGLE_ISSUER |
                                               IORING_SETUP_DEFER_TASKRUN | IORING_SETUP_CQSIZE,
                                      .cq_entries = 2 * CONNECTIONS};
-    struct io_uring_buf_reg group = {(uintptr_t)server.buffers, .ring_entries = BUFFERS};
+    struct io_uring_buf_reg group = {(uintptr_t)server.buffers,
+                                     .ring_entries = server.buffer_count};
     if (!server.buffers || !server.memory ||
         io_uring_queue_init_params(256, &server.ring, &params) < 0 ||
         io_uring_register_ring_fd(&server.ring) < 0 ||
@@ -104,7 +109,10 @@ static void *serve(void *listener) {
         io_uring_register_buf_ring(&server.ring, &group, 0) < 0)
         errx(1, "cannot set a ring up");
     io_uring_buf_ring_init(server.buffers);
-    for (unsigned i = 0; i < BUFFERS; i++) provide(&server, i);
+    for (unsigned i = 0; i < server.buffer_count; i++) {
+        memset(server.memory[i], 1, BUFFER_SIZE); /* so that no request pays for a page fault */
+        provide(&server, i);
+    }
     start_accepting(&server);
     for (;;) {
         io_uring_submit_and_wait(&server.ring, 1);

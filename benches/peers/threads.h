@@ -14,6 +14,7 @@
 #include <string.h>
 
 static bool echoes;
+static long clients; /* to expect */
 
 /* Connections inherit TCP_NODELAY. */
 static inline int listen_on(struct sockaddr_in *address) {
@@ -34,6 +35,7 @@ static inline int serve_on_threads(int argc, char **argv, void *(*serve)(void *l
     echoes = argc == 4 && strcmp(argv[1], "echo-server") == 0;
     if (workers < 1 || workers > 64 || (!echoes && strcmp(argv[1], "http-server") != 0))
         errx(2, "expected http-server|echo-server WORKERS COUNT");
+    clients = strtol(argv[3], NULL, 10);
     struct sockaddr_in address = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     for (long i = 0; i < workers; i++) listeners[i] = listen_on(&address);
     printf("{\"port\": %d}\n", ntohs(address.sin_port));

@@ -6,10 +6,10 @@
 
 enum { LARGEST = 1472, BURST = 32 };
 
-static edo_udp *bound(const struct job *job, edo_address *address) {
+static edo_udp *bound(const struct job *job, edo_address *address, const edo_udp_options *options) {
     edo_udp *udp = NULL;
     EDO_ALWAYS(job->size >= sizeof job->done && job->size <= LARGEST, "the size is 8 to 1,472");
-    EDO_ALWAYS(edo_udp_bind(&udp, "127.0.0.1:0", NULL) == 0 &&
+    EDO_ALWAYS(edo_udp_bind(&udp, "127.0.0.1:0", options) == 0 &&
                    edo_udp_local_address(udp, address) == 0,
                "a port is free");
     return udp;
@@ -42,8 +42,8 @@ static void receive_numbered(edo_udp *udp, size_t size, uint64_t number) {
 int datagram_round_trips(void *arg) {
     struct job *job = arg;
     edo_address from, to;
-    EDO_AUTO(edo_udp) near = bound(job, &from);
-    EDO_AUTO(edo_udp) far = bound(job, &to);
+    EDO_AUTO(edo_udp) near = bound(job, &from, NULL);
+    EDO_AUTO(edo_udp) far = bound(job, &to, NULL);
     unsigned char *message = new_pattern(job->size);
     edo_task *partner = start(answer_datagrams, far);
     for (; job->done < job->count; job->done++) {
@@ -60,8 +60,8 @@ int datagram_round_trips(void *arg) {
 int datagram_bursts(void *arg) {
     struct job *job = arg;
     edo_address from, to;
-    EDO_AUTO(edo_udp) near = bound(job, &from);
-    EDO_AUTO(edo_udp) far = bound(job, &to);
+    EDO_AUTO(edo_udp) near = bound(job, &from, NULL);
+    EDO_AUTO(edo_udp) far = bound(job, &to, NULL);
     unsigned char *message = new_pattern(job->size);
     for (; job->done < job->count; job->done += BURST) {
         for (unsigned i = 0; i < BURST; i++)
@@ -69,5 +69,32 @@ int datagram_bursts(void *arg) {
         for (unsigned i = 0; i < BURST; i++) receive_numbered(far, job->size, job->done + i);
     }
     free(message);
+    return 0;
+}
+
+int datagram_batches(void *arg) {
+    struct job *job = arg;
+    edo_address from, to;
+    EDO_AUTO(edo_udp) near = bound(job, &from, NULL);
+    EDO_AUTO(edo_udp) far = bound(job, &to, &(edo_udp_options){.coalesce = true});
+    unsigned char *sent = new_pattern(BURST * job->size), buffer[EDO_COALESCED_SIZE];
+    edo_packet packets[BURST];
+    for (size_t i = 0; i < BURST; i++)
+        packets[i] = (edo_packet){.data = sent + i * job->size, .size = job->size, .to = &to};
+    while (job->done < job->count) {
+        uint64_t end = job->done + BURST;
+        for (size_t i = 0; i < BURST; i++)
+            memcpy(sent + i * job->size, &(uint64_t){job->done + i}, sizeof job->done);
+        EDO_ALWAYS(edo_udp_send_batch(near, packets, BURST, NULL) == 0, "the batch is sent");
+        for (edo_datagram about; job->done < end;) {
+            EDO_ALWAYS(edo_udp_recv_batch(far, buffer, sizeof buffer, &about, 1) == 1 &&
+                           about.segment_size == job->size,
+                       "datagrams come");
+            for (size_t at = 0; at < about.size; at += job->size, job->done++)
+                EDO_ALWAYS(memcmp(buffer + at, &job->done, sizeof job->done) == 0,
+                           "each datagram arrives in its turn");
+        }
+    }
+    free(sent);
     return 0;
 }

@@ -75,6 +75,7 @@ static const struct workload {
     {"writer", buffered_writes, {.link = unix_link, .size = 32}},
     {"udp-ping", datagram_round_trips, {.size = 64}},
     {"udp-burst", datagram_bursts, {.size = 1200}},
+    {"udp-batch", datagram_batches, {.size = 1200}},
     {"fs-read", read_whole_files, {.size = 4096}},
     {"fs-write", write_whole_files, {.size = 4096}},
     {"fs-replace", replace_files, {.size = 4096}},
@@ -108,7 +109,6 @@ static const struct workload {
     {"sweep", NULL, {0}},
     {"sim-sleep", sleep_in_turn, {0}},
     {"sim-tcp", simulated_round_trips, {0}},
-    {"sim-tcp-10", simulated_round_trips, {.idle_nodes = 10}},
     {"sim-tcp-100", simulated_round_trips, {.idle_nodes = 100}},
     {"sim-tcp-1000", simulated_round_trips, {.idle_nodes = 1000}},
 #endif

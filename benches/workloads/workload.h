@@ -103,6 +103,7 @@ int buffered_writes(void *job);
 int handshakes(void *arg);
 int datagram_round_trips(void *arg);
 int datagram_bursts(void *arg);
+int datagram_batches(void *arg);
 int read_whole_files(void *arg);
 int write_whole_files(void *arg);
 int replace_files(void *arg);

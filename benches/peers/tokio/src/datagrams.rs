@@ -1,7 +1,10 @@
 //! The twins of workloads/datagrams.c.
 
 use crate::streams::pattern;
+use quinn_udp::{RecvMeta, Transmit, UdpSocketState};
+use std::io::IoSliceMut;
 use std::net::SocketAddr;
+use tokio::io::Interest;
 use tokio::net::UdpSocket;
 
 const LARGEST: usize = 1472;
@@ -56,6 +59,50 @@ pub async fn bursts(count: u64, size: usize) -> u64 {
             receive_numbered(&far, &mut buffer, size, number).await;
         }
         done += BURST;
+    }
+    done
+}
+
+/// With GSO and GRO, through quinn-udp.
+pub async fn batches(count: u64, size: usize) -> u64 {
+    let (near, far, destination) = pair().await;
+    let [sender, receiver] =
+        [&near, &far].map(|udp| UdpSocketState::new(udp.into()).expect("it is set up"));
+    let (mut sent, mut buffer) = (pattern(BURST as usize * size), vec![0; 65536]);
+    let (mut done, mut about) = (0, [RecvMeta::default()]);
+    while done < count {
+        let end = done + BURST;
+        for (datagram, number) in sent.chunks_mut(size).zip(done..) {
+            datagram[..8].copy_from_slice(&number.to_ne_bytes());
+        }
+        let batch = Transmit {
+            destination,
+            ecn: None,
+            contents: &sent,
+            segment_size: Some(size),
+            src_ip: None,
+        };
+        let send = || sender.try_send((&near).into(), &batch);
+        near.async_io(Interest::WRITABLE, send)
+            .await
+            .expect("it is sent");
+        while done < end {
+            let receive = || {
+                receiver.recv(
+                    (&far).into(),
+                    &mut [IoSliceMut::new(&mut buffer)],
+                    &mut about,
+                )
+            };
+            far.async_io(Interest::READABLE, receive)
+                .await
+                .expect("it comes");
+            assert_eq!(about[0].stride, size);
+            for datagram in buffer[..about[0].len].chunks(size) {
+                assert_eq!(datagram[..8], done.to_ne_bytes());
+                done += 1;
+            }
+        }
     }
     done
 }

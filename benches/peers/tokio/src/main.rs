@@ -136,6 +136,7 @@ fn feature(builder: &mut Builder, workload: &str, count: u64) -> Option<Body> {
                 "writer" => Box::pin(buffered::buffered_writes(count, size(32))),
                 "udp-ping" => Box::pin(datagrams::round_trips(count, size(64))),
                 "udp-burst" => Box::pin(datagrams::bursts(count, size(1200))),
+                "udp-batch" => Box::pin(datagrams::batches(count, size(1200))),
                 "send-file" => Box::pin(paths::send_files(count, size(1 << 20))),
                 "child" => Box::pin(process::spawn_children(count)),
                 "signal" => Box::pin(process::catch_signals(count)),
