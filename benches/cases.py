@@ -238,6 +238,8 @@ CALLS = (
 
 OTHERS = (
     Case("sleepers", "100,000 tasks that each sleep once", 100_000, (Target(1.0, ("go",)),)),
+    Case("tls-resumed", "a resumed TLS handshake, and a full one", 40, (on_one(0.5, "edo-full"),),
+         instead=("edo-full", "tls-handshake", 25), seconds=3),
     speed_up("compute", "CPU-bound tasks, on 2 workers and on 1", 3200, "edo"),
     Case("yield-if-due", "yield if the time slice is used up", 50_000_000, limit=5, seconds=1),
     Case("idle", "memory of an idle task, of a million", 1_000_000, limit=5.4,
@@ -265,8 +267,8 @@ OTHERS = (
     Case("sim-tcp", "simulated TCP round trip", 100_000,
          (on_one(0.1, "turmoil", "edo-sim"), on_one(0.5, "madsim", "edo-sim")), seconds=4),
     Case("sim-tcp-1000", "the same beside 1,000 idle nodes and 100", 500_000,
-         (on_one(None, "edo-sim-again", "edo-sim"),), seconds=3,
-         instead=("edo-sim-again", "sim-tcp-100", 500_000)),
+         (on_one(None, "edo-sim-fewer", "edo-sim"),), seconds=3,
+         instead=("edo-sim-fewer", "sim-tcp-100", 500_000)),
     speed_up("sweep", "a sweep, on 2 cores and on 1", 100, "edo-sim"),
 )
 

@@ -104,6 +104,7 @@ static const struct workload {
     {"tls-ping", round_trips, {.link = tls_link, .size = 64}},
     {"tls-bulk", bulk, {.link = tls_link, .size = CHUNK}},
     {"tls-handshake", handshakes, {0}},
+    {"tls-resumed", handshakes, {.resumes = true}},
 #endif
 #ifdef SIM
     {"sweep", NULL, {0}},

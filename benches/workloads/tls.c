@@ -34,13 +34,14 @@ static BIO *new_identity(void) {
     return pem;
 }
 
-static void make_settings(void) {
+static void make_settings(bool resumes) {
     BIO *pem = new_identity();
     char *text = NULL;
     BIO_get_mem_data(pem, &text);
     edo_tls_identity identity = {.certificate.text = text};
-    edo_tls_server_options serving = {.identities = &identity, .identity_count = 1};
-    edo_tls_client_options calling = {.trust.text = text};
+    edo_tls_server_options serving = {
+        .identities = &identity, .identity_count = 1, .no_resumption = !resumes};
+    edo_tls_client_options calling = {.trust.text = text, .no_resumption = !resumes};
     EDO_ALWAYS(edo_tls_server_new(&server, &serving, NULL) == 0 &&
                    edo_tls_client_new(&client, &calling, NULL) == 0,
                "the settings are made");
@@ -68,21 +69,26 @@ static struct link secure(struct link plain) {
 }
 
 struct link tls_link(void) {
-    make_settings();
+    make_settings(true);
     return secure(tcp_link());
 }
 
-static void shake_hands(void) {
+/* Returns whether a session was resumed. */
+static bool shake_hands(void) {
     struct link link = secure(unix_link());
+    edo_tls_info info;
+    EDO_ALWAYS(edo_tls_describe(link.near.in, &info) == 0, "it is described");
     close_end(link.near);
     close_end(link.far);
+    return info.resumed;
 }
 
 int handshakes(void *arg) {
     struct job *job = arg;
-    make_settings();
+    make_settings(job->resumes);
     shake_hands(); /* OpenSSL loads its algorithms */
     restart_clocks();
-    for (; job->done < job->count; job->done++) shake_hands();
+    for (; job->done < job->count; job->done++)
+        EDO_ALWAYS(shake_hands() == job->resumes, "the handshake is of the kind that is timed");
     return 0;
 }

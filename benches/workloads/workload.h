@@ -14,6 +14,7 @@ struct job {
     bool selects;    /* each read is a select */
     bool framed;     /* items have a prefix, and no newline */
     bool rerun;      /* each operation is a run of its own */
+    bool resumes;    /* TLS sessions */
     enum { HELLO, HEAVY, ECHO } service;
     unsigned groups; /* if not 0, so many copies share the count */
     unsigned index;  /* of the copy */
