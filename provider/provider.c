@@ -85,6 +85,7 @@ struct edo__bindings {
     X(network, unwatch, void, 1, int)                                                     \
     X(network, try_receive_messages, int, 4, int, struct mmsghdr *, unsigned, int)        \
     X(network, try_send_messages, int, 3, int, struct mmsghdr *, unsigned)                \
+    X(network, datagram_pair, int, 1, int *)                                              \
     X(storage, open, ssize_t, 4, edo_op *, const char *, int, mode_t)                     \
     X(storage, read, ssize_t, 5, edo_op *, int, void *, size_t, uint64_t)                 \
     X(storage, write, ssize_t, 5, edo_op *, int, const void *, size_t, uint64_t)          \

@@ -17,7 +17,7 @@
 EDO_API int edo_stream_adopt(edo_stream **out, int descriptor);
 /* A socket that is listening, as socket activation passes one. It is made non-blocking. */
 EDO_API int edo_listener_adopt(edo_listener **out, int descriptor);
-/* A socket that is bound to a wildcard address gets IP_PKTINFO or IPV6_RECVPKTINFO, for
+/* A UDP or Unix datagram socket. One on a wildcard address gets IP_PKTINFO or IPV6_RECVPKTINFO, for
  * edo_udp_reply. One that has UDP_GRO acts as if it were bound with `coalesce`. */
 EDO_API int edo_udp_adopt(edo_udp **out, int descriptor);
 

@@ -74,9 +74,10 @@ EDO__TO(udp_leave) EDO__TO(udp_local_address) EDO__TO(udp_peer_address) EDO__TO(
 EDO__TO(udp_recv_batch) EDO__TO(udp_ref) EDO__TO(udp_reply) EDO__TO(udp_send)
 EDO__TO(udp_send_batch) EDO__TO(udp_set_option) EDO__TO(udp_try_recv) EDO__TO(udp_try_recv_batch)
 EDO__TO(udp_try_reply) EDO__TO(udp_try_send) EDO__TO(udp_try_send_batch) EDO__TO(udp_unref)
-EDO__TO(unix_connect) EDO__TO(unix_listen) EDO__TO(unix_pair) EDO__TO(unix_recv_descriptors)
-EDO__TO(unix_send_descriptors) EDO__TO(unix_try_recv_descriptors) EDO__TO(unix_try_send_descriptors)
-EDO__TO(write) EDO__TO(write_all) EDO__TO(writev) EDO__TO(writev_all)
+EDO__TO(unix_connect) EDO__TO(unix_datagram_bind) EDO__TO(unix_datagram_pair) EDO__TO(unix_listen)
+EDO__TO(unix_pair) EDO__TO(unix_recv_descriptors) EDO__TO(unix_send_descriptors)
+EDO__TO(unix_try_recv_descriptors) EDO__TO(unix_try_send_descriptors) EDO__TO(write)
+EDO__TO(write_all) EDO__TO(writev) EDO__TO(writev_all)
 
 EDO__TO(buffer_pool_in_use) EDO__TO(buffer_pool_new) EDO__TO(buffer_pool_ref)
 EDO__TO(buffer_pool_unref) EDO__TO(buffer_ref) EDO__TO(buffer_unref) EDO__TO(copy_both)

@@ -1,4 +1,5 @@
-/* UDP sockets. Any number of tasks may send and receive on one at once. */
+/* UDP sockets. Any number of tasks may send and receive on one at once. The same calls serve the
+ * datagram sockets of unix.h. */
 #ifndef EDO_UDP_H
 #define EDO_UDP_H
 

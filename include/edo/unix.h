@@ -1,8 +1,10 @@
-/* Streams within one machine: Unix sockets and pipes. net.h has the calls on them. */
+/* Within one machine: Unix sockets and pipes. net.h has the calls on their streams, and udp.h those
+ * on datagram sockets. */
 #ifndef EDO_UNIX_H
 #define EDO_UNIX_H
 
 #include <edo/net.h>
+#include <edo/udp.h>
 
 /* A name is a path or "@abstract", of at most 107 bytes (else -ENAMETOOLONG), or what
  * edo_address_format makes of either. */
@@ -15,6 +17,16 @@ EDO_API int edo_unix_listen(edo_listener **out, const char *name,
  * -ECONNREFUSED if nothing listens there. */
 EDO_API int edo_unix_connect(edo_stream **out, const char *name);
 EDO_API int edo_unix_pair(edo_stream **a, edo_stream **b); /* connected to each other */
+
+/* A socket for datagrams, whose name is as for edo_unix_listen. With a NULL name it can send, but
+ * not be answered. Of the options only the buffers apply, and any other is -EINVAL.
+ *
+ * It takes the calls of udp.h, with Unix names and addresses. No datagram is lost: a send waits
+ * while the receiver's queue is full, and fails as edo_unix_connect does if there is no receiver,
+ * or with -EPERM if that is connected to another. edo_on_udp_writable knows only of the connected
+ * peer's queue. Once a send has found that peer gone, the socket is unconnected. */
+EDO_API int edo_unix_datagram_bind(edo_udp **out, const char *name, const edo_udp_options *options);
+EDO_API int edo_unix_datagram_pair(edo_udp **a, edo_udp **b); /* connected to each other */
 
 /* Who is at the other end of a Unix socket, by effective ids. */
 typedef struct {

@@ -120,8 +120,7 @@ struct edo__bound *edo__udp_socket_for(edo_udp *udp, const edo_address *peer,
     return best;
 }
 
-static int connect_to(edo_udp *udp, const edo_ip_address *found, const char *text) {
-    edo_address peer = {edo__ip_size(found), .v6 = found->v6};
+static int connect_to(edo_udp *udp, edo_address peer, const char *text) {
     struct edo__bound *bound = edo__udp_socket_for(udp, &peer, NULL);
     struct edo__socket *socket = &bound->socket;
     int rc = edo__socket_begin_call(socket);
@@ -135,12 +134,19 @@ static int connect_to(edo_udp *udp, const edo_ip_address *found, const char *tex
 
 int edo_udp_connect(edo_udp *udp, const char *address) {
     if (!udp || !address) return -EINVAL;
+    if (edo__udp_is_unix(udp)) {
+        edo_address peer;
+        int rc = edo__unix_address_parse(&peer, address);
+        if (rc == 0) rc = edo__network_enter(edo__self());
+        return rc != 0 ? rc : connect_to(udp, peer, address);
+    }
     EDO__ENDPOINT(endpoint);
     int rc = edo__endpoint_find(&endpoint, edo__self(), address);
     if (rc < 0) return rc;
     rc = EDO__NO_ERROR_YET;
     for (size_t i = 0; i < endpoint.count && rc < 0; i++) {
-        int result = connect_to(udp, &endpoint.addresses[i], address);
+        const edo_ip_address *found = &endpoint.addresses[i];
+        int result = connect_to(udp, (edo_address){edo__ip_size(found), .v6 = found->v6}, address);
         rc = result < 0 ? edo__best_error(rc, result) : 0;
     }
     return rc;
@@ -211,6 +217,11 @@ int edo__udp_no_room(edo_udp *udp, struct edo__bound *bound, bool may_wait) {
 static ssize_t send_one(edo_udp *udp, const void *data, size_t size, const edo_address *to,
                         const edo_address *source, bool may_wait) {
     if (!udp || !data || (to && edo__address_family(to) == AF_UNSPEC)) return -EINVAL;
+    if (edo__udp_is_unix(udp)) { /* a provider's operation would spin where no poll tells of room */
+        int rc = (may_wait ? edo_udp_send_batch : edo_udp_try_send_batch)(
+            udp, &(edo_packet){.data = data, .size = size, .to = to}, 1, NULL);
+        return rc < 0 ? rc : (ssize_t)size;
+    }
     struct edo__bound *bound = edo__udp_socket_for(udp, to, source);
     _Alignas(struct cmsghdr) char control[EDO__PKTINFO_SPACE];
     struct iovec part = {(void *)data, EDO__MIN(size, EDO__MAX_TRANSFER)};

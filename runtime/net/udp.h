@@ -1,4 +1,4 @@
-/* A UDP handle. */
+/* A handle for datagrams: UDP's, or a Unix socket's. */
 #ifndef EDO_RUNTIME_NET_UDP_H
 #define EDO_RUNTIME_NET_UDP_H
 
@@ -16,11 +16,15 @@ struct edo_udp {
     bool coalesces; /* set before the handle is shared */
 };
 
-/* Makes a handle for a UDP socket. On failure the socket stays the caller's. */
+/* Makes a handle for a datagram socket. On failure the socket stays the caller's. */
 int edo__udp_new(edo_udp **out, edo_runtime *runtime, int socket);
 
 /* The socket that stands for the handle: the connected one, else the first. NULL for NULL. */
 struct edo__socket *edo__udp_socket(edo_udp *udp);
+
+static inline bool edo__udp_is_unix(const edo_udp *udp) {
+    return udp->set.first.family == AF_UNIX;
+}
 
 /* ---- Sending ---- */
 

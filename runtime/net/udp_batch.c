@@ -7,6 +7,7 @@
 #include "runtime/net/cmsg.h"
 #include "runtime/net/sockopt.h"
 #include "runtime/net/udp.h"
+#include "runtime/net/unix.h"
 #include "runtime/task/trace.h"
 
 #include <limits.h>
@@ -21,6 +22,7 @@ struct batch {
     bool may_wait;
     bool unsegmented;                /* Linux has refused segments */
     const edo_packet *sourceless_at; /* Linux has refused this one's source */
+    edo_duration pause;              /* see edo__unix_back_off() */
 };
 
 /* The arguments of one system call, all for one socket. */
@@ -181,7 +183,7 @@ static bool fall_back(struct batch *batch, const struct call *call, int error) {
     return true;
 }
 
-/* One system call, and if that finds no room, the wait for it. */
+/* One system call, and if that finds no room, the wait for it, unless no poll can tell. */
 static int send_some(struct batch *batch) {
     struct call call;
     call.bound = edo__udp_socket_for(batch->udp, batch->next->to, batch->next->from);
@@ -196,8 +198,12 @@ static int send_some(struct batch *batch) {
                socket->descriptor, EDO__RESULT(rc));
     for (int i = 0; i < rc; i++) batch->next += call.segments[i];
     assert(batch->next <= batch->end);
+    if (rc > 0) batch->pause = 0;
+    bool can_poll = !edo__udp_is_unix(batch->udp) || !call.messages->msg_hdr.msg_name;
     if (rc == -EAGAIN)
-        rc = edo__udp_no_room(batch->udp, call.bound, batch->may_wait);
+        rc = edo__udp_no_room(batch->udp, call.bound, batch->may_wait && can_poll);
+    else if (rc == -ENOTCONN) /* a Unix socket's word for it */
+        rc = -EDESTADDRREQ;
     else if (rc > 0 || fall_back(batch, &call, rc))
         rc = 0;
     return edo__socket_end_call(socket, rc);
@@ -215,6 +221,7 @@ static int send_batch(edo_udp *udp, const edo_packet *packets, size_t count, siz
     while (rc == 0 && batch.next < batch.end) {
         rc = may_wait ? edo__network_enter(edo__self()) : 0;
         if (rc == 0) rc = send_some(&batch);
+        if (rc == -EAGAIN && may_wait) rc = edo__unix_back_off("room for a datagram", &batch.pause);
     }
     if (done) *done = (size_t)(batch.next - packets);
     return rc;

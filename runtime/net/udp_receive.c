@@ -26,6 +26,7 @@ struct reception {
 static void find_destination(edo_address *to, struct edo__bound *bound,
                              const struct msghdr *message) {
     *to = bound->local;
+    if (bound->family == AF_UNIX) return;
     /* One that was adopted unbound has got its port since. */
     if (edo_address_port(to) == 0) (void)edo__socket_address(&bound->socket, false, to);
     edo_address ip;
@@ -93,6 +94,8 @@ static int take_batch(struct edo__bound *bound, const struct reception *receptio
     struct iovec buffers[EDO__MAX_MESSAGES];
     _Alignas(struct cmsghdr) char control[EDO__MAX_MESSAGES][CONTROL_SPACE];
     edo_datagram *about = reception->about;
+    /* With room for it, a Unix sender could open descriptors in this process. */
+    size_t control_size = bound->family == AF_UNIX ? 0 : CONTROL_SPACE;
     for (unsigned i = 0; i < reception->count; i++) {
         buffers[i] = (struct iovec){reception->buffers + i * reception->size,
                                     EDO__MIN(reception->size, EDO__MAX_TRANSFER)};
@@ -101,7 +104,7 @@ static int take_batch(struct edo__bound *bound, const struct reception *receptio
                                               .msg_iov = &buffers[i],
                                               .msg_iovlen = 1,
                                               .msg_control = control[i],
-                                              .msg_controllen = CONTROL_SPACE};
+                                              .msg_controllen = control_size};
     }
     int count = EDO__CALL(*edo__network_of(&bound->socket), try_receive_messages,
                           bound->socket.descriptor, messages, reception->count, MSG_TRUNC);

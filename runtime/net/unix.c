@@ -1,7 +1,10 @@
 /* Making Unix sockets and pipes. */
+#include "runtime/net/unix.h"
+
 #include "runtime/net/address.h"
 #include "runtime/net/listener.h"
 #include "runtime/net/sockopt.h"
+#include "runtime/net/udp.h"
 #include "runtime/task/trace.h"
 #include "runtime/util/alloc.h"
 
@@ -63,16 +66,22 @@ int edo_unix_listen(edo_listener **out, const char *name, const edo_listen_optio
 
 /* ---- Connecting ---- */
 
-/* No poll tells when a full backlog has room again, so this tries at growing intervals. */
+int edo__unix_back_off(const char *what, edo_duration *pause) {
+    assert(*pause <= LONGEST_PAUSE);
+    *pause = *pause ? EDO__MIN(2 * *pause, LONGEST_PAUSE) : FIRST_PAUSE;
+    int outcome = edo__wait(edo__self(), what, edo_after(*pause));
+    return EDO__MIN(outcome, 0);
+}
+
 static int connect_socket(edo_task *self, const edo_address *address) {
     const edo_network_provider *network = &self->runtime->providers.network;
     int socket = EDO__CALL(*network, open, AF_UNIX, SOCK_STREAM);
     if (socket < 0) return socket;
     int rc = 0;
-    for (edo_duration pause = FIRST_PAUSE; rc >= 0; pause = EDO__MIN(2 * pause, LONGEST_PAUSE)) {
+    for (edo_duration pause = 0; rc == 0;) {
         rc = EDO__CALL(*network, try_connect, socket, &address->any, address->size);
         if (rc == 0) return socket;
-        if (rc == -EAGAIN) rc = edo__wait(self, "room in a listener's backlog", edo_after(pause));
+        if (rc == -EAGAIN) rc = edo__unix_back_off("room in a listener's backlog", &pause);
     }
     EDO__CALL(*network, close, socket);
     return rc;
@@ -132,4 +141,63 @@ int edo_unix_pair(edo_stream **a, edo_stream **b) {
 
 int edo_pipe(edo_stream **reader, edo_stream **writer) {
     return make_two(reader, writer, true);
+}
+
+/* ---- Datagrams ---- */
+
+static bool has_only_buffers(const edo_udp_options *options) {
+    return options->send_buffer >= 0 && options->receive_buffer >= 0 &&
+           EDO__RESERVED_IS_ZERO(options) && !options->v6_only && !options->reuse_port &&
+           !options->reuse_address && !options->broadcast && !options->coalesce;
+}
+
+/* An address of size 0 leaves it without a name. */
+static int bind_datagrams(edo_udp **out, edo_runtime *runtime, const edo_address *address,
+                          const edo_udp_options *options) {
+    const edo_network_provider *network = &runtime->providers.network;
+    int socket = EDO__CALL(*network, open, AF_UNIX, SOCK_DGRAM);
+    if (socket < 0) return socket;
+    int rc = edo__set_buffers(network, socket, options->send_buffer, options->receive_buffer);
+    if (rc == 0 && address->size)
+        rc = EDO__CALL(*network, bind, socket, &address->any, address->size);
+    bool bound = rc == 0;
+    if (rc == 0) rc = edo__udp_new(out, runtime, socket);
+    if (rc < 0) EDO__CALL(*network, close, socket);
+    if (rc < 0 && bound) undo_bind(address);
+    return rc < 0 ? rc : socket;
+}
+
+int edo_unix_datagram_bind(edo_udp **out, const char *name, const edo_udp_options *options) {
+    static const edo_udp_options defaults;
+    if (!options) options = &defaults;
+    if (!out || !has_only_buffers(options)) return -EINVAL;
+    edo_task *self = edo__self();
+    edo_address address = {0};
+    int rc = name ? edo__unix_address_parse(&address, name) : 0;
+    if (rc < 0 || self->blocking) return rc < 0 ? rc : -EPERM;
+    rc = bind_datagrams(out, self->runtime, &address, options);
+    EDO__TRACE(self->runtime, EDO__INFO, "binds datagrams to %s: %s",
+               name ? EDO_ADDRESS_TEXT(&address) : "no name", EDO__RESULT(rc));
+    return EDO__MIN(rc, 0);
+}
+
+int edo_unix_datagram_pair(edo_udp **a, edo_udp **b) {
+    if (!a || !b || a == b) return -EINVAL;
+    edo_task *self = edo__self();
+    if (self->blocking) return -EPERM;
+    const edo_network_provider *network = &self->runtime->providers.network;
+    int ends[2] = {0};
+    int rc = EDO__CALL(*network, datagram_pair, ends);
+    if (rc < 0) return rc;
+    EDO_AUTO(edo_udp) first = NULL;
+    rc = edo__udp_new(&first, self->runtime, ends[0]);
+    if (rc == 0) rc = edo__udp_new(b, self->runtime, ends[1]);
+    if (!first) EDO__CALL(*network, close, ends[0]);
+    if (rc < 0) {
+        EDO__CALL(*network, close, ends[1]);
+        return rc;
+    }
+    EDO__TRACE(self->runtime, EDO__DEBUG, "makes a pair: %d and %d", ends[0], ends[1]);
+    *a = EDO_STEAL(first);
+    return 0;
 }

@@ -162,7 +162,8 @@ static int net_identify(void *context, int descriptor, edo_descriptor_kind *kind
     else if (type == SOCK_STREAM)
         *kind =
             option_of(descriptor, SO_ACCEPTCONN) ? EDO_DESCRIPTOR_LISTENER : EDO_DESCRIPTOR_STREAM;
-    else if (option_of(descriptor, SO_PROTOCOL) == IPPROTO_UDP)
+    else if (option_of(descriptor, SO_PROTOCOL) == IPPROTO_UDP ||
+             (type == SOCK_DGRAM && option_of(descriptor, SO_DOMAIN) == AF_UNIX))
         *kind = EDO_DESCRIPTOR_UDP;
     else
         *kind = EDO_DESCRIPTOR_OTHER_SOCKET;
@@ -253,4 +254,5 @@ const edo_network_provider edo__real_network = {
     .unwatch = net_unwatch,
     .try_receive_messages = edo__try_receive_messages,
     .try_send_messages = edo__try_send_messages,
+    .datagram_pair = edo__datagram_pair,
 };

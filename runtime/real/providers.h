@@ -12,9 +12,10 @@ ssize_t edo__lookup_start(void *context, edo_op *op, const char *host, edo_ip_ad
                           size_t capacity);
 void edo__lookup_cancel(struct edo__request *request);
 
-/* Its entries for batches of datagrams. */
+/* Its entries for datagrams. */
 int edo__try_receive_messages(void *context, int socket, struct mmsghdr *messages, unsigned count,
                               int flags);
 int edo__try_send_messages(void *context, int socket, struct mmsghdr *messages, unsigned count);
+int edo__datagram_pair(void *context, int sockets[2]);
 
 #endif

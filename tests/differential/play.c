@@ -74,13 +74,14 @@ static int play_the_rest(void *ports) {
         return 0;
     }
 #endif
-    switch (below(9)) {
+    switch (below(10)) {
     case 0: play_pooled(); break;
     case 1: play_proxy(); break;
     case 2: play_signals(); break;
     case 3: play_addresses(ports); break;
     case 4: play_groups(ports); break;
     case 5: play_passing(); break;
+    case 6: play_unix_datagrams(); break;
     default: play_buffered();
     }
     return 0;

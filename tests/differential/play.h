@@ -74,6 +74,7 @@ void play_passing(void);
 void play_pooled(void);
 void play_proxy(void);
 void play_signals(void);
+void play_unix_datagrams(void);
 void play_tls(void); /* only WITH_TLS */
 
 /* ---- locks.c ---- */

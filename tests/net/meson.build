@@ -7,5 +7,5 @@ programs += {
   'net/stream': {'on': both, 'with': files('layer.c', 'spurious_wakeups.c')},
   'net/tcp': {'on': both, 'with': files('own_network.c', 'multiple_addresses.c')},
   'net/udp': {'on': both, 'with': files('own_network.c', 'udp_batch.c')},
-  'net/unix': {'on': both, 'with': files('passing.c')},
+  'net/unix': {'on': both, 'with': files('passing.c', 'unix_datagram.c')},
 }

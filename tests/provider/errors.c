@@ -20,6 +20,12 @@ static int open_pair(void *context, int sockets[2]) {
     return rc;
 }
 
+static int open_datagram_pair(void *context, int sockets[2]) {
+    int rc = UNLESS_DUE(datagram_pair, sockets);
+    open_sockets += rc == 0 ? 2 : 0;
+    return rc;
+}
+
 static void close_socket(void *context, int socket) {
     open_sockets--;
     network.close(context, socket);
@@ -46,6 +52,7 @@ static void wrap_network(edo_providers *providers, void *arg) {
     network = *providers->network;
     providers->network->open = open_socket;
     providers->network->pair = open_pair;
+    providers->network->datagram_pair = open_datagram_pair;
     providers->network->close = close_socket;
     providers->network->set_option = set_option;
     providers->network->bind = bind_socket;
@@ -69,7 +76,7 @@ static void wrap_network(edo_providers *providers, void *arg) {
 static int make_sockets(void *arg) {
     EDO_AUTO(edo_listener) listener = NULL, named = NULL, local = NULL;
     EDO_AUTO(edo_stream) client = NULL, local_client = NULL, a = NULL, b = NULL;
-    EDO_AUTO(edo_udp) udp = NULL, named_udp = NULL;
+    EDO_AUTO(edo_udp) udp = NULL, named_udp = NULL, local_udp = NULL, c = NULL, d = NULL;
     edo_address from;
     CHECK_OK(edo_address_parse(&from, "127.0.0.1"));
     FAIL_IN_TURN(edo_tcp_listen, listener, "127.0.0.1:0",
@@ -83,6 +90,9 @@ static int make_sockets(void *arg) {
     FAIL_IN_TURN(edo_unix_listen, local, "socket", NULL) /* a path that was left would be in use */
     FAIL_IN_TURN(edo_unix_connect, local_client, "socket")
     FAIL_IN_TURN(edo_unix_pair, a, &b)
+    FAIL_IN_TURN(edo_unix_datagram_bind, local_udp, "datagrams",
+                 &(edo_udp_options){.send_buffer = 9999})
+    FAIL_IN_TURN(edo_unix_datagram_pair, c, &d)
     return 0;
 }
 

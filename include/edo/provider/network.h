@@ -21,7 +21,7 @@ typedef enum {
     EDO_DESCRIPTOR_NOT_A_SOCKET, /* a pipe, a terminal or a file */
     EDO_DESCRIPTOR_STREAM,       /* a stream socket that is not listening */
     EDO_DESCRIPTOR_LISTENER,     /* one that is */
-    EDO_DESCRIPTOR_UDP,
+    EDO_DESCRIPTOR_UDP,          /* or a Unix datagram socket */
     EDO_DESCRIPTOR_OTHER_SOCKET,
 } edo_descriptor_kind;
 
@@ -102,6 +102,7 @@ typedef struct {
     int (*try_receive_messages)(void *context, int socket, struct mmsghdr *messages, unsigned count,
                                 int flags);
     int (*try_send_messages)(void *context, int socket, struct mmsghdr *messages, unsigned count);
+    int (*datagram_pair)(void *context, int sockets[2]); /* of Unix sockets; never waits */
 } edo_network_provider;
 
 #endif

@@ -273,6 +273,9 @@ REF_AND_UNREF(stream)
 
 CALL(int, udp_bind, (edo_udp **out, const char *address, const edo_udp_options *options),
      (out, address, options), MAKES(out), TEXT(address), IN(options))
+CALL(int, unix_datagram_bind, (edo_udp **out, const char *name, const edo_udp_options *options),
+     (out, name, options), MAKES(out), TEXT(name), IN(options))
+CALL(int, unix_datagram_pair, (edo_udp **a, edo_udp **b), (a, b), MAKES(a), MAKES(b))
 CALL(int, udp_adopt, (edo_udp **out, int descriptor), (out, descriptor), MAKES(out))
 CALL(int, udp_connect, (edo_udp *udp, const char *address), (udp, address),
      USES(udp), TEXT(address))

@@ -88,6 +88,7 @@ void *edo__sim_socket_new(const struct edo__protocol *protocol, edo_node *node, 
     socket->family = family;
     socket->settings = edo__default_settings;
     edo__list_init(&socket->operations);
+    if (protocol->init) protocol->init(socket);
     return socket;
 }
 
@@ -110,9 +111,8 @@ static bool admits(unsigned descriptors) {
 
 static int net_open(void *context, int family, int type) {
     if (family != AF_INET && family != AF_INET6 && family != AF_UNIX) return -EAFNOSUPPORT;
-    const struct edo__protocol *protocol = family == AF_UNIX    ? &edo__unix
-                                           : type == SOCK_DGRAM ? &edo__udp
-                                                                : &edo__tcp;
+    const struct edo__protocol *protocol = family == AF_UNIX ? &edo__unix : &edo__tcp;
+    if (type == SOCK_DGRAM) protocol = family == AF_UNIX ? &edo__unix_datagram : &edo__udp;
     if (type != protocol->type) return -ESOCKTNOSUPPORT;
     if (!admits(1)) return -EMFILE;
     return with_ticket(edo__sim_socket_open(edo__sim_socket_new(protocol, edo__world.node, family)),
@@ -122,18 +122,24 @@ static int net_open(void *context, int family, int type) {
                                             : "TCP socket");
 }
 
-static int net_pair(void *context, int sockets[2]) {
+static int open_two(void (*make)(edo_node *node, int numbers[2]), int numbers[2],
+                    const char *kind) {
     if (!admits(2)) return -EMFILE;
-    edo__unix_pair(edo__world.node, sockets);
-    for (size_t i = 0; i < 2; i++) with_ticket(sockets[i], edo__world.sim_task, "Unix socket");
+    make(edo__world.node, numbers);
+    for (size_t i = 0; i < 2; i++) with_ticket(numbers[i], edo__world.sim_task, kind);
     return 0;
 }
 
+static int net_pair(void *context, int sockets[2]) {
+    return open_two(edo__unix_pair, sockets, "Unix socket");
+}
+
+static int net_datagram_pair(void *context, int sockets[2]) {
+    return open_two(edo__unix_datagram_pair, sockets, "Unix socket");
+}
+
 static int net_pipe(void *context, int ends[2]) {
-    if (!admits(2)) return -EMFILE;
-    edo__pipe_open(edo__world.node, ends);
-    for (size_t i = 0; i < 2; i++) with_ticket(ends[i], edo__world.sim_task, "pipe end");
-    return 0;
+    return open_two(edo__pipe_open, ends, "pipe end");
 }
 
 static void net_close(void *context, int number) {
@@ -358,7 +364,7 @@ void edo__socket_wake_for(struct edo__sim_socket *socket, int events) {
         link = link->next;
         if (!can_proceed(socket, request)) {
             /* Any number may wait for a client or a datagram, and all for the same thing. */
-            if (request->call == ACCEPT || socket->protocol->type == SOCK_DGRAM) return;
+            if (request->call == ACCEPT || socket->protocol == &edo__udp) return;
             continue;
         }
         edo__list_remove(&request->operation.link);
@@ -508,4 +514,5 @@ const edo_network_provider edo__sim_network = {
     .send_message = net_send_message,
     .try_receive_messages = net_try_receive_messages,
     .try_send_messages = net_try_send_messages,
+    .datagram_pair = net_datagram_pair,
 };

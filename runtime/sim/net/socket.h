@@ -64,6 +64,7 @@ struct edo__protocol {
     int (*take_error)(struct edo__sim_socket *socket); /* negative, or 0 */
 
     /* These are optional. */
+    void (*init)(struct edo__sim_socket *socket);
     struct edo__rx_ring *(*incoming)(struct edo__sim_socket *socket); /* may give NULL */
     int (*listen)(struct edo__sim_socket *socket, size_t backlog);
     int (*accept)(struct edo__sim_socket *socket);
@@ -73,7 +74,7 @@ struct edo__protocol {
     int (*change_group)(struct edo__sim_socket *socket, const struct group_req *group, bool join);
 };
 
-extern const struct edo__protocol edo__tcp, edo__udp, edo__unix;
+extern const struct edo__protocol edo__tcp, edo__udp, edo__unix, edo__unix_datagram;
 
 /* ---- socket.c ---- */
 
@@ -112,7 +113,7 @@ int edo__settings_get(struct edo__sim_socket *socket, int level, int name, void 
 /* Copies as much of an option's value as fits, as getsockopt(2) does. Returns 0. */
 int edo__option_copy_out(const void *answer, socklen_t whole, void *value, socklen_t *size);
 
-/* ---- tcp.c, unix.c and pipe.c ---- */
+/* ---- tcp.c, unix*.c and pipe.c ---- */
 
 /* Whether it has a connection that has neither failed nor been ended from both sides. */
 bool edo__tcp_has_peer(const struct edo__sim_socket *socket);
@@ -121,6 +122,7 @@ int edo__tcp_info(const struct edo__sim_socket *socket, void *value, socklen_t *
 
 void edo__unix_begin(void);
 void edo__unix_pair(edo_node *node, int sockets[2]);
+void edo__unix_datagram_pair(edo_node *node, int sockets[2]);
 void edo__pipe_open(edo_node *node, int ends[2]);
 
 #endif

@@ -2,87 +2,44 @@
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/work.h"
-#include "runtime/sim/disk/disk.h"
 #include "runtime/sim/fault/fault.h"
 #include "runtime/sim/net/rights.h"
+#include "runtime/sim/net/unix_name.h"
 
 #include <poll.h>
-#include <string.h>
 
 struct unix_socket {
     struct edo__sim_socket socket;
-    edo_address name, peer_name; /* peer_name has size 0 until it is connected */
-    bool bound, listening, read_shutdown, write_shutdown;
+    struct edo__unix_name name;
+    edo_address peer_name; /* has size 0 until it is connected */
+    bool listening, read_shutdown, write_shutdown;
     int error; /* SO_ERROR: a read that finds no bytes returns and clears it */
     struct unix_socket *peer;
     struct edo__rx_ring rx;
-    struct edo__list rights; /* that go with bytes in rx, oldest first; zeroed until the first */
-
-    struct edo__entry entry; /* in `names`, while it is bound */
-    uint64_t inode;          /* of its path; 0 for an abstract name */
+    struct edo__list rights; /* that go with bytes in rx, oldest first */
 
     struct edo__list queue; /* a listener's head, or the link of one that is yet to be accepted */
     size_t queued, backlog;
 };
 
-static const edo_address unnamed = {EDO__UNNAMED_SIZE, .local.sun_family = AF_UNIX};
-static struct edo__table names;
 const struct edo__rights_ops *edo__rights_ops;
-
-void edo__unix_begin(void) {
-    names = (struct edo__table){0};
-}
 
 static struct unix_socket *unix_of(const struct edo__sim_socket *socket) {
     return EDO__CONTAINER(socket, struct unix_socket, socket);
 }
 
+static void unix_init(struct edo__sim_socket *socket) {
+    edo__list_init(&unix_of(socket)->rights);
+}
+
 /* ---- Names ---- */
 
-static uint64_t key_of(const edo_node *node, const edo_address *name, uint64_t inode) {
-    return inode ? edo__mix(edo__mix(0, node->index), inode)
-                 : edo__text_key(node->index, name->local.sun_path, name->size - EDO__UNNAMED_SIZE);
-}
-
-static struct unix_socket *bound_to(const edo_node *node, const edo_address *name, uint64_t inode) {
-    EDO__TABLE_EACH (entry, &names, key_of(node, name, inode)) {
-        struct unix_socket *local = EDO__CONTAINER(entry, struct unix_socket, entry);
-        assert(local->bound);
-        if (local->socket.resource.node == node && local->inode == inode &&
-            (inode || edo_address_compare(&local->name, name) == 0))
-            return local;
-    }
-    return NULL;
-}
-
-/* Gives the inode that the disk's call finds or makes for a path, or 0 for an abstract name. */
-static int inode_for(edo_node *node, const edo_address *name, uint64_t *inode,
-                     int (*call)(edo_node *node, const char *path, uint64_t *inode)) {
-    if (name->any.sa_family != AF_UNIX || name->size == EDO__UNNAMED_SIZE) return -EINVAL;
-    char path[sizeof name->local.sun_path + 1] = "";
-    memcpy(path, name->local.sun_path, sizeof name->local.sun_path);
-    *inode = 0;
-    return *path ? call(node, path, inode) : 0;
-}
-
 static int unix_bind(struct edo__sim_socket *socket, const edo_address *name) {
-    struct unix_socket *local = unix_of(socket);
-    edo_node *node = socket->resource.node;
-    int rc = local->bound ? -EINVAL : inode_for(node, name, &local->inode, edo__disk_make_socket);
-    if (rc < 0) return rc;
-    if (bound_to(node, name, local->inode)) return -EADDRINUSE;
-    local->bound = true;
-    local->name = *name;
-    edo__table_add(&names, &local->entry, key_of(node, name, local->inode));
-    return 0;
-}
-
-static edo_address name_of(const struct unix_socket *local) {
-    return local->name.size ? local->name : unnamed;
+    return edo__unix_bind(socket, &unix_of(socket)->name, name);
 }
 
 static int unix_address(const struct edo__sim_socket *socket, bool of_peer, edo_address *out) {
-    *out = of_peer ? unix_of(socket)->peer_name : name_of(unix_of(socket));
+    *out = of_peer ? unix_of(socket)->peer_name : edo__unix_address(&unix_of(socket)->name);
     return out->size ? 0 : -ENOTCONN;
 }
 
@@ -93,8 +50,8 @@ static void pair_up(struct unix_socket *a, struct unix_socket *b) {
     assert(!b->peer);
     a->peer = b;
     b->peer = a;
-    a->peer_name = name_of(b);
-    b->peer_name = name_of(a);
+    a->peer_name = edo__unix_address(&b->name);
+    b->peer_name = edo__unix_address(&a->name);
 }
 
 void edo__unix_pair(edo_node *node, int sockets[2]) {
@@ -107,7 +64,7 @@ void edo__unix_pair(edo_node *node, int sockets[2]) {
 
 static int unix_listen(struct edo__sim_socket *socket, size_t backlog) {
     struct unix_socket *local = unix_of(socket);
-    if (!local->bound || local->peer_name.size) return -EINVAL;
+    if (!local->name.socket || local->peer_name.size) return -EINVAL;
     if (!local->listening) edo__list_init(&local->queue);
     local->listening = true;
     local->backlog = backlog;
@@ -118,14 +75,14 @@ static ssize_t unix_connect(struct edo__sim_socket *socket, edo_op *op, const ed
     edo_node *node = socket->resource.node;
     if (unix_of(socket)->listening) return -EINVAL;
     if (unix_of(socket)->peer_name.size) return -EISCONN;
-    uint64_t inode = 0;
-    int rc = inode_for(node, name, &inode, edo__disk_find_socket);
-    if (rc < 0) return rc;
-    struct unix_socket *listener = bound_to(node, name, inode);
-    if (!listener || !listener->listening || listener->read_shutdown) return -ECONNREFUSED;
+    struct edo__sim_socket *found = NULL;
+    int rc = edo__unix_find(&found, socket, name);
+    if (rc != 0) return rc;
+    struct unix_socket *listener = unix_of(found);
+    if (!listener->listening || listener->read_shutdown) return -ECONNREFUSED;
     if (listener->queued > listener->backlog) return -EAGAIN;
     struct unix_socket *server = edo__sim_socket_new(&edo__unix, node, AF_UNIX);
-    server->name = listener->name;
+    server->name.address = listener->name.address;
     pair_up(unix_of(socket), server);
     edo__order_connect(&server->rx.order);
     edo__list_push(&listener->queue, &server->queue);
@@ -151,12 +108,11 @@ static int unix_accept(struct edo__sim_socket *listener) {
 /* ---- Descriptors in flight ---- */
 
 static struct edo__rights *first_rights(const struct unix_socket *local) {
-    if (!local->rights.next || edo__list_empty(&local->rights)) return NULL;
+    if (edo__list_empty(&local->rights)) return NULL;
     return EDO__CONTAINER(local->rights.next, struct edo__rights, link);
 }
 
 static void add_rights(struct unix_socket *local, struct edo__rights *rights, size_t size) {
-    if (!local->rights.next) edo__list_init(&local->rights);
     rights->start = local->rx.written;
     rights->end = rights->start + size;
     edo__list_push(&local->rights, &rights->link);
@@ -211,7 +167,7 @@ static void hang_up(struct unix_socket *local, bool reset) {
 
 static void unix_close(struct edo__sim_socket *socket) {
     struct unix_socket *local = unix_of(socket);
-    if (local->bound) edo__table_remove(&names, &local->entry);
+    edo__unix_unbind(&local->name);
     for (struct unix_socket *server; (server = take_queued(local));) {
         hang_up(server, true);
         edo__sim_free(server);
@@ -326,6 +282,7 @@ const struct edo__protocol edo__unix = {
     .connect = unix_connect,
     .address = unix_address,
     .shutdown = unix_shutdown,
+    .init = unix_init,
     .incoming = unix_incoming,
     .listen = unix_listen,
     .accept = unix_accept,

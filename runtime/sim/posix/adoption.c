@@ -107,7 +107,7 @@ static struct alias *alias_for(struct edo__posix_socket *socket, int descriptor)
 
 static edo_descriptor_kind kind_of(const struct edo__posix_socket *socket) {
     if (socket->inner->family == AF_UNSPEC) return EDO_DESCRIPTOR_NOT_A_SOCKET;
-    if (edo__is_udp(socket)) return EDO_DESCRIPTOR_UDP;
+    if (edo__is_datagram(socket)) return EDO_DESCRIPTOR_UDP;
     return socket->listening ? EDO_DESCRIPTOR_LISTENER : EDO_DESCRIPTOR_STREAM;
 }
 

@@ -2,8 +2,6 @@
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/posix/socket.h"
 
-#define RETRY_AFTER EDO_MS(1) /* a Unix listener with a full queue has no event for its callers */
-
 struct edo__connecting {
     edo_op op;
     struct edo__sim_task owner_task; /* never runs: it only holds the pending operation */
@@ -99,7 +97,7 @@ int edo__connect(int descriptor, const struct sockaddr *address, socklen_t size)
     if (!address) return -EFAULT;
     if (address->sa_family == AF_UNSPEC && edo__is_tcp(socket))
         edo__not_simulated("connect with AF_UNSPEC on a TCP socket");
-    if (address->sa_family == AF_UNSPEC && edo__is_udp(socket)) {
+    if (address->sa_family == AF_UNSPEC && edo__is_datagram(socket)) {
         socket->inner->protocol->disconnect(socket->inner);
         return 0;
     }
@@ -110,6 +108,6 @@ int edo__connect(int descriptor, const struct sockaddr *address, socklen_t size)
         int rc = EDO__NETWORK(try_connect, socket->number, address, size);
         if (rc != -EAGAIN || edo__is_udp(socket) || edo_now() >= until) return rc;
         edo__await_ready("room in a listener's queue", &socket->description, 0,
-                         EDO__MIN(until, edo_after(RETRY_AFTER)));
+                         EDO__MIN(until, edo_after(EDO__RETRY_AFTER)));
     }
 }

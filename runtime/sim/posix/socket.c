@@ -124,11 +124,11 @@ static int check_socket_type(int family, int type, int protocol) {
     type &= TYPE_BITS;
     if (family <= AF_UNSPEC || family >= AF_MAX) return -EAFNOSUPPORT;
     if (type == 0 || type > SOCK_PACKET) return -EINVAL;
-    bool is_ip =
-        (family == AF_INET || family == AF_INET6) && (type == SOCK_STREAM || type == SOCK_DGRAM);
+    bool has_type = type == SOCK_STREAM || type == SOCK_DGRAM;
+    bool is_ip = has_type && (family == AF_INET || family == AF_INET6);
     if (is_ip && (protocol == IPPROTO_TCP || protocol == IPPROTO_UDP))
         return (protocol == IPPROTO_TCP) == (type == SOCK_STREAM) ? 0 : -EPROTONOSUPPORT;
-    if (protocol == 0 && (is_ip || (family == AF_UNIX && type == SOCK_STREAM))) return 0;
+    if (protocol == 0 && (is_ip || (has_type && family == AF_UNIX))) return 0;
     char what[80];
     (void)snprintf(what, sizeof what, "a socket of family %d, type %d and protocol %d", family,
                    type, protocol);
@@ -146,7 +146,10 @@ static int open_pair(int family, int type, int protocol, int out[2]) {
     int numbers[2];
     int flags = O_RDWR | (type & CREATION_FLAGS);
     int rc = out ? check_socket_type(family, type, protocol) : -EFAULT;
-    if (rc == 0) rc = family == AF_UNIX ? EDO__NETWORK(pair, numbers) : -EOPNOTSUPP;
+    if (rc == 0 && family != AF_UNIX) rc = -EOPNOTSUPP;
+    if (rc == 0)
+        rc = (type & TYPE_BITS) == SOCK_DGRAM ? EDO__NETWORK(datagram_pair, numbers)
+                                              : EDO__NETWORK(pair, numbers);
     return rc != 0 ? edo__yield_if_refused(rc) : open_descriptor_pair(numbers, flags, flags, out);
 }
 
@@ -232,7 +235,7 @@ static int shut_down(int descriptor, int how) {
     }
     if (!socket->failed) socket->unreported = false;
     if (edo__is_tcp(socket) && how != SHUT_WR) socket->listening = false;
-    if (edo__is_udp(socket)) { /* Linux does this even where it then gives ENOTCONN */
+    if (edo__is_datagram(socket)) { /* Linux does this even where it then gives ENOTCONN */
         socket->stopped_reading |= how != SHUT_WR;
         socket->stopped_writing |= how != SHUT_RD;
         edo__notify_ready(&socket->description, POLLHUP);

@@ -11,6 +11,9 @@
 #define EDO__NETWORK(entry, ...) \
     EDO__CALL(edo__world.runtime->providers.network, entry, __VA_ARGS__)
 
+/* A Unix socket with a full queue has no event for callers that are not connected to it. */
+#define EDO__RETRY_AFTER EDO_MS(1)
+
 enum { EDO__IGNORED_OPTIONS = 18 };
 
 /* The options that the provider does not keep. An accepted socket inherits them. */
@@ -29,7 +32,7 @@ struct edo__posix_socket {
     struct edo__list aliases; /* for the handles that own other descriptors of it */
     struct edo__posix_options options;
     bool listening;
-    bool stopped_reading, stopped_writing; /* of a UDP socket */
+    bool stopped_reading, stopped_writing; /* of a datagram socket */
 
     /* TCP's connect. `unreported` is Linux's SS_CONNECTING: it lasts until a call of connect has
      * given the outcome. */
@@ -44,6 +47,10 @@ static inline bool edo__is_tcp(const struct edo__posix_socket *socket) {
 
 static inline bool edo__is_udp(const struct edo__posix_socket *socket) {
     return socket->inner->protocol == &edo__udp;
+}
+
+static inline bool edo__is_datagram(const struct edo__posix_socket *socket) {
+    return socket->inner->protocol->type == SOCK_DGRAM;
 }
 
 /* ---- socket.c ---- */

@@ -73,7 +73,7 @@ static struct iovec rest_of(const struct transfer *transfer) {
 }
 
 static ssize_t try_stream(const struct transfer *transfer, bool sends) {
-    assert(!edo__is_udp(transfer->socket));
+    assert(!edo__is_datagram(transfer->socket));
     struct edo__posix_socket *socket = transfer->socket;
     if (socket->connecting) return -EAGAIN;
     if (socket->error) return edo__take_connect_error(socket);
@@ -122,6 +122,19 @@ static ssize_t send_datagram(struct edo__posix_socket *socket, const struct msgh
     return size;
 }
 
+/* Only the connected peer's queue has an event for its senders. */
+static ssize_t send_unix_datagram(struct edo__posix_socket *socket, const struct msghdr *message,
+                                  edo_instant until) {
+    for (;;) {
+        if (socket->stopped_writing) return -EPIPE;
+        ssize_t size = EDO__NETWORK(try_send_message, socket->number, message);
+        if (size != -EAGAIN || edo_now() >= until) return size;
+        edo__await_ready("room for a datagram", &socket->description,
+                         message->msg_name ? 0 : POLLOUT,
+                         message->msg_name ? EDO__MIN(until, edo_after(EDO__RETRY_AFTER)) : until);
+    }
+}
+
 /* An error that comes after some bytes have moved is left for the next call. */
 static bool error_is_next(const struct transfer *transfer) {
     return transfer->done > 0 && edo__events_of(&transfer->socket->description) & POLLERR;
@@ -151,6 +164,7 @@ static ssize_t send_message(struct edo__posix_socket *socket, struct msghdr mess
     edo_instant until = edo__socket_deadline(socket, socket->options.send_timeout, flags);
     edo__begin_blocking_call();
     if (edo__is_udp(socket)) return send_datagram(socket, &message);
+    if (edo__is_datagram(socket)) return send_unix_datagram(socket, &message, until);
     struct transfer transfer = transfer_of(socket, &message, flags);
     bool is_pipe = socket->inner->family == AF_UNSPEC;
     if (is_pipe && transfer.size == 0) return 0;
@@ -232,7 +246,7 @@ static ssize_t receive_message(struct transfer transfer) {
     edo__begin_blocking_call();
     transfer.message->msg_flags = 0;
     transfer.message->msg_controllen = 0;
-    if (edo__is_udp(socket)) return receive_datagram(&transfer, until);
+    if (edo__is_datagram(socket)) return receive_datagram(&transfer, until);
     transfer.message->msg_namelen = 0;
     return receive_stream(&transfer, until);
 }

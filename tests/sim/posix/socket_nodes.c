@@ -244,7 +244,7 @@ PLAIN_TEST(sigpipe_fails_the_run_unless_the_program_ignores_it) {
 
 /* ---- What leaves the simulation ---- */
 
-static const char *const refusals[] = {"a socket of family 1, type 2",
+static const char *const refusals[] = {"a socket of family 1, type 5",
                                        "setsockopt with level 1 and option 18",
                                        "the MSG_ flags 0x1",
                                        "getifaddrs",
@@ -276,7 +276,7 @@ static int make_refused_call(void *refusal) {
         CHECK(of_host < 256);
     }
     switch ((const char *const *)refusal - refusals) {
-    case 0: return socket(AF_UNIX, SOCK_DGRAM, 0);
+    case 0: return socket(AF_UNIX, SOCK_SEQPACKET, 0);
     case 1: return setsockopt(own, SOL_SOCKET, SO_RCVLOWAT, &(int){2}, sizeof(int));
     case 2: return (int)send(own, "x", 1, MSG_OOB);
     case 3: return getifaddrs(&(struct ifaddrs *){NULL});

@@ -1,4 +1,4 @@
-/* The network provider's entries that move several datagrams in one system call. */
+/* The network provider's entries that are only for datagrams. */
 #include "runtime/real/providers.h"
 
 int edo__try_receive_messages(void *context, int socket, struct mmsghdr *messages, unsigned count,
@@ -8,4 +8,8 @@ int edo__try_receive_messages(void *context, int socket, struct mmsghdr *message
 
 int edo__try_send_messages(void *context, int socket, struct mmsghdr *messages, unsigned count) {
     return edo__errno_result(sendmmsg(socket, messages, count, MSG_DONTWAIT | MSG_NOSIGNAL));
+}
+
+int edo__datagram_pair(void *context, int sockets[2]) {
+    return edo__errno_result(socketpair(AF_UNIX, SOCK_DGRAM | EDO__SOCKET_FLAGS, 0, sockets));
 }
