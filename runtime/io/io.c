@@ -12,6 +12,7 @@ void edo__io_complete(edo_op *op, ssize_t result) {
 
 ssize_t edo__io_await(struct edo__io *io, const char *what) {
     assert(io->task == edo__self());
+    if (!io->pending) return io->result;
     EDO_SHIELD();
     while (io->pending) edo__wait(io->task, what, EDO_FOREVER);
     return io->result;

@@ -64,10 +64,10 @@ static bool readiness_begin(struct readiness *readiness, struct edo__waiter *wai
     struct edo__io *io = &readiness->io;
     readiness->socket = socket;
     readiness->waiter = edo__socket_acquire(socket, EDO__ANY_USE) == 0 ? waiter : NULL;
-    if (!readiness->waiter) return false;
-    edo__lock(&socket->lock);
-    socket->touched &= socket->users > 1;
-    edo__unlock(&socket->lock);
+    if (!readiness->waiter) {
+        edo__set_drained(socket, false); /* so that the next attempt finds it closed */
+        return false;
+    }
     io->result =
         EDO__CALL(waiter->task->runtime->providers.network, poll, edo__io_begin(io, waiter->task),
                   socket->descriptor, waiter->ops->events);
@@ -81,7 +81,7 @@ static bool still_holds(const struct readiness *readiness) {
     struct edo__socket *socket = readiness->socket;
     if (readiness->waiter->ops->attempt != edo__socket_attempt_poll) return false;
     edo__lock(&socket->lock);
-    bool holds = !socket->touched && socket->users == 1 && !socket->shared && !socket->closed;
+    bool holds = !socket->touched && !socket->shared && !socket->closed;
     edo__unlock(&socket->lock);
     return holds;
 }

@@ -99,13 +99,12 @@ ssize_t edo__socket_poll(struct edo__socket *socket, edo_task *self,
 
 int edo__socket_try_poll(const struct edo__waiter *waiter) {
     struct edo__socket *socket = waiter->object;
+    bool wants_input = (waiter->ops->events | POLLRDHUP) == (POLLIN | POLLRDHUP);
+    if (wants_input && edo__presumes_drained(waiter->task, socket)) return -EAGAIN;
     int rc = edo__socket_acquire(socket, EDO__ANY_USE);
     if (rc < 0) return rc;
-    bool wants_input = (waiter->ops->events | POLLRDHUP) == (POLLIN | POLLRDHUP);
-    rc = wants_input && edo__presumes_drained(waiter->task, socket)
-             ? -EAGAIN
-             : EDO__CALL(waiter->task->runtime->providers.network, try_poll, socket->descriptor,
-                         waiter->ops->events);
+    rc = EDO__CALL(waiter->task->runtime->providers.network, try_poll, socket->descriptor,
+                   waiter->ops->events);
     if (wants_input) edo__set_drained(socket, rc == -EAGAIN);
     edo__socket_release(socket, EDO__ANY_USE);
     return rc;

@@ -35,7 +35,7 @@ struct edo__socket {
     uint8_t roles;
     atomic_bool truncated; /* see linger.h */
     atomic_bool drained;   /* a hint: the last look at its input left none. Accesses are relaxed. */
-    bool touched;          /* a user has left since a select cleared this */
+    bool touched;          /* it has had a second user since it last had none */
     uint32_t users;
     struct edo__list waiters;
 };
@@ -81,7 +81,7 @@ static inline int edo__socket_acquire(struct edo__socket *socket, enum edo__role
     int rc = gone ? -EBADF : socket->roles & role ? -EBUSY : 0;
     if (EDO__LIKELY(rc == 0)) {
         socket->roles |= (uint8_t)role;
-        socket->users++;
+        socket->touched = socket->users++ > 0;
     }
     edo__unlock(&socket->lock);
     return rc;
@@ -95,7 +95,6 @@ static inline void edo__socket_release(struct edo__socket *socket, enum edo__rol
     assert(socket->users > 0);
     assert((socket->roles & role) == role);
     socket->roles &= (uint8_t)~role;
-    socket->touched = true;
     bool last = --socket->users == 0 && socket->closed;
     edo__unlock(&socket->lock);
     if (EDO__UNLIKELY(last)) edo__socket_close_descriptor(socket);

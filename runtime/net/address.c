@@ -161,6 +161,7 @@ static int parse_v4_or_name(edo_address *address, const char *host) {
     if (inet_pton(AF_INET, host, &address->v4.sin_addr) == 1) {
         address->size = sizeof address->v4;
         address->v4.sin_family = AF_INET;
+        return 0;
     }
     for (const char *at = host; *at; at++) {
         if ((unsigned char)*at <= ' ' || strchr("/[]", *at)) return -EINVAL;
@@ -266,27 +267,68 @@ static void format_unix(const edo_address *address, char *text) {
     }
 }
 
-static void format_v6(const edo_address *address, char *text) {
-    char host[INET6_ADDRSTRLEN];
-    char zone[IF_NAMESIZE] = "";
+/* inet_ntop() calls sprintf() for each part, and would take several times as long. */
+static char *put_number(char *text, uint32_t number, uint32_t base) {
+    char *end = text + 1;
+    for (uint32_t rest = number / base; rest > 0; rest /= base) end++;
+    for (char *at = end; at > text; number /= base) *--at = "0123456789abcdef"[number % base];
+    return end;
+}
+
+static char *put_v4(char *text, const uint8_t bytes[static 4]) {
+    for (int i = 0; i < 4; i++) {
+        if (i > 0) *text++ = '.';
+        text = put_number(text, bytes[i], 10);
+    }
+    return text;
+}
+
+/* RFC 5952: the first of the longest runs of two or more zeros is left out. */
+static char *put_v6(char *text, const struct in6_addr *host) {
+    int gap = -1;
+    int gap_size = 1;
+    for (int i = 0, run = 0; i < 8; i++) {
+        run = host->s6_addr16[i] ? 0 : run + 1;
+        if (run <= gap_size) continue;
+        gap_size = run;
+        gap = i + 1 - run;
+    }
+    bool ends_in_v4 = IN6_IS_ADDR_V4MAPPED(host) || (gap == 0 && gap_size == 6);
+    for (int i = 0; i < 8; i++) {
+        if (i == gap) {
+            *text++ = ':';
+            i += gap_size;
+        }
+        if (i > 0) *text++ = ':';
+        if (i == 6 && ends_in_v4) return put_v4(text, &host->s6_addr[12]);
+        if (i < 8) text = put_number(text, ntohs(host->s6_addr16[i]), 16);
+    }
+    return text;
+}
+
+static char *put_host(char *text, const edo_address *address) {
+    if (address->any.sa_family == AF_INET)
+        return put_v4(text, (const uint8_t *)&address->v4.sin_addr);
+    *text++ = '[';
+    text = put_v6(text, &address->v6.sin6_addr);
     unsigned index = address->v6.sin6_scope_id;
-    if (index && !edo__interface_name(index, zone)) (void)sprintf(zone, "%u", index);
-    (void)sprintf(text, "[%s%s%s]:%u",
-                  inet_ntop(AF_INET6, &address->v6.sin6_addr, host, sizeof host), index ? "%" : "",
-                  zone, edo_address_port(address));
+    if (index) {
+        char zone[IF_NAMESIZE];
+        *text++ = '%';
+        text = edo__interface_name(index, zone) ? stpcpy(text, zone) : put_number(text, index, 10);
+    }
+    *text++ = ']';
+    return text;
 }
 
 const char *edo_address_format(const edo_address *address, char text[EDO_ADDRESS_TEXT_SIZE]) {
     if (!text) return "";
-    char host[INET_ADDRSTRLEN];
-    switch (edo__address_family(address)) {
-    case AF_INET:
-        (void)sprintf(text, "%s:%u", inet_ntop(AF_INET, &address->v4.sin_addr, host, sizeof host),
-                      edo_address_port(address));
-        break;
-    case AF_INET6: format_v6(address, text); break;
-    case AF_UNIX: format_unix(address, text); break;
-    default: *text = '\0';
-    }
+    int family = edo__address_family(address);
+    *text = '\0';
+    if (family == AF_UNIX) format_unix(address, text);
+    if (family != AF_INET && family != AF_INET6) return text;
+    char *end = put_host(text, address);
+    *end++ = ':';
+    *put_number(end, edo_address_port(address), 10) = '\0';
     return text;
 }

@@ -70,10 +70,17 @@ static inline struct edo__waiter *edo__waiter_of(edo_case *a_case) {
     return (struct edo__waiter *)(void *)a_case->internal;
 }
 
+/* Word by word. A copy would load the fields in pairs just after they were stored singly, which
+ * stalls the CPU. The select fills in those before `ops`. */
 static inline edo_case edo__case(struct edo__waiter waiter) {
-    edo_case made = {0};
-    memcpy((void *)made.internal, &waiter, sizeof waiter);
-    return made;
+    static_assert(offsetof(struct edo__waiter, ops) == 4 * sizeof(void *) &&
+                      sizeof waiter == 10 * sizeof(void *),
+                  "these are its fields");
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it is read back as a number */
+    void *amount = (void *)waiter.amount;
+    return (edo_case){0,
+                      {NULL, NULL, NULL, NULL, (void *)waiter.ops, waiter.lock, waiter.list,
+                       waiter.object, waiter.item, amount, NULL}};
 }
 
 /* What an edo_on_* call gives for bad arguments. It has no ops. */

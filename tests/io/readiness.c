@@ -114,6 +114,14 @@ TEST(an_end_that_came_with_the_last_bytes_is_seen, .workers = 1) {
     }
 }
 
+TEST(a_select_on_a_drained_stream_finds_it_closed) {
+    struct ends ends = make_link(UNIX);
+    wait_and_drain(ends);
+    edo_stream_close(ends.in);
+    CHECK_EQ(await_input(ends.in), -EBADF);
+    drop(ends);
+}
+
 static int drop_there(void *ends) {
     drop(*(struct ends *)ends);
     return 0;

@@ -1,6 +1,8 @@
 /* Addresses as values, and name lookup. */
 #include "tests/net/support.h"
 
+#include <arpa/inet.h>
+
 PLAIN_TEST(addresses_are_read_as_typed_and_written_in_one_form) {
     static const char *const forms[][2] = {
         {"192.0.2.1:80", "192.0.2.1:80"},
@@ -71,6 +73,19 @@ PLAIN_TEST(the_longest_names_fit_and_one_byte_more_does_not) {
         CHECK_OK(edo_address_compare(&address, PARSED(EDO_ADDRESS_TEXT(&address))));
         text[longest] = 'x';
         CHECK_EQ(edo_address_parse(&address, text), -ENAMETOOLONG);
+    }
+}
+
+PLAIN_TEST(every_pattern_of_zeros_is_written_as_libc_writes_it) {
+    static const uint16_t groups[] = {0, 0xffff, 0x1, 0xa0b};
+    for (unsigned pattern = 0; pattern < 1 << 16; pattern++) {
+        edo_address address = {sizeof address.v6, .v6 = {AF_INET6, htons((uint16_t)pattern)}};
+        for (unsigned i = 0; i < 8; i++)
+            address.v6.sin6_addr.s6_addr16[i] = htons(groups[pattern >> 2 * i & 3]);
+        char host[INET6_ADDRSTRLEN], text[EDO_ADDRESS_TEXT_SIZE];
+        snprintf(text, sizeof text, "[%s]:%u",
+                 inet_ntop(AF_INET6, &address.v6.sin6_addr, host, sizeof host), pattern);
+        CHECK_ADDRESS(&address, text);
     }
 }
 
