@@ -103,5 +103,8 @@ bool edo_random_bool(double probability) {
 
 void edo_random_bytes(void *buffer, size_t size) {
     const edo_random_provider *random = provider();
-    if (buffer && size > 0) EDO__CALL(*random, fill, buffer, size);
+    if (!buffer || size == 0) return;
+    if (random->fill == edo__system_fill && edo__chacha_fill_small(&generator, buffer, size))
+        return;
+    EDO__CALL(*random, fill, buffer, size);
 }

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 enum { EDO__CHACHA_KEY_SIZE = 32, EDO__CHACHA_BATCH_WORDS = 64 };
 
@@ -32,6 +33,23 @@ static inline uint64_t edo__chacha_next(struct edo__chacha *chacha) {
 
 /* Uses whole words: what is left of the last one is dropped. */
 void edo__chacha_fill(struct edo__chacha *chacha, void *buffer, size_t size);
+
+/* The same with no call, for 8 to 32 bytes that the current batch has. False if it did nothing. */
+static inline bool edo__chacha_fill_small(struct edo__chacha *chacha, char *buffer, size_t size) {
+    uint64_t position = chacha->position;
+    size_t words = (size + 7) / 8, left = -position % EDO__CHACHA_BATCH_WORDS;
+    if (size < 8 || size > 32 || words > left) return false;
+    const char *from = (const char *)&chacha->block[EDO__CHACHA_BATCH_WORDS - left];
+    chacha->position = position + words;
+    if (size >= 16) {
+        memcpy(buffer, from, 16);
+        memcpy(buffer + size - 16, from + size - 16, 16);
+    } else {
+        memcpy(buffer, from, 8);
+        memcpy(buffer + size - 8, from + size - 8, 8);
+    }
+    return true;
+}
 
 /* The widest that the CPU has are chosen as the program starts. */
 enum edo__chacha_vectors { EDO__CHACHA_BASELINE, EDO__CHACHA_AVX2, EDO__CHACHA_AVX512VL };

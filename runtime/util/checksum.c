@@ -15,6 +15,14 @@ static inline uint64_t word_at(const unsigned char *bytes) {
     return word;
 }
 
+typedef uint64_t pair __attribute__((vector_size(16)));
+
+static inline pair pair_at(const unsigned char *bytes) {
+    pair words = {0};
+    memcpy(&words, bytes, sizeof words);
+    return words;
+}
+
 /* ---- The CPU's instructions ---- */
 
 #ifdef __x86_64__
@@ -42,9 +50,13 @@ WITH_INSTRUCTIONS static inline uint64_t add_byte(uint64_t crc, uint8_t byte) {
     return _mm_crc32_u8((uint32_t)crc, byte);
 }
 
-WITH_INSTRUCTIONS static inline uint64_t multiply(uint64_t a, uint64_t b) {
-    return (uint64_t)_mm_cvtsi128_si64(
-        _mm_clmulepi64_si128(_mm_cvtsi64_si128((int64_t)a), _mm_cvtsi64_si128((int64_t)b), 0));
+/* The carry-less products of the first words, and of the second. */
+WITH_INSTRUCTIONS static inline pair multiply_first(pair a, pair b) {
+    return (pair)_mm_clmulepi64_si128((__m128i)a, (__m128i)b, 0x00);
+}
+
+WITH_INSTRUCTIONS static inline pair multiply_second(pair a, pair b) {
+    return (pair)_mm_clmulepi64_si128((__m128i)a, (__m128i)b, 0x11);
 }
 #else
 #include <sys/auxv.h>
@@ -72,8 +84,13 @@ static inline uint64_t add_byte(uint64_t crc, uint8_t byte) {
     return crc;
 }
 
-static inline uint64_t multiply(uint64_t a, uint64_t b) {
-    __asm__ volatile(".arch_extension aes\npmull %0.1q, %0.1d, %1.1d" : "+w"(a) : "w"(b));
+static inline pair multiply_first(pair a, pair b) {
+    __asm__ volatile(".arch_extension aes\npmull %0.1q, %1.1d, %2.1d" : "=w"(a) : "w"(a), "w"(b));
+    return a;
+}
+
+static inline pair multiply_second(pair a, pair b) {
+    __asm__ volatile(".arch_extension aes\npmull2 %0.1q, %1.2d, %2.2d" : "=w"(a) : "w"(a), "w"(b));
     return a;
 }
 #endif
@@ -96,42 +113,64 @@ WITH_INSTRUCTIONS static uint32_t by_chain(uint32_t before, const unsigned char 
     return ~(uint32_t)crc;
 }
 
-/* A step takes two or three cycles, and a CPU can begin one to three steps in each. So a block is
- * cut into equal parts, with a chain for each. */
-enum { CHAINS = 6, MIN_PART_WORDS = 4, MAX_PART_WORDS = 120, ROW = CHAINS * 8 };
+/* The instruction takes two or three cycles, and one can begin in each. The multiplier works beside
+ * it. So a block is cut into parts: the first is folded by multiplication, and each of the others
+ * has a chain. A step takes some words from every part. */
+enum { FOLDS = 3, FOLD_WORDS = 2 * FOLDS, CHAINS = 4, CHAIN_WORDS = 3 };
+enum { STEP_WORDS = FOLD_WORDS + CHAINS * CHAIN_WORDS, STEP_SIZE = 8 * STEP_WORDS };
+enum { MIN_STEPS = 2, MAX_STEPS = 56 };
 
-/* add_word(0, multiply(crc, skips[n])) is what crc becomes after n words of zeros. */
-static uint32_t skips[CHAINS * MAX_PART_WORDS + 1];
+/* skips[n] is x to the power of 64n - 33, modulo the polynomial. */
+static uint32_t skips[STEP_WORDS * MAX_STEPS + 1];
 
 WITH_INSTRUCTIONS static void fill_skips(void) {
     skips[1] = 1;
     for (size_t n = 2; n < EDO__COUNT(skips); n++) skips[n] = (uint32_t)add_word(skips[n - 1], 0);
 }
 
+/* add_word(0, skip(crc, n)) is what crc becomes after n words of zeros. */
+WITH_INSTRUCTIONS static inline uint64_t skip(uint64_t crc, size_t words) {
+    assert(words > 0);
+    assert(words < EDO__COUNT(skips));
+    return multiply_first((pair){crc}, (pair){skips[words]})[0];
+}
+
+/* All parts begin at 0, so that none waits for the block before. */
 WITH_INSTRUCTIONS static inline uint32_t add_block(uint32_t crc, const unsigned char *bytes,
-                                                   size_t part_words) {
-    assert(part_words >= MIN_PART_WORDS);
-    assert(part_words <= MAX_PART_WORDS);
-    /* All chains begin at 0, so that none waits for the block before. */
+                                                   size_t steps) {
+    const pair ahead = {skips[FOLD_WORDS + 1], skips[FOLD_WORDS]};
+    const size_t part_words = CHAIN_WORDS * steps;
+    const unsigned char *rest = bytes + sizeof(pair) * FOLDS * steps;
+    pair folds[FOLDS] = {0};
     uint64_t chains[CHAINS] = {0};
-    for (const unsigned char *end = bytes + 8 * part_words; bytes < end; bytes += 8) {
-#pragma GCC unroll 6
-        for (size_t i = 0; i < CHAINS; i++)
-            chains[i] = add_word(chains[i], word_at(bytes + 8 * part_words * i));
+    for (size_t step = 0; step < steps; step++) {
+#pragma GCC unroll 3
+        for (size_t i = 0; i < FOLDS; i++, bytes += sizeof(pair))
+            folds[i] =
+                multiply_first(folds[i], ahead) ^ multiply_second(folds[i], ahead) ^ pair_at(bytes);
+#pragma GCC unroll 3
+        for (size_t word = 0; word < CHAIN_WORDS; word++, rest += 8) {
+#pragma GCC unroll 4
+            for (size_t i = 0; i < CHAINS; i++)
+                chains[i] = add_word(chains[i], word_at(rest + 8 * part_words * i));
+        }
     }
-    uint64_t sum = multiply(crc, skips[CHAINS * part_words]);
-#pragma GCC unroll 6
-    for (size_t i = 0; i < CHAINS - 1; i++)
-        sum ^= multiply(chains[i], skips[(CHAINS - 1 - i) * part_words]);
+    uint64_t folded = 0;
+#pragma GCC unroll 3
+    for (size_t i = 0; i < FOLDS; i++)
+        folded = add_word(add_word(folded, folds[i][0]), folds[i][1]);
+    uint64_t sum = skip(crc, STEP_WORDS * steps) ^ skip(folded, CHAINS * part_words);
+#pragma GCC unroll 3
+    for (size_t i = 0; i < CHAINS - 1; i++) sum ^= skip(chains[i], (CHAINS - 1 - i) * part_words);
     return (uint32_t)(add_word(0, sum) ^ chains[CHAINS - 1]);
 }
 
 WITH_INSTRUCTIONS EDO__OUTLINED uint32_t by_chains(uint32_t crc, const unsigned char *bytes,
                                                    size_t size) {
     crc = ~crc;
-    for (size_t words; (words = EDO__MIN(size / ROW, MAX_PART_WORDS)) >= MIN_PART_WORDS;) {
-        crc = add_block(crc, bytes, words);
-        bytes += words * ROW, size -= words * ROW;
+    for (size_t steps; (steps = EDO__MIN(size / STEP_SIZE, MAX_STEPS)) >= MIN_STEPS;) {
+        crc = add_block(crc, bytes, steps);
+        bytes += steps * STEP_SIZE, size -= steps * STEP_SIZE;
     }
     return by_chain(~crc, bytes, size);
 }
@@ -185,6 +224,6 @@ __attribute__((constructor(101))) static void choose_method(void) {
 
 uint32_t edo_crc32c(uint32_t crc, const void *data, size_t size) {
     if (EDO__UNLIKELY(chosen == EDO__CRC_TABLE)) return by_table(crc, data, size);
-    return size / ROW >= MIN_PART_WORDS && chosen == EDO__CRC_CHAINS ? by_chains(crc, data, size)
-                                                                     : by_chain(crc, data, size);
+    return size / STEP_SIZE >= MIN_STEPS && chosen == EDO__CRC_CHAINS ? by_chains(crc, data, size)
+                                                                      : by_chain(crc, data, size);
 }

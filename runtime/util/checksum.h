@@ -7,7 +7,7 @@
 enum edo__crc_method {
     EDO__CRC_TABLE,  /* slicing-by-8, after Kounavis and Berry */
     EDO__CRC_CHAIN,  /* the CPU's instruction, word after word */
-    EDO__CRC_CHAINS, /* several such chains at once, joined by carry-less multiplication */
+    EDO__CRC_CHAINS, /* several such chains at once, and carry-less multiplication */
 };
 
 /* False if the CPU lacks it. No other thread may be computing a checksum. */

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { SIZE = 13000 }; /* more than two of the largest blocks */
+enum { SIZE = 17000 }; /* more than two of the largest blocks */
 
 static void check_checksums(enum edo__crc_method method) {
     if (!edo__crc_use(method)) skip();
@@ -77,6 +77,21 @@ static void check_key_stream(enum edo__chacha_vectors vectors) {
     }
 }
 
+static void a_small_fill_gives_what_any_fill_does(void **state) {
+    struct edo__chacha small = seeded(1), plain = seeded(1);
+    int served = 0;
+    for (size_t i = 0; i < 1000; i++) {
+        char got[48] = {0}, expected[48] = {0};
+        edo__chacha_fill(&plain, expected, i % 41);
+        if (edo__chacha_fill_small(&small, got, i % 41))
+            served++;
+        else
+            edo__chacha_fill(&small, got, i % 41);
+        assert_memory_equal(got, expected, sizeof got);
+    }
+    assert_true(served > 500);
+}
+
 static void four_lanes_give_chacha8(void **state) {
     check_key_stream(EDO__CHACHA_BASELINE);
 }
@@ -95,6 +110,7 @@ int main(void) {
         cmocka_unit_test(one_chain_gives_the_checksum_of_the_definition),
         cmocka_unit_test(joined_chains_give_the_checksum_of_the_definition),
         cmocka_unit_test(four_lanes_give_chacha8),
+        cmocka_unit_test(a_small_fill_gives_what_any_fill_does),
         cmocka_unit_test(avx2_gives_chacha8),
         cmocka_unit_test(avx512vl_gives_chacha8),
     };
