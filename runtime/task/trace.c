@@ -46,7 +46,8 @@ static int stamp_run_time(char line[EDO__LINE_SIZE], const edo_runtime *runtime)
                     task->id ? edo__task_label(task, label) : "edo");
 }
 
-static char *put_digits(char *to, uint32_t number, int width, char after) {
+EDO__INLINE char *put_digits(char *to, uint32_t number, int width, char after) {
+#pragma GCC unroll 6
     for (int i = width - 1; i >= 0; i--, number /= 10) to[i] = (char)('0' + number % 10);
     to[width] = after;
     return to + width + 1;
@@ -94,9 +95,9 @@ static void trace(const edo_runtime *runtime, int level, const char *format, va_
     int start = runtime->backend && (level || simulator) ? stamp_run_time(line, runtime)
                                                          : stamp_date(line, edo__self());
     errno = saved_errno; /* for %m */
-    edo__line_format(line, start, format, arguments);
+    size_t length = edo__line_format(line, start, format, arguments);
     bool wanted = !simulator || simulator->record_line(level, line, line + start);
-    if (level ? level <= runtime->print_level : wanted) edo__line_write(line);
+    if (level ? level <= runtime->print_level : wanted) edo__line_write(line, length);
     errno = saved_errno;
 }
 

@@ -8,11 +8,13 @@
 
 enum { EDO__LINE_SIZE = 1024 };
 
-/* Formats the text into line from `start` on, and replaces the whole line's control characters. */
+/* Formats the text into line from `start` on, and replaces the whole line's control characters.
+ * Gives its length. */
 EDO__PRINTF(3, 0)
-void edo__line_format(char line[EDO__LINE_SIZE], int start, const char *format, va_list arguments);
+size_t edo__line_format(char line[EDO__LINE_SIZE], int start, const char *format,
+                        va_list arguments);
 /* Adds a newline, and writes the line to stderr. */
-void edo__line_write(char line[EDO__LINE_SIZE]);
+void edo__line_write(char line[EDO__LINE_SIZE], size_t length);
 
 /* Writes "edo: " and the text as one line, at any level. */
 EDO__PRINTF(1, 2) __attribute__((cold)) void edo__log(const char *format, ...);

@@ -74,6 +74,42 @@ PLAIN_TEST(controls_are_replaced_anywhere_in_a_line_and_utf8_stays) {
     CHECK_HAS(capture(log_controls, NULL).text, ": a?[2J?\xc3\xa4 and sixteen more?bytes?up to?\n");
 }
 
+/* Logs it, and then prints it as libc would. */
+#define BOTH(...) (edo_log("|" __VA_ARGS__), fprintf(stderr, "|" __VA_ARGS__), fputc('\n', stderr))
+
+static int log_conversions(void *arg) {
+    BOTH("%d %d %d %u %u", 0, INT32_MIN, INT32_MAX, 10U, UINT32_MAX);
+    BOTH("%ld%lu %zd %zu.", INT64_MIN, UINT64_MAX, (ssize_t)-1, (size_t)99);
+    BOTH("%s%s and %s", "", "one", "%d");
+    BOTH("%d %s, then %5.1f%% %x %lld %ls", 1, "two", 3.0, 44U, 5LL, L"six");
+    return 0;
+}
+
+PLAIN_TEST(conversions_are_those_of_printf) {
+    int pairs = 0;
+    for (const char *ours = capture(log_conversions, NULL).text; (ours = strchr(ours, '|'));
+         pairs++) {
+        size_t size = strcspn(ours, "\n") + 1;
+        CHECK_OK(strncmp(ours, ours + size, size));
+        ours += 2 * size;
+    }
+    CHECK_EQ(pairs, 4);
+}
+
+static int log_a_string_and_a_number(void *text) {
+    edo_log("%s%ld", (const char *)text, INT64_MIN);
+    return 0;
+}
+
+PLAIN_TEST(a_line_is_cut_inside_a_string_or_a_number) {
+    for (size_t size = 960; size < 1010; size += 7) {
+        char text[1024] = "";
+        size_t length = strlen(capture(log_a_string_and_a_number, memset(text, 'x', size)).text);
+        size_t whole = sizeof "1970-01-01T00:00:00.000000Z: -9223372036854775808" + size;
+        CHECK_EQ(length, whole < 1024 ? whole : 1024);
+    }
+}
+
 static int64_t set_time;
 
 static int64_t tell_set_time(void *context) {
