@@ -33,6 +33,12 @@ static inline int edo__buffered_begin(edo__busy *busy, bool waits) {
     return rc < 0 ? edo__buffered_end(busy, rc) : 0;
 }
 
+/* Whether edo__buffered_begin() would neither fail nor yield. A call that then needs no I/O may
+ * skip it, and only count itself in calls_since_yield. */
+static inline bool edo__buffered_is_clear(const edo__busy *busy, edo_task *self) {
+    return !self->blocking && !edo__is_busy(busy) && edo__enters_at_once(self);
+}
+
 /* Whether a transfer's error is the end of its stream. Such a one must be remembered: the kernel
  * tells of a reset once, and the next read finds what looks like a clean end. */
 static inline bool edo__is_fatal(ssize_t result) {

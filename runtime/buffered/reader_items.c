@@ -29,7 +29,7 @@ static int take(edo_reader *reader, size_t size, size_t after, edo_view *out) {
 
 /* Gives the offset of the delimiter, or SIZE_MAX. It goes on where the last search stopped, also
  * one of an earlier call, and looks no further than the request allows. */
-static inline size_t search(edo_reader *reader, const struct request *request) {
+EDO__INLINE size_t search(edo_reader *reader, const struct request *request) {
     const char *delimiter = request->delimiter;
     size_t width = request->delimiter_size;
     assert(width <= sizeof reader->delimiter);
@@ -107,9 +107,34 @@ EDO__INLINE int serve(edo_reader *reader, edo_view *out, struct request request,
     return edo__buffered_end(&reader->busy, rc);
 }
 
-static int line(edo_reader *reader, edo_view *out, size_t limit, bool waits) {
+EDO__OUTLINED int any_line(edo_reader *reader, edo_view *out, size_t limit, bool waits) {
     struct request request = {find_line, limit, add_sizes(limit, 2), "\n", .delimiter_size = 1};
     return serve(reader, out, request, waits);
+}
+
+/* The usual line is in the buffer already, and nothing holds the call up. */
+EDO__INLINE int line(edo_reader *reader, edo_view *out, size_t limit, bool waits) {
+    edo_task *self = edo__self();
+    if (EDO__UNLIKELY(!reader || !out || !edo__buffered_is_clear(&reader->busy, self) ||
+                      reader->searched > 0 || edo__reader_size(reader) == 0))
+        return any_line(reader, out, limit, waits);
+    char *bytes = reader->data + reader->start;
+    size_t most = EDO__MIN(edo__reader_size(reader), add_sizes(limit, 1));
+    char *newline = memchr(bytes, '\n', most);
+    if (EDO__UNLIKELY(!newline)) {
+        reader->searched = most;
+        reader->delimiter_size = 1;
+        reader->delimiter[0] = '\n';
+        return any_line(reader, out, limit, waits);
+    }
+    char *end = newline;
+    if (newline > bytes && newline[-1] == '\r') end--;
+    self->calls_since_yield += waits;
+    reader->start = (size_t)(newline + 1 - reader->data);
+    reader->needs_more = false;
+    *end = '\0';
+    *out = (edo_view){bytes, (size_t)(end - bytes)};
+    return 1;
 }
 
 static int until(edo_reader *reader, edo_view *out, const void *delimiter, size_t size,

@@ -130,8 +130,20 @@ EDO__INLINE int put(edo_writer *writer, edo_prefix prefix, const struct iovec *p
     return edo__buffered_end(&writer->busy, 0);
 }
 
-int edo_writer_write(edo_writer *writer, const void *data, size_t size) {
+EDO__OUTLINED int put_one(edo_writer *writer, const void *data, size_t size) {
     return put(writer, 0, &(struct iovec){(void *)data, size}, 1);
+}
+
+int edo_writer_write(edo_writer *writer, const void *data, size_t size) {
+    edo_task *self = edo__self();
+    if (EDO__UNLIKELY(!writer || !data || !edo__buffered_is_clear(&writer->busy, self) ||
+                      size == 0 || size > room(writer) || writer->error))
+        return put_one(writer, data, size);
+    self->calls_since_yield++;
+    char *to = writer->data + writer->end;
+    writer->end += size;
+    memcpy(to, data, size);
+    return 0;
 }
 
 int edo_writer_writev(edo_writer *writer, const struct iovec *parts, size_t count) {

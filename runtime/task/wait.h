@@ -127,14 +127,17 @@ static inline bool edo__is_cancelled(edo_task *task) {
 
 int edo__enter_slow(edo_task *self);
 
+static inline bool edo__enters_at_once(edo_task *self) {
+    return !edo__is_cancelled(self) && self->calls_since_yield < EDO__CALLS_PER_YIELD &&
+           self->deadline == EDO_FOREVER;
+}
+
 /* Begins a waiting call. Gives -ECANCELED or -ETIME if it must not go ahead, and yields first after
  * EDO__CALLS_PER_YIELD calls that did not wait. */
 static inline int edo__enter(edo_task *self) {
     assert(!edo__is_waiting(self));
     assert(edo__spin_locks_held() == 0);
-    if (EDO__UNLIKELY(edo__is_cancelled(self) || self->calls_since_yield >= EDO__CALLS_PER_YIELD ||
-                      self->deadline != EDO_FOREVER))
-        return edo__enter_slow(self);
+    if (EDO__UNLIKELY(!edo__enters_at_once(self))) return edo__enter_slow(self);
     self->calls_since_yield++;
     return 0;
 }
