@@ -5,6 +5,7 @@
 #include "runtime/real/surplus.h"
 #include "runtime/task/thread.h"
 #include "runtime/util/alloc.h"
+#include "runtime/util/futex.h"
 #include "runtime/util/pinning.h"
 
 #include <pthread.h>
@@ -27,7 +28,9 @@ struct edo__pool {
 
 struct idle_thread {
     struct edo__list link;
-    pthread_cond_t wakeup;
+    /* A futex, which a wake sets with the lock held. A condition variable would cost a third system
+     * call, and wake the thread while the lock is still held. Relaxed: the lock orders the rest. */
+    _Atomic uint32_t woken;
 };
 
 struct edo__pool *edo__pool_new(const char *name, unsigned max_threads, edo_duration keep_alive) {
@@ -51,40 +54,41 @@ static void pool_free(struct edo__pool *pool) {
     edo__free(pool);
 }
 
-/* Called with the lock held. A job that comes meanwhile waits for one step. */
-static void purge(struct edo__pool *pool) {
-    pthread_mutex_unlock(&pool->lock);
-    edo__purge_step();
-    pthread_mutex_lock(&pool->lock);
-}
-
 /* With the lock held. False if the thread should exit: it timed out, or the pool is closing. */
 static bool wait_for_job(struct edo__pool *pool) {
     assert(pool->queued == 0);
     if (pool->closing) return false;
     edo_instant until = edo__add_saturating(edo__system_now(NULL), pool->keep_alive);
-    struct timespec at = edo__timespec_of(until);
-    struct idle_thread idle_thread = {.wakeup = PTHREAD_COND_INITIALIZER};
+    struct idle_thread idle_thread = {0};
     edo__list_push(&pool->idle_threads, &idle_thread.link);
-    int rc = 0;
-    while (edo__list_linked(&idle_thread.link) && rc == 0) {
-        if (edo__purge_pending())
-            purge(pool);
+    for (bool timed_out = false; !timed_out;) {
+        bool purges = edo__purge_pending();
+        atomic_store_explicit(&idle_thread.woken, false, memory_order_relaxed);
+        pthread_mutex_unlock(&pool->lock);
+        if (purges)
+            edo__purge_step(); /* a job that comes meanwhile waits for it */
         else
-            rc = pthread_cond_clockwait(&idle_thread.wakeup, &pool->lock, CLOCK_MONOTONIC, &at);
+            edo__futex_wait_until(&idle_thread.woken, false, until);
+        pthread_mutex_lock(&pool->lock);
+        if (!edo__list_linked(&idle_thread.link)) return true;
+        timed_out = !purges && edo__system_now(NULL) >= until;
     }
-    pthread_cond_destroy(&idle_thread.wakeup);
-    if (!edo__list_linked(&idle_thread.link)) return true;
     edo__list_remove(&idle_thread.link);
     return false;
 }
 
-static void wake_idle_thread(struct edo__pool *pool) {
+/* Gives the futex that the caller must wake, which it may do after the unlock. */
+static const void *mark_woken(struct idle_thread *idle_thread) {
+    atomic_store_explicit(&idle_thread->woken, true, memory_order_relaxed);
+    return &idle_thread->woken;
+}
+
+static const void *take_idle_thread(struct edo__pool *pool) {
     struct idle_thread *idle_thread =
         EDO__CONTAINER(pool->idle_threads.prev, struct idle_thread, link);
     edo__list_remove(&idle_thread->link);
     pool->waking++;
-    pthread_cond_signal(&idle_thread->wakeup);
+    return mark_woken(idle_thread);
 }
 
 static void run_jobs(struct edo__pool *pool) {
@@ -146,13 +150,14 @@ static bool start_thread(struct edo__pool *pool) {
     return error == 0;
 }
 
-static void find_thread(struct edo__pool *pool) {
-    if (!edo__list_empty(&pool->idle_threads)) {
-        wake_idle_thread(pool);
-    } else if (pool->threads < pool->max_threads + pool->extra_threads && start_thread(pool)) {
+/* Gives a futex to wake, or NULL. */
+static const void *find_thread(struct edo__pool *pool) {
+    if (!edo__list_empty(&pool->idle_threads)) return take_idle_thread(pool);
+    if (pool->threads < pool->max_threads + pool->extra_threads && start_thread(pool)) {
         pool->threads++;
         pool->waking++;
     }
+    return NULL;
 }
 
 void edo__pool_allow_extra(struct edo__pool *pool, unsigned threads) {
@@ -164,7 +169,7 @@ void edo__pool_allow_extra(struct edo__pool *pool, unsigned threads) {
 void edo__pool_nudge(struct edo__pool *pool) {
     pthread_mutex_lock(&pool->lock);
     EDO__LIST_EACH (each, &pool->idle_threads)
-        pthread_cond_signal(&EDO__CONTAINER(each, struct idle_thread, link)->wakeup);
+        edo__futex_wake(mark_woken(EDO__CONTAINER(each, struct idle_thread, link)));
     pthread_mutex_unlock(&pool->lock);
 }
 
@@ -172,13 +177,14 @@ int edo__pool_submit(struct edo__pool *pool, struct edo__job *job) {
     pthread_mutex_lock(&pool->lock);
     assert(!pool->closing);
     assert((pool->queued == 0) == edo__list_empty(&pool->jobs));
-    if (pool->waking <= pool->queued) find_thread(pool);
+    const void *sleeper = pool->waking <= pool->queued ? find_thread(pool) : NULL;
     bool served = pool->threads > 0;
     if (served) {
         edo__list_push(&pool->jobs, &job->link);
         pool->queued++;
     }
     pthread_mutex_unlock(&pool->lock);
+    if (sleeper) edo__futex_wake(sleeper);
     return served ? 0 : -EAGAIN;
 }
 
@@ -197,7 +203,7 @@ static void shut_down(struct edo__pool *pool, bool wait_for_busy) {
     pthread_mutex_lock(&pool->lock);
     assert(pool->queued == 0);
     pool->closing = true;
-    while (!edo__list_empty(&pool->idle_threads)) wake_idle_thread(pool);
+    while (!edo__list_empty(&pool->idle_threads)) edo__futex_wake(take_idle_thread(pool));
     while (pool->threads > (wait_for_busy ? 0 : pool->busy))
         pthread_cond_wait(&pool->thread_exited, &pool->lock);
     bool must_join = pool->has_exited;
