@@ -10,6 +10,7 @@ struct edo_dir {
     edo__refs refs;
     edo_file *file;
     atomic_bool busy; /* the task that set it owns the rest */
+    bool ended;       /* the last entry has been taken */
     size_t next, end;
     alignas(struct dirent64) char records[(16 << 10) - 64];
 };
@@ -37,12 +38,13 @@ static int refill(edo_task *self, edo_dir *dir) {
 
 static int take_entry(edo_task *self, edo_dir *dir, edo_dir_entry *entry) {
     for (;;) {
-        int rc = dir->next < dir->end ? 1 : refill(self, dir);
+        int rc = dir->next < dir->end ? 1 : dir->ended ? 0 : refill(self, dir);
         if (rc <= 0) return rc;
         struct dirent64 head; /* a record is shorter than its type */
         const char *name = dir->records + dir->next + offsetof(struct dirent64, d_name);
         memcpy(&head, dir->records + dir->next, offsetof(struct dirent64, d_name));
         dir->next += head.d_reclen;
+        dir->ended = head.d_off == INT64_MAX;
         if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0) continue;
         size_t size = strlen(name) + 1;
         if (size > sizeof entry->name)

@@ -32,24 +32,27 @@ static int read_to_end(edo_file *file, size_t expected, size_t limit, struct blo
                                          block->capacity - block->size, block->size);
         if (count <= 0) return (int)count;
         block->size += (size_t)count;
+        if (block->size == expected && block->size < block->capacity) return 0;
     }
 }
 
-int edo_fs_read(char **data, size_t *size, const char *path, size_t limit) {
+/* A file in /sys says that it has a page, whatever it holds, and takes no room. */
+static int check_oversized(edo_file *file) {
     edo_stat status;
-    int rc = data ? edo_fs_stat(path, &status) : -EINVAL;
+    int rc = edo_file_stat(file, &status);
     if (rc < 0) return rc;
     if (S_ISDIR(status.mode)) return -EISDIR;
+    return status.allocated > 0 || status.size > (64 << 10) ? -EFBIG : 0;
+}
 
-    /* The path may name another file by now, and only the one that is read can be too large. */
+int edo_fs_read(char **data, size_t *size, const char *path, size_t limit) {
     EDO_AUTO(edo_file) file = NULL;
     uint64_t expected = 0;
-    rc = edo_file_open(&file, path, O_RDONLY | O_NOCTTY, 0);
+    int rc = data ? edo_file_open(&file, path, O_RDONLY | O_NOCTTY, 0) : -EINVAL;
     if (rc == 0) rc = edo_file_size(file, &expected);
-    if (rc < 0) return rc;
     limit = EDO__MIN(limit, EDO__MAX_ALLOCATION);
-    /* A file in /sys says that it has a page, whatever it holds, and takes no room. */
-    if (expected > limit && (status.allocated > 0 || expected > (64 << 10))) return -EFBIG;
+    if (rc == 0 && expected > limit) rc = check_oversized(file);
+    if (rc < 0) return rc;
 
     struct block block = {0};
     rc = read_to_end(file, expected, limit, &block);

@@ -1,5 +1,6 @@
-/* Closes large removed files on a pool thread, for the last unref, which cannot wait. The last
- * close of such a file frees its pages and blocks, at about 0.2 ms for each MiB. */
+/* Closes files on a pool thread, for the last unref, which cannot wait. The close of a remote file
+ * may ask its server, and that of a removed one frees its pages and blocks, at 0.2 ms for each MiB.
+ */
 #ifndef EDO_RUNTIME_REAL_CLOSER_H
 #define EDO_RUNTIME_REAL_CLOSER_H
 

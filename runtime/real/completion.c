@@ -3,7 +3,7 @@
  * -EAGAIN     Any request with MSG_DONTWAIT that would wait. A receive that was woken 127 times and
  *             found nothing: the ring then tries it once on an io-wq thread, where the socket's
  *             O_NONBLOCK counts. A read or write of a file that has O_NONBLOCK, or that the block
- *             layer refused and the ring could not queue again. An open that met a lease.
+ *             layer refused and the ring could not queue again.
  * -ECANCELED  edo's own cancel. Any request for which io-wq could not start a thread.
  * -EINTR      A request on an io-wq thread that a cancel or the kernel's own work interrupted. Only
  *             reads, writes and socket calls translate the kernel's restart codes into it.

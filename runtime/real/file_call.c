@@ -1,6 +1,8 @@
 /* Performs file requests with blocking system calls, on a pool that blocking jobs and lookups
  * cannot exhaust. */
+#include "runtime/real/file_cache.h"
 #include "runtime/real/metadata.h"
+#include "runtime/real/mounts.h"
 #include "runtime/real/worker.h"
 
 #include <fcntl.h>
@@ -11,28 +13,32 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-int edo__finish_open(const struct edo__request *request, int descriptor) {
-    assert(request->kind == EDO__OPEN);
-    struct stat status;
-    if (descriptor < 0) return descriptor;
-    if (fstat(descriptor, &status) == 0 && S_ISFIFO(status.st_mode)) {
-        close(descriptor);
-        return -ESPIPE;
-    }
-    (void)fcntl(descriptor, F_SETFL, request->open.flags);
-    return descriptor;
-}
-
-/* O_NONBLOCK gives EAGAIN if another process holds a lease on the file. Only then does this block.
- */
+/* Without O_NONBLOCK an open would wait for a FIFO's other end. With it, it gives EAGAIN if another
+ * process holds a lease on the file, and only then does this block. */
 static ssize_t open_file(const struct edo__request *request) {
+    assert(request->kind == EDO__OPEN);
     const char *path = request->open.path;
     int flags = request->open.flags;
-    int file = open(path, flags | O_NONBLOCK, request->open.mode);
+    bool is_new = (flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL);
+    int file = open(path, flags | (is_new ? 0 : O_NONBLOCK), request->open.mode);
     if (file < 0 && errno == EAGAIN) file = open(path, flags, request->open.mode);
-    file = edo__finish_open(request, edo__errno_result(file));
-    errno = -file;
+    if (file < 0) return -1;
+    struct statx status;
+    edo__peek_at_file(file, &status);
+    if (S_ISFIFO(status.stx_mode)) {
+        close(file);
+        errno = ESPIPE;
+        return -1;
+    }
+    edo__learn_mount(file, &status);
+    edo__note_open(file, &status);
+    if (!is_new) (void)fcntl(file, F_SETFL, flags);
     return file;
+}
+
+static ssize_t length_of(int file) {
+    edo_stat status;
+    return edo__stat_at(file, "", AT_EMPTY_PATH, &status) < 0 ? -1 : (ssize_t)status.size;
 }
 
 /* Gives the result, or -1 and sets errno. */
@@ -61,6 +67,7 @@ static ssize_t perform(const struct edo__request *request) {
     case EDO__TRUNCATE: return ftruncate(fd, (off_t)request->truncate.size);
     case EDO__ALLOCATE:
         return fallocate(fd, 0, (off_t)request->allocate.offset, (off_t)request->allocate.size);
+    case EDO__LENGTH: return length_of(fd);
     case EDO__STAT:
         return edo__stat_at(fd, request->stat.path, request->stat.flags, request->stat.out);
     case EDO__CHMOD: return fchmod(fd, request->chmod.mode);

@@ -20,7 +20,6 @@ enum edo__request_kind {
     EDO__SEND_MESSAGE,
     EDO__POLL,
     /* File calls, which io_uring or a pool thread makes. No file call is ever cancelled. */
-    EDO__OPEN,
     EDO__READ,
     EDO__WRITE,
     EDO__READ_VECTOR,
@@ -32,8 +31,10 @@ enum edo__request_kind {
     EDO__REMOVE,
     EDO__MKDIR,
     /* File calls that only a pool thread makes. */
+    EDO__OPEN,
     EDO__TRUNCATE,
     EDO__ALLOCATE,
+    EDO__LENGTH,
     EDO__STAT,
     EDO__CHMOD,
     EDO__CHMOD_PATH,
@@ -47,8 +48,8 @@ enum edo__request_kind {
     /* getaddrinfo(), on a pool of its own. It can be cancelled. */
     EDO__LOOKUP,
 
-    EDO__FIRST_FILE_KIND = EDO__OPEN,
-    EDO__FIRST_POOL_KIND = EDO__TRUNCATE,
+    EDO__FIRST_FILE_KIND = EDO__READ,
+    EDO__FIRST_POOL_KIND = EDO__OPEN,
 };
 
 struct edo__request {
@@ -62,7 +63,7 @@ struct edo__request {
     bool cancelled; /* edo has asked io_uring to cancel it */
 
     /* The other arguments, in the member that is named after the kind. EDO__ACCEPT, EDO__SYNC,
-     * EDO__SYNC_DATA and EDO__CLOSE have none. */
+     * EDO__SYNC_DATA, EDO__CLOSE and EDO__LENGTH have none. */
     union {
         struct {
             const struct sockaddr *address;
@@ -175,11 +176,6 @@ ssize_t edo__request_submit_job(struct edo__request *request, struct edo__pool *
 ssize_t edo__file_call(const struct edo__request *request);
 /* Has a pool thread make the call, and gives EDO_PENDING. Without a thread it gives the result. */
 ssize_t edo__file_call_start(struct edo__request *request);
-
-/* An open is made with O_NONBLOCK, or it would wait for a FIFO's other end. This takes the open's
- * result, restores the request's own flags, and returns that result. It closes a FIFO and gives
- * -ESPIPE. */
-int edo__finish_open(const struct edo__request *request, int descriptor);
 
 /* Completes a request. The second is for any thread, and goes through the mailbox of the request's
  * worker. The first is for a worker's loop, and falls back on the second. */

@@ -1,4 +1,6 @@
 /* The storage provider: the kernel's files. */
+#include "runtime/real/file_cache.h"
+#include "runtime/real/mounts.h"
 #include "runtime/real/providers.h"
 #include "runtime/real/worker.h"
 
@@ -25,16 +27,20 @@ static ssize_t submit(struct edo__request *request) {
 
 static ssize_t disk_open(void *context, edo_op *op, const char *path, int flags, mode_t mode) {
     if (flags & O_DIRECT) atomic_store_explicit(&any_direct, true, memory_order_relaxed);
+    ssize_t result = edo__cached_open(path, flags);
+    if (result != EDO_PENDING) return result;
     struct edo__request *request = edo__request_begin(op, EDO__OPEN, AT_FDCWD);
     request->open.path = path;
     request->open.flags = flags;
     request->open.mode = mode;
-    return flags & (O_CREAT | O_TRUNC) ? edo__request_offload(request) /* as the ring would */
-                                       : submit(request);
+    return edo__request_offload(request);
 }
 
+/* The ring first tries a transfer on the worker, and FUSE then asks its server. */
 static ssize_t submit_io(struct edo__request *request) {
-    return request->task->inline_files ? edo__request_perform(request) : submit(request);
+    if (request->task->inline_files) return edo__request_perform(request);
+    return edo__is_remote_file(request->descriptor) ? edo__request_offload(request)
+                                                    : submit(request);
 }
 
 static bool is_direct(int file) {
@@ -42,18 +48,11 @@ static bool is_direct(int file) {
            (fcntl(file, F_GETFL) & O_DIRECT);
 }
 
-/* Whether the page cache had all of it. Under O_DIRECT, RWF_NOWAIT would still wait for the disk.
- */
-static bool read_from_cache(int file, void *buffer, size_t size, uint64_t offset) {
-    return size <= LARGEST_INLINE_READ && !is_direct(file) &&
-           preadv2(file, &(struct iovec){buffer, size}, 1, (off_t)offset, RWF_NOWAIT) ==
-               (ssize_t)size;
-}
-
 static ssize_t disk_read(void *context, edo_op *op, int file, void *buffer, size_t size,
                          uint64_t offset) {
-    if (!edo__current->inline_files && read_from_cache(file, buffer, size, offset))
-        return (ssize_t)size;
+    bool tries = !edo__current->inline_files && size <= LARGEST_INLINE_READ && !is_direct(file);
+    ssize_t result = tries ? edo__cached_read(file, buffer, size, offset) : EDO_PENDING;
+    if (result != EDO_PENDING) return result;
     struct edo__request *request = edo__request_begin(op, EDO__READ, file);
     request->read.buffer = buffer;
     request->read.size = size;
@@ -92,33 +91,43 @@ static ssize_t disk_sync(void *context, edo_op *op, int file, bool data_only) {
     return submit_io(edo__request_begin(op, data_only ? EDO__SYNC_DATA : EDO__SYNC, file));
 }
 
-/* An open file's inode is in memory, whereas the ring would send a statx to a kernel thread. */
 static ssize_t disk_length(void *context, edo_op *op, int file) {
-    struct stat status;
-    return fstat(file, &status) < 0 ? -errno : status.st_size;
+    ssize_t result = edo__cached_length(file);
+    if (result != EDO_PENDING) return result;
+    return edo__request_offload(edo__request_begin(op, EDO__LENGTH, file));
 }
 
-/* The ring runs the last close of a file on the worker. That frees a removed file, and on ext4
+/* The last close frees a removed file, and on ext4
  * begins the write-back of one that was truncated. Both take time in proportion to its size. */
-static bool is_large(int file, bool *removed) {
-    struct statx status;
-    if (statx(file, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_SIZE | STATX_BLOCKS | STATX_NLINK,
-              &status) < 0)
-        return false;
-    *removed = status.stx_nlink == 0;
-    return EDO__MAX(status.stx_size, status.stx_blocks * S_BLKSIZE) > LARGEST_INLINE_CLOSE;
+static bool is_large(const struct statx *status) {
+    return EDO__MAX(status->stx_size, status->stx_blocks * S_BLKSIZE) > LARGEST_INLINE_CLOSE;
+}
+
+static bool closes_at_once(int file) {
+    off_t size = edo__note_close(file);
+    return size >= 0 && size <= LARGEST_INLINE_CLOSE;
 }
 
 static ssize_t disk_close(void *context, edo_op *op, int file) {
+    if (closes_at_once(file)) return edo__errno_result(close(file));
     struct edo__request *request = edo__request_begin(op, EDO__CLOSE, file);
-    return is_large(file, &(bool){false}) ? edo__request_offload(request)
-                                          : edo__request_submit(request);
+    struct statx status;
+    return edo__peek_at_file(file, &status) < EDO__MOUNT_VIRTUAL || is_large(&status)
+               ? edo__request_offload(request)
+               : edo__request_submit(request);
 }
 
-/* A file that still has a name is closed at once: an exec of it would otherwise give ETXTBSY. */
+/* A file that is open for writing and still has a name is closed at once. Otherwise an exec of it
+ * would give ETXTBSY, and a server's other clients could miss what was written. */
+static bool closes_later(int file) {
+    struct statx status;
+    if (edo__peek_at_file(file, &status) != EDO__MOUNT_REMOTE)
+        return status.stx_nlink == 0 && is_large(&status);
+    return (fcntl(file, F_GETFL) & O_ACCMODE) == O_RDONLY;
+}
+
 static void disk_drop(void *context, int file) {
-    bool removed = false;
-    if (edo__this_worker && is_large(file, &removed) && removed)
+    if (!closes_at_once(file) && edo__this_worker && closes_later(file))
         edo__closer_add(&edo__this_worker->scheduler->closer, file);
     else
         close(file);
@@ -160,6 +169,8 @@ static ssize_t disk_allocate(void *context, edo_op *op, int file, uint64_t offse
 }
 
 static ssize_t disk_stat(void *context, edo_op *op, const char *path, bool follow, edo_stat *out) {
+    ssize_t result = edo__cached_stat(path, follow, out);
+    if (result != EDO_PENDING) return result;
     struct edo__request *request = edo__request_begin(op, EDO__STAT, AT_FDCWD);
     request->stat.path = path;
     request->stat.flags = follow ? 0 : AT_SYMLINK_NOFOLLOW;
@@ -168,6 +179,8 @@ static ssize_t disk_stat(void *context, edo_op *op, const char *path, bool follo
 }
 
 static ssize_t disk_fstat(void *context, edo_op *op, int file, edo_stat *out) {
+    ssize_t result = edo__cached_fstat(file, out);
+    if (result != EDO_PENDING) return result;
     struct edo__request *request = edo__request_begin(op, EDO__STAT, file);
     request->stat.path = "";
     request->stat.flags = AT_EMPTY_PATH;

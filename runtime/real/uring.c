@@ -164,10 +164,6 @@ static void prepare(struct io_uring_sqe *entry, const struct edo__request *reque
     case EDO__SEND_MESSAGE:
         io_uring_prep_sendmsg(entry, fd, request->send_message.message, EDO__SENDING);
         break;
-    case EDO__OPEN:
-        io_uring_prep_openat(entry, fd, request->open.path, request->open.flags | O_NONBLOCK,
-                             request->open.mode);
-        break;
     case EDO__READ:
         io_uring_prep_read(entry, fd, request->read.buffer, (unsigned)request->read.size,
                            request->read.offset);
@@ -279,7 +275,7 @@ static void take_completion(struct edo__driver *driver, const struct io_uring_cq
     if (request->cancelled) edo__list_remove(&request->job.link);
     struct edo__slot *slot = slot_for_hints(driver, request);
     if (slot) slot->emptied = done->res > 0 && !(done->flags & IORING_CQE_F_SOCK_NONEMPTY);
-    ssize_t result = request->kind == EDO__OPEN ? edo__finish_open(request, done->res) : done->res;
+    ssize_t result = done->res;
     if (EDO__UNLIKELY(result < 0)) {
         result = edo__completion_result(request->kind, request->cancelled, result);
         assert(result != EDO_PENDING || !request->cancelled);

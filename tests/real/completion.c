@@ -28,7 +28,7 @@ static bool is_connect_state(enum edo__request_kind kind, ssize_t answer) {
 /* Only a socket's request can be cancelled. */
 #define EACH_REQUEST(kind, cancelled)                                                         \
     for (enum edo__request_kind kind = EDO__CONNECT; (kind) < EDO__FIRST_POOL_KIND; (kind)++) \
-        for (int(cancelled) = 0; (cancelled) <= ((kind) < EDO__OPEN); (cancelled)++)
+        for (int(cancelled) = 0; (cancelled) <= ((kind) < EDO__FIRST_FILE_KIND); (cancelled)++)
 
 static void counts_and_real_errors_reach_the_caller_even_after_a_cancel(void **state) {
     EACH_REQUEST(kind, cancelled) {

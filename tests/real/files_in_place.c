@@ -1,11 +1,14 @@
 /* Which file calls are served in place, and which wait. */
+#include "tests/support/filter.h"
 #include "tests/support/fixtures.h"
 
+#include <linux/magic.h>
 #include <signal.h>
 #include <sys/fanotify.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/uio.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #define PAGE ((size_t)64 << 10) /* the largest there is */
@@ -63,6 +66,96 @@ TEST(a_read_that_is_only_partly_cached_is_whole, .workers = 1) {
     reads_wait(0, 200, PAGE - 100, 1);
 }
 
+/* Gives whether another task ran during the call. */
+static bool waits(edo_fn call, const char *path, int expected) {
+    bool ran = false;
+    edo_task *other = spawn(note_a_turn, &ran);
+    CHECK_EQ(call((void *)path), expected);
+    bool waited = ran;
+    CHECK_OK(finish(other));
+    return waited;
+}
+
+static int size_of(void *path) {
+    edo_stat status;
+    int rc = edo_fs_stat(path, &status);
+    return rc < 0 ? rc : (int)status.size;
+}
+
+static int read_whole(void *path) {
+    char *data = NULL;
+    size_t size = 0;
+    int rc = edo_fs_read(&data, &size, path, 100);
+    free(data);
+    return rc < 0 ? rc : (int)size;
+}
+
+static int open_and_close(void *path) {
+    EDO_AUTO(edo_file) file = NULL;
+    int rc = edo_file_open(&file, path, O_RDWR | O_CREAT, 0600);
+    return rc < 0 ? rc : edo_file_close(file);
+}
+
+/* The kernel's cached walk also gives up when any mount changes, on the whole machine. */
+static bool always_waits(edo_fn call, const char *path, int expected) {
+    int tries = 0;
+    while (tries < 20 && waits(call, path, expected)) tries++;
+    return tries == 20;
+}
+
+static void need_local_files(const char *path) {
+    struct statfs system;
+    CHECK_OK(statfs(path, &system));
+    if (system.f_type != EXT4_SUPER_MAGIC && system.f_type != XFS_SUPER_MAGIC &&
+        system.f_type != TMPFS_MAGIC)
+        skip_test("this file system may not count as local");
+    if (syscall(SYS_openat2, AT_FDCWD, "", NULL, 0) < 0 && errno != EINVAL)
+        skip_test("there is no openat2");
+}
+
+TEST(a_cached_file_is_examined_opened_and_read_whole_in_one_turn, .workers = 1) {
+    need_local_files(".");
+    write_file("file", "hello");
+    CHECK(!always_waits(size_of, "file", 5));
+    CHECK(!always_waits(open_and_close, "file", 0));
+    CHECK(waits(open_and_close, "new", 0));
+    if (preadv2(open("file", O_RDONLY | O_CLOEXEC), &(struct iovec){bytes, 1}, 1, 0, RWF_NOWAIT) !=
+        1)
+        skip_test("this file system has no RWF_NOWAIT");
+    CHECK(!always_waits(read_whole, "file", 5));
+    CHECK(!always_waits(read_whole, "none", -ENOENT));
+}
+
+TEST(a_cached_file_beyond_a_mount_point_is_opened_in_one_turn, .workers = 1) {
+    need_local_files("/dev/shm");
+    char path[] = "/dev/shm/edo-XXXXXX";
+    CHECK_GE(mkstemp(path), 0);
+    bool waited = always_waits(open_and_close, path, 0);
+    CHECK_OK(unlink(path));
+    CHECK(!waited);
+}
+
+TEST(a_stat_keeps_the_posix_locks_on_its_file, .workers = 1) {
+    int file = make_file();
+    struct flock lock = {.l_type = F_WRLCK};
+    CHECK_OK(fcntl(file, F_SETLK, &lock));
+    for (int i = 0; i < 2; i++) CHECK_EQ(size_of((char[]){"file"}), sizeof bytes);
+    CHECK_OK(fcntl(file, F_OFD_GETLK, &lock));
+    CHECK_EQ(lock.l_type, F_WRLCK);
+}
+
+static int use_a_file(void *path) {
+    for (int i = 0; i < 2; i++)
+        CHECK(size_of(path) == 5 && read_whole(path) == 5 && open_and_close(path) == 0);
+    return 0;
+}
+
+PLAIN_TEST(files_work_where_openat2_is_forbidden) {
+    write_file("file", "hello");
+    CHECK(filter_calls(SYS_openat2, SYS_openat2, SECCOMP_RET_ERRNO | EPERM));
+    CHECK_OK(edo_run(use_a_file, (char[]){"file"}, NULL));
+}
+
 static int open_for_writing(void *arg) {
     EDO_AUTO(edo_file) file = NULL;
     return edo_file_open(&file, "file", O_WRONLY, 0);
@@ -70,6 +163,7 @@ static int open_for_writing(void *arg) {
 
 TEST(an_open_waits_for_a_lease_and_its_worker_does_not, .workers = 1) {
     close(make_file());
+    CHECK_OK(open_for_writing(NULL)); /* so that its mount is known */
     CHECK(signal(SIGIO, SIG_IGN) != SIG_ERR);
     int holder = open("file", O_RDONLY | O_CLOEXEC);
     if (fcntl(holder, F_SETLEASE, F_RDLCK) < 0) skip_test("this file system has no leases");

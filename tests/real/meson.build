@@ -1,4 +1,4 @@
-foreach name : ['driver', 'files_in_place', 'limits', 'lookup', 'runs_and_forks', 'scheduler',
+foreach name : ['driver', 'files_in_place', 'limits', 'lookup', 'remote_files', 'runs_and_forks', 'scheduler',
                 'storage']
   programs += {'real' / name: {'on': ['real']}}
 endforeach

@@ -31,6 +31,31 @@ TEST(a_listing_looks_up_the_types_that_the_file_system_leaves_out, .workers = 1)
     CHECK(S_ISLNK(entry.type));
 }
 
+static int lists;
+static ssize_t (*built_in_list)(void *, edo_op *, int, void *, size_t);
+
+static ssize_t count_list(void *context, edo_op *op, int directory, void *buffer, size_t size) {
+    lists++;
+    return built_in_list(context, op, directory, buffer, size);
+}
+
+static void count_lists(edo_providers *providers, void *arg) {
+    built_in_list = providers->storage->list;
+    providers->storage->list = count_list;
+}
+
+static int list_small_directories(void *arg) {
+    create("file", "");
+    CHECK_EQ(count_entries("."), 1);
+    CHECK_GE(count_entries("/proc/self/ns"), 4); /* which marks no end itself */
+    return lists;
+}
+
+PLAIN_TEST(a_small_directory_takes_one_call_of_the_provider) {
+    CHECK_EQ(edo_run(list_small_directories, NULL, &(edo_options){.wrap_providers = count_lists}),
+             2);
+}
+
 TEST(locks_are_those_that_other_programs_take_with_flock, .workers = 1) {
     EDO_AUTO(edo_file) file = opened("lock", O_RDONLY | O_CREAT);
     int theirs = open("lock", O_RDONLY | O_CLOEXEC);

@@ -36,7 +36,8 @@ typedef struct {
     ssize_t (*chown)(void *context, edo_op *op, int file, uid_t user, gid_t group);
     ssize_t (*try_lock)(void *context, edo_op *op, int file, bool exclusive); /* flock(2) */
     int (*unlock)(void *context, int file); /* at once, and from any thread */
-    /* getdents64(2), with DT_UNKNOWN only for an entry that cannot be examined. */
+    /* getdents64(2), with DT_UNKNOWN only for an entry that cannot be examined. After an
+     * entry whose d_off is INT64_MAX, edo asks for no more. */
     ssize_t (*list)(void *context, edo_op *op, int directory, void *buffer, size_t size);
     ssize_t (*rmdir)(void *context, edo_op *op, const char *path);
     ssize_t (*link)(void *context, edo_op *op, const char *existing, const char *path);
