@@ -182,7 +182,7 @@ STREAMS = (
     feature("proxy-bulk", "bulk through a proxy", 1200),
     feature("tls-ping", "TLS round trip", 3000, 0.85),
     feature("tls-bulk", "TLS bulk", 700, 0.9),
-    feature("tls-handshake", "TLS handshake", 25),
+    feature("tls-handshake", "TLS handshake", 50),
     feature("lines:32", "lines of 32 bytes", 2_000_000, 0.8),
     feature("lines:1024", "lines of 1 KiB", 200_000, 0.8),
     feature("frames:32", "frames of 32 bytes", 2_000_000),
@@ -238,8 +238,8 @@ CALLS = (
 
 OTHERS = (
     Case("sleepers", "100,000 tasks that each sleep once", 100_000, (Target(1.0, ("go",)),)),
-    Case("tls-resumed", "a resumed TLS handshake, and a full one", 40, (on_one(0.5, "edo-full"),),
-         instead=("edo-full", "tls-handshake", 25), seconds=3),
+    Case("tls-resumed", "a resumed TLS handshake, and a full one", 100,
+         (on_one(0.5, "edo-full"),), instead=("edo-full", "tls-handshake", 50), seconds=3),
     speed_up("compute", "CPU-bound tasks, on 2 workers and on 1", 3200, "edo"),
     Case("yield-if-due", "yield if the time slice is used up", 50_000_000, limit=5, seconds=1),
     Case("idle", "memory of an idle task, of a million", 1_000_000, limit=5.4,

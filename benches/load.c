@@ -138,6 +138,7 @@ static void watch_clients(void) {
 /* A client that is still waiting at its turn asks as soon as it has its answer. */
 static void run_at_a_rate(size_t requests, int64_t rate) {
     if (load.epoll < 0) watch_clients();
+    if (load.count == 0) errx(2, "a rate needs clients");
     int64_t start = read_clock(CLOCK_MONOTONIC), gap = SECOND / rate;
     load.period = gap * (int64_t)load.count;
     load.end = start + gap * (int64_t)requests;

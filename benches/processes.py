@@ -45,7 +45,8 @@ def pinned(command: Sequence[str], cpus: Sequence[int]) -> list[str]:
 def started(command: Sequence[str]) -> Iterator[subprocess.Popen[str]]:
     """Runs the command until the block is left, by whatever way."""
     # A trace would be measured along with the work, and a random seed would vary the work.
-    environment = {**os.environ, "EDO_SEED": "1"}
+    # So would the system's choice of ciphers and groups.
+    environment = {**os.environ, "EDO_SEED": "1", "OPENSSL_CONF": os.devnull}
     environment.pop("EDO_TRACE", None)
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
                           env=environment) as process:

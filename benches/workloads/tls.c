@@ -1,4 +1,4 @@
-/* TLS 1.3 with OpenSSL's default cipher, and a P-256 certificate that the client verifies. */
+/* TLS 1.3 with a chain of P-256 certificates, which the client verifies. */
 #include "streams.h"
 
 #include <edo/tls.h>
@@ -8,44 +8,70 @@
 static edo_tls_client *client;
 static edo_tls_server *server;
 
-/* A self-signed certificate for localhost and its key, as PEM with a NUL after it. */
-static BIO *new_identity(void) {
-    EVP_PKEY *key = EVP_EC_gen("P-256");
-    X509 *certificate = X509_new();
-    BIO *pem = BIO_new(BIO_s_mem());
-    X509_EXTENSION *host = X509V3_EXT_conf_nid(NULL, NULL, NID_subject_alt_name, "DNS:localhost");
-    EDO_ALWAYS(key && certificate && pem && host, "there is memory");
-    X509_NAME *name = X509_get_subject_name(certificate);
-    EDO_ALWAYS(X509_NAME_add_entry_by_txt(name, "CN", MBSTRING_ASC,
-                                          (const unsigned char *)"localhost", -1, -1, 0) &&
-                   X509_set_issuer_name(certificate, name) &&
+struct party {
+    X509 *certificate;
+    EVP_PKEY *key;
+};
+
+/* With no issuer it signs itself. */
+static struct party certify(const char *name, const struct party *issuer, int extension,
+                            const char *value) {
+    struct party self = {X509_new(), EVP_EC_gen("P-256")};
+    X509 *certificate = self.certificate;
+    X509_EXTENSION *use = X509V3_EXT_conf_nid(NULL, NULL, extension, value);
+    EDO_ALWAYS(certificate && self.key && use, "there is memory");
+    if (!issuer) issuer = &self;
+    EDO_ALWAYS(X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "CN", MBSTRING_ASC,
+                                          (const unsigned char *)name, -1, -1, 0) &&
+                   X509_set_issuer_name(certificate, X509_get_subject_name(issuer->certificate)) &&
                    X509_set_version(certificate, X509_VERSION_3) &&
-                   X509_add_ext(certificate, host, -1) &&
+                   X509_add_ext(certificate, use, -1) &&
                    X509_gmtime_adj(X509_getm_notBefore(certificate), -60) &&
                    X509_gmtime_adj(X509_getm_notAfter(certificate), 86400) &&
-                   X509_set_pubkey(certificate, key) && X509_sign(certificate, key, EVP_sha256()) &&
-                   PEM_write_bio_X509(pem, certificate) &&
-                   PEM_write_bio_PrivateKey(pem, key, NULL, NULL, 0, NULL, NULL) &&
-                   BIO_write(pem, "", 1) == 1,
+                   X509_set_pubkey(certificate, self.key) &&
+                   X509_sign(certificate, issuer->key, EVP_sha256()),
                "a certificate is made");
-    X509_EXTENSION_free(host);
-    X509_free(certificate);
-    EVP_PKEY_free(key);
-    return pem;
+    X509_EXTENSION_free(use);
+    return self;
+}
+
+/* Writes the root's certificate, and the server's key and chain, each as PEM with a NUL after it.
+ */
+static void write_chain(BIO *trust, BIO *identity) {
+    struct party root = certify("root", NULL, NID_basic_constraints, "critical,CA:TRUE");
+    struct party middle = certify("intermediate", &root, NID_basic_constraints, "critical,CA:TRUE");
+    struct party leaf = certify("localhost", &middle, NID_subject_alt_name, "DNS:localhost");
+    EDO_ALWAYS(PEM_write_bio_X509(trust, root.certificate) && BIO_write(trust, "", 1) == 1 &&
+                   PEM_write_bio_X509(identity, leaf.certificate) &&
+                   PEM_write_bio_X509(identity, middle.certificate) &&
+                   PEM_write_bio_PrivateKey(identity, leaf.key, NULL, NULL, 0, NULL, NULL) &&
+                   BIO_write(identity, "", 1) == 1,
+               "the chain is written");
+    const struct party all[] = {root, middle, leaf};
+    for (size_t i = 0; i < sizeof all / sizeof *all; i++) {
+        X509_free(all[i].certificate);
+        EVP_PKEY_free(all[i].key);
+    }
+}
+
+static const char *text_of(BIO *pem) {
+    char *text = NULL;
+    BIO_get_mem_data(pem, &text);
+    return text;
 }
 
 static void make_settings(bool resumes) {
-    BIO *pem = new_identity();
-    char *text = NULL;
-    BIO_get_mem_data(pem, &text);
-    edo_tls_identity identity = {.certificate.text = text};
+    BIO *trust = BIO_new(BIO_s_mem()), *chain = BIO_new(BIO_s_mem());
+    write_chain(trust, chain);
+    edo_tls_identity identity = {.certificate.text = text_of(chain)};
     edo_tls_server_options serving = {
         .identities = &identity, .identity_count = 1, .no_resumption = !resumes};
-    edo_tls_client_options calling = {.trust.text = text, .no_resumption = !resumes};
+    edo_tls_client_options calling = {.trust.text = text_of(trust), .no_resumption = !resumes};
     EDO_ALWAYS(edo_tls_server_new(&server, &serving, NULL) == 0 &&
                    edo_tls_client_new(&client, &calling, NULL) == 0,
                "the settings are made");
-    BIO_free(pem);
+    BIO_free(trust);
+    BIO_free(chain);
 }
 
 /* The greeting takes the client past whatever the server sends after the handshake. */

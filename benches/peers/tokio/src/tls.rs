@@ -10,31 +10,44 @@ use openssl::hash::MessageDigest;
 use openssl::nid::Nid;
 use openssl::pkey::{PKey, Private};
 use openssl::ssl::{Ssl, SslAcceptor, SslConnector, SslMethod};
-use openssl::x509::{extension::SubjectAlternativeName, store::X509StoreBuilder, X509Name, X509};
+use openssl::x509::{
+    extension::{BasicConstraints, SubjectAlternativeName},
+    store::X509StoreBuilder,
+    X509Name, X509,
+};
 use std::pin::Pin;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_openssl::SslStream;
 
-fn new_identity() -> Result<(X509, PKey<Private>), ErrorStack> {
+type Party = (X509, PKey<Private>);
+
+/// With no issuer it signs itself. Only localhost is no authority.
+fn certify(common_name: &str, issuer: Option<&Party>) -> Result<Party, ErrorStack> {
     let curve = EcGroup::from_curve_name(Nid::X9_62_PRIME256V1)?;
     let key = PKey::from_ec_key(EcKey::generate(&curve)?)?;
     let mut name = X509Name::builder()?;
-    name.append_entry_by_text("CN", "localhost")?;
+    name.append_entry_by_text("CN", common_name)?;
     let name = name.build();
     let mut certificate = X509::builder()?;
     certificate.set_subject_name(&name)?;
-    certificate.set_issuer_name(&name)?;
+    certificate.set_issuer_name(issuer.map_or(&name, |issuer| issuer.0.subject_name()))?;
     certificate.set_not_before(&*Asn1Time::from_unix(0)?)?;
     certificate.set_not_after(&*Asn1Time::days_from_now(1)?)?;
     certificate.set_version(2)?;
     let context = certificate.x509v3_context(None, None);
-    let host = SubjectAlternativeName::new()
-        .dns("localhost")
-        .build(&context)?;
-    certificate.append_extension(host)?;
+    let extension = match common_name {
+        "localhost" => SubjectAlternativeName::new()
+            .dns(common_name)
+            .build(&context)?,
+        _ => BasicConstraints::new().critical().ca().build()?,
+    };
+    certificate.append_extension(extension)?;
     certificate.set_pubkey(&key)?;
-    certificate.sign(&key, MessageDigest::sha256())?;
+    certificate.sign(
+        issuer.map_or(&key, |issuer| &issuer.1),
+        MessageDigest::sha256(),
+    )?;
     // Through PEM, as a server's would come.
     Ok((
         X509::from_pem(&certificate.build().to_pem()?)?,
@@ -48,14 +61,17 @@ struct Settings {
 }
 
 fn make_settings() -> Result<Settings, ErrorStack> {
-    let (certificate, key) = new_identity()?;
+    let root = certify("root", None)?;
+    let middle = certify("intermediate", Some(&root))?;
+    let (certificate, key) = certify("localhost", Some(&middle))?;
     let mut server = SslAcceptor::mozilla_intermediate_v5(SslMethod::tls())?;
     server.set_certificate(&certificate)?;
+    server.add_extra_chain_cert(middle.0)?;
     server.set_private_key(&key)?;
     server.set_read_ahead(true);
     server.set_num_tickets(0)?;
     let mut trust = X509StoreBuilder::new()?;
-    trust.add_cert(certificate)?;
+    trust.add_cert(root.0)?;
     let mut client = SslConnector::builder(SslMethod::tls())?;
     client.set_cert_store(trust.build());
     client.set_read_ahead(true);
