@@ -40,7 +40,8 @@ EDO_API int edo_child_spawn(edo_child **out, const char *const *argv,
                             const edo_child_options *options);
 
 /* Waits until it has ended; status may be NULL. It is reaped whether or not anyone waits. -ECHILD
- * if the program has reaped it, or has begun to ignore SIGCHLD since the spawn. */
+ * if the program has reaped it, or has begun to ignore SIGCHLD since the spawn, or if it outlived
+ * its run and no thread could be started for it. */
 EDO_API int edo_child_wait(edo_child *child, edo_child_status *status);
 EDO_API edo_case edo_on_child_exit(edo_child *child, edo_child_status *status);
 

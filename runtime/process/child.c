@@ -10,13 +10,7 @@
 
 /* ---- Starting ---- */
 
-static bool is_past_starting(const struct edo__waiter *waiter) {
-    return ((const edo_child *)waiter->object)->state != EDO__CHILD_STARTING;
-}
-
 static int start(edo_child **out, const struct edo__exec *exec) {
-    static const struct edo__wait_ops ops = {
-        "a child process to start", .attempt = edo__attempt_if_ready, .ready = is_past_starting};
     edo_child *child = edo__alloc(sizeof *child);
     if (!child) return -ENOMEM;
     *child = (edo_child){.refs = 1,
@@ -26,20 +20,10 @@ static int start(edo_child **out, const struct edo__exec *exec) {
                          .parent = getpid()};
     edo__list_init(&child->waiters);
     int rc = edo__reaper_spawn(child, exec);
-    if (rc < 0) {
+    if (rc < 0)
         edo__free(child);
-        return rc;
-    }
-    /* The error cannot be the wait's result: at the limit on processes it is -EAGAIN. */
-    rc = EDO__PERFORM(EDO__WAITER(&ops, child, waiters));
-    assert(rc == 0); /* it is shielded */
-    if (child->id) {
+    else
         *out = child;
-        return 0;
-    }
-    assert(child->error < 0);
-    rc = child->error;
-    edo__child_disown(child);
     return rc;
 }
 
@@ -73,7 +57,7 @@ int edo_child_spawn(edo_child **out, const char *const *argv, const edo_child_op
 /* ---- Waiting and signalling ---- */
 
 static bool has_ended(const struct edo__waiter *waiter) {
-    return ((const edo_child *)waiter->object)->state == EDO__CHILD_ENDED;
+    return ((const edo_child *)waiter->object)->ended;
 }
 
 static int attempt_wait(struct edo__waiter *waiter, struct edo__list *woken) {

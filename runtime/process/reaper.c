@@ -1,5 +1,6 @@
-/* The reaper lives while any child does, and sleeps on their pidfds. So no handler is needed for
- * SIGCHLD, and a child is reaped even after its run.
+/* A task on the spawner's worker waits for each child's pidfd, so no handler is needed for SIGCHLD.
+ * One thread, for all runs, takes over the children that outlive their run, and lives while they
+ * do. It also takes those of a program that ignores SIGCHLD, whose other children it must reap too.
  *
  * The spawner's own thread starts the child. A child inherits seccomp filters, Landlock rules,
  * namespaces and affinity from the thread that starts it, and a shared thread could lack them. */
@@ -10,6 +11,8 @@
 #include "runtime/task/thread.h"
 #include "runtime/util/alloc.h"
 #include "runtime/util/pinning.h"
+
+#include <edo/poller.h>
 
 #include <dirent.h>
 #include <stdlib.h>
@@ -27,59 +30,49 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct edo__list queue = {&queue, &queue};
 static struct edo__list unreaped = {&unreaped, &unreaped};
 static size_t starting;      /* spawns whose id is not yet in `unreaped` */
-static int epoll = -1;       /* open while there is a reaper */
+static int epoll = -1;       /* open while there is a thread */
 static int queue_event = -1; /* an eventfd that counts the queue */
-
-struct reaper {
-    size_t running;
-    size_t taken; /* children whose edo__sigchld_keep_statuses() it has yet to undo */
-    struct edo__list polled, ended;
-    edo_instant polled_at;
-};
-
-static void set_state(edo_child *child, enum edo__child_state state) {
-    edo__lock(&child->lock);
-    assert(state > child->state);
-    child->state = state;
-    edo__unlock_and_wake(&child->lock, &child->waiters, -EAGAIN);
-}
 
 /* ---- Reaping ---- */
 
-/* Does not reap the process. Gives its id if it has ended, 0 if it has not, or an error. */
-static pid_t peek(idtype_t type, pid_t id, siginfo_t *info) {
+/* Gives the process's id if it has ended, 0 if it has not, or an error. */
+static pid_t try_wait(idtype_t type, pid_t id, siginfo_t *info, int flags) {
     info->si_pid = 0;
-    return waitid(type, (id_t)id, info, WEXITED | WNOHANG | WNOWAIT) < 0 ? -errno : info->si_pid;
+    return waitid(type, (id_t)id, info, WEXITED | WNOHANG | flags) < 0 ? -errno : info->si_pid;
 }
 
-static void reap(edo_child *child) {
-    pthread_mutex_lock(&lock);
-    assert(child->id > 0); /* or waitpid would take any child */
-    if (!child->error) waitpid(child->id, NULL, WNOHANG);
-    edo__list_remove(&child->unreaped);
-    pthread_mutex_unlock(&lock);
+static pid_t peek(idtype_t type, pid_t id, siginfo_t *info) {
+    return try_wait(type, id, info, WNOWAIT);
 }
 
-/* Moves a child that is not watched through a pidfd to `ended` or to `polled`. */
-static void check_exit(struct reaper *reaper, edo_child *child) {
-    assert(child->id > 0);
+/* Takes the child's status if it has ended. A group may outlive its leader, whose id must not be
+ * used again while it can be signalled. */
+static bool collect(edo_child *child) {
     siginfo_t info = {0};
-    pid_t found = peek(P_PID, child->id, &info);
-    edo__list_push(found ? &reaper->ended : &reaper->polled, &child->link);
-    if (!found) return;
-    assert(reaper->running > 0);
-    reaper->running--;
+    pthread_mutex_lock(&lock);
+    assert(child->id > 0);
+    assert(edo__list_linked(&child->unreaped));
+    pid_t found = try_wait(P_PID, child->id, &info, child->own_group ? WNOWAIT : 0);
+    child->keeps_id = found > 0 && child->own_group;
+    if (found && !child->keeps_id) edo__list_remove(&child->unreaped);
+    pthread_mutex_unlock(&lock);
+    if (!found) return false;
     child->error = EDO__MIN(found, 0);
     child->status = info.si_code == CLD_EXITED ? (edo_child_status){.code = info.si_status}
                                                : (edo_child_status){.code = 128 + info.si_status,
                                                                     .signal = info.si_status};
-    /* A group may outlive its leader, whose id must not be used again while it can be signalled. */
-    if (child->error || !child->own_group) reap(child);
+    return true;
 }
 
 void edo__child_disown(edo_child *child) {
     if (!edo__unref(&child->owners)) return;
-    if (child->own_group && child->id && !child->error && child->parent == getpid()) reap(child);
+    if (child->keeps_id && child->parent == getpid()) {
+        pthread_mutex_lock(&lock);
+        assert(child->id > 0); /* or waitpid would take any child */
+        waitpid(child->id, NULL, WNOHANG);
+        edo__list_remove(&child->unreaped);
+        pthread_mutex_unlock(&lock);
+    }
     edo__free(child);
 }
 
@@ -120,7 +113,35 @@ static void reap_foreign_children(void) {
     closedir(processes);
 }
 
+static void release_sigchld(void) {
+    if (edo__sigchld_release()) reap_foreign_children();
+}
+
+/* Whoever hears of the last end finds the process as it was. */
+static void announce_end(edo_child *child) {
+    release_sigchld();
+    edo__lock(&child->lock);
+    assert(!child->ended);
+    child->ended = true;
+    edo__unlock_and_wake(&child->lock, &child->waiters, -EAGAIN);
+    edo__child_disown(child);
+}
+
 /* ---- The thread ---- */
+
+struct reaper {
+    size_t running;
+    struct edo__list polled, ended;
+    edo_instant polled_at;
+};
+
+/* Moves a child that is not watched through a pidfd to `ended` or to `polled`. */
+static void check_exit(struct reaper *reaper, edo_child *child) {
+    assert(reaper->running > 0);
+    bool ended = collect(child);
+    edo__list_push(ended ? &reaper->ended : &reaper->polled, &child->link);
+    reaper->running -= ended;
+}
 
 static int watch(int descriptor, edo_child *child) {
     struct epoll_event event = {.events = EPOLLIN, .data.ptr = child};
@@ -141,11 +162,6 @@ static void take_next(struct reaper *reaper) {
     edo_child *child = EDO__CONTAINER(edo__list_pop(&queue), edo_child, link);
     pthread_mutex_unlock(&lock);
 
-    reaper->taken++;
-    if (child->error) {
-        edo__list_push(&reaper->ended, &child->link);
-        return;
-    }
     reaper->running++;
     /* It runs already, so it is too late to fail for want of a descriptor. */
     child->pidfd = (int)syscall(SYS_pidfd_open, child->id, 0);
@@ -153,7 +169,6 @@ static void take_next(struct reaper *reaper) {
         check_exit(reaper, child);
     else if (watch(child->pidfd, child) < 0)
         unwatch(reaper, child);
-    set_state(child, EDO__CHILD_RUNNING);
 }
 
 /* Polls the children that have no pidfd, if that is due. Gives the next timeout for epoll_wait. */
@@ -178,15 +193,12 @@ static void close_descriptors(void) {
     epoll = queue_event = -1;
 }
 
-/* No child is running. False if another is about to start. */
+/* No child is running. False if another has come. */
 static bool try_stop(struct reaper *reaper) {
     assert(reaper->running == 0);
     assert(edo__list_empty(&reaper->polled));
-    bool reap_foreign = edo__sigchld_suspended();
-    for (; reaper->taken > 0; reaper->taken--) edo__sigchld_keep_statuses(false);
-    if (reap_foreign) reap_foreign_children();
     pthread_mutex_lock(&lock);
-    bool idle = starting == 0 && edo__list_empty(&queue);
+    bool idle = edo__list_empty(&queue);
     if (idle) close_descriptors();
     pthread_mutex_unlock(&lock);
     return idle;
@@ -208,13 +220,9 @@ static void *reaper_main(void *arg) {
                 take_next(&reaper);
         }
         limit = poll_children(&reaper);
-        /* First, so that whoever hears of the last end finds the process as it was. */
         stopped = reaper.running == 0 && try_stop(&reaper);
-        for (struct edo__list *link; (link = edo__list_pop(&reaper.ended));) {
-            edo_child *child = EDO__CONTAINER(link, edo_child, link);
-            set_state(child, EDO__CHILD_ENDED);
-            edo__child_disown(child);
-        }
+        for (struct edo__list *link; (link = edo__list_pop(&reaper.ended));)
+            announce_end(EDO__CONTAINER(link, edo_child, link));
     }
     return NULL;
 }
@@ -242,27 +250,71 @@ static int start_reaper(void) {
     return rc;
 }
 
-int edo__reaper_spawn(edo_child *child, const struct edo__exec *exec) {
+static int hand_to_thread(edo_child *child) {
     pthread_mutex_lock(&lock);
     int rc = epoll < 0 ? start_reaper() : 0;
-    starting += rc == 0;
+    if (rc == 0) {
+        edo__list_push(&queue, &child->link);
+        eventfd_write(queue_event, 1);
+    }
     pthread_mutex_unlock(&lock);
-    if (rc < 0) return rc;
+    return rc;
+}
 
-    edo__sigchld_keep_statuses(true);
+/* With neither a task nor a thread for it, its waiters get an error. It can still be signalled. */
+static void hand_over_or_abandon(edo_child *child) {
+    if (hand_to_thread(child) == 0) return;
+    child->error = -ECHILD;
+    child->keeps_id = true;
+    announce_end(child);
+}
+
+/* ---- A child's task ---- */
+
+/* Returns early if the task is aborted, or there is no descriptor or memory to wait with. */
+static void await_pidfd(pid_t id) {
+    int pidfd = (int)syscall(SYS_pidfd_open, id, 0);
+    if (pidfd < 0) return;
+    edo_poller *poller = NULL;
+    if (edo_poller_new(&poller, pidfd) == 0) edo_poller_wait(poller, POLLIN);
+    edo_poller_unref(poller);
+    close(pidfd);
+}
+
+static int attend(void *arg) {
+    edo_child *child = arg;
+    await_pidfd(child->id);
+    while (!collect(child)) {
+        if (edo_sleep(EDO_MS(POLL_MS)) == 0) continue;
+        hand_over_or_abandon(child);
+        return 0;
+    }
+    announce_end(child);
+    return 0;
+}
+
+int edo__reaper_spawn(edo_child *child, const struct edo__exec *exec) {
+    pthread_mutex_lock(&lock);
+    starting++;
+    pthread_mutex_unlock(&lock);
+    bool ignores_sigchld = edo__sigchld_hold();
     edo__suspend_pinning();
     pid_t id = edo__exec(exec);
     edo__resume_pinning();
-    child->id = EDO__MAX(id, 0);
-    child->error = EDO__MIN(id, 0);
+    child->id = id;
     pthread_mutex_lock(&lock);
     assert(starting > 0);
-    assert(queue_event >= 0); /* the reaper stays while a child is starting */
     starting--;
     if (id > 0) edo__list_push(&unreaped, &child->unreaped);
-    edo__list_push(&queue, &child->link);
-    eventfd_write(queue_event, 1);
     pthread_mutex_unlock(&lock);
+    if (id < 0) {
+        release_sigchld();
+        return id;
+    }
+
+    if (ignores_sigchld && hand_to_thread(child) == 0) return 0;
+    static const edo_spawn_options options = {.name = "edo child", .worker = EDO_THIS_WORKER};
+    if (edo_spawn(NULL, attend, child, &options) < 0) hand_over_or_abandon(child);
     return 0;
 }
 

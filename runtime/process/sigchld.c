@@ -13,7 +13,7 @@ __typeof__(sigaction) set_action __asm__("__sigaction");
 enum { SUBSTITUTE = 0x800 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static size_t keep_count; /* calls to keep statuses that have not been taken back */
+static size_t keep_count; /* holds that have not been released */
 static struct sigaction suspended;
 
 static bool discards(const struct sigaction *action) {
@@ -37,11 +37,13 @@ static void set(struct sigaction action) {
     set_action(SIGCHLD, &action, NULL);
 }
 
-static void set_keep_count(size_t count) {
+/* Gives whether the program's action discards statuses. */
+static bool set_keep_count(size_t count) {
     struct sigaction action;
     keep_count = count;
     bool was_suspended = get(&action);
     if (discards(&action) && was_suspended != (count > 0)) set(action);
+    return discards(&action);
 }
 
 static void take_lock(void) {
@@ -52,11 +54,19 @@ static void release_lock(void) {
     pthread_mutex_unlock(&lock);
 }
 
-void edo__sigchld_keep_statuses(bool keep) {
+bool edo__sigchld_hold(void) {
     take_lock();
-    assert(keep || keep_count > 0);
-    set_keep_count(keep ? keep_count + 1 : keep_count - 1);
+    bool is_suspended = set_keep_count(keep_count + 1);
     release_lock();
+    return is_suspended;
+}
+
+bool edo__sigchld_release(void) {
+    take_lock();
+    assert(keep_count > 0);
+    bool is_back = set_keep_count(keep_count - 1) && keep_count == 0;
+    release_lock();
+    return is_back;
 }
 
 bool edo__sigchld_suspended(void) {

@@ -5,10 +5,11 @@
 #include <signal.h>
 #include <stdbool.h>
 
-/* While statuses are kept, an action that would discard them (SIG_IGN or SA_NOCLDWAIT) is
- * suspended: a substitute that differs only in that is installed. Each call with false takes back
- * one with true. */
-void edo__sigchld_keep_statuses(bool keep);
+/* While there is a hold, an action that would discard statuses (SIG_IGN or SA_NOCLDWAIT) is
+ * suspended: a substitute that differs only in that is installed. The first gives whether one is
+ * suspended, and the second whether one has come back. */
+bool edo__sigchld_hold(void);
+bool edo__sigchld_release(void);
 
 /* Whether one is suspended. The program then counts on not having to reap its own children. */
 bool edo__sigchld_suspended(void);

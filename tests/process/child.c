@@ -200,14 +200,13 @@ static long count_threads(void) {
     return strtol(strstr(read_file("/proc/self/status"), "Threads:") + 8, NULL, 10);
 }
 
-TEST(children_share_one_thread_and_leave_no_descriptor, .workers = 1) {
+static void check_many_children(long new_threads) {
     int descriptors = count_descriptors();
     edo_child *children[20];
-    long threads = 0;
-    for (size_t i = 0; i < COUNT(children); i++) {
+    long threads = count_threads() + new_threads;
+    for (size_t i = 0; i < COUNT(children); i++)
         CHECK_OK(edo_child_spawn(&children[i], (const char *[]){"sleep", "100", NULL}, NULL));
-        if (i == 0) threads = count_threads();
-    }
+    CHECK_OK(edo_yield());
     CHECK_EQ(count_threads(), threads);
     for (size_t i = 0; i < COUNT(children); i++) {
         CHECK_OK(edo_child_signal(children[i], i % 2 ? SIGKILL : SIGTERM));
@@ -215,6 +214,17 @@ TEST(children_share_one_thread_and_leave_no_descriptor, .workers = 1) {
         edo_child_unref(children[i]);
     }
     CHECK_EQ(count_descriptors(), descriptors);
+}
+
+TEST(children_need_no_thread_and_leave_no_descriptor, .workers = 1) {
+    check_many_children(0);
+}
+
+TEST(with_sigchld_ignored_children_share_one_thread_and_leave_no_descriptor, .workers = 1) {
+    CHECK_OK(
+        edo_block_in_place(do_nothing, NULL)); /* TSan starts a thread of its own with the first */
+    (void)signal(SIGCHLD, SIG_IGN);
+    check_many_children(1);
 }
 
 /* The limit may leave room for a thread and none for the child. That -EAGAIN was once taken to mean
@@ -253,6 +263,8 @@ PLAIN_TEST(children_need_neither_clone3_nor_a_descriptor_each) {
     (void)signal(SIGCHLD, SIG_IGN);
     CHECK_OK(edo_run(start_and_release, NULL, NULL));
     CHECK(filter_calls(SYS_pidfd_open, SYS_pidfd_open, SECCOMP_RET_ERRNO | EMFILE));
+    CHECK_OK(edo_run(start_and_release, NULL, NULL));
+    (void)signal(SIGCHLD, SIG_DFL);
     CHECK_OK(edo_run(start_and_release, NULL, NULL));
 }
 
@@ -367,6 +379,24 @@ static void check_survivor(struct survivor survivor) {
 
 PLAIN_TEST(a_child_outlives_its_run_and_thread_and_a_plain_thread_waits_for_it) {
     check_survivor(leave_survivor());
+}
+
+static int start_survivor_and_forbid_threads(void *survivor) {
+    CHECK_OK(start_survivor(survivor));
+    CHECK(filter_calls(SYS_clone3, SYS_clone3, SECCOMP_RET_ERRNO | EAGAIN));
+    return !filter_calls(SYS_clone, SYS_clone, SECCOMP_RET_ERRNO | EAGAIN);
+}
+
+PLAIN_TEST(with_no_thread_for_a_child_that_outlives_its_run_a_wait_fails_and_a_signal_works) {
+    if (SANITIZED) skip_test("a leak checker needs a thread");
+    struct survivor survivor = {0};
+    CHECK_OK(edo_run(start_survivor_and_forbid_threads, &survivor, &(edo_options){.workers = 1}));
+    CHECK_EQ(edo_child_wait(survivor.child, NULL), -ECHILD);
+    CHECK_OK(edo_child_signal(survivor.child, SIGKILL));
+    pid_t id = edo_child_pid(survivor.child);
+    CHECK_OK(waitid(P_PID, (id_t)id, &(siginfo_t){0}, WEXITED | WNOWAIT));
+    edo_child_unref(survivor.child);
+    CHECK_EQ(waitpid(id, NULL, WNOHANG), -1);
 }
 
 /* A thread that starts every child would have been there before the restriction. */
