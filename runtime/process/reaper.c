@@ -6,15 +6,15 @@
  * namespaces and affinity from the thread that starts it, and a shared thread could lack them. */
 #include "runtime/process/reaper.h"
 
+#include "runtime/io/io.h"
 #include "runtime/process/sigchld.h"
 #include "runtime/task/operation.h"
 #include "runtime/task/thread.h"
 #include "runtime/util/alloc.h"
 #include "runtime/util/pinning.h"
 
-#include <edo/poller.h>
-
 #include <dirent.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -275,9 +275,15 @@ static void hand_over_or_abandon(edo_child *child) {
 static void await_pidfd(pid_t id) {
     int pidfd = (int)syscall(SYS_pidfd_open, id, 0);
     if (pidfd < 0) return;
-    edo_poller *poller = NULL;
-    if (edo_poller_new(&poller, pidfd) == 0) edo_poller_wait(poller, POLLIN);
-    edo_poller_unref(poller);
+    edo_task *self = edo__self();
+    const edo_network_provider *network = &self->runtime->providers.network;
+    int watched = EDO__CALL(*network, watch, pidfd);
+    if (watched >= 0) {
+        struct edo__io io;
+        if (EDO__CALL(*network, poll, edo__io_begin(&io, self), watched, POLLIN) == EDO_PENDING)
+            edo__io_await_or_cancel(&io, "a child process to end");
+        EDO__CALL(*network, unwatch, watched);
+    }
     close(pidfd);
 }
 
