@@ -181,6 +181,20 @@ TEST(a_wait_for_a_batch_ends_with_a_datagram_an_abort_a_deadline_or_a_close, .se
     CHECK_EQ(edo_udp_send_batch(c, &(edo_packet){.data = ""}, 1, NULL), -EBADF);
 }
 
+static int send_and_take_a_batch(void *udp) {
+    edo_address to = where(udp);
+    CHECK_OK(edo_udp_send_batch(udp, &(edo_packet){.data = "x", 1, &to}, 1, NULL));
+    return take_a_batch(udp);
+}
+
+TEST(a_batch_fits_the_smallest_stack, .seeds = 1, .workers = 1) {
+    EDO_AUTO(edo_udp) udp = bound("localhost:0", NULL);
+    edo_task *task = NULL;
+    CHECK_OK(edo_spawn(&task, send_and_take_a_batch, udp,
+                       &(edo_spawn_options){.stack_size = SANITIZED ? 0 : 16 << 10}));
+    CHECK_EQ(finish(task), 1);
+}
+
 TEST(a_malformed_batch_is_refused_whole, .seeds = 1) {
     EDO_AUTO(edo_udp) udp = bound("127.0.0.1:0", NULL);
     edo_address to = where(udp);

@@ -53,9 +53,10 @@ static struct datagram *first_of(const struct local *local) {
     return local->queued ? EDO__CONTAINER(local->queue.next, struct datagram, in_queue) : NULL;
 }
 
-static void uncharge(struct datagram *datagram) {
-    assert(datagram->sender->charged >= datagram->size + OVERHEAD);
-    datagram->sender->charged -= datagram->size + OVERHEAD;
+static void uncharge(struct local *sender, struct datagram *datagram) {
+    assert(datagram->sender == sender);
+    assert(sender->charged >= datagram->size + OVERHEAD);
+    sender->charged -= datagram->size + OVERHEAD;
     datagram->sender = NULL;
     edo__list_remove(&datagram->of_sender);
 }
@@ -66,7 +67,7 @@ static void drop_first(struct local *local) {
     struct local *sender = datagram->sender;
     edo__list_remove(&datagram->in_queue);
     local->queued--;
-    if (sender) uncharge(datagram);
+    if (sender) uncharge(sender, datagram);
     EDO__RACE_CHECK(drop_snapshot, datagram->clock);
     edo__sim_free(datagram);
     if (sender) edo__socket_wake_for(&sender->socket, POLLOUT);
@@ -166,7 +167,7 @@ static void local_close(struct edo__sim_socket *socket) {
     edo__unix_unbind(&local->name);
     detach(local);
     while (!edo__list_empty(&local->sent))
-        uncharge(EDO__CONTAINER(local->sent.next, struct datagram, of_sender));
+        uncharge(local, EDO__CONTAINER(local->sent.next, struct datagram, of_sender));
     while (local->queued > 0) drop_first(local);
     while (!edo__list_empty(&local->clients)) {
         struct local *client = EDO__CONTAINER(local->clients.next, struct local, of_peer);
