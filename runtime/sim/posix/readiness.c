@@ -67,14 +67,16 @@ static edo_instant due(const struct edo__waiter *waiter) {
 static edo_case on_ready(const struct edo__wait_ops *kind, struct edo__description *description,
                          int events, size_t index, const edo_instant *until) {
     assert(description->refs > 0); /* so it outlasts the wait */
-    return edo__case((struct edo__waiter){.task = edo__caller(),
-                                          .index = (int)index,
-                                          .ops = kind,
-                                          .lock = &lock,
-                                          .list = &description->waiters,
-                                          .object = description,
-                                          .item = (void *)until,
-                                          .amount = (uint16_t)events});
+    edo_case made = edo__case((struct edo__waiter){.ops = kind,
+                                                   .lock = &lock,
+                                                   .list = &description->waiters,
+                                                   .object = description,
+                                                   .item = (void *)until,
+                                                   .amount = (uint16_t)events});
+    /* No select fills these in. */
+    edo__waiter_of(&made)->task = edo__caller();
+    edo__waiter_of(&made)->index = (int)index;
+    return made;
 }
 
 static bool await(const char *what, edo_case *cases, size_t count, edo_instant until) {
