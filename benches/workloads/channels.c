@@ -31,6 +31,12 @@ static int sleep_long(void *arg) {
 int ping(void *arg) {
     struct job *job = arg;
     for (unsigned i = 0; i < job->idle_timers; i++) start_detached(sleep_long, NULL);
+    if (job->idle_timers) {
+        /* Or the partner would be one of their burst, and go to another worker with them. */
+        edo_yield();
+        edo_sleep(EDO_MS(20));
+        restart_clocks();
+    }
     EDO_AUTO(edo_chan) questions = NULL;
     EDO_AUTO(edo_chan) answers = NULL;
     struct party partner = {.job = job};
@@ -46,6 +52,7 @@ int ping(void *arg) {
         EDO_ALWAYS(edo_chan_send(questions, &done) == 0 && receive(job, answers, &echo) == 0 &&
                        echo == done,
                    "the number comes back");
+    if (job->idle_timers) stop_clocks();
     edo_chan_close(questions);
     edo_joinset_next(tasks, NULL);
     job->done = done;
