@@ -2,61 +2,103 @@
 #include "tls/bio.h"
 
 #include <assert.h>
-#include <openssl/err.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* Both bound a peer that sends only messages with no data in them, and reads no answers. */
-enum { MAX_READS = 32, MAX_BACKLOG = 1 << 20 };
+enum { MAX_READS = 8, MAX_OUTPUT = 1 << 20 };
+enum { INPUT_SIZE = 66 << 10 }; /* four full records */
+
+static void clear(struct edo__tls_buffer *buffer) {
+    free(buffer->bytes);
+    *buffer = (struct edo__tls_buffer){0};
+}
+
+static void consume(struct edo__tls_buffer *buffer, size_t size) {
+    assert(size <= buffer->end - buffer->start);
+    buffer->start += size;
+    if (buffer->start == buffer->end) clear(buffer);
+}
+
+void edo__tls_bio_clear(struct edo__tls_bio *bio) {
+    clear(&bio->input);
+    clear(&bio->output);
+}
+
+/* ---- Input ---- */
+
+bool edo__tls_bio_fill(struct edo__tls_bio *bio) {
+    if (bio->input.bytes) return true;
+    if (bio->receive_error || bio->reads++ >= MAX_READS) return false;
+    char *bytes = malloc(INPUT_SIZE);
+    ssize_t got = bytes ? edo_try_read(bio->transport, bytes, INPUT_SIZE) : -ENOMEM;
+    if (got > 0) {
+        bio->input = (struct edo__tls_buffer){bytes, 0, (size_t)got, INPUT_SIZE};
+        return true;
+    }
+    free(bytes);
+    if (got != -EAGAIN) bio->receive_error = got == 0 ? -ECONNABORTED : (int)got;
+    return false;
+}
 
 static int bio_read(BIO *handle, char *buffer, size_t size, size_t *done) {
     struct edo__tls_bio *bio = BIO_get_data(handle);
     BIO_clear_retry_flags(handle);
-    bool may_read = !bio->receive_error && bio->reads++ < MAX_READS;
-    ssize_t got = may_read ? edo_try_read(bio->transport, buffer, size) : -EAGAIN;
-    *done = got > 0 ? (size_t)got : 0;
-    if (got > 0) return true;
-    if (got != -EAGAIN) bio->receive_error = got == 0 ? -ECONNABORTED : (int)got;
-    BIO_set_retry_read(handle);
-    return false;
-}
-
-/* Gives how many bytes the transport took. */
-static size_t transmit(struct edo__tls_bio *bio, const char *bytes, size_t size) {
-    size_t done = 0;
-    while (done < size && !bio->send_error) {
-        ssize_t sent = edo_try_write(bio->transport, bytes + done, size - done);
-        if (sent == -EAGAIN) break;
-        if (sent < 0)
-            bio->send_error = (int)sent;
-        else
-            done += (size_t)sent;
+    *done = 0;
+    if (!edo__tls_bio_fill(bio)) {
+        BIO_set_retry_read(handle);
+        return false;
     }
-    return done;
+    size_t held = bio->input.end - bio->input.start;
+    *done = size < held ? size : held;
+    memcpy(buffer, bio->input.bytes + bio->input.start, *done);
+    consume(&bio->input, *done);
+    return true;
 }
 
-static void append_backlog(struct edo__tls_bio *bio, const char *bytes, size_t size) {
-    assert((bio->backlog != NULL) == (bio->end > 0));
-    bool fits = bio->end + size <= MAX_BACKLOG;
-    char *grown = fits ? realloc(bio->backlog, bio->end + size) : NULL;
+/* ---- Output ---- */
+
+void edo__tls_bio_reserve(struct edo__tls_bio *bio, size_t size) {
+    struct edo__tls_buffer *output = &bio->output;
+    size_t capacity = output->end + size;
+    if (bio->send_error || capacity <= output->capacity) return;
+    char *grown = capacity <= MAX_OUTPUT ? realloc(output->bytes, capacity) : NULL;
     if (!grown) {
-        bio->send_error = fits ? -ENOMEM : -EPROTO;
+        bio->send_error = capacity <= MAX_OUTPUT ? -ENOMEM : -EPROTO;
         return;
     }
-    memcpy(grown + bio->end, bytes, size);
-    bio->backlog = grown;
-    bio->end += size;
+    output->bytes = grown;
+    output->capacity = capacity;
 }
 
 static int bio_write(BIO *handle, const char *bytes, size_t size, size_t *done) {
     struct edo__tls_bio *bio = BIO_get_data(handle);
     BIO_clear_retry_flags(handle);
-    /* An alert waits for the flush: a transport that is TLS too would clear the error behind it. */
-    size_t sent = bio->backlog || ERR_peek_error() ? 0 : transmit(bio, bytes, size);
-    if (sent < size && !bio->send_error) append_backlog(bio, bytes + sent, size - sent);
+    edo__tls_bio_reserve(bio, size);
+    if (!bio->send_error && size > 0) {
+        memcpy(bio->output.bytes + bio->output.end, bytes, size);
+        bio->output.end += size;
+    }
     *done = size;
     return true;
 }
+
+int edo__tls_bio_flush(struct edo__tls_bio *bio) {
+    struct edo__tls_buffer *output = &bio->output;
+    while (output->start < output->end && !bio->send_error) {
+        ssize_t sent = edo_try_write(bio->transport, output->bytes + output->start,
+                                     output->end - output->start);
+        if (sent == -EAGAIN) return -EAGAIN;
+        if (sent < 0)
+            bio->send_error = (int)sent;
+        else
+            consume(output, (size_t)sent);
+    }
+    if (output->bytes) clear(output);
+    return bio->send_error;
+}
+
+/* ---- The method ---- */
 
 static long bio_control(BIO *handle, int command, long number, void *pointer) {
     return command == BIO_CTRL_FLUSH;
@@ -69,18 +111,4 @@ BIO_METHOD *edo__tls_bio_method(void) {
     BIO_meth_set_write_ex(method, bio_write);
     BIO_meth_set_ctrl(method, bio_control);
     return method;
-}
-
-void edo__tls_bio_drop_backlog(struct edo__tls_bio *bio) {
-    free(EDO_STEAL(bio->backlog));
-    bio->start = bio->end = 0;
-}
-
-int edo__tls_bio_flush(struct edo__tls_bio *bio) {
-    if (!bio->backlog) return bio->send_error;
-    assert(bio->start < bio->end);
-    bio->start += transmit(bio, bio->backlog + bio->start, bio->end - bio->start);
-    if (bio->start < bio->end && !bio->send_error) return -EAGAIN;
-    edo__tls_bio_drop_backlog(bio);
-    return bio->send_error;
 }

@@ -103,7 +103,7 @@ static bool print_texts(BIO *texts, const SSL *ssl) {
 static int record_info(struct edo__tls_session *session) {
     EDO__IN_OPENSSL();
     assert(!session->texts);
-    assert(!session->bio.backlog); /* the handshake has been sent */
+    assert(!session->bio.output.bytes); /* the handshake has been sent */
     const SSL *ssl = session->ssl;
     BIO *texts = BIO_new(BIO_s_mem());
     char *printed = NULL;

@@ -6,9 +6,10 @@
 #include <stdlib.h>
 #include <time.h>
 
-/* Bounds how long a write keeps the reader and the worker's other tasks waiting. */
-enum { RECORD_SIZE = SSL3_RT_MAX_PLAIN_LENGTH, MAX_WRITE = 4 * RECORD_SIZE };
+/* Bounds how long a call keeps the other direction and the worker's other tasks waiting. */
+enum { RECORD_SIZE = SSL3_RT_MAX_PLAIN_LENGTH, MAX_TRANSFER = 4 * RECORD_SIZE };
 
+enum { MAX_OVERHEAD = 4 * (SSL3_RT_HEADER_LENGTH + SSL3_RT_SEND_MAX_ENCRYPTED_OVERHEAD) };
 enum { DAY = 24 * 3600 };
 
 static void destroy(void *codec) {
@@ -16,7 +17,7 @@ static void destroy(void *codec) {
     EDO__IN_OPENSSL();
     SSL_free(session->ssl);
     edo__tls_settings_unref(session->settings);
-    edo__tls_bio_drop_backlog(&session->bio);
+    edo__tls_bio_clear(&session->bio);
     free(session->host);
     free(session->texts);
     free(session);
@@ -130,17 +131,33 @@ int edo__tls_diagnose(struct edo__tls_session *session) {
 
 /* ---- The codec ---- */
 
+/* OpenSSL does not read ahead, so what else it may hold is part of a record. */
+static bool has_input(const struct edo__tls_session *session) {
+    return session->bio.input.bytes || SSL_pending(session->ssl) > 0;
+}
+
 static ssize_t receive(struct edo__tls_session *session, void *buffer, size_t size,
                        int (*call)(SSL *, void *, size_t, size_t *)) {
     if (session->error) return session->error;
+    session->bio.reads = 0;
+    if (!has_input(session) && !edo__tls_bio_fill(&session->bio) && !session->bio.receive_error &&
+        !(SSL_get_shutdown(session->ssl) & SSL_RECEIVED_SHUTDOWN))
+        return -EAGAIN;
     EDO__IN_OPENSSL();
     size_t got = 0;
-    session->bio.reads = 0;
     return call(session->ssl, buffer, size, &got) ? (ssize_t)got : edo__tls_diagnose(session);
 }
 
+/* OpenSSL gives one record at most. An end or an error after the first comes again at the next
+ * call. */
 static ssize_t read_some(void *codec, void *buffer, size_t size) {
-    return receive(codec, buffer, size, SSL_read_ex);
+    size_t done = 0;
+    do {
+        ssize_t got = receive(codec, (char *)buffer + done, size - done, SSL_read_ex);
+        if (got <= 0) return done > 0 ? (ssize_t)done : got;
+        done += (size_t)got;
+    } while (done < size && done < MAX_TRANSFER && has_input(codec));
+    return (ssize_t)done;
 }
 
 static bool readable(void *codec) {
@@ -172,32 +189,35 @@ static int flush(void *codec) {
     return session->error;
 }
 
-static int write_record(struct edo__tls_session *session, const char *bytes, size_t size) {
-    assert(!session->bio.backlog);
+static int make_records(struct edo__tls_session *session, const char *bytes, size_t size) {
+    assert(!session->bio.output.bytes);
     assert(!session->close_notify_queued);
-    assert(size <= RECORD_SIZE);
+    assert(size <= MAX_TRANSFER);
+    EDO__IN_OPENSSL();
+    (void)edo__tls_queue_ticket(session);
+    if (size > RECORD_SIZE) edo__tls_bio_reserve(&session->bio, size + MAX_OVERHEAD);
     size_t taken = 0;
-    if (SSL_write_ex(session->ssl, bytes, size, &taken))
-        return explain_send_result(session, session->bio.send_error);
+    if (SSL_write_ex(session->ssl, bytes, size, &taken)) return 0;
     (void)edo__tls_diagnose(session);
     if (!session->error) session->error = -EPROTO;
     return session->error;
 }
 
-/* A record is made only while the backlog is empty, so that never holds more than one. */
+/* What is encrypted must be sent, so records are made only while no output is left, and for a
+ * transport that was full only one. */
 static ssize_t write_some(void *codec, const void *data, size_t size) {
     struct edo__tls_session *session = codec;
     int rc = session->error                 ? session->error
              : session->close_notify_queued ? -EPIPE
                                             : flush(session);
-    if (rc < 0) return rc;
-    EDO__IN_OPENSSL();
-    (void)edo__tls_queue_ticket(session);
     size_t done = 0;
-    while (rc == 0 && done < size && done < MAX_WRITE && !session->bio.backlog) {
-        size_t part = size - done < RECORD_SIZE ? size - done : RECORD_SIZE;
-        rc = write_record(session, (const char *)data + done, part);
-        if (rc == 0) done += part;
+    while (rc == 0 && done < size && done < MAX_TRANSFER) {
+        size_t limit = session->keeps_up ? MAX_TRANSFER - done : RECORD_SIZE;
+        size_t part = size - done < limit ? size - done : limit;
+        rc = make_records(session, (const char *)data + done, part);
+        if (rc == 0) rc = flush(session);
+        if (rc == 0 || rc == -EAGAIN) done += part;
+        session->keeps_up = rc == 0 && (session->keeps_up || part == RECORD_SIZE);
     }
     return done > 0 ? (ssize_t)done : rc;
 }

@@ -19,6 +19,7 @@ struct edo__tls_session {
     int last_alert; /* the last that the peer sent, other than close_notify; or 0 */
     bool close_notify_queued;
     bool only_close_notify_left; /* all data had been sent when it was queued */
+    bool keeps_up;               /* the transport has taken a full record, and all since, at once */
     bool transport_shut;
     bool closed; /* edo discards the input from then on */
 

@@ -69,7 +69,6 @@ static struct edo__tls_settings *settings_new(const SSL_METHOD *method, size_t i
     SSL_CTX_set_num_tickets(context, 0); /* see edo__tls_queue_ticket() */
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
-    SSL_CTX_set_read_ahead(context, true);
     return settings;
 }
 

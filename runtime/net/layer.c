@@ -46,6 +46,7 @@ struct layered {
     const edo_layer *layer;
     void *codec;
     struct iovec reading, writing; /* each belongs to the task with that role */
+    bool all_sent;                 /* the writer's: its last write left nothing to flush */
     uint32_t changes[2];           /* for writers and for readers; under the bottom's lock */
     struct edo__list exit_link;    /* in `exit_list` */
     pid_t process;                 /* that put it there */
@@ -186,7 +187,10 @@ static int write_part(struct layered *layered, bool will_flush) {
     assert(!layered->codec_closed);
     assert(part->iov_len <= EDO__MAX_TRANSFER);
     int result = (int)layered->layer->write(layered->codec, part->iov_base, part->iov_len);
-    return flush_after(layered, after_sending(layered, result), will_flush && result > 0);
+    result = flush_after(layered, after_sending(layered, result), will_flush && result > 0);
+    layered->all_sent =
+        !layered->unflushed && !layered->send_failed && !layered_of(layered->transport);
+    return result;
 }
 
 static int codec_write(struct layered *layered) {
@@ -474,8 +478,10 @@ static ssize_t read_parts(struct layered *layered, const struct iovec *parts, si
 static ssize_t write_bytes(struct layered *layered, void *bytes, size_t size, bool may_wait) {
     layered->writing = (struct iovec){bytes, EDO__MIN(size, EDO__MAX_TRANSFER)};
     if (!may_wait) return call_codec(layered, codec_try_write);
-    int taken = await(layered, &writing);
-    int rc = taken > 0 ? flush(layered) : 0;
+    int taken =
+        call_codec(layered, codec_write); /* there is usually room, and a select costs more */
+    if (taken == -EAGAIN) taken = await(layered, &writing);
+    int rc = taken > 0 && !layered->all_sent ? flush(layered) : 0;
     if (rc == 0) return taken;
     /* The bytes will go out all the same, so they count. */
     bool interrupted = rc == -ECANCELED || rc == -ETIME || rc == -ENOMEM;
@@ -505,7 +511,10 @@ ssize_t edo__layer_transfer(struct edo__socket *socket, enum edo__role role,
     assert(count > 0);
     assert(parts->iov_len > 0);
     struct layered *layered = EDO__CONTAINER(socket, struct layered, stream.socket);
-    return (role == EDO__READER ? read_parts : write_parts)(layered, parts, count, may_wait);
+    ssize_t result =
+        (role == EDO__READER ? read_parts : write_parts)(layered, parts, count, may_wait);
+    edo__charge_bytes(edo__self(), result);
+    return result;
 }
 
 int edo__layer_shutdown(edo_stream *stream) {

@@ -142,6 +142,13 @@ static inline int edo__enter(edo_task *self) {
     return 0;
 }
 
+/* For work in proportion to a count of bytes, or an error: 64 KiB make the next call yield. A local
+ * peer then also reads while they are still in the CPU's cache. */
+static inline void edo__charge_bytes(edo_task *self, ssize_t count) {
+    ssize_t calls = self->calls_since_yield + count / ((64 << 10) / EDO__CALLS_PER_YIELD);
+    if (count > 0) self->calls_since_yield = (uint8_t)EDO__MIN(calls, EDO__CALLS_PER_YIELD);
+}
+
 /* Waits with no waiter, for `until` or an interruption, and returns the outcome. */
 int edo__wait(edo_task *self, const char *what, edo_instant until);
 

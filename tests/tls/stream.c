@@ -380,6 +380,39 @@ TLS_TEST(a_record_counts_only_when_whole_and_intact) {
     CHECK_HAS(describe(link.client.stream).failure, "bad record mac");
 }
 
+TLS_TEST(a_read_takes_several_records_and_leaves_what_follows_for_the_next) {
+    for (int cut = 0; cut < 2; cut++) {
+        LINK(link) = narrow();
+        for (int i = 0; i < 3; i++) say(link.client.stream, "ab");
+        if (cut) say(link.client.transport, "no record");
+        CHECK_OK(edo_stream_shutdown(link.client.stream));
+        if (SIMULATED) CHECK_OK(edo_sleep(EDO_SEC(1)));
+        char got[16];
+        ssize_t size = edo_read(link.server.stream, got, sizeof got);
+        CHECK(SIMULATED ? size > 0 : size == 6); /* the simulator also makes reads short */
+        CHECK_OK(edo_read_exact(link.server.stream, got + size, 6 - (size_t)size, NULL));
+        CHECK_OK(memcmp(got, "ababab", 6));
+        CHECK_EQ(read_one(link.server.stream), cut ? -EPROTO : 0);
+    }
+}
+
+static int set_flag(void *flag) {
+    *(atomic_bool *)flag = true;
+    return 0;
+}
+
+/* The transport has room, so nothing but the work makes the writer yield. */
+TEST(a_large_write_lets_other_tasks_run, .seeds = 2, .workers = 1) {
+    static const char bytes[65 << 10];
+    LINK(link) = secure();
+    CHECK_OK(edo_stream_set_buffers(link.client.stream, 4 * sizeof bytes, 0));
+    atomic_bool ran = false;
+    edo_task *other = spawn(set_flag, &ran);
+    CHECK_OK(edo_write_all(link.client.stream, bytes, sizeof bytes, NULL));
+    if (!SIMULATED) CHECK(ran); /* the seed decides who runs at a yield */
+    CHECK_OK(finish(other));
+}
+
 static int select_readable(void *stream) {
     return edo_select((edo_case[]){edo_on_readable(stream)}, 1);
 }
