@@ -1,9 +1,22 @@
-/* Copying between two streams, as a proxy does. */
+/* Copying to a stream from a file or another stream, and between two streams as a proxy does. */
 #ifndef EDO_COPY_H
 #define EDO_COPY_H
 
 #include <edo/buffer.h>
+#include <edo/file.h>
 #include <edo/time.h>
+
+/* Waits. Writes size bytes of file from offset on, as edo_write_all would, and stores their count
+ * in *done (may be NULL) even when it fails. A file that ends early gives -ENODATA. An abort or the
+ * deadline lets a read of the disk finish, which is at most 2 MiB. The file must not have O_DIRECT.
+ *
+ * A socket may get the page cache's own pages, by sendfile(2). So the peer may see what is written
+ * to that part of the file, or zeros where it is truncated, until it has read it. Replace such a
+ * file by renaming another onto it.
+ *
+ * After a failure, a close of the stream shows its peer a failure, as after edo_copy_both. */
+EDO_API int edo_send_file(edo_stream *stream, edo_file *file, uint64_t offset, uint64_t size,
+                          uint64_t *done);
 
 typedef struct {
     edo_duration idle_timeout; /* -ETIME after this long with no byte moved; default: none */
@@ -11,7 +24,7 @@ typedef struct {
     uint64_t reserved[6];
 } edo_copy_options;
 
-/* What edo_copy_both moved, and why it stopped. */
+/* What a copy moved, and why it stopped. */
 typedef struct {
     uint64_t a_to_b, b_to_a; /* bytes that the receiving stream took */
     uint64_t dropped;        /* bytes that were read and, after a failure, never written */
@@ -19,6 +32,17 @@ typedef struct {
     bool idle;               /* the -ETIME is the idle timeout's, and not the task's deadline */
     uint64_t reserved[4];
 } edo_copied;
+
+#define EDO_UNTIL_END UINT64_MAX
+
+/* Waits. Copies size bytes from a to b and reads no more, or with EDO_UNTIL_END all that a gives.
+ * Returns 0, or -ENODATA if a ends early. It fills in *copied (may be NULL) even when it fails.
+ *
+ * Either may be any stream, and they may be the same. It neither closes b nor shuts it down, and
+ * notices that b has died only when it has bytes for it. After a failure, a close of b shows its
+ * peer a failure, as after edo_copy_both. */
+EDO_API int edo_copy(edo_stream *a, edo_stream *b, uint64_t size, const edo_copy_options *options,
+                     edo_copied *copied);
 
 /* Waits. Copies from a to b and from b to a, and passes the end of each on with a shutdown. Gives 0
  * once both have ended, or the first error. It fills in *copied (may be NULL) even when it fails.

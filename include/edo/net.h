@@ -132,7 +132,7 @@ EDO_API int edo_stream_get_option(edo_stream *stream, int level, int name, void 
 
 EDO_API int edo_stream_shutdown(edo_stream *stream); /* ends the sending side */
 /* Waiting and later calls get -EBADF. The connection ends as soon as those that waited have
- * returned: with a reset if bytes are unread, SO_LINGER is 0 or edo_copy_both failed, else with
+ * returned: with a reset if bytes are unread, SO_LINGER is 0 or a copy to it failed, else with
  * FIN. */
 EDO_API void edo_stream_close(edo_stream *stream);
 EDO_API edo_stream *edo_stream_ref(edo_stream *stream);

@@ -81,6 +81,7 @@ EDO__TO(write_all) EDO__TO(writev) EDO__TO(writev_all)
 
 EDO__TO(buffer_pool_in_use) EDO__TO(buffer_pool_new) EDO__TO(buffer_pool_ref)
 EDO__TO(buffer_pool_unref) EDO__TO(buffer_ref) EDO__TO(buffer_unref) EDO__TO(copy_both)
+EDO__TO(copy) EDO__TO(send_file)
 EDO__TO(on_input) EDO__TO(read_pooled) EDO__TO(reader_buffered) EDO__TO(reader_consume)
 EDO__TO(reader_exact) EDO__TO(reader_frame) EDO__TO(reader_line) EDO__TO(reader_new)
 EDO__TO(reader_peek) EDO__TO(reader_read) EDO__TO(reader_ref) EDO__TO(reader_trim)

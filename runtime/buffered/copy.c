@@ -5,11 +5,11 @@
  * from it goes on to its end. The direction to it discards, since a peer that cannot write may
  * never read, until the survivor's peer has all: the caller's close then passes the failure on as a
  * reset. */
-#include "runtime/buffered/buffer.h"
+#include "runtime/buffered/copy.h"
+
 #include "runtime/net/layer.h"
 #include "runtime/net/linger.h"
 
-#include <edo/copy.h>
 #include <edo/layer.h>
 
 enum { DEFAULT_BUFFER_SIZE = 64 << 10, READS_PER_SELECT = 8 };
@@ -301,16 +301,20 @@ static bool is_nonsocket(edo_stream *stream) {
     return socket->nonsocket && !socket->layered;
 }
 
+int edo__copy_options(const edo_copy_options *options, edo_buffer_pool **pool,
+                      edo_duration *idle_timeout) {
+    if (options && (options->idle_timeout < 0 || !EDO__RESERVED_IS_ZERO(options))) return -EINVAL;
+    *idle_timeout = options ? options->idle_timeout : 0;
+    *pool = options ? edo_buffer_pool_ref(options->pool) : NULL;
+    if (*pool) return 0;
+    return edo_buffer_pool_new(pool, &(edo_buffer_pool_options){.buffer_size = DEFAULT_BUFFER_SIZE});
+}
+
 static int prepare(struct copy *copy, const edo_copy_options *options) {
     const struct direction *forth = &copy->directions[0];
     if (!forth->from || !forth->to || forth->from == forth->to) return -EINVAL;
-    if (options && (options->idle_timeout < 0 || !EDO__RESERVED_IS_ZERO(options))) return -EINVAL;
-    if (is_nonsocket(forth->from) || is_nonsocket(forth->to)) return -ENOTSOCK;
-    copy->idle_timeout = options ? options->idle_timeout : 0;
-    copy->pool = options ? edo_buffer_pool_ref(options->pool) : NULL;
-    if (copy->pool) return 0;
-    return edo_buffer_pool_new(&copy->pool,
-                               &(edo_buffer_pool_options){.buffer_size = DEFAULT_BUFFER_SIZE});
+    int rc = edo__copy_options(options, &copy->pool, &copy->idle_timeout);
+    return rc == 0 && (is_nonsocket(forth->from) || is_nonsocket(forth->to)) ? -ENOTSOCK : rc;
 }
 
 int edo_copy_both(edo_stream *a, edo_stream *b, const edo_copy_options *options,

@@ -1,4 +1,6 @@
 /* Reading and writing a stream. */
+#include "runtime/net/stream.h"
+
 #include "runtime/net/layer.h"
 #include "runtime/net/linger.h"
 #include "runtime/task/trace.h"
@@ -273,6 +275,17 @@ static int write_vector(edo_task *self, struct edo__socket *socket, struct vecto
         advance(vector, (size_t)moved);
     }
     return 0;
+}
+
+int edo__write_all(edo_task *self, struct edo__socket *socket, const void *data, size_t size,
+                   size_t *done) {
+    const struct iovec part = {(void *)data, size};
+    return write_vector(self, socket, &(struct vector){&part, &part + 1, 0}, done);
+}
+
+int edo__await_room(edo_task *self, struct edo__socket *socket) {
+    ssize_t events = edo__socket_poll(socket, self, &writing);
+    return (int)EDO__MIN(events, 0);
 }
 
 int edo_writev_all(edo_stream *stream, const struct iovec *parts, size_t count, size_t *done) {

@@ -81,6 +81,7 @@ static ssize_t perform(const struct edo__request *request) {
     case EDO__SYMLINK: return symlink(request->symlink.target, request->symlink.path);
     case EDO__READLINK:
         return readlink(request->readlink.path, request->readlink.buffer, request->readlink.size);
+    case EDO__SEND_FILE: return edo__send_file(request);
     default: abort(); /* not a file call */
     }
 }

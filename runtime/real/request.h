@@ -45,6 +45,7 @@ enum edo__request_kind {
     EDO__LINK,
     EDO__SYMLINK,
     EDO__READLINK,
+    EDO__SEND_FILE,
     /* getaddrinfo(), on a pool of its own. It can be cancelled. */
     EDO__LOOKUP,
 
@@ -146,6 +147,11 @@ struct edo__request {
             char *buffer;
             size_t size;
         } readlink;
+        struct {
+            int socket;
+            size_t size;
+            uint64_t offset;
+        } send_file;
         struct edo__lookup *lookup;
     };
 
@@ -176,6 +182,11 @@ ssize_t edo__request_submit_job(struct edo__request *request, struct edo__pool *
 ssize_t edo__file_call(const struct edo__request *request);
 /* Has a pool thread make the call, and gives EDO_PENDING. Without a thread it gives the result. */
 ssize_t edo__file_call_start(struct edo__request *request);
+
+/* In send_file.c: the storage provider's entry, and its system call, which gives -1 and errno. */
+ssize_t edo__send_file_start(void *context, edo_op *op, int file, int socket, size_t size,
+                             uint64_t offset);
+ssize_t edo__send_file(const struct edo__request *request);
 
 /* Completes a request. The second is for any thread, and goes through the mailbox of the request's
  * worker. The first is for a worker's loop, and falls back on the second. */

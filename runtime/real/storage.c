@@ -283,4 +283,5 @@ const edo_storage_provider edo__real_storage = {
     .symlink = disk_symlink,
     .readlink = disk_readlink,
     .chmod_path = disk_chmod_path,
+    .send = edo__send_file_start,
 };

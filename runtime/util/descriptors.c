@@ -4,27 +4,39 @@
 #include "runtime/util/forks.h"
 
 #include <errno.h>
-#include <signal.h>
-#include <stdbool.h>
 #include <sys/uio.h>
 
 _Atomic uint32_t edo__forks;
 
+static sigset_t only_sigpipe(void) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGPIPE);
+    return set;
+}
+
+struct edo__sigpipe_guard edo__block_sigpipe(void) {
+    struct edo__sigpipe_guard guard;
+    sigset_t broken_pipe = only_sigpipe(), pending;
+    pthread_sigmask(SIG_BLOCK, &broken_pipe, &guard.before);
+    guard.was_pending = sigismember(&guard.before, SIGPIPE) && sigpending(&pending) == 0 &&
+                        sigismember(&pending, SIGPIPE);
+    return guard;
+}
+
+/* A reader that closes during a write raises the signal too, and the write is then short. */
+void edo__unblock_sigpipe(const struct edo__sigpipe_guard *guard, ssize_t result, size_t size) {
+    sigset_t broken_pipe = only_sigpipe();
+    if (!guard->was_pending && (result == -EPIPE || (result > 0 && (size_t)result < size)))
+        (void)sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &guard->before, NULL);
+}
+
 static ssize_t write_with_sigpipe_blocked(int descriptor, const void *data, size_t size) {
-    sigset_t broken_pipe;
-    sigset_t before;
-    sigemptyset(&broken_pipe);
-    sigaddset(&broken_pipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
-    sigset_t pending;
-    bool was_pending = sigismember(&before, SIGPIPE) && sigpending(&pending) == 0 &&
-                       sigismember(&pending, SIGPIPE);
+    struct edo__sigpipe_guard guard = edo__block_sigpipe();
     ssize_t result = TEMP_FAILURE_RETRY(write(descriptor, data, size));
     if (result < 0) result = -errno;
-    /* Consume our SIGPIPE. A reader that closes during a write raises it too. */
-    if (!was_pending && (result == -EPIPE || (result > 0 && (size_t)result < size)))
-        (void)sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    edo__unblock_sigpipe(&guard, result, size);
     return result;
 }
 

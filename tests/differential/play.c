@@ -74,6 +74,10 @@ static int play_the_rest(void *ports) {
         return 0;
     }
 #endif
+    if (below(16) == 0) {
+        play_sending();
+        return 0;
+    }
     switch (below(10)) {
     case 0: play_pooled(); break;
     case 1: play_proxy(); break;

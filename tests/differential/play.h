@@ -73,6 +73,7 @@ void play_groups(const uint16_t *ports);
 void play_passing(void);
 void play_pooled(void);
 void play_proxy(void);
+void play_sending(void);
 void play_signals(void);
 void play_unix_datagrams(void);
 void play_tls(void); /* only WITH_TLS */

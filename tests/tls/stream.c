@@ -119,6 +119,45 @@ TLS_TEST(the_two_way_copy_ends_tls_for_a_plain_stream) {
     CHECK(copying.copied.a_to_b == BULK && copying.copied.b_to_a == BULK);
 }
 
+static int send_whole_file(void *stream) {
+    static char bytes[BULK];
+    for (size_t i = 0; i < BULK; i++) bytes[i] = byte_at(i);
+    EDO_AUTO(edo_file) file = NULL;
+    CHECK_OK(edo_file_open(&file, "file", O_RDWR | O_CREAT, 0600));
+    CHECK_OK(edo_file_write_all_at(file, bytes, BULK, 0));
+    CHECK_OK(edo_send_file(stream, file, 0, BULK, NULL));
+    return edo_stream_shutdown(stream);
+}
+
+static int copy_and_close(void *arg) {
+    struct copying *copying = arg;
+    int rc = edo_copy(copying->a, copying->b, EDO_UNTIL_END, NULL, &copying->copied);
+    edo_stream_close(copying->b);
+    return rc;
+}
+
+TLS_TEST(a_file_is_sent_over_tls_and_copied_on_over_tls) {
+    LINK(front) = secure();
+    LINK(back) = narrow();
+    struct copying copying = {.a = front.server.stream, .b = back.client.stream};
+    edo_task *sender = spawn(send_whole_file, front.client.stream);
+    edo_task *copier = spawn(copy_and_close, &copying);
+    CHECK_EQ(receive_bulk(back.server.stream), BULK);
+    CHECK_OK(finish(sender));
+    CHECK_OK(finish(copier));
+}
+
+TLS_TEST(a_file_that_ends_early_is_no_clean_end) {
+    LINK(link) = narrow();
+    EDO_AUTO(edo_file) file = NULL;
+    write_file("file", "half");
+    CHECK_OK(edo_file_open(&file, "file", O_RDONLY, 0));
+    CHECK_EQ(edo_send_file(link.client.stream, file, 0, 8, NULL), -ENODATA);
+    edo_stream_close(link.client.stream);
+    expect(link.server.stream, "half");
+    CHECK_EQ(edo_read(link.server.stream, (char[1]){0}, 1), -ECONNABORTED);
+}
+
 /* Leaves part of a record held back, and gives the count of the bytes that were taken. */
 static int stuff(edo_stream *stream) {
     static char bytes[64 << 10];

@@ -44,6 +44,10 @@ typedef struct {
     ssize_t (*symlink)(void *context, edo_op *op, const char *target, const char *path);
     ssize_t (*readlink)(void *context, edo_op *op, const char *path, char *buffer, size_t size);
     ssize_t (*chmod_path)(void *context, edo_op *op, const char *path, mode_t mode);
+    /* sendfile(2) to a stream socket of the network provider's. It waits for the disk, but gives
+     * -EAGAIN if the socket is full. After -EOPNOTSUPP edo uses read and the network's write. The
+     * built-in entry gives that if either of those is wrapped, and the simulator's always does. */
+    ssize_t (*send)(void *context, edo_op *op, int file, int socket, size_t size, uint64_t offset);
 } edo_storage_provider;
 
 #endif

@@ -1,4 +1,4 @@
-/* The wrappers of readers, writers, pools and the two-way copy. */
+/* The wrappers of readers, writers, pools and copies. */
 #include "runtime/buffered/reader.h"
 #include "runtime/sim/calls/record.h"
 
@@ -166,6 +166,14 @@ CALL(ssize_t, try_read_pooled, (edo_buffer **out, edo_stream *stream, edo_buffer
 REF(buffer)
 RELEASE(buffer_unref, buffer, ON(unrefs_buffer, handle))
 
+CALL(int, send_file,
+     (edo_stream *stream, edo_file *file, uint64_t offset, uint64_t size, uint64_t *done),
+     (stream, file, offset, size, done), USES(stream), USES(file), ALWAYS_OUT(done))
+CALL(int, copy,
+     (edo_stream *a, edo_stream *b, uint64_t size, const edo_copy_options *options,
+      edo_copied *copied),
+     (a, b, size, options, copied),
+     USES(a), USES(b), USES(options ? options->pool : NULL), IN(options), ALWAYS_OUT(copied))
 CALL(int, copy_both,
      (edo_stream *a, edo_stream *b, const edo_copy_options *options, edo_copied *copied),
      (a, b, options, copied),

@@ -548,6 +548,12 @@ static ssize_t disk_readlink(void *context, edo_op *op, const char *path, char *
                   (struct call){read_link, .path = path, .data = buffer, .length = size});
 }
 
+/* Declines, so that the bytes take a read and a write, and meet the latency and faults of both. */
+static ssize_t disk_send(void *context, edo_op *op, int file, int socket, size_t size,
+                         uint64_t offset) {
+    return -EOPNOTSUPP;
+}
+
 const edo_storage_provider edo__sim_storage = {
     .size = sizeof(edo_storage_provider),
     .open = disk_open,
@@ -576,4 +582,5 @@ const edo_storage_provider edo__sim_storage = {
     .symlink = disk_symlink,
     .readlink = disk_readlink,
     .chmod_path = disk_chmod_path,
+    .send = disk_send,
 };
