@@ -10,6 +10,12 @@
 
 #include <pthread.h>
 
+/* A task often makes its next file call as soon as it has the last one's result. So one thread
+ * waits for that awake, for about as long as its sleep and wake would take. After n spins in vain,
+ * the next 2^n - 1 are skipped. */
+#define SPIN EDO_US(20)
+enum { MAX_FAILURES = 7 };
+
 struct edo__pool {
     const char *name;
     unsigned max_threads;
@@ -24,6 +30,8 @@ struct edo__pool {
     unsigned waking; /* threads that are started or woken, and have yet to check the queue */
     bool closing, abandoned, has_exited;
     pthread_t last_exited;
+    bool may_spin, has_spinner;
+    unsigned failures, skips; /* spins in a row that found no job, and spins still to skip */
 };
 
 struct idle_thread {
@@ -31,6 +39,7 @@ struct idle_thread {
     /* A futex, which a wake sets with the lock held. A condition variable would cost a third system
      * call, and wake the thread while the lock is still held. Relaxed: the lock orders the rest. */
     _Atomic uint32_t woken;
+    bool spins; /* so it needs no system call to wake it */
 };
 
 struct edo__pool *edo__pool_new(const char *name, unsigned max_threads, edo_duration keep_alive) {
@@ -54,13 +63,35 @@ static void pool_free(struct edo__pool *pool) {
     edo__free(pool);
 }
 
+/* With the lock held, which it releases meanwhile. Gives whether the thread was given a job. */
+static bool spin(struct edo__pool *pool, struct idle_thread *idle_thread, edo_instant now) {
+    if (!pool->may_spin || pool->has_spinner) return false;
+    if (pool->skips > 0) {
+        pool->skips--;
+        return false;
+    }
+    pool->has_spinner = idle_thread->spins = true;
+    pthread_mutex_unlock(&pool->lock);
+    while (!atomic_load_explicit(&idle_thread->woken, memory_order_relaxed) &&
+           edo__system_now(NULL) < now + SPIN) {
+    }
+    pthread_mutex_lock(&pool->lock);
+    assert(pool->has_spinner);
+    pool->has_spinner = idle_thread->spins = false;
+    bool found = !edo__list_linked(&idle_thread->link);
+    pool->failures = found ? 0 : EDO__MIN(pool->failures + 1, MAX_FAILURES);
+    pool->skips = (1U << pool->failures) - 1;
+    return found;
+}
+
 /* With the lock held. False if the thread should exit: it timed out, or the pool is closing. */
 static bool wait_for_job(struct edo__pool *pool) {
     assert(pool->queued == 0);
     if (pool->closing) return false;
-    edo_instant until = edo__add_saturating(edo__system_now(NULL), pool->keep_alive);
+    edo_instant now = edo__system_now(NULL), until = edo__add_saturating(now, pool->keep_alive);
     struct idle_thread idle_thread = {0};
     edo__list_push(&pool->idle_threads, &idle_thread.link);
+    if (spin(pool, &idle_thread, now)) return true;
     for (bool timed_out = false; !timed_out;) {
         bool purges = edo__purge_pending();
         atomic_store_explicit(&idle_thread.woken, false, memory_order_relaxed);
@@ -77,10 +108,14 @@ static bool wait_for_job(struct edo__pool *pool) {
     return false;
 }
 
-/* Gives the futex that the caller must wake, which it may do after the unlock. */
+/* Gives the futex that the caller must wake, which it may do after the unlock, or NULL. */
 static const void *mark_woken(struct idle_thread *idle_thread) {
     atomic_store_explicit(&idle_thread->woken, true, memory_order_relaxed);
-    return &idle_thread->woken;
+    return idle_thread->spins ? NULL : &idle_thread->woken;
+}
+
+static void wake(const void *futex) {
+    if (futex) edo__futex_wake(futex);
 }
 
 static const void *take_idle_thread(struct edo__pool *pool) {
@@ -160,6 +195,11 @@ static const void *find_thread(struct edo__pool *pool) {
     return NULL;
 }
 
+void edo__pool_allow_spinning(struct edo__pool *pool) {
+    assert(pool->threads == 0);
+    pool->may_spin = true;
+}
+
 void edo__pool_allow_extra(struct edo__pool *pool, unsigned threads) {
     pthread_mutex_lock(&pool->lock);
     pool->extra_threads = threads;
@@ -169,7 +209,7 @@ void edo__pool_allow_extra(struct edo__pool *pool, unsigned threads) {
 void edo__pool_nudge(struct edo__pool *pool) {
     pthread_mutex_lock(&pool->lock);
     EDO__LIST_EACH (each, &pool->idle_threads)
-        edo__futex_wake(mark_woken(EDO__CONTAINER(each, struct idle_thread, link)));
+        wake(mark_woken(EDO__CONTAINER(each, struct idle_thread, link)));
     pthread_mutex_unlock(&pool->lock);
 }
 
@@ -184,7 +224,7 @@ int edo__pool_submit(struct edo__pool *pool, struct edo__job *job) {
         pool->queued++;
     }
     pthread_mutex_unlock(&pool->lock);
-    if (sleeper) edo__futex_wake(sleeper);
+    wake(sleeper);
     return served ? 0 : -EAGAIN;
 }
 
@@ -203,7 +243,7 @@ static void shut_down(struct edo__pool *pool, bool wait_for_busy) {
     pthread_mutex_lock(&pool->lock);
     assert(pool->queued == 0);
     pool->closing = true;
-    while (!edo__list_empty(&pool->idle_threads)) edo__futex_wake(take_idle_thread(pool));
+    while (!edo__list_empty(&pool->idle_threads)) wake(take_idle_thread(pool));
     while (pool->threads > (wait_for_busy ? 0 : pool->busy))
         pthread_cond_wait(&pool->thread_exited, &pool->lock);
     bool must_join = pool->has_exited;

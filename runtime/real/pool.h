@@ -14,6 +14,9 @@ struct edo__job {
 /* name, a string literal, is given to the threads. NULL without memory. */
 struct edo__pool *edo__pool_new(const char *name, unsigned max_threads, edo_duration keep_alive);
 
+/* Before the first job. For a pool whose threads need not share a CPU with their submitters. */
+void edo__pool_allow_spinning(struct edo__pool *pool);
+
 /* From now on it may have this many threads more than max_threads. */
 void edo__pool_allow_extra(struct edo__pool *pool, unsigned threads);
 

@@ -33,7 +33,15 @@ static void request_end(struct edo__request *request) {
         EDO__COUNTER_ADD(&request->worker->counters.operations, UINT64_MAX);
 }
 
+/* Most such calls need no disk, and take less time than the worker's sleep and wake would. */
+static bool ends_soon_on_a_thread(const struct edo__request *request) {
+    return request->kind >= EDO__FIRST_FILE_KIND && request->kind != EDO__SYNC &&
+           request->kind != EDO__SYNC_DATA && request->kind != EDO__LOOKUP;
+}
+
 static ssize_t end_unless_pending(struct edo__request *request, ssize_t result) {
+    if (result == EDO_PENDING && ends_soon_on_a_thread(request))
+        request->worker->idling.contacted_peer = request->worker->idling.woke_peer = true;
     if (result != EDO_PENDING)
         request_end(request);
     else if (EDO__UNLIKELY(request->movable))
