@@ -29,6 +29,8 @@ static inline int edo__buffered_begin(edo__busy *busy, bool waits) {
     if (self->blocking) return -EPERM;
     if (edo__is_busy(busy)) return -EBUSY;
     atomic_store_explicit(busy, true, memory_order_relaxed);
+    if (EDO__UNLIKELY(self->calls_since_yield >= EDO__CALLS_PER_YIELD) && waits)
+        edo__put_off_yield(self);
     int rc = waits ? edo__enter(self) : 0;
     return rc < 0 ? edo__buffered_end(busy, rc) : 0;
 }

@@ -147,9 +147,11 @@ static int fill_once(edo_reader *reader, size_t max, bool waits) {
     assert(reader->start <= reader->end);
     assert(reader->end < reader->capacity); /* or the read would look like the end of the stream */
     /* A stream of large items keeps its block, but must not go idle in it. */
-    bool may_wait = waits && !can_return_to_pool(reader) && !can_shrink(reader);
+    bool may_wait = waits && !reader->backlog && !can_return_to_pool(reader) && !can_shrink(reader);
     ssize_t got =
         receive(reader, reader->data + reader->end, reader->capacity - reader->end, may_wait);
+    reader->backlog =
+        got == (ssize_t)(reader->capacity - reader->end) && !has_outgrown_base(reader);
     if (got <= 0) {
         release_excess(reader);
         return (int)got;

@@ -13,6 +13,7 @@ struct edo_reader {
     edo__busy busy;
     bool needs_more;   /* the last call found the buffered bytes too few */
     bool lacks_buffer; /* the last attempt to take one from the pool failed */
+    bool backlog;      /* the last read filled the base buffer, so the next need hardly wait */
     bool ended;
     int error; /* with which it ended, or 0 */
 

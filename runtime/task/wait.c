@@ -91,6 +91,11 @@ EDO__OUTLINED int yield_if_slice_is_over(edo_task *self) {
     return check_cancelled(self);
 }
 
+void edo__put_off_yield(edo_task *self) {
+    assert(self->calls_since_yield == EDO__CALLS_PER_YIELD);
+    if (!self->runtime->simulator && !slice_is_over(self)) self->calls_since_yield = 0;
+}
+
 int edo_yield_if_due(void) {
     edo_task *self = edo__self();
     unsigned calls = self->slice_calls;

@@ -127,6 +127,11 @@ static inline bool edo__is_cancelled(edo_task *task) {
 
 int edo__enter_slow(edo_task *self);
 
+/* For calls so quick that a yield would cost as much as all those before it. It puts off the yield
+ * that is due while the task's time slice lasts. Simulated time does not tell, so there it comes.
+ */
+void edo__put_off_yield(edo_task *self);
+
 static inline bool edo__enters_at_once(edo_task *self) {
     return !edo__is_cancelled(self) && self->calls_since_yield < EDO__CALLS_PER_YIELD &&
            self->deadline == EDO_FOREVER;

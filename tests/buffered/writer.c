@@ -115,3 +115,20 @@ TEST(bad_arguments_are_refused, .seeds = 1) {
     CHECK_EQ(edo_block_in_place(flush, writer), -EPERM);
     CHECK_EQ(edo_writer_buffered(writer), 0);
 }
+
+static int set_flag(void *flag) {
+    *(atomic_bool *)flag = true;
+    return 0;
+}
+
+TEST(writes_that_only_fill_the_buffer_let_other_tasks_run, .workers = 1, .seeds = 2) {
+    enum { SIZE = 16 << 20 };
+    CONNECTED(stream, peer);
+    EDO_AUTO(edo_writer) writer = NULL;
+    CHECK_OK(edo_writer_new(&writer, stream, &(edo_writer_options){.buffer_size = SIZE}));
+    atomic_bool ran = false;
+    edo_task *other = spawn(set_flag, &ran);
+    while (!ran && edo_writer_buffered(writer) < SIZE) CHECK_OK(edo_writer_write(writer, "x", 1));
+    CHECK(ran);
+    CHECK_OK(finish(other));
+}
