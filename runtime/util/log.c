@@ -46,7 +46,8 @@ static char *format_plain(char *to, const char *limit, const char *format, va_li
             continue;
         }
         const char *text = *next == 's' && !is_long ? va_arg(*arguments, const char *) : NULL;
-        size_t length = text ? strlen(text) : SIZE_MAX;
+        if (!text) return NULL;
+        size_t length = strlen(text);
         if (length >= (size_t)(limit - to)) return NULL;
         to = mempcpy(to, text, length);
     }
