@@ -27,10 +27,13 @@ static int answer(const edo_client *client) {
         if (rc == 0 && request == WORK) rc = edo_semaphore_acquire(service->go_on, 1);
         if (rc == 0 && request == WORK) rc = edo_write_all(client->stream, "!", 1, NULL);
         if (rc < 0 || request == KEEP) return rc;
-        if (request == FAIL) return -EIO;
-        if (request == FAIL_ODDLY) return INT32_MIN;
-        if (request == RESET) return -ECONNRESET;
-        if (request == AGAIN) return EDO_AGAIN;
+        switch (request) {
+        case FAIL: return -EIO;
+        case FAIL_ODDLY: return INT32_MIN;
+        case RESET: return -ECONNRESET;
+        case AGAIN: return EDO_AGAIN;
+        default: break;
+        }
     }
 }
 

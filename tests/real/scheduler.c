@@ -75,11 +75,11 @@ static int branch(void *leaves) {
     edo_task *children[10];
     int share = *(int *)leaves / (int)COUNT(children);
     if (share > 0) {
-        int now = in_tree += COUNT(children);
+        int now = atomic_fetch_add(&in_tree, COUNT(children)) + (int)COUNT(children);
         if (now > most_in_tree) most_in_tree = now;
         for (size_t i = 0; i < COUNT(children); i++) children[i] = spawn(branch, &share);
         for (size_t i = 0; i < COUNT(children); i++) CHECK_OK(finish(children[i]));
-        in_tree -= COUNT(children);
+        atomic_fetch_sub(&in_tree, COUNT(children));
     }
     return 0;
 }
