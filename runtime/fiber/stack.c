@@ -239,8 +239,8 @@ void edo__stack_unreserve(struct edo__stacks *stacks, uint8_t size_class) {
     return_to_pool(stacks, size_class, NULL, 0, 1);
 }
 
-/* The chunk whose slot number `taken` is the first that is not. Taking that one keeps the stacks in
- * use close together, so that the others' page tables can go. */
+/* The chunk whose slot number `taken` is the first that is not. Taking one near that keeps the
+ * stacks in use close together, so that the others' page tables can go. */
 static struct edo__stack_chunk *find_unlisted(struct edo__stack_class *pool) {
     for (;; pool->in_use = pool->in_use->newer) {
         struct edo__stack_chunk *chunk = pool->in_use;
@@ -249,6 +249,18 @@ static struct edo__stack_chunk *find_unlisted(struct edo__stack_class *pool) {
             chunk->taken++;
         if (chunk->taken < chunk->usable) return chunk;
     }
+}
+
+/* One of the first few that are free, by chance. Tasks mostly run in the order of their starts. If
+ * their stacks lay at even strides, the CPU would prefetch along them, and take the busiest lines
+ * of other workers' stacks from their cores. On an AMD EPYC that made a wake two to four times as
+ * dear. */
+static size_t choose_slot(struct edo__stack_class *pool, const struct edo__stack_chunk *chunk) {
+    assert(chunk->states[chunk->taken] != EDO__SLOT_TAKEN);
+    pool->scatter = pool->scatter * 1664525 + 1013904223;
+    size_t slot = chunk->taken + (pool->scatter >> 29);
+    bool is_free = slot < chunk->usable && chunk->states[slot] != EDO__SLOT_TAKEN;
+    return is_free && chunk->slots > FIRST_SLOTS ? slot : chunk->taken;
 }
 
 static struct edo__stack *take_from_pool(struct edo__stacks *stacks, uint8_t size_class) {
@@ -263,7 +275,8 @@ static struct edo__stack *take_from_pool(struct edo__stacks *stacks, uint8_t siz
         return stack;
     }
     struct edo__stack_chunk *chunk = find_unlisted(pool);
-    size_t slot = chunk->taken++;
+    /* The simulator has one thread. */
+    size_t slot = stacks->early_guard ? chunk->taken : choose_slot(pool, chunk);
     bool guarded = !chunk->has_regions || chunk->states[slot] != EDO__SLOT_BARE;
     if (chunk->states[slot] == EDO__SLOT_DIRTY) {
         chunk->dirty--;

@@ -32,6 +32,7 @@ struct edo__stack_class {
     struct edo__stack *free[EDO__STACK_AGES];
     size_t dirty; /* stacks that have left those lists, and still have their pages */
     size_t unreserved, total;
+    uint32_t scatter; /* a generator's state, for choosing among fresh stacks */
 };
 
 struct edo__stacks {

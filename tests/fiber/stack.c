@@ -206,6 +206,24 @@ static void no_stack_is_bound_twice_and_the_pool_stays_small(void **state) {
     bind_at_random(true);
 }
 
+/* At even strides, the CPU prefetched the stacks of other workers. */
+static void fresh_stacks_seldom_follow_one_another_at_even_strides(void **state) {
+    enum { COUNT = 256 };
+    struct edo__stacks stacks;
+    edo__stacks_init(&stacks, 1, 0);
+    for (int i = 0; i < COUNT; i++) assert_int_equal(edo__stack_reserve(&stacks, NULL, 0), 0);
+    uintptr_t last = 0, stride = 0;
+    unsigned repeats = 0;
+    for (int i = 0; i < COUNT; i++) {
+        uintptr_t address = (uintptr_t)edo__stack_bind(&stacks, NULL, 0);
+        repeats += address - last == stride;
+        stride = address - last;
+        last = address;
+    }
+    assert_in_range(repeats, 0, COUNT / 4);
+    edo__stacks_destroy(&stacks);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sizes_round_up_to_a_power_of_two),
@@ -216,6 +234,7 @@ int main(void) {
         cmocka_unit_test(stacks_reserved_before_memory_is_locked_get_guards_too),
         cmocka_unit_test(stale_stacks_lose_their_pages_and_come_back_guarded),
         cmocka_unit_test(no_stack_is_bound_twice_and_the_pool_stays_small),
+        cmocka_unit_test(fresh_stacks_seldom_follow_one_another_at_even_strides),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
