@@ -12,31 +12,35 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* Which descriptors are of regular files on local mounts. lseek() tells the size of such a file in
- * less than half the time of statx(), and edo has no other use for its position. Relaxed: an entry
- * is set before its file is handed out, and cleared before the number is free again. */
-static atomic_bool is_plain[1 << 14];
+/* By descriptor, the kind of mount of each open regular file. Relaxed: an entry is set before its
+ * file is handed out, and cleared before the number is free again. */
+static _Atomic uint8_t kinds[1 << 14];
 
-static void set_plain(int file, bool value) {
-    assert(file >= 0);
-    if (file < (int)EDO__COUNT(is_plain))
-        atomic_store_explicit(&is_plain[file], value, memory_order_relaxed);
+static enum edo__mount_kind kind_of(int file) {
+    return (size_t)file < EDO__COUNT(kinds)
+               ? atomic_load_explicit(&kinds[file], memory_order_relaxed)
+               : EDO__MOUNT_UNKNOWN;
+}
+
+static void set_kind(int file, enum edo__mount_kind kind) {
+    if ((size_t)file < EDO__COUNT(kinds))
+        atomic_store_explicit(&kinds[file], (uint8_t)kind, memory_order_relaxed);
 }
 
 void edo__note_open(int file, const struct statx *status) {
-    set_plain(file, S_ISREG(status->stx_mode) && edo__mount_kind_of(status) == EDO__MOUNT_LOCAL);
+    assert(file >= 0);
+    set_kind(file, S_ISREG(status->stx_mode) ? edo__mount_kind_of(status) : EDO__MOUNT_UNKNOWN);
 }
 
-/* Negative if the file is not known to be plain. */
+/* Negative unless it is known to be a regular, local file. lseek() takes less than half the time of
+ * statx(), and edo has no other use for a file's position. */
 static off_t plain_size(int file) {
-    bool known = (size_t)file < EDO__COUNT(is_plain) &&
-                 atomic_load_explicit(&is_plain[file], memory_order_relaxed);
-    return known ? lseek(file, 0, SEEK_END) : -1;
+    return kind_of(file) >= EDO__MOUNT_LOCAL ? lseek(file, 0, SEEK_END) : -1;
 }
 
 off_t edo__note_close(int file) {
     off_t size = plain_size(file);
-    if (file >= 0) set_plain(file, false);
+    set_kind(file, EDO__MOUNT_UNKNOWN);
     return size;
 }
 
@@ -86,13 +90,13 @@ ssize_t edo__cached_fstat(int file, edo_stat *out) {
 static int open_if_local(const char *path, int flags) {
     struct statx status;
     int file = -EXDEV;
-    if (edo__peek_at(AT_FDCWD, *path == '/' ? "/" : "", 0, &status) == EDO__MOUNT_LOCAL)
+    if (edo__peek_at(AT_FDCWD, *path == '/' ? "/" : "", 0, &status) >= EDO__MOUNT_LOCAL)
         file = open_if_cached(path, flags, RESOLVE_NO_XDEV);
     /* The kernel leaves its cache to cross a mount point that is forbidden. */
     if (file != -EXDEV && file != -EAGAIN) return file;
     int kind = peek_at_path(path, !(flags & O_NOFOLLOW), STATX_TYPE, &status);
     if (kind < 0) return kind;
-    if (kind != EDO__MOUNT_LOCAL || !(S_ISREG(status.stx_mode) || S_ISDIR(status.stx_mode)))
+    if (kind < EDO__MOUNT_LOCAL || !(S_ISREG(status.stx_mode) || S_ISDIR(status.stx_mode)))
         return -EAGAIN;
     return open_if_cached(path, flags, 0);
 }
@@ -107,7 +111,7 @@ ssize_t edo__cached_open(const char *path, int flags) {
     if (file < 0) return file == -ENOENT && !may_create ? file : EDO_PENDING;
 
     struct statx status;
-    bool is_local = edo__peek_at_file(file, &status) == EDO__MOUNT_LOCAL;
+    bool is_local = edo__peek_at_file(file, &status) >= EDO__MOUNT_LOCAL;
     bool is_fifo = S_ISFIFO(status.stx_mode);
     /* O_CREAT does nothing to a regular file of our own. For a stranger's in a directory such as
      * /tmp, the kernel may refuse it. */
@@ -122,9 +126,10 @@ ssize_t edo__cached_open(const char *path, int flags) {
 
 ssize_t edo__cached_read(int file, void *buffer, size_t size, uint64_t offset) {
     assert(offset <= INT64_MAX);
-    ssize_t count = preadv2(file, &(struct iovec){buffer, size}, 1, (off_t)offset, RWF_NOWAIT);
+    int flags = kind_of(file) == EDO__MOUNT_MEMORY ? 0 : RWF_NOWAIT; /* tmpfs lacks the flag */
+    ssize_t count = preadv2(file, &(struct iovec){buffer, size}, 1, (off_t)offset, flags);
     if (count < 0) return EDO_PENDING;
-    if ((size_t)count == size) return count;
+    if ((size_t)count == size || !flags) return count;
     /* It stops both at the end of the file and at the first page that is not cached. */
     ssize_t length = edo__cached_length(file);
     return length > 0 && offset + (uint64_t)count >= (uint64_t)length ? count : EDO_PENDING;

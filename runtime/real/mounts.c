@@ -9,7 +9,7 @@
 
 /* From the top, an entry has a mount's id, the second in which it is good, and the kind. Relaxed:
  * each stands alone. */
-enum { SECOND_BITS = 22, KIND_BITS = 2, KIND_MASK = (1 << KIND_BITS) - 1 };
+enum { SECOND_BITS = 21, KIND_BITS = 3, KIND_MASK = (1 << KIND_BITS) - 1 };
 static _Atomic uint64_t entries[256];
 
 static atomic_bool any_remote; /* Relaxed: it is set before an open of such a file returns. */
@@ -59,13 +59,13 @@ enum edo__mount_kind edo__peek_at_file(int file, struct statx *out) {
 static enum edo__mount_kind kind_of_type(uint32_t type) {
     enum { ZFS_MAGIC = 0x2fc12fc1 };
     switch (type) {
+    case RAMFS_MAGIC:
+    case TMPFS_MAGIC: return EDO__MOUNT_MEMORY;
     case BTRFS_SUPER_MAGIC:
     case EROFS_SUPER_MAGIC_V1:
     case EXT4_SUPER_MAGIC:
     case F2FS_SUPER_MAGIC:
-    case RAMFS_MAGIC:
     case SQUASHFS_MAGIC:
-    case TMPFS_MAGIC:
     case XFS_SUPER_MAGIC:
     case ZFS_MAGIC: return EDO__MOUNT_LOCAL;
     case CGROUP_SUPER_MAGIC:

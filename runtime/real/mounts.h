@@ -12,6 +12,7 @@ enum edo__mount_kind {
     EDO__MOUNT_REMOTE,  /* any call may wait for a server */
     EDO__MOUNT_VIRTUAL, /* attributes are in memory, but an open may wait for what lies behind */
     EDO__MOUNT_LOCAL,
+    EDO__MOUNT_MEMORY, /* local too, and a read waits only as a page fault would */
 };
 
 /* For statx(2)'s mask: STATX_MNT_ID_UNIQUE. Before Linux 6.8 it gives an id that is used again. */

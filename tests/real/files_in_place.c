@@ -126,11 +126,11 @@ TEST(a_cached_file_is_examined_opened_and_read_whole_in_one_turn, .workers = 1) 
     CHECK(!always_waits(read_whole, "none", -ENOENT));
 }
 
-TEST(a_cached_file_beyond_a_mount_point_is_opened_in_one_turn, .workers = 1) {
+TEST(a_cached_file_beyond_a_mount_point_is_opened_and_read_in_one_turn, .workers = 1) {
     need_local_files("/dev/shm");
     char path[] = "/dev/shm/edo-XXXXXX";
-    CHECK_GE(mkstemp(path), 0);
-    bool waited = always_waits(open_and_close, path, 0);
+    CHECK_EQ(write(mkstemp(path), "hello", 5), 5);
+    bool waited = always_waits(open_and_close, path, 0) || always_waits(read_whole, path, 5);
     CHECK_OK(unlink(path));
     CHECK(!waited);
 }
