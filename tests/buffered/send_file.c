@@ -206,6 +206,7 @@ static void wrap_one_entry(edo_providers *providers, void *entry) {
 static int send_through_wrapper(void *arg) {
     SENDING(TCP);
     CHECK_EQ(send_part(&sending), -EDQUOT);
+    CHECK_EQ(sending.done, 0);
     return 0;
 }
 
