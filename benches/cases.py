@@ -161,6 +161,9 @@ TASKS = (
          sample=measure.p99_lateness, unit="µs"),
     call("mutex-alone", "uncontended mutex", 3_000_000),
     feature("rwlock", "contended read-write lock", 320_000),
+    feature("barrier", "64 tasks at a barrier", 320_000),
+    call("waitgroup", "add to, leave and await a wait group", 1_500_000),
+    call("task-local", "read a task-local", 20_000_000),
     feature("watch", "round trip over two watches", 200_000),
     feature("select-channels", "select on two channels", 600_000),
     in_cpu_time(feature("interval", "ticks of 1,000 intervals", 60_000)),
@@ -180,6 +183,7 @@ STREAMS = (
     feature("select-many", "select among 16 sockets", 4000, 0.75),
     feature("proxy-ping", "round trip through a proxy", 2000, 0.85),
     feature("proxy-bulk", "bulk through a proxy", 1200),
+    feature("copy-bulk", "bulk through a one-way copy", 1200),
     feature("tls-ping", "TLS round trip", 3000, 0.85),
     feature("tls-bulk", "TLS bulk", 700, 0.9),
     feature("tls-handshake", "TLS handshake", 50),
@@ -187,6 +191,7 @@ STREAMS = (
     feature("lines:1024", "lines of 1 KiB", 200_000, 0.8),
     feature("frames:32", "frames of 32 bytes", 2_000_000),
     feature("writer:32", "buffered writes of 32 bytes", 3_000_000),
+    feature("unix-datagram", "Unix datagram round trip", 8000),
     feature("udp-ping", "UDP round trip", 4000, 1.0),
     feature("udp-burst", "UDP, one at a time", 9600, 1.0),
     replace(feature("udp-batch", "UDP batches, against one at a time", 96_000, 0.15),
@@ -207,6 +212,7 @@ SERVERS = (
 
 FILES = (
     feature("cached-read", "cached 4 KiB read", 10_000, 0.2),
+    feature("cached-write", "cached 4 KiB write", 3000),
     feature("append", "append and sync, 16 writers", 640, 1.0),
     feature("fs-read:4096", "read a file of 4 KiB", 2500, 0.4),
     feature("fs-read:1048576", "read a file of 1 MiB", 500),

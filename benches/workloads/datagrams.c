@@ -1,4 +1,4 @@
-/* Workloads on two UDP sockets. */
+/* Workloads on two datagram sockets. */
 #include "streams.h"
 
 #include <stdlib.h>
@@ -96,5 +96,29 @@ int datagram_batches(void *arg) {
         }
     }
     free(sent);
+    return 0;
+}
+
+static int answer_peer(void *udp) {
+    char buffer[LARGEST];
+    ssize_t size;
+    while ((size = edo_udp_recv(udp, buffer, sizeof buffer, NULL)) > 0)
+        EDO_ALWAYS(edo_udp_send(udp, buffer, (size_t)size, NULL) == size, "echo is sent");
+    return (int)size;
+}
+
+int unix_datagrams(void *arg) {
+    struct job *job = arg;
+    EDO_AUTO(edo_udp) near = NULL;
+    EDO_AUTO(edo_udp) far = NULL;
+    EDO_ALWAYS(edo_unix_datagram_pair(&near, &far) == 0, "a pair is made");
+    edo_task *partner = start(answer_peer, far);
+    for (uint64_t echo[2]; job->done < job->count; job->done++)
+        EDO_ALWAYS(edo_udp_send(near, &job->done, sizeof *echo, NULL) == sizeof *echo &&
+                       edo_udp_recv(near, echo, sizeof echo, NULL) == sizeof *echo &&
+                       *echo == job->done,
+                   "the number comes back");
+    EDO_ALWAYS(edo_udp_send(near, "", 0, NULL) == 0, "the end is sent");
+    finish(partner);
     return 0;
 }

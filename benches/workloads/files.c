@@ -33,6 +33,17 @@ int cached_reads(void *arg) {
     return 0;
 }
 
+int cached_writes(void *arg) {
+    struct job *job = arg;
+    EDO_AUTO(edo_file) file = scratch_file();
+    char block[BLOCK];
+    memset(block, 1, BLOCK);
+    for (; job->done < job->count; job->done++)
+        EDO_ALWAYS(edo_file_write_all_at(file, block, BLOCK, job->done * 7 % BLOCKS * BLOCK) == 0,
+                   "the block is written");
+    return 0;
+}
+
 static int append(void *arg) {
     struct job *job = arg;
     EDO_AUTO(edo_file) file = scratch_file();

@@ -116,15 +116,8 @@ int list_folders(void *arg) {
 static void send_file(const struct job *job, edo_stream *stream) {
     EDO_AUTO(edo_file) file = NULL;
     EDO_ALWAYS(edo_file_open(&file, path, O_RDONLY, 0) == 0, "the file opens");
-    char buffer[CHUNK];
-    for (uint64_t i = 0; i < job->count; i++) {
-        for (size_t at = 0; at < job->size; at += CHUNK) {
-            size_t size = job->size - at < CHUNK ? job->size - at : CHUNK;
-            EDO_ALWAYS(edo_file_read_exact_at(file, buffer, size, at) == 0 &&
-                           edo_write_all(stream, buffer, size, NULL) == 0,
-                       "the file is sent");
-        }
-    }
+    for (uint64_t i = 0; i < job->count; i++)
+        EDO_ALWAYS(edo_send_file(stream, file, 0, job->size, NULL) == 0, "the file is sent");
 }
 
 int send_files(void *job) {

@@ -48,14 +48,29 @@ static int forward(void *arg) {
     return rc;
 }
 
-struct link proxy_link(void) {
+static int forward_one_way(void *arg) {
+    const struct end *between = arg;
+    int rc = edo_copy(between->in, between->out, EDO_UNTIL_END, NULL, NULL);
+    close_end(*between);
+    return rc;
+}
+
+static struct link link_through(edo_fn proxy) {
     struct link front = tcp_link(), back = tcp_link();
     struct link link = link_of(front.near.in, back.far.in);
     struct end between = {front.far.in, back.near.in};
-    EDO_ALWAYS(edo_spawn(&link.proxy, forward, &between,
+    EDO_ALWAYS(edo_spawn(&link.proxy, proxy, &between,
                          &(edo_spawn_options){.arg_size = sizeof between}) == 0,
                "task is spawned");
     return link;
+}
+
+struct link proxy_link(void) {
+    return link_through(forward);
+}
+
+struct link copy_link(void) {
+    return link_through(forward_one_way);
 }
 
 void close_end(struct end end) {

@@ -20,6 +20,7 @@ struct link pipe_link(void);
 struct link unix_link(void);
 struct link tcp_link(void);
 struct link proxy_link(void);
+struct link copy_link(void); /* only from near to far */
 struct link tls_link(void);
 struct link link_of(edo_stream *near, edo_stream *far);
 void close_end(struct end end);

@@ -77,3 +77,13 @@ int read_clock(void *arg) {
     job->done = done;
     return 0;
 }
+
+int read_task_local(void *arg) {
+    static const edo_local key = {0};
+    struct job *job = arg;
+    EDO_ALWAYS(edo_local_set(&key, job) == 0, "the value is set");
+    uint64_t done = 0;
+    for (uint64_t left = job->count; left > 0; left--) done += edo_local_get(&key) == job;
+    job->done = done;
+    return 0;
+}

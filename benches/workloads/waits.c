@@ -154,3 +154,32 @@ int run_blocking_jobs(void *arg) {
     }
     return 0;
 }
+
+static int meet(void *arg) {
+    struct job *job = arg;
+    for (uint64_t left = job->count; left > 0; left--) {
+        int rc = edo_barrier_wait(job->shared);
+        if (rc < 0) return rc;
+        job->done += (uint64_t)rc * LOCKERS; /* one leads each meeting */
+    }
+    return 0;
+}
+
+int meet_at_barrier(void *arg) {
+    struct job *job = arg;
+    EDO_AUTO(edo_barrier) barrier = NULL;
+    EDO_ALWAYS(job->count % LOCKERS == 0, "all come to each meeting");
+    EDO_ALWAYS(edo_barrier_new(&barrier, LOCKERS) == 0, "a barrier is made");
+    job->shared = barrier;
+    return share_out(job, LOCKERS, meet);
+}
+
+int count_in_waitgroup(void *arg) {
+    struct job *job = arg;
+    EDO_AUTO(edo_waitgroup) group = NULL;
+    EDO_ALWAYS(edo_waitgroup_new(&group) == 0, "a group is made");
+    for (uint64_t left = job->count; left > 0; left--)
+        job->done += edo_waitgroup_add(group, 1) == 0 && edo_waitgroup_done(group) == 0 &&
+                     edo_waitgroup_wait(group) == 0;
+    return 0;
+}

@@ -128,6 +128,11 @@ int select_on_channels(void *arg);
 int tick_in_crowd(void *job);
 int abort_sleepers(void *arg);
 int run_blocking_jobs(void *arg);
+int unix_datagrams(void *arg);
+int meet_at_barrier(void *arg);
+int count_in_waitgroup(void *arg);
+int read_task_local(void *arg);
+int cached_writes(void *arg);
 
 /* Only under -DSIM. The second is called outside a run. */
 int simulated_round_trips(void *arg);

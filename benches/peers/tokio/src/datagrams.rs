@@ -5,7 +5,7 @@ use quinn_udp::{RecvMeta, Transmit, UdpSocketState};
 use std::io::IoSliceMut;
 use std::net::SocketAddr;
 use tokio::io::Interest;
-use tokio::net::UdpSocket;
+use tokio::net::{UdpSocket, UnixDatagram};
 
 const LARGEST: usize = 1472;
 const BURST: u64 = 32;
@@ -105,4 +105,23 @@ pub async fn batches(count: u64, size: usize) -> u64 {
         }
     }
     done
+}
+
+pub async fn unix_round_trips(count: u64) -> u64 {
+    let (near, far) = UnixDatagram::pair().expect("a pair is made");
+    let partner = tokio::spawn(async move {
+        let mut buffer = [0; LARGEST];
+        while let size @ 1.. = far.recv(&mut buffer).await.expect("it comes") {
+            far.send(&buffer[..size]).await.expect("it is sent");
+        }
+    });
+    let mut buffer = [0; 16];
+    for number in (0..count).map(u64::to_ne_bytes) {
+        near.send(&number).await.expect("it is sent");
+        let size = near.recv(&mut buffer).await.expect("it comes back");
+        assert_eq!(buffer[..size], number);
+    }
+    near.send(&[]).await.expect("the end is sent");
+    partner.await.expect("the task is joined");
+    count
 }

@@ -8,6 +8,7 @@ use tokio::task::spawn_blocking;
 const BLOCK: u64 = 4096;
 const BLOCKS: u64 = 256;
 const WRITERS: u64 = 16;
+static BYTES: [u8; BLOCK as usize] = [1; BLOCK as usize];
 
 fn scratch_file(number: u64) -> File {
     let path = format!("bench-{}-{number}.tmp", std::process::id());
@@ -36,11 +37,22 @@ pub async fn cached_reads(count: u64) -> u64 {
     count
 }
 
+pub async fn cached_writes(count: u64) -> u64 {
+    let mut file = scratch_file(0);
+    for number in (0..count).map(|done| done * 7 % BLOCKS) {
+        let job = spawn_blocking(move || {
+            file.write_all_at(&BYTES, number * BLOCK).expect("written");
+            file
+        });
+        file = job.await.expect("the job ends");
+    }
+    count
+}
+
 async fn append(number: u64, count: u64) -> u64 {
     let mut file = scratch_file(number);
     for done in 0..count {
         let job = spawn_blocking(move || {
-            static BYTES: [u8; BLOCK as usize] = [1; BLOCK as usize];
             file.write_all_at(&BYTES, done * BLOCK).expect("written");
             file.sync_data().expect("synced");
             file

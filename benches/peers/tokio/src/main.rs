@@ -107,6 +107,10 @@ fn feature(builder: &mut Builder, workload: &str, count: u64) -> Option<Body> {
         "watch" => Box::pin(waits::watch_in_turn(count)),
         "select-channels" => Box::pin(waits::select_on_channels(count)),
         "blocking" => Box::pin(waits::run_blocking_jobs(count)),
+        "barrier" => Box::pin(waits::meet_at_barrier(count)),
+        "waitgroup" => Box::pin(waits::count_in_waitgroup(count)),
+        "task-local" => Box::pin(values::read_task_local(count)),
+        "cached-write" => Box::pin(files::cached_writes(count)),
         "interval" => {
             builder.enable_time();
             Box::pin(waits::tick_in_crowd(count))
@@ -137,6 +141,8 @@ fn feature(builder: &mut Builder, workload: &str, count: u64) -> Option<Body> {
                 "udp-ping" => Box::pin(datagrams::round_trips(count, size(64))),
                 "udp-burst" => Box::pin(datagrams::bursts(count, size(1200))),
                 "udp-batch" => Box::pin(datagrams::batches(count, size(1200))),
+                "unix-datagram" => Box::pin(datagrams::unix_round_trips(count)),
+                "copy-bulk" => Box::pin(bulk(streams::copy_link(), count, size(CHUNK))),
                 "send-file" => Box::pin(paths::send_files(count, size(1 << 20))),
                 "child" => Box::pin(process::spawn_children(count)),
                 "signal" => Box::pin(process::catch_signals(count)),

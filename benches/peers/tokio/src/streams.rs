@@ -51,6 +51,14 @@ pub async fn proxy_link() -> (TcpStream, TcpStream) {
     (near, far)
 }
 
+pub async fn copy_link() -> (TcpStream, TcpStream) {
+    let ((near, a), (mut b, far)) = (tcp_link().await, tcp_link().await);
+    tokio::spawn(
+        async move { io::copy_buf(&mut io::BufReader::with_capacity(CHUNK, a), &mut b).await },
+    );
+    (near, far)
+}
+
 fn pattern_at(i: usize) -> u8 {
     (i * 7 + i / 256) as u8
 }

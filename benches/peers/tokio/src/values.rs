@@ -7,6 +7,10 @@ use std::hint::black_box;
 use std::net::SocketAddr;
 use tokio::time::Instant;
 
+tokio::task_local! {
+    static KEY: u64;
+}
+
 fn crc_by_bits(data: &[u8]) -> u32 {
     let step = |crc: u32, _| (crc >> 1) ^ ((crc & 1) * 0x82f6_3b78);
     !data
@@ -61,4 +65,16 @@ pub async fn read_clock(count: u64) -> u64 {
         before = now;
     }
     done
+}
+
+/// Out of line, as in the code that would need it. Otherwise the loop would read it only once.
+#[inline(never)]
+fn task_local() -> u64 {
+    black_box(());
+    KEY.get()
+}
+
+pub async fn read_task_local(count: u64) -> u64 {
+    KEY.scope(1, async { (0..count).map(|_| task_local()).sum() })
+        .await
 }

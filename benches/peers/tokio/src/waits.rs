@@ -3,9 +3,10 @@
 use crate::sum_of_tasks;
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::{mpsc, watch, Mutex, RwLock};
+use tokio::sync::{mpsc, watch, Barrier, Mutex, RwLock};
 use tokio::task::{spawn_blocking, yield_now};
 use tokio::time::{interval, sleep};
+use tokio_util::task::TaskTracker;
 
 pub async fn lock_alone(count: u64) -> u64 {
     let mutex = Mutex::new(0);
@@ -114,4 +115,30 @@ pub async fn run_blocking_jobs(count: u64) -> u64 {
         done += spawn_blocking(|| 1).await.expect("the job ends");
     }
     done
+}
+
+pub async fn meet_at_barrier(count: u64) -> u64 {
+    const TASKS: u64 = 64;
+    let barrier = Arc::new(Barrier::new(TASKS as usize));
+    sum_of_tasks(TASKS, move |_| {
+        let barrier = barrier.clone();
+        async move {
+            let mut done = 0;
+            for _ in 0..count / TASKS {
+                done += u64::from(barrier.wait().await.is_leader()) * TASKS;
+            }
+            done
+        }
+    })
+    .await
+}
+
+pub async fn count_in_waitgroup(count: u64) -> u64 {
+    let tracker = TaskTracker::new();
+    tracker.close();
+    for _ in 0..count {
+        drop(tracker.token());
+        tracker.wait().await;
+    }
+    count
 }
