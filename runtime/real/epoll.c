@@ -134,19 +134,26 @@ EDO__INLINE ssize_t attempt(const struct edo__request *request) {
     return result;
 }
 
+/* An initialiser would clear the whole request, which takes as long as all the rest. */
+#define ATTEMPT(its_kind, socket, member, ...)                      \
+    ({                                                              \
+        struct edo__request request;                                \
+        request.kind = (its_kind);                                  \
+        request.descriptor = (socket);                              \
+        request.member = (__typeof__(request.member)){__VA_ARGS__}; \
+        attempt(&request);                                          \
+    })
+
 ssize_t edo__try_read(void *context, int socket, void *buffer, size_t size) {
-    return attempt(&(struct edo__request){
-        .kind = EDO__RECEIVE, .descriptor = socket, .receive = {buffer, size}});
+    return ATTEMPT(EDO__RECEIVE, socket, receive, buffer, size);
 }
 
 ssize_t edo__try_write(void *context, int socket, const void *data, size_t size) {
-    return attempt(
-        &(struct edo__request){.kind = EDO__SEND, .descriptor = socket, .send = {data, size}});
+    return ATTEMPT(EDO__SEND, socket, send, data, size);
 }
 
 ssize_t edo__try_receive_message(void *context, int socket, struct msghdr *message, int flags) {
-    return attempt(&(struct edo__request){
-        .kind = EDO__RECEIVE_MESSAGE, .descriptor = socket, .receive_message = {message, flags}});
+    return ATTEMPT(EDO__RECEIVE_MESSAGE, socket, receive_message, message, flags);
 }
 
 int edo__try_accept(void *context, int socket) {
@@ -154,8 +161,7 @@ int edo__try_accept(void *context, int socket) {
 }
 
 int edo__try_poll(void *context, int socket, short events) {
-    return (int)attempt(
-        &(struct edo__request){.kind = EDO__POLL, .descriptor = socket, .poll = {events}});
+    return (int)ATTEMPT(EDO__POLL, socket, poll, events);
 }
 
 ssize_t edo__epoll_submit(struct edo__driver *driver, struct edo__request *request) {
