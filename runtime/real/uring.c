@@ -86,8 +86,12 @@ static void watch_epoll(struct edo__driver *driver) {
     io_uring_sqe_set_data64(entry, EPOLL_READY_DATA);
 }
 
+/* TSan does not see liburing's mmap(), so this orders a ring before the next at its address. */
+static atomic_uint rings_closed;
+
 static void uring_close(struct edo__driver *driver) {
     assert(driver->in_ring == 0);
+    atomic_fetch_add(&rings_closed, 1);
     if (driver->has_ring) io_uring_queue_exit(&driver->ring);
     driver->has_ring = driver->uses_ring = false;
 }
@@ -104,6 +108,7 @@ static int open_ring(struct edo__driver *driver) {
         rc = io_uring_queue_init_params(size, &driver->ring, &params);
     }
     if (rc < 0) return rc;
+    (void)atomic_load(&rings_closed);
     driver->has_ring = driver->uses_ring = true;
     driver->enter_flags = driver->ring.features & FEATURE_NO_IOWAIT ? ENTER_NO_IOWAIT : 0;
     if (io_uring_register_ring_fd(&driver->ring) == 1)
