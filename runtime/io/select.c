@@ -87,12 +87,12 @@ static bool still_holds(const struct readiness *readiness) {
 }
 
 /* If the select has no outcome yet, the first poll that succeeded may decide it, and a poll that
- * failed is its case's result. */
-static int readiness_end(struct readiness *all, int count, int outcome) {
+ * failed is its case's result. Without a wait, those before it may not have asked the kernel. */
+static int readiness_end(struct readiness *all, int count, bool waited, int outcome) {
     for (int i = 0; i < count; i++) {
         if (all[i].waiter) edo__io_request_cancel(&all[i].io);
     }
-    bool is_first = true;
+    bool is_first = waited || count == 1;
     for (int i = 0; i < count; i++) {
         struct edo__waiter *waiter = all[i].waiter;
         if (!waiter) continue;
@@ -125,46 +125,57 @@ __attribute__((noinline)) static int await_with_sockets(edo_task *self, edo_case
         for (struct edo__socket *at = NULL; must_wait && (at = edo__socket_after(waiter, at));)
             must_wait = readiness_begin(&all[begun++], waiter, at);
     }
-    int outcome = readiness_end(all, begun, must_wait ? await(self, cases, count) : -EAGAIN);
+    int outcome = must_wait ? await(self, cases, count) : -EAGAIN;
+    outcome = readiness_end(all, begun, must_wait, outcome);
     assert(begun <= sockets);
     if (all != few) edo__free(all);
     return outcome;
 }
 
-static bool seems_ready(const struct edo__waiter *waiter) {
+static bool seems_ready(const struct edo__waiter *waiter, int sockets) {
     const struct edo__wait_ops *ops = waiter->ops;
     if (ops->events) {
         if (!(ops->events & POLLIN) || ops->events & POLLOUT) return true;
+        if (ops->layered && sockets > 1) return true;
         for (struct edo__socket *at = NULL; (at = edo__socket_after(waiter, at));) {
             if (!edo__is_drained(at)) return true;
         }
         return false;
     }
     if (waiter->list) edo__lock(waiter->lock);
-    bool ready = ops->ready && ops->ready(waiter);
+    bool ready = ops->ready ? ops->ready(waiter) : !ops->only_waits && !ops->due;
     edo_instant due = ops->due ? ops->due(waiter) : EDO_FOREVER;
     if (waiter->list) edo__unlock(waiter->lock);
     return ready || (due != EDO_FOREVER && due <= edo_now());
 }
 
 /* A select that is going to wait need not ask about its drained sockets first. Any other must, or a
- * case that is always ready would starve them. */
-static bool will_wait(edo_case *cases, int count) {
+ * case that is always ready would starve them. So must a biased one, if another task could serve a
+ * later case before the worker has polled. */
+static bool will_wait(edo_case *cases, int count, int sockets, bool biased) {
+    bool after_socket = false;
     for (int i = 0; i < count; i++) {
-        if (seems_ready(edo__waiter_of(&cases[i]))) return false;
+        const struct edo__waiter *waiter = edo__waiter_of(&cases[i]);
+        bool is_timer = waiter->ops->only_waits && !waiter->list;
+        if (biased && after_socket && !waiter->ops->events && !is_timer) return false;
+        if (seems_ready(waiter, sockets)) return false;
+        after_socket |= waiter->ops->events != 0;
     }
     return true;
 }
 
-static int select_with_sockets(edo_task *self, edo_case *cases, int count, int offset,
-                               int sockets) {
+static int select_with_sockets(edo_task *self, edo_case *cases, int count, int offset, int sockets,
+                               bool biased) {
     int winner = -EAGAIN;
     while (winner == -EAGAIN) {
         int rc = edo__enter(self);
         if (rc < 0) return rc;
-        self->will_poll = will_wait(cases, count);
+        bool presumes = self->will_poll = will_wait(cases, count, sockets, biased);
         winner = edo__select_scan(cases, count, offset);
         self->will_poll = false;
+        /* An instant that has passed just now must not beat input that nobody has asked about. */
+        if (presumes && winner >= 0 && edo__waiter_of(&cases[winner])->ops->only_waits)
+            winner = edo__select_scan(cases, count, offset);
         if (winner == -EAGAIN) winner = await_with_sockets(self, cases, count, offset, sockets);
     }
     return winner;
@@ -192,7 +203,8 @@ static int select_in_place(edo_task *self, edo_case *cases, size_t size, bool bi
     int offset =
         biased ? 0 : (int)edo__random_below(&self->runtime->providers.random, size, "edo_select");
 
-    int winner = sockets ? select_with_sockets(self, cases, count, offset, sockets) : -EAGAIN;
+    int winner =
+        sockets ? select_with_sockets(self, cases, count, offset, sockets, biased) : -EAGAIN;
     while (winner == -EAGAIN) {
         int rc = edo__enter(self);
         if (rc < 0) return rc;

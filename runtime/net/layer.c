@@ -241,8 +241,11 @@ static struct layered *snapshot_changes(struct edo__waiter *waiter) {
     return waiter->item;
 }
 
-#define WAIT_OPS(what, its_attempt, its_events) \
-    { what, .attempt = (its_attempt), .ready = has_changed, .events = (its_events) }
+#define WAIT_OPS(what, its_attempt, its_events)                                       \
+    {                                                                                 \
+        what, .attempt = (its_attempt), .ready = has_changed, .events = (its_events), \
+              .layered = true                                                         \
+    }
 
 #define DEFINE_WAIT_OPS(name, what, fn, events)                                      \
     static int attempt_##name(struct edo__waiter *waiter, struct edo__list *woken) { \

@@ -78,6 +78,8 @@ struct edo__wait_ops {
     void (*withdrawn)(struct edo__waiter *waiter, struct edo__list *woken);
     /* For an operation on a socket, the poll events that it needs. Its attempt takes no lock. */
     short events;
+    /* Whether a codec may serve it from what it holds, though its socket has nothing. */
+    bool layered;
     /* For an operation on a set of sockets: the socket after this one, or NULL. */
     struct edo__socket *(*next_socket)(struct edo__socket *socket);
 

@@ -76,6 +76,63 @@ TEST(a_stream_that_always_has_input_starves_no_other) {
     drop(quiet);
 }
 
+TEST(a_reader_that_has_bytes_starves_no_stream) {
+    struct ends busy = make_link(UNIX), quiet = make_link(UNIX);
+    EDO_AUTO(edo_reader) reader = NULL;
+    CHECK_OK(edo_reader_new(&reader, busy.in, NULL));
+    CHECK_EQ(edo_try_write(busy.out, "a\nb\n", 4), 4);
+    CHECK_GE(edo_reader_line(reader, &(edo_view){0}, 8), 0);
+    wait_and_drain(quiet);
+    CHECK_EQ(edo_try_write(quiet.out, "y", 1), 1);
+    CHECK_EQ(edo_select_biased((edo_case[]){edo_on_readable(quiet.in), edo_on_input(reader)}, 2),
+             0);
+    drop(busy);
+    drop(quiet);
+}
+
+TEST(a_biased_select_takes_the_first_of_two_streams_that_have_input) {
+    struct ends first = make_link(UNIX), second = make_link(UNIX);
+    wait_and_drain(first);
+    CHECK_EQ(edo_try_read(second.in, (char[8]){0}, 8), -EAGAIN);
+    CHECK_EQ(edo_try_write(first.out, "x", 1), 1);
+    CHECK_EQ(edo_try_write(second.out, "y", 1), 1);
+    CHECK_EQ(
+        edo_select_biased((edo_case[]){edo_on_readable(first.in), edo_on_readable(second.in)}, 2),
+        0);
+    drop(first);
+    drop(second);
+}
+
+static int cancel(void *token) {
+    edo_token_cancel(token);
+    return 0;
+}
+
+TEST(a_biased_select_prefers_input_that_it_had_to_what_comes_later, .workers = 1) {
+    struct ends ends = make_link(UNIX);
+    EDO_AUTO(edo_token) token = NULL;
+    CHECK_OK(edo_token_new(&token, NULL));
+    wait_and_drain(ends);
+    CHECK_EQ(edo_try_write(ends.out, "y", 1), 1);
+    edo_task *canceller = spawn(cancel, token);
+    CHECK_EQ(edo_select_biased((edo_case[]){edo_on_readable(ends.in), edo_on_cancelled(token)}, 2),
+             0);
+    CHECK_OK(finish(canceller));
+    drop(ends);
+}
+
+TEST(input_beats_an_instant_that_passes_as_the_select_begins, .seeds = 2) {
+    struct ends ends = make_link(UNIX);
+    wait_and_drain(ends);
+    for (edo_duration soon = 0; soon < EDO_US(4); soon += 10) {
+        CHECK_EQ(edo_try_write(ends.out, "y", 1), 1);
+        edo_case cases[] = {edo_on_readable(ends.in), edo_on_instant(edo_after(soon))};
+        CHECK_EQ(edo_select_biased(cases, COUNT(cases)), 0);
+        CHECK_EQ(edo_try_read(ends.in, (char[8]){0}, 8), 1);
+    }
+    drop(ends);
+}
+
 static int take_one(void *stream) {
     CHECK_OK(await_input(stream));
     return (int)edo_try_read(stream, &(char){0}, 1);

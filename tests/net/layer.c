@@ -6,6 +6,7 @@ struct codec {
     edo_stream *transport;
     atomic_int flush_result;
     atomic_bool destroyed;
+    bool holds_input;
 };
 
 static ssize_t codec_read(void *codec, void *buffer, size_t size) {
@@ -13,7 +14,7 @@ static ssize_t codec_read(void *codec, void *buffer, size_t size) {
 }
 
 static bool codec_readable(void *codec) {
-    return false;
+    return ((struct codec *)codec)->holds_input;
 }
 
 static ssize_t codec_write(void *codec, const void *data, size_t size) {
@@ -85,6 +86,18 @@ TEST(a_read_into_parts_waits_past_empty_ones_and_keeps_what_came_first, .seeds =
     }
     CHECK_EQ(edo_write(peer, "a", 1), 1);
     CHECK(edo_readv(stream, parts, COUNT(parts)) == 1 && strcmp(text, "a") == 0);
+}
+
+TEST(input_that_a_codec_holds_starves_no_other_stream, .seeds = 2) {
+    LAYERED(stream, codec, peer);
+    EDO_AUTO(edo_stream) in = NULL;
+    EDO_AUTO(edo_stream) out = NULL;
+    CHECK_OK(edo_unix_pair(&in, &out));
+    CHECK_EQ(edo_try_read(stream, &(char){0}, 1), -EAGAIN);
+    CHECK_EQ(edo_try_read(in, &(char){0}, 1), -EAGAIN);
+    codec.holds_input = true;
+    CHECK_EQ(edo_try_write(out, "x", 1), 1);
+    CHECK_EQ(edo_select_biased((edo_case[]){edo_on_readable(in), edo_on_readable(stream)}, 2), 0);
 }
 
 static edo_task_provider tasks;
