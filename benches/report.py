@@ -18,10 +18,11 @@ def summary(figures: Figures) -> str:
             mean = geometric_mean(times)
             target = f"≤ {MEAN_TARGET}, {verdict(mean <= MEAN_TARGET)}"
             rows.append([driver, f"**{mean:.2f}**", target if driver == "io_uring" else "",
+                         *(_mean_on(workers, times) for workers in (1, 2)),
                          str(len(times)), str(sum(one.ratio > 1 for one in times)),
                          f"{sum(one.ratio > ceiling for one in times)} above {ceiling}"])
-    head = ["driver", "geometric mean, × tokio", "target", "ratios", "slower than tokio",
-            "of which"]
+    head = ["driver", "geometric mean, × tokio", "target", "on 1 worker", "on 2", "ratios",
+            "slower than tokio", "of which"]
     return _paragraphs([table(head, rows), *(f"**Not measured:** {failure}"
                                              for failure in figures.failures)])
 
@@ -47,6 +48,11 @@ def geometric_mean(comparisons: Iterable[Comparison]) -> float:
 
 def ratio_text(comparison: Comparison) -> str:
     return f"{comparison.ratio:.2f}" if comparison.ratio >= 0.005 else f"{comparison.ratio:.3f}"[1:]
+
+
+def _mean_on(workers: int, comparisons: Sequence[Comparison]) -> str:
+    chosen = [one for one in comparisons if one.subject.workers == workers]
+    return f"{geometric_mean(chosen):.2f}" if chosen else ""
 
 
 def _against_tokio(results: Sequence[Result]) -> str:
