@@ -12,34 +12,36 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* By descriptor, the kind of mount of each open regular file. Relaxed: an entry is set before its
- * file is handed out, and cleared before the number is free again. */
-static _Atomic uint8_t kinds[1 << 14];
+/* By descriptor: the kind of mount of an open regular file, or LOCAL_DIRECTORY. Relaxed: an entry
+ * is set before its file is handed out, and cleared before the number is free again. */
+static _Atomic int8_t kinds[1 << 14];
+enum { LOCAL_DIRECTORY = -1 };
 
-static enum edo__mount_kind kind_of(int file) {
+static int kind_of(int file) {
     return (size_t)file < EDO__COUNT(kinds)
-               ? atomic_load_explicit(&kinds[file], memory_order_relaxed)
+               ? (int)atomic_load_explicit(&kinds[file], memory_order_relaxed)
                : EDO__MOUNT_UNKNOWN;
 }
 
-static void set_kind(int file, enum edo__mount_kind kind) {
+static void set_kind(int file, int kind) {
     if ((size_t)file < EDO__COUNT(kinds))
-        atomic_store_explicit(&kinds[file], (uint8_t)kind, memory_order_relaxed);
+        atomic_store_explicit(&kinds[file], (int8_t)kind, memory_order_relaxed);
 }
 
 void edo__note_open(int file, const struct statx *status) {
     assert(file >= 0);
-    set_kind(file, S_ISREG(status->stx_mode) ? edo__mount_kind_of(status) : EDO__MOUNT_UNKNOWN);
+    set_kind(file,
+             S_ISREG(status->stx_mode) ? (int)edo__mount_kind_of(status) : EDO__MOUNT_UNKNOWN);
 }
 
 /* Negative unless it is known to be a regular, local file. lseek() takes less than half the time of
- * statx(), and edo has no other use for a file's position. */
+ * statx(), and edo has no other use for such a file's position. */
 static off_t plain_size(int file) {
     return kind_of(file) >= EDO__MOUNT_LOCAL ? lseek(file, 0, SEEK_END) : -1;
 }
 
 off_t edo__note_close(int file) {
-    off_t size = plain_size(file);
+    off_t size = kind_of(file) == LOCAL_DIRECTORY ? 0 : plain_size(file);
     set_kind(file, EDO__MOUNT_UNKNOWN);
     return size;
 }
@@ -107,8 +109,12 @@ ssize_t edo__cached_open(const char *path, int flags) {
     bool may_create = flags & O_CREAT;
     if (flags & ~(plain | (may_create ? O_CREAT : O_DIRECTORY))) return EDO_PENDING;
     /* O_NONBLOCK is for a lease, a FIFO or a device. */
-    int file = open_if_local(path, (flags & ~O_CREAT) | O_NONBLOCK);
+    int file = open_if_local(path, flags & O_DIRECTORY ? flags : (flags & ~O_CREAT) | O_NONBLOCK);
     if (file < 0) return file == -ENOENT && !may_create ? file : EDO_PENDING;
+    if (flags & O_DIRECTORY) {
+        set_kind(file, LOCAL_DIRECTORY);
+        return file;
+    }
 
     struct statx status;
     bool is_local = edo__peek_at_file(file, &status) >= EDO__MOUNT_LOCAL;

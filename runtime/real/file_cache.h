@@ -15,8 +15,8 @@ ssize_t edo__cached_length(int file);
 /* The file must not have O_DIRECT, under which RWF_NOWAIT would still wait for the disk. */
 ssize_t edo__cached_read(int file, void *buffer, size_t size, uint64_t offset);
 
-/* Every file's open and close must be noted, the close beforehand. The second gives the size of a
- * regular file on a local mount if that is cheap to tell, and else -1. */
+/* Every other open and every close must be noted, the close beforehand. The second gives the size
+ * of a local file if that is cheap to tell, 0 for a directory, and else -1. */
 void edo__note_open(int file, const struct statx *status);
 off_t edo__note_close(int file);
 
