@@ -25,7 +25,11 @@ static int net_get_option(void *context, int socket, int level, int name, void *
 }
 
 static int net_pair(void *context, int sockets[2]) {
-    return edo__errno_result(socketpair(AF_UNIX, SOCK_STREAM | EDO__SOCKET_FLAGS, 0, sockets));
+    if (socketpair(AF_UNIX, SOCK_STREAM | EDO__SOCKET_FLAGS, 0, sockets) < 0) return -errno;
+    /* A forked child may have closed the numbers' last files by itself. */
+    edo__set_type(sockets[0], EDO__ANY_FILE);
+    edo__set_type(sockets[1], EDO__ANY_FILE);
+    return 0;
 }
 
 static int net_pipe(void *context, int ends[2]) {

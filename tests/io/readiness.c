@@ -192,7 +192,7 @@ static int run_on(int worker, edo_fn fn, void *arg) {
 
 TEST(a_number_that_another_worker_has_closed_is_a_new_stream_here) {
     for (int i = 0; i < 2 * LINKS; i++) {
-        struct ends ends = make_link(i / 2);
+        struct ends ends = make_link((enum link)(i / 2));
         wait_and_drain(ends);
         CHECK_OK(run_on(edo_worker_count() - 1, drop_there, &ends));
     }

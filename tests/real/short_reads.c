@@ -43,11 +43,38 @@ static void send_with_a_descriptor(int descriptor) {
     CHECK_EQ(send(descriptor, "cd", 2, 0), 2);
 }
 
-TEST(bytes_behind_a_passed_descriptor_are_read, .workers = 1) {
+static int read_past_a_descriptor(void *arg) {
     EDO_AUTO(edo_stream) in = NULL;
     EDO_AUTO(edo_stream) out = NULL;
     CHECK_OK(edo_unix_pair(&in, &out));
     expect_two_reads(in, (struct script){send_with_a_descriptor, edo_stream_descriptor(out)});
+    return 0;
+}
+
+TEST(bytes_behind_a_passed_descriptor_are_read, .workers = 1) {
+    CHECK_OK(read_past_a_descriptor(NULL));
+}
+
+enum { PIPE_ENDS = 32 };
+
+static int open_pipes(void *arg) {
+    edo_stream **ends = arg;
+    for (int i = 0; i < PIPE_ENDS; i += 2) CHECK_OK(edo_pipe(&ends[i], &ends[i + 1]));
+    return 0;
+}
+
+/* The pair gets numbers from the middle of the pipes'. */
+static int close_pipes_and_run(void *arg) {
+    closefrom(STDERR_FILENO + 1);
+    for (int i = 0; i < PIPE_ENDS / 2; i++) CHECK_GE(dup(STDERR_FILENO), 0);
+    return edo_run(read_past_a_descriptor, NULL, &(edo_options){.workers = 1});
+}
+
+PLAIN_TEST(a_child_that_closes_the_pipes_it_inherits_may_use_their_numbers_for_sockets) {
+    edo_stream *ends[PIPE_ENDS] = {NULL};
+    CHECK_OK(edo_run(open_pipes, (void *)ends, &(edo_options){.workers = 1}));
+    CHECK_OK(capture(close_pipes_and_run, NULL).status);
+    for (int i = 0; i < PIPE_ENDS; i++) edo_stream_unref(ends[i]);
 }
 
 static void send_urgently(int descriptor) {
@@ -119,8 +146,8 @@ TEST(a_stream_that_nobody_waits_for_stops_waking_its_worker, .workers = 1) {
              1);
     uint64_t parks = count_parks();
     edo_task *job = NULL;
-    CHECK_OK(edo_spawn_blocking(
-        &job, chatter, (int[]){edo_stream_descriptor(in), edo_stream_descriptor(out)}));
+    CHECK_OK(edo_spawn_blocking(&job, chatter,
+                                (int[]){edo_stream_descriptor(in), edo_stream_descriptor(out)}));
     CHECK_OK(finish(job));
     CHECK_LE(count_parks(), parks + 20);
     edo_listener_close(listener);
