@@ -111,7 +111,7 @@ struct edo__bindings {
     X(storage, link, ssize_t, 3, edo_op *, const char *, const char *)                    \
     X(storage, symlink, ssize_t, 3, edo_op *, const char *, const char *)                 \
     X(storage, readlink, ssize_t, 4, edo_op *, const char *, char *, size_t)              \
-    X(storage, chmod_path, ssize_t, 3, edo_op *, const char *, mode_t) \
+    X(storage, chmod_path, ssize_t, 3, edo_op *, const char *, mode_t)                    \
     X(storage, send, ssize_t, 5, edo_op *, int, int, size_t, uint64_t)
 
 #define PARAMETERS_0()

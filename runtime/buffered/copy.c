@@ -307,7 +307,8 @@ int edo__copy_options(const edo_copy_options *options, edo_buffer_pool **pool,
     *idle_timeout = options ? options->idle_timeout : 0;
     *pool = options ? edo_buffer_pool_ref(options->pool) : NULL;
     if (*pool) return 0;
-    return edo_buffer_pool_new(pool, &(edo_buffer_pool_options){.buffer_size = DEFAULT_BUFFER_SIZE});
+    return edo_buffer_pool_new(pool,
+                               &(edo_buffer_pool_options){.buffer_size = DEFAULT_BUFFER_SIZE});
 }
 
 static int prepare(struct copy *copy, const edo_copy_options *options) {

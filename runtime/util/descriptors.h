@@ -20,8 +20,8 @@ struct edo__sigpipe_guard {
     bool was_pending;
 };
 
-/* These two surround a write of size bytes that may raise SIGPIPE, and discard that signal. result is
- * the write's count or negative errno. */
+/* These two surround a write of size bytes that may raise SIGPIPE, and discard that signal. result
+ * is the write's count or negative errno. */
 struct edo__sigpipe_guard edo__block_sigpipe(void);
 void edo__unblock_sigpipe(const struct edo__sigpipe_guard *guard, ssize_t result, size_t size);
 
