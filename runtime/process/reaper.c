@@ -47,7 +47,7 @@ static pid_t peek(idtype_t type, pid_t id, siginfo_t *info) {
 
 /* Takes the child's status if it has ended. A group may outlive its leader, whose id must not be
  * used again while it can be signalled. */
-static bool collect(edo_child *child) {
+EDO__OUTLINED bool collect(edo_child *child) {
     siginfo_t info = {0};
     pthread_mutex_lock(&lock);
     assert(child->id > 0);
@@ -262,7 +262,7 @@ static int hand_to_thread(edo_child *child) {
 }
 
 /* With neither a task nor a thread for it, its waiters get an error. It can still be signalled. */
-static void hand_over_or_abandon(edo_child *child) {
+EDO__OUTLINED void hand_over_or_abandon(edo_child *child) {
     if (hand_to_thread(child) == 0) return;
     child->error = -ECHILD;
     child->keeps_id = true;
@@ -287,6 +287,8 @@ static void await_pidfd(pid_t id) {
     close(pidfd);
 }
 
+/* It is migratable, so that a blocked worker hides no exit. What it calls after a wait and that
+ * uses errno must therefore not be inlined. */
 static int attend(void *arg) {
     edo_child *child = arg;
     await_pidfd(child->id);
@@ -319,7 +321,7 @@ int edo__reaper_spawn(edo_child *child, const struct edo__exec *exec) {
     }
 
     if (ignores_sigchld && hand_to_thread(child) == 0) return 0;
-    static const edo_spawn_options options = {.name = "edo child", .worker = EDO_THIS_WORKER};
+    static const edo_spawn_options options = {.name = "edo child", .migratable = true};
     if (edo_spawn(NULL, attend, child, &options) < 0) hand_over_or_abandon(child);
     return 0;
 }

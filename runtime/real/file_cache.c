@@ -88,18 +88,23 @@ ssize_t edo__cached_fstat(int file, edo_stat *out) {
 }
 
 /* A path that crosses no mount point ends on the mount where it begins, which is cheaper to look
- * at. Any other is walked twice. */
-static int open_if_local(const char *path, int flags) {
+ * at. Any other is walked twice.
+ *
+ * O_CREAT does nothing to a regular file of our own. For a stranger's in a directory such as /tmp,
+ * the kernel may refuse it. Such a file is not opened, since a close would drop its POSIX locks. */
+static int open_if_local(const char *path, int flags, bool may_create) {
     struct statx status;
     int file = -EXDEV;
-    if (edo__peek_at(AT_FDCWD, *path == '/' ? "/" : "", 0, &status) >= EDO__MOUNT_LOCAL)
+    if (!may_create &&
+        edo__peek_at(AT_FDCWD, *path == '/' ? "/" : "", 0, &status) >= EDO__MOUNT_LOCAL)
         file = open_if_cached(path, flags, RESOLVE_NO_XDEV);
     /* The kernel leaves its cache to cross a mount point that is forbidden. */
     if (file != -EXDEV && file != -EAGAIN) return file;
-    int kind = peek_at_path(path, !(flags & O_NOFOLLOW), STATX_TYPE, &status);
+    int kind = peek_at_path(path, !(flags & O_NOFOLLOW), STATX_TYPE | STATX_UID, &status);
     if (kind < 0) return kind;
     if (kind < EDO__MOUNT_LOCAL || !(S_ISREG(status.stx_mode) || S_ISDIR(status.stx_mode)))
         return -EAGAIN;
+    if (may_create && status.stx_uid != geteuid()) return -EAGAIN;
     return open_if_cached(path, flags, 0);
 }
 
@@ -109,7 +114,8 @@ ssize_t edo__cached_open(const char *path, int flags) {
     bool may_create = flags & O_CREAT;
     if (flags & ~(plain | (may_create ? O_CREAT : O_DIRECTORY))) return EDO_PENDING;
     /* O_NONBLOCK is for a lease, a FIFO or a device. */
-    int file = open_if_local(path, flags & O_DIRECTORY ? flags : (flags & ~O_CREAT) | O_NONBLOCK);
+    int file = open_if_local(path, flags & O_DIRECTORY ? flags : (flags & ~O_CREAT) | O_NONBLOCK,
+                             may_create);
     if (file < 0) return file == -ENOENT && !may_create ? file : EDO_PENDING;
     if (flags & O_DIRECTORY) {
         set_kind(file, LOCAL_DIRECTORY);
@@ -119,8 +125,7 @@ ssize_t edo__cached_open(const char *path, int flags) {
     struct statx status;
     bool is_local = edo__peek_at_file(file, &status) >= EDO__MOUNT_LOCAL;
     bool is_fifo = S_ISFIFO(status.stx_mode);
-    /* O_CREAT does nothing to a regular file of our own. For a stranger's in a directory such as
-     * /tmp, the kernel may refuse it. */
+    /* The name may have gone to another file meanwhile. */
     bool is_same = !may_create || (S_ISREG(status.stx_mode) && status.stx_uid == geteuid());
     if (is_local && is_same && !is_fifo && fcntl(file, F_SETFL, flags) == 0) {
         edo__note_open(file, &status);

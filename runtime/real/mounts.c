@@ -1,4 +1,6 @@
-/* A direct-mapped cache of the kinds of mounts, for all runs. */
+/* A direct-mapped cache of the kinds of mounts, for all runs. An entry that says remote stays, and
+ * counts for every mount that maps to it: that is only slower, while an open file whose mount was
+ * forgotten could block a worker. */
 #include "runtime/real/mounts.h"
 
 #include "runtime/util/base.h"
@@ -37,9 +39,7 @@ enum edo__mount_kind edo__mount_kind_of(const struct statx *status) {
     uint64_t key = key_of(status);
     uint64_t entry = atomic_load_explicit(entry_for(key), memory_order_relaxed);
     enum edo__mount_kind kind = entry & KIND_MASK;
-    /* It is safe to go on taking a mount for remote. */
-    bool holds = kind == EDO__MOUNT_REMOTE ? id_in(entry) == id_in(key) : entry - kind == key;
-    return holds ? kind : EDO__MOUNT_UNKNOWN;
+    return kind == EDO__MOUNT_REMOTE || entry - kind == key ? kind : EDO__MOUNT_UNKNOWN;
 }
 
 enum edo__mount_kind edo__peek_at(int directory, const char *path, unsigned mask,
@@ -82,7 +82,7 @@ void edo__learn_mount(int file, const struct statx *status) {
     uint64_t key = key_of(status);
     uint64_t entry = atomic_load_explicit(entry_for(key), memory_order_relaxed);
     assert((key & KIND_MASK) == 0);
-    if (entry - (entry & KIND_MASK) == key) return;
+    if ((entry & KIND_MASK) == EDO__MOUNT_REMOTE || entry - (entry & KIND_MASK) == key) return;
     struct statfs system;
     enum edo__mount_kind kind =
         fstatfs(file, &system) == 0 ? kind_of_type((uint32_t)system.f_type) : EDO__MOUNT_REMOTE;

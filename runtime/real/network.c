@@ -191,7 +191,7 @@ static void reopen_terminal(int descriptor) {
 
 static void net_adopt(void *context, int descriptor, edo_descriptor_kind kind) {
     edo__forget_descriptor(descriptor);
-    if (kind != EDO_DESCRIPTOR_NOT_A_SOCKET && option_of(descriptor, SO_PROTOCOL) == IPPROTO_TCP)
+    if (kind == EDO_DESCRIPTOR_LISTENER && option_of(descriptor, SO_PROTOCOL) == IPPROTO_TCP)
         edo__set_type(descriptor, EDO__TCP_SOCKET);
     if (kind == EDO_DESCRIPTOR_NOT_A_SOCKET) reopen_terminal(descriptor);
     /* accept4(2) has nothing like MSG_DONTWAIT. */
@@ -207,7 +207,8 @@ static int net_adopt_duplicate(void *context, int descriptor, edo_descriptor_kin
 }
 
 static int net_lend(void *context, int socket) {
-    return edo__type_of(socket) == EDO__OWN_PIPE ? edo__set_type(socket, EDO__ANY_FILE) : socket;
+    /* The program may now change how it reads, as with kernel TLS. */
+    return edo__set_type(socket, EDO__ANY_FILE);
 }
 
 static int net_watch(void *context, int descriptor) {

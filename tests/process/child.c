@@ -47,6 +47,22 @@ static int feed(void *input) {
     return rc;
 }
 
+static int await_exit(void *child) {
+    return status_of(child).code;
+}
+
+TEST(an_exit_is_seen_while_the_spawners_worker_is_blocked, .workers = 2) {
+    for (int yields = 0; yields < 2; yields++) {
+        EDO_AUTO(edo_child) child = shell("sleep 0.02; exit 3", (edo_child_options){0});
+        if (yields) CHECK_OK(edo_sleep(EDO_MS(2)));
+        edo_task *waiter = NULL;
+        CHECK_OK(
+            edo_spawn(&waiter, await_exit, child, &(edo_spawn_options){.worker = EDO_WORKER(1)}));
+        for (int naps = 0; !edo_task_finished(waiter); CHECK_LE(++naps, 5000)) usleep(1000);
+        CHECK_EQ(finish(waiter), 3);
+    }
+}
+
 TEST(more_than_a_pipe_holds_goes_through_a_child) {
     EDO_AUTO(edo_stream) input = NULL;
     EDO_AUTO(edo_stream) output = NULL;

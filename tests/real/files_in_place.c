@@ -144,6 +144,18 @@ TEST(a_stat_keeps_the_posix_locks_on_its_file, .workers = 1) {
     CHECK_EQ(lock.l_type, F_WRLCK);
 }
 
+TEST(opening_a_strangers_file_keeps_the_posix_locks_on_it, .workers = 1) {
+    int file = make_file();
+    if (fchown(file, 12, 34) < 0) skip_test("only root can make a stranger's file");
+    CHECK_EQ(size_of((char[]){"file"}), sizeof bytes); /* so that its mount is known */
+    struct flock lock = {.l_type = F_WRLCK};
+    CHECK_OK(fcntl(file, F_SETLK, &lock));
+    EDO_AUTO(edo_file) opened = NULL;
+    CHECK_OK(edo_file_open(&opened, "file", O_RDWR | O_CREAT, 0600));
+    CHECK_OK(fcntl(file, F_OFD_GETLK, &lock));
+    CHECK_EQ(lock.l_type, F_WRLCK);
+}
+
 static int use_a_file(void *path) {
     for (int i = 0; i < 2; i++)
         CHECK(size_of(path) == 5 && read_whole(path) == 5 && open_and_close(path) == 0);
