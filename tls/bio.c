@@ -1,16 +1,20 @@
 /* Moves records to and from the transport. */
 #include "tls/bio.h"
 
+#include "tls/openssl.h"
+
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* Both bound a peer that sends only messages with no data in them, and reads no answers. */
 enum { MAX_READS = 8, MAX_OUTPUT = 1 << 20 };
-enum { INPUT_SIZE = 66 << 10 }; /* four full records */
 
 static void clear(struct edo__tls_buffer *buffer) {
-    free(buffer->bytes);
+    if (buffer->capacity == EDO__TLS_BLOCK_SIZE)
+        edo__tls_give_block(buffer->bytes);
+    else
+        free(buffer->bytes);
     *buffer = (struct edo__tls_buffer){0};
 }
 
@@ -30,13 +34,13 @@ void edo__tls_bio_clear(struct edo__tls_bio *bio) {
 bool edo__tls_bio_fill(struct edo__tls_bio *bio) {
     if (bio->input.bytes) return true;
     if (bio->receive_error || bio->reads++ >= MAX_READS) return false;
-    char *bytes = malloc(INPUT_SIZE);
-    ssize_t got = bytes ? edo_try_read(bio->transport, bytes, INPUT_SIZE) : -ENOMEM;
+    char *bytes = edo__tls_take_block();
+    ssize_t got = bytes ? edo_try_read(bio->transport, bytes, EDO__TLS_BLOCK_SIZE) : -ENOMEM;
     if (got > 0) {
-        bio->input = (struct edo__tls_buffer){bytes, 0, (size_t)got, INPUT_SIZE};
+        bio->input = (struct edo__tls_buffer){bytes, 0, (size_t)got, EDO__TLS_BLOCK_SIZE};
         return true;
     }
-    free(bytes);
+    edo__tls_give_block(bytes);
     if (got != -EAGAIN) bio->receive_error = got == 0 ? -ECONNABORTED : (int)got;
     return false;
 }
@@ -62,7 +66,12 @@ void edo__tls_bio_reserve(struct edo__tls_bio *bio, size_t size) {
     struct edo__tls_buffer *output = &bio->output;
     size_t capacity = output->end + size;
     if (bio->send_error || capacity <= output->capacity) return;
-    char *grown = capacity <= MAX_OUTPUT ? realloc(output->bytes, capacity) : NULL;
+    bool takes_block =
+        !output->bytes && size > EDO__TLS_BLOCK_SIZE / 2 && size <= EDO__TLS_BLOCK_SIZE;
+    if (takes_block) capacity = EDO__TLS_BLOCK_SIZE;
+    char *grown = takes_block              ? edo__tls_take_block()
+                  : capacity <= MAX_OUTPUT ? realloc(output->bytes, capacity)
+                                           : NULL;
     if (!grown) {
         bio->send_error = capacity <= MAX_OUTPUT ? -ENOMEM : -EPROTO;
         return;

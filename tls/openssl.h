@@ -1,4 +1,4 @@
-/* What surrounds each use of OpenSSL. */
+/* What surrounds each use of OpenSSL, and what else depends on the backend. */
 #ifndef EDO_TLS_OPENSSL_H
 #define EDO_TLS_OPENSSL_H
 
@@ -20,6 +20,12 @@ struct edo__tls_scope {
 /* Each backend's file defines these. */
 struct edo__tls_scope edo__tls_enter(void);
 void edo__tls_leave(const struct edo__tls_scope *scope);
+
+enum { EDO__TLS_BLOCK_SIZE = 66 << 10 }; /* four full records */
+
+/* These two as well. They are malloc and free for that size. */
+char *edo__tls_take_block(void);
+void edo__tls_give_block(char *block);
 
 /* Stores the text, if there is a place for it, and gives error. */
 __attribute__((format(printf, 3, 4))) int edo__tls_explain(edo_tls_reason *reason, int error,
