@@ -70,7 +70,8 @@ typedef struct {
 } edo_packet;
 
 /* Waits. Sends count datagrams in order and returns 0, or stops at the first that fails. Either way
- * it stores how many have gone in *done (may be NULL). If any is malformed, none goes.
+ * it stores how many have gone in *done (may be NULL). If any is malformed, none goes. The port of
+ * `from` is ignored, and the system replaces an address that the socket cannot send from.
  *
  * Neighbours with the same addresses, ECN bits and size, of which the last may be shorter, pass
  * through the kernel as one (GSO), or singly where it refuses that. */

@@ -141,8 +141,11 @@ static void add_message(struct call *call, const edo_packet *first, size_t count
                                .msg_namelen = first->to ? first->to->size : 0,
                                .msg_control = call->control[call->count]};
     add_parts(call, message, first, count);
-    bool has_source = !sourceless && edo__udp_names_source(call->bound, first->from);
-    if (has_source) edo__pktinfo_add(message, first->from);
+    edo_address source;
+    bool has_source = !sourceless && first->from &&
+                      edo__address_from_socket(&source, first->from) == 0 &&
+                      edo__udp_names_source(call->bound, &source);
+    if (has_source) edo__pktinfo_add(message, &source);
     if (first->ecn) add_ecn(call, message, first->ecn);
     if (count > 1)
         edo__cmsg_add(message, SOL_UDP, UDP_SEGMENT, &(uint16_t){(uint16_t)first->size},

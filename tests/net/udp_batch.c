@@ -128,6 +128,17 @@ TEST(each_datagram_has_its_own_ecn_bits_and_local_address, .seeds = 2) {
     }
 }
 
+/* Linux ignores an item of IPv6's on an IPv4 socket. */
+TEST(a_source_may_be_an_ipv4_address_in_the_form_of_ipv6, .seeds = 1, .workers = 1) {
+    EDO_AUTO(edo_udp) a = bound("0.0.0.0:0", NULL), b = bound("127.0.0.1:0", NULL);
+    edo_address to = where(b), from = parsed("[::ffff:127.0.0.2]:0");
+    CHECK_OK(edo_udp_send_batch(a, &(edo_packet){"x", 1, &to, .from = &from}, 1, NULL));
+    edo_datagram about;
+    CHECK_EQ(edo_udp_recv(b, &(char){0}, 1, &about), 1);
+    CHECK_OK(edo_address_set_port(&about.from, 0));
+    CHECK_ADDRESS(&about.from, "127.0.0.2:0");
+}
+
 TEST(the_system_replaces_a_source_that_it_refuses, .seeds = 1, .workers = 1) {
     need_own_network();
     EDO_AUTO(edo_udp) a = bound("0.0.0.0:0", NULL), b = bound("127.0.0.1:0", NULL);
