@@ -74,7 +74,7 @@ static int send_pieces(struct sending *sending) {
 int edo_send_file(edo_stream *stream, edo_file *file, uint64_t offset, uint64_t size,
                   uint64_t *done) {
     if (done) *done = 0;
-    if (!stream || !file || size > INT64_MAX || offset > INT64_MAX - size) return -EINVAL;
+    if (!stream) return -EINVAL;
     struct edo__socket *socket = &stream->socket;
     struct sending sending = {.self = edo__self(),
                               .socket = socket,
@@ -82,7 +82,8 @@ int edo_send_file(edo_stream *stream, edo_file *file, uint64_t offset, uint64_t 
                               .offset = offset,
                               .end = offset + size,
                               .direct = !socket->nonsocket};
-    int rc = edo__network_enter(sending.self);
+    bool valid = file && size <= INT64_MAX && offset <= INT64_MAX - size;
+    int rc = valid ? edo__network_enter(sending.self) : -EINVAL;
     if (rc == 0) rc = edo__socket_acquire(socket, EDO__WRITER);
     if (rc == 0) {
         rc = send_pieces(&sending);

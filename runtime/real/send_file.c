@@ -31,8 +31,9 @@ ssize_t edo__send_file(const struct edo__request *request) {
                             &(off_t){(off_t)request->send_file.offset}, size);
     if (sent < 0) sent = -errno;
     edo__unblock_sigpipe(&guard, sent, size);
-    /* For a file that cannot be spliced. If the error is another, a read will give it. */
-    if (sent == -EINVAL || sent == -ENOSYS) sent = -EOPNOTSUPP;
+    /* For a file that cannot be spliced, or an offset beyond the file system's largest. If the
+     * error is another, a read will give it. */
+    if (sent == -EINVAL || sent == -ENOSYS || sent == -EOVERFLOW) sent = -EOPNOTSUPP;
     if (sent < 0) errno = (int)-sent;
     return EDO__MAX(sent, -1);
 }

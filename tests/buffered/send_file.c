@@ -105,6 +105,7 @@ TEST(a_file_that_is_too_short_is_sent_to_its_end, .seeds = 2, .workers = 1) {
     CHECK_EQ(send_and_check(&sending, 1, 2 * (uint64_t)SIZE, SIZE - 1), -ENODATA);
     CHECK_EQ(send_and_check(&sending, SIZE - 3, 4, 3), -ENODATA);
     CHECK_EQ(send_and_check(&sending, SIZE, SIZE, 0), -ENODATA);
+    CHECK_EQ(send_and_check(&sending, INT64_MAX - SIZE, SIZE, 0), -ENODATA);
 }
 
 TEST(a_file_that_shrinks_ends_the_call, .seeds = 2, .workers = 1) {
@@ -160,6 +161,15 @@ TEST(a_close_after_half_a_file_is_a_reset, .seeds = 2, .workers = 1) {
     SENDING(TCP);
     CHECK_EQ(edo_send_file(sending.stream, sending.file, SIZE - 1, 2, NULL), -ENODATA);
     expect_part(sending.peer, SIZE - 1, 1);
+    edo_stream_close(sending.stream);
+    CHECK_EQ(edo_read(sending.peer, &(char){0}, 1), -ECONNRESET);
+}
+
+/* As when a client asks for the rest of a file from beyond its end, and the subtraction wraps. */
+TEST(a_close_after_a_size_that_was_refused_is_a_reset, .seeds = 1, .workers = 1) {
+    SENDING(TCP);
+    uint64_t offset = SIZE + 9;
+    CHECK_EQ(edo_send_file(sending.stream, sending.file, offset, SIZE - offset, NULL), -EINVAL);
     edo_stream_close(sending.stream);
     CHECK_EQ(edo_read(sending.peer, &(char){0}, 1), -ECONNRESET);
 }
