@@ -26,7 +26,9 @@ EDO_API int edo_unix_pair(edo_stream **a, edo_stream **b); /* connected to each 
  * or with -EPERM if that is connected to another. edo_on_udp_writable knows only of the connected
  * peer's queue. Once a send has found that peer gone, the socket is unconnected. */
 EDO_API int edo_unix_datagram_bind(edo_udp **out, const char *name, const edo_udp_options *options);
-EDO_API int edo_unix_datagram_pair(edo_udp **a, edo_udp **b); /* connected to each other */
+/* They are connected to each other and have no names, so answer with edo_udp_send and a NULL `to`.
+ */
+EDO_API int edo_unix_datagram_pair(edo_udp **a, edo_udp **b);
 
 /* Who is at the other end of a Unix socket, by effective ids. */
 typedef struct {
@@ -39,7 +41,7 @@ typedef struct {
 /* Gives the ids of the process that connected, listened or made the pair. -EOPNOTSUPP for TCP. */
 EDO_API int edo_stream_peer_credentials(edo_stream *stream, edo_credentials *out);
 
-/* The most descriptors that go with one send. */
+/* The most descriptors that go with one send. More give -EINVAL. */
 #define EDO_MAX_PASSED 253
 
 /* Waits. As edo_write of at least one byte, and sends copies of count descriptors with the first.
