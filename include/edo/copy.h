@@ -7,8 +7,9 @@
 #include <edo/time.h>
 
 /* Waits. Writes size bytes of file from offset on, as edo_write_all would, and stores their count
- * in *done (may be NULL) even when it fails. A file that ends early gives -ENODATA. An abort or the
- * deadline lets a read of the disk finish, which is at most 2 MiB. The file must not have O_DIRECT.
+ * in *done (may be NULL) even when it fails. A file that ends early gives -ENODATA, and an end
+ * beyond INT64_MAX gives -EINVAL, as EDO_UNTIL_END does. An abort or the deadline lets a read of
+ * the disk finish, which is at most 2 MiB. The file must not have O_DIRECT.
  *
  * A socket may get the page cache's own pages, by sendfile(2). So the peer may see what is written
  * to that part of the file, or zeros where it is truncated, until it has read it. Replace such a
@@ -39,8 +40,9 @@ typedef struct {
  * Returns 0, or -ENODATA if a ends early. It fills in *copied (may be NULL) even when it fails.
  *
  * Either may be any stream, and they may be the same. It neither closes b nor shuts it down, and
- * notices that b has died only when it has bytes for it. After a failure, a close of b shows its
- * peer a failure, as after edo_copy_both. */
+ * notices that b has died only when it has bytes for it. A close of either ends it with -EBADF.
+ * After any failure, an idle timeout too, a close of b shows its peer one, as after edo_copy_both.
+ */
 EDO_API int edo_copy(edo_stream *a, edo_stream *b, uint64_t size, const edo_copy_options *options,
                      edo_copied *copied);
 

@@ -27,11 +27,12 @@ static int check_result(struct copy *copy, edo_stream *stream, ssize_t result) {
 }
 
 static int await(struct copy *copy, edo_stream *stream, edo_case wanted) {
-    edo_case cases[] = {wanted, edo_on_instant(copy->idle_at)};
+    enum { CLOSED, WANTED, IDLE };
+    edo_case cases[] = {edo__on_closed(&copy->to->socket), wanted, edo_on_instant(copy->idle_at)};
     int winner = edo_select_biased(cases, EDO__COUNT(cases));
-    copy->result.idle = winner == 1;
-    if (winner != 0) return winner < 0 ? winner : -ETIME;
-    return check_result(copy, stream, cases[0].result);
+    copy->result.idle = winner == IDLE;
+    if (winner < 0 || winner == IDLE) return winner < 0 ? winner : -ETIME;
+    return check_result(copy, winner == CLOSED ? copy->to : stream, cases[winner].result);
 }
 
 /* A socket counts as writable only once much of its buffer is free. A slow receiver may have made
@@ -86,6 +87,7 @@ static int flush(struct copy *copy) {
 
 static int run(struct copy *copy, uint64_t size) {
     int rc = edo__network_enter(edo__self());
+    if (rc == 0 && edo__socket_closed(&copy->to->socket)) rc = check_result(copy, copy->to, -EBADF);
     if (rc == 0) note_progress(copy);
     while (rc == 0 && !copy->ended && copy->result.a_to_b < size)
         rc = move_piece(copy, size - copy->result.a_to_b);
@@ -96,12 +98,11 @@ static int run(struct copy *copy, uint64_t size) {
 
 int edo_copy(edo_stream *a, edo_stream *b, uint64_t size, const edo_copy_options *options,
              edo_copied *copied) {
-    struct copy copy = {.from = a, .to = b, .drained = true};
+    /* Only a read tells that a pipe's end is the wrong one. */
+    struct copy copy = {.from = a, .to = b, .drained = a && !a->socket.nonsocket};
     int rc = a && b ? edo__copy_options(options, &copy.pool, &copy.idle_timeout) : -EINVAL;
-    if (rc == 0) {
-        rc = run(&copy, size);
-        if (rc < 0 && rc != -EPERM && rc != -EBUSY) edo__set_truncated(&b->socket, true);
-    }
+    if (rc == 0) rc = run(&copy, size);
+    if (b && rc < 0 && rc != -EPERM && rc != -EBUSY) edo__set_truncated(&b->socket, true);
     edo_buffer_pool_unref(copy.pool);
     if (copied) *copied = copy.result;
     return rc;

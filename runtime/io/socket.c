@@ -62,6 +62,17 @@ bool edo__socket_waiter_closed(const struct edo__waiter *waiter) {
     return ((const struct edo__socket *)waiter->object)->closed;
 }
 
+static int attempt_closed(struct edo__waiter *waiter, struct edo__list *woken) {
+    return edo__socket_waiter_closed(waiter) ? -EBADF : -EAGAIN;
+}
+
+edo_case edo__on_closed(struct edo__socket *socket) {
+    static const struct edo__wait_ops ops = {"a close", .attempt = attempt_closed,
+                                             .ready = edo__socket_waiter_closed,
+                                             .only_waits = true};
+    return edo__case(EDO__WAITER(&ops, socket, waiters));
+}
+
 void edo__socket_end_sending(struct edo__socket *socket, const struct edo__wait_ops *ops) {
     EDO__WOKEN(woken);
     edo__lock_long(&socket->lock);

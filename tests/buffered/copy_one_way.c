@@ -130,6 +130,36 @@ TEST(a_copy_counts_what_a_full_or_dead_target_did_not_take, .seeds = 3, .workers
     CHECK(line.copied.failed == line.b && line.copied.dropped > 0 && !line.copied.idle);
 }
 
+TEST(a_close_of_its_target_ends_a_copy_whose_source_is_silent) {
+    LINE(false);
+    line.options.idle_timeout = EDO_SEC(5);
+    edo_task *task = spawn(copy, &line);
+    SEND(line.source, "first");
+    expect_text(line.sink, "first");
+    edo_stream_close(line.b);
+    CHECK_EQ(finish(task), -EBADF);
+    CHECK(line.copied.failed == line.b && line.copied.a_to_b == 5);
+    SEND(line.source, "kept");
+    CHECK_OK(select_one(edo_on_readable(line.a)));
+    CHECK_EQ(copy(&line), -EBADF);
+    CHECK_EQ(line.copied.dropped, 0);
+    expect_text(line.a, "kept");
+}
+
+/* No poll ever finds that end readable. */
+TEST(a_copy_from_the_writing_end_of_a_pipe_is_refused, .seeds = 1, .workers = 1) {
+    LINE(true);
+    CHECK_EQ(WITHIN(EDO_SEC(5), edo_copy(line.b, line.a, 1, NULL, &line.copied)), -EBADF);
+    CHECK(line.copied.failed == line.b);
+}
+
+TEST(a_close_after_a_copy_that_was_refused_is_a_reset, .seeds = 1, .workers = 1) {
+    LINE(false);
+    CHECK_EQ(edo_copy(NULL, line.b, 1, NULL, NULL), -EINVAL);
+    edo_stream_close(line.b);
+    CHECK_EQ(edo_read(line.sink, &(char){0}, 1), -ECONNRESET);
+}
+
 TEST(a_copy_refuses_bad_arguments_and_names_a_source_that_fails, .seeds = 2, .workers = 1) {
     LINE(false);
     CHECK_EQ(edo_copy(NULL, line.b, 1, NULL, NULL), -EINVAL);
