@@ -160,8 +160,13 @@ static int run(struct workload *workload) {
     if (!workload->root) return sweep(job);
 #endif
     int rc = 0;
-    for (uint64_t left = job->rerun ? job->count : 1; left > 0 && rc == 0; left--)
+    for (uint64_t left = job->rerun ? job->count : 1; left > 0 && rc == 0; left--) {
         rc = edo_run(job->migratable ? run_body_in_task : run_body, workload, &options);
+        /* The first run has shown that io_uring works. Unlike the default, forcing it would also
+         * open every later run's rings at once. */
+        const char *driver = left == job->count ? getenv("EDO_DRIVER") : NULL;
+        if (driver && strcmp(driver, "uring") == 0) unsetenv("EDO_DRIVER");
+    }
     return rc;
 }
 
