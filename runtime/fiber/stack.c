@@ -277,6 +277,13 @@ static struct edo__stack *take_from_pool(struct edo__stacks *stacks, uint8_t siz
     struct edo__stack_chunk *chunk = find_unlisted(pool);
     /* The simulator has one thread. */
     size_t slot = stacks->early_guard ? chunk->taken : choose_slot(pool, chunk);
+    /* Those that it passes over lie below it, where a very large frame would land. */
+    for (size_t below = chunk->taken; chunk->has_regions && below < slot; below++) {
+        char *guard = chunk->base + below * chunk->slot_size;
+        if (chunk->states[below] == EDO__SLOT_BARE &&
+            madvise(guard, chunk->guard_size, ADVICE_GUARD_INSTALL) == 0)
+            chunk->states[below] = EDO__SLOT_CLEAN;
+    }
     bool guarded = !chunk->has_regions || chunk->states[slot] != EDO__SLOT_BARE;
     if (chunk->states[slot] == EDO__SLOT_DIRTY) {
         chunk->dirty--;
