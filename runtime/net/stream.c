@@ -88,6 +88,8 @@ EDO__INLINE ssize_t transfer(edo_task *self, struct edo__socket *socket, enum ed
                          : EDO__CALL(*network, write, op, socket->descriptor, bytes, size);
         if (result == EDO_PENDING)
             result = edo__socket_await(socket, &io, reading ? &readable : &writing);
+        else if (!reading)
+            edo__charge_bytes(self, result);
     } while (EDO__UNLIKELY(result == -EINTR));
     if (reading) note_read(socket, size, result);
     return finish_transfer(self, socket, role, result);

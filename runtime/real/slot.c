@@ -70,7 +70,8 @@ static void narrow_registration(struct edo__slot *slot, int set, int descriptor)
         if (events != slot->armed) (void)arm(slot, set, descriptor, events);
         return;
     }
-    (void)epoll_ctl(set, EPOLL_CTL_DEL, descriptor, NULL);
+    /* Not through libc, where TSan would take a close on another thread for a race. */
+    (void)EDO__SYSCALL(epoll_ctl, set, EPOLL_CTL_DEL, descriptor);
     slot->armed = 0;
 }
 
