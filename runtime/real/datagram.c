@@ -1,5 +1,6 @@
 /* The network provider's entries that are only for datagrams. */
 #include "runtime/real/providers.h"
+#include "runtime/real/socket_call.h"
 
 int edo__try_receive_messages(void *context, int socket, struct mmsghdr *messages, unsigned count,
                               int flags) {
@@ -7,7 +8,11 @@ int edo__try_receive_messages(void *context, int socket, struct mmsghdr *message
 }
 
 int edo__try_send_messages(void *context, int socket, struct mmsghdr *messages, unsigned count) {
-    return edo__errno_result(sendmmsg(socket, messages, count, MSG_DONTWAIT | MSG_NOSIGNAL));
+    if (count != 1) return edo__errno_result(sendmmsg(socket, messages, count, EDO__SENDING));
+    ssize_t size = edo__send_message(socket, &messages->msg_hdr);
+    if (size < 0) return (int)size;
+    messages->msg_len = (unsigned)size;
+    return 1;
 }
 
 int edo__datagram_pair(void *context, int sockets[2]) {
