@@ -79,7 +79,9 @@ static bool readiness_begin(struct readiness *readiness, struct edo__waiter *wai
  * else may have had the chance to use up what it found. */
 static bool still_holds(const struct readiness *readiness) {
     struct edo__socket *socket = readiness->socket;
-    if (readiness->waiter->ops->attempt != edo__socket_attempt_poll) return false;
+    if (readiness->waiter->ops->attempt != edo__socket_attempt_poll ||
+        socket->runtime->wraps_attempts)
+        return false;
     edo__lock(&socket->lock);
     bool holds = !socket->touched && !socket->shared && !socket->closed;
     edo__unlock(&socket->lock);

@@ -101,7 +101,8 @@ static inline void edo__socket_release(struct edo__socket *socket, enum edo__rol
 }
 
 static inline bool edo__is_drained(const struct edo__socket *socket) {
-    return atomic_load_explicit(&socket->drained, memory_order_relaxed);
+    return atomic_load_explicit(&socket->drained, memory_order_relaxed) &&
+           !socket->runtime->wraps_attempts;
 }
 
 static inline void edo__set_drained(struct edo__socket *socket, bool drained) {

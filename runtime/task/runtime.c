@@ -33,8 +33,12 @@ static int configure(edo_runtime *runtime, const edo_options *options) {
         .storage = *backend->storage,
     };
     if (!options || !options->wrap_providers) return 0;
-    return edo__providers_wrap(&runtime->providers, &runtime->bindings, options->wrap_providers,
-                               options->wrap_arg);
+    int rc = edo__providers_wrap(&runtime->providers, &runtime->bindings, options->wrap_providers,
+                                 options->wrap_arg);
+    const edo_network_provider *network = &runtime->providers.network;
+    runtime->wraps_attempts = network->try_poll != backend->network->try_poll ||
+                              network->try_read != backend->network->try_read;
+    return rc;
 }
 
 static void runtime_free(edo_runtime *runtime) {

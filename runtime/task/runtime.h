@@ -37,6 +37,7 @@ struct edo_runtime {
      * is the child of a fork. Their handles give -EBADF. */
     bool descriptors_gone;
     bool migratable, pin_workers; /* as in edo_options */
+    bool wraps_attempts; /* a wrapper's try_poll or try_read may know what a poll does not */
     struct edo__insight insight;
     struct edo__bindings *bindings; /* of stacked wrappers, or NULL */
 

@@ -146,8 +146,8 @@ TEST(a_stream_that_nobody_waits_for_stops_waking_its_worker, .workers = 1) {
              1);
     uint64_t parks = count_parks();
     edo_task *job = NULL;
-    CHECK_OK(edo_spawn_blocking(&job, chatter,
-                                (int[]){edo_stream_descriptor(in), edo_stream_descriptor(out)}));
+    int ends[] = {edo_stream_descriptor(in), edo_stream_descriptor(out)};
+    CHECK_OK(edo_spawn_blocking(&job, chatter, ends));
     CHECK_OK(finish(job));
     CHECK_LE(count_parks(), parks + 20);
     edo_listener_close(listener);
