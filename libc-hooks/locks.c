@@ -100,7 +100,10 @@ HOOK(WEAK, void, mtx_destroy, void *lock) {
 
 /* ---- Once ---- */
 
-enum { ONCE_DONE = 2 }; /* as glibc writes it, so that this holds outside the run too */
+/* As glibc writes it, or TSan in its place, so that this holds outside the run too. */
+#define ONCE_DONE (__tsan_get_current_fiber ? 1 : 2)
+/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
+__attribute__((weak, visibility("default"))) void *__tsan_get_current_fiber(void);
 
 /* The routine runs between two calls, so that it can be preempted as any other code can. */
 struct once_call {

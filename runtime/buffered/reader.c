@@ -150,8 +150,8 @@ static int fill_once(edo_reader *reader, size_t max, bool waits) {
     bool may_wait = waits && !reader->backlog && !can_return_to_pool(reader) && !can_shrink(reader);
     ssize_t got =
         receive(reader, reader->data + reader->end, reader->capacity - reader->end, may_wait);
-    reader->backlog =
-        got == (ssize_t)(reader->capacity - reader->end) && !has_outgrown_base(reader);
+    reader->backlog = got == (ssize_t)(reader->capacity - reader->end) &&
+                      !has_outgrown_base(reader) && !edo__self()->runtime->wraps_network;
     if (got <= 0) {
         release_excess(reader);
         return (int)got;

@@ -85,7 +85,7 @@ static size_t room(const edo_writer *writer) {
 /* A large item gets room to spare, so that what follows it needs no write of its own. */
 static int flush_and_allocate(edo_writer *writer, size_t size) {
     /* More is coming, so the task had better keep its turn than join others' sends in a batch. */
-    int rc = drain(writer, false);
+    int rc = drain(writer, edo__self()->runtime->wraps_network);
     if (rc == -EAGAIN) rc = drain(writer, true);
     if (rc < 0) return rc;
     assert(!writer->data);

@@ -80,7 +80,7 @@ static bool readiness_begin(struct readiness *readiness, struct edo__waiter *wai
 static bool still_holds(const struct readiness *readiness) {
     struct edo__socket *socket = readiness->socket;
     if (readiness->waiter->ops->attempt != edo__socket_attempt_poll ||
-        socket->runtime->wraps_attempts)
+        socket->runtime->wraps_network)
         return false;
     edo__lock(&socket->lock);
     bool holds = !socket->touched && !socket->shared && !socket->closed;

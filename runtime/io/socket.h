@@ -102,7 +102,7 @@ static inline void edo__socket_release(struct edo__socket *socket, enum edo__rol
 
 static inline bool edo__is_drained(const struct edo__socket *socket) {
     return atomic_load_explicit(&socket->drained, memory_order_relaxed) &&
-           !socket->runtime->wraps_attempts;
+           !socket->runtime->wraps_network;
 }
 
 static inline void edo__set_drained(struct edo__socket *socket, bool drained) {

@@ -5,6 +5,8 @@
 #include "runtime/util/alloc.h"
 #include "runtime/util/sanitizers.h"
 
+#include <string.h>
+
 EDO__THREAD_LOCAL struct edo__shard *edo__shard;
 
 bool edo__options_valid(const edo_options *options) {
@@ -35,9 +37,8 @@ static int configure(edo_runtime *runtime, const edo_options *options) {
     if (!options || !options->wrap_providers) return 0;
     int rc = edo__providers_wrap(&runtime->providers, &runtime->bindings, options->wrap_providers,
                                  options->wrap_arg);
-    const edo_network_provider *network = &runtime->providers.network;
-    runtime->wraps_attempts = network->try_poll != backend->network->try_poll ||
-                              network->try_read != backend->network->try_read;
+    runtime->wraps_network =
+        memcmp(&runtime->providers.network, backend->network, sizeof *backend->network) != 0;
     return rc;
 }
 

@@ -37,7 +37,9 @@ struct edo_runtime {
      * is the child of a fork. Their handles give -EBADF. */
     bool descriptors_gone;
     bool migratable, pin_workers; /* as in edo_options */
-    bool wraps_attempts; /* a wrapper's try_poll or try_read may know what a poll does not */
+    /* A wrapper may have replaced only the entries that a call plainly needs, so the core then
+     * takes no short cut through others. */
+    bool wraps_network;
     struct edo__insight insight;
     struct edo__bindings *bindings; /* of stacked wrappers, or NULL */
 

@@ -9,7 +9,7 @@
 enum { SIZE = 17000 }; /* more than two of the largest blocks */
 
 static void check_checksums(enum edo__crc_method method) {
-    if (!edo__crc_use(method)) skip();
+    assert_true(edo__crc_use(method));
     static unsigned char bytes[SIZE];
     struct edo__chacha random = seeded(1);
     edo__chacha_fill(&random, bytes, SIZE);
@@ -57,7 +57,7 @@ static void plain_block(uint64_t counter, uint32_t x[16]) {
 
 /* Words and fills of many sizes take turns, across a carry in the block counter. */
 static void check_key_stream(enum edo__chacha_vectors vectors) {
-    if (!edo__chacha_use(vectors)) skip();
+    assert_true(edo__chacha_use(vectors));
     enum { BLOCKS = 256 };
     const uint64_t first = (UINT64_C(1) << 32) - BLOCKS / 2;
     static uint32_t blocks[BLOCKS][16];
@@ -104,15 +104,21 @@ static void avx512vl_gives_chacha8(void **state) {
     check_key_stream(EDO__CHACHA_AVX512VL);
 }
 
+/* cmocka 1.1.5 reports a skipped test in a way that meson takes for a failure. So a test for
+ * instructions that this CPU lacks is left out. */
+#define ADD_IF(supported, test) \
+    if (supported) tests[count++] = (struct CMUnitTest)cmocka_unit_test(test)
+
 int main(void) {
-    const struct CMUnitTest tests[] = {
+    struct CMUnitTest tests[7] = {
         cmocka_unit_test(the_table_gives_the_checksum_of_the_definition),
-        cmocka_unit_test(one_chain_gives_the_checksum_of_the_definition),
-        cmocka_unit_test(joined_chains_give_the_checksum_of_the_definition),
         cmocka_unit_test(four_lanes_give_chacha8),
         cmocka_unit_test(a_small_fill_gives_what_any_fill_does),
-        cmocka_unit_test(avx2_gives_chacha8),
-        cmocka_unit_test(avx512vl_gives_chacha8),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    size_t count = 3;
+    ADD_IF(edo__crc_use(EDO__CRC_CHAIN), one_chain_gives_the_checksum_of_the_definition);
+    ADD_IF(edo__crc_use(EDO__CRC_CHAINS), joined_chains_give_the_checksum_of_the_definition);
+    ADD_IF(edo__chacha_use(EDO__CHACHA_AVX2), avx2_gives_chacha8);
+    ADD_IF(edo__chacha_use(EDO__CHACHA_AVX512VL), avx512vl_gives_chacha8);
+    return _cmocka_run_group_tests("tests", tests, count, NULL, NULL);
 }
