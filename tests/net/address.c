@@ -79,7 +79,8 @@ PLAIN_TEST(the_longest_names_fit_and_one_byte_more_does_not) {
 PLAIN_TEST(every_pattern_of_zeros_is_written_as_libc_writes_it) {
     static const uint16_t groups[] = {0, 0xffff, 0x1, 0xa0b};
     for (unsigned pattern = 0; pattern < 1 << 16; pattern++) {
-        edo_address address = {sizeof address.v6, .v6 = {AF_INET6, htons((uint16_t)pattern)}};
+        edo_address address = {sizeof address.v6,
+                               .v6 = {AF_INET6, .sin6_port = htons((uint16_t)pattern)}};
         for (unsigned i = 0; i < 8; i++)
             address.v6.sin6_addr.s6_addr16[i] = htons(groups[pattern >> 2 * i & 3]);
         char host[INET6_ADDRSTRLEN], text[EDO_ADDRESS_TEXT_SIZE];
