@@ -90,7 +90,9 @@ TEST(a_tree_of_spawns_is_not_all_there_at_once) {
     int leaves = LEAVES;
     CHECK_OK(edo_spawn(&tree, branch, &leaves, NULL));
     CHECK_OK(edo_join(tree, NULL));
-    CHECK_LE(most_in_tree, LEAVES / 8);
+    /* Each worker may start a backlog of 256, with ten children each, before it goes depth first.
+     */
+    CHECK_LE(most_in_tree, 3000 * edo_worker_count());
 }
 
 static int old_ones_left;
