@@ -1,5 +1,6 @@
 """A peer on Python's ssl, with its defaults. peer.c describes the commands."""
 
+import contextlib
 import socket
 import ssl
 import sys
@@ -35,12 +36,11 @@ def receive(stream: ssl.SSLSocket) -> None:
 
 
 def shut(stream: ssl.SSLSocket) -> None:
-    """unwrap() would wait for the other side's close_notify."""
+    """unwrap() would wait for the other side's close_notify. It succeeds if that is quick."""
     stream.setblocking(False)
-    try:
+    with contextlib.suppress(ssl.SSLWantReadError):
         stream.unwrap()
-    except ssl.SSLWantReadError:
-        stream.setblocking(True)
+    stream.setblocking(True)
 
 
 def perform(stream: ssl.SSLSocket, step: str) -> None:
