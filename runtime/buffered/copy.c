@@ -283,13 +283,17 @@ static int run(struct copy *copy) {
     }
 }
 
-/* A layer may still hold the last bytes, and the caller's run may be about to end. */
+int edo__copy_flush(edo_stream *stream, edo_instant idle_at, bool *idle) {
+    edo_instant outer = edo_deadline();
+    EDO_DEADLINE(idle_at);
+    int rc = edo_stream_flush(stream);
+    *idle = rc == -ETIME && idle_at < outer;
+    return rc;
+}
+
 static int flush(struct copy *copy, edo_stream *stream) {
     if (!stream->socket.layered || direction_to(copy, stream)->discards) return 0;
-    edo_instant outer = edo_deadline();
-    EDO_DEADLINE(copy->idle_at);
-    int rc = edo_stream_flush(stream);
-    copy->idle = rc == -ETIME && copy->idle_at < outer;
+    int rc = edo__copy_flush(stream, copy->idle_at, &copy->idle);
     if (rc == 0) note_progress(copy);
     return rc == -ETIME || rc == -ECANCELED ? rc : check_result(copy, stream, rc);
 }

@@ -10,4 +10,8 @@
 int edo__copy_options(const edo_copy_options *options, edo_buffer_pool **pool,
                       edo_duration *idle_timeout);
 
+/* Flushes a layer, which may still hold the last bytes while the caller's run is about to end.
+ * Stores whether it was idle_at, and not the caller's deadline, that cut this short. */
+int edo__copy_flush(edo_stream *stream, edo_instant idle_at, bool *idle);
+
 #endif

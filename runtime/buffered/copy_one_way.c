@@ -74,14 +74,10 @@ static int move_piece(struct copy *copy, uint64_t limit) {
     return forward(copy, buffer->data, (size_t)got);
 }
 
-/* A layer may still hold the last bytes, and the caller's run may be about to end. */
 static int flush(struct copy *copy) {
     if (!copy->to->socket.layered) return 0;
-    edo_instant outer = edo_deadline();
     note_progress(copy);
-    EDO_DEADLINE(copy->idle_at);
-    int rc = edo_stream_flush(copy->to);
-    copy->result.idle = rc == -ETIME && copy->idle_at < outer;
+    int rc = edo__copy_flush(copy->to, copy->idle_at, &copy->result.idle);
     return rc == -ETIME || rc == -ECANCELED ? rc : check_result(copy, copy->to, rc);
 }
 
