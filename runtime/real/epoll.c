@@ -36,10 +36,6 @@ struct edo__epoll {
     struct epoll_event events[EVENTS];
 };
 
-static struct edo__request *request_at(struct edo__list *link) {
-    return EDO__CONTAINER(link, struct edo__request, job.link);
-}
-
 /* ---- Slots ---- */
 
 static struct edo__slot *slot_of(const struct edo__epoll *epoll, int descriptor) {
@@ -96,7 +92,7 @@ EDO__INLINE bool serve_events(struct edo__epoll *epoll, const struct epoll_event
     count_waiting(epoll, -(ssize_t)served);
     edo__unlock_long(&epoll->lock);
     for (struct edo__list *link; (link = edo__list_pop(&done));)
-        edo__request_complete(request_at(link), request_at(link)->result);
+        edo__request_complete(edo__request_at(link), edo__request_at(link)->result);
     return woken;
 }
 

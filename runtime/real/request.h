@@ -165,6 +165,11 @@ static inline struct edo__request *edo__request_of(edo_op *op) {
     return (struct edo__request *)(void *)op->backend;
 }
 
+/* The request at a link of a driver's list. */
+static inline struct edo__request *edo__request_at(struct edo__list *link) {
+    return EDO__CONTAINER(link, struct edo__request, job.link);
+}
+
 /* Begins a request of the calling task. The caller then fills in the arguments. */
 struct edo__request *edo__request_begin(edo_op *op, enum edo__request_kind kind, int descriptor);
 

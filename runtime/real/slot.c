@@ -9,10 +9,6 @@ enum {
     MAX_WASTE = 8,
 };
 
-static struct edo__request *request_at(struct edo__list *link) {
-    return EDO__CONTAINER(link, struct edo__request, job.link);
-}
-
 static uint32_t events_to_arm(const struct edo__request *request) {
     uint32_t events = edo__events_for(request);
     return events & EPOLLIN ? events | IRREGULAR : events | ALWAYS;
@@ -64,7 +60,7 @@ ssize_t edo__slot_submit(struct edo__slot *slot, int set, const struct edo__requ
 /* Both calls fail for a descriptor that has been closed, whose registration lives on in a copy. */
 static void narrow_registration(struct edo__slot *slot, int set, int descriptor) {
     uint32_t events = 0;
-    EDO__LIST_EACH (link, &slot->requests) events |= events_to_arm(request_at(link));
+    EDO__LIST_EACH (link, &slot->requests) events |= events_to_arm(edo__request_at(link));
     slot->waste = 0;
     if (events != 0) {
         if (events != slot->armed) (void)arm(slot, set, descriptor, events);
@@ -87,7 +83,7 @@ size_t edo__slot_serve(struct edo__slot *slot, int set, const struct epoll_event
     /* A bit for each kind that has given EAGAIN, so that one client wakes one of 1,000 accepts. */
     uint32_t would_block = 0;
     for (struct edo__list *link = slot->requests.next; link != &slot->requests;) {
-        struct edo__request *request = request_at(link);
+        struct edo__request *request = edo__request_at(link);
         link = link->next;
         assert(request->descriptor == descriptor);
         assert(request->in_epoll);

@@ -66,8 +66,8 @@ EDO__INLINE ssize_t edo__slot_attempt(struct edo__slot *slot, const struct edo__
     return result;
 }
 
-/* The second gives the request's result, or EDO_PENDING if it must wait after all. Either way the
- * caller then queues it. The first makes no system call. */
+/* The first makes no system call. The second gives the request's result, or EDO_PENDING if it must
+ * wait after all. The caller queues a request that must wait. */
 bool edo__slot_must_wait(struct edo__slot *slot, const struct edo__request *request);
 ssize_t edo__slot_submit(struct edo__slot *slot, int set, const struct edo__request *request);
 

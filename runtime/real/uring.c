@@ -242,10 +242,7 @@ void edo__uring_cancel(struct edo__driver *driver, struct edo__request *request)
 /* A cancel also misses a request that the kernel is about to try again, and that may then go back
  * to waiting. */
 static void cancel_again(struct edo__driver *driver) {
-    EDO__LIST_EACH (link, &driver->cancelled) {
-        struct edo__request *request = EDO__CONTAINER(link, struct edo__request, job.link);
-        edo__uring_cancel(driver, request);
-    }
+    EDO__LIST_EACH (link, &driver->cancelled) edo__uring_cancel(driver, edo__request_at(link));
 }
 
 /* The ring's two polls stay, and at worst complete in vain once it is used again. */
