@@ -49,6 +49,14 @@ static int no_password(char *buffer, int size, int writing, void *asked) {
     return -1;
 }
 
+/* OpenSSL takes an incomplete BEGIN line for a comment. A whole line of dashes is one. */
+static bool ends_in_begin_line(const char *text) {
+    static const char begin[] = "-----BEGIN ";
+    const char *newline = strrchr(text, '\n'), *line = newline ? newline + 1 : text;
+    size_t size = strnlen(line, sizeof begin - 1);
+    return size > 0 && memcmp(line, begin, size) == 0;
+}
+
 /* Adds at least one to the list. A TRUSTED CERTIFICATE keeps the uses that it is limited to. */
 static int parse_certificates(STACK_OF(X509) * list, const struct source *source,
                               edo_tls_reason *reason) {
@@ -64,6 +72,8 @@ static int parse_certificates(STACK_OF(X509) * list, const struct source *source
         return edo__tls_explain(reason, -EINVAL, "%s has a damaged certificate: %s", source->name,
                                 edo__tls_error_text());
     ERR_clear_error();
+    if (ends_in_begin_line(source->text))
+        return edo__tls_explain(reason, -EINVAL, "%s is cut short in a BEGIN line", source->name);
     if (sk_X509_num(list) > 0) return 0;
     return edo__tls_explain(reason, -EINVAL, "%s holds no certificate in PEM", source->name);
 }

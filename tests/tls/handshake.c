@@ -222,6 +222,22 @@ TLS_TEST(bad_settings_are_explained) {
     CHECK_EQ(edo_tls_server_new(&(edo_tls_server *){0}, NULL, NULL), -EINVAL);
 }
 
+TEST(a_chain_that_is_cut_in_a_later_begin_line_is_not_reloaded, .seeds = 1, .workers = 1) {
+    struct papers root = ISSUE("root"), whole = ISSUE("a", "DNS:a.test", .issuer = &root);
+    EDO_AUTO(edo_tls_server) server = SERVER(&whole, 0);
+    struct papers cut = whole;
+    edo_tls_identity identity = identity_of(&cut);
+    const edo_tls_server_options options = {.identities = &identity, .identity_count = 1};
+    char *second = strstr(cut.certificate + 1, "-----BEGIN");
+    CHECK(second);
+    for (size_t size = strlen("-----BEGIN CERTIFICATE-----\n"); size > 0; size--) {
+        second[size] = '\0';
+        CHECK_EQ(edo_tls_server_reload(server, &options, NULL), -EINVAL);
+    }
+    memcpy(second, "---\n", sizeof "---\n"); /* as openssl s_client prints */
+    CHECK_OK(edo_tls_server_reload(server, &options, NULL));
+}
+
 PLAIN_TEST(outside_a_task_pem_cannot_come_from_a_file) {
     REFUSE(-EPERM, "only a task can", .trust.path = "trust.pem");
 }
