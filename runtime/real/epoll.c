@@ -25,10 +25,11 @@ enum { EVENTS = 256, SLOTS_PER_PAGE = 256, WAKE_FD = -1 };
 
 struct edo__epoll {
     int descriptor;
-    struct edo__lock lock;    /* of the next three */
+    struct edo__lock lock;    /* of the next four */
     _Atomic size_t waiting;   /* requests in slots; only the owner adds any */
     struct edo__slot **pages; /* in pages, because a list's head cannot move */
     size_t page_count;
+    bool served_by_peer; /* since a send last relied on its task's attempt */
     /* Only the owner uses the rest. */
     edo_instant next_poll;
     int event_count;
@@ -90,6 +91,7 @@ EDO__INLINE bool serve_events(struct edo__epoll *epoll, const struct epoll_event
                                       fresh, &done);
     }
     count_waiting(epoll, -(ssize_t)served);
+    epoll->served_by_peer |= epoll != edo__this_worker->driver.epoll;
     edo__unlock_long(&epoll->lock);
     for (struct edo__list *link; (link = edo__list_pop(&done));)
         edo__request_complete(edo__request_at(link), edo__request_at(link)->result);
@@ -104,6 +106,9 @@ static ssize_t attempt_or_wait(struct edo__epoll *epoll, struct edo__request *re
     if (!slot) return -ENOMEM;
     epoll->submitted_since_fetch = true;
     edo__lock(&epoll->lock);
+    /* That attempt was made without the lock, so a peer may have taken the event that followed. */
+    if (request->attempted && epoll->served_by_peer)
+        request->attempted = epoll->served_by_peer = false;
     ssize_t result = EDO_PENDING;
     if (!edo__slot_must_wait(slot, request)) {
         edo__begin_long_hold(&epoll->lock);

@@ -112,9 +112,11 @@ static ssize_t net_read(void *context, edo_op *op, int socket, void *buffer, siz
 }
 
 static ssize_t net_write(void *context, edo_op *op, int socket, const void *data, size_t size) {
-    ssize_t result = sends_at_once() ? edo__send(socket, data, size) : -EAGAIN;
+    bool at_once = sends_at_once();
+    ssize_t result = at_once ? edo__send(socket, data, size) : -EAGAIN;
     if (result != -EAGAIN) return result;
     struct edo__request *request = edo__request_begin(op, EDO__SEND, socket);
+    request->attempted = at_once;
     request->send.data = data;
     request->send.size = size;
     return edo__request_submit(request);
@@ -130,9 +132,11 @@ static ssize_t net_receive_message(void *context, edo_op *op, int socket, struct
 
 static ssize_t net_send_message(void *context, edo_op *op, int socket,
                                 const struct msghdr *message) {
-    ssize_t result = sends_at_once() ? edo__send_message(socket, message) : -EAGAIN;
+    bool at_once = sends_at_once();
+    ssize_t result = at_once ? edo__send_message(socket, message) : -EAGAIN;
     if (result != -EAGAIN) return result;
     struct edo__request *request = edo__request_begin(op, EDO__SEND_MESSAGE, socket);
+    request->attempted = at_once;
     request->send_message.message = message;
     return edo__request_submit(request);
 }

@@ -16,7 +16,7 @@ struct edo__request *edo__request_begin(edo_op *op, enum edo__request_kind kind,
     request->worker = edo__this_worker;
     request->kind = kind;
     request->descriptor = descriptor;
-    request->in_epoll = request->in_ring = request->cancelled = false;
+    request->in_epoll = request->in_ring = request->cancelled = request->attempted = false;
     request->movable = edo__can_move(request->task);
     if (EDO__UNLIKELY(request->movable))
         count_movable(request, 1);

@@ -62,6 +62,7 @@ struct edo__request {
     bool in_epoll;  /* it waits in a slot; the epoll set's lock guards this */
     bool in_ring;   /* io_uring has it, and not epoll or a pool */
     bool cancelled; /* edo has asked io_uring to cancel it */
+    bool attempted; /* a send that its task has just tried, and that gave EAGAIN */
 
     /* The other arguments, in the member that is named after the kind. EDO__ACCEPT, EDO__SYNC,
      * EDO__SYNC_DATA, EDO__CLOSE and EDO__LENGTH have none. */

@@ -50,7 +50,7 @@ bool edo__slot_must_wait(struct edo__slot *slot, const struct edo__request *requ
 }
 
 ssize_t edo__slot_submit(struct edo__slot *slot, int set, const struct edo__request *request) {
-    ssize_t result = edo__slot_attempt(slot, request);
+    ssize_t result = request->attempted ? -EAGAIN : edo__slot_attempt(slot, request);
     if (result != -EAGAIN) return result;
     if (is_armed_for(slot, request)) return EDO_PENDING;
     int rc = arm(slot, set, request->descriptor, events_to_arm(request) | slot->armed);

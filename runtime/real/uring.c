@@ -139,7 +139,7 @@ static bool receives_in_ring(struct edo__driver *driver, const struct edo__reque
 }
 
 static bool is_for_ring(struct edo__driver *driver, const struct edo__request *request) {
-    if (request->movable) return false;
+    if (request->movable || request->attempted) return false;
     switch (request->kind) {
     case EDO__ACCEPT: return false;
     case EDO__POLL: driver->poll_credit = POLL_CREDIT; return false;
