@@ -25,7 +25,8 @@ struct edo__socket {
     edo_runtime *runtime; /* referenced */
     struct edo__lock lock;
     bool closed, sending_ended;
-    bool shared; /* another process may have it open, and a shutdown would affect it */
+    bool shared;            /* another process may have it open, and a shutdown would affect it */
+    atomic_bool known_unix; /* its family has been asked for, and is AF_UNIX */
     /* These five are set before the handle is shared, and need no lock. */
     bool nonsocket; /* such as a pipe: transfers use the provider's try_ entries and poll */
     bool borrowed;  /* it is from the provider's watch, and the program closes it */

@@ -13,9 +13,6 @@ int edo__layer_shutdown(edo_stream *stream);
 void edo__layer_close(edo_stream *stream);
 void edo__layer_release(edo_stream *stream); /* after its last reference */
 
-/* For a stream without a layer: a write's wait for room, which a shutdown ends. */
-extern const struct edo__wait_ops *const edo__stream_writing;
-
 /* For any stream: whether a layer still has output that a call left to the flush task. */
 bool edo__has_unflushed(edo_stream *stream);
 /* For any stream: its socket has failed, or has ended in both directions. Unread bytes do not

@@ -4,47 +4,34 @@
  * the only other copy. So a receive first peeks, which gives it copies, and takes the bytes only
  * once it has them all. */
 #include "runtime/net/cmsg.h"
-#include "runtime/net/layer.h"
-#include "runtime/net/linger.h"
 #include "runtime/net/sockopt.h"
-#include "runtime/task/trace.h"
+#include "runtime/net/stream.h"
 
 #include <edo/unix.h>
 
-#include <poll.h>
 #include <unistd.h>
 
 /* With room for what SO_PASSCRED and SO_PASSSEC bring, which comes first. */
 enum { CONTROL_SPACE = CMSG_SPACE(EDO_MAX_PASSED * sizeof(int)) + 512 };
 
-/* Takes the role. TCP would send the bytes, and drop the descriptors without a word. */
-static int begin(edo_stream *stream, enum edo__role role, bool may_wait) {
-    edo_task *self = edo__self();
-    struct edo__socket *socket = &stream->socket;
-    int rc = may_wait ? edo__network_enter(self) : self->blocking ? -EPERM : 0;
-    if (rc == 0) rc = socket->layered ? -EOPNOTSUPP : edo__socket_acquire(socket, role);
-    if (rc < 0) return rc;
+/* TCP would send the bytes, and drop the descriptors without a word. */
+static int check_family(struct edo__socket *socket) {
+    if (atomic_load_explicit(&socket->known_unix, memory_order_relaxed)) return 0;
     int family = AF_UNSPEC;
-    rc = EDO__CALL(*edo__network_of(socket), get_option, socket->descriptor, SOL_SOCKET, SO_DOMAIN,
-                   &family, &(socklen_t){sizeof family});
-    if (rc == 0 && family != AF_UNIX) rc = -EOPNOTSUPP;
+    int rc = EDO__CALL(*edo__network_of(socket), get_option, socket->descriptor, SOL_SOCKET,
+                       SO_DOMAIN, &family, &(socklen_t){sizeof family});
+    if (rc < 0 || family != AF_UNIX) return rc < 0 ? rc : -EOPNOTSUPP;
+    /* Relaxed, here and above: it publishes nothing. */
+    atomic_store_explicit(&socket->known_unix, true, memory_order_relaxed);
+    return 0;
+}
+
+static int begin(edo_task *self, struct edo__socket *socket, enum edo__role role, bool may_wait) {
+    int rc = edo__transfer_begin(self, socket, role, may_wait);
+    if (rc < 0) return rc;
+    rc = socket->layered ? -EOPNOTSUPP : check_family(socket);
     if (rc < 0) edo__socket_release(socket, role);
     return rc;
-}
-
-/* Gives -EAGAIN when it is time to try again. */
-static ssize_t await_ready(struct edo__socket *socket, const struct edo__wait_ops *ops) {
-    ssize_t rc = edo__socket_poll(socket, edo__self(), ops);
-    if (rc >= 0) rc = edo__socket_closed(socket) ? -EBADF : edo__enter(edo__self());
-    return rc < 0 ? rc : -EAGAIN;
-}
-
-static ssize_t end(struct edo__socket *socket, enum edo__role role, ssize_t result) {
-    if (result <= 0 && edo__socket_closed(socket)) result = -EBADF;
-    EDO__TRACE(socket->runtime, EDO__DEBUG, "%s descriptors on socket %d: %s",
-               role == EDO__READER ? "receives" : "sends", socket->descriptor, EDO__RESULT(result));
-    edo__socket_release(socket, role);
-    return result;
 }
 
 /* ---- Sending ---- */
@@ -52,9 +39,10 @@ static ssize_t end(struct edo__socket *socket, enum edo__role role, ssize_t resu
 static ssize_t send_descriptors(edo_stream *stream, const void *data, size_t size,
                                 const int *descriptors, size_t count, bool may_wait) {
     if (!stream || !data || size == 0 || !descriptors || count > EDO_MAX_PASSED) return -EINVAL;
-    ssize_t result = begin(stream, EDO__WRITER, may_wait);
-    if (result < 0) return result;
+    edo_task *self = edo__self();
     struct edo__socket *socket = &stream->socket;
+    ssize_t result = begin(self, socket, EDO__WRITER, may_wait);
+    if (result < 0) return result;
     _Alignas(struct cmsghdr) char control[CONTROL_SPACE];
     struct iovec part = {(void *)data, EDO__MIN(size, EDO__MAX_TRANSFER)};
     struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1, .msg_control = control};
@@ -62,9 +50,8 @@ static ssize_t send_descriptors(edo_stream *stream, const void *data, size_t siz
     assert(message.msg_controllen <= sizeof control);
     do result = EDO__CALL(*edo__network_of(socket), try_send_message, socket->descriptor, &message);
     while (result == -EAGAIN && may_wait &&
-           (result = await_ready(socket, edo__stream_writing)) == -EAGAIN);
-    if (result > 0) edo__set_truncated(socket, false);
-    return end(socket, EDO__WRITER, result);
+           (result = edo__transfer_await(self, socket, EDO__WRITER)) == 0);
+    return edo__transfer_end(self, socket, EDO__WRITER, result);
 }
 
 ssize_t edo_unix_send_descriptors(edo_stream *stream, const void *data, size_t size,
@@ -127,16 +114,16 @@ static ssize_t take(struct edo__socket *socket, struct iovec buffer, int *descri
 
 static ssize_t receive_descriptors(edo_stream *stream, void *buffer, size_t size, int *descriptors,
                                    size_t capacity, size_t *count, bool may_wait) {
-    static const struct edo__wait_ops readable =
-        EDO__ON_SOCKET("bytes to read", edo__socket_attempt_poll, POLLIN | POLLRDHUP);
     if (!stream || !buffer || size == 0 || !descriptors || !count) return -EINVAL;
-    ssize_t result = begin(stream, EDO__READER, may_wait);
-    if (result < 0) return result;
+    edo_task *self = edo__self();
     struct edo__socket *socket = &stream->socket;
+    ssize_t result = begin(self, socket, EDO__READER, may_wait);
+    if (result < 0) return result;
     struct iovec into = {buffer, EDO__MIN(size, EDO__MAX_TRANSFER)};
     do result = take(socket, into, descriptors, capacity, count);
-    while (result == -EAGAIN && may_wait && (result = await_ready(socket, &readable)) == -EAGAIN);
-    return end(socket, EDO__READER, result);
+    while (result == -EAGAIN && may_wait &&
+           (result = edo__transfer_await(self, socket, EDO__READER)) == 0);
+    return edo__transfer_end(self, socket, EDO__READER, result);
 }
 
 ssize_t edo_unix_recv_descriptors(edo_stream *stream, void *buffer, size_t size, int *descriptors,

@@ -45,7 +45,7 @@ static int send_directly(struct sending *sending) {
         sending->offset += (uint64_t)sent;
         edo__set_truncated(sending->socket, false);
     }
-    return sent == (ssize_t)size ? 0 : edo__await_room(self, sending->socket);
+    return sent == (ssize_t)size ? 0 : edo__transfer_await(self, sending->socket, EDO__WRITER);
 }
 
 static int read_and_write(struct sending *sending) {
@@ -83,8 +83,7 @@ int edo_send_file(edo_stream *stream, edo_file *file, uint64_t offset, uint64_t 
                               .end = offset + size,
                               .direct = !socket->nonsocket};
     bool valid = file && size <= INT64_MAX && offset <= INT64_MAX - size;
-    int rc = valid ? edo__network_enter(sending.self) : -EINVAL;
-    if (rc == 0) rc = edo__socket_acquire(socket, EDO__WRITER);
+    int rc = valid ? edo__transfer_begin(sending.self, socket, EDO__WRITER, true) : -EINVAL;
     if (rc == 0) {
         rc = send_pieces(&sending);
         edo__socket_release(socket, EDO__WRITER);

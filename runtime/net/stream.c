@@ -17,7 +17,6 @@ static const struct edo__wait_ops writable =
 /* Apart from `writable`, since a shutdown fails a waiting write but not a select. */
 static const struct edo__wait_ops writing =
     EDO__ON_SOCKET("room to write", edo__socket_attempt_poll, POLLOUT);
-const struct edo__wait_ops *const edo__stream_writing = &writing;
 
 edo_case edo_on_readable(edo_stream *stream) {
     if (stream && stream->socket.layered) return edo__layer_case(stream, EDO__READER);
@@ -186,6 +185,27 @@ int edo_write_all(edo_stream *stream, const void *data, size_t size, size_t *don
     return transfer_all(stream, EDO__WRITER, data, size, done);
 }
 
+/* ---- Steps for other kinds of transfer ---- */
+
+int edo__transfer_begin(edo_task *self, struct edo__socket *socket, enum edo__role role,
+                        bool may_wait) {
+    int rc = may_wait ? edo__network_enter(self) : self->blocking ? -EPERM : 0;
+    return rc < 0 ? rc : edo__socket_acquire(socket, role);
+}
+
+int edo__transfer_await(edo_task *self, struct edo__socket *socket, enum edo__role role) {
+    assert(!socket->layered);
+    ssize_t events = edo__socket_poll(socket, self, role == EDO__READER ? &readable : &writing);
+    return events < 0 ? (int)events : enter_again(self, socket);
+}
+
+ssize_t edo__transfer_end(edo_task *self, struct edo__socket *socket, enum edo__role role,
+                          ssize_t result) {
+    result = finish_transfer(self, socket, role, result);
+    edo__socket_release(socket, role);
+    return result;
+}
+
 /* ---- Vectors ---- */
 
 /* What is left to transfer: the parts up to end, less the first `skip` bytes. */
@@ -243,8 +263,7 @@ static ssize_t transfer_parts(edo_stream *stream, enum edo__role role, const str
     edo_task *self = edo__self();
     struct vector vector;
     ssize_t result = stream ? vector_init(&vector, parts, count, IOV_MAX) : -EINVAL;
-    if (result == 0) result = may_wait ? edo__network_enter(self) : self->blocking ? -EPERM : 0;
-    if (result == 0) result = edo__socket_acquire(&stream->socket, role);
+    if (result == 0) result = edo__transfer_begin(self, &stream->socket, role, may_wait);
     if (result != 0) return note_truncation(stream, role, result);
     result = transfer_vector(self, &stream->socket, role, &vector, may_wait);
     edo__socket_release(&stream->socket, role);
@@ -283,11 +302,6 @@ int edo__write_all(edo_task *self, struct edo__socket *socket, const void *data,
                    size_t *done) {
     const struct iovec part = {(void *)data, size};
     return write_vector(self, socket, &(struct vector){&part, &part + 1, 0}, done);
-}
-
-int edo__await_room(edo_task *self, struct edo__socket *socket) {
-    ssize_t events = edo__socket_poll(socket, self, &writing);
-    return (int)EDO__MIN(events, 0);
 }
 
 int edo_writev_all(edo_stream *stream, const struct iovec *parts, size_t count, size_t *done) {
