@@ -40,8 +40,9 @@ typedef struct {
  * Returns 0, or -ENODATA if a ends early. It fills in *copied (may be NULL) even when it fails.
  *
  * Either may be any stream, and they may be the same. It neither closes b nor shuts it down, and
- * notices that b has died only when it has bytes for it. A close of either ends it with -EBADF.
- * After any failure, an idle timeout too, a close of b shows its peer one, as after edo_copy_both.
+ * notices that b has died only when it has bytes for it. A close of either ends it with -EBADF,
+ * and a shutdown of b with -EPIPE once it has bytes for b. After any failure, an idle timeout too,
+ * a close of b shows its peer one, as after edo_copy_both.
  */
 EDO_API int edo_copy(edo_stream *a, edo_stream *b, uint64_t size, const edo_copy_options *options,
                      edo_copied *copied);

@@ -1,6 +1,7 @@
 /* The one-way copy. Like the two-way one it waits only in selects, so it always knows what has
  * moved, and holds no buffer while its source is silent. */
 #include "runtime/buffered/copy.h"
+#include "runtime/net/layer.h"
 #include "runtime/net/linger.h"
 
 #include <edo/layer.h>
@@ -26,13 +27,18 @@ static int check_result(struct copy *copy, edo_stream *stream, ssize_t result) {
     return (int)result;
 }
 
-static int await(struct copy *copy, edo_stream *stream, edo_case wanted) {
-    enum { CLOSED, WANTED, IDLE };
-    edo_case cases[] = {edo__on_closed(&copy->to->socket), wanted, edo_on_instant(copy->idle_at)};
+/* Also watches the target, and the socket below it. A full Unix socket has no event for its own
+ * shutdown. */
+static int await(struct copy *copy, edo_stream *stream, edo_case wanted, bool needs_room) {
+    enum { TARGET, TRANSPORT, WANTED, IDLE };
+    struct edo__socket *target = &copy->to->socket, *bottom = edo__stream_socket(copy->to);
+    edo_case cases[] = {edo__on_closed(target, needs_room),
+                        bottom == target ? edo_on_never() : edo__on_closed(bottom, needs_room),
+                        wanted, edo_on_instant(copy->idle_at)};
     int winner = edo_select_biased(cases, EDO__COUNT(cases));
     copy->result.idle = winner == IDLE;
     if (winner < 0 || winner == IDLE) return winner < 0 ? winner : -ETIME;
-    return check_result(copy, winner == CLOSED ? copy->to : stream, cases[winner].result);
+    return check_result(copy, winner == WANTED ? stream : copy->to, cases[winner].result);
 }
 
 /* A socket counts as writable only once much of its buffer is free. A slow receiver may have made
@@ -50,7 +56,7 @@ static int forward(struct copy *copy, const char *bytes, size_t size) {
             note_progress(copy);
         }
         rc = check_result(copy, copy->to, taken);
-        if (rc == 0 && sent < size) rc = await(copy, copy->to, edo_on_writable(copy->to));
+        if (rc == 0 && sent < size) rc = await(copy, copy->to, edo_on_writable(copy->to), true);
     }
     copy->result.a_to_b += sent;
     copy->result.dropped = size - sent;
@@ -61,10 +67,10 @@ static int forward(struct copy *copy, const char *bytes, size_t size) {
 static int move_piece(struct copy *copy, uint64_t limit) {
     assert(limit > 0);
     EDO_AUTO(edo_buffer) buffer = NULL;
-    int rc = copy->drained ? await(copy, copy->from, edo_on_readable(copy->from))
+    int rc = copy->drained ? await(copy, copy->from, edo_on_readable(copy->from), false)
                            : edo__enter(edo__self());
     if (rc == 0) rc = edo__buffer_try_take(&buffer, copy->pool);
-    if (rc == -EAGAIN) rc = await(copy, NULL, edo__on_buffer(&buffer, copy->pool));
+    if (rc == -EAGAIN) rc = await(copy, NULL, edo__on_buffer(&buffer, copy->pool), false);
     if (rc < 0) return rc;
     ssize_t got = edo_try_read(copy->from, buffer->data, EDO__MIN(copy->pool->buffer_size, limit));
     copy->ended = got == 0;
@@ -83,7 +89,8 @@ static int flush(struct copy *copy) {
 
 static int run(struct copy *copy, uint64_t size) {
     int rc = edo__network_enter(edo__self());
-    if (rc == 0 && edo__socket_closed(&copy->to->socket)) rc = check_result(copy, copy->to, -EBADF);
+    if (rc == 0 && edo__socket_closed(edo__stream_socket(copy->to)))
+        rc = check_result(copy, copy->to, -EBADF);
     if (rc == 0) note_progress(copy);
     while (rc == 0 && !copy->ended && copy->result.a_to_b < size)
         rc = move_piece(copy, size - copy->result.a_to_b);

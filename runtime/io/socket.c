@@ -66,11 +66,24 @@ static int attempt_closed(struct edo__waiter *waiter, struct edo__list *woken) {
     return edo__socket_waiter_closed(waiter) ? -EBADF : -EAGAIN;
 }
 
-edo_case edo__on_closed(struct edo__socket *socket) {
-    static const struct edo__wait_ops ops = {"a close", .attempt = attempt_closed,
-                                             .ready = edo__socket_waiter_closed,
-                                             .only_waits = true};
-    return edo__case(EDO__WAITER(&ops, socket, waiters));
+static bool is_unwritable(const struct edo__waiter *waiter) {
+    return edo__socket_waiter_closed(waiter) ||
+           ((const struct edo__socket *)waiter->object)->sending_ended;
+}
+
+static int attempt_unwritable(struct edo__waiter *waiter, struct edo__list *woken) {
+    return edo__socket_waiter_closed(waiter) ? -EBADF : is_unwritable(waiter) ? -EPIPE : -EAGAIN;
+}
+
+static const struct edo__wait_ops unwritable = {"a close or a shutdown",
+                                                .attempt = attempt_unwritable,
+                                                .ready = is_unwritable, .only_waits = true};
+
+edo_case edo__on_closed(struct edo__socket *socket, bool or_shut_down) {
+    static const struct edo__wait_ops closed = {"a close", .attempt = attempt_closed,
+                                                .ready = edo__socket_waiter_closed,
+                                                .only_waits = true};
+    return edo__case(EDO__WAITER(or_shut_down ? &unwritable : &closed, socket, waiters));
 }
 
 void edo__socket_end_sending(struct edo__socket *socket, const struct edo__wait_ops *ops) {
@@ -80,7 +93,7 @@ void edo__socket_end_sending(struct edo__socket *socket, const struct edo__wait_
     for (struct edo__list *link = socket->waiters.next; link != &socket->waiters;) {
         struct edo__waiter *waiter = EDO__CONTAINER(link, struct edo__waiter, link);
         link = link->next;
-        if (waiter->ops == ops) edo__claim(waiter, -EPIPE, &woken);
+        if (waiter->ops == ops || waiter->ops == &unwritable) edo__claim(waiter, -EPIPE, &woken);
     }
     edo__unlock_long(&socket->lock);
     edo__wake_all(&woken);

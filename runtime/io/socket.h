@@ -145,7 +145,8 @@ bool edo__socket_waiter_closed(const struct edo__waiter *waiter);
 
 /* Whether it has been closed. An operation that then failed or found the end reports -EBADF. */
 bool edo__socket_closed(struct edo__socket *socket);
-/* Ready once it has been closed, with the result -EBADF. It polls nothing. */
-edo_case edo__on_closed(struct edo__socket *socket);
+/* Ready once it has been closed, with the result -EBADF, or if asked for shut down, with -EPIPE. It
+ * polls nothing. */
+edo_case edo__on_closed(struct edo__socket *socket, bool or_shut_down);
 
 #endif

@@ -146,6 +146,24 @@ TEST(a_close_of_its_target_ends_a_copy_whose_source_is_silent) {
     expect_text(line.a, "kept");
 }
 
+TEST(a_shutdown_of_its_full_unix_target_ends_a_copy, .seeds = 5) {
+    LINE(true);
+    edo_stream_unref(line.b);
+    edo_stream_unref(line.sink);
+    CHECK_OK(edo_unix_pair(&line.b, &line.sink));
+    static const char zeros[4096];
+    while (edo_try_write(line.b, zeros, sizeof zeros) > 0) continue;
+    while (edo_try_write(line.b, zeros, 1) > 0) continue;
+    line.options = (edo_copy_options){.idle_timeout = EDO_SEC(5), .pool = new_pool(16, 1)};
+    SEND(line.source, "lost");
+    edo_task *task = spawn(copy, &line);
+    AWAIT(edo_buffer_pool_in_use(line.options.pool) == 1);
+    CHECK_OK(edo_sleep(EDO_MS(1)));
+    CHECK_OK(edo_stream_shutdown(line.b));
+    CHECK_EQ(finish(task), -EPIPE);
+    CHECK(line.copied.failed == line.b && line.copied.dropped > 0 && !line.copied.idle);
+}
+
 /* No poll ever finds that end readable. */
 TEST(a_copy_from_the_writing_end_of_a_pipe_is_refused, .seeds = 1, .workers = 1) {
     LINE(true);

@@ -147,6 +147,18 @@ TLS_TEST(a_file_is_sent_over_tls_and_copied_on_over_tls) {
     CHECK_OK(finish(copier));
 }
 
+TLS_TEST(a_close_of_its_targets_transport_ends_a_copy_whose_source_is_silent) {
+    LINK(link) = secure();
+    CONNECTED(source, a);
+    struct copying copying = {.a = a, .b = link.client.stream};
+    edo_task *copier = spawn(copy_and_close, &copying);
+    say(source, "first");
+    expect(link.server.stream, "first");
+    edo_stream_close(link.client.transport);
+    CHECK_EQ(finish(copier), -EBADF);
+    CHECK(copying.copied.failed == link.client.stream);
+}
+
 TLS_TEST(a_file_that_ends_early_is_no_clean_end) {
     LINK(link) = narrow();
     EDO_AUTO(edo_file) file = NULL;
