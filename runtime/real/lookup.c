@@ -2,7 +2,10 @@
  *
  * getaddrinfo cannot be interrupted, and holds its thread for many seconds if no server answers. So
  * the lookups of one name share one query, which a cancelled lookup merely leaves. A query may
- * outlive all its lookups, and the run too. */
+ * outlive all its lookups, and the run too.
+ *
+ * No thread is woken with the lock held: on the same CPU it would run at once, only to wait for it.
+ */
 #include "runtime/real/providers.h"
 #include "runtime/real/worker.h"
 #include "runtime/util/alloc.h"
@@ -27,7 +30,7 @@ struct query {
 
 struct edo__lookup {
     struct edo__list link;
-    struct query *query; /* NULL once it has its result */
+    struct query *query; /* NULL once its result is decided */
     struct edo__request *request;
     edo_ip_address *addresses;
     size_t capacity;
@@ -74,12 +77,23 @@ static ssize_t store_addresses(struct edo__lookup *lookup, const struct addrinfo
     return (ssize_t)count;
 }
 
-/* The lookup is out of its query's list, and may be gone afterwards. */
-static void post_result(struct edo__lookup *lookup, ssize_t result) {
-    assert(lookup->query); /* one result for each lookup */
-    assert(!edo__list_linked(&lookup->link));
-    lookup->query = NULL;
-    edo__request_post(lookup->request, result);
+/* Frees the query, and gives its lookups the error, or else the addresses. */
+static void finish_query(struct query *query, int error, const struct addrinfo *found) {
+    struct edo__list answered;
+    edo__list_init(&answered);
+    lock_queries();
+    for (struct edo__list *link; (link = edo__list_pop(&query->lookups));) {
+        struct edo__lookup *lookup = EDO__CONTAINER(link, struct edo__lookup, link);
+        assert(lookup->query == query); /* one result for each lookup */
+        lookup->query = NULL;
+        edo__list_push(&answered, link);
+    }
+    query_free(query);
+    unlock_queries();
+    for (struct edo__list *link; (link = edo__list_pop(&answered));) {
+        struct edo__lookup *lookup = EDO__CONTAINER(link, struct edo__lookup, link);
+        edo__request_post(lookup->request, error ? error : store_addresses(lookup, found));
+    }
 }
 
 /* When glibc cannot open its configuration it says EAI_NONAME, and only errno tells why. */
@@ -95,14 +109,7 @@ static void run_query(struct edo__job *job) {
     errno = 0;
     int code =
         getaddrinfo(query->host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
-    int error = code ? error_of(code, errno) : 0;
-    lock_queries();
-    for (struct edo__list *link; (link = edo__list_pop(&query->lookups));) {
-        struct edo__lookup *lookup = EDO__CONTAINER(link, struct edo__lookup, link);
-        post_result(lookup, error ? error : store_addresses(lookup, found));
-    }
-    query_free(query);
-    unlock_queries();
+    finish_query(query, code ? error_of(code, errno) : 0, found);
     if (code == 0) freeaddrinfo(found);
 }
 
@@ -132,42 +139,40 @@ static struct query *query_for(const char *host, bool *is_new) {
     return node ? *node : NULL;
 }
 
-static ssize_t submit(struct query *query, struct edo__request *request) {
+/* The caller's lookup keeps the query from being withdrawn meanwhile. */
+static void submit(struct query *query) {
     struct rlimit descriptors = {0};
     getrlimit(RLIMIT_NOFILE, &descriptors);
     rlim_t extra = EDO__MIN(descriptors.rlim_cur / DESCRIPTORS_PER_THREAD, MAX_EXTRA_THREADS);
     edo__pool_allow_extra(query->pool, (unsigned)extra);
-    return edo__request_submit_job(request, query->pool, &query->job);
-}
-
-static ssize_t join_query(struct edo__lookup *lookup, edo_op *op, const char *host) {
-    bool is_new = false;
-    struct query *query = lookup->query = query_for(host, &is_new);
-    if (!query) return -ENOMEM;
-    lookup->request = edo__request_begin(op, EDO__LOOKUP, -1);
-    lookup->request->lookup = lookup;
-    ssize_t rc = is_new ? submit(query, lookup->request) : EDO_PENDING;
-    if (rc == EDO_PENDING)
-        edo__list_push(&query->lookups, &lookup->link);
-    else
-        query_free(query);
-    return rc;
+    int rc = edo__pool_submit(query->pool, &query->job);
+    if (rc < 0) finish_query(query, rc, NULL);
 }
 
 ssize_t edo__lookup_start(void *context, edo_op *op, const char *host, edo_ip_address *addresses,
                           size_t capacity) {
     struct edo__lookup *lookup = edo__alloc(sizeof *lookup);
     if (!lookup) return -ENOMEM;
-    *lookup = (struct edo__lookup){
-        .addresses = addresses, .capacity = capacity, .complete = op->complete};
+    bool is_new = false;
     lock_queries();
-    ssize_t rc = join_query(lookup, op, host);
-    unlock_queries();
-    if (rc == EDO_PENDING)
-        op->complete = complete_lookup;
-    else
+    struct query *query = query_for(host, &is_new);
+    if (!query) {
+        unlock_queries();
         edo__free(lookup);
-    return rc;
+        return -ENOMEM;
+    }
+    struct edo__request *request = edo__request_begin(op, EDO__LOOKUP, -1);
+    *lookup = (struct edo__lookup){.query = query,
+                                   .request = request,
+                                   .addresses = addresses,
+                                   .capacity = capacity,
+                                   .complete = op->complete};
+    request->lookup = lookup;
+    op->complete = complete_lookup;
+    edo__list_push(&query->lookups, &lookup->link);
+    unlock_queries();
+    if (is_new) submit(query);
+    return edo__request_defer(request);
 }
 
 void edo__lookup_cancel(struct edo__request *request) {
@@ -176,9 +181,10 @@ void edo__lookup_cancel(struct edo__request *request) {
     struct query *query = lookup->query;
     if (query) {
         edo__list_remove(&lookup->link);
-        post_result(lookup, -ECANCELED);
+        lookup->query = NULL;
         if (edo__list_empty(&query->lookups) && edo__pool_withdraw(query->pool, &query->job))
             query_free(query);
     }
     unlock_queries();
+    if (query) edo__request_post(request, -ECANCELED);
 }

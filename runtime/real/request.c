@@ -33,10 +33,11 @@ static void request_end(struct edo__request *request) {
         EDO__COUNTER_ADD(&request->worker->counters.operations, UINT64_MAX);
 }
 
-/* Most such calls need no disk, and take less time than the worker's sleep and wake would. */
+/* Most such calls need no disk or server, and take less time than the worker's sleep and wake
+ * would. */
 static bool ends_soon_on_a_thread(const struct edo__request *request) {
     return request->kind >= EDO__FIRST_FILE_KIND && request->kind != EDO__SYNC &&
-           request->kind != EDO__SYNC_DATA && request->kind != EDO__LOOKUP;
+           request->kind != EDO__SYNC_DATA;
 }
 
 static ssize_t end_unless_pending(struct edo__request *request, ssize_t result) {
@@ -64,10 +65,8 @@ ssize_t edo__request_perform(struct edo__request *request) {
     return end_unless_pending(request, edo__file_call(request));
 }
 
-ssize_t edo__request_submit_job(struct edo__request *request, struct edo__pool *pool,
-                                struct edo__job *job) {
-    int rc = edo__pool_submit(pool, job);
-    return end_unless_pending(request, rc == 0 ? EDO_PENDING : rc);
+ssize_t edo__request_defer(struct edo__request *request) {
+    return end_unless_pending(request, EDO_PENDING);
 }
 
 void edo__request_complete(struct edo__request *request, ssize_t result) {

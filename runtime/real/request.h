@@ -180,9 +180,8 @@ ssize_t edo__request_submit(struct edo__request *request);
 ssize_t edo__request_offload(struct edo__request *request);
 ssize_t edo__request_perform(struct edo__request *request);
 
-/* Hands job to a pool, which must lead to edo__request_post(). Returns EDO_PENDING or an error. */
-ssize_t edo__request_submit_job(struct edo__request *request, struct edo__pool *pool,
-                                struct edo__job *job);
+/* For a request that the caller has left to edo__request_post(). Returns EDO_PENDING. */
+ssize_t edo__request_defer(struct edo__request *request);
 
 /* In file_call.c: makes a file request's system call. */
 ssize_t edo__file_call(const struct edo__request *request);
