@@ -117,7 +117,15 @@ static int copy_access(edo_file *file, const edo_stat *old) {
     if (rc < 0 && !is_refusal(rc)) return rc;
     if (made.user != old->user && is_refusal(rc = edo_file_chown(file, old->user, (gid_t)-1)))
         mode &= ~(mode_t)S_ISUID;
-    return rc < 0 && !is_refusal(rc) ? rc : edo_file_chmod(file, mode);
+    if (rc < 0 && !is_refusal(rc)) return rc;
+    return (made.mode & ALLPERMS) == mode ? 0 : edo_file_chmod(file, mode);
+}
+
+/* Until it has the old file's owner and group, no one else may write to the new one, or read it
+ * unless everyone could read the old. The usual modes then need no chmod, which takes a thread. */
+static mode_t initial_mode(const edo_stat *old) {
+    const mode_t everyone = S_IRGRP | S_IROTH;
+    return S_IRUSR | S_IWUSR | ((old->mode & everyone) == everyone ? everyone : 0);
 }
 
 static int write_and_rename(struct replacement *state, const void *data, size_t size, mode_t mode) {
@@ -125,10 +133,9 @@ static int write_and_rename(struct replacement *state, const void *data, size_t 
     (void)snprintf(state->temporary, sizeof state->temporary, "%.*s.%.*s.%016" PRIx64 ".tmp",
                    (int)state->name_at, state->path, NAME_MAX - AFFIXES,
                    state->path + state->name_at, edo_random_u64());
-    /* No one else can open it before it has the old file's permissions. */
     EDO_AUTO(edo_file) file = NULL;
     int rc = edo_file_open(&file, state->temporary, O_WRONLY | O_CREAT | O_EXCL,
-                           state->exists ? S_IRUSR | S_IWUSR : mode);
+                           state->exists ? initial_mode(&state->old) : mode);
     if (rc < 0) return rc;
     if (size > 0) rc = edo_file_write_all_at(file, data, size, 0);
     if (rc == 0 && state->exists)

@@ -141,6 +141,7 @@ TEST(a_replace_that_fails_at_any_step_leaves_no_litter, .seeds = 2) {
                                                EDO_AT_TRUNCATE, EDO_AT_SYNC,   EDO_AT_RENAME,
                                                EDO_AT_SYNC_DIR};
     create("state", "old");
+    CHECK_OK(edo_fs_chmod("state", MODE)); /* so that the chmod is one of the steps */
     for (const edo_fault_moment *at = moments; at < moments + COUNT(moments); at++) {
         inject(*at == EDO_AT_SYNC ? EDO_INJECT_FAILED_SYNC : EDO_INJECT_DISK_ERROR, *at);
         CHECK_EQ(replace_state("new", 3), -EIO);

@@ -135,6 +135,7 @@ static void wrap_storage(edo_providers *providers, void *arg) {
 
 static int use_files(void *arg) {
     create("file", "old");
+    CHECK_OK(edo_fs_chmod("file", 0640)); /* which a new file does not begin with */
     CHECK_OK(edo_fs_symlink("file", "link"));
     CHECK_EQ(edo_fs_replace("link", "new", 3, 0600), -EIO);
     CHECK_EQ(edo_fs_replace("file", "new", 3, 0600), -EIO);
@@ -151,4 +152,34 @@ static int use_files(void *arg) {
 
 PLAIN_TEST(a_failing_disk_leaves_the_old_file_and_an_interrupted_close_has_closed) {
     CHECK_OK(edo_run(use_files, NULL, &(edo_options){.wrap_providers = wrap_storage}));
+}
+
+static mode_t created_with;
+
+static ssize_t note_mode(void *context, edo_op *op, const char *path, int flags, mode_t mode) {
+    if (flags & O_CREAT) created_with = mode;
+    return storage.open(context, op, path, flags, mode);
+}
+
+static void watch_opens(edo_providers *providers, void *arg) {
+    storage = *providers->storage;
+    providers->storage->open = note_mode;
+}
+
+static int replace_with_each_mode(void *arg) {
+    static const mode_t modes[][2] = {{0600, 0600}, {0640, 0600}, {0604, 0600}, {0644, 0644},
+                                      {0444, 0644}, {0666, 0644}, {04777, 0644}};
+    create("file", "old");
+    for (size_t i = 0; i < 2 * (sizeof modes / sizeof *modes); i++) {
+        umask(i % 2 ? 077 : 022);
+        CHECK_OK(edo_fs_chmod("file", modes[i / 2][0]));
+        CHECK_OK(edo_fs_replace("file", "new", 3, 0600));
+        CHECK_EQ(created_with, modes[i / 2][1]);
+        CHECK_EQ(stat_of("file").mode, S_IFREG | modes[i / 2][0]);
+    }
+    return 0;
+}
+
+PLAIN_TEST(others_can_at_most_read_a_replacement_early_and_only_if_all_could_read_the_old_file) {
+    CHECK_OK(edo_run(replace_with_each_mode, NULL, &(edo_options){.wrap_providers = watch_opens}));
 }
