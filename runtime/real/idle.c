@@ -36,9 +36,6 @@
 #define COST_PER_TASK 400
 
 enum {
-    /* Exponential back-off: after n spins that found nothing, the next 2^n - 1 are skipped, so a
-     * quiet service pays for few. */
-    MAX_FAILURES = 7,
     /* With two, one can go to work without waking a third. */
     MAX_WATCHERS = 2,
 };
@@ -201,17 +198,13 @@ static bool spin(struct edo__worker *worker, edo_instant *now) {
     edo_duration duration = idling->woke_peer ? SPIN_FOR_SLEEPER : SPIN;
     idling->contacted_peer = idling->woke_peer = idling->had_arrivals = false;
     if (!expects_work) return false;
-    if (idling->skips > 0) {
-        idling->skips--;
-        return false;
-    }
+    if (edo__backoff_skip(&idling->backoff)) return false;
     edo__driver_poll(&worker->driver); /* what the last turn queued must not wait for the spin */
     if (edo__worker_has_tasks(worker)) return true;
     edo__worker_toggle_busy(worker, *now);
     bool found = spin_for(worker, duration, looks_seldom, now);
     edo__worker_toggle_busy(worker, *now);
-    idling->failures = found ? 0 : EDO__MIN(idling->failures + 1, MAX_FAILURES);
-    idling->skips = (1U << idling->failures) - 1;
+    edo__backoff_record(&idling->backoff, found);
     return found;
 }
 

@@ -2,6 +2,7 @@
  * before it, and whoever closes the pool joins the last. */
 #include "runtime/real/pool.h"
 
+#include "runtime/real/backoff.h"
 #include "runtime/real/surplus.h"
 #include "runtime/task/thread.h"
 #include "runtime/util/alloc.h"
@@ -10,11 +11,9 @@
 
 #include <pthread.h>
 
-/* A task often makes its next file call as soon as it has the last one's result. So one thread
- * waits for that awake, for about as long as its sleep and wake would take. After n spins in vain,
- * the next 2^n - 1 are skipped. */
+/* A task often makes its next call as soon as it has the last one's result. So one thread
+ * waits for that awake, for about as long as its sleep and wake would take. */
 #define SPIN EDO_US(20)
-enum { MAX_FAILURES = 7 };
 
 struct edo__pool {
     const char *name;
@@ -31,7 +30,7 @@ struct edo__pool {
     bool closing, abandoned, has_exited;
     pthread_t last_exited;
     bool may_spin, has_spinner;
-    unsigned failures, skips; /* spins in a row that found no job, and spins still to skip */
+    struct edo__backoff backoff;
 };
 
 struct idle_thread {
@@ -65,11 +64,7 @@ static void pool_free(struct edo__pool *pool) {
 
 /* With the lock held, which it releases meanwhile. Gives whether the thread was given a job. */
 static bool spin(struct edo__pool *pool, struct idle_thread *idle_thread, edo_instant now) {
-    if (!pool->may_spin || pool->has_spinner) return false;
-    if (pool->skips > 0) {
-        pool->skips--;
-        return false;
-    }
+    if (!pool->may_spin || pool->has_spinner || edo__backoff_skip(&pool->backoff)) return false;
     pool->has_spinner = idle_thread->spins = true;
     pthread_mutex_unlock(&pool->lock);
     while (!atomic_load_explicit(&idle_thread->woken, memory_order_relaxed) &&
@@ -79,8 +74,7 @@ static bool spin(struct edo__pool *pool, struct idle_thread *idle_thread, edo_in
     assert(pool->has_spinner);
     pool->has_spinner = idle_thread->spins = false;
     bool found = !edo__list_linked(&idle_thread->link);
-    pool->failures = found ? 0 : EDO__MIN(pool->failures + 1, MAX_FAILURES);
-    pool->skips = (1U << pool->failures) - 1;
+    edo__backoff_record(&pool->backoff, found);
     return found;
 }
 

@@ -13,6 +13,7 @@
 #ifndef EDO_RUNTIME_REAL_WORKER_H
 #define EDO_RUNTIME_REAL_WORKER_H
 
+#include "runtime/real/backoff.h"
 #include "runtime/real/closer.h"
 #include "runtime/real/driver.h"
 #include "runtime/real/driver_select.h"
@@ -117,7 +118,7 @@ struct edo__worker {
     } placing;
     struct edo__idling {
         bool contacted_peer, woke_peer, had_arrivals; /* since the worker was last idle */
-        unsigned failures, skips; /* spins in a row that found nothing, and spins still to skip */
+        struct edo__backoff backoff;
         unsigned offers_seen, victim;
         edo_instant watch_until, next_look;
         edo_duration period; /* between looks */
