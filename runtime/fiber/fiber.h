@@ -27,10 +27,10 @@ typedef struct edo__fiber *(*edo__fiber_body)(void *arg);
 /* Makes fiber stand for the calling thread's own stack, described in *stack. */
 void edo__fiber_adopt_thread(struct edo__fiber *fiber, struct edo__stack *stack);
 
-/* In arch/. A fiber begins with a call and ends with a return, so one that never waits leaves the
- * CPU's return predictor as it found it. */
+/* In arch/. */
 void edo__context_switch(void **save, void *resume);
 void edo__context_start(void **save, void *top, edo__fiber_body body, void *arg);
+_Noreturn void edo__context_resume(void *resume);
 
 /* Whether the program has ASan or TSan, with or without edo itself being built for them. */
 extern __attribute__((visibility("hidden"))) bool edo__sanitized;
@@ -51,6 +51,13 @@ static inline void edo__fiber_start(struct edo__fiber *from, struct edo__fiber *
         edo__fiber_start_annotated(from, fiber, body, arg);
     else
         edo__context_start(&from->sp, fiber->stack, body, arg);
+}
+
+/* Ends the running fiber as if its body had returned `next`. Once a fiber has waited, the CPU would
+ * mispredict each return on the way there. Under a sanitizer, which must see them, it does nothing.
+ */
+static inline void edo__fiber_exit_early(const struct edo__fiber *next) {
+    if (EDO__LIKELY(!edo__sanitized)) edo__context_resume(next->sp);
 }
 
 /* Makes the stack of a started fiber fit for reuse, whether its body returned or was left behind.

@@ -68,7 +68,7 @@ static void run_job(struct edo__job *job) {
     assert(task->on_thread);
     edo__current = task;
     set_thread(task, &this_job_thread);
-    edo__task_run(task);
+    edo__task_run(task, NULL);
     edo__scheduler_check_process(task->runtime->state);
     set_thread(task, task);
     while (atomic_load_explicit(&this_job_thread.readers, memory_order_acquire) > 0) usleep(50);

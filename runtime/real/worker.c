@@ -128,13 +128,16 @@ static inline void release_previous(struct edo__worker *worker) {
     if (worker->released) edo__release_hold(EDO_STEAL(worker->released));
 }
 
-static struct edo__fiber *task_body(void *arg) {
-    edo_task *task = arg;
-    edo__task_run(task);
+static void leave_for_loop(edo_task *task) {
     struct edo__worker *worker = edo__sched_state_of(task)->worker;
     edo__scheduler_check_process(worker->scheduler);
     worker->finished = task;
-    return &worker->loop_fiber;
+    edo__fiber_exit_early(&worker->loop_fiber);
+}
+
+static struct edo__fiber *task_body(void *task) {
+    edo__task_run(task, leave_for_loop);
+    return &edo__sched_state_of(task)->worker->loop_fiber;
 }
 
 /* Does what a task could not do on its own stack, as Linux's finish_task_switch() does. */

@@ -143,13 +143,15 @@ bool edo__task_peek_stack(const edo_task *task, struct edo__stack *out) {
     return true;
 }
 
-void edo__task_run(edo_task *task) {
+void edo__task_run(edo_task *task, void (*epilogue)(edo_task *task)) {
     assert(task == edo__self());
     assert(!edo__task_finished(task));
     task->result = task->fn(task->arg);
-    if (edo__is_dormant(task)) return;
-    if (EDO__UNLIKELY(task->locals)) edo__locals_destroy(task);
-    EDO__TRACE(task->runtime, EDO__DEBUG, "returns %d", task->result);
+    if (!edo__is_dormant(task)) {
+        if (EDO__UNLIKELY(task->locals)) edo__locals_destroy(task);
+        EDO__TRACE(task->runtime, EDO__DEBUG, "returns %d", task->result);
+    }
+    if (epilogue) epilogue(task);
 }
 
 static void release_stack(edo_task *task) {

@@ -125,7 +125,9 @@ bool edo__task_peek_stack(const edo_task *task, struct edo__stack *out);
 /* Gives the task a stack, makes it current and switches to body(task), which calls
  * edo__task_run(). */
 void edo__task_launch(edo_task *task, struct edo__fiber *from, edo__fiber_body body);
-void edo__task_run(edo_task *task);
+
+/* Calls the task's function, and then `epilogue` unless that is NULL. It need not return. */
+void edo__task_run(edo_task *task, void (*epilogue)(edo_task *task));
 
 /* Called off the task's stack after it has run. Wakes its joiners and drops the run's reference.
  * Of a dormant task it takes only the stack, and the task will be started again. */

@@ -77,10 +77,23 @@ edo__context_start:
     mov x29, #0
     mov x0, x3
     blr x2
-    ldr x1, [x0]
+    ldr x0, [x0]
+    b edo__context_resume
+    .cfi_endproc
+    .size edo__context_start, . - edo__context_start
+
+/* void edo__context_resume(void *resume) */
+    .globl edo__context_resume
+    .hidden edo__context_resume
+    .type edo__context_resume, %function
+    .p2align 4
+edo__context_resume:
+    .cfi_startproc
+    .cfi_undefined x30
+    mov x1, x0
     mrs x9, fpcr
     b .Lresume
     .cfi_endproc
-    .size edo__context_start, . - edo__context_start
+    .size edo__context_resume, . - edo__context_resume
 
     .section .note.GNU-stack, "", %progbits

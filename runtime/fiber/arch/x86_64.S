@@ -1,7 +1,11 @@
 /* The context switch for x86-64; runtime/fiber/fiber.h declares it.
  *
  * A suspended context is its stack pointer. Above it lie the floating-point modes, the six
- * callee-saved registers and the return address. */
+ * callee-saved registers and the return address.
+ *
+ * The CPU predicts that a `ret` goes back to the latest call, which the context that leaves has
+ * made. So a context that called from elsewhere is resumed with a jump, which is predicted from the
+ * branches before it. */
 
 .macro save_context
     .irp reg, rbp, rbx, r12, r13, r14, r15
@@ -28,6 +32,7 @@ edo__context_switch:
     save_context
     mov (%rsp), %eax
     movzwl 4(%rsp), %ecx
+    mov 56(%rsp), %rdx /* where a `ret` is predicted to go */
     mov %rsi, %rsp
     /* Loading the modes is slow and they hardly ever differ. The low six bits are sticky flags. */
     xor (%rsp), %eax
@@ -44,7 +49,14 @@ edo__context_switch:
     .cfi_adjust_cfa_offset -8
     .cfi_restore %\reg
     .endr
+    cmp (%rsp), %rdx
+    jne .Ljump
     ret
+.Ljump:
+    pop %rcx
+    .cfi_adjust_cfa_offset -8
+    .cfi_register %rip, %rcx
+    jmp *%rcx
 .Lload_modes:
     .cfi_restore_state
     ldmxcsr (%rsp)
@@ -66,9 +78,23 @@ edo__context_start:
     xor %ebp, %ebp
     mov %rcx, %rdi
     call *%rdx
-    mov (%rax), %rsp
-    jmp .Lload_modes /* reading those in force, only to compare them, would be slower */
+    mov (%rax), %rdi
+    jmp edo__context_resume
     .cfi_endproc
     .size edo__context_start, . - edo__context_start
+
+/* void edo__context_resume(void *resume) */
+    .globl edo__context_resume
+    .hidden edo__context_resume
+    .type edo__context_resume, @function
+    .p2align 4
+edo__context_resume:
+    .cfi_startproc
+    .cfi_undefined %rip
+    mov %rdi, %rsp
+    xor %edx, %edx
+    jmp .Lload_modes /* reading those in force, only to compare them, would be slower */
+    .cfi_endproc
+    .size edo__context_resume, . - edo__context_resume
 
     .section .note.GNU-stack, "", @progbits

@@ -121,7 +121,7 @@ static struct edo__fiber *task_body(void *arg) {
         edo__perturb_stack();
     EDO__RACE_CHECK(task_starts);
     edo__preemption_starts((const void *)task->fn);
-    edo__task_run(task);
+    edo__task_run(task, NULL);
     EDO__RACE_CHECK(task_returns);
     assert(edo__world.sim_task == edo__sim_task_of(task));
     assert(!scheduler.deferred_call);
