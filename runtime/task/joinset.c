@@ -22,10 +22,10 @@ struct edo__joinset_member {
 
 struct edo_joinset {
     edo__refs refs;
-    edo__refs memory_refs; /* one while refs > 0, and one for each task still running */
     struct edo__lock lock;
-    bool ending; /* the last reference is gone, so new members are aborted */
-    size_t size; /* members that are running, or whose result has not been taken */
+    bool ending;        /* the last reference is gone, so new members are aborted */
+    size_t memory_refs; /* one while refs > 0, and one for each task still running */
+    size_t size;        /* members that are running, or whose result has not been taken */
     struct edo__list running, waiters;
     struct edo__pairing_node *finished;
     edo_runtime *runtime; /* where it was made; referenced, or NULL */
@@ -43,8 +43,11 @@ int edo_joinset_new(edo_joinset **out) {
     return 0;
 }
 
-static void memory_unref(edo_joinset *set) {
-    if (!edo__unref(&set->memory_refs)) return;
+static void unlock_and_unref_memory(edo_joinset *set) {
+    assert(set->memory_refs > 0);
+    bool was_last = --set->memory_refs == 0;
+    edo__unlock_long(&set->lock);
+    if (!was_last) return;
     assert(edo__list_empty(&set->running));
     assert(edo__list_empty(&set->waiters));
     edo_runtime_unref(set->runtime);
@@ -88,8 +91,8 @@ void edo__joinset_add(edo_task *task) {
     struct edo__joinset_member *member = task->in_set;
     edo_joinset *set = member->set;
     member->task = task;
-    edo__ref(&set->memory_refs);
     edo__lock(&set->lock);
+    set->memory_refs++;
     edo__list_push(&set->running, &member->link);
     set->size++;
     bool ending = set->ending;
@@ -134,9 +137,8 @@ void edo__joinset_remove(edo_task *task, bool ran, struct edo__list *woken) {
     if (ran) edo__task_mark_finished(task);
     bool kept = ran && !detached && record_finish(set, task, woken);
     if (!ran && !detached) decrement_size(set, woken);
-    edo__unlock_long(&set->lock);
+    unlock_and_unref_memory(set);
     if (ran && !kept) edo__free(member);
-    memory_unref(set);
 }
 
 /* ---- Taking results ---- */
@@ -230,7 +232,8 @@ static void joinset_end(edo_joinset *set) {
     EDO_SHIELD();
     while (edo_joinset_next(set, NULL) == 0) {
     }
-    memory_unref(set);
+    edo__lock(&set->lock);
+    unlock_and_unref_memory(set);
 }
 
 EDO__DEFINE_HANDLE(edo_joinset, joinset_end)
