@@ -14,18 +14,20 @@ struct edo__broadcast_ring {
     bool closed;
     bool latest_only; /* a watch: it needs no reader, and a reader that lags is not told */
     int readers;
-    uint64_t sent;
-    size_t item_size, capacity;
+    struct edo__list waiters;
+    char apart[EDO__CACHE_LINE];  /* a reader that begins to wait disturbs none that is reading */
+    _Atomic uint64_t begun, sent; /* sends; they differ while a slot is being written */
+    size_t item_size, slot_size, capacity;
     void (*retain)(void *item);
     void (*destroy)(void *item);
-    struct edo__list waiters;
     char *items;
 };
 
 struct edo__subscription {
     edo__refs refs;
     struct edo__broadcast_ring *ring;
-    uint64_t next, missed; /* under the ring's lock */
+    _Atomic uint64_t next; /* whoever moves it past an item has received that */
+    uint64_t missed;       /* under the ring's lock */
 };
 
 /* All of these check their arguments, and accept a NULL ring or reader. */

@@ -1,6 +1,8 @@
 /* Broadcasts and watches, by example. */
 #include "tests/support/tasks.h"
 
+#include <string.h>
+
 static edo_subscriber *subscriber_of(edo_broadcast *broadcast) {
     edo_subscriber *subscriber = NULL;
     CHECK_OK(edo_broadcast_subscribe(&subscriber, broadcast));
@@ -197,4 +199,22 @@ TEST(a_watch_owns_its_initial_value_until_that_is_replaced) {
     CHECK_OK(edo_watch_send(watch, &(int *){&owners[1]}));
     edo_watch_unref(EDO_STEAL(watch));
     CHECK(owners[0] == 1 && owners[1] == 0);
+}
+
+TEST(an_item_of_any_size_arrives_whole_and_no_longer) {
+    for (size_t size = 0; size <= 140; size++) {
+        NEW(edo_broadcast, broadcast, size, 3, NULL);
+        EDO_AUTO(edo_subscriber) subscriber = NULL;
+        CHECK_OK(edo_broadcast_subscribe(&subscriber, broadcast));
+        unsigned char bytes[160];
+        for (size_t i = 0; i < sizeof bytes; i++) bytes[i] = (unsigned char)(i + 1);
+        for (int first = 0; first < 3; first++)
+            CHECK_EQ(edo_broadcast_send(broadcast, bytes + first), 1);
+        for (int first = 0; first < 3; first++) {
+            unsigned char got[sizeof bytes];
+            memset(got, 0xff, sizeof got);
+            CHECK_OK(edo_subscriber_recv(subscriber, got));
+            CHECK(memcmp(got, bytes + first, size) == 0 && got[size] == 0xff);
+        }
+    }
 }

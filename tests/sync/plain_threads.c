@@ -156,3 +156,41 @@ PLAIN_TEST(a_spawn_that_races_the_end_of_the_run_is_refused_or_runs) {
         CHECK_EQ(land(&thread), ran_in_time);
     }
 }
+
+enum { RACED_ITEMS = 50000, RACED_WORDS = 16 };
+
+static atomic_bool was_received[RACED_ITEMS];
+
+/* Returns how many it has received. */
+static int receive_whole_items(void *subscriber) {
+    for (int count = 0;;) {
+        uint64_t item[RACED_WORDS] = {0};
+        int rc = edo_subscriber_recv(subscriber, item);
+        if (rc == -EPIPE) return count;
+        if (rc == -EOVERFLOW) {
+            CHECK_EQ(item[0], 0);
+            continue;
+        }
+        CHECK_OK(rc);
+        for (int i = 1; i < RACED_WORDS; i++) CHECK_EQ(item[i], item[0]);
+        CHECK(!atomic_exchange(&was_received[item[0]], true));
+        count++;
+    }
+}
+
+TEST(threads_that_share_a_lagging_subscriber_get_whole_items_and_none_twice) {
+    uint64_t item[RACED_WORDS];
+    NEW(edo_broadcast, broadcast, sizeof item, 2, NULL);
+    EDO_AUTO(edo_subscriber) subscriber = NULL;
+    CHECK_OK(edo_broadcast_subscribe(&subscriber, broadcast));
+    for (int i = 0; i < RACED_ITEMS; i++) was_received[i] = false;
+    struct thread threads[2];
+    for (int i = 0; i < 2; i++) launch(&threads[i], receive_whole_items, subscriber);
+    for (uint64_t number = 0; number < RACED_ITEMS; number++) {
+        for (int i = 0; i < RACED_WORDS; i++) item[i] = number;
+        CHECK_EQ(edo_broadcast_send(broadcast, item), 1);
+    }
+    edo_broadcast_close(broadcast);
+    CHECK(land(&threads[0]) + land(&threads[1]) >= 2);
+    CHECK(was_received[RACED_ITEMS - 2] && was_received[RACED_ITEMS - 1]);
+}
