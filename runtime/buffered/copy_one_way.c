@@ -6,13 +6,17 @@
 
 #include <edo/layer.h>
 
+/* A large read opens TCP's window, so more may have come by the next one. A copy that went to sleep
+ * instead would fall behind its sender, and the backlog would leave the CPU's cache. */
+enum { LARGE_READ = 16 << 10 };
+
 struct copy {
     edo_stream *from, *to;
     edo_buffer_pool *pool;
     edo_duration idle_timeout;
     edo_instant idle_at;
     bool ended;
-    bool drained; /* the last read did not fill its buffer */
+    bool drained; /* the last read was small, and did not fill its buffer */
     edo_copied result;
 };
 
@@ -74,7 +78,7 @@ static int move_piece(struct copy *copy, uint64_t limit) {
     if (rc < 0) return rc;
     ssize_t got = edo_try_read(copy->from, buffer->data, EDO__MIN(copy->pool->buffer_size, limit));
     copy->ended = got == 0;
-    copy->drained = got != (ssize_t)copy->pool->buffer_size;
+    copy->drained = got < (ssize_t)EDO__MIN(copy->pool->buffer_size, LARGE_READ);
     if (got <= 0) return check_result(copy, copy->from, got);
     note_progress(copy);
     return forward(copy, buffer->data, (size_t)got);

@@ -154,7 +154,7 @@ TEST(a_shutdown_of_its_full_unix_target_ends_a_copy, .seeds = 5) {
     static const char zeros[4096];
     while (edo_try_write(line.b, zeros, sizeof zeros) > 0) continue;
     while (edo_try_write(line.b, zeros, 1) > 0) continue;
-    line.options = (edo_copy_options){.idle_timeout = EDO_SEC(5), .pool = new_pool(16, 1)};
+    line.options.pool = new_pool(16, 1);
     SEND(line.source, "lost");
     edo_task *task = spawn(copy, &line);
     AWAIT(edo_buffer_pool_in_use(line.options.pool) == 1);
