@@ -38,20 +38,27 @@ void edo__reset_at_close(struct edo__socket *socket) {
     edo__socket_release(socket, EDO__ANY_USE);
 }
 
-bool edo__discard_input(edo_stream *stream) {
+static ssize_t discard(edo_stream *stream) {
     char bytes[DISCARD_SIZE];
-    ssize_t size = edo_try_read(stream, bytes, sizeof bytes);
+    return edo_try_read(stream, bytes, sizeof bytes);
+}
+
+bool edo__discard_input(edo_stream *stream) {
+    ssize_t size = discard(stream);
     return size > 0 || size == -EAGAIN;
 }
 
-/* False if the stream ended or failed sooner. */
+/* False if the stream ended or failed sooner. It reads before it waits: a peer's last bytes, such
+ * as close_notify, mostly come with its end. */
 static bool discard_for(edo_stream *stream, edo_duration duration) {
     EDO_TIMEOUT(duration);
     for (;;) {
+        ssize_t size = discard(stream);
+        if (size <= 0 && size != -EAGAIN) return false;
         edo_case readable = edo_on_readable(stream);
-        int rc = edo_select_biased(&readable, 1);
+        int rc = size > 0 ? edo__enter(edo__self()) : edo_select_biased(&readable, 1);
         if (rc < 0) return rc == -ETIME;
-        if (readable.result < 0 || !edo__discard_input(stream)) return false;
+        if (size < 0 && readable.result < 0) return false;
     }
 }
 
@@ -60,7 +67,7 @@ static bool discard_for(edo_stream *stream, edo_duration duration) {
 void edo__linger(edo_stream *stream) {
     assert(!stream->socket.nonsocket);
     if (wants_reset(&stream->socket)) return;
-    (void)edo_stream_shutdown(stream);
+    if (!EDO__READ_LOCKED(&stream->socket, sending_ended)) (void)edo_stream_shutdown(stream);
     bool acknowledged = false;
     while (discard_for(stream, POLL_INTERVAL) && !acknowledged && edo_now() < edo_deadline())
         acknowledged = !edo__in_flight(&stream->socket);
