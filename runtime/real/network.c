@@ -1,7 +1,7 @@
 /* The network provider: the kernel's sockets. */
 #include "runtime/real/providers.h"
 #include "runtime/real/ready.h"
-#include "runtime/real/socket_call.h"
+#include "runtime/real/slot.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -86,6 +86,16 @@ static bool sends_at_once(void) {
            (worker->driver.in_ring == 0 && !edo__worker_has_tasks(worker));
 }
 
+/* A send in the ring ends its task's step. A task that only writes would so move one piece a turn,
+ * and a local reader would be woken for each. */
+static bool follows_a_send(int socket) {
+    struct edo__slot *slot = edo__epoll_slot(edo__this_worker->driver.epoll, socket);
+    if (!slot) return false;
+    bool follows = slot->sending;
+    slot->sending = true;
+    return follows;
+}
+
 static ssize_t net_poll(void *context, edo_op *op, int socket, short events) {
     struct edo__request *request = edo__request_begin(op, EDO__POLL, socket);
     request->poll.events = events;
@@ -112,7 +122,7 @@ static ssize_t net_read(void *context, edo_op *op, int socket, void *buffer, siz
 }
 
 static ssize_t net_write(void *context, edo_op *op, int socket, const void *data, size_t size) {
-    bool at_once = sends_at_once();
+    bool at_once = sends_at_once() || follows_a_send(socket);
     ssize_t result = at_once ? edo__send(socket, data, size) : -EAGAIN;
     if (result != -EAGAIN) return result;
     struct edo__request *request = edo__request_begin(op, EDO__SEND, socket);

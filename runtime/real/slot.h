@@ -14,6 +14,10 @@
 
 #include <sys/epoll.h>
 
+/* One that fills so large a buffer has likely left more. A smaller one may have had its size from a
+ * header. */
+enum { EDO__LARGE_RECEIVE = 16 << 10 };
+
 struct edo__slot {
     struct edo__list requests; /* by job.link */
     uint32_t generation;       /* of the descriptor, for which the next five hold */
@@ -22,9 +26,11 @@ struct edo__slot {
     bool drained;              /* if input has come since, the set has an event for it */
     bool full;                 /* the same for room to send, which only polls rely on */
     bool irregular;            /* it has had an end, an error or urgent data, which stop a read */
-    /* Only the worker uses these two, and without the lock. They are hints for the next receive. */
-    bool reported; /* a poll has just found input */
+    /* Only the worker uses these three, and without the lock. They are hints for the next transfer.
+     */
+    bool reported; /* a poll has just found input, or a receive has left some */
     bool emptied;  /* the last receive in the ring left no input */
+    bool sending;  /* it has been written to since it was last read */
 };
 
 static inline uint32_t edo__events_for(const struct edo__request *request) {
@@ -62,7 +68,11 @@ EDO__INLINE ssize_t edo__slot_call(struct edo__slot *slot, const struct edo__req
 EDO__INLINE ssize_t edo__slot_attempt(struct edo__slot *slot, const struct edo__request *request) {
     edo__slot_check_generation(slot, request->descriptor);
     ssize_t result = edo__slot_call(slot, request);
-    slot->reported = request->kind == EDO__POLL && result > 0 && result & EPOLLIN;
+    slot->sending &= request->kind != EDO__RECEIVE;
+    slot->reported =
+        request->kind == EDO__POLL
+            ? result > 0 && result & EPOLLIN
+            : request->kind == EDO__RECEIVE && result >= EDO__LARGE_RECEIVE && !slot->drained;
     return result;
 }
 

@@ -9,6 +9,7 @@
  *   then blocks an io-wq thread.
  * - Polls, as a select makes them. All but one are cancelled, which in the set costs nothing.
  * - Those of migratable tasks, since only the worker itself can get at what is in its ring.
+ * - Transfers that were first attempted without the ring.
  * - Those that the ring gives back unfinished; see completion.c.
  *
  * A worker whose ring stays empty sleeps in that set itself, and saves a system call each time. */
@@ -128,14 +129,16 @@ static int uring_open(struct edo__driver *driver) {
     return rc;
 }
 
-/* Beside a few sockets that are being polled, a receive in the ring would keep the worker from
- * sleeping in the epoll set, and so cost each of their waits a system call. */
+/* A receive in the ring takes a turn, so a reader would never catch up with input that is waiting.
+ * Beside a few sockets that are being polled, it would keep the worker from sleeping in the epoll
+ * set, and so cost each of their waits a system call. */
 static bool receives_in_ring(struct edo__driver *driver, const struct edo__request *request) {
-    if (driver->poll_credit == 0) return true;
-    driver->poll_credit--;
+    bool beside_poll = driver->poll_credit > 0;
+    driver->poll_credit -= beside_poll;
     struct edo__slot *slot = edo__epoll_slot(driver->epoll, request->descriptor);
+    if (slot) slot->sending = false;
     if (slot && slot->reported) return slot->reported = false;
-    return edo__worker_operations(request->worker) > FEW_OPERATIONS;
+    return !beside_poll || edo__worker_operations(request->worker) > FEW_OPERATIONS;
 }
 
 static bool is_for_ring(struct edo__driver *driver, const struct edo__request *request) {
@@ -277,6 +280,7 @@ static void take_completion(struct edo__driver *driver, const struct io_uring_cq
     if (request->cancelled) edo__list_remove(&request->job.link);
     struct edo__slot *slot = slot_for_hints(driver, request);
     if (slot) slot->emptied = done->res > 0 && !(done->flags & IORING_CQE_F_SOCK_NONEMPTY);
+    if (slot) slot->reported = done->res >= EDO__LARGE_RECEIVE && !slot->emptied;
     ssize_t result = done->res;
     if (EDO__UNLIKELY(result < 0)) {
         result = edo__completion_result(request->kind, request->cancelled, result);
