@@ -4,6 +4,7 @@ workload_sources = files(
   'workloads/channels.c',
   'workloads/control.c',
   'workloads/datagrams.c',
+  'workloads/descriptors.c',
   'workloads/files.c',
   'workloads/http.c',
   'workloads/main.c',

@@ -1,7 +1,7 @@
 /* Workloads whose tasks talk, through channels or a mutex. */
 #include "workload.h"
 
-enum { SENDERS = 4, CLIENTS = 64, STAGES = 8 };
+enum { SENDERS = 4, CLIENTS = 64, STAGES = 8, BATCH = 64, BACKLOG = 1000 };
 
 struct party {
     const struct job *job;
@@ -191,5 +191,47 @@ int pipeline(void *arg) {
     for (int i = 0; i <= STAGES; i++) finish(tasks[i]);
     for (int i = 0; i <= STAGES; i++) edo_chan_unref(stages[i].out);
     job->done = done;
+    return 0;
+}
+
+static int send_batches(void *arg) {
+    const struct party self = *(struct party *)arg;
+    for (uint64_t next = 0, end = self.job->count, numbers[BATCH]; next < end;) {
+        size_t count = end - next < BATCH ? end - next : BATCH;
+        for (size_t i = 0; i < count; i++) numbers[i] = next + i;
+        ssize_t sent = edo_chan_send_many(self.out, numbers, count);
+        EDO_ALWAYS(sent > 0, "numbers are sent");
+        next += (uint64_t)sent;
+    }
+    return 0;
+}
+
+int pass_batches(void *arg) {
+    struct job *job = arg;
+    EDO_AUTO(edo_chan) chan = NULL;
+    EDO_ALWAYS(edo_chan_new(&chan, sizeof(uint64_t), 1024) == 0, "a channel is made");
+    edo_task *sender = start(send_batches, &(struct party){.job = job, .out = chan});
+    uint64_t done = 0;
+    for (uint64_t numbers[BATCH]; done < job->count;) {
+        ssize_t count = edo_chan_recv_many(chan, numbers, BATCH);
+        EDO_ALWAYS(count > 0 && numbers[0] == done, "the numbers arrive in order");
+        done += (uint64_t)count;
+    }
+    finish(sender);
+    job->done = done;
+    return 0;
+}
+
+int fill_and_drain(void *arg) {
+    struct job *job = arg;
+    EDO_AUTO(edo_chan) chan = NULL;
+    EDO_ALWAYS(edo_chan_new(&chan, sizeof(uint64_t), EDO_UNBOUNDED) == 0, "a channel is made");
+    for (uint64_t sent = 0, number; job->done < job->count;) {
+        for (; sent < job->done + BACKLOG; sent++)
+            EDO_ALWAYS(edo_chan_send(chan, &sent) == 0, "the number is sent");
+        for (; job->done < sent; job->done++)
+            EDO_ALWAYS(edo_chan_recv(chan, &number) == 0 && number == job->done,
+                       "each number arrives in its turn");
+    }
     return 0;
 }

@@ -88,6 +88,17 @@ int create_files(void *arg) {
     return tear_down(job, content);
 }
 
+int rename_files(void *arg) {
+    struct job *job = arg;
+    unsigned char *content = set_up(job);
+    char name[PATH_SIZE];
+    snprintf(name, sizeof name, "%s/new", folder);
+    for (; job->done < job->count; job->done++)
+        EDO_ALWAYS(edo_fs_rename(path, name) == 0 && edo_fs_rename(name, path) == 0,
+                   "the file is renamed");
+    return tear_down(job, content);
+}
+
 /* job->size is the number of entries. */
 int list_folders(void *arg) {
     struct job *job = arg;

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SELECTED = 16 };
+enum { SELECTED = 16, PARTS = 16 };
 
 struct link link_of(edo_stream *near, edo_stream *far) {
     return (struct link){.near = {near, near}, .far = {far, far}};
@@ -25,7 +25,7 @@ struct link unix_link(void) {
     return link_of(near, far);
 }
 
-static struct link connect_through(edo_listener *listener) {
+struct link connect_through(edo_listener *listener) {
     edo_stream *near = NULL, *far = NULL;
     edo_address address;
     EDO_ALWAYS(edo_listener_local_address(listener, &address) == 0 &&
@@ -112,6 +112,19 @@ static int echo(void *arg) {
     return (int)size;
 }
 
+static int echo_pooled(void *arg) {
+    const struct talker self = *(struct talker *)arg;
+    EDO_AUTO(edo_buffer_pool) pool = NULL;
+    EDO_ALWAYS(edo_buffer_pool_new(&pool, NULL) == 0, "a pool is made");
+    ssize_t size;
+    for (edo_buffer *buffer; (size = edo_read_pooled(&buffer, self.end.in, pool)) > 0;
+         edo_buffer_unref(buffer))
+        EDO_ALWAYS(edo_write_all(self.end.out, edo_buffer_data(buffer), (size_t)size, NULL) == 0,
+                   "echo is sent");
+    close_end(self.end);
+    return (int)size;
+}
+
 static void exchange(const struct talker *self, unsigned char *message, size_t size,
                      uint64_t number) {
     unsigned char answer[CHUNK + SPARE];
@@ -134,7 +147,7 @@ int round_trips(void *arg) {
     struct talker near = {link.near, stop}, far = {link.far, stop};
     unsigned char *message = new_pattern(job->size);
     restart_clocks();
-    edo_task *partner = start(echo, &far);
+    edo_task *partner = start(job->pooled ? echo_pooled : echo, &far);
     for (; job->done < job->count; job->done++) exchange(&near, message, job->size, job->done);
     close_end(link.near);
     finish(partner);
@@ -216,4 +229,19 @@ static void write_blocks(const struct job *job, edo_stream *stream) {
 
 int bulk(void *job) {
     return receive_from(job, write_blocks);
+}
+
+static void write_parts(const struct job *job, edo_stream *stream) {
+    EDO_ALWAYS(job->size % PARTS == 0, "the size is a multiple of 16");
+    unsigned char *block = new_pattern(job->size);
+    struct iovec parts[PARTS];
+    for (size_t i = 0, size = job->size / PARTS; i < PARTS; i++)
+        parts[i] = (struct iovec){block + i * size, size};
+    for (uint64_t i = 0; i < job->count; i++)
+        EDO_ALWAYS(edo_writev_all(stream, parts, PARTS, NULL) == 0, "the parts are sent");
+    free(block);
+}
+
+int vectored_writes(void *job) {
+    return receive_from(job, write_parts);
 }

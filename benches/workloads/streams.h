@@ -23,6 +23,7 @@ struct link proxy_link(void);
 struct link copy_link(void); /* only from near to far */
 struct link tls_link(void);
 struct link link_of(edo_stream *near, edo_stream *far);
+struct link connect_through(edo_listener *listener);
 void close_end(struct end end);
 
 /* A block of that size, to be freed, whose byte i is pattern_at(i). */

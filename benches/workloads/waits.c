@@ -183,3 +183,63 @@ int count_in_waitgroup(void *arg) {
                      edo_waitgroup_wait(group) == 0;
     return 0;
 }
+
+int call_once_again(void *arg) {
+    struct job *job = arg, counted = {0};
+    EDO_AUTO(edo_once) once = NULL;
+    EDO_ALWAYS(edo_once_new(&once) == 0, "a once is made");
+    uint64_t done = 0;
+    while (done < job->count && edo_once_call(once, count_run, &counted) == 0) done++;
+    EDO_ALWAYS(counted.done == 1, "the function runs once");
+    job->done = done;
+    return 0;
+}
+
+int call_once_each(void *arg) {
+    const struct job *job = arg;
+    for (uint64_t left = job->count; left > 0; left--) {
+        EDO_AUTO(edo_once) once = NULL;
+        EDO_ALWAYS(edo_once_new(&once) == 0 && edo_once_call(once, count_run, arg) == 0,
+                   "the function runs");
+    }
+    return 0;
+}
+
+int block_in_turn(void *arg) {
+    const struct job *job = arg;
+    for (uint64_t left = job->count; left > 0; left--)
+        EDO_ALWAYS(edo_block_in_place(count_run, arg) == 0, "the function runs");
+    return 0;
+}
+
+struct turns {
+    edo_mutex *mutex;
+    edo_cond *changed;
+    uint64_t taken;
+};
+
+static int await_turns(void *arg) {
+    struct job *job = arg;
+    struct turns *turns = job->shared;
+    for (; job->done < job->count; job->done++) {
+        EDO_ALWAYS(edo_mutex_lock(turns->mutex) == 0, "the mutex is locked");
+        while (turns->taken % 2 == job->index) /* the second has the larger share */
+            EDO_ALWAYS(edo_cond_wait(turns->changed, turns->mutex) == 0, "a signal comes");
+        turns->taken++;
+        edo_mutex_unlock(turns->mutex);
+        edo_cond_signal(turns->changed);
+    }
+    return 0;
+}
+
+int signal_in_turn(void *arg) {
+    struct job *job = arg;
+    EDO_AUTO(edo_mutex) mutex = NULL;
+    EDO_AUTO(edo_cond) changed = NULL;
+    EDO_ALWAYS(edo_mutex_new(&mutex) == 0 && edo_cond_new(&changed) == 0, "all is made");
+    struct turns turns = {.mutex = mutex, .changed = changed};
+    job->shared = &turns;
+    int rc = share_out(job, 2, await_turns);
+    job->shared = NULL;
+    return rc;
+}

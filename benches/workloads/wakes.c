@@ -54,6 +54,19 @@ static int await_token(void *arg) {
     return edo_token_wait(token);
 }
 
+static int release_token(void *token, edo_case *cases, int winner) {
+    edo_token_unref(token);
+    return winner;
+}
+
+static edo_task *start_dormant(edo_token *token) {
+    edo_task *task = NULL;
+    edo_case cancelled = edo_on_cancelled(token);
+    EDO_ALWAYS(edo_spawn_when(&task, &cancelled, 1, release_token, token, NULL) == 0,
+               "task is spawned");
+    return task;
+}
+
 int cancel_waiters(void *arg) {
     struct job *job = arg;
     for (edo_task *tasks[CHILDREN]; job->done < job->count; job->done += CHILDREN) {
@@ -62,7 +75,7 @@ int cancel_waiters(void *arg) {
         for (int i = 0; i < CHILDREN; i++) {
             edo_token *child = NULL;
             EDO_ALWAYS(edo_token_new(&child, parent) == 0, "a token is made");
-            tasks[i] = start(await_token, child);
+            tasks[i] = job->idles ? start_dormant(child) : start(await_token, child);
         }
         edo_yield();
         edo_token_cancel(parent);

@@ -9,9 +9,10 @@ struct job {
     bool timed;      /* a timeout around each receive */
     bool mixed;      /* tasks yield from different chains of calls */
     bool split;      /* the spawner works between its two spawns, and not before them */
-    bool idles;      /* a connection gives its stack back between requests */
+    bool idles;      /* a task has no stack while it waits */
     bool piped;      /* a ring is joined by pipes, or the log goes to one */
     bool selects;    /* each read is a select */
+    bool pooled;     /* the far end reads into buffers from a pool */
     bool framed;     /* items have a prefix, and no newline */
     bool rerun;      /* each operation is a run of its own */
     bool resumes;    /* TLS sessions */
@@ -133,6 +134,18 @@ int meet_at_barrier(void *arg);
 int count_in_waitgroup(void *arg);
 int read_task_local(void *arg);
 int cached_writes(void *arg);
+int call_once_again(void *arg);
+int call_once_each(void *arg);
+int block_in_turn(void *arg);
+int signal_in_turn(void *arg);
+int pass_batches(void *arg);
+int fill_and_drain(void *arg);
+int vectored_writes(void *job);
+int rename_files(void *arg);
+int unix_connections(void *arg);
+int tcp_connections(void *arg);
+int pass_descriptors(void *arg);
+int polled_round_trips(void *arg);
 
 /* Only under -DSIM. The second is called outside a run. */
 int simulated_round_trips(void *arg);

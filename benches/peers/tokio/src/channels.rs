@@ -1,7 +1,7 @@
 //! The twins of workloads/channels.c.
 
 use std::time::Duration;
-use tokio::sync::mpsc::{channel, Receiver};
+use tokio::sync::mpsc::{channel, unbounded_channel, Receiver};
 use tokio::sync::oneshot;
 
 const SENDERS: u64 = 4;
@@ -114,6 +114,42 @@ pub async fn pipeline(count: u64) -> u64 {
     while let Some(number) = last.recv().await {
         assert_eq!(number, done + STAGES);
         done += 1;
+    }
+    done
+}
+
+pub async fn pass_batches(count: u64) -> u64 {
+    const BATCH: usize = 64;
+    let (sender, mut receiver) = channel(1024);
+    tokio::spawn(async move {
+        for first in (0..count).step_by(BATCH) {
+            let permits = sender.reserve_many(BATCH.min((count - first) as usize));
+            for (permit, number) in permits.await.expect("there is room").zip(first..) {
+                permit.send(number);
+            }
+        }
+    });
+    let (mut done, mut numbers) = (0, Vec::with_capacity(BATCH));
+    while let got @ 1.. = receiver.recv_many(&mut numbers, BATCH).await {
+        assert_eq!(numbers[0], done);
+        done += got as u64;
+        numbers.clear();
+    }
+    done
+}
+
+pub async fn fill_and_drain(count: u64) -> u64 {
+    const BACKLOG: u64 = 1000;
+    let (sender, mut receiver) = unbounded_channel();
+    let mut done = 0;
+    while done < count {
+        for number in done..done + BACKLOG {
+            sender.send(number).expect("it is sent");
+        }
+        for number in done..done + BACKLOG {
+            assert_eq!(receiver.recv().await, Some(number));
+        }
+        done += BACKLOG;
     }
     done
 }

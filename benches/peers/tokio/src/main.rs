@@ -6,6 +6,7 @@ mod buffered;
 mod channels;
 mod control;
 mod datagrams;
+mod descriptors;
 mod files;
 #[path = "../../hello.rs"]
 mod hello;
@@ -110,6 +111,13 @@ fn feature(builder: &mut Builder, workload: &str, count: u64) -> Option<Body> {
         "barrier" => Box::pin(waits::meet_at_barrier(count)),
         "waitgroup" => Box::pin(waits::count_in_waitgroup(count)),
         "task-local" => Box::pin(values::read_task_local(count)),
+        "once" => Box::pin(waits::call_once_again(count)),
+        "once-first" => Box::pin(waits::call_once_each(count)),
+        "block-in-place" => Box::pin(waits::block_in_turn(count)),
+        "cond" => Box::pin(waits::signal_in_turn(count)),
+        "batches" => Box::pin(channels::pass_batches(count)),
+        "unbounded" => Box::pin(channels::fill_and_drain(count)),
+        "fs-rename" => Box::pin(paths::rename_files(count)),
         "cached-write" => Box::pin(files::cached_writes(count)),
         "interval" => {
             builder.enable_time();
@@ -144,6 +152,12 @@ fn feature(builder: &mut Builder, workload: &str, count: u64) -> Option<Body> {
                 "unix-datagram" => Box::pin(datagrams::unix_round_trips(count)),
                 "copy-bulk" => Box::pin(bulk(streams::copy_link(), count, size(CHUNK))),
                 "send-file" => Box::pin(paths::send_files(count, size(1 << 20))),
+                "pooled-ping" => Box::pin(streams::pooled_round_trips(count, size(64))),
+                "writev" => Box::pin(streams::vectored_writes(count, size(4096))),
+                "unix-connect" => Box::pin(descriptors::unix_connections(count)),
+                "tcp-connect" => Box::pin(descriptors::tcp_connections(count)),
+                "descriptor-ping" => Box::pin(descriptors::pass_descriptors(count)),
+                "poller-ping" => Box::pin(descriptors::polled_round_trips(count)),
                 "child" => Box::pin(process::spawn_children(count)),
                 "signal" => Box::pin(process::catch_signals(count)),
                 _ => return None,
@@ -186,7 +200,7 @@ fn dispatch(args: &[String]) -> Option<()> {
         "run" => run_empty(builder, count),
         "notify" => run(builder, wakes::notify_in_turn(count, false)),
         "notify-split" => run(builder, wakes::notify_in_turn(count, true)),
-        "tokens" => run(builder, wakes::cancel_waiters(count)),
+        "tokens" | "dormant" => run(builder, wakes::cancel_waiters(count)),
         "tokens-alone" => run(builder, wakes::cancel_alone(count)),
         "broadcast" => run(builder, wakes::broadcast_to_all(count)),
         "burst" => run(builder, balance::compute_in_bursts(count)),

@@ -108,6 +108,16 @@ pub async fn create_files(count: u64) -> u64 {
     count
 }
 
+pub async fn rename_files(count: u64) -> u64 {
+    let scratch = set_up(1);
+    let name = scratch.folder.join("new");
+    for _ in 0..count {
+        fs::rename(&scratch.path, &name).await.expect("it moves");
+        fs::rename(&name, &scratch.path).await.expect("it moves");
+    }
+    count
+}
+
 async fn entries_in(folder: &Path) -> io::Result<usize> {
     let (mut listing, mut found) = (fs::read_dir(folder).await?, 0);
     while listing.next_entry().await?.is_some() {

@@ -3,6 +3,7 @@
 
 use crate::usage::restart_clocks;
 use std::future::{poll_fn, Future};
+use std::io::IoSlice;
 use std::pin::Pin;
 use std::task::Poll;
 use tokio::io::{self, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
@@ -10,7 +11,7 @@ use tokio::net::{unix::pipe, TcpListener, TcpStream, UnixStream};
 use tokio_util::sync::CancellationToken;
 
 pub const CHUNK: usize = 65536;
-const SPARE: usize = 64;
+pub const SPARE: usize = 64;
 
 pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for T {}
@@ -33,6 +34,10 @@ pub async fn unix_link() -> (UnixStream, UnixStream) {
 
 pub async fn tcp_link() -> (TcpStream, TcpStream) {
     let listener = TcpListener::bind("127.0.0.1:0").await.expect("it binds");
+    connect_through(&listener).await
+}
+
+pub async fn connect_through(listener: &TcpListener) -> (TcpStream, TcpStream) {
     let address = listener.local_addr().expect("the port is known");
     let near = TcpStream::connect(address).await.expect("it connects");
     let (far, _) = listener.accept().await.expect("it is accepted");
@@ -125,6 +130,29 @@ pub async fn round_trips<S: Stream>(
     count
 }
 
+/// The allocator is the pool, and the far end holds no buffer while it waits.
+pub async fn pooled_round_trips(count: u64, size: usize) -> u64 {
+    let (mut near, mut far) = tcp_link().await;
+    let (mut message, mut answer) = (pattern(size), vec![0; CHUNK + SPARE]);
+    restart_clocks();
+    let partner = tokio::spawn(async move {
+        loop {
+            far.readable().await.expect("it is readable");
+            let mut buffer = Vec::with_capacity(16384);
+            if far.read_buf(&mut buffer).await.expect("it is read") == 0 {
+                return;
+            }
+            far.write_all(&buffer).await.expect("it is sent");
+        }
+    });
+    for number in 0..count {
+        exchange(&mut near, &mut message, &mut answer, number, None).await;
+    }
+    drop(near);
+    partner.await.expect("the task is joined");
+    count
+}
+
 /// Polls each stream in turn, as StreamMap does.
 async fn echo_on_any(mut streams: Vec<TcpStream>) {
     let mut buffer = [0; SPARE];
@@ -204,4 +232,23 @@ pub async fn write_blocks(mut stream: impl Stream, count: u64, size: usize) -> i
 
 pub async fn bulk<S: Stream>(link: impl Link<S>, count: u64, size: usize) -> u64 {
     receive_from(link, size, |stream| write_blocks(stream, count, size)).await
+}
+
+pub async fn vectored_writes(count: u64, size: usize) -> u64 {
+    const PARTS: usize = 16;
+    receive_from(unix_link(), size, |mut stream| async move {
+        let block = pattern(size);
+        let whole: [_; PARTS] =
+            std::array::from_fn(|i| IoSlice::new(&block[i * size / PARTS..][..size / PARTS]));
+        for _ in 0..count {
+            let mut parts = whole;
+            let mut left = &mut parts[..];
+            while !left.is_empty() {
+                let sent = stream.write_vectored(left).await?;
+                IoSlice::advance_slices(&mut left, sent);
+            }
+        }
+        Ok(())
+    })
+    .await
 }

@@ -3,8 +3,8 @@
 use crate::sum_of_tasks;
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::{mpsc, watch, Barrier, Mutex, RwLock};
-use tokio::task::{spawn_blocking, yield_now};
+use tokio::sync::{mpsc, watch, Barrier, Mutex, Notify, OnceCell, RwLock};
+use tokio::task::{block_in_place, spawn_blocking, yield_now};
 use tokio::time::{interval, sleep};
 use tokio_util::task::TaskTracker;
 
@@ -141,4 +141,51 @@ pub async fn count_in_waitgroup(count: u64) -> u64 {
         tracker.wait().await;
     }
     count
+}
+
+pub async fn call_once_again(count: u64) -> u64 {
+    let (once, mut done) = (OnceCell::new(), 0);
+    for _ in 0..count {
+        done += once.get_or_init(|| async { 1 }).await;
+    }
+    done
+}
+
+/// On the heap and counted, as one that tasks share must be.
+pub async fn call_once_each(count: u64) -> u64 {
+    let mut done = 0;
+    for _ in 0..count {
+        let once = Arc::new(OnceCell::new());
+        done += once.get_or_init(|| async { 1 }).await;
+    }
+    done
+}
+
+pub async fn block_in_turn(count: u64) -> u64 {
+    (0..count).map(|_| block_in_place(|| 1)).sum()
+}
+
+/// tokio has no condition variable, and a Notify does its work.
+pub async fn signal_in_turn(count: u64) -> u64 {
+    let shared = Arc::new((Mutex::new(0), Notify::new()));
+    sum_of_tasks(2, move |index| {
+        let shared = shared.clone();
+        async move {
+            let ((mutex, changed), share) = (&*shared, (count + index) / 2);
+            for _ in 0..share {
+                let mut taken = mutex.lock().await;
+                while *taken & 1 == index {
+                    let signal = changed.notified();
+                    drop(taken);
+                    signal.await;
+                    taken = mutex.lock().await;
+                }
+                *taken += 1;
+                drop(taken);
+                changed.notify_waiters();
+            }
+            share
+        }
+    })
+    .await
 }
