@@ -36,6 +36,7 @@ class Case:
     limit_workers: tuple[int, ...] = (1,)
     fit: Callable[[int], tuple[int, str]] | None = None  # lowers count, and says why
     instead: tuple[str, str, int] | None = None  # a runtime, and its own workload and count
+    needs_threads: bool = False  # a peer's single-threaded variant cannot run it
 
     def work_of(self, runtime: str, count: int) -> tuple[str, int]:
         if self.instead and runtime == self.instead[0]:
@@ -103,14 +104,14 @@ def serving(name: str, title: str) -> tuple[Case, Case]:
                Target(1.03, ("liburing",)), Target(None, ("edo-again",)))
     workload = "echo-server" if name == "echo" else "http-server"
     return (Case(f"{name}-64", f"{title}, 64 connections", 64, targets, workload,
-                 Load(name, 640, 8), seconds=22),
+                 Load(name, 640, 5), seconds=32),
             Case(f"{name}-5000", f"{title}, 5,000 connections", 5000, targets, workload,
-                 Load(name, 5000, 6), seconds=75))
+                 Load(name, 5000, 7), seconds=100))
 
 
 def latency(name: str, title: str, workload: str, mode: str) -> Case:
     return Case(name, title, 60, on_drivers(1.0, 1.0), workload, Load(mode, 1200, 7, paced=True),
-                "µs", seconds=12)
+                "µs", seconds=18)
 
 
 def spike(name: str, title: str, count: int) -> Case:
@@ -169,6 +170,13 @@ TASKS = (
     in_cpu_time(feature("interval", "ticks of 1,000 intervals", 60_000)),
     feature("abort", "abort sleeping tasks", 200_000),
     feature("blocking", "a blocking job", 3000),
+    replace(feature("block-in-place", "block in place", 3000), needs_threads=True),
+    feature("cond", "turns by a condition variable", 400_000),
+    call("once", "call a once that has run", 15_000_000),
+    call("once-first", "make and run a once", 1_000_000),
+    feature("batches", "a channel in batches of 64", 3_000_000),
+    call("unbounded", "fill and drain an unbounded channel", 1_500_000),
+    feature("dormant", "wake 100 dormant tasks", 200_000),
 )
 
 STREAMS = (
@@ -181,6 +189,12 @@ STREAMS = (
     feature("tcp-bulk", "TCP bulk", 2500),
     feature("select-ping", "round trip through select", 4000, 0.75),
     feature("select-many", "select among 16 sockets", 4000, 0.75),
+    feature("pooled-ping", "round trip with pooled buffers", 4000),
+    feature("poller-ping", "round trip on borrowed descriptors", 6000),
+    feature("descriptor-ping", "a descriptor there and back", 4000),
+    feature("writev", "vectored writes of 4 KiB", 20_000),
+    feature("unix-connect", "Unix connect, accept and close", 3000),
+    feature("tcp-connect", "TCP connect, accept and close", 1500),
     feature("proxy-ping", "round trip through a proxy", 2000, 0.85),
     feature("proxy-bulk", "bulk through a proxy", 1200),
     feature("copy-bulk", "bulk through a one-way copy", 1200),
@@ -203,9 +217,9 @@ SERVERS = (
     *serving("hello", "HTTP hello"),
     *serving("echo", "1 KiB echo"),
     Case("hello-idling", "HTTP hello, idling connections", 64, on_drivers(1.0, 1.0),
-         "idling-server", Load("hello", 640, 8)),
+         "idling-server", Load("hello", 640, 5), seconds=14),
     Case("connect", "connect, one request, close", 16, on_drivers(1.0, 1.0), "http-server",
-         Load("connect", 160, 8)),
+         Load("connect", 160, 5), seconds=14),
     latency("latency", "99th percentile at half load", "http-server", "hello"),
     latency("latency-heavy", "99th percentile, a tenth CPU-heavy", "heavy-server", "heavy"),
 )
@@ -220,6 +234,7 @@ FILES = (
     feature("fs-replace", "replace a file durably", 60),
     feature("fs-stat", "stat", 3000, 0.4),
     feature("fs-create", "create and remove a file", 1000, 1.0),
+    feature("fs-rename", "rename a file, and back", 1000),
     feature("fs-list:10", "list 10 names", 1500),
     feature("fs-list:1000", "list 1,000 names", 80),
     feature("send-file:16384", "a 16 KiB file to a socket", 2000, 0.6),

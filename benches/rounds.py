@@ -2,7 +2,6 @@
 
 import contextlib
 import random
-import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -12,9 +11,13 @@ from measure import Trial
 from processes import FAILURES, Failure
 from results import Result, Series
 from runtimes import Runtime
-from servers import Load, Server, started
+from servers import Load, Server, started, without_drift
 
 FEWEST_ROUNDS, MOST_ROUNDS = 3, 21
+# A server with several workers keeps the luck of how its connections fell, and only more processes
+# even that out. So servers go on until their ratios are steady, or their time is up.
+MOST_SERVER_ROUNDS = 201
+STEADY_ROUNDS, STEADY_ERROR = 7, 0.01
 
 Turn = tuple[Series, Trial]
 
@@ -22,6 +25,7 @@ Turn = tuple[Series, Trial]
 class Contest:
     def __init__(self, case: Case, runtimes: Mapping[str, Runtime], count: int) -> None:
         self.case = case
+        self.steady: set[int] = set()  # numbers of workers that need no more rounds
         self.failures: dict[tuple[str, int], str] = {}
         self.turns: list[Turn] = []
         for name, workers in case.entrants():
@@ -32,7 +36,8 @@ class Contest:
                 self.turns += [(Series(name, variant.name, workers, []),
                                 Trial(variant.command, workload, workers, size))
                                for variant in runtimes[name].variants
-                               if workers == 1 or not variant.single_threaded]
+                               if not variant.single_threaded
+                               or workers == 1 and not case.needs_threads]
 
     @contextlib.contextmanager
     def guard(self, runtime: str, workers: int) -> Iterator[None]:
@@ -51,7 +56,7 @@ class Contest:
         # Back and forth, so that a machine that speeds up or slows down favours no one.
         turns = self.turns[::-1] if number % 2 else self.turns
         if isinstance(self.case.sample, Load):
-            for workers in sorted({series.workers for series, _ in turns}):
+            for workers in sorted({series.workers for series, _ in turns} - self.steady):
                 self.share_load(self.case.sample, [one for one in turns
                                                    if one[0].workers == workers])
             return
@@ -82,20 +87,35 @@ class Contest:
                 for_each(Server.full_rate, shuffled=False)
             for _ in range(load.slices):
                 for_each(Server.take_slice)
-            for series, _ in self.standing(turns):
-                series.samples.append(statistics.median(servers[series.variant].figures))
+            left = [series for series, _ in self.standing(turns)]
+            for series, figure in zip(left, without_drift([servers[one.variant] for one in left])):
+                series.samples.append(figure)
+
+    def settle(self, result: Result) -> bool:
+        """Notes the numbers of workers whose ratios are steady. Returns whether all are."""
+        unsteady = {one.subject.workers for one in result.comparisons() if one.error > STEADY_ERROR}
+        self.steady = {series.workers for series in result.series} - unsteady
+        return not unsteady
 
 
 def run_case(case: Case, runtimes: Mapping[str, Runtime], rounds: int | None) -> Result:
     """Without a number of rounds, takes as many as fit in the case's time."""
     count, why_fewer = case.fit(case.count) if case.fit else (case.count, "")
     contest = Contest(case, runtimes, count)
+    serves = isinstance(case.sample, Load)
+    most = rounds or (MOST_SERVER_ROUNDS if serves else MOST_ROUNDS)
     start = time.monotonic()
-    for taken in range(1, 1 + ((rounds or MOST_ROUNDS) if case.seconds else 1)):
+    for taken in range(1, 1 + (most if case.seconds else 1)):
         contest.take_round(taken - 1)
         spent = time.monotonic() - start
-        if not rounds and taken >= FEWEST_ROUNDS and spent + spent / taken > case.seconds:
+        result = Result(case, count, why_fewer,
+                        [series for series, _ in contest.standing(contest.turns)],
+                        list(contest.failures.values()))
+        if rounds:
+            continue
+        if taken >= FEWEST_ROUNDS and spent + spent / taken > case.seconds:
+            break
+        if serves and taken >= STEADY_ROUNDS and contest.settle(result):
             break
     print(f"{case.name}: {taken} rounds in {spent:.1f} s", file=sys.stderr)
-    return Result(case, count, why_fewer, [series for series, _ in contest.standing(contest.turns)],
-                  list(contest.failures.values()))
+    return result

@@ -3,8 +3,9 @@ that a machine whose speed wanders slows each alike."""
 
 import contextlib
 import math
+import operator
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import machine
@@ -52,6 +53,15 @@ class Server:
             _full_rates[key] = int(statistics.median(lap["requests"] * 1e9 / lap["nanoseconds"]
                                                      for lap in laps))
         return _full_rates[key]
+
+
+def without_drift(servers: Sequence[Server]) -> list[float]:
+    """A figure for each, by a step of median polish: a slice counts in proportion to the others'
+    slices of the same pass. Plain medians could come from times when the machine's speed differed.
+    """
+    levels = [statistics.median(one_pass) for one_pass in zip(*(one.figures for one in servers))]
+    shares = (map(operator.truediv, one.figures, levels) for one in servers)
+    return [statistics.median(levels) * statistics.median(share) for share in shares]
 
 
 @contextlib.contextmanager
