@@ -80,6 +80,17 @@ void edo__stacks_destroy(struct edo__stacks *stacks) {
     pthread_mutex_destroy(&stacks->lock);
 }
 
+/* While the pool grows, its holder installs guards for a few microseconds, which is less than a
+ * sleep and a wake would take. So spin for about that long first. */
+static void lock_pool(struct edo__stacks *stacks) {
+    enum { TRIES = 24, PAUSES_PER_TRY = 16 };
+    for (int i = 0; i < TRIES; i++) {
+        if (pthread_mutex_trylock(&stacks->lock) == 0) return;
+        for (int j = 0; j < PAUSES_PER_TRY; j++) edo__cpu_relax();
+    }
+    edo__lock_mutex(&stacks->lock);
+}
+
 /* ---- Guards ---- */
 
 /* Code that was built without stack probes steps over a guard that is smaller than its frame. */
@@ -101,7 +112,7 @@ static bool guard_regions_work(char *guard, size_t size) {
 static void guard_late(struct edo__stacks *stacks, char *guard, size_t size) {
     if (madvise(guard, size, ADVICE_GUARD_INSTALL) == 0) return;
     /* Memory that mlockall() has locked since refuses the advice. */
-    edo__lock_mutex(&stacks->lock);
+    lock_pool(stacks);
     stacks->guards = EDO__GUARDS_MPROTECT;
     pthread_mutex_unlock(&stacks->lock);
     if (mprotect(guard, size, PROT_NONE) == 0) return;
@@ -194,7 +205,7 @@ static void grow(struct edo__stacks *stacks, uint8_t size_class) {
 /* Reserves up to wanted stacks, and returns how many. */
 static size_t reserve_from_pool(struct edo__stacks *stacks, uint8_t size_class, size_t wanted) {
     struct edo__stack_class *pool = &stacks->classes[size_class];
-    edo__lock_mutex(&stacks->lock);
+    lock_pool(stacks);
     if (pool->unreserved == 0) grow(stacks, size_class);
     size_t got = EDO__MIN(wanted, pool->unreserved);
     pool->unreserved -= got;
@@ -205,7 +216,7 @@ static size_t reserve_from_pool(struct edo__stacks *stacks, uint8_t size_class, 
 static void return_to_pool(struct edo__stacks *stacks, uint8_t size_class,
                            struct edo__stack *const *spares, size_t count, size_t credits) {
     struct edo__stack_class *pool = &stacks->classes[size_class];
-    edo__lock_mutex(&stacks->lock);
+    lock_pool(stacks);
     for (size_t i = 0; i < count; i++) {
         assert(!spares[i]->owner);
         spares[i]->next_free = pool->free[0];
@@ -265,7 +276,7 @@ static size_t choose_slot(struct edo__stack_class *pool, const struct edo__stack
 
 static struct edo__stack *take_from_pool(struct edo__stacks *stacks, uint8_t size_class) {
     struct edo__stack_class *pool = &stacks->classes[size_class];
-    edo__lock_mutex(&stacks->lock);
+    lock_pool(stacks);
     assert(pool->unreserved < pool->total); /* the caller has a reservation */
     for (unsigned age = 0; age < EDO__STACK_AGES; age++) {
         struct edo__stack *stack = pool->free[age];
