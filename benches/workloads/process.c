@@ -20,12 +20,20 @@ int spawn_children(void *arg) {
     return 0;
 }
 
+static int send_signal(void *arg) {
+    return kill(*(const pid_t *)arg, SIGUSR1);
+}
+
+/* Another task sends each signal, so that the catcher is waiting when it comes. */
 int catch_signals(void *arg) {
     struct job *job = arg;
     EDO_AUTO(edo_signals) signals = NULL;
     EDO_ALWAYS(edo_signals_new(&signals, (int[]){SIGUSR1}, 1) == 0, "the signal is caught");
-    for (pid_t self = getpid(); job->done < job->count; job->done++)
-        EDO_ALWAYS(kill(self, SIGUSR1) == 0 && edo_signals_wait(signals) == SIGUSR1, "it comes");
+    for (pid_t self = getpid(); job->done < job->count; job->done++) {
+        edo_task *sender = start(send_signal, &self);
+        EDO_ALWAYS(edo_signals_wait(signals) == SIGUSR1, "it comes");
+        finish(sender);
+    }
     return 0;
 }
 

@@ -21,8 +21,9 @@ pub async fn catch_signals(count: u64) -> u64 {
     let pid = std::process::id() as libc::pid_t;
     for _ in 0..count {
         // SAFETY: the call takes no pointer.
-        assert_eq!(unsafe { libc::kill(pid, libc::SIGUSR1) }, 0);
+        let sender = tokio::spawn(async move { unsafe { libc::kill(pid, libc::SIGUSR1) } });
         signals.recv().await.expect("it comes");
+        assert_eq!(sender.await.expect("it is joined"), 0);
     }
     count
 }
