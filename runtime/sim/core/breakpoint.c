@@ -55,7 +55,7 @@ int edo__breakpoint_set(char *address) {
     assert(!edo__breakpoint_address);
     int rc = has_any_breakpoint(address) ? -EEXIST : make_writable(address);
     if (rc < 0) return rc;
-    for (size_t i = 0; i < edo__breakpoint_code.size; i++)
+    for (size_t i = 0; i < EDO__MIN(edo__breakpoint_code.size, sizeof breakpoint.original); i++)
         breakpoint.original[i] = (unsigned char)address[i];
     edo__breakpoint_address = address;
     patch(address, edo__breakpoint_code.bytes);
