@@ -16,5 +16,8 @@ int edo__try_send_messages(void *context, int socket, struct mmsghdr *messages, 
 }
 
 int edo__datagram_pair(void *context, int sockets[2]) {
-    return edo__errno_result(socketpair(AF_UNIX, SOCK_DGRAM | EDO__SOCKET_FLAGS, 0, sockets));
+    if (socketpair(AF_UNIX, SOCK_DGRAM | EDO__SOCKET_FLAGS, 0, sockets) < 0) return -errno;
+    edo__set_type(sockets[0], EDO__ANY_FILE);
+    edo__set_type(sockets[1], EDO__ANY_FILE);
+    return 0;
 }

@@ -15,6 +15,7 @@ enum { EDO__DESCRIPTORS = 1 << 16 };
  * each line, and a Unix socket after bytes that came with descriptors. */
 enum edo__file_type {
     EDO__ANY_FILE,
+    EDO__WATCHED,    /* any file that one poller has borrowed, and that no handle has had since */
     EDO__TCP_SOCKET, /* that edo made and has not lent, or a listener */
     EDO__OWN_PIPE,   /* edo made it and has not lent it, so it has O_NONBLOCK */
 };

@@ -142,7 +142,7 @@ static ssize_t net_receive_message(void *context, edo_op *op, int socket, struct
 
 static ssize_t net_send_message(void *context, edo_op *op, int socket,
                                 const struct msghdr *message) {
-    bool at_once = sends_at_once();
+    bool at_once = sends_at_once() || (message->msg_iovlen > 1 && follows_a_send(socket));
     ssize_t result = at_once ? edo__send_message(socket, message) : -EAGAIN;
     if (result != -EAGAIN) return result;
     struct edo__request *request = edo__request_begin(op, EDO__SEND_MESSAGE, socket);
@@ -227,8 +227,8 @@ static int net_lend(void *context, int socket) {
 
 static int net_watch(void *context, int descriptor) {
     if (fcntl(descriptor, F_GETFD) < 0) return -EBADF;
-    atomic_fetch_add_explicit(&edo__descriptor(descriptor)->pollers, 1, memory_order_relaxed);
-    return descriptor;
+    bool is_first = atomic_fetch_add(&edo__descriptor(descriptor)->pollers, 1) == 0;
+    return edo__set_type(descriptor, is_first ? EDO__WATCHED : EDO__ANY_FILE);
 }
 
 static void net_unwatch(void *context, int socket) {

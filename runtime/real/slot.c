@@ -49,8 +49,15 @@ bool edo__slot_must_wait(struct edo__slot *slot, const struct edo__request *requ
     return request->kind == EDO__POLL && request->poll.events == EPOLLOUT && slot->full;
 }
 
+/* A poller is armed anew for each wait, and the kernel then looks at the file by itself. */
+static bool arming_will_tell(const struct edo__slot *slot, const struct edo__request *request) {
+    return request->kind == EDO__POLL && edo__wants_only_input(request) && slot->drained &&
+           edo__type_of(request->descriptor) == EDO__WATCHED;
+}
+
 ssize_t edo__slot_submit(struct edo__slot *slot, int set, const struct edo__request *request) {
-    ssize_t result = request->attempted ? -EAGAIN : edo__slot_attempt(slot, request);
+    bool skips_attempt = request->attempted || arming_will_tell(slot, request);
+    ssize_t result = skips_attempt ? -EAGAIN : edo__slot_attempt(slot, request);
     if (result != -EAGAIN) return result;
     if (is_armed_for(slot, request)) return EDO_PENDING;
     int rc = arm(slot, set, request->descriptor, events_to_arm(request) | slot->armed);
@@ -75,7 +82,10 @@ size_t edo__slot_serve(struct edo__slot *slot, int set, const struct epoll_event
                        struct edo__list *done) {
     int descriptor = edo__event_descriptor(event);
     uint32_t seen = event->events;
-    fresh &= event->data.u64 >> 32 == slot->generation && !edo__has_pollers(descriptor);
+    /* A stream that has taken over a poller's number may get events of the old file. So may a
+     * poller, but that checks what it is told. */
+    bool may_mislead = edo__has_pollers(descriptor) && edo__type_of(descriptor) != EDO__WATCHED;
+    fresh &= event->data.u64 >> 32 == slot->generation && !may_mislead;
     slot->irregular |= (seen & IRREGULAR) != 0;
     slot->drained &= seen == EPOLLOUT;
     slot->full &= seen == EPOLLIN;

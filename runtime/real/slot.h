@@ -68,7 +68,7 @@ EDO__INLINE ssize_t edo__slot_call(struct edo__slot *slot, const struct edo__req
 EDO__INLINE ssize_t edo__slot_attempt(struct edo__slot *slot, const struct edo__request *request) {
     edo__slot_check_generation(slot, request->descriptor);
     ssize_t result = edo__slot_call(slot, request);
-    slot->sending &= request->kind != EDO__RECEIVE;
+    slot->sending &= request->kind != EDO__RECEIVE && request->kind != EDO__RECEIVE_MESSAGE;
     slot->reported =
         request->kind == EDO__POLL
             ? result > 0 && result & EPOLLIN

@@ -52,7 +52,7 @@ ssize_t edo__rare_socket_call(const struct edo__request *request) {
     if (request->kind == EDO__POLL) return poll_now(fd, request->poll.events);
     if (request->kind == EDO__ACCEPT)
         return edo__set_type(RESULT_OF(accept4(fd, NULL, NULL, EDO__SOCKET_FLAGS)),
-                             edo__type_of(fd));
+                             edo__type_of(fd) == EDO__TCP_SOCKET ? EDO__TCP_SOCKET : EDO__ANY_FILE);
     assert(request->kind == EDO__CONNECT);
     ssize_t result = edo__completion_result(
         EDO__CONNECT, false,

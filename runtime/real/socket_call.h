@@ -29,7 +29,8 @@ ssize_t edo__rare_socket_call(const struct edo__request *request);
 
 EDO__INLINE ssize_t edo__receive(int fd, void *buffer, size_t size, bool *drained) {
     enum edo__file_type type = edo__type_of(fd);
-    if (type == EDO__ANY_FILE) return edo__receive_from_any(fd, buffer, size, drained);
+    if (type == EDO__ANY_FILE || type == EDO__WATCHED)
+        return edo__receive_from_any(fd, buffer, size, drained);
     ssize_t result = type == EDO__OWN_PIPE
                          ? EDO__SYSCALL(read, fd, (long)buffer, (long)size)
                          : EDO__SYSCALL(recvfrom, fd, (long)buffer, (long)size, MSG_DONTWAIT);

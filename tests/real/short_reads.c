@@ -123,6 +123,33 @@ TEST(a_pollers_number_serves_another_stream_before_its_last_waiter_has_left, .wo
     CHECK_OK(close(old[1]));
 }
 
+static int write_one_soon(void *descriptor) {
+    CHECK_OK(edo_sleep(EDO_MS(1)));
+    return (int)write(*(int *)descriptor, "x", 1);
+}
+
+/* As libpq does when it tries the next server. The old file lives on, and has input. */
+TEST(a_poller_follows_its_number_to_another_file, .workers = 1) {
+    EDO_TIMEOUT(EDO_SEC(10));
+    int old[2];
+    int next[2];
+    CHECK(pipe(old) == 0 && pipe2(next, O_NONBLOCK) == 0);
+    int number = dup(old[0]);
+    EDO_AUTO(edo_poller) poller = NULL;
+    CHECK_OK(edo_poller_new(&poller, number));
+    edo_task *writer = spawn(write_one_soon, &old[1]);
+    CHECK_EQ(wait_for_poller(poller), POLLIN);
+    CHECK_EQ(finish(writer), 1);
+    CHECK_EQ(dup2(next[0], number), number);
+    CHECK_EQ(write(old[1], "x", 1), 1);
+    writer = spawn(write_one_soon, &next[1]);
+    CHECK_EQ(wait_for_poller(poller), POLLIN);
+    CHECK_EQ(read(number, &(char){0}, 1), 1);
+    CHECK_EQ(finish(writer), 1);
+    edo_poller_close(poller);
+    CHECK_OK(close(number) | close(old[0]) | close(old[1]) | close(next[0]) | close(next[1]));
+}
+
 static int chatter(void *descriptors) {
     const int *ends = descriptors;
     for (int i = 0; i < 200; i++) {
