@@ -84,6 +84,7 @@ static bool prepare_for_keeper(struct edo__dormant_select *select) {
         }
     }
     assert(count == kept->watch_count);
+    kept->dormancy.polls = count > 0;
     return edo__keeper_use(kept) == 0;
 }
 

@@ -20,7 +20,7 @@ struct edo__dormant_select {
 };
 
 /* Copies the cases, and makes room for `extra` more after them, which the caller fills in. Gives
- * -EINVAL or -ENOMEM with nothing changed. */
+ * -EINVAL or -ENOMEM with nothing changed. It allocates only if they exceed the capacity. */
 int edo__dormant_select_set(struct edo__dormant_select *select, const edo_case *cases, size_t count,
                             size_t extra);
 

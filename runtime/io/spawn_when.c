@@ -1,5 +1,6 @@
 /* Tasks whose function is called each time that a select ends. */
 #include "runtime/io/dormant_select.h"
+#include "runtime/io/select.h"
 #include "runtime/task/local.h"
 #include "runtime/util/alloc.h"
 
@@ -7,10 +8,11 @@ struct body {
     struct edo__dormant_select select;
     edo_when_fn fn;
     void *arg;
-    max_align_t arg_copy[];
+    max_align_t arg_copy[]; /* and after it, the select's cases */
 };
 
 static void body_free(struct body *body) {
+    body->select.cases = NULL; /* they are part of the body */
     edo__dormant_select_destroy(&body->select);
     edo__free(body);
 }
@@ -33,11 +35,15 @@ static int spawn_when(edo_joinset *set, edo_task **out, const edo_case *cases, s
                       edo_when_fn fn, void *arg, const edo_spawn_options *options) {
     edo_spawn_options own = options ? *options : (edo_spawn_options){0};
     size_t arg_size = own.arg_size;
-    if (!fn || arg_size > (arg ? EDO_MAX_ARG_SIZE : 0)) return -EINVAL;
+    if (!fn || count > EDO__MAX_CASES || arg_size > (arg ? EDO_MAX_ARG_SIZE : 0)) return -EINVAL;
     own.arg_size = 0;
-    struct body *body = edo__alloc(sizeof *body + arg_size);
+    size_t arg_units = (arg_size + sizeof(max_align_t) - 1) / sizeof(max_align_t);
+    struct body *body =
+        edo__alloc(sizeof *body + arg_units * sizeof(max_align_t) + count * sizeof *cases);
     if (!body) return -ENOMEM;
-    body->select = (struct edo__dormant_select){.code = (const void *)fn};
+    body->select = (struct edo__dormant_select){.cases = (edo_case *)(body->arg_copy + arg_units),
+                                                .capacity = (int)count,
+                                                .code = (const void *)fn};
     body->fn = fn;
     body->arg = arg_size ? memcpy(body->arg_copy, arg, arg_size) : arg;
     int rc = edo__dormant_select_set(&body->select, cases, count, 0);

@@ -8,13 +8,19 @@ static struct edo__dormancy *dormancy_of(const edo_task *task) {
     return EDO__CONTAINER(task->wait, struct edo__dormancy, wait);
 }
 
+/* Until its wait is claimed, the keeper has only sockets and instants to watch for a task. */
+static bool concerns_keeper(const struct edo__dormancy *dormancy) {
+    if (!(dormancy->news & EDO__OFF_STACK)) return false;
+    return dormancy->news & EDO__CLAIMED || dormancy->polls || dormancy->wait.until != EDO_FOREVER;
+}
+
 void edo__dormancy_post(struct edo__dormancy *dormancy, uint8_t news) {
     struct edo__inbox *inbox = dormancy->inbox;
     edo__lock(&inbox->lock);
     assert(inbox->has_keeper);
     assert(!(dormancy->news & news));
     dormancy->news |= news;
-    if (!(dormancy->news & EDO__OFF_STACK) || edo__list_linked(&dormancy->link)) {
+    if (!concerns_keeper(dormancy) || edo__list_linked(&dormancy->link)) {
         edo__unlock(&inbox->lock);
         return;
     }

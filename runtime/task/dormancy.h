@@ -21,6 +21,7 @@ struct edo__dormancy {
     struct edo__list link;    /* in that, while the keeper has yet to see its news */
     int linked;               /* how many of its waiters */
     uint8_t news;             /* under the inbox's lock */
+    bool polls;               /* whether it waits for a socket */
 };
 
 /* In wait.c. True if the caller is now dormant, and must return from its task's function at once.
@@ -29,7 +30,7 @@ bool edo__wait_dormant(struct edo__dormancy *dormancy, edo_case *cases, int coun
 /* Called by a task that has been started again. Returns the outcome of its wait. */
 int edo__wait_revived(struct edo__dormancy *dormancy);
 
-/* Adds to its news, if there is any, and has the keeper look at it. */
+/* Adds to its news, if there is any, and has the keeper look at it if it has work to do. */
 void edo__dormancy_post(struct edo__dormancy *dormancy, uint8_t news);
 
 /* Takes the stack of a dormant task whose function has returned. */
