@@ -150,13 +150,15 @@ static int scheduler_new(edo_runtime *runtime, const edo_options *options,
     scheduler->entrance = runtime->shard_count - 1; /* away from the root */
     scheduler->workers = (struct edo__worker *)(void *)(scheduler + 1);
     scheduler->file_pool = edo__pool_new("edo-file", FILE_THREADS, THREAD_KEEP_ALIVE);
-    if (scheduler->file_pool && scheduler->may_spin) edo__pool_allow_spinning(scheduler->file_pool);
     scheduler->lookup_pool = edo__pool_new("edo-lookup", LOOKUP_THREADS, THREAD_KEEP_ALIVE);
-    if (scheduler->lookup_pool && scheduler->may_spin)
-        edo__pool_allow_spinning(scheduler->lookup_pool);
     scheduler->job_pool = job_pool_new(options);
     edo__closer_init(&scheduler->closer, scheduler->file_pool);
     int rc = scheduler->job_pool && scheduler->file_pool && scheduler->lookup_pool ? 0 : -ENOMEM;
+    if (rc == 0 && scheduler->may_spin) {
+        edo__pool_allow_spinning(scheduler->file_pool);
+        edo__pool_allow_spinning(scheduler->lookup_pool);
+        edo__pool_allow_spinning(scheduler->job_pool);
+    }
     while (rc == 0 && scheduler->worker_count < runtime->shard_count)
         rc = worker_init(&scheduler->workers[scheduler->worker_count++], scheduler);
     if (rc < 0)
