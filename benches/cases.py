@@ -171,6 +171,7 @@ TASKS = (
     feature("abort", "abort sleeping tasks", 200_000),
     feature("blocking", "a blocking job", 3000),
     replace(feature("block-in-place", "block in place", 3000), needs_threads=True),
+    replace(feature("block-asleep", "block in place for 100 µs", 300), needs_threads=True),
     feature("cond", "turns by a condition variable", 400_000),
     call("once", "call a once that has run", 15_000_000),
     call("once-first", "make and run a once", 1_000_000),

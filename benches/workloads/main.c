@@ -109,6 +109,7 @@ static const struct workload {
     {"once", call_once_again, {0}},
     {"once-first", call_once_each, {0}},
     {"block-in-place", block_in_turn, {0}},
+    {"block-asleep", block_in_turn, {.size = 100}},
     {"cond", signal_in_turn, {0}},
     {"batches", pass_batches, {0}},
     {"unbounded", fill_and_drain, {0}},

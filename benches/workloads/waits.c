@@ -1,6 +1,8 @@
 /* Workloads for the other things that a task waits for: locks, watches, ticks and jobs. */
 #include "workload.h"
 
+#include <unistd.h>
+
 enum { LOCKERS = 64, TICKERS = 1000, ABORTED = 100 };
 
 int lock_alone(void *arg) {
@@ -205,10 +207,19 @@ int call_once_each(void *arg) {
     return 0;
 }
 
+/* The size is in microseconds. */
+static int sleep_in_libc(void *arg) {
+    const struct job *job = arg;
+    return job->size == 0 || usleep((useconds_t)job->size) == 0 ? count_run(arg) : -errno;
+}
+
+/* The twin says why it yields. */
 int block_in_turn(void *arg) {
     const struct job *job = arg;
-    for (uint64_t left = job->count; left > 0; left--)
-        EDO_ALWAYS(edo_block_in_place(count_run, arg) == 0, "the function runs");
+    for (uint64_t left = job->count; left > 0; left--) {
+        EDO_ALWAYS(edo_block_in_place(sleep_in_libc, arg) == 0, "the function runs");
+        edo_yield();
+    }
     return 0;
 }
 

@@ -161,8 +161,21 @@ pub async fn call_once_each(count: u64) -> u64 {
     done
 }
 
-pub async fn block_in_turn(count: u64) -> u64 {
-    (0..count).map(|_| block_in_place(|| 1)).sum()
+/// A task that has lost its worker gets one again only when it awaits. Until then block_in_place is
+/// a plain call, so without the yield only the first few calls would hand anything over.
+pub async fn block_in_turn(count: u64, microseconds: usize) -> u64 {
+    let nap = Duration::from_micros(microseconds as u64);
+    let mut done = 0;
+    for _ in 0..count {
+        done += block_in_place(|| {
+            if !nap.is_zero() {
+                std::thread::sleep(nap);
+            }
+            1
+        });
+        yield_now().await;
+    }
+    done
 }
 
 /// tokio has no condition variable, and a Notify does its work.
