@@ -29,13 +29,9 @@ static void once_free(edo_once *once) {
 
 EDO__DEFINE_HANDLE(edo_once, once_free)
 
-static bool is_done(const edo_once *once) {
-    /* Acquire: pairs with the release below, which publishes what fn wrote. */
-    return atomic_load_explicit(&once->done, memory_order_acquire);
-}
-
 bool edo_once_finished(const edo_once *once) {
-    return once && is_done(once);
+    /* Acquire: pairs with the release below, which publishes what fn wrote. */
+    return once && atomic_load_explicit(&once->done, memory_order_acquire);
 }
 
 /* In a domain this is the task's id, since after a crash a later task may get the same address. */
@@ -43,23 +39,20 @@ static uint64_t identity(edo_task *self) {
     return self->in_domain ? self->id : (uintptr_t)edo__effective_task(self);
 }
 
-EDO__OUTLINED int take_turn(edo_once *once, edo_fn fn, void *arg) {
+int edo_once_call(edo_once *once, edo_fn fn, void *arg) {
+    if (!once || !fn) return -EINVAL;
     edo_task *self = edo__self();
+    if (edo_once_finished(once)) return edo__enter(self);
     if (atomic_load_explicit(&once->runner, memory_order_relaxed) == identity(self))
         return -EDEADLK;
 
     EDO_AUTO(edo_mutex_guard) guard = NULL;
     int rc = edo_mutex_hold(&guard, &once->mutex);
     if (!guard) return rc;
-    if (is_done(once)) return 0;
+    if (edo_once_finished(once)) return 0;
     atomic_store_explicit(&once->runner, identity(self), memory_order_relaxed);
     rc = fn(arg);
     atomic_store_explicit(&once->runner, 0, memory_order_relaxed);
     if (rc == 0) atomic_store_explicit(&once->done, true, memory_order_release);
     return rc;
-}
-
-int edo_once_call(edo_once *once, edo_fn fn, void *arg) {
-    if (!once || !fn) return -EINVAL;
-    return EDO__LIKELY(is_done(once)) ? edo__enter(edo__self()) : take_turn(once, fn, arg);
 }
