@@ -108,8 +108,8 @@ struct edo__backend {
     /* The last task has finished, and no other can be spawned. Called once. */
     void (*ended)(edo_runtime *runtime);
     void (*describe_driver)(const edo_runtime *runtime, edo_driver_info *info);
-    /* Between these two the backend passes signals to the handle: see io/signals.h. The second may
-     * be called after the run has ended. */
+    /* Between these two the backend passes signals to edo__signals_deliver(). The second may be
+     * called after the run has ended. */
     int (*catch_signals)(edo_signals *signals);
     void (*release_signals)(edo_signals *signals);
 };

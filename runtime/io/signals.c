@@ -39,53 +39,31 @@ int edo_signals_new(edo_signals **out, const int *numbers, size_t count) {
     return edo__signals_new(out, edo__self()->runtime, numbers, count);
 }
 
-static bool has_pending(edo_signals *signals) {
-    assert(edo__lock_held(&signals->lock));
-    if (signals->collect) signals->pending |= signals->collect(signals);
-    assert((signals->pending & ~signals->wanted) == 0);
-    return signals->pending;
-}
-
-static int lowest_pending(const edo_signals *signals) {
-    assert(signals->pending);
-    return __builtin_ctzll(signals->pending) + 1;
-}
-
-static void serve_waiters(edo_signals *signals, uint64_t arrived) {
-    EDO__WOKEN(woken);
-    edo__lock(&signals->lock);
-    signals->pending |= arrived;
-    while (!edo__list_empty(&signals->waiters) && has_pending(signals)) {
-        int number = lowest_pending(signals);
-        if (edo__claim_next(&signals->waiters, number, &woken))
-            signals->pending &= ~edo__signal_bit(number);
-    }
-    edo__unlock(&signals->lock);
-    edo__wake_all(&woken);
-}
-
 bool edo__signals_deliver(edo_signals *signals, int number) {
     if (!(signals->wanted & edo__signal_bit(number))) return false;
-    serve_waiters(signals, edo__signal_bit(number));
+    EDO__WOKEN(woken);
+    edo__lock(&signals->lock);
+    if (!edo__claim_next(&signals->waiters, number, &woken))
+        signals->pending |= edo__signal_bit(number);
+    edo__unlock(&signals->lock);
+    edo__wake_all(&woken);
     return true;
-}
-
-void edo__signals_notify(edo_signals *signals) {
-    serve_waiters(signals, 0);
 }
 
 static int attempt_take(struct edo__waiter *waiter, struct edo__list *woken) {
     edo_signals *signals = waiter->object;
     if (signals->closed) return -EBADF;
-    if (!has_pending(signals)) return -EAGAIN;
-    int number = lowest_pending(signals);
+    if (!signals->pending) return -EAGAIN;
+    assert(edo__lock_held(&signals->lock));
+    assert((signals->pending & ~signals->wanted) == 0);
+    int number = __builtin_ctzll(signals->pending) + 1;
     signals->pending &= ~edo__signal_bit(number);
     return number;
 }
 
 static bool is_ready(const struct edo__waiter *waiter) {
-    edo_signals *signals = waiter->object;
-    return signals->closed || has_pending(signals);
+    const edo_signals *signals = waiter->object;
+    return signals->closed || signals->pending;
 }
 
 static struct edo__waiter taking(edo_signals *signals) {

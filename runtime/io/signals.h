@@ -15,15 +15,8 @@ struct edo_signals {
     uint64_t wanted, pending;
     struct edo__list waiters;
     edo_runtime *runtime; /* referenced */
-    /* A backend that sets this calls edo__signals_notify() in place of edo__signals_deliver(). It
-     * gives the signals that have come since its last call, and is called with the lock held. After
-     * it has given none, the backend must notify the handle of the next. */
-    uint64_t (*collect)(edo_signals *signals);
-    union { /* the backend's */
-        struct {
-            struct edo__list link;
-            uint64_t seen[EDO__LAST_SIGNAL + 1];
-        };
+    union {               /* the backend's */
+        struct edo__list link;
         int number;
     };
 };
@@ -39,8 +32,5 @@ int edo__signals_new(edo_signals **out, edo_runtime *runtime, const int *numbers
 
 /* False if the handle does not want that one. */
 bool edo__signals_deliver(edo_signals *signals, int number);
-
-/* Collects signals for the handle's waiters, if it has any. */
-void edo__signals_notify(edo_signals *signals);
 
 #endif

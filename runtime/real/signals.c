@@ -1,12 +1,8 @@
 /* Catches signals for all runs of the process.
  *
- * A handler may take no lock, so it only counts its signal, and a handle compares the counts with
- * those that it has seen. If a task waits for the signal, the handler also wakes the dispatcher, a
- * thread that lives while any handle is open. No worker is needed, so a signal gets through when
- * all are busy.
- *
- * The handler counts and then reads `awaited`. Whoever would wait sets `awaited` and then reads the
- * counts. All are sequentially consistent, so at least one sees the other. */
+ * A handler may take no lock, so it only marks its signal and wakes the dispatcher, a thread that
+ * lives while any handle is open. No worker is needed, so a signal gets through when all are busy.
+ */
 #include "runtime/real/signals.h"
 
 #include "runtime/process/sigchld.h"
@@ -35,8 +31,7 @@ static pthread_cond_t mask_updated = PTHREAD_COND_INITIALIZER;
 static struct sigaction saved_actions[EDO__LAST_SIGNAL + 1];
 static pthread_t dispatcher;
 static atomic_int wake_flag; /* a futex: 1 if the dispatcher has work */
-static _Atomic uint64_t arrivals[EDO__LAST_SIGNAL + 1];
-static _Atomic uint64_t awaited; /* the signals whose next arrival wakes the dispatcher */
+static _Atomic uint64_t pending;
 
 HIDDEN_FROM_TSAN static void wake_dispatcher(void) {
     atomic_store(&wake_flag, 1);
@@ -44,27 +39,8 @@ HIDDEN_FROM_TSAN static void wake_dispatcher(void) {
 }
 
 HIDDEN_FROM_TSAN static void on_signal(int number) {
-    uint64_t bit = edo__signal_bit(number);
-    atomic_fetch_add(&arrivals[number], 1);
-    if (atomic_fetch_and(&awaited, ~bit) & bit) wake_dispatcher();
-}
-
-static uint64_t take_arrivals(edo_signals *signals) {
-    uint64_t arrived = 0;
-    for (uint64_t rest = signals->wanted; rest; rest &= rest - 1) {
-        int number = __builtin_ctzll(rest) + 1;
-        uint64_t count = atomic_load(&arrivals[number]);
-        if (count != signals->seen[number]) arrived |= edo__signal_bit(number);
-        signals->seen[number] = count;
-    }
-    return arrived;
-}
-
-static uint64_t collect(edo_signals *signals) {
-    uint64_t arrived = take_arrivals(signals);
-    if (arrived) return arrived;
-    atomic_fetch_or(&awaited, signals->wanted);
-    return take_arrivals(signals);
+    atomic_fetch_or(&pending, edo__signal_bit(number));
+    wake_dispatcher();
 }
 
 static uint64_t wanted_by_any(void) {
@@ -74,14 +50,16 @@ static uint64_t wanted_by_any(void) {
 }
 
 /* The dispatcher takes the wanted signals even if every other thread blocks them, and no others. */
-static void update_mask(void) {
-    uint64_t wanted = wanted_by_any();
-    if (wanted == unblocked) return;
-    unblocked = wanted;
+static void deliver_pending(void) {
+    uint64_t arrived = atomic_exchange(&pending, 0);
     sigset_t blocked;
     sigfillset(&blocked);
+    unblocked = wanted_by_any();
     for (int number = 1; number <= EDO__LAST_SIGNAL; number++) {
         if (unblocked & edo__signal_bit(number)) sigdelset(&blocked, number);
+        if (!(arrived & edo__signal_bit(number))) continue;
+        EDO__LIST_EACH (link, &handles)
+            edo__signals_deliver(EDO__CONTAINER(link, edo_signals, link), number);
     }
     pthread_sigmask(SIG_SETMASK, &blocked, NULL);
     pthread_cond_signal(&mask_updated);
@@ -90,9 +68,7 @@ static void update_mask(void) {
 static void *dispatcher_main(void *arg) {
     pthread_setname_np(pthread_self(), "edo-signal");
     pthread_mutex_lock(&handles_lock);
-    for (update_mask(); !edo__list_empty(&handles); update_mask()) {
-        EDO__LIST_EACH (link, &handles)
-            edo__signals_notify(EDO__CONTAINER(link, edo_signals, link));
+    for (deliver_pending(); !edo__list_empty(&handles); deliver_pending()) {
         pthread_mutex_unlock(&handles_lock);
         while (!atomic_exchange(&wake_flag, 0)) edo__futex_wait(&wake_flag, 0);
         pthread_mutex_lock(&handles_lock);
@@ -106,6 +82,7 @@ static void update_handlers(void) {
     /* A task's stack may be too small for a signal's frame, so it goes on the worker's own. */
     struct sigaction ours = {.sa_handler = on_signal, .sa_flags = SA_RESTART | SA_ONSTACK};
     uint64_t wanted = wanted_by_any();
+    atomic_fetch_and(&pending, caught); /* what came for an earlier handle is not for a new one */
     for (int number = 1; number <= EDO__LAST_SIGNAL; number++) {
         uint64_t bit = edo__signal_bit(number);
         if (wanted & ~caught & bit) edo__set_signal_action(number, &ours, &saved_actions[number]);
@@ -125,8 +102,6 @@ static void unlock_both(void) {
 }
 
 int edo__real_catch_signals(edo_signals *signals) {
-    signals->collect = collect;
-    take_arrivals(signals); /* what came earlier is not for this handle */
     lock_both();
     int rc = edo__list_empty(&handles)
                  ? -edo__create_thread(&dispatcher, NULL, dispatcher_main, NULL)

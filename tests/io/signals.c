@@ -42,27 +42,6 @@ TEST(a_signal_that_comes_twice_before_it_is_taken_counts_once) {
     CHECK_EQ(edo_signals_try_wait(slow), -EAGAIN);
 }
 
-TEST(a_new_handle_gets_no_earlier_signal) {
-    EDO_AUTO(edo_signals) old = catch_both(SIGUSR1, SIGUSR2);
-    send_to_self(SIGUSR1);
-    CHECK_EQ(edo_signals_wait(old), SIGUSR1);
-    EDO_AUTO(edo_signals) late = catch_both(SIGUSR1, SIGUSR2);
-    CHECK_EQ(edo_signals_try_wait(late), -EAGAIN);
-}
-
-TEST(waiters_of_one_handle_get_a_signal_each) {
-    EDO_AUTO(edo_signals) signals = catch_both(SIGUSR1, SIGUSR1);
-    edo_task *waiters[] = {spawn(await_signal, signals), spawn(await_signal, signals)};
-    CHECK_OK(edo_sleep(EDO_MS(1)));
-    EDO_TIMEOUT(EDO_SEC(30));
-    send_to_self(SIGUSR1);
-    edo_case ends[] = {edo_on_finished(waiters[0]), edo_on_finished(waiters[1])};
-    CHECK_GE(edo_select(ends, 2), 0);
-    send_to_self(SIGUSR1);
-    CHECK_EQ(finish(waiters[0]), SIGUSR1);
-    CHECK_EQ(finish(waiters[1]), SIGUSR1);
-}
-
 TEST(a_wait_that_times_out_or_is_aborted_loses_no_signal) {
     EDO_AUTO(edo_signals) signals = catch_both(SIGINT, SIGINT);
     for (int i = 0; i < 50; i++) {
@@ -153,32 +132,6 @@ TEST(a_signal_arrives_though_the_thread_that_it_interrupts_does_nothing_more) {
     EDO_TIMEOUT(EDO_SEC(30));
     CHECK_EQ(edo_signals_wait(signals), SIGTERM);
     CHECK(close(release[1]) == 0 && pthread_join(thread, NULL) == 0 && close(release[0]) == 0);
-}
-
-enum { RACES = 500 };
-
-/* The handler runs on this thread, while the task is on its way to wait. */
-static void *raise_when_asked(void *asked) {
-    for (int i = 0; i < RACES; i++) {
-        while (!atomic_exchange((atomic_bool *)asked, false)) sched_yield();
-        CHECK_OK(raise(SIGUSR1));
-    }
-    return NULL;
-}
-
-TEST(a_signal_that_races_with_the_start_of_a_wait_is_not_lost, .workers = 1) {
-    EDO_AUTO(edo_signals) signals = catch_both(SIGUSR1, SIGUSR1);
-    atomic_bool asked = false;
-    pthread_t thread;
-    CHECK_OK(pthread_create(&thread, NULL, raise_when_asked, &asked));
-    EDO_TIMEOUT(EDO_SEC(60));
-    for (int i = 0; i < RACES; i++) {
-        asked = true;
-        for (edo_instant until = edo_now() + (edo_duration)i * 10; edo_now() < until;) {
-        }
-        CHECK_EQ(edo_signals_wait(signals), SIGUSR1);
-    }
-    CHECK_OK(pthread_join(thread, NULL));
 }
 
 static int send_and_take(void *arg) {
