@@ -84,6 +84,9 @@ endif
 if get_option('examples') and not meson.is_cross_build()
   subdir('zoo')
 endif
+if get_option('findings_root') != ''
+  subdir('findings')
+endif
 if cmocka.found() or get_option('fuzz')
   subdir('tests/fuzz')
 endif

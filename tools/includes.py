@@ -27,7 +27,7 @@ SIM_LAYERS = tuple(f"runtime/sim/{name}" for name in
                    ("core/", "fault/", "disk/", "net/", "posix/", "history/", "calls/", "",
                     "runner/"))
 PUBLIC = (API, SIM_API, TLS_API)
-USERS = (*PUBLIC, "examples/", "benches/", "zoo/")
+USERS = (*PUBLIC, "examples/", "benches/", "zoo/", "findings/")
 
 # What each part may include, besides itself and the system's headers. A file belongs to the part
 # with the longest name that begins its path. Tests may include anything.
@@ -49,6 +49,7 @@ MAY_INCLUDE: dict[str, tuple[str, ...]] = {
     "examples/": USERS,
     "benches/": (*USERS, "tests/"),  # one measures a test's workload
     "zoo/": USERS,
+    "findings/": USERS,
 }
 
 # What goes into both libraries, or stands beside such code, has no variant for the simulator.

@@ -31,7 +31,11 @@ lint_clang() {
     local files
     need_for clang tidy tests peers
     sources '*.[ch]' '*.cpp' | xargs -0 clang-format --dry-run --Werror
-    CC=clang CXX=clang++ configure lint -Dtests=enabled -Dwerror=true -Dbenches=true
+    # shellcheck source=tools/findings.sh
+    source tools/findings.sh
+    unpack_packages "$builds/lint-packages"
+    CC=clang CXX=clang++ configure lint -Dtests=enabled -Dwerror=true -Dbenches=true \
+        -Dfindings_root="$(realpath "$builds/lint-packages")"
     mapfile -d '' files < <(sources '*.c' '*.cpp')
     python3 tools/tidy.py "$build" "${files[@]}"
 }

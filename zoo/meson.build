@@ -37,7 +37,8 @@ alias_target('zoo-programs', zoo_programs)
 if cmocka.found()
   test('zoo', find_program('python3'),
     args: ['-B', files('test_zoo.py'), zoo_sanitized ? 'Services' : []],
-    env: {'ZOO_PROGRAMS': meson.current_build_dir()},
+    env: {'ZOO_PROGRAMS': meson.current_build_dir(),
+          'PYTHONPATH': meson.project_source_root() / 'tools'},
     depends: zoo_tested,
     suite: 'sim',
     timeout: test_timeout)

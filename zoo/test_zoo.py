@@ -8,7 +8,8 @@ import unittest
 from pathlib import Path
 
 from bugs import BUGS
-from zoo import has_reason, program_of, sweep
+from sweeps import has_reason
+from zoo import program_of, sweep
 
 PROGRAMS = Path(os.environ["ZOO_PROGRAMS"])
 SERVICES = PROGRAMS / "services"
@@ -27,7 +28,7 @@ class Hunt(unittest.TestCase):
                 path = PROGRAMS / program_of(bug, bug.race_build)
                 found = sweep(path, bug.test, bug.name, "--seed", 1, "--seeds", seeds).failure
                 assert found, "not found"
-                self.assertTrue(has_reason(found, bug), found)
+                self.assertTrue(has_reason(found, bug.reason), found)
                 self.assertIsNone(sweep(path, bug.test, "", "--seed",
                                         found["runs"][0]["seed"]).failure)
 

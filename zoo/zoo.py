@@ -1,74 +1,22 @@
 """Plants each bug in turn and measures how well a sweep finds it. Then sweeps without any."""
 
 import argparse
-import json
-import os
-import re
-import resource
-import shlex
 import statistics
-import subprocess
 import sys
-import time
 from pathlib import Path
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Sequence
 
+import sweeps
 from bugs import BUGS, Bug
+from sweeps import Sweep, SweepError, check_of, duration, has_reason, number
 
 STRIDE = 1_000_000  # between the first seeds of two starts
 DEFAULT_MAX_SEEDS = 1000  # the runner's
 
 
-class ZooError(Exception):
-    """A program could not be run, or gave no report."""
-
-
-class Sweep(NamedTuple):
-    runs: int
-    failed: int
-    seconds: float
-    cpu_seconds: float  # of all its processes
-    failure: dict[str, Any] | None  # the earliest, as in the runner's report
-
-
-def cpu_time_of_children() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
 def sweep(program: Path, test: str, bug: str, *flags: object) -> Sweep:
     """Runs one test with that bug planted, or with none for ""."""
-    # The runner's own variables would narrow a sweep to one run, or slow it down.
-    environment = {key: value for key, value in os.environ.items() if not key.startswith("EDO_")}
-    command = [str(program), "--quiet", "--json", "-", *map(str, flags), test]
-    start, cpu_start = time.monotonic(), cpu_time_of_children()
-    try:
-        done = subprocess.run(command, env=environment | {"ZOO_BUG": bug}, capture_output=True,
-                              encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise ZooError(f"cannot run {program}: {error.strerror}") from error
-    seconds, cpu_seconds = time.monotonic() - start, cpu_time_of_children() - cpu_start
-    if done.returncode not in (0, 1) or not done.stdout:
-        raise ZooError(f"{shlex.join(command)} ended with {done.returncode}\n{done.stderr.strip()}")
-    report, = json.loads(done.stdout)["tests"]
-    failure = min(report["failures"], key=lambda one: int(one["runs"][0]["position"]), default=None)
-    return Sweep(report["runs"], report["failed"], seconds, cpu_seconds, failure)
-
-
-def check_of(failure: dict[str, Any]) -> str:
-    """The name of the check that failed, or else the kind of failure."""
-    named = re.search(r'"(.*)"', failure["cause"]) if failure["outcome"] == "check" else None
-    if named:
-        return named[1]
-    return str(failure["outcome" if failure["outcome"] == "deadlock" else "cause"]).split("\n")[0]
-
-
-def has_reason(failure: dict[str, Any], bug: Bug) -> bool:
-    return bool(re.search(bug.reason, f"{failure['cause']}\n{failure['details']}", re.DOTALL))
-
-
-def program_of(bug: Bug, race_build: bool) -> str:
-    return f"{bug.program}-race" if race_build else bug.program
+    return sweeps.run(program, test, *flags, variables={"ZOO_BUG": bug})
 
 
 def shrink(program: Path, bug: Bug, seed: str) -> tuple[str, str | None]:
@@ -78,8 +26,11 @@ def shrink(program: Path, bug: Bug, seed: str) -> tuple[str, str | None]:
     failure = sweep(program, bug.test, bug.name, "--seed", seed, "--shrink", story).failure
     if not failure or not story.exists():
         return "-", None
-    faults = sum(line.startswith("fault ") for line in story.read_text().splitlines())
-    return str(faults), failure["story_replay"]
+    return str(sweeps.count_lines(story, "fault")), failure["story_replay"]
+
+
+def program_of(bug: Bug, race_build: bool) -> str:
+    return f"{bug.program}-race" if race_build else bug.program
 
 
 def median_and_worst(values: Sequence[float], spec: str) -> str:
@@ -135,7 +86,7 @@ class Zoo:
 
         sample = self.sample(program, bug, finds[0])
         self.use_seeds(key, sample.runs)
-        wrong = [failure for failure in failures if not has_reason(failure, bug)]
+        wrong = [failure for failure in failures if not has_reason(failure, bug.reason)]
         shown = (wrong or failures)[0]
         times = [find.cpu_seconds for find in finds]
         slow = race_build == bug.race_build and max(times) > bug.cpu_limit
@@ -185,22 +136,6 @@ def bug_named(name: str) -> Bug:
         f'there is no bug "{name}"; there are {", ".join(bug.name for bug in BUGS)}')
 
 
-def number(text: str, least: int) -> int:
-    if re.fullmatch(r"[0-9]{1,20}|0x[0-9a-f]{1,16}", text.lower()):
-        value = int(text, 16 if "x" in text.lower() else 10)
-        if least <= value < 2**64:
-            return value
-    raise argparse.ArgumentTypeError(f'"{text}" is not a whole number from {least} to 2^64 - 1')
-
-
-def duration(text: str) -> float:
-    if re.fullmatch(r"([0-9]+\.?[0-9]*|\.[0-9]+)s?", text):
-        value = float(text.removesuffix("s"))
-        if 0.001 <= value <= 1e6:
-            return value
-    raise argparse.ArgumentTypeError(f'"{text}" is not a number of seconds from 0.001 to a million')
-
-
 def parse_arguments() -> argparse.Namespace:
     width = max(len(bug.name) for bug in BUGS)
     parser = argparse.ArgumentParser(
@@ -228,7 +163,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     try:
         return 0 if Zoo(parse_arguments()).run() else 1
-    except ZooError as error:
+    except SweepError as error:
         print(f"zoo: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

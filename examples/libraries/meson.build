@@ -9,8 +9,9 @@ if sqlite.found()
     args: [sqlite_sim, '10', 'extra', 'off', 'EDO_ALWAYS("no acknowledged commit is lost") failed'],
     suite: 'sim',
     timeout: 600)
-  sqlite_wal_sim = executable('sqlite-wal-sim', 'sqlite_wal.c', dependencies: [edo_sim_dep, sqlite])
-  # `./dev sqlite` hunts for its race.
+  sqlite_wal_sim = executable('sqlite-wal-sim', '../../findings/sqlite.c',
+    dependencies: [edo_sim_dep, sqlite])
+  # `./dev findings` hunts for its race.
   test('libraries/sqlite-wal', sqlite_wal_sim,
     args: ['--seed', '1', '--seeds', '4', '--check-determinism'],
     suite: 'sim',

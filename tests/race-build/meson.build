@@ -6,7 +6,7 @@ if get_option('examples')
   # A name, its source, what else it needs, and its arguments.
   libraries = [
     ['sqlite', 'sqlite.c', [sqlite], ['extra', '--seeds', '10']],
-    ['sqlite-wal', 'sqlite_wal.c', [sqlite], ['--seeds', '4']],
+    ['sqlite-wal', '../../findings/sqlite.c', [sqlite], ['--seeds', '4']],
     ['hiredis', 'hiredis.c', [hiredis, kv_objects['rebuilt']], ['careful', '--seeds', '8']],
     ['curl', 'curl.c', [libcurl, http_parser], ['--seeds', '10']],
     ['poll-server', 'poll_server_sim.c',

@@ -1,0 +1,34 @@
+"""What sweeps of Debian 12's packages find, and where they must find nothing."""
+
+from typing import NamedTuple
+
+
+class Finding(NamedTuple):
+    name: str
+    description: str
+    program: str  # in findings/ of the build directory
+    test: str
+    reason: str  # a pattern that the failure's cause and details must match
+    most_events: int  # faults and switches in its shrunk story
+    story: str = ""  # a pattern that this story must match
+
+
+class Control(NamedTuple):
+    name: str
+    description: str
+    program: str
+    test: str
+    seeds: int
+
+
+FINDINGS = [
+    Finding("sqlite-wal-reset", "SQLite loses commits to a checkpoint", "sqlite", "wal",
+            "the database is intact", 1, r"# stall .*libsqlite3\.so.*\+0x"),
+    Finding("leveldb-lost-write", "LevelDB loses synced writes if names are reordered", "leveldb",
+            "crashes", "no acknowledged write is lost", 2, "fault power-cut"),
+]
+
+CONTROLS = [
+    Control("sqlite-fixed", "SQLite 3.51.3 or later", "sqlite-fixed", "wal", 500),
+    Control("lmdb", "LMDB under kills and power cuts", "lmdb", "crashes", 300),
+]
