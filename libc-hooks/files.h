@@ -17,7 +17,20 @@ struct edo__path {
     int flags; /* AT_EMPTY_PATH and AT_SYMLINK_NOFOLLOW count */
 };
 
+struct iocb;
+struct io_event;
+
+/* io_setup(2) and its kin. */
+struct edo__aio_hooks {
+    int (*setup)(unsigned events, unsigned long *out);
+    int (*destroy)(unsigned long context);
+    long (*submit)(unsigned long context, long count, struct iocb **blocks);
+    long (*get_events)(unsigned long context, long least, long most, struct io_event *events,
+                       const struct timespec *timeout);
+};
+
 struct edo__file_hooks {
+    const struct edo__aio_hooks *aio;
     int (*open)(struct edo__path path, int flags, mode_t mode);
     int (*stat)(struct edo__path path, struct stat *out);
     bool (*is_read_only)(struct edo__path path);

@@ -64,12 +64,29 @@ static int remove_file_or_directory(const char *path) {
     return rc == -EISDIR ? EDO__FILES->remove(EDO__PATH(path), true) : rc;
 }
 
+/* The number in a path such as /proc/self/fd/7, or -1. */
+static int descriptor_named(const char *path) {
+    static const char *const directories[] = {"/proc/self/fd/", "/proc/thread-self/fd/", "/dev/fd/"};
+    for (size_t i = 0; path && i < sizeof directories / sizeof *directories; i++) {
+        if (strncmp(path, directories[i], strlen(directories[i])) != 0) continue;
+        const char *number = path + strlen(directories[i]);
+        size_t digits = strspn(number, "0123456789");
+        if (digits > 0 && digits < 10 && !number[digits]) return (int)strtol(number, NULL, 10);
+    }
+    return -1;
+}
+
 static int link_at(struct edo__path existing, struct edo__path path, int flags) {
     char followed[PATH_MAX];
     if (flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH)) return -EINVAL;
-    if (existing.text &&
-        (*existing.text ? !strncmp(existing.text, "/proc/self/fd/", 14) : flags & AT_EMPTY_PATH))
-        edo__hooks->not_simulated("linkat of a descriptor");
+    if (existing.text && !*existing.text && (flags & AT_EMPTY_PATH))
+        return EDO__FILES->link(EDO__PATH_OF_FD(existing.directory), path);
+    int fd = descriptor_named(existing.text);
+    if (fd >= 0) {
+        if (!edo__is_hosts(fd) && edo__hooks->descriptors->fcntl(fd, F_GETFD, NULL) < 0)
+            return -ENOENT;
+        return flags & AT_SYMLINK_FOLLOW ? EDO__FILES->link(EDO__PATH_OF_FD(fd), path) : -EXDEV;
+    }
     if (!(flags & AT_SYMLINK_FOLLOW)) return EDO__FILES->link(existing, path);
     int rc = EDO__FILES->realpath(existing, followed);
     return rc < 0 ? rc : EDO__FILES->link(EDO__PATH(followed), path);

@@ -149,7 +149,7 @@ REFUSE(WEAK, sigpause) REFUSE(WEAK, __sigpause) REFUSE(WEAK, __xpg_sigpause)
 REFUSE(STRONG, signalfd) X86_64_ONLY(REFUSE_SYSCALL(signalfd)) REFUSE_SYSCALL(signalfd4)
 
 /* System calls that glibc has no function for */
-REFUSE_SYSCALL(clone3) REFUSE_SYSCALL(openat2) REFUSE_SYSCALL(io_setup)
+REFUSE_SYSCALL(clone3) REFUSE_SYSCALL(openat2)
 REFUSE_SYSCALL(io_uring_setup) X86_64_ONLY(REFUSE_SYSCALL(getdents))
 
 /* A stream from fopencookie has no room for wide characters. */

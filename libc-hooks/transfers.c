@@ -1,5 +1,5 @@
 /* The hooks that read and write any descriptor. */
-#include "libc-hooks/descriptors.h"
+#include "libc-hooks/files.h"
 #include "libc-hooks/hook.h"
 
 /* ---- Reading ---- */
@@ -120,6 +120,36 @@ static long raw_pwritev2(int fd, const void *parts, int count, off_t offset, lon
     return edo__hook_pwritev2(fd, parts, count, offset, flags);
 }
 SYSCALL_AS(pwritev2, long, raw_pwritev2)
+
+/* ---- Linux's AIO, for which glibc has no functions ---- */
+
+static int raw_io_setup(unsigned events, unsigned long *out) {
+    return RESULT(EDO__FILES->aio->setup(events, out));
+}
+SYSCALL_AS(io_setup, int, raw_io_setup)
+
+static int raw_io_destroy(unsigned long context) {
+    return RESULT(EDO__FILES->aio->destroy(context));
+}
+SYSCALL_AS(io_destroy, int, raw_io_destroy)
+
+static long raw_io_submit(unsigned long context, long count, struct iocb **blocks) {
+    return RESULT(EDO__FILES->aio->submit(context, count, blocks));
+}
+SYSCALL_AS(io_submit, long, raw_io_submit)
+
+static long raw_io_getevents(unsigned long context, long least, long most, struct io_event *events,
+                             const struct timespec *timeout) {
+    return RESULT(EDO__FILES->aio->get_events(context, least, most, events, timeout));
+}
+SYSCALL_AS(io_getevents, long, raw_io_getevents)
+SYSCALL_AS(io_pgetevents, long, raw_io_getevents)
+
+/* Linux cannot cancel a request on a file. */
+static int raw_io_cancel(unsigned long context, const struct iocb *block) {
+    return edo__hook_fails(block ? EINVAL : EFAULT);
+}
+SYSCALL_AS(io_cancel, int, raw_io_cancel)
 
 /* Offsets have 64 bits anyway. */
 HOOK_ALIAS(STRONG, pread64, pread);

@@ -4,6 +4,8 @@
 
 #include "runtime/sim/core/subsystem.h"
 
+struct edo__sim_task;
+
 extern const edo_storage_provider edo__sim_storage;
 
 /* What the storage keeps for each node. */
@@ -24,6 +26,15 @@ void edo__disk_cut_power(edo_node *node);
 
 /* While a node has stalls, its new calls are held. This lets them begin. */
 void edo__disk_release_calls(edo_node *node);
+
+/* Linux waits for the AIO of a process that ends. So the placeholder's pending calls take effect
+ * now, and sync if the node has power. They do not complete: the caller drops them. */
+void edo__disk_finish_calls(struct edo__sim_task *owner);
+
+bool edo__disk_is_misaligned(const struct iovec *parts, size_t count); /* for O_DIRECT */
+
+/* linkat(2) of an open file. It is like an entry of the provider, which has none for this. */
+ssize_t edo__disk_link_file(edo_op *op, int number, const char *path);
 
 /* Make and find the path of a Unix socket, with the errors of bind(2) and of connect(2). They take
  * no time, and no fault strikes them. No two inodes of a run have the same number, even on

@@ -91,13 +91,26 @@ void edo__disk_release_calls(edo_node *node) {
         begin(EDO__CONTAINER(link, struct request, operation.link)->call);
 }
 
+void edo__disk_finish_calls(struct edo__sim_task *owner) {
+    EDO__LIST_EACH (link, &owner->operations) {
+        struct edo__event *event = &EDO__CONTAINER(link, struct edo__operation, of_sim_task)->event;
+        if (event->fire != take_effect && event->fire != complete) continue;
+        struct call *call = call_of(event);
+        assert(!call->path);
+        assert(!call->parts); /* so there is nothing to locate */
+        if (event->fire == take_effect && call->result == 0 && call->effect)
+            call->result = call->effect(call);
+        if (call->node->powered && call->on_complete && call->result >= 0) call->on_complete(call);
+    }
+}
+
 static const edo_fault *fault_at(const struct call *call, edo_fault_moment moment) {
     edo__fault_count_call(call->node);
     if (EDO__LIKELY(!edo__faults_watching)) return NULL;
-    const char *path = call->other_path ? call->other_path : call->path;
+    const char *path = call->file ? call->file->path : call->path;
     bool direct = call->file && (call->file->flags & O_DIRECT);
     return edo__fault_strike_call(
-        &(struct edo__call){moment, call->node, .path = call->file ? call->file->path : path,
+        &(struct edo__call){moment, call->node, .path = call->other_path ? call->other_path : path,
                             .extent = call->size, .alignment = direct ? EDO__DIRECT_ALIGNMENT : 0});
 }
 
@@ -186,16 +199,22 @@ static ssize_t disk_close(void *context, edo_op *op, int number) {
 
 /* ---- Reading and writing ---- */
 
+bool edo__disk_is_misaligned(const struct iovec *parts, size_t count) {
+    for (const struct iovec *part = parts; part < parts + count; part++) {
+        if (part->iov_len > 0 &&
+            ((uintptr_t)part->iov_base | part->iov_len) % EDO__DIRECT_ALIGNMENT)
+            return true;
+    }
+    return false;
+}
+
 /* The caller's node has its variables loaded, so the addresses can be used as they are. */
 static struct call transfer_of(int number, const struct iovec *parts, size_t count,
                                uint64_t offset) {
     struct call call = {.file = edo__open_file_find(number), .offset = offset};
-    for (const struct iovec *part = parts; part < parts + count; part++) {
+    for (const struct iovec *part = parts; part < parts + count; part++)
         call.size += EDO__MIN(part->iov_len, EDO__MAX_TRANSFER - call.size);
-        if (part->iov_len > 0 &&
-            ((uintptr_t)part->iov_base | part->iov_len) % EDO__DIRECT_ALIGNMENT)
-            call.misaligned = true;
-    }
+    call.misaligned = edo__disk_is_misaligned(parts, count);
     call.data = count == 1 ? parts->iov_base : (void *)parts;
     call.parts = count == 1 ? 0 : count;
     return call;
@@ -521,7 +540,16 @@ static ssize_t disk_rmdir(void *context, edo_op *op, const char *path) {
 }
 
 static ssize_t make_link(struct call *call) {
-    return edo__disk_link(disk_of(call), call->path, call->other_path);
+    struct edo__inode *inode = call->file ? call->file->inode : NULL;
+    int rc = inode ? 0 : edo__disk_find_inode(disk_of(call), call->path, O_NOFOLLOW, &inode);
+    return rc < 0 ? rc : edo__disk_link(disk_of(call), inode, call->other_path);
+}
+
+ssize_t edo__disk_link_file(edo_op *op, int number, const char *path) {
+    struct edo__open_file *file = edo__open_file_find(number);
+    assert(file);
+    return submit(op, EDO_AT_CREATE, false,
+                  (struct call){make_link, .file = file, .other_path = path});
 }
 
 static ssize_t disk_link(void *context, edo_op *op, const char *existing, const char *path) {

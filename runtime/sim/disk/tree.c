@@ -38,6 +38,7 @@ int edo__disk_open(struct edo__disk *disk, const char *path, int flags, mode_t m
     } else if (unnamed) {
         if (!S_ISDIR(lookup.inode->type)) return -ENOTDIR;
         lookup.inode = new_file(disk, mode);
+        lookup.inode->linkable = !(flags & O_EXCL);
     } else {
         rc = check_existing(&lookup, flags);
     }
@@ -71,14 +72,14 @@ int edo__disk_symlink(struct edo__disk *disk, const char *target, const char *pa
     return rc < 0 ? rc : make(disk, path, S_IFLNK | ACCESSPERMS, target);
 }
 
-int edo__disk_link(struct edo__disk *disk, const char *existing, const char *path) {
-    struct edo__inode *inode = NULL;
+int edo__disk_link(struct edo__disk *disk, struct edo__inode *inode, const char *path) {
     struct edo__path_lookup lookup;
-    int rc = edo__disk_find_inode(disk, existing, O_NOFOLLOW, &inode);
-    if (rc == 0) rc = find_unused(disk, path, false, &lookup);
+    int rc = find_unused(disk, path, false, &lookup);
     if (rc < 0) return rc;
     if (S_ISDIR(inode->type)) return -EPERM;
+    if (inode->links == 0 && !inode->linkable) return -ENOENT;
     if (inode->links >= MAX_HARD_LINKS) return -EMLINK;
+    inode->linkable = false;
     edo__disk_change(disk, inode, NULL, &lookup);
     return 0;
 }

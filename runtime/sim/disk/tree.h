@@ -33,6 +33,7 @@ struct edo__inode {
     size_t users; /* present names and open files: while it has any, it takes disk space */
     size_t links; /* present names */
     mode_t type;
+    bool linkable; /* from O_TMPFILE without O_EXCL, until it has had a name */
     struct edo__access access, durable_access;
     int64_t accessed, modified, changed;
     struct edo__content content;
@@ -104,7 +105,7 @@ void edo__disk_set_cwd(struct edo__disk *disk, struct edo__inode *directory);
 int edo__disk_open(struct edo__disk *disk, const char *path, int flags, mode_t mode,
                    struct edo__inode **out);
 int edo__disk_mkdir(struct edo__disk *disk, const char *path, mode_t mode);
-int edo__disk_link(struct edo__disk *disk, const char *existing, const char *path);
+int edo__disk_link(struct edo__disk *disk, struct edo__inode *inode, const char *path);
 int edo__disk_symlink(struct edo__disk *disk, const char *target, const char *path);
 int edo__disk_remove(struct edo__disk *disk, const char *path);
 int edo__disk_rmdir(struct edo__disk *disk, const char *path);

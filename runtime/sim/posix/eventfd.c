@@ -58,6 +58,17 @@ static ssize_t write_counter(struct edo__description *description, const struct 
     return sizeof value;
 }
 
+bool edo__is_eventfd(const struct edo__description *description) {
+    return description && description->kind->read == read_counter;
+}
+
+void edo__eventfd_signal(struct edo__description *description) {
+    assert(edo__is_eventfd(description));
+    struct counter *counter = counter_of(description);
+    counter->count += counter->count < MAX_COUNT;
+    edo__notify_ready(description, POLLIN);
+}
+
 static int events_of(struct edo__description *description) {
     uint64_t count = counter_of(description)->count;
     assert(count <= MAX_COUNT);

@@ -175,8 +175,7 @@ void edo__files_run_ends(void) {
 
 /* ---- Reading and writing ---- */
 
-/* F_SETFL changes only the description, so each write passes O_APPEND on to the file beneath. */
-static void sync_append_flag(const struct edo__file *file) {
+void edo__file_sync_append_flag(const struct edo__file *file) {
     int append = file->description.flags & O_APPEND;
     if (file->opened)
         file->opened->flags = (file->opened->flags & ~O_APPEND) | append;
@@ -212,7 +211,7 @@ static void advance(struct edo__file *file, bool writes, ssize_t size) {
 
 static ssize_t transfer(struct edo__file *file, bool writes, const struct iovec *parts,
                         size_t count, off_t offset) {
-    if (writes) sync_append_flag(file);
+    if (writes) edo__file_sync_append_flag(file);
     if (!file->opened)
         return EDO__HOST_CALL(
             (writes ? pwritev2 : preadv2)(file->number, parts, (int)count, offset, 0));
@@ -237,7 +236,7 @@ static ssize_t write_file(struct edo__description *description, const struct iov
 
 ssize_t edo__file_write_at_exit(int descriptor, const void *data, size_t size) {
     FILE_OR_RETURN(descriptor, -EAGAIN);
-    sync_append_flag(file);
+    edo__file_sync_append_flag(file);
     if (!file->opened) return EDO__HOST_CALL(write(file->number, data, size));
     if (!edo__open_file_allows(file->opened, O_WRONLY)) return -EBADF;
     ssize_t admitted = edo__open_file_check_write(file->opened, size, &file->position);

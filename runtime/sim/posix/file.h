@@ -59,6 +59,8 @@ struct edo__file *edo__file_of(struct edo__description *description); /* NULL fo
 void edo__stat_from(struct stat *out, const edo_stat *status);
 int edo__host_stat(int at, const char *path, int flags, struct stat *out);
 
+/* F_SETFL changes only the description, so each write passes O_APPEND on to the file beneath. */
+void edo__file_sync_append_flag(const struct edo__file *file);
 void edo__file_set_direct(struct edo__file *file, bool direct); /* as F_SETFL does */
 off_t edo__file_seek(int descriptor, off_t offset, int whence);
 int edo__file_sync(int descriptor, bool data_only);
@@ -72,6 +74,13 @@ ssize_t edo__file_write_at_exit(int descriptor, const void *data, size_t size);
 
 void edo__files_process_ends(edo_node *node);
 void edo__files_run_ends(void);
+
+/* ---- aio.c ---- */
+
+extern const struct edo__aio_hooks edo__sim_aio_hooks;
+
+/* Its files are still open. */
+void edo__aio_process_ends(struct edo__process *process);
 
 /* ---- mappings.c ---- */
 

@@ -1,4 +1,5 @@
 /* Calls on paths: finds where each leads, and asks the storage provider or the host. */
+#include "runtime/sim/disk/disk.h"
 #include "runtime/sim/posix/file.h"
 
 #include <linux/magic.h>
@@ -259,10 +260,22 @@ static int rename_path(struct edo__path given_from, struct edo__path given_to) {
                              : EDO__DISK("renames", from.path, rename, from.path, to.path));
 }
 
+static int link_file(const struct edo__file *file, const char *path) {
+    if (!file->opened)
+        return (int)EDO__HOST_CALL(linkat(file->number, "", AT_FDCWD, path, AT_EMPTY_PATH));
+    struct edo__io io;
+    ssize_t result = edo__disk_link_file(edo__io_begin(&io, edo__caller()), file->number, path);
+    assert(result == EDO_PENDING);
+    result = edo__io_await(&io, "the disk to link");
+    EDO__SIM_TRACE(EDO__DEBUG, "libc links %s: %s", path, EDO__RESULT(result));
+    return (int)result;
+}
+
 static int make_link(struct edo__path given_existing, struct edo__path given) {
     TARGET(existing, given_existing);
     TARGET_TO_CHANGE(to, given);
     if (existing.location != to.location) return -EXDEV;
+    if (existing.file) return link_file(existing.file, to.path);
     return (int)(to.location ? EDO__HOST_CALL(link(existing.path, to.path))
                              : EDO__DISK("links", to.path, link, existing.path, to.path));
 }
@@ -323,6 +336,7 @@ static mode_t set_umask(mode_t mask) {
 }
 
 const struct edo__file_hooks edo__sim_file_hooks = {
+    .aio = &edo__sim_aio_hooks,
     .open = open_path,
     .stat = stat_path,
     .is_read_only = is_read_only,

@@ -34,6 +34,7 @@ struct edo__process *edo__process_of(edo_node *node) {
     if (state->process) return state->process;
     state->process = edo__sim_new(sizeof *state->process);
     edo__list_init(&state->process->descriptions);
+    edo__list_init(&state->process->aio_contexts);
     return state->process;
 }
 
@@ -50,6 +51,7 @@ void edo__process_end(edo_node *node) {
     if (!process) return;
     assert(!process->crashed);
     process->crashed = true;
+    edo__aio_process_ends(process);
     edo__mappings_end(node);
     while (!edo__list_empty(&process->descriptions))
         destroy(EDO__CONTAINER(process->descriptions.next, struct edo__description, link));
@@ -218,7 +220,7 @@ static int duplicate_onto(int descriptor, int to, int flags) {
     return install(description, to, ticket, flags & O_CLOEXEC);
 }
 
-static int check_parts(const struct iovec *parts, int count) {
+int edo__check_parts(const struct iovec *parts, int count) {
     if (count < 0 || count > IOV_MAX) return -EINVAL;
     if (count > 0 && !parts) return -EFAULT;
     size_t total = 0;
@@ -236,7 +238,7 @@ static ssize_t transfer(bool writes, int descriptor, const struct iovec *parts, 
     if (!description || (description->flags & O_ACCMODE) == (writes ? O_RDONLY : O_WRONLY))
         return -EBADF;
     __auto_type move = writes ? description->kind->write : description->kind->read;
-    int rc = move ? check_parts(parts, count) : -EINVAL;
+    int rc = move ? edo__check_parts(parts, count) : -EINVAL;
     if (rc != 0) return rc;
     if (writes) edo__libc_accesses_parts(parts, (size_t)count, EDO__MOST_CHECKED_OUTPUT, false);
     ssize_t size = move(description, parts, (size_t)count, offset);

@@ -49,7 +49,7 @@ struct edo__process {
     struct edo__number_set numbers; /* that are open */
     bool has_low_numbers;           /* those below EDO__FIRST_SIMULATED are no longer the host's */
     struct rlimit *limits;          /* NULL until one is asked for */
-    struct edo__list descriptions;
+    struct edo__list descriptions, aio_contexts;
     size_t in_flight; /* descriptors that it has sent, and that nobody has received yet */
     struct edo__record_locks *record_locks; /* NULL until the first is used */
     bool crashed;
@@ -95,6 +95,9 @@ void edo__description_put(struct edo__description **description); /* accepts a N
 #define EDO__DESCRIPTION(name, descriptor)                                           \
     __attribute__((cleanup(edo__description_put))) struct edo__description *(name) = \
         edo__description_get(descriptor)
+
+/* 0, or the error that readv(2) gives for them. */
+int edo__check_parts(const struct iovec *parts, int count);
 
 /* The running task, for a call that may wait. Between steps it fails the run. */
 edo_task *edo__caller(void);

@@ -47,6 +47,8 @@ int edo__epoll_create(int flags);
 int edo__epoll_ctl(int number, int operation, int descriptor, const struct epoll_event *event);
 int edo__epoll_wait(int number, struct epoll_event *events, int capacity, int64_t timeout);
 int edo__eventfd(unsigned count, int flags);
+bool edo__is_eventfd(const struct edo__description *description); /* accepts NULL */
+void edo__eventfd_signal(struct edo__description *description);   /* adds 1, as the kernel does */
 int edo__stat_anonymous(struct edo__description *description, struct stat *out); /* of those two */
 
 #endif

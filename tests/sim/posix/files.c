@@ -204,6 +204,32 @@ FILE_TEST(a_directory_descriptor_follows_a_rename) {
     CHECK_TEXT("hard", "text");
 }
 
+static int link_descriptor(int fd, const char *path, int flags) {
+    char existing[32];
+    CHECK_GE(snprintf(existing, sizeof existing, "/proc/self/fd/%d", fd), 0);
+    return linkat(AT_FDCWD, existing, AT_FDCWD, path, flags);
+}
+
+FILE_TEST(a_file_without_a_name_can_get_its_first_through_its_descriptor) {
+    int fd = open(".", O_TMPFILE | O_WRONLY, 0600);
+    CHECK_EQ(write(fd, "text", 4), 4);
+    FAILS(link_descriptor(fd, "f", 0), EXDEV);
+    FAILS(link_descriptor(fd, "none/f", AT_SYMLINK_FOLLOW), ENOENT);
+    CHECK_OK(link_descriptor(fd, "f", AT_SYMLINK_FOLLOW));
+    FAILS(link_descriptor(fd, "f", AT_SYMLINK_FOLLOW), EEXIST);
+    CHECK_TEXT("f", "text");
+    if (getuid() == 0) { /* as Linux before 6.10 requires */
+        CHECK_OK(linkat(open("f", O_PATH), "", AT_FDCWD, "g", AT_EMPTY_PATH));
+        CHECK(status_of("g").st_nlink == 2 && unlink("g") == 0);
+    }
+    CHECK_OK(unlink("f"));
+    FAILS(link_descriptor(fd, "f", AT_SYMLINK_FOLLOW), ENOENT);
+    fd = open(".", O_TMPFILE | O_WRONLY | O_EXCL, 0600);
+    FAILS(link_descriptor(fd, "f", AT_SYMLINK_FOLLOW), ENOENT);
+    FAILS(link_descriptor(open(".", O_RDONLY), "f", AT_SYMLINK_FOLLOW), EPERM);
+    FAILS(link_descriptor(9999, "f", AT_SYMLINK_FOLLOW), ENOENT);
+}
+
 FILE_TEST(the_working_directory_serves_edo_too) {
     char start[PATH_MAX], path[PATH_MAX];
     int back = open(".", O_RDONLY);

@@ -7,10 +7,10 @@ programs += {'sim/posix/shared_library_variables': {
 programs += {'sim/posix/locks': {'on': both}}
 programs += {'sim/posix/limits': {'on': both}}
 programs += {
-  'sim/posix/files': {'on': both, 'with': files('file_errors.c')},
+  'sim/posix/files': {'on': both, 'with': files('aio.c', 'file_errors.c')},
   'sim/posix/process': {'on': ['sim']},
   'sim/posix/unmodified_main': {'on': ['sim']},
-  'sim/posix/node_files': {'on': ['sim'], 'dependencies': cluster},
+  'sim/posix/node_files': {'on': ['sim'], 'with': files('node_aio.c'), 'dependencies': cluster},
 }
 programs += {
   'sim/posix/sockets': {'on': both, 'with': files('socket_errors.c')},

@@ -67,6 +67,30 @@ PLAIN_TEST(a_power_cut_spares_only_what_was_synced) {
     CHECK_BETWEEN(*losses, 1, 15);
 }
 
+static int link_a_synced_file(void *arg) {
+    int fd = open(".", O_TMPFILE | O_WRONLY, 0600);
+    CHECK(write(fd, "whole", 5) == 5 && fsync(fd) == 0);
+    INJECT(DISK_FULL, .moment = EDO_AT_CREATE, .path = "f");
+    FAILS(linkat(fd, "", AT_FDCWD, "f", AT_EMPTY_PATH), ENOSPC);
+    CHECK_OK(linkat(fd, "", AT_FDCWD, "f", AT_EMPTY_PATH));
+    return idle(NULL);
+}
+
+static int lose_a_link(void *losses) {
+    edo_node *node = START("a", link_a_synced_file);
+    pass_time(A_WHILE);
+    edo_sim_power_off(node);
+    if (strcmp(text_on(node, "f"), "whole") == 0) return 0;
+    ++*(atomic_int *)losses;
+    return strcmp(text_on(node, "f"), "(none)");
+}
+
+PLAIN_TEST(the_link_of_a_descriptor_meets_faults_and_power_cuts_like_any_other) {
+    atomic_int *losses = shared_memory(sizeof *losses);
+    sweep(lose_a_link, losses, 16, 0);
+    CHECK_BETWEEN(*losses, 1, 15);
+}
+
 TEST(calls_take_time_and_meet_faults, .seeds = 2) {
     FILE *stream = fopen("log", "w");
     CHECK_GE(elapsed(), EDO_US(20));
@@ -389,7 +413,7 @@ static const char *const refused[] = {
     "nftw",
     "syscall(SYS_mknodat)",
     "fwprintf",
-    "linkat of a descriptor",
+    "a path that starts at one of the host's descriptors",
     "pathconf of this limit",
     "fcntl with command",
     "ioctl with command",
@@ -412,7 +436,7 @@ static int make_refused_call(void *which) {
     case 5: return nftw(".", visit, 4, 0);
     case 6: return (int)syscall(SYS_mknodat, AT_FDCWD, "p", S_IFIFO, 0);
     case 7: return fwprintf(fdopen(fd, "w"), L"%f", 1.0);
-    case 8: return linkat(fd, "", AT_FDCWD, "p", AT_EMPTY_PATH);
+    case 8: return linkat(STDIN_FILENO, "", AT_FDCWD, "p", AT_EMPTY_PATH);
     case 9: return (int)pathconf("f", _PC_LINK_MAX);
     case 10: return fcntl(fd, F_SETLEASE, F_RDLCK);
     case 11: return ioctl(fd, TIOCOUTQ, &(int){0});

@@ -1,0 +1,88 @@
+/* Linux's AIO where only the simulator can look: order, faults and crashes. */
+#include "tests/sim/cluster.h"
+#include "tests/sim/posix/aio.h"
+
+static _Alignas(BLOCK) char block[BLOCK];
+
+static int open_direct(void) {
+    int fd = open("f", O_RDWR | O_CREAT | O_DIRECT, 0600);
+    CHECK_OK(posix_fallocate(fd, 0, 2L * BLOCK));
+    CHECK(fsync(fd) == 0 && fsync(open(".", O_RDONLY)) == 0);
+    return fd;
+}
+
+TEST(direct_requests_end_later_and_in_any_order, .seeds = 1) {
+    aio_context_t context = new_context(2);
+    int fd = open_direct(), overtaken = 0;
+    for (int i = 0; i < 32; i++) {
+        edo_instant start = edo_now();
+        CHECK_OK(submit(context, REQUEST(PWRITE, fd, block, BLOCK, .aio_data = 0)));
+        CHECK_OK(submit(context, REQUEST(PWRITE, fd, block, BLOCK, .aio_data = 1)));
+        CHECK(edo_now() - start < EDO_US(20));
+        overtaken += (int)reap(context).data;
+        reap(context);
+        CHECK_GE(edo_now() - start, EDO_US(20));
+    }
+    CHECK_BETWEEN(overtaken, 4, 28);
+}
+
+TEST(a_write_that_may_not_wait_needs_its_blocks_and_some_luck, .seeds = 1) {
+    aio_context_t context = new_context(1);
+    int fd = open_direct(), refused = 0;
+    struct iocb *request = REQUEST(PWRITE, fd, block, BLOCK, .aio_rw_flags = RWF_NOWAIT);
+    for (int i = 0; i < 64; i++) refused += perform(context, request) == -EAGAIN;
+    CHECK_BETWEEN(refused, 1, 24);
+    request->aio_offset = 2L * BLOCK;
+    CHECK_EQ(perform(context, request), -EAGAIN);
+    CHECK_OK(ftruncate(fd, 3L * BLOCK));
+    CHECK_EQ(perform(context, request), -EAGAIN);
+    CHECK_OK(fcntl(fd, F_SETFL, 0));
+    CHECK_EQ(perform(context, request), -EOPNOTSUPP);
+}
+
+TEST(a_fault_shows_in_the_event, .seeds = 2) {
+    aio_context_t context = new_context(1);
+    int fd = open_direct();
+    INJECT(DISK_FULL, .path = "f");
+    CHECK_EQ(perform(context, REQUEST(PWRITE, fd, block, BLOCK)), -ENOSPC);
+    INJECT(DISK_SHORT_WRITE, .size = 512, .path = "f");
+    CHECK_EQ(perform(context, REQUEST(PWRITE, fd, block, BLOCK)), 512);
+    INJECT(FAILED_SYNC, .path = "f");
+    CHECK_EQ(perform(context, REQUEST(FDSYNC, fd, NULL, 0)), -EIO);
+    INJECT(FAILED_SYNC, .path = "f");
+    CHECK_EQ(perform(context, REQUEST(PWRITE, fd, block, BLOCK, .aio_rw_flags = RWF_DSYNC)), -EIO);
+}
+
+/* The first block's write has been acknowledged, and the second's only submitted. */
+static int write_and_crash(void *crash) {
+    aio_context_t context = new_context(2);
+    int fd = open_direct();
+    memset(block, 'x', BLOCK);
+    CHECK_EQ(perform(context, REQUEST(PWRITE, fd, block, BLOCK, .aio_rw_flags = RWF_DSYNC)), BLOCK);
+    CHECK_OK(submit(context, REQUEST(PWRITE, fd, block, BLOCK, .aio_offset = BLOCK)));
+    CHECK_OK(submit(context, REQUEST(PREAD, fd, block, BLOCK)));
+    (crash ? edo_sim_power_off : edo_sim_kill)(edo_sim_self());
+    return 1;
+}
+
+static size_t bytes_after_crash(const char *name, bool cuts_power) {
+    static char text[2 * BLOCK + 1];
+    edo_node *node = START(name, write_and_crash, .arg = cuts_power ? block : NULL);
+    pass_time(A_WHILE);
+    CHECK_EQ(edo_sim_get_file(node, "f", text, sizeof text), 2 * BLOCK);
+    return strspn(text, "x");
+}
+
+static int crash_both_ways(void *losses) {
+    CHECK_EQ(bytes_after_crash("killed", false), 2 * BLOCK);
+    size_t kept = bytes_after_crash("cut", true);
+    CHECK_GE(kept, BLOCK);
+    *(atomic_int *)losses += kept < 2L * BLOCK;
+    return 0;
+}
+
+PLAIN_TEST(a_kill_lets_a_submitted_write_land_and_a_power_cut_may_not) {
+    atomic_int *losses = shared_memory(sizeof *losses);
+    sweep(crash_both_ways, losses, 16, 0);
+    CHECK_BETWEEN(*losses, 1, 15);
+}
