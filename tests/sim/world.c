@@ -16,6 +16,13 @@ edo_node *start_node_with_disk(const char *name, uint64_t capacity) {
     return node;
 }
 
+edo_node *start_node_with_ordered_names(const char *name) {
+    edo_node *node = NULL;
+    CHECK_OK(edo_sim_node_start(
+        &node, &(edo_node_options){.name = name, .main = idle, .ordered_names = true}));
+    return node;
+}
+
 edo_node *start_node(const char *name) {
     return start_node_with_disk(name, 0);
 }

@@ -18,6 +18,7 @@
 /* Nodes whose main does nothing. */
 edo_node *start_node(const char *name);
 edo_node *start_node_with_disk(const char *name, uint64_t capacity);
+edo_node *start_node_with_ordered_names(const char *name);
 void cut_power_and_boot(edo_node *node);
 void kill_and_boot(edo_node *node);
 

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define DEFAULT_CAPACITY (UINT64_C(16) << 30)
+#define KERNEL_TICK EDO_MS(4) /* with HZ at 250 */
 
 /* Beyond this the oldest change reaches the disk by itself, so that memory stays bounded. */
 enum { MAX_JOURNAL = 4096 };
@@ -116,6 +117,10 @@ void edo__inode_release(struct edo__disk *disk, struct edo__inode *inode) {
 
 void edo__inode_touch(struct edo__disk *disk, struct edo__inode *inode, bool content) {
     inode->changed = edo__node_wall_clock(disk->node);
+    /* Linux's timestamps move once a tick, so an overwrite may leave the inode as it is. */
+    if (!content || S_ISDIR(inode->type) ||
+        inode->changed / KERNEL_TICK != inode->modified / KERNEL_TICK)
+        inode->sync_commits = disk->changes;
     if (content) inode->modified = inode->changed;
     if (!edo__list_linked(&inode->touched)) edo__list_push(&disk->touched, &inode->touched);
 }
@@ -311,6 +316,12 @@ void edo__disk_sync_directory(struct edo__disk *disk, struct edo__inode *directo
     write_back(disk);
 }
 
+void edo__disk_commit(struct edo__disk *disk, uint64_t mark) {
+    assert(mark <= disk->changes);
+    if (!disk->node->options.ordered_names) return;
+    while (disk->journal_length > 0 && oldest(disk)->number <= mark) retire_oldest(disk, true);
+}
+
 void edo__disk_sync_name(struct edo__disk *disk, const struct edo__path_lookup *lookup) {
     const struct dentry *name = lookup->is_dot_or_root ? NULL : find_name(disk, lookup);
     if (!name || !name->giver) return;
@@ -339,6 +350,21 @@ static void choose_survivors(struct edo__disk *disk, enum edo__survival survival
         if (change->removed) change->removed->emptied = true;
         if (change->from) change->from->needed = true;
         if (change->to) change->to->needed = true;
+    }
+}
+
+/* With ordered_names. It reaches at least to the last change that is durable. */
+static void choose_prefix(struct edo__disk *disk, enum edo__survival survival) {
+    uint64_t last = disk->changes - disk->journal_length;
+    EDO__LIST_EACH (link, &disk->journal) {
+        const struct change *change = EDO__CONTAINER(link, struct change, link);
+        if (is_synced(change) || survival == EDO__ALL_SURVIVE) last = change->number;
+    }
+    if (survival >= EDO__SOME_SURVIVE)
+        last += edo__choose("surviving names", disk->changes - last + 1);
+    EDO__LIST_EACH (link, &disk->journal) {
+        struct change *change = EDO__CONTAINER(link, struct change, link);
+        change->survives = change->number <= last;
     }
 }
 
@@ -401,7 +427,7 @@ void edo__disk_cut_power(edo_node *node) {
     struct edo__disk *disk = edo__node_disk(node)->disk;
     if (!disk) return;
     enum edo__survival survival = (enum edo__survival)edo__choose("what survives", EDO__SURVIVALS);
-    choose_survivors(disk, survival);
+    (node->options.ordered_names ? choose_prefix : choose_survivors)(disk, survival);
     while (disk->journal_length > 0) {
         const struct change *change = oldest(disk);
         if (!change->survives) trace_loss(disk, change);

@@ -42,14 +42,31 @@ bool edo__open_file_allows(const struct edo__open_file *file, int access) {
 
 /* ---- Content ---- */
 
+/* What a file system must record to find a file's bytes. */
+struct layout {
+    uint64_t size, pages_used, pages_written;
+};
+
+static struct layout layout_of(const struct edo__open_file *file) {
+    const struct edo__content *content = &file->inode->content;
+    return (struct layout){content->size, content->pages_used, content->pages.count};
+}
+
+static void charge(struct edo__open_file *file, struct layout before) {
+    struct layout after = layout_of(file);
+    assert(file->inode->users > 0);
+    assert(file->disk->pages_used >= before.pages_used);
+    file->disk->pages_used += after.pages_used - before.pages_used;
+    if (memcmp(&before, &after, sizeof after) != 0)
+        file->inode->sync_commits = file->inode->data_sync_commits = file->disk->changes;
+}
+
 /* Performs a change to the file's content, and charges the disk for the difference. */
-#define CHARGED(file, change)                                                  \
-    do {                                                                       \
-        assert((file)->inode->users > 0);                                      \
-        assert((file)->disk->pages_used >= (file)->inode->content.pages_used); \
-        (file)->disk->pages_used -= (file)->inode->content.pages_used;         \
-        change;                                                                \
-        (file)->disk->pages_used += (file)->inode->content.pages_used;         \
+#define CHARGED(file, change)                   \
+    do {                                        \
+        struct layout before = layout_of(file); \
+        change;                                 \
+        charge(file, before);                   \
     } while (0)
 
 static uint64_t free_pages(const struct edo__disk *disk) {

@@ -31,6 +31,7 @@ struct call {
     size_t size;  /* of a transfer, which faults may shorten or damage */
     bool misaligned;
     uint64_t offset, length, mark, bits;
+    uint64_t commits; /* the mark in the journal that its sync commits, with ordered_names */
     int flags;
     struct edo__access access;
     const edo_fault *fault;
@@ -294,6 +295,13 @@ static char *gather(const struct call *call) {
     return bytes;
 }
 
+/* The call's flags are O_SYNC or O_DSYNC. For a directory the two are alike. */
+static uint64_t commits_of(const struct call *call) {
+    const struct edo__inode *inode = call->file->inode;
+    return call->flags == O_SYNC || S_ISDIR(inode->type) ? inode->sync_commits
+                                                         : inode->data_sync_commits;
+}
+
 static ssize_t write_file(struct call *call) {
     if (call->size == 0) return 0;
     if (strikes(call, EDO_INJECT_DISK_SHORT_WRITE)) call->size = (size_t)call->fault->size;
@@ -313,6 +321,7 @@ static ssize_t write_file(struct call *call) {
     store(call, gathered ? gathered : call->data);
     edo__sim_free(gathered);
     call->mark = content->changes;
+    call->commits = commits_of(call);
     if (call->on_complete) content->pinned_until = EDO__MAX(content->pinned_until, call->done_at);
     return admitted;
 }
@@ -328,17 +337,20 @@ static void sync_written(struct call *call) {
     content->errors += call->sync_fails;
     if (call->sync_fails && toss(call, 1))
         edo__content_fail_sync(content, call->mark, call->offset, call->size, call->bits);
-    if (edo__open_file_take_error(call->file))
+    if (edo__open_file_take_error(call->file)) {
         call->result = -EIO;
-    else
-        edo__content_sync_range(content, call->offset, call->size);
+        return;
+    }
+    edo__content_sync_range(content, call->offset, call->size);
+    edo__disk_commit(call->file->disk, call->commits);
 }
 
 static ssize_t disk_writev(void *context, edo_op *op, int number, const struct iovec *parts,
                            size_t count, uint64_t offset) {
     struct call made = transfer_of(number, parts, count, offset);
     if (!edo__open_file_allows(made.file, O_WRONLY)) return -EBADF;
-    bool syncs = made.file->flags & O_DSYNC; /* O_SYNC includes it */
+    made.flags = made.file->flags & O_SYNC;
+    bool syncs = made.flags & O_DSYNC; /* O_SYNC includes it */
     made.effect = write_file;
     made.on_complete = syncs && made.size > 0 ? sync_written : NULL;
     submit_io(op, EDO_AT_WRITE, syncs, made);
@@ -374,7 +386,9 @@ static void finish_sync(struct call *call) {
         edo__content_sync(&inode->content, call->mark);
     }
     call->fails_late |= edo__open_file_take_error(call->file);
-    if (!call->fails_late && call->flags == O_SYNC) inode->durable_access = inode->access;
+    if (call->fails_late) return;
+    if (call->flags == O_SYNC) inode->durable_access = inode->access;
+    edo__disk_commit(call->file->disk, call->commits);
 }
 
 static ssize_t disk_sync(void *context, edo_op *op, int number, bool data_only) {
@@ -386,6 +400,7 @@ static ssize_t disk_sync(void *context, edo_op *op, int number, bool data_only) 
                   .on_complete = finish_sync, .file = file, .flags = data_only ? O_DSYNC : O_SYNC});
     struct call *call = submitted(op);
     call->sync_fails = strikes(call, EDO_INJECT_FAILED_SYNC);
+    call->commits = commits_of(call);
     /* One that reports another's error stops before its flush, and so makes nothing durable. */
     call->fails_late = edo__open_file_take_error(file) || call->sync_fails;
     call->mark = S_ISDIR(inode->type) ? file->disk->changes

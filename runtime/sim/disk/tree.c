@@ -35,6 +35,7 @@ int edo__disk_open(struct edo__disk *disk, const char *path, int flags, mode_t m
         if (!(flags & O_CREAT)) return -ENOENT;
         lookup.inode = new_file(disk, mode);
         edo__disk_change(disk, lookup.inode, NULL, &lookup);
+        lookup.inode->data_sync_commits = disk->changes;
     } else if (unnamed) {
         if (!S_ISDIR(lookup.inode->type)) return -ENOTDIR;
         lookup.inode = new_file(disk, mode);

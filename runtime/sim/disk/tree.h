@@ -1,7 +1,8 @@
 /* A disk's directories: which inode each name has now, and which it would have after a power cut.
  *
  * A change takes effect on the present names at once, and waits in a journal to become durable. A
- * power cut applies each change that a sync has covered, and each of the others by chance.
+ * power cut applies each change that a sync has covered, and each of the others by chance. With
+ * ordered_names it applies a prefix of the journal.
  *
  * Nothing here takes time or suffers a fault: storage.c adds those. */
 #ifndef EDO_RUNTIME_SIM_DISK_TREE_H
@@ -37,6 +38,9 @@ struct edo__inode {
     struct edo__access access, durable_access;
     int64_t accessed, modified, changed;
     struct edo__content content;
+    /* With ordered_names, its fsync and its fdatasync commit the journal up to these values of the
+     * disk's `changes`. They are like ext4's i_sync_tid and i_datasync_tid. */
+    uint64_t sync_commits, data_sync_commits;
 
     size_t locks; /* open files that hold one */
     bool locked_exclusively;
@@ -145,6 +149,8 @@ void edo__disk_change(struct edo__disk *disk, struct edo__inode *inode,
 
 /* Makes the directory's changes up to mark, a past value of the disk's `changes`, durable. */
 void edo__disk_sync_directory(struct edo__disk *disk, struct edo__inode *directory, uint64_t mark);
+/* With ordered_names, makes all changes up to mark durable. */
+void edo__disk_commit(struct edo__disk *disk, uint64_t mark);
 /* Makes the last change that gave this name an inode durable. */
 void edo__disk_sync_name(struct edo__disk *disk, const struct edo__path_lookup *lookup);
 

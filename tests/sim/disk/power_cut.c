@@ -21,7 +21,6 @@ static size_t position_among(const char *outcomes, const char *outcome) {
 
 /* Plays history on a fresh disk and cuts the power, again and again. Counts into tally. */
 static void check_outcomes(void (*history)(void), const char *(*look)(void), const char *outcomes) {
-    node = start_node("node");
     for (int i = 0; i < CUTS; i++) {
         history();
         edo_sim_power_off(node);
@@ -40,9 +39,12 @@ static void check_outcomes(void (*history)(void), const char *(*look)(void), con
     }
 }
 
-#define OUTCOMES(name, look, outcomes)                          \
+#define OUTCOMES(...) OUTCOMES_ON(start_node, __VA_ARGS__)
+#define ORDERED_OUTCOMES(...) OUTCOMES_ON(start_node_with_ordered_names, __VA_ARGS__)
+#define OUTCOMES_ON(start, name, look, outcomes)                \
     static void name##_history(void);                           \
     TEST(name, .seeds = 1) {                                    \
+        node = start("node");                                   \
         check_outcomes(name##_history, look, " " outcomes " "); \
     }                                                           \
     static void name##_history(void)
@@ -496,4 +498,86 @@ OUTCOMES(a_directorys_sync_can_be_retried_and_trusted, a_and_b, "1-") {
         &(edo_fault){.kind = EDO_INJECT_DISK_ERROR, .moment = EDO_AT_SYNC_DIR, .node = "node"}));
     CHECK_EQ(sync_dir_on(node, "."), -EIO);
     CHECK_OK(sync_dir_on(node, "."));
+}
+
+/* ---- Names in order ---- */
+
+/* Two durable files, for remove_a and remove_b. */
+static void put_a_and_b(void) {
+    put_text(node, "a", "1");
+    put_text(node, "dir/b", "2");
+}
+
+static void remove_a(void) {
+    CHECK_OK(remove_on(node, "a"));
+}
+
+static void remove_b(void) {
+    CHECK_OK(remove_on(node, "dir/b"));
+}
+
+ORDERED_OUTCOMES(ordered_changes_survive_up_to_some_point, a_and_one_below, "12 -2 -- 3-") {
+    put_text(node, "c", "3");
+    put_a_and_b();
+    remove_a();
+    remove_b();
+    CHECK_OK(rename_on(node, "c", "a"));
+}
+
+ORDERED_OUTCOMES(a_directorys_sync_commits_up_to_its_last_change, a_and_one_below, "-2 --") {
+    put_text(node, "other/c", "3");
+    put_a_and_b();
+    remove_a();
+    CHECK_OK(remove_on(node, "other/c"));
+    remove_b();
+    CHECK_OK(sync_dir_on(node, "other"));
+}
+
+ORDERED_OUTCOMES(a_new_files_sync_commits_its_name_and_its_directorys, a_and_one_below, "12 -2") {
+    put_text(node, "a", "1");
+    CHECK_OK(mkdir_on(node, "dir"));
+    EDO_AUTO(edo_file) file = must_open(node, "dir/b", O_WRONLY | O_CREAT);
+    write_sectors(file, '2', 0, 1);
+    remove_a();
+    CHECK_OK(edo_random_bool(0.5) ? edo_file_sync(file) : edo_file_sync_data(file));
+}
+
+ORDERED_OUTCOMES(a_synced_append_commits_what_came_before_it, a_and_one_below, "-2 --") {
+    bool synchronous = edo_random_bool(0.5);
+    EDO_AUTO(edo_file) file = old_file(1, synchronous ? O_DSYNC : 0);
+    put_a_and_b();
+    remove_a();
+    write_sectors(file, 'a', 1, 1);
+    remove_b();
+    if (!synchronous) CHECK_OK(edo_file_sync_data(file));
+}
+
+ORDERED_OUTCOMES(an_overwrite_commits_only_with_its_timestamp, a_and_one_below, "-2 --") {
+    EDO_AUTO(edo_file) file = old_file(1, 0);
+    put_a_and_b();
+    remove_a();
+    CHECK_OK(edo_sleep(EDO_MS(4)));
+    write_sectors(file, 'a', 0, 1);
+    CHECK_OK(edo_file_sync(file));
+    remove_b();
+    CHECK_OK(edo_sleep(EDO_MS(4)));
+    write_sectors(file, 'b', 0, 1);
+    CHECK_OK(edo_file_sync_data(file));
+}
+
+ORDERED_OUTCOMES(only_a_full_sync_commits_a_files_rename, a_and_b, "-1 --") {
+    put_text(node, "a", "1");
+    EDO_AUTO(edo_file) file = must_open(node, "a", O_RDONLY);
+    CHECK_OK(rename_on(node, "a", "b"));
+    CHECK_OK(edo_file_sync(file));
+    CHECK_OK(rename_on(node, "b", "c"));
+    CHECK_OK(edo_file_sync_data(file));
+}
+
+ORDERED_OUTCOMES(a_failed_sync_commits_nothing, a_and_b, "1- --") {
+    put_text(node, "a", "1");
+    remove_a();
+    EDO_AUTO(edo_file) file = must_open(node, "c", O_WRONLY | O_CREAT);
+    CHECK_OK(edo_sim_inject(&(edo_fault){.kind = EDO_INJECT_FAILED_SYNC, .node = "node"}));
+    CHECK_EQ(edo_file_sync(file), -EIO);
 }

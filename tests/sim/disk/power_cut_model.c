@@ -258,6 +258,7 @@ static struct {
         unsigned unsynced; /* the directories that it still waits for */
     } states[LONGEST_HISTORY + 1];
     size_t latest;
+    size_t committed; /* with ordered_names: the first state that may still come back */
 } tree;
 
 static struct state *next_state(size_t one, size_t other) {
@@ -282,11 +283,15 @@ static void change_names(void) {
     char letter = tree.states[tree.latest].letters[name];
     if (below(5) == 0) {
         CHECK_OK(sync_dir_on(node, directories[name / 3]));
-        for (size_t i = 0; i <= tree.latest; i++) tree.states[i].unsynced &= ~(1U << name / 3);
+        for (size_t i = 0; i <= tree.latest; i++) {
+            if ((tree.states[i].unsynced >> name / 3 & 1) && i > tree.committed) tree.committed = i;
+            tree.states[i].unsynced &= ~(1U << name / 3);
+        }
     } else if (letter == NONE) {
         const char text[] = {unused_letter(), 0};
         create_synced(node, paths[name], text);
         next_state(name, name)->letters[name] = text[0];
+        tree.committed = tree.latest;
     } else if (other == name) {
         CHECK_OK(remove_on(node, paths[name]));
         next_state(name, name)->letters[name] = NONE;
@@ -333,6 +338,20 @@ TEST(a_power_cut_leaves_names_only_what_posix_allows, .seeds = 100) {
         CHECK_HAS(look_at_names().letters, tree.states[tree.latest].letters);
         cut_power_and_boot(node);
         check_names(look_at_names().letters);
+    }
+}
+
+TEST(a_power_cut_leaves_ordered_names_as_they_once_were, .seeds = 30) {
+    node = start_node_with_ordered_names("node");
+    put_text(node, "x/a", "A");
+    put_text(node, "y/a", "B");
+    for (int cut = 0; cut < CUTS; cut++) {
+        tree.states[tree.latest = tree.committed = 0] = look_at_names();
+        for (size_t left = 1 + below(LONGEST_HISTORY); left > 0; left--) change_names();
+        cut_power_and_boot(node);
+        const struct state found = look_at_names();
+        for (size_t i = tree.committed; strcmp(tree.states[i].letters, found.letters) != 0;)
+            CHECK_LE(++i, tree.latest);
     }
 }
 
