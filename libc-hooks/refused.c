@@ -91,9 +91,6 @@ REFUSE(WEAK, inotify_rm_watch) REFUSE(WEAK, fanotify_mark) REFUSE(WEAK, fsconfig
 REFUSE(WEAK, fsmount) REFUSE(WEAK, getfsent) REFUSE(WEAK, getfsfile) REFUSE(WEAK, getfsspec)
 
 /* Transfers inside the kernel, or on glibc's threads */
-REFUSE_IF(WEAK, SIM_FD(a) || SIM_FD(b), sendfile) SYSCALL(sendfile)
-REFUSE_IF(WEAK, SIM_FD(a) || SIM_FD(b), sendfile64)
-REFUSE_IF(WEAK, SIM_FD(a) || SIM_FD(c), copy_file_range) SYSCALL(copy_file_range)
 REFUSE_IF(WEAK, SIM_FD(a) || SIM_FD(c), splice) SYSCALL(splice)
 REFUSE_IF(WEAK, SIM_FD(a) || SIM_FD(b), tee) SYSCALL(tee)
 REFUSE_IF(WEAK, SIM_FD(a), vmsplice) SYSCALL(vmsplice)

@@ -121,6 +121,23 @@ static long raw_pwritev2(int fd, const void *parts, int count, off_t offset, lon
 }
 SYSCALL_AS(pwritev2, long, raw_pwritev2)
 
+/* ---- Copying ---- */
+
+HOOK(WEAK, ssize_t, sendfile, int to, int from, off_t *offset, size_t size) {
+    LIBC_CALL(edo__is_simulated(to) || edo__is_simulated(from));
+    if (!libc_call.hooks) return REAL(sendfile)(to, from, offset, size);
+    return RESULT(EDO__FILES->send(to, from, offset, size));
+}
+SYSCALL(sendfile)
+
+HOOK(WEAK, ssize_t, copy_file_range, int from, off_t *start, int to, off_t *goal, size_t size,
+     unsigned flags) {
+    LIBC_CALL(edo__is_simulated(to) || edo__is_simulated(from));
+    if (!libc_call.hooks) return REAL(copy_file_range)(from, start, to, goal, size, flags);
+    return RESULT(flags ? -EINVAL : EDO__FILES->copy_range(from, start, to, goal, size));
+}
+SYSCALL(copy_file_range)
+
 /* ---- Linux's AIO, for which glibc has no functions ---- */
 
 static int raw_io_setup(unsigned events, unsigned long *out) {
@@ -161,6 +178,7 @@ HOOK_ALIAS(STRONG, pwrite64, pwrite);
 SYSCALL(pwrite64)
 HOOK_ALIAS(STRONG, pwritev64, pwritev);
 HOOK_ALIAS(WEAK, pwritev64v2, pwritev2);
+HOOK_ALIAS(WEAK, sendfile64, sendfile);
 
 /* Older names that glibc still exports. */
 HOOK_ALIAS(WEAK, __read, read);

@@ -9,6 +9,8 @@
 #include "runtime/sim/posix/subsystem.h"
 
 #include <dirent.h>
+#include <linux/fiemap.h>
+#include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -345,13 +347,48 @@ static int stat_file(struct edo__description *description, struct stat *out) {
     return rc;
 }
 
+static int write_hint(const struct edo__file *file, int command, uint64_t *hint) {
+    if (!file->opened) return (int)EDO__HOST_CALL(fcntl(file->number, command, hint));
+    if (file->description.flags & O_PATH) return -EBADF;
+    if (!hint) return -EFAULT;
+    if (command == F_GET_RW_HINT)
+        *hint = file->opened->inode->write_hint;
+    else if (*hint <= RWH_WRITE_LIFE_EXTREME)
+        file->opened->inode->write_hint = (uint8_t)*hint;
+    else
+        return -EINVAL;
+    return 0;
+}
+
 static int do_fcntl(struct edo__description *description, int command, void *argument) {
-    return edo__record_lock((struct edo__file *)description, command, argument);
+    struct edo__file *file = (struct edo__file *)description;
+    switch (command) {
+    case F_GET_RW_HINT:
+    case F_SET_RW_HINT: return write_hint(file, command, argument);
+    case F_GET_FILE_RW_HINT:
+    case F_SET_FILE_RW_HINT: return -EINVAL; /* Linux 5.18 dropped them */
+    default: return edo__record_lock(file, command, argument);
+    }
+}
+
+/* Callers must expect a file system that has none of these. */
+static int decline_ioctl(unsigned long request) {
+    switch ((unsigned)request) {
+    case FS_IOC_GETVERSION:
+    case FS_IOC_GETFLAGS:
+    case FS_IOC_SETFLAGS:
+    case FS_IOC_FSGETXATTR:
+    case FS_IOC_FSSETXATTR: return -ENOTTY;
+    case FS_IOC_FIEMAP:
+    case FICLONE:
+    case FICLONERANGE: return -EOPNOTSUPP;
+    default: return -ENOSYS;
+    }
 }
 
 static int do_ioctl(struct edo__description *description, unsigned long request, void *argument) {
     const struct edo__file *file = (struct edo__file *)description;
-    if (request != FIONREAD) return -ENOSYS;
+    if (request != FIONREAD) return decline_ioctl(request);
     if (!file->opened) return (int)EDO__HOST_CALL(ioctl(file->number, request, argument));
     if (!S_ISREG(file->opened->inode->type)) return -ENOTTY;
     if (!argument) return -EFAULT;

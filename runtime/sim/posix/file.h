@@ -82,6 +82,12 @@ extern const struct edo__aio_hooks edo__sim_aio_hooks;
 /* Its files are still open. */
 void edo__aio_process_ends(struct edo__process *process);
 
+/* ---- copy.c ---- */
+
+ssize_t edo__sendfile(int to_descriptor, int from_descriptor, off_t *offset, size_t size);
+ssize_t edo__copy_file_range(int from_descriptor, off_t *from_offset, int to_descriptor,
+                             off_t *to_offset, size_t size);
+
 /* ---- mappings.c ---- */
 
 int edo__file_map(void **address, size_t size, int protection, int flags, int descriptor,

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <glob.h>
 #include <limits.h>
+#include <linux/fs.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
@@ -182,6 +183,21 @@ FILE_TEST(abort_and_deadlines_are_ignored) {
     CHECK_OK(edo_spawn(&task, write_though_aborted, NULL, NULL));
     CHECK_OK(edo_join(task, NULL));
     CHECK_TEXT("f", "done");
+}
+
+FILE_TEST(a_write_hint_belongs_to_the_file) {
+    int fd = make("f", "");
+    uint64_t hint = RWH_WRITE_LIFE_LONG;
+    CHECK_OK(fcntl(fd, F_SET_RW_HINT, &hint));
+    hint = RWH_WRITE_LIFE_EXTREME + 1;
+    FAILS(fcntl(fd, F_SET_RW_HINT, &hint), EINVAL);
+    CHECK(fcntl(open("f", O_RDONLY), F_GET_RW_HINT, &hint) == 0 && hint == RWH_WRITE_LIFE_LONG);
+    CHECK(fcntl(make("g", ""), F_GET_RW_HINT, &hint) == 0 && hint == 0);
+    FAILS(fcntl(fd, F_GET_RW_HINT, NULL), EFAULT);
+    FAILS(fcntl(open("f", O_PATH), F_GET_RW_HINT, &hint), EBADF);
+    if (!SIMULATED) return; /* the rest depends on the file system */
+    FAILS(ioctl(fd, FS_IOC_GETVERSION, &hint), ENOTTY);
+    FAILS(ioctl(fd, FICLONE, fd), EOPNOTSUPP);
 }
 
 /* ---- Names and directories ---- */

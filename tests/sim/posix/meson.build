@@ -7,7 +7,7 @@ programs += {'sim/posix/shared_library_variables': {
 programs += {'sim/posix/locks': {'on': both}}
 programs += {'sim/posix/limits': {'on': both}}
 programs += {
-  'sim/posix/files': {'on': both, 'with': files('aio.c', 'file_errors.c')},
+  'sim/posix/files': {'on': both, 'with': files('aio.c', 'copy.c', 'file_errors.c')},
   'sim/posix/process': {'on': ['sim']},
   'sim/posix/unmodified_main': {'on': ['sim']},
   'sim/posix/node_files': {'on': ['sim'], 'with': files('node_aio.c'), 'dependencies': cluster},

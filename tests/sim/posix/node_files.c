@@ -100,6 +100,9 @@ TEST(calls_take_time_and_meet_faults, .seeds = 2) {
     CHECK_TEXT("log", "whole");
     INJECT(FAILED_SYNC, .path = "log");
     FAILS(fsync(fileno(stream)), EIO);
+    int copy = make("copy", ""), log = open("log", O_RDONLY);
+    INJECT(DISK_ERROR, .moment = EDO_AT_READ, .path = "log");
+    FAILS(sendfile(copy, log, NULL, 5), EIO);
     INJECT(DISK_FULL, .path = "log");
     CHECK(fputs("more", stream) >= 0);
     FAILS(fclose(stream), ENOSPC);
@@ -406,7 +409,7 @@ TEST(a_system_call_newer_than_the_hooks_is_unknown, .seeds = 1) {
 
 static const char *const refused[] = {
     "mmap of a simulated file",
-    "sendfile",
+    "sendfile with one of the host's",
     "setxattr",
     "mkfifo",
     "inotify_init1",
@@ -429,7 +432,7 @@ static int make_refused_call(void *which) {
     int fd = make("f", "text");
     switch (*(size_t *)which) {
     case 0: return mmap(NULL, 4, PROT_WRITE, MAP_SHARED, fd, 0) == MAP_FAILED;
-    case 1: return (int)sendfile(STDOUT_FILENO, fd, NULL, 1);
+    case 1: return (int)sendfile(fd, STDIN_FILENO, NULL, 1);
     case 2: return setxattr("f", "user.a", "", 0, 0);
     case 3: return mkfifo("p", 0600);
     case 4: return inotify_init1(0);
