@@ -55,7 +55,7 @@ struct edo__file_hooks {
     int (*truncate)(int descriptor, off_t size);
     int (*allocate)(int descriptor, off_t offset, off_t size);
     int (*flock)(int descriptor, int operation);
-    ssize_t (*list)(int descriptor, void *buffer, size_t size); /* getdents64(2) */
+    ssize_t (*list)(int descriptor, void *buffer, size_t size);    /* getdents64(2) */
     ssize_t (*send)(int to, int from, off_t *offset, size_t size); /* sendfile(2) */
     ssize_t (*copy_range)(int from, off_t *from_offset, int to, off_t *to_offset, size_t size);
     int (*host_descriptor)(int descriptor); /* the real one behind it; -ENODEV if there is none */

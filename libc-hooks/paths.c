@@ -66,7 +66,8 @@ static int remove_file_or_directory(const char *path) {
 
 /* The number in a path such as /proc/self/fd/7, or -1. */
 static int descriptor_named(const char *path) {
-    static const char *const directories[] = {"/proc/self/fd/", "/proc/thread-self/fd/", "/dev/fd/"};
+    static const char *const directories[] = {"/proc/self/fd/", "/proc/thread-self/fd/",
+                                              "/dev/fd/"};
     for (size_t i = 0; path && i < sizeof directories / sizeof *directories; i++) {
         if (strncmp(path, directories[i], strlen(directories[i])) != 0) continue;
         const char *number = path + strlen(directories[i]);

@@ -39,8 +39,8 @@ typedef struct {
     /* These two are as in edo_options, with main for the root. edo_sim_options can set them too. */
     EDO__NEW_WORD bool migratable;
     bool pin_workers;
-    /* As on ext4, a power cut loses only its disk's latest changes to names, and a file's sync makes
-     * those before the file's last change durable. Default: only what POSIX promises. */
+    /* As on ext4, a power cut loses only its disk's latest changes to names, and a file's sync
+     * makes those before the file's last change durable. Default: only what POSIX promises. */
     bool ordered_names;
     uint64_t reserved[7];
 } edo_node_options;

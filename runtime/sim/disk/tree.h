@@ -35,7 +35,7 @@ struct edo__inode {
     size_t links; /* present names */
     mode_t type;
     uint8_t write_hint; /* as F_SET_RW_HINT has set it */
-    bool linkable; /* from O_TMPFILE without O_EXCL, until it has had a name */
+    bool linkable;      /* from O_TMPFILE without O_EXCL, until it has had a name */
     struct edo__access access, durable_access;
     int64_t accessed, modified, changed;
     struct edo__content content;

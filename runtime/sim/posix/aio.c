@@ -1,7 +1,8 @@
 /* Linux's native AIO: io_setup(2) and its kin, on the files of the node's disk.
  *
- * As in fs/aio.c, only a sync or a transfer with O_DIRECT goes on after io_submit has returned. Each
- * is an operation of the storage provider's, with a latency of its own, so they end in any order. */
+ * As in fs/aio.c, only a sync or a transfer with O_DIRECT goes on after io_submit has returned.
+ * Each is an operation of the storage provider's, with a latency of its own, so they end in any
+ * order. */
 #include "libc-hooks/timespec.h"
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/happens_before.h"
@@ -242,8 +243,8 @@ static struct request *request_new(struct context *context, const struct iocb *b
     return request;
 }
 
-/* What RWF_NOWAIT makes of a request, or 0. ext4 has no buffered write that cannot wait, and a direct
- * one waits to get blocks. Any may meet a lock that is held or a page that is not cached. */
+/* What RWF_NOWAIT makes of a request, or 0. ext4 has no buffered write that cannot wait, and a
+ * direct one waits to get blocks. Any may meet a lock that is held or a page that is not cached. */
 static int check_nowait(const struct request *request, uint64_t offset) {
     const struct edo__open_file *file = request->file->opened;
     const struct edo__content *content = &file->inode->content;

@@ -395,6 +395,7 @@ static const char *how_much_survived(void) {
 }
 
 TEST(everything_and_nothing_each_survive_a_quarter_of_the_cuts, .seeds = 2) {
+    node = start_node("node");
     check_outcomes(change_much, how_much_survived, " everything nothing some ");
     CHECK_BETWEEN(tally[0], CUTS / 6, CUTS / 3);
     CHECK_BETWEEN(tally[1], CUTS / 6, CUTS / 3);

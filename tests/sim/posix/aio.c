@@ -61,7 +61,8 @@ TEST(direct_requests_outlast_their_descriptor_and_count_in_an_eventfd, .workers 
     for (size_t i = seen = 0; i < WRITES; i++) seen |= events[i].res == BLOCK ? events[i].data : 0;
     CHECK_EQ(seen, (1 << WRITES) - 1);
     const struct iovec parts[] = {{blocks[1], BLOCK}, {blocks[0], BLOCK}};
-    CHECK_EQ(perform(context, REQUEST(PREADV, twin, parts, 2, .aio_offset = 2L * BLOCK)), 2 * BLOCK);
+    CHECK_EQ(perform(context, REQUEST(PREADV, twin, parts, 2, .aio_offset = 2L * BLOCK)),
+             2 * BLOCK);
     CHECK(blocks[1][0] == 'c' && blocks[0][BLOCK - 1] == 'd');
     if (SIMULATED) CHECK_EQ(perform(context, REQUEST(PWRITE, twin, blocks[0] + 1, BLOCK)), -EINVAL);
     CHECK_OK(RAW(io_destroy, context));
@@ -72,8 +73,9 @@ RAW_TEST(io_destroy_waits_for_the_requests_and_a_closed_eventfd_leaves_epoll) {
     int fd = open_direct(), counter = eventfd(1, 0), set = epoll_create1(0);
     struct epoll_event event = {.events = EPOLLIN};
     CHECK_OK(epoll_ctl(set, EPOLL_CTL_ADD, counter, &event));
-    CHECK_OK(submit(context, REQUEST(PWRITE, fd, blocks, BLOCK, .aio_rw_flags = RWF_SYNC,
-                                     .aio_flags = IOCB_FLAG_RESFD, .aio_resfd = (uint32_t)counter)));
+    CHECK_OK(
+        submit(context, REQUEST(PWRITE, fd, blocks, BLOCK, .aio_rw_flags = RWF_SYNC,
+                                .aio_flags = IOCB_FLAG_RESFD, .aio_resfd = (uint32_t)counter)));
     CHECK(close(counter) == 0 && epoll_wait(set, &event, 1, 0) == 0);
     CHECK_OK(RAW(io_destroy, context));
     CHECK_EQ(lseek(fd, 0, SEEK_END), BLOCK);

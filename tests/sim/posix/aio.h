@@ -10,10 +10,10 @@
 enum { BLOCK = 4096 };
 
 /* REQUEST(opcode, descriptor, buffer, size, more fields of struct iocb) */
-#define REQUEST(opcode, fd, buffer, ...)                   \
+#define REQUEST(opcode, fd, buffer, ...)                 \
     (&(struct iocb){.aio_lio_opcode = IOCB_CMD_##opcode, \
-                    .aio_fildes = (uint32_t)(fd),          \
-                    .aio_buf = (uintptr_t)(buffer),        \
+                    .aio_fildes = (uint32_t)(fd),        \
+                    .aio_buf = (uintptr_t)(buffer),      \
                     .aio_nbytes = __VA_ARGS__})
 
 static inline aio_context_t new_context(unsigned events) {

@@ -74,7 +74,7 @@ RAW_TEST(sendfile_waits_until_a_blocking_socket_has_taken_all) {
     CHECK_OK(connect(client, (void *)&address, sizeof address));
     int from = make_large(), size = 0;
     EDO_AUTO(edo_task) reader = NULL;
-    CHECK_OK(edo_spawn_blocking(&reader, receive_all, &listener, NULL));
+    CHECK_OK(edo_spawn_blocking(&reader, receive_all, &listener));
     CHECK_EQ(sendfile(client, from, NULL, LARGE), LARGE);
     CHECK(edo_join(reader, &size) == 0 && size == LARGE && !memcmp(received, content, LARGE));
 }
