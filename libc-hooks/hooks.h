@@ -60,5 +60,7 @@ const char *edo__hooks_link_error(void);
 /* Makes OpenSSL, if the program has it, take its random bytes straight from the hooks. */
 void edo__hooks_take_openssl(void);
 void edo__hooks_release_openssl(void);
+/* The same for a copy that runs only while the hooks are on, given its RAND_set_rand_method. */
+void edo__hooks_take_other_openssl(void *set_method);
 
 #endif

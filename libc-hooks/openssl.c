@@ -37,15 +37,20 @@ static int is_seeded(void) {
     return 1;
 }
 
+static const struct rand_method method = {
+    .seed = ignore_seed,
+    .bytes = give_bytes,
+    .add = ignore_addition,
+    .pseudo_bytes = give_bytes,
+    .status = is_seeded,
+};
+
 void edo__hooks_take_openssl(void) {
-    static const struct rand_method method = {
-        .seed = ignore_seed,
-        .bytes = give_bytes,
-        .add = ignore_addition,
-        .pseudo_bytes = give_bytes,
-        .status = is_seeded,
-    };
     if (RAND_get_rand_method && (previous = RAND_get_rand_method())) RAND_set_rand_method(&method);
+}
+
+void edo__hooks_take_other_openssl(void *set_method) {
+    ((__typeof__(&RAND_set_rand_method))set_method)(&method);
 }
 
 void edo__hooks_release_openssl(void) {

@@ -24,8 +24,8 @@ LAYERS = tuple(f"runtime/{name}/" for name in
 CORE = (API, "provider/", *LAYERS)
 # Likewise the simulator's. Its root, which wires the subsystems together, is a layer too.
 SIM_LAYERS = tuple(f"runtime/sim/{name}" for name in
-                   ("core/", "fault/", "disk/", "net/", "posix/", "history/", "calls/", "",
-                    "runner/"))
+                   ("core/", "fault/", "disk/", "net/", "posix/", "command/", "history/", "calls/",
+                    "", "runner/"))
 PUBLIC = (API, SIM_API, TLS_API)
 USERS = (*PUBLIC, "examples/", "benches/", "zoo/", "findings/")
 

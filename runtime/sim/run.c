@@ -2,6 +2,7 @@
 #include "runtime/sim/run.h"
 
 #include "runtime/sim/calls/calls.h"
+#include "runtime/sim/command/command.h"
 #include "runtime/sim/core/blocking.h"
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/event_log.h"
@@ -32,7 +33,7 @@ const char edo_compiled_with_DSIM_so_link_edo_sim_not_edo = 0;
 /* Lowest layer first. */
 static struct edo__subsystem *const subsystems[] = {&edo__fault_subsystem, &edo__disk_subsystem,
                                                     &edo__net_subsystem,   &edo__posix_subsystem,
-                                                    &edo__calls_subsystem, NULL};
+                                                    &edo__command_subsystem, &edo__calls_subsystem, NULL};
 
 static edo_instant trace_clock(void) {
     return edo__world.now;

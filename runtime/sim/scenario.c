@@ -74,7 +74,7 @@ static int run_under_faults(const edo_scenario *scenario, size_t workloads) {
 
 /* An entry that only lacks its name must be refused, or the test would pass without running it. */
 static bool is_process(const edo_node_options *one) {
-    return one && (one->name || one->main);
+    return one && (one->name || one->main || one->command);
 }
 
 static bool is_workload(const edo_workload *one) {

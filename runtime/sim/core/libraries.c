@@ -61,6 +61,15 @@ bool edo__is_runtime_library(const char *path) {
            is_among(path, unwinders, EDO__COUNT(unwinders));
 }
 
+bool edo__commands_share(const char *path) {
+    static const char *const rest_of_glibc[] = {"libresolv.so", "libutil.so", "libanl.so",
+                                                "libmvec.so", "libnsl.so.1"};
+    static const char *const unwinder[] = {"libgcc_s.so"};
+    return is_among(path, runtimes, EDO__COUNT(runtimes)) || is_among(path, unwinder, 1) ||
+           is_among(path, rest_of_glibc, EDO__COUNT(rest_of_glibc)) ||
+           is_among(path, also_shared, also_shared_count);
+}
+
 /* All nodes allocate from one heap, whichever library keeps that; malloc itself is a hook. */
 bool edo__is_wholly_shared(const struct dl_phdr_info *library) {
     return *library->dlpi_name && (is_among(library->dlpi_name, runtimes, EDO__COUNT(runtimes)) ||
@@ -113,21 +122,16 @@ static int is_copied_library_of(struct dl_phdr_info *library, size_t size, void 
     return 0;
 }
 
-bool edo__is_per_node(const void *address) {
-    return edo__domain_span(&edo__world.node->domain, address) || edo__is_worker_local(address) ||
-           dl_iterate_phdr(is_copied_library_of, (void *)address);
-}
-
 /* ---- Code ---- */
 
 struct ranges {
     size_t count;
     struct range {
         uintptr_t start, end;
-    } all[1024]; /* sorted; libraries past that many count as shared */
+    } all[8192]; /* sorted; libraries past that many count as shared */
 };
 
-static struct ranges program_code, edo_code, cxx_runtime;
+static struct ranges program_code, edo_code, cxx_runtime, own_libraries;
 static bool has_linked_in_runtime, under_valgrind;
 
 static void add_range(struct ranges *ranges, uintptr_t start, uintptr_t end) {
@@ -184,6 +188,30 @@ void edo__find_program_code(void) {
         add_range(&edo_code, address_in(&range->start), address_in(&range->end));
     assert(edo_code.count < EDO__COUNT(edo_code.all));
     assert(!edo__is_program_code((const void *)edo__find_program_code));
+}
+
+bool edo__add_own_library(const char *base, const ElfW(Phdr) * segments, size_t count) {
+    if (EDO__MAX(program_code.count, own_libraries.count) + count > EDO__COUNT(program_code.all))
+        return false;
+    uintptr_t end = 0;
+    for (const ElfW(Phdr) *segment = segments; segment < segments + count; segment++) {
+        if (segment->p_type != PT_LOAD) continue;
+        end = (uintptr_t)base + segment->p_vaddr + segment->p_memsz;
+        if (segment->p_flags & PF_X) add_range(&program_code, end - segment->p_memsz, end);
+    }
+    add_range(&own_libraries, (uintptr_t)base, end);
+    return true;
+}
+
+void edo__forget_own_libraries(void) {
+    own_libraries.count = 0;
+    edo__find_program_code();
+}
+
+bool edo__is_per_node(const void *address) {
+    return is_within(&own_libraries, (uintptr_t)address) ||
+           edo__domain_span(&edo__world.node->domain, address) || edo__is_worker_local(address) ||
+           dl_iterate_phdr(is_copied_library_of, (void *)address);
 }
 
 bool edo__is_program_code(const void *address) {

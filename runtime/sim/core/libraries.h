@@ -3,11 +3,10 @@
 #ifndef EDO_RUNTIME_SIM_CORE_LIBRARIES_H
 #define EDO_RUNTIME_SIM_CORE_LIBRARIES_H
 
+#include <link.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-
-struct dl_phdr_info;
 
 bool edo__library_contains(const struct dl_phdr_info *library, uintptr_t address);
 
@@ -18,6 +17,9 @@ bool edo__is_wholly_shared(const struct dl_phdr_info *library);
 /* Whether it is libc, the loader, the unwinder, a sanitizer or the like. */
 bool edo__is_runtime_library(const char *path);
 
+/* Whether commands use the process's copy of it, and not one of their own. */
+bool edo__commands_share(const char *path);
+
 /* Calls found for each contiguous range of them. Thread-locals are tls_blocks.h's. */
 void edo__find_library_variables(void (*found)(char *start, size_t size));
 
@@ -27,6 +29,10 @@ bool edo__is_per_node(const void *address);
 
 /* Before a run, or a sweep's forks. */
 void edo__find_program_code(void);
+
+/* A command's binary or library, which one node has to itself. False if there are too many. */
+bool edo__add_own_library(const char *base, const ElfW(Phdr) * segments, size_t count);
+void edo__forget_own_libraries(void); /* once they are all unloaded */
 
 /* Whether this is code of the executable's, but not edo's, or of a library that each node has its
  * own copy of. Safe in a signal handler. */

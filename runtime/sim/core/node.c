@@ -319,7 +319,9 @@ void edo__node_occupy_cpu(edo_node *node) {
 /* ---- The public calls ---- */
 
 int edo_sim_node_start(edo_node **out, const edo_node_options *options) {
-    if (!options || !options->name || !options->main || !EDO__RESERVED_IS_ZERO(options))
+    if (!options || !options->name || !EDO__RESERVED_IS_ZERO(options)) return -EINVAL;
+    if (options->command ? options->main || !options->command[0]
+                         : !options->main || options->environment)
         return -EINVAL;
     if (options->workers > EDO_MAX_WORKERS || options->stack_size > EDO_MAX_STACK_SIZE)
         return -EINVAL;

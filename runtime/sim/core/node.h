@@ -25,6 +25,8 @@ struct edo_node {
     struct edo__sim_workers workers;
     struct edo__locals_by_worker thread_locals;
     unsigned threads;       /* simulated ones that have not ended */
+    /* A command's: its tasks that are not threads take their steps with these thread-locals. */
+    struct edo__sim_thread *main_thread;
     bool is_workload;       /* it has one worker, which no call of libc's holds */
     struct edo__list ready; /* its tasks in the ready set, oldest first */
     size_t ready_count, preempted_ready;

@@ -192,8 +192,9 @@ static void step(struct edo__sim_task *chosen) {
     edo__last_block = 0;
     EDO__RACE_CHECK(step_begins, sim_task);
     EDO__SIM_TRACE(EDO__STEPS, "runs");
-    if (EDO__UNLIKELY(sim_task->thread))
-        sim_task->thread->step(sim_task->thread, resume, task);
+    struct edo__sim_thread *thread = sim_task->thread ? sim_task->thread : node->main_thread;
+    if (EDO__UNLIKELY(thread))
+        thread->step(thread, resume, task);
     else
         resume(task);
     assert(edo__world.sim_task == sim_task);

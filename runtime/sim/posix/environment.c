@@ -92,6 +92,17 @@ void edo__environment_inherit(edo_node *node) {
     if (node == edo__world.node && edo__zones_may_differ) read_zone();
 }
 
+void edo__environment_replace(char **entries) {
+    edo__environment_load_with_zone(entries);
+    install(edo__world.node, entries);
+}
+
+const char *edo__process_variable(const char *name) {
+    char *const *entry = of_process;
+    while (entry && *entry && !has_name(*entry, name)) entry++;
+    return entry && *entry ? *entry + strlen(name) + 1 : NULL;
+}
+
 void edo__environment_drop(edo_node *node) {
     struct edo__environment *environment = environment_of(node);
     bool was_assigned = entries_of(node) != environment->known;

@@ -1,6 +1,7 @@
 /* Calls on paths: finds where each leads, and asks the storage provider or the host. */
 #include "runtime/sim/disk/disk.h"
 #include "runtime/sim/posix/file.h"
+#include "runtime/sim/posix/subsystem.h"
 
 #include <linux/magic.h>
 #include <stdlib.h>
@@ -44,8 +45,17 @@ static int join(const struct edo__file *directory, const char *name, char out[PA
     return rc < 0 ? rc : append(out, name, strlen(name));
 }
 
+/* The host's path of the node's command, if this is the link to it. */
+static const char *executable_at(const char *path) {
+    const char *executable = edo__node_posix(edo__world.node)->executable;
+    return executable && path && strcmp(path, "/proc/self/exe") == 0 ? executable : NULL;
+}
+
 static int find_path(struct target *target, const char *path) {
     char normalised[PATH_MAX];
+    target->path = executable_at(path);
+    target->location = EDO__HOST_READ;
+    if (target->path) return 0;
     target->path = path;
     target->location = edo__file_location_of(path, normalised);
     if (target->location == EDO__ON_DISK) return 0;
@@ -291,6 +301,8 @@ static int make_symlink(const char *text, struct edo__path given) {
 static ssize_t read_link(struct edo__path given, char *buffer, size_t size) {
     if (size == 0) return -EINVAL;
     if (!buffer) return -EFAULT;
+    const char *executable = executable_at(given.text);
+    if (executable) return (char *)mempcpy(buffer, executable, strnlen(executable, size)) - buffer;
     TARGET(target, given);
     return target.location
                ? EDO__HOST_CALL(readlink(target.path, buffer, size))

@@ -17,6 +17,7 @@ struct edo__node_posix {
         int started, running;
     } threads; /* that this boot has started through libc */
     struct edo__exit_record *exit_handlers, *quick_exit_handlers;
+    const char *executable; /* the host's path of its command, or NULL */
 };
 
 extern struct edo__subsystem edo__posix_subsystem;

@@ -66,6 +66,50 @@ static void discard(struct edo__thread *thread) {
     edo__sim_free(thread);
 }
 
+/* ---- Thread-locals ---- */
+
+struct main_thread {
+    struct edo__sim_thread base;
+    struct edo__tls_thread tls_thread;
+    const struct edo__tls_image *image;
+};
+
+static struct main_thread *main_thread_of(struct edo__sim_thread *base) {
+    return base ? EDO__CONTAINER(base, struct main_thread, base) : NULL;
+}
+
+static void borrow_thread_locals(struct edo__tls_thread *tls_thread, const edo_node *node) {
+    const struct main_thread *first = main_thread_of(node->main_thread);
+    int error = edo__tls_thread_start(tls_thread, first ? first->image : NULL);
+    if (error) /* or the host's load would decide the run */
+        EDO__FAIL(EDO_SIM_LIMIT, "the host has no room for another thread: %s",
+                  EDO__RESULT(-error));
+}
+
+static void take_main_step(struct edo__sim_thread *base, void (*fn)(void *arg), void *arg) {
+    edo__tls_thread_run(&main_thread_of(base)->tls_thread, fn, arg);
+}
+
+void edo__threads_begin_main(edo_node *node, const struct edo__tls_image *image) {
+    assert(!node->main_thread);
+    struct main_thread *first = edo__sim_new(sizeof *first);
+    first->base.step = take_main_step;
+    first->image = image;
+    node->main_thread = &first->base;
+    borrow_thread_locals(&first->tls_thread, node);
+}
+
+void edo__threads_extend_tls(const edo_node *node, size_t from) {
+    const struct main_thread *first = main_thread_of(node->main_thread);
+    edo__tls_thread_fill(&first->tls_thread, first->image, from);
+    EDO__LIST_EACH (link, &edo__node_posix(node)->threads.all)
+        edo__tls_thread_fill(&thread_at(link)->tls_thread, first->image, from);
+}
+
+static bool are_allowed(void) {
+    return edo__world.plan->threads || edo__world.node->main_thread;
+}
+
 /* ---- A thread's life ---- */
 
 /* pthread_exit unwinds to the innermost of these buffers, as pthread_cleanup_push makes them. */
@@ -103,10 +147,7 @@ static int spawn(struct edo__thread *thread) {
     size_t size = thread->params.stack_size;
     if (size == 0) size = edo__world.runtime->simulator->job_stack_size;
     edo_spawn_options options = {.name = name, .stack_size = EDO__MAX(size, MIN_STACK)};
-    int error = edo__tls_thread_start(&thread->tls_thread);
-    if (error) /* or the host's load would decide the run */
-        EDO__FAIL(EDO_SIM_LIMIT, "the host has no room for another thread: %s",
-                  EDO__RESULT(-error));
+    borrow_thread_locals(&thread->tls_thread, thread->node);
     if (edo__spawn_on_worker(&thread->node->workers.pool, &thread->task, thread_main, thread,
                              &options) == 0)
         return 0;
@@ -131,7 +172,7 @@ static void mark_ended(struct edo__sim_thread *base) {
 }
 
 static int create(pthread_t *out, const struct edo__thread_params *params) {
-    if (!edo__world.plan->threads)
+    if (!are_allowed())
         EDO__FAIL(EDO_SIM_ESCAPE,
                   "%s would leave the simulation: use edo_spawn or edo_spawn_blocking, or set the "
                   "option `threads` (--threads, EDO_THREADS=1) to simulate the thread",
@@ -177,6 +218,9 @@ void edo__threads_end(edo_node *node) {
     while (!edo__list_empty(&edo__node_posix(node)->threads.all))
         discard(thread_at(edo__node_posix(node)->threads.all.next));
     edo__node_posix(node)->threads.running = edo__node_posix(node)->threads.started = 0;
+    struct main_thread *first = main_thread_of(EDO_STEAL(node->main_thread));
+    if (first) edo__tls_thread_stop(&first->tls_thread);
+    edo__sim_free(first);
 }
 
 /* ---- Joining ---- */
@@ -291,7 +335,7 @@ struct edo__thread_settings *edo__thread_settings_of(int wanted) {
 }
 
 static uint64_t *blocked(void) {
-    return edo__world.plan->threads && edo__world.sim_task ? &edo__world.sim_task->blocked_signals
+    return are_allowed() && edo__world.sim_task ? &edo__world.sim_task->blocked_signals
                                                            : NULL;
 }
 
@@ -300,8 +344,10 @@ static stack_t *signal_stack(void) {
 }
 
 static bool at_thread_exit(struct edo__exit_handler handler) {
-    if (calling_thread()) edo__exit_handlers_add(&calling_thread()->destructors, handler);
-    return calling_thread() != NULL;
+    struct edo__thread *thread = calling_thread();
+    if (!thread && !edo__world.node->main_thread) return false;
+    edo__exit_handlers_add(thread ? &thread->destructors : &edo__loaded_locals->destructors, handler);
+    return true;
 }
 
 static const void *boot(void) {

@@ -1,11 +1,13 @@
 /* Starts and stops the sleeping threads, and swaps the thread pointer. */
 #include "runtime/sim/posix/tls_thread.h"
 
+#include "runtime/sim/core/failure.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/worker_locals.h"
 #include "runtime/util/futex.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/auxv.h>
 #include <sys/syscall.h>
 
@@ -55,6 +57,9 @@ static void await_change(struct edo__tls_thread *tls_thread, unsigned state) {
 
 /* ---- The sleeping thread ---- */
 
+/* glibc aligns the thread pointer as strictly as any thread-local of the program's. */
+static alignas(EDO__TLS_ALIGNMENT) EDO__THREAD_LOCAL volatile char aligner;
+
 static void *thread_main(void *arg) {
     struct edo__tls_thread *tls_thread = arg;
     void *volatile block = malloc(1); /* the allocators adopt the thread now */
@@ -62,6 +67,10 @@ static void *thread_main(void *arg) {
     edo__sim_heap_adopt_thread();
     edo__keys_in_use(&tls_thread->own_keys);
     tls_thread->pointer = thread_pointer();
+    assert(((uintptr_t)tls_thread->pointer | (uintptr_t)&aligner) % EDO__TLS_ALIGNMENT == 0);
+    tls_thread->has_room = (char *)tls_thread->pointer - (char *)__builtin_frame_address(0) <
+                           EDO__TLS_DISTANCE - 2 * EDO__TLS_ROOM;
+    aligner = 0;
     set_state(tls_thread, ASLEEP);
     await_change(tls_thread, ASLEEP);
     assert(tls_thread->state == STOPPING);
@@ -69,17 +78,32 @@ static void *thread_main(void *arg) {
     return NULL;
 }
 
-int edo__tls_thread_start(struct edo__tls_thread *tls_thread) {
+void edo__tls_thread_fill(const struct edo__tls_thread *tls_thread,
+                          const struct edo__tls_image *image, size_t from) {
+    assert(image->size <= EDO__TLS_ROOM);
+    if (from == image->size) return;
+    if (!tls_thread->has_room)
+        EDO__FAIL(EDO_SIM_LIMIT, "a test that runs a command may have 3 MiB of thread-locals");
+    memcpy((char *)tls_thread->pointer - EDO__TLS_DISTANCE + from, image->bytes + from,
+           image->size - from);
+}
+
+int edo__tls_thread_start(struct edo__tls_thread *tls_thread, const struct edo__tls_image *image) {
     const struct edo__hooks *hooks = EDO_STEAL(edo__hooks);
+    pthread_attr_t with_room;
+    pthread_attr_init(&with_room);
+    pthread_attr_setstacksize(&with_room, EDO__TLS_DISTANCE + EDO__TLS_ROOM);
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     tls_thread->state = STARTING;
-    int error = pthread_create(&tls_thread->id, NULL, thread_main, tls_thread);
+    int error = pthread_create(&tls_thread->id, image ? &with_room : NULL, thread_main, tls_thread);
+    pthread_attr_destroy(&with_room);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (!error) await_change(tls_thread, STARTING);
     edo__hooks = hooks;
+    if (!error && image) edo__tls_thread_fill(tls_thread, image, 0);
     return error;
 }
 

@@ -11,15 +11,29 @@
 
 #include <stdatomic.h>
 
+/* A command's thread-locals lie this far below the thread pointer. That is in the sleeper's stack,
+ * far from the little that it uses, and so costs other programs nothing. */
+enum { EDO__TLS_DISTANCE = 5 << 20, EDO__TLS_ROOM = 1 << 20, EDO__TLS_ALIGNMENT = 64 };
+
+/* What they start with. */
+struct edo__tls_image {
+    char *bytes;
+    size_t size, capacity;
+};
+
 struct edo__tls_thread {
     pthread_t id;
     void *pointer;
+    bool has_room; /* the test's own thread-locals have left it free */
     atomic_uint state;
     struct edo__key_set own_keys; /* an allocator's or a sanitizer's, which it ends itself */
 };
 
-/* 0, or pthread_create's error. */
-int edo__tls_thread_start(struct edo__tls_thread *tls_thread);
+/* `image` is a command's, or NULL. 0, or pthread_create's error. */
+int edo__tls_thread_start(struct edo__tls_thread *tls_thread, const struct edo__tls_image *image);
+/* Copies the image into the room, from that offset on. */
+void edo__tls_thread_fill(const struct edo__tls_thread *tls_thread,
+                          const struct edo__tls_image *image, size_t from);
 
 /* Calls fn with the sleeping thread's thread-locals in place of all but edo's. */
 void edo__tls_thread_run(const struct edo__tls_thread *tls_thread, void (*fn)(void *arg),

@@ -1,4 +1,5 @@
 /* A run's own process: a fork, or for a second run the program started anew. */
+#include "runtime/sim/command/command.h"
 #include "runtime/sim/core/host_descriptors.h"
 #include "runtime/sim/core/world.h"
 #include "runtime/sim/run.h"
@@ -26,6 +27,17 @@ static _Noreturn void exit_child(const struct edo__plan *plan) {
     (void)fflush(NULL);
     close(pipe_to_parent);
     _exit(0);
+}
+
+/* The parent cannot name the frames of a command, which it has not loaded. Nor does a second run's
+ * parent have its addresses. */
+static void format_backtrace_and_exit(const struct edo__plan *plan) {
+    edo__format_backtrace(&edo__world.verdict->failure);
+    exit_child(plan);
+}
+
+static void exit_failed_child(const struct edo__plan *plan) {
+    (edo__has_commands() ? format_backtrace_and_exit : exit_child)(plan);
 }
 
 static _Noreturn void execute(struct edo__slot *slot, struct edo__plan plan) {
@@ -63,19 +75,13 @@ void edo__child_main(const struct edo__batch *batch, const struct edo__slots *sl
     assert((size_t)(slot - slots->all) < slots->count);
     assert(!edo__simulating);
     struct edo__plan plan = slot->plan;
-    plan.failed = exit_child;
+    plan.failed = exit_failed_child;
     pipe_to_parent = pipe_end;
     if (plan.silent) discard_output(STDERR_FILENO);
     if (plan.silent || plan.spares_stdout) dup2(STDERR_FILENO, STDOUT_FILENO);
     if (plan.mode == EDO__SECOND_RUN && batch->second_run_argv)
         exec_second_run(batch, slots, slot, pipe_end);
     execute(slot, plan);
-}
-
-/* The parent's addresses mean nothing in the new process, nor its own in the parent. */
-static void format_backtrace_and_exit(const struct edo__plan *plan) {
-    edo__format_backtrace(&edo__world.verdict->failure);
-    exit_child(plan);
 }
 
 ssize_t edo__forks_test_to_repeat(void) {
