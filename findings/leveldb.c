@@ -19,7 +19,7 @@ static bool open_db(void) {
     char *error = NULL;
     leveldb_options_t *options = leveldb_options_create();
     leveldb_options_set_create_if_missing(options, true);
-    db = leveldb_open(options, "db", &error);
+    db = leveldb_open(options, ".", &error);
     leveldb_options_destroy(options);
     return succeeded(error);
 }
