@@ -30,5 +30,7 @@ FINDINGS = [
 
 CONTROLS = [
     Control("sqlite-fixed", "SQLite 3.51.3 or later", "sqlite-fixed", "wal", 500),
+    Control("leveldb-ordered", "LevelDB if names keep their order, as on ext4", "leveldb",
+            "ordered", 300),
     Control("lmdb", "LMDB under kills and power cuts", "lmdb", "crashes", 300),
 ]

@@ -67,9 +67,11 @@ static int write_through_crashes(void *options) {
 
 int store_main(int argc, char **argv, const struct store *tested) {
     edo_node_options strict = {.name = "db", .main = boot};
+    edo_node_options ordered = {.name = "db", .main = boot, .ordered_names = true};
     const edo_sim_options options = {.threads = true, .faults = EDO_FAULT_CRASH};
     const edo_sim_test tests[] = {
         {.name = "crashes", .fn = write_through_crashes, .arg = &strict, .options = options},
+        {.name = "ordered", .fn = write_through_crashes, .arg = &ordered, .options = options},
     };
     store = tested;
     return edo_sim_main(argc, argv, tests, sizeof tests / sizeof *tests);

@@ -15,7 +15,7 @@ struct store {
     void (*close)(void);
 };
 
-/* Has the tests "crashes", and "crashes-ordered" on a disk that keeps changes to names in order. */
+/* Has the tests "crashes", and "ordered" on a disk that keeps changes to names in order. */
 int store_main(int argc, char **argv, const struct store *store);
 
 #endif
