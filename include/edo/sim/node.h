@@ -39,19 +39,15 @@ typedef struct {
     /* These two are as in edo_options, with main for the root. edo_sim_options can set them too. */
     EDO__NEW_WORD bool migratable;
     bool pin_workers;
-<<<<<<< Updated upstream
     /* As on ext4, a power cut loses only its disk's latest changes to names, and a file's sync
      * makes those before the file's last change durable. Default: only what POSIX promises. */
     bool ordered_names;
-    uint64_t reserved[7];
-=======
     /* In place of main: a program of the host's and its arguments, up to a NULL. A name without a
      * slash is looked up in the host's PATH. One that cannot be simulated fails the run at once. */
     const char *const *command;
     /* Of the command: "NAME=value", up to a NULL; default: empty. Both lists are copied. */
     const char *const *environment;
     uint64_t reserved[5];
->>>>>>> Stashed changes
 } edo_node_options;
 
 /* out may be NULL. -EINVAL beyond EDO_MAX_WORKERS, EDO_MAX_STACK_SIZE or EDO_MAX_DESCRIPTORS. */
