@@ -3,7 +3,6 @@
 
 #include "libc-hooks/hook.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 /* For readahead and the like, which only check their arguments: they have no cache to act on, and
@@ -75,36 +74,6 @@ static int raw_fadvise64(int fd, off_t offset, off_t size, int advice) {
 }
 SYSCALL_AS(fadvise64, int, raw_fadvise64)
 
-HOOK(STRONG, void *, mmap, void *address, size_t size, int protection, int flags, int fd,
-     off_t offset) {
-    UNHOOKED_FOR_SANITIZERS();
-    if (!(flags & MAP_ANONYMOUS) && edo__is_simulated(fd)) {
-        int real = EDO__FILES->host_descriptor(fd);
-        if (real == -ENODEV) {
-            int rc = RESULT(EDO__FILES->map(&address, size, protection, flags, fd, offset));
-            return rc < 0 ? MAP_FAILED : address;
-        }
-        assert(real >= 0 || real == -EBADF);
-        fd = real;
-    }
-    address = REAL(mmap)(address, size, protection, flags, fd, offset);
-    if (address == MAP_FAILED || !edo__hooks ||
-        EDO__FILES->mapped(address, size, protection, flags, __builtin_return_address(0)))
-        return address;
-    munmap(address, size);
-    errno = ENOMEM;
-    return MAP_FAILED;
-}
-SYSCALL(mmap)
-
-HOOK(STRONG, int, munmap, void *address, size_t size) {
-    UNHOOKED_FOR_SANITIZERS();
-    int rc = REAL(munmap)(address, size);
-    if (rc == 0 && edo__hooks) EDO__FILES->unmapped(address, size);
-    return rc;
-}
-SYSCALL(munmap)
-
 HOOK_ALIAS(WEAK, lseek64, lseek);
 HOOK_ALIAS(WEAK, __lseek, lseek);
 HOOK_ALIAS(WEAK, ftruncate64, ftruncate);
@@ -112,6 +81,5 @@ HOOK_ALIAS(WEAK, fallocate64, fallocate);
 HOOK_ALIAS(WEAK, lockf64, lockf);
 HOOK_ALIAS(WEAK, posix_fallocate64, posix_fallocate);
 HOOK_ALIAS(WEAK, posix_fadvise64, posix_fadvise);
-HOOK_ALIAS(STRONG, mmap64, mmap);
 
 HOOK_FILE(files, lseek);

@@ -60,13 +60,6 @@ struct edo__file_hooks {
     ssize_t (*copy_range)(int from, off_t *from_offset, int to, off_t *to_offset, size_t size);
     int (*host_descriptor)(int descriptor); /* the real one behind it; -ENODEV if there is none */
 
-    /* mmap(2), where there is none. *address is the hint, and then the result. */
-    int (*map)(void **address, size_t size, int protection, int flags, int descriptor,
-               off_t offset);
-    /* By the kernel. False if a fault refuses the memory. */
-    bool (*mapped)(const void *address, size_t size, int protection, int flags, const void *caller);
-    void (*unmapped)(const void *address, size_t size);
-
     int (*fopen)(FILE **out, const char *path, const char *mode);
     int (*fdopen)(FILE **out, int descriptor, const char *mode);
     int (*tmpfile)(FILE **out, const char *directory);

@@ -46,6 +46,7 @@ struct edo__hooks {
     const struct edo__lock_hooks *locks;
     const struct edo__thread_hooks *threads;
     const struct edo__file_hooks *files;
+    const struct edo__mapping_hooks *mappings;
     const struct edo__socket_hooks *sockets;
     const struct edo__polling_hooks *polling;
     const struct edo__resolver_hooks *resolver;

@@ -14,6 +14,7 @@ hook_files = [
   'limits',
   'locks',
   'machine',
+  'mappings',
   'paths',
   'polling',
   'process',

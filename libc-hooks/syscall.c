@@ -35,12 +35,8 @@ static bool is_io(long number) {
 static bool reaches_kernel(long number) {
     static const int numbers[] = {
         SYS_brk,
-        SYS_madvise,
         SYS_membarrier,
         SYS_mincore,
-        SYS_mprotect,
-        SYS_mremap,
-        SYS_msync,
         SYS_rt_sigprocmask,
         SYS_sched_get_priority_max,
         SYS_sched_get_priority_min,

@@ -14,8 +14,8 @@ players = []
 foreach backend : [['real', 'kernel.c', edo_dep], ['sim', 'simulator.c', edo_sim_dep]]
   players += executable('player-' + backend[0],
     'play.c', 'addresses.c', 'buffered.c', 'connection.c', 'datagrams.c', 'descriptors.c',
-    'files.c', 'flood.c', 'groups.c', 'locks.c', 'passing.c', 'pooled.c', 'proxy.c', 'sending.c',
-    'signals.c', 'sockets.c', 'unix_datagrams.c', backend[1],
+    'files.c', 'flood.c', 'groups.c', 'locks.c', 'mappings.c', 'passing.c', 'pooled.c', 'proxy.c',
+    'sending.c', 'signals.c', 'sockets.c', 'unix_datagrams.c', backend[1],
     include_directories: all_includes,
     implicit_include_directories: false,
     dependencies: [tls_player[backend[0]], backend[2]])

@@ -91,9 +91,16 @@ static int play_the_rest(void *ports) {
     return 0;
 }
 
+static int play_files_or_mappings(void *arg) {
+    if (below(4) > 0) return play_files(arg);
+    play_mappings();
+    return 0;
+}
+
 int main(int argc, char **argv) {
     /* As in compare.py. */
-    static const edo_fn kinds[] = {play_files, play_sockets, play_the_rest, play_descriptors};
+    static const edo_fn kinds[] = {play_files_or_mappings, play_sockets, play_the_rest,
+                                   play_descriptors};
     if (argc < 3) {
         fprintf(stderr, "usage: %s FIRST COUNT [FEATURE...]\n", argv[0]);
         return 2;

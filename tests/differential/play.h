@@ -70,6 +70,7 @@ void play_datagrams(void);
 void play_addresses(const uint16_t *held);
 void play_buffered(void);
 void play_groups(const uint16_t *ports);
+void play_mappings(void);
 void play_passing(void);
 void play_pooled(void);
 void play_proxy(void);

@@ -206,6 +206,9 @@ static void on_signal(int number, siginfo_t *info, void *context) {
         crash(EDO_SIM_LIMIT, true, hang, "");
     else if (stale)
         crash(EDO_SIM_CRASH, true, stale, "");
+    else if (number == SIGBUS && info->si_code > 0 && edo__world.mapped_files)
+        crash(EDO_SIM_CRASH, true, "signal SIGBUS",
+              edo__world.mapped_files->bus_error_cause(info->si_addr));
     else if (number == SIGABRT)
         crash(EDO_SIM_CRASH, true, "abort() was called, or an assertion failed: signal SIG",
               "ABRT");

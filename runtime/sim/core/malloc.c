@@ -12,7 +12,6 @@
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #define CALLER __builtin_return_address(0)
 
@@ -133,16 +132,6 @@ HOOK(OPTIONAL, char *, strndup, const char *text, size_t limit) {
     size_t length = edo__simulating ? strnlen(text, limit) : 0;
     bool copies = edo__simulating && edo__malloc_watch != EDO__BY_NOBODY;
     ALLOCATE(copies ? copy_text(text, length) : REAL(strndup)(text, limit), length + 1);
-}
-
-HOOK(OPTIONAL, void *, mremap, void *address, size_t size, size_t new_size, int flags,
-     void *target) {
-    char *moved = REAL(mremap)(address, size, new_size, flags, target);
-    if (moved == MAP_FAILED || !edo__simulating) return moved;
-    size_t kept = moved == address ? EDO__MIN(size, new_size) : 0;
-    EDO__RACE_CHECK(fresh, moved + kept, new_size - kept);
-    edo__account_remap(address, size, moved, new_size, CALLER);
-    return moved;
 }
 
 /* Volatile, since the compiler does not know that the names may be the same function. */

@@ -17,8 +17,9 @@ struct edo_node {
     bool powered, paused;
     bool busy;      /* a slow-CPU fault is charging it for its last step */
     bool starts_up; /* it has been at work, or waited for its disk or a lookup, since its boot */
-    struct edo__list held;      /* tasks that became ready while it was paused or busy */
-    struct edo__list resources; /* open sockets, files and signal handles */
+    void (*after_step)(edo_node *node); /* or NULL */
+    struct edo__list held;              /* tasks that became ready while it was paused or busy */
+    struct edo__list resources;         /* open sockets, files and signal handles */
     struct edo__descriptors descriptors;
     size_t tasks; /* in domain.tasks */
 

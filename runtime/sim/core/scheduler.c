@@ -206,6 +206,7 @@ static void step(struct edo__sim_task *chosen) {
     struct edo__sim_worker *worker = sim_task->worker;
     edo__worker_leave(sim_task);
     if (!worker->holder) edo__sim_count_leave(worker);
+    if (EDO__UNLIKELY(node->after_step)) node->after_step(node);
     if (!scheduler.deferred_call) edo__deadlock_check(sim_task);
 
     void (*deferred_call)(void *) = scheduler.deferred_call;

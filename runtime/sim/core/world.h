@@ -5,6 +5,12 @@
 #include "runtime/sim/core/plan.h"
 #include "runtime/task/trace.h"
 
+/* What the core needs to know of the program's mappings of simulated files. */
+struct edo__mapped_files {
+    const void *(*object_name)(const void *address);
+    const char *(*bus_error_cause)(const void *address); /* to follow the signal's name, or "" */
+};
+
 struct edo__world {
     const struct edo__plan *plan;
     struct edo__verdict *verdict;
@@ -22,6 +28,7 @@ struct edo__world {
     bool stop_is_planned;           /* for the running task, or a walk is on */
     const edo_node *asked_about;    /* the last whose usage was read */
     edo_instant asked_at;
+    const struct edo__mapped_files *mapped_files; /* NULL until the run's first */
     struct edo__style style;
     bool strict;
     bool ending; /* the test has returned */
@@ -32,6 +39,13 @@ extern struct edo__world edo__world;
 
 /* Whether the caller is inside the run, and not on another thread. */
 extern EDO__THREAD_LOCAL bool edo__simulating;
+
+/* What identifies a lock, a futex or an atomic: its address, except in a shared mapping of a file,
+ * where it has one name at all of its addresses. */
+static inline const void *edo__object_name(const void *address) {
+    const struct edo__mapped_files *files = edo__world.mapped_files;
+    return EDO__UNLIKELY(files) ? files->object_name(address) : address;
+}
 
 /* Of the calls that a fault could strike, those made at one instant. */
 struct edo__call_count {

@@ -73,7 +73,7 @@ ssize_t edo_sim_get_file(edo_node *node, const char *path, void *buffer, size_t 
     int rc = edo__disk_find_inode(edo__disk_of(node), path, 0, &inode);
     if (rc < 0) return rc;
     if (!S_ISREG(inode->type)) return S_ISDIR(inode->type) ? -EISDIR : -ENXIO;
-    edo__inode_evict(edo__disk_of(node), inode, 0, size, false);
+    edo__inode_refresh(edo__disk_of(node), inode, 0, size, false);
     edo__content_read(&inode->content, buffer, size, 0);
     return (ssize_t)inode->content.size;
 }

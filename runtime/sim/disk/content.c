@@ -2,7 +2,6 @@
 #include "runtime/sim/disk/content.h"
 
 #include "runtime/sim/core/draw.h"
-#include "runtime/sim/core/failure.h"
 #include "runtime/sim/core/memory.h"
 
 #include <string.h>
@@ -152,6 +151,8 @@ static void undo_reservations(struct edo__content *content) {
 }
 
 void edo__content_destroy(struct edo__content *content) {
+    assert(content->views == 0);
+    edo__backing_free(content->backing);
     EDO__RANGE_EACH (page, &content->pages, 0, UINT64_MAX) free_page(content, (struct page *)page);
     set_reserved(content, 0, UINT64_MAX, false);
     assert(content->unsynced.count == 0);
@@ -187,6 +188,28 @@ size_t edo__content_fit(const struct edo__content *content, size_t size, uint64_
         if (!allocated && pages-- == 0) return done;
     }
     return size;
+}
+
+/* ---- The backing ---- */
+
+/* Call after the page's bytes in [from, to) have changed. */
+static void publish(const struct edo__content *content, const struct page *page, size_t from,
+                    size_t to) {
+    if (EDO__LIKELY(!content->backing)) return;
+    uint64_t start = start_of(page) + from, end = EDO__MIN(start_of(page) + to, content->size);
+    if (start < end &&
+        edo__extents_run(&content->backing->filled, page->range.start, page->range.end).inside)
+        edo__backing_write(content->backing, page->bytes + from, end - start, start);
+}
+
+void edo__content_fill_backing(struct edo__content *content, uint64_t offset, uint64_t size) {
+    struct edo__extents *filled = &content->backing->filled;
+    EDO__EACH_RUN (run, filled, offset / PAGE, pages_in(offset + size)) {
+        if (run.inside) continue;
+        edo__extents_set(filled, run.first, run.end, true);
+        EDO__RANGE_EACH (page, &content->pages, run.first, run.end)
+            publish(content, (struct page *)page, 0, PAGE);
+    }
 }
 
 /* ---- Changing ---- */
@@ -249,8 +272,6 @@ static void make_size_durable(struct edo__content *content, uint64_t mark) {
 
 static void begin_change(struct edo__content *content, uint64_t size, uint64_t bits) {
     assert(content->pages_used <= pages_in(content->size));
-    if (content->mappings > 0)
-        EDO__FAIL(EDO_SIM_ESCAPE, "changing a file that mmap has mapped is not simulated");
     make_size_durable(content, content->syncing);
     content->changes++;
     if (size == content->size) return;
@@ -263,10 +284,12 @@ static void begin_change(struct edo__content *content, uint64_t size, uint64_t b
     content->old_size.dirty = true;
     content->old_size.changed = content->changes;
     content->size = size;
+    if (content->writers.root) edo__backing_clear_tail(content->backing);
+    if (content->backing) edo__backing_resize(content->backing, size);
 }
 
-void edo__content_write(struct edo__content *content, const void *data, size_t size,
-                        uint64_t offset, uint64_t bits) {
+static void write_pages(struct edo__content *content, const void *data, size_t size,
+                        uint64_t offset, uint64_t bits, bool publishes) {
     uint64_t grown_from = content->size;
     begin_change(content, EDO__MAX(content->size, offset + size), bits);
     if (content->old_size.dirty) grown_from = EDO__MIN(grown_from, content->old_size.durable);
@@ -276,11 +299,39 @@ void edo__content_write(struct edo__content *content, const void *data, size_t s
         piece = EDO__MIN(size - done, PAGE - within);
         save_versions(content, page, within, within + piece, WRITTEN, bits);
         memcpy(page->bytes + within, (const char *)data + done, piece);
+        if (publishes) publish(content, page, within, within + piece);
         /* An extent that fallocate made reads as zeros until its data is on the disk. */
         if (offset + size <= grown_from || is_reserved(content, page->range.start)) continue;
         for (size_t i = within / SECTOR; i * SECTOR < within + piece; i++)
             page->unsynced->sectors[i].is_new |= start_of(page) + i * SECTOR >= grown_from;
     }
+}
+
+void edo__content_write(struct edo__content *content, const void *data, size_t size,
+                        uint64_t offset, uint64_t bits) {
+    write_pages(content, data, size, offset, bits, true);
+}
+
+size_t edo__content_absorb(struct edo__content *content, const char *bytes, size_t size,
+                           uint64_t offset) {
+    static const char hole[PAGE];
+    assert(offset % PAGE == 0);
+    assert(offset + size <= content->size);
+    uint64_t bits = edo__mix(content->writer_bits, (uint64_t)edo__world.now);
+    size_t changed = 0;
+    for (size_t start = 0; start < size; start += PAGE) {
+        const struct page *page = find(content, offset + start);
+        const char *known = page ? page->bytes : hole;
+        size_t end = EDO__MIN(start + PAGE, size);
+        if (memcmp(known, bytes + start, end - start) == 0) continue;
+        for (size_t at = start; at < end; at += SECTOR) {
+            size_t part = part_within(end, at);
+            if (memcmp(known + (at - start), bytes + at, part) == 0) continue;
+            write_pages(content, bytes + at, part, offset + at, bits, false);
+            changed += part;
+        }
+    }
+    return changed;
 }
 
 void edo__content_resize(struct edo__content *content, uint64_t size, uint64_t bits) {
@@ -313,6 +364,7 @@ void edo__content_flip(struct edo__content *content, uint64_t offset, unsigned b
     assert(offset < content->size);
     struct page *page = find_or_add(content, offset);
     page->bytes[offset % PAGE] = (char)(page->bytes[offset % PAGE] ^ 1 << bit);
+    publish(content, page, offset % PAGE, offset % PAGE + 1);
 }
 
 /* ---- Syncing ---- */
@@ -377,6 +429,12 @@ void edo__content_sync_range(struct edo__content *content, uint64_t offset, uint
     }
 }
 
+void edo__content_sync_pages(struct edo__content *content, uint64_t offset, uint64_t size) {
+    sync_truncations(content, content->changes);
+    EDO__RANGE_EACH (range, &content->unsynced, offset / PAGE, pages_in(offset + size))
+        change_states(content, (struct unsynced *)range, WRITTEN, DURABLE);
+}
+
 /* ---- Failed syncs ---- */
 
 /* For a quarter of the failures at once, and for a quarter never. For the rest each page has its
@@ -395,6 +453,7 @@ static void lose(struct edo__content *content, struct unsynced *unsynced, uint64
                  uint64_t bits) {
     if (!edo__list_linked(&unsynced->written)) return;
     if (unsynced->changed <= content->syncing || unsynced->changed > mark) return;
+    if (content->writers.root && edo__world.now <= content->pinned_until) return; /* see evict */
     unsynced->evicted_at = eviction_time(bits, unsynced->range.start);
     change_states(content, unsynced, WRITTEN, LOST);
 }
@@ -417,7 +476,11 @@ void edo__content_fail_sync(struct edo__content *content, uint64_t mark, uint64_
 
 void edo__content_evict(struct edo__content *content, uint64_t offset, uint64_t size, bool all,
                         struct edo__loss *loss) {
-    if (content->mappings > 0 || edo__world.now <= content->pinned_until) return;
+    if (edo__world.now <= content->pinned_until) return;
+    if (content->writers.root)
+        all = true;
+    else if (content->views > 0)
+        return;
     EDO__RANGE_EACH (range, &content->unsynced, offset / PAGE, pages_in(offset + size)) {
         struct unsynced *unsynced = (struct unsynced *)range;
         if (!all && unsynced->evicted_at > edo__world.now) continue;
@@ -431,6 +494,7 @@ void edo__content_evict(struct edo__content *content, uint64_t offset, uint64_t 
             edo__loss_add(loss, start, bytes, sector->durable, part, false,
                           "evicted after a failed sync");
             memcpy(bytes, sector->durable, part);
+            publish(content, unsynced->page, i * SECTOR, (i + 1) * SECTOR);
         }
     }
 }
@@ -439,9 +503,16 @@ void edo__content_evict(struct edo__content *content, uint64_t offset, uint64_t 
 
 enum version { OLD, EARLIER, LATEST };
 
-static enum version choose_version(enum edo__survival survival, uint64_t versions) {
+/* Which sectors a writer has made dirty depends on their bytes, and those may be addresses. So such
+ * a file's fate comes from its own bits, with no draw. */
+static enum version choose_version(const struct edo__content *content, uint64_t position,
+                                   enum edo__survival survival, uint64_t versions) {
     if (survival < EDO__SOME_SURVIVE) return survival == EDO__ALL_SURVIVE ? LATEST : OLD;
-    uint64_t choice = edo__choose("surviving version", versions ? 3 : 2);
+    uint64_t count = versions ? 3 : 2;
+    uint64_t choice =
+        content->writer_bits
+            ? edo__part_of(edo__mix(edo__mix(content->writer_bits, 0), position), count)
+            : edo__choose("surviving version", count);
     return choice == 0 ? OLD : choice == 1 ? LATEST : EARLIER;
 }
 
@@ -453,14 +524,16 @@ static const char *stale_sector(uint64_t start) {
     return (const char *)words;
 }
 
-static void restore(struct page *page, enum edo__survival survival, uint64_t size_before,
-                    uint64_t size, struct edo__loss *loss) {
+static void restore(const struct edo__content *content, struct page *page,
+                    enum edo__survival survival, uint64_t size_before, struct edo__loss *loss) {
+    uint64_t size = content->size;
     for (size_t i = 0; i < SECTORS; i++) {
         const struct sector *sector = &page->unsynced->sectors[i];
         uint64_t start = start_of(page) + i * SECTOR;
         if (sector->state == DURABLE || start >= size) continue;
-        enum version version =
-            sector->state == LOST ? OLD : choose_version(survival, sector->versions);
+        enum version version = sector->state == LOST
+                                   ? OLD
+                                   : choose_version(content, start, survival, sector->versions);
         /* A truncation that is undone has not zeroed anything. */
         if (version == LATEST && size > size_before && start + SECTOR > size_before) version = OLD;
         if (version == LATEST) continue;
@@ -479,7 +552,8 @@ static void restore(struct page *page, enum edo__survival survival, uint64_t siz
 static void restore_size(struct edo__content *content, enum edo__survival survival) {
     bool resized = content->old_size.dirty;
     if (!resized && !content->old_reserved.touched.tree.root) return;
-    enum version version = choose_version(survival, resized ? content->old_size.versions : 0);
+    enum version version =
+        choose_version(content, UINT64_MAX, survival, resized ? content->old_size.versions : 0);
     if (resized && version != LATEST)
         content->size = version == OLD ? content->old_size.durable : content->old_size.earlier;
     if (version != LATEST) undo_reservations(content);
@@ -490,10 +564,13 @@ static void restore_size(struct edo__content *content, enum edo__survival surviv
 void edo__content_cut_power(struct edo__content *content, enum edo__survival survival,
                             struct edo__loss *loss) {
     uint64_t size_before = content->size;
+    assert(content->views == 0);
     restore_size(content, survival);
+    if (content->backing) edo__backing_resize(content->backing, content->size);
     EDO__RANGE_EACH (range, &content->unsynced, 0, UINT64_MAX) {
         struct page *page = ((struct unsynced *)range)->page;
-        restore(page, survival, size_before, content->size, loss);
+        restore(content, page, survival, size_before, loss);
+        publish(content, page, 0, PAGE);
         free_versions(content, page);
         set_used(content, page, true);
     }
@@ -503,6 +580,7 @@ void edo__content_cut_power(struct edo__content *content, enum edo__survival sur
         memset(page->bytes + kept, 0, PAGE - kept);
         if (kept == 0) free_page(content, page);
     }
+    content->writer_bits = 0;
     assert(edo__list_empty(&content->written));
     assert(content->pages_used <= pages_in(content->size));
 }

@@ -7,6 +7,7 @@
 #ifndef EDO_RUNTIME_SIM_DISK_CONTENT_H
 #define EDO_RUNTIME_SIM_DISK_CONTENT_H
 
+#include "runtime/sim/disk/backing.h"
 #include "runtime/sim/disk/extents.h"
 #include "runtime/sim/disk/loss.h"
 #include "runtime/util/list.h"
@@ -28,13 +29,18 @@ enum edo__survival {
 struct edo__content {
     uint64_t size;
     uint64_t pages_used; /* written or reserved, towards the disk's capacity */
-    size_t mappings;     /* while it has any, a change fails the run */
     struct edo__extents reserved;
     struct edo__range_tree pages;
     /* The pages with a sector that is not durable. Then those of them that wait for a sync because
      * of a write and of a truncation, in the order of their last changes. */
     struct edo__range_tree unsynced;
     struct edo__list written, truncated;
+
+    /* See view.h. The backing follows every change. */
+    struct edo__backing *backing;
+    size_t views;
+    struct edo__range_tree writers;
+    uint64_t writer_bits; /* random if it has had a writer since the last power cut, or else 0 */
 
     uint64_t errors;          /* failed syncs so far, like Linux's errseq_t */
     edo_instant pinned_until; /* no page is evicted before a synchronous write has completed */
@@ -72,6 +78,12 @@ bool edo__content_reserve(struct edo__content *content, uint64_t offset, uint64_
 /* Flips a bit on the medium, so a power cut does not undo it. */
 void edo__content_flip(struct edo__content *content, uint64_t offset, unsigned bit);
 
+/* Copies those of these pages to the backing that it does not have yet. */
+void edo__content_fill_backing(struct edo__content *content, uint64_t offset, uint64_t size);
+/* Writes the sectors that differ from these bytes of the backing, and returns their size. */
+size_t edo__content_absorb(struct edo__content *content, const char *bytes, size_t size,
+                           uint64_t offset);
+
 /* Returns the sync's mark. If it will succeed, a later write to a page that it covers first makes
  * the covered version durable, so that the sync need not cover that write too. */
 uint64_t edo__content_begin_sync(struct edo__content *content, bool will_succeed);
@@ -79,11 +91,15 @@ uint64_t edo__content_begin_sync(struct edo__content *content, bool will_succeed
 void edo__content_sync(struct edo__content *content, uint64_t mark);
 /* The same for the size and these bytes as they are now, even if a sync has failed on them. */
 void edo__content_sync_range(struct edo__content *content, uint64_t offset, uint64_t size);
+/* The same for the size and the dirty pages among these bytes, as they are now. */
+void edo__content_sync_pages(struct edo__content *content, uint64_t offset, uint64_t size);
 /* As Linux after a write-back error: the pages that only this sync covered count as clean, but are
  * not on the disk. A size of UINT64_MAX is the whole file. The bits decide when each is evicted. */
 void edo__content_fail_sync(struct edo__content *content, uint64_t mark, uint64_t offset,
                             uint64_t size, uint64_t bits);
-/* Reverts such pages among these bytes to what the disk has: all, or those whose time has come. */
+/* Reverts such pages among these bytes to what the disk has: all, or those whose time has come. A
+ * mapped file keeps them, but one with a writer keeps none: storing the same bytes again must make
+ * a page dirty, and shows only if they have gone. */
 void edo__content_evict(struct edo__content *content, uint64_t offset, uint64_t size, bool all,
                         struct edo__loss *loss);
 

@@ -8,6 +8,9 @@ struct edo__sim_task;
 
 extern const edo_storage_provider edo__sim_storage;
 
+/* As the provider's sync with data_only, for the pages of these bytes alone. */
+ssize_t edo__disk_sync_range(edo_op *op, int number, uint64_t offset, uint64_t size);
+
 /* What the storage keeps for each node. */
 struct edo__node_disk {
     struct edo__disk *disk; /* made when first used */

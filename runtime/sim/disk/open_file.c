@@ -2,6 +2,7 @@
 #include "runtime/sim/disk/open_file.h"
 
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/disk/view.h"
 
 #include <string.h>
 
@@ -86,7 +87,7 @@ ssize_t edo__open_file_check_write(const struct edo__open_file *file, size_t siz
 void edo__open_file_write(struct edo__open_file *file, const void *data, size_t size,
                           uint64_t offset, uint64_t bits) {
     assert(offset + size <= EDO__LARGEST_FILE);
-    edo__inode_evict(file->disk, file->inode, offset, size, file->flags & O_DIRECT);
+    edo__inode_refresh(file->disk, file->inode, offset, size, file->flags & O_DIRECT);
     CHARGED(file, edo__content_write(&file->inode->content, data, size, offset, bits));
     edo__inode_touch(file->disk, file->inode, true);
 }
@@ -96,7 +97,8 @@ void edo__open_file_flip(struct edo__open_file *file, uint64_t offset, unsigned 
 }
 
 void edo__open_file_resize(struct edo__open_file *file, uint64_t size, uint64_t bits) {
-    edo__inode_evict(file->disk, file->inode, size, 0, false);
+    edo__inode_collect(file->inode, size, UINT64_MAX);
+    edo__inode_refresh(file->disk, file->inode, size, 0, false);
     CHARGED(file, edo__content_resize(&file->inode->content, size, bits));
     edo__inode_touch(file->disk, file->inode, true);
 }

@@ -9,6 +9,7 @@
 #include "runtime/sim/core/work.h"
 #include "runtime/sim/disk/disk.h"
 #include "runtime/sim/disk/open_file.h"
+#include "runtime/sim/disk/view.h"
 #include "runtime/sim/fault/kind.h"
 
 #include <string.h>
@@ -247,8 +248,8 @@ static ssize_t read_file(struct call *call) {
     if (call->size == 0 || call->offset >= content->size) return 0; /* however it is aligned */
     if (violates_direct_io(call)) return -EINVAL;
     call->size = EDO__MIN(call->size, content->size - call->offset);
-    edo__inode_evict(call->file->disk, call->file->inode, call->offset, call->size,
-                     call->file->flags & O_DIRECT);
+    edo__inode_refresh(call->file->disk, call->file->inode, call->offset, call->size,
+                       call->file->flags & O_DIRECT);
     if (strikes(call, EDO_INJECT_BIT_FLIP)) flip_within(call);
     for (size_t i = 0, done = 0; done < call->size; i++) {
         struct iovec part = part_of(call, i, done);
@@ -381,7 +382,11 @@ static void finish_sync(struct call *call) {
         edo__disk_sync_directory(call->file->disk, inode, call->mark);
     } else if (call->sync_fails) {
         inode->content.errors++;
-        edo__content_fail_sync(&inode->content, call->mark, 0, UINT64_MAX, call->bits);
+        edo__content_fail_sync(&inode->content, call->mark, call->offset, call->length, call->bits);
+        if (inode->content.writers.root)
+            edo__inode_refresh(call->file->disk, inode, call->offset, call->length, false);
+    } else if (!call->fails_late && call->length < UINT64_MAX) {
+        edo__content_sync_pages(&inode->content, call->offset, call->length);
     } else if (!call->fails_late) {
         edo__content_sync(&inode->content, call->mark);
     }
@@ -391,21 +396,37 @@ static void finish_sync(struct call *call) {
     edo__disk_commit(call->file->disk, call->commits);
 }
 
-static ssize_t disk_sync(void *context, edo_op *op, int number, bool data_only) {
+/* A length of UINT64_MAX is the whole file. */
+static ssize_t sync_file(edo_op *op, int number, int flags, uint64_t offset, uint64_t length) {
     struct edo__open_file *file = edo__open_file_find(number);
     if (!file || (file->flags & O_PATH)) return -EBADF;
     struct edo__inode *inode = file->inode;
     submit_io(op, S_ISDIR(inode->type) ? EDO_AT_SYNC_DIR : EDO_AT_SYNC, true,
-              (struct call){
-                  .on_complete = finish_sync, .file = file, .flags = data_only ? O_DSYNC : O_SYNC});
+              (struct call){.on_complete = finish_sync,
+                            .file = file,
+                            .flags = flags,
+                            .offset = offset,
+                            .length = length});
+    edo__inode_collect(inode, offset, length);
     struct call *call = submitted(op);
     call->sync_fails = strikes(call, EDO_INJECT_FAILED_SYNC);
     call->commits = commits_of(call);
     /* One that reports another's error stops before its flush, and so makes nothing durable. */
     call->fails_late = edo__open_file_take_error(file) || call->sync_fails;
+    bool covers_all = !call->fails_late && length == UINT64_MAX;
     call->mark = S_ISDIR(inode->type) ? file->disk->changes
-                                      : edo__content_begin_sync(&inode->content, !call->fails_late);
+                                      : edo__content_begin_sync(&inode->content, covers_all);
     return EDO_PENDING;
+}
+
+static ssize_t disk_sync(void *context, edo_op *op, int number, bool data_only) {
+    return sync_file(op, number, data_only ? O_DSYNC : O_SYNC, 0, UINT64_MAX);
+}
+
+ssize_t edo__disk_sync_range(edo_op *op, int number, uint64_t offset, uint64_t size) {
+    const struct edo__open_file *file = edo__open_file_find(number);
+    bool whole = file && offset == 0 && size >= file->inode->content.size;
+    return sync_file(op, number, O_DSYNC, offset, whole ? UINT64_MAX : size);
 }
 
 static ssize_t disk_length(void *context, edo_op *op, int number) {

@@ -22,6 +22,7 @@ static void fault_ends(const edo_fault *fault, size_t node_count) {
 
 struct edo__subsystem edo__disk_subsystem = {
     .state_size = sizeof(struct edo__node_disk),
+    .run_ends = edo__backings_end,
     .node_made = node_made,
     .after_power_cut = edo__disk_cut_power,
     .disk_lost = edo__disk_wipe,

@@ -139,14 +139,6 @@ void edo__inode_stat(const struct edo__disk *disk, const struct edo__inode *inod
     if (S_ISDIR(inode->type) && inode->links) out->links += 1 + (uint32_t)inode->subdirectories;
 }
 
-void edo__inode_evict(const struct edo__disk *disk, struct edo__inode *inode, uint64_t offset,
-                      uint64_t size, bool direct) {
-    if (EDO__LIKELY(inode->content.errors == 0)) return;
-    struct edo__loss loss = {0};
-    edo__content_evict(&inode->content, offset, size, direct, &loss);
-    edo__loss_trace(disk, inode, &loss);
-}
-
 int edo__disk_stat(struct edo__disk *disk, const char *path, bool follow, edo_stat *out) {
     struct edo__inode *inode = NULL;
     int rc = edo__disk_find_inode(disk, path, follow ? 0 : O_NOFOLLOW, &inode);

@@ -120,10 +120,12 @@ int edo__disk_stat(struct edo__disk *disk, const char *path, bool follow, edo_st
 int edo__disk_chmod(struct edo__disk *disk, const char *path, mode_t mode);
 void edo__inode_stat(const struct edo__disk *disk, const struct edo__inode *inode, edo_stat *out);
 
-/* Call before these bytes are read or changed. Pages that a failed sync left clean may have been
- * evicted since, and a direct transfer does not see the cache at all. */
-void edo__inode_evict(const struct edo__disk *disk, struct edo__inode *inode, uint64_t offset,
-                      uint64_t size, bool direct);
+/* ---- view.c ---- */
+
+/* Call before these bytes are read or changed. A mapping may have changed them, pages that a failed
+ * sync left clean may have been evicted since, and a direct transfer does not see the cache. */
+void edo__inode_refresh(const struct edo__disk *disk, struct edo__inode *inode, uint64_t offset,
+                        uint64_t size, bool direct);
 
 /* ---- journal.c ---- */
 

@@ -168,7 +168,6 @@ void edo__files_process_ends(edo_node *node) {
 
 void edo__files_run_ends(void) {
     edo__streams_orphan(NULL);
-    edo__mappings_end(NULL);
     while (!edo__list_empty(&host_files))
         close_on_host(EDO__CONTAINER(host_files.next, struct edo__file, on_host));
     EDO_ON_HOST();

@@ -88,15 +88,6 @@ ssize_t edo__sendfile(int to_descriptor, int from_descriptor, off_t *offset, siz
 ssize_t edo__copy_file_range(int from_descriptor, off_t *from_offset, int to_descriptor,
                              off_t *to_offset, size_t size);
 
-/* ---- mappings.c ---- */
-
-int edo__file_map(void **address, size_t size, int protection, int flags, int descriptor,
-                  off_t offset);
-bool edo__memory_mapped(const void *address, size_t size, int protection, int flags,
-                        const void *caller);
-void edo__file_unmapped(const void *address, size_t size);
-void edo__mappings_end(const edo_node *node); /* with NULL, all */
-
 /* ---- host_paths.c ---- */
 
 /* If the path is the host's, also stores it without "." and "..". */

@@ -12,6 +12,7 @@
 #include "runtime/sim/posix/getopt.h"
 #include "runtime/sim/posix/handlers.h"
 #include "runtime/sim/posix/locks.h"
+#include "runtime/sim/posix/mappings.h"
 #include "runtime/sim/posix/process.h"
 #include "runtime/sim/posix/readiness.h"
 #include "runtime/sim/posix/socket.h"
@@ -149,6 +150,7 @@ const struct edo__hooks edo__sim_hooks = {
     .locks = &edo__sim_lock_hooks,
     .threads = &edo__sim_thread_hooks,
     .files = &edo__sim_file_hooks,
+    .mappings = &edo__sim_mapping_hooks,
     .sockets = &edo__sim_socket_hooks,
     .polling = &edo__sim_polling_hooks,
     .resolver = &edo__sim_resolver_hooks,

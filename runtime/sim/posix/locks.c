@@ -59,7 +59,7 @@ void edo__locks_begin(void) {
 }
 
 static struct key key_for(const void *object) {
-    return (struct key){object, edo__world.node,
+    return (struct key){edo__object_name(object), edo__world.node,
                         edo__is_worker_local(object) ? edo__loaded_locals : NULL};
 }
 

@@ -6,6 +6,7 @@
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/posix/file.h"
 #include "runtime/sim/posix/libc.h"
+#include "runtime/sim/posix/mappings.h"
 #include "runtime/sim/posix/readiness.h"
 #include "runtime/sim/posix/subsystem.h"
 
@@ -35,6 +36,8 @@ struct edo__process *edo__process_of(edo_node *node) {
     state->process = edo__sim_new(sizeof *state->process);
     edo__list_init(&state->process->descriptions);
     edo__list_init(&state->process->aio_contexts);
+    edo__list_init(&state->process->mappings);
+    edo__list_init(&state->process->writers);
     return state->process;
 }
 

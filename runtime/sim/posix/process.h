@@ -50,6 +50,8 @@ struct edo__process {
     bool has_low_numbers;           /* those below EDO__FIRST_SIMULATED are no longer the host's */
     struct rlimit *limits;          /* NULL until one is asked for */
     struct edo__list descriptions, aio_contexts;
+    struct edo__list mappings, writers; /* of files; the second are those that can change one */
+    uint64_t samples;                   /* steps that have ended while it had writers */
     size_t in_flight; /* descriptors that it has sent, and that nobody has received yet */
     struct edo__record_locks *record_locks; /* NULL until the first is used */
     bool crashed;
@@ -102,7 +104,7 @@ int edo__check_parts(const struct iovec *parts, int count);
 /* The running task, for a call that may wait. Between steps it fails the run. */
 edo_task *edo__caller(void);
 
-/* Fails the run. `what` reads like "mmap of a simulated file". */
+/* Fails the run. `what` reads like "dup2 with one of the host's descriptors". */
 __attribute__((noreturn)) void edo__not_simulated(const char *what);
 
 #endif

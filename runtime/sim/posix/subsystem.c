@@ -5,6 +5,7 @@
 #include "runtime/sim/posix/exit.h"
 #include "runtime/sim/posix/file.h"
 #include "runtime/sim/posix/locks.h"
+#include "runtime/sim/posix/mappings.h"
 #include "runtime/sim/posix/process.h"
 #include "runtime/sim/posix/threads.h"
 
@@ -50,6 +51,7 @@ static void node_down(edo_node *node) {
 }
 
 static void run_ends(void) {
+    edo__mappings_run_ends();
     edo__files_run_ends();
     edo__environments_end();
 }

@@ -11,6 +11,7 @@ static bool is_per_boot(const struct edo__race_task *task, const void *address) 
 
 struct edo__sync_object *edo__sync_object_at(const struct edo__race_task *task, const void *address,
                                              bool make) {
+    address = edo__object_name(address);
     struct edo__page *page = edo__page_at((uintptr_t)address);
     struct edo__sync_object *object = page->syncs;
     while (object && (object->address != (uintptr_t)address ||

@@ -5,6 +5,7 @@ programs += {'sim/posix/shared_library_variables': {
   'dependencies': [cluster, declare_dependency(link_with: guestbook)],
 }}
 programs += {'sim/posix/locks': {'on': both}}
+programs += {'sim/posix/mappings': {'on': both}}
 programs += {'sim/posix/limits': {'on': both}}
 programs += {
   'sim/posix/files': {'on': both, 'with': files('aio.c', 'copy.c', 'file_errors.c')},

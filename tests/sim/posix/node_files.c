@@ -408,7 +408,7 @@ TEST(a_system_call_newer_than_the_hooks_is_unknown, .seeds = 1) {
 }
 
 static const char *const refused[] = {
-    "mmap of a simulated file",
+    "memfd_create",
     "sendfile with one of the host's",
     "setxattr",
     "mkfifo",
@@ -431,7 +431,7 @@ static int visit(const char *path, const struct stat *status, int type, struct F
 static int make_refused_call(void *which) {
     int fd = make("f", "text");
     switch (*(size_t *)which) {
-    case 0: return mmap(NULL, 4, PROT_WRITE, MAP_SHARED, fd, 0) == MAP_FAILED;
+    case 0: return memfd_create("m", 0);
     case 1: return (int)sendfile(fd, STDIN_FILENO, NULL, 1);
     case 2: return setxattr("f", "user.a", "", 0, 0);
     case 3: return mkfifo("p", 0600);

@@ -7,7 +7,6 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -154,39 +153,6 @@ TEST(each_boot_reads_its_command_line_from_the_start, .seeds = 8) {
     edo_sim_restart(one);
     CHECK(result_of(one) == 0 && result_of(other) == 0);
     CHECK_EQ(optind, 3);
-}
-
-/* ---- Mappings ---- */
-
-static int write_and_map(void *arg) {
-    int page = getpagesize(), fd = open("table", O_RDWR | O_CREAT, 0600);
-    CHECK_EQ(pwrite(fd, "one", 3, page), 3);
-    char *mapped = mmap(NULL, 4, PROT_READ, MAP_SHARED, fd, page);
-    CHECK(mapped != MAP_FAILED && strcmp(mapped, "one") == 0);
-    CHECK_OK(munmap(mapped, 4));
-    CHECK(mmap(NULL, 4, PROT_READ, MAP_SHARED, fd, 1) == MAP_FAILED && errno == EINVAL);
-    CHECK_EQ(pwrite(fd, "two", 3, page), 3);
-    mapped = mmap(NULL, 4, PROT_READ, MAP_SHARED, fd, page);
-    CHECK_OK(close(fd));
-    CHECK(mapped != MAP_FAILED && strcmp(mapped, "two") == 0);
-    return 0;
-}
-
-TEST(a_mapping_shows_the_file_and_ends_with_the_boot, .seeds = 2) {
-    edo_node *node = boot("store", write_and_map, NULL);
-    CHECK_OK(result_of(node));
-    edo_sim_restart(node);
-    CHECK_OK(result_of(node));
-    CHECK_OK(write_and_map(NULL));
-}
-
-static int change_what_is_mapped(void *arg) {
-    return write_and_map(NULL) || truncate("table", 0);
-}
-
-PLAIN_TEST(a_change_that_a_mapping_would_miss_fails_the_run) {
-    expect_failure(change_what_is_mapped, NULL, (edo_sim_options){.seeds = 1}, EDO_SIM_ESCAPE,
-                   "changing a file that mmap has mapped");
 }
 
 /* ---- Signals ---- */
