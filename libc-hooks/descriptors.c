@@ -8,9 +8,9 @@
 #include <stdarg.h>
 #include <unistd.h>
 
-/* A daemon closes or redirects stdin, stdout and stderr, but all nodes share them with the test. */
+/* A daemon closes or redirects stdin, stdout and stderr, but on the test's node they are real. */
 static bool is_standard(int descriptor) {
-    return descriptor >= 0 && descriptor <= STDERR_FILENO && edo__io_is_simulated();
+    return descriptor <= STDERR_FILENO && edo__is_hosts(descriptor);
 }
 
 /* Whether closing or replacing a real descriptor must do nothing. No node may touch the standard
@@ -23,7 +23,7 @@ static bool is_protected(int descriptor) {
 
 HOOK(STRONG, int, close, int descriptor) {
     UNHOOKED_FOR_SANITIZERS();
-    LIBC_CALL(edo__is_simulated(descriptor));
+    LIBC_CALL(edo__write_may_wait(descriptor));
     if (edo__is_simulated(descriptor)) return RESULT(edo__hooks->descriptors->close(descriptor));
     return is_protected(descriptor) ? 0 : REAL(close)(descriptor);
 }
@@ -100,7 +100,6 @@ HOOK(STRONG, int, dup3, int descriptor, int to, int flags) {
     if (descriptor == to || (flags & ~O_CLOEXEC)) return edo__hook_fails(EINVAL);
     if (to < 0 || edo__hook_fcntl(descriptor, F_GETFD, NULL) < 0) return edo__hook_fails(EBADF);
     if (is_standard(to)) return to;
-    assert(to > STDERR_FILENO);
     return RESULT(edo__hooks->descriptors->duplicate_onto(descriptor, to, flags));
 }
 SYSCALL(dup3)

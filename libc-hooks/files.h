@@ -63,8 +63,11 @@ struct edo__file_hooks {
     int (*fopen)(FILE **out, const char *path, const char *mode);
     int (*fdopen)(FILE **out, int descriptor, const char *mode);
     int (*tmpfile)(FILE **out, const char *directory);
-    /* The stream is flushed, and is either simulated and locked, or a standard stream. For one of
-     * those it only opens and closes the path. */
+    /* Given a standard stream, real or of any node, gives the one that the caller means by it; else
+     * NULL. */
+    FILE *(*standard_stream)(FILE *stream);
+    /* The stream is flushed, and is either simulated or a real standard stream. For one of those it
+     * only opens and closes the path. */
     int (*freopen)(const char *path, const char *mode, FILE *stream);
     /* As flockfile(3). Gives what to pass to unlock_stream: NULL for a stream that is the host's or
      * a dead boot's, and for one that is in use if `waits` is false. */
@@ -112,7 +115,7 @@ static inline int edo__fileno(const FILE *stream) {
  * list. */
 static inline bool edo__stream_has_simulated_fd(const FILE *stream) {
     enum { IS_LINKED = 0x80 };
-    return edo__hooks && edo__fileno(stream) > 2 && !(stream->_flags & IS_LINKED);
+    return edo__hooks && edo__fileno(stream) >= 0 && !(stream->_flags & IS_LINKED);
 }
 
 #endif

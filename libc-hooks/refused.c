@@ -126,8 +126,7 @@ REFUSE(STRONG, ether_ntohost) REFUSE(WEAK, rresvport_af) REFUSE(WEAK, ruserok)
 REFUSE(WEAK, ruserok_af) REFUSE(WEAK, iruserok) REFUSE(WEAK, iruserok_af) REFUSE(WEAK, __ivaliduser)
 REFUSE(WEAK, ruserpass)
 REFUSE_IF(WEAK, SIM_FD(a), getipv4sourcefilter) REFUSE_IF(WEAK, SIM_FD(a), setipv4sourcefilter)
-REFUSE_IF(WEAK, SIM_FD(a), isfdtype) REFUSE_IF(WEAK, SIM_FD(c), backtrace_symbols_fd)
-REFUSE_IF(WEAK, SIM_FD(c), __backtrace_symbols_fd)
+REFUSE_IF(WEAK, SIM_FD(a), isfdtype)
 
 /* A seventh argument is on the stack on x86-64. */
 #define REFUSE_SEVEN(condition, name)                                                  \
@@ -156,6 +155,8 @@ REFUSE_WIDE(a, fgetwc) REFUSE_WIDE(a, getwc) REFUSE_WIDE(c, fgetws)
 REFUSE_WIDE(b, fputwc) REFUSE_WIDE(b, putwc) REFUSE_WIDE(b, fputws)
 REFUSE_IF(WEAK, SIM_FILE(d), __fgetws_chk) REFUSE_IF(WEAK, SIM_FILE(d), __fgetws_unlocked_chk)
 REFUSE_IF(WEAK, SIM_FILE(b), ungetwc)
+REFUSE_WIDE(stdin, getwchar) REFUSE_WIDE(stdout, putwchar)
+REFUSE_IF(WEAK, SIM_FILE(stdout), vwprintf) REFUSE_IF(WEAK, SIM_FILE(stdout), __vwprintf_chk)
 
 /* The form that takes a va_list, and the variadic one. */
 #define REFUSE_FORMATTED(listed, name, parameters, arguments)                           \
@@ -170,5 +171,8 @@ REFUSE_FORMATTED(__vfwprintf_chk, __fwprintf_chk, (FILE *s, int level), (s, leve
 REFUSE_FORMATTED(__isoc23_vfwscanf, __isoc23_fwscanf, (FILE *s), (s))
 REFUSE_FORMATTED(vfwscanf, fwscanf, (FILE *s), (s))
 REFUSE_FORMATTED(__isoc99_vfwscanf, __isoc99_fwscanf, (FILE *s), (s))
+VARIADIC_HOOK(WEAK, wprintf, (const void *format, ...), edo__hook_vfwprintf(stdout, format, rest))
+VARIADIC_HOOK(WEAK, __wprintf_chk, (int level, const void *format, ...),
+              edo__hook___vfwprintf_chk(stdout, level, format, rest))
 
 HOOK_FILE(refused, mkfifo);

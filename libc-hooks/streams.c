@@ -6,17 +6,32 @@
 #include "libc-hooks/hook.h"
 #include "libc-hooks/sync.h"
 
+#include <execinfo.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+static FILE *standard(FILE *stream) {
+    return edo__hooks && edo__fileno(stream) <= STDERR_FILENO ? EDO__FILES->standard_stream(stream)
+                                                              : NULL;
+}
+
+/* Each node has its own stdin, stdout and stderr, but a program may have copied those variables
+ * elsewhere, as C++'s cout has. */
+static FILE *own(FILE *stream) {
+    FILE *callers = standard(stream);
+    return callers ? callers : stream;
+}
+
 /* NULL stands for all streams, as in fflush. */
-static bool is_simulated(const FILE *stream) {
-    return stream ? edo__stream_has_simulated_fd(stream) : edo__io_is_simulated();
+static bool may_wait(const FILE *stream) {
+    if (!stream) return edo__io_is_simulated();
+    return edo__stream_has_simulated_fd(stream) &&
+           !edo__hooks->descriptors->writes_to_log(edo__fileno(stream));
 }
 
 static struct edo__stream *lock(FILE *stream, bool waits) {
-    return edo__stream_has_simulated_fd(stream) ? EDO__FILES->lock_stream(stream, waits) : NULL;
+    return stream && may_wait(stream) ? EDO__FILES->lock_stream(stream, waits) : NULL;
 }
 
 static void unlock(struct edo__stream **held) {
@@ -24,10 +39,11 @@ static void unlock(struct edo__stream **held) {
 }
 
 /* glibc may call the program back with one of the host's streams locked, as for fopencookie. */
-#define STREAM_CALL(stream) EDO__LIBC_CALL(true, is_simulated(stream) ? EDO__HOOK_NAME : NULL)
+#define STREAM_CALL(stream) EDO__LIBC_CALL(true, may_wait(own(stream)) ? EDO__HOOK_NAME : NULL)
 
-#define LOCK(stream)     \
-    STREAM_CALL(stream); \
+#define LOCK(stream)        \
+    (stream) = own(stream); \
+    STREAM_CALL(stream);    \
     __attribute__((cleanup(unlock), unused)) struct edo__stream *held = lock(stream, true)
 
 /* The value of `call`, which is made in the scope of the declaration `begin`. */
@@ -69,10 +85,9 @@ HOOK(STRONG, FILE *, fdopen, int fd, const char *mode) {
     return NEW_STREAM(fdopen, fd, mode);
 }
 
-/* A daemon closes or redirects stdin, stdout and stderr, but all nodes share them with the test. */
-static bool is_standard(const FILE *stream) {
-    int fd = edo__fileno(stream);
-    return fd >= 0 && fd <= STDERR_FILENO && edo__io_is_simulated();
+/* A daemon closes stdin, stdout and stderr, but they outlast its boot. */
+static bool is_standard(FILE *stream) {
+    return edo__io_is_simulated() && standard(stream);
 }
 
 HOOK(STRONG, int, fflush, FILE *stream) {
@@ -83,12 +98,14 @@ HOOK(STRONG, int, fflush, FILE *stream) {
 
 /* Given NULL, glibc's would miss the node's streams. */
 HOOK(WEAK, int, fflush_unlocked, FILE *stream) {
-    return stream ? REAL(fflush_unlocked)(stream) : edo__hook_fflush(NULL);
+    return stream ? REAL(fflush_unlocked)(own(stream)) : edo__hook_fflush(NULL);
 }
 
 HOOK(STRONG, int, fclose, FILE *stream) {
     LOCK(stream);
-    return is_standard(stream) ? edo__hook_fflush(stream) : REAL(fclose)(stream);
+    if (!is_standard(stream)) return REAL(fclose)(stream);
+    int rc = edo__hook_fflush(stream);
+    return HOOK_OF(close)(edo__fileno(stream)) | rc;
 }
 
 /* glibc's fcloseall also only flushes. */
@@ -97,22 +114,27 @@ HOOK(WEAK, int, fcloseall, void) {
     return edo__io_is_simulated() ? edo__hook_fflush(NULL) : REAL(fcloseall)();
 }
 
-HOOK(STRONG, FILE *, freopen, const char *path, const char *mode, FILE *stream) {
-    LOCK(stream);
+HOOK(STRONG, FILE *, freopen, const char *path, const char *mode, FILE *given) {
+    FILE *stream = given;
+    LIBC_CALL(edo__io_is_simulated() || may_wait(own(stream)));
+    stream = own(stream);
+    __attribute__((cleanup(unlock))) struct edo__stream *held = lock(stream, true);
     if (!held && !edo__io_is_simulated()) return REAL(freopen)(path, mode, stream);
-    if (!held && !is_standard(stream))
+    if (!held && !is_standard(stream) &&
+        !edo__hooks->descriptors->writes_to_log(edo__fileno(stream)))
         edo__hooks->not_simulated("freopen of a stream that this boot did not open");
-    if (!held && !path) return stream;
+    if (!held && !path) return given;
     edo__hook_fflush(stream);
-    return RESULT(EDO__FILES->freopen(path, mode, stream)) < 0 ? NULL : stream;
+    return RESULT(EDO__FILES->freopen(path, mode, stream)) < 0 ? NULL : given;
 }
 
 /* ---- Locking ---- */
 
 /* Any other stream is locked like a mutex: a wait for glibc's lock would stop the whole run. */
 static int lock_explicitly(const struct edo__sync_call *call, FILE *stream, bool waits) {
+    stream = own(stream);
     if (lock(stream, waits)) return 0;
-    if (waits || !edo__stream_has_simulated_fd(stream))
+    if (waits || !may_wait(stream))
         return edo__hooks->locks->lock(call, stream, EDO__LOCK_RECURSIVE,
                                        waits ? EDO__NO_DEADLINE : EDO__NO_WAIT);
     edo__hooks->locks->back_off(call);
@@ -216,11 +238,53 @@ HOOK(WEAK, void, rewind, FILE *stream) {
     REAL(rewind)(stream);
 }
 
+/* ---- What names stdout itself, or may be given a copy of it ---- */
+
+/* clang-format off */
+HOOK(STRONG, int, vprintf, const char *format, va_list rest) {
+    return AFTER(STREAM_CALL(stdout), edo__hook_vfprintf(stdout, format, rest));
+}
+
+HOOK(WEAK, int, __vprintf_chk, int level, const char *format, va_list rest) {
+    return AFTER(STREAM_CALL(stdout), edo__hook___vfprintf_chk(stdout, level, format, rest));
+}
+
+VARIADIC_HOOK(STRONG, printf, (const char *format, ...),
+              AFTER(STREAM_CALL(stdout), edo__hook_vfprintf(stdout, format, rest)))
+VARIADIC_HOOK(WEAK, __printf_chk, (int level, const char *format, ...),
+              AFTER(STREAM_CALL(stdout), edo__hook___vfprintf_chk(stdout, level, format, rest)))
+/* clang-format on */
+
+HOOK(STRONG, int, puts, const char *text) {
+    if (!edo__hooks) return REAL(puts)(text);
+    FILE *stream = stdout;
+    LOCK(stream);
+    return edo__hook_fputs(text, stream) < 0 ? EOF : edo__hook_fputc('\n', stream);
+}
+
+HOOK(WEAK, int, putchar, int byte) {
+    return AFTER(STREAM_CALL(stdout), edo__hook_fputc(byte, stdout));
+}
+
+#define UNLOCKED(type, name, parameters, arguments)  \
+    HOOK(WEAK, type, name, EDO__UNWRAP parameters) { \
+        s = own(s);                                  \
+        return REAL(name)(EDO__UNWRAP arguments);    \
+    }
+
+/* clang-format off */
+UNLOCKED(size_t, fwrite_unlocked, (const void *a, size_t b, size_t c, FILE *s), (a, b, c, s))
+UNLOCKED(int, fputs_unlocked, (const char *a, FILE *s), (a, s))
+UNLOCKED(int, fputc_unlocked, (int a, FILE *s), (a, s))
+UNLOCKED(int, __overflow, (FILE *s, int a), (s, a))
+HOOK_ALIAS(WEAK, putc_unlocked, fputc_unlocked);
+/* clang-format on */
+
 /* ---- Printing to a descriptor ---- */
 
 __attribute__((format(printf, 2, 0)))
 HOOK(WEAK, int, vdprintf, int fd, const char *format, va_list rest) {
-    LIBC_CALL(edo__is_simulated(fd));
+    LIBC_CALL(edo__write_may_wait(fd));
     if (!edo__is_simulated(fd)) return REAL(vdprintf)(fd, format, rest);
     char *text = NULL;
     int size = vasprintf(&text, format, rest);
@@ -234,18 +298,31 @@ HOOK(WEAK, int, vdprintf, int fd, const char *format, va_list rest) {
 
 __attribute__((format(printf, 3, 0)))
 HOOK(WEAK, int, __vdprintf_chk, int fd, int level, const char *format, va_list rest) {
-    LIBC_CALL(edo__is_simulated(fd));
+    LIBC_CALL(edo__write_may_wait(fd));
     return edo__is_simulated(fd) ? edo__hook_vdprintf(fd, format, rest)
                                  : REAL(__vdprintf_chk)(fd, level, format, rest);
 }
 
+HOOK(WEAK, void, backtrace_symbols_fd, void *const *frames, int count, int fd) {
+    LIBC_CALL(edo__write_may_wait(fd));
+    if (!edo__is_simulated(fd)) {
+        REAL(backtrace_symbols_fd)(frames, count, fd);
+        return;
+    }
+    char **lines = backtrace_symbols(frames, count);
+    for (int i = 0; lines && i < count; i++) dprintf(fd, "%s\n", lines[i]);
+    free((void *)lines);
+}
+
+HOOK_ALIAS(WEAK, __backtrace_symbols_fd, backtrace_symbols_fd);
+
 /* clang-format off */
 __attribute__((format(printf, 2, 3)))
 VARIADIC_HOOK(WEAK, dprintf, (int fd, const char *format, ...),
-              AFTER(LIBC_CALL(edo__is_simulated(fd)), edo__hook_vdprintf(fd, format, rest)))
+              AFTER(LIBC_CALL(edo__write_may_wait(fd)), edo__hook_vdprintf(fd, format, rest)))
 __attribute__((format(printf, 3, 4)))
 VARIADIC_HOOK(WEAK, __dprintf_chk, (int fd, int level, const char *format, ...),
-              AFTER(LIBC_CALL(edo__is_simulated(fd)), edo__hook___vdprintf_chk(fd, level, format, rest)))
+              AFTER(LIBC_CALL(edo__write_may_wait(fd)), edo__hook___vdprintf_chk(fd, level, format, rest)))
 
 HOOK_ALIAS(STRONG, fopen64, fopen);
 HOOK_ALIAS(WEAK, _IO_fopen, fopen);

@@ -80,35 +80,35 @@ static ssize_t write_parts(int descriptor, const struct iovec *parts, int count,
 }
 
 HOOK(STRONG, ssize_t, write, int descriptor, const void *data, size_t size) {
-    LIBC_CALL(edo__is_simulated(descriptor));
+    LIBC_CALL(edo__write_may_wait(descriptor));
     if (!edo__is_simulated(descriptor)) return REAL(write)(descriptor, data, size);
     return write_parts(descriptor, &(struct iovec){(void *)data, size}, 1, EDO__AT_POSITION);
 }
 SYSCALL(write)
 
 HOOK(STRONG, ssize_t, writev, int descriptor, const struct iovec *parts, int count) {
-    LIBC_CALL(edo__is_simulated(descriptor));
+    LIBC_CALL(edo__write_may_wait(descriptor));
     if (!edo__is_simulated(descriptor)) return REAL(writev)(descriptor, parts, count);
     return write_parts(descriptor, parts, count, EDO__AT_POSITION);
 }
 SYSCALL(writev)
 
 HOOK(STRONG, ssize_t, pwritev, int descriptor, const struct iovec *parts, int count, off_t offset) {
-    LIBC_CALL(edo__is_simulated(descriptor));
+    LIBC_CALL(edo__write_may_wait(descriptor));
     if (!edo__is_simulated(descriptor)) return REAL(pwritev)(descriptor, parts, count, offset);
     return offset < 0 ? edo__hook_fails(EINVAL) : write_parts(descriptor, parts, count, offset);
 }
 SYSCALL(pwritev)
 
 HOOK(STRONG, ssize_t, pwrite, int descriptor, const void *data, size_t size, off_t offset) {
-    LIBC_CALL(edo__is_simulated(descriptor));
+    LIBC_CALL(edo__write_may_wait(descriptor));
     if (!edo__is_simulated(descriptor)) return REAL(pwrite)(descriptor, data, size, offset);
     return edo__hook_pwritev(descriptor, &(struct iovec){(void *)data, size}, 1, offset);
 }
 
 HOOK(WEAK, ssize_t, pwritev2, int descriptor, const struct iovec *parts, int count, off_t offset,
      int flags) {
-    LIBC_CALL(edo__is_simulated(descriptor));
+    LIBC_CALL(edo__write_may_wait(descriptor));
     if (!edo__is_simulated(descriptor))
         return REAL(pwritev2)(descriptor, parts, count, offset, flags);
     if (flags) return edo__hook_fails(EOPNOTSUPP);

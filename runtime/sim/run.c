@@ -24,6 +24,7 @@
 #include "runtime/sim/posix/socket.h"
 #include "runtime/sim/posix/subsystem.h"
 #include "runtime/task/overflow.h"
+#include "runtime/util/descriptors.h"
 #include "runtime/util/sanitizers.h"
 
 #include <unistd.h>
@@ -68,7 +69,8 @@ static void refuse_host_descriptor(const char *call, int descriptor) {
 }
 
 static int on_host(int (*fn)(void *arg, int descriptor), void *arg, int descriptor) {
-    if (edo__is_simulated(descriptor)) descriptor = edo__file_host_descriptor(descriptor);
+    if (descriptor > STDERR_FILENO && edo__is_simulated(descriptor))
+        descriptor = edo__file_host_descriptor(descriptor);
     if (descriptor == -ENODEV) edo__not_simulated("a dump to a simulated file or socket");
     EDO_ON_HOST();
     return descriptor < 0 ? descriptor : fn(arg, descriptor);
@@ -113,7 +115,15 @@ static const struct edo__backend backend = {
     .release_signals = edo__sim_release_signals,
 };
 
+static ssize_t write_unhooked(int descriptor, const void *data, size_t size) {
+    const struct edo__hooks *hooks = EDO_STEAL(edo__hooks);
+    ssize_t result = edo__write_nosigpipe(descriptor, data, size);
+    edo__hooks = hooks;
+    return result;
+}
+
 int edo__sim_prepare(void) {
+    edo__line_writer = write_unhooked;
     int rc = edo__check_sanitizers();
     if (rc < 0) return rc;
     const char *problem = edo__hooks_link_error();

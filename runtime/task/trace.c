@@ -115,8 +115,7 @@ void edo_log(const char *format, ...) {
     va_end(arguments);
 }
 
-/* How many bytes make up the character at text, or 0 if it is a control or not UTF-8. */
-static size_t printable_length(const unsigned char *text) {
+size_t edo__printable_length(const unsigned char *text) {
     if (*text < 0x80) return *text >= ' ' && *text != 0x7f;
     if (*text < 0xc2 || *text > 0xf4 || (*text == 0xc2 && text[1] < 0xa0)) return 0;
     size_t length = 2 + (size_t)(*text >= 0xe0) + (size_t)(*text >= 0xf0);
@@ -131,7 +130,7 @@ const char *edo__quoted_label(uint64_t id, const char *name, char buffer[EDO__QU
     if (!*name) return buffer;
     end = stpcpy(end, " \"");
     for (const unsigned char *at = (const unsigned char *)name; *at;) {
-        size_t length = printable_length(at);
+        size_t length = edo__printable_length(at);
         if (*at == '"' || *at == '\\') *end++ = '\\';
         if (length == 0) end += sprintf(end, "\\x%02x", *at++);
         end = mempcpy(end, at, length);

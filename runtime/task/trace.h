@@ -29,6 +29,9 @@ EDO__PRINTF(3, 4)
 __attribute__((cold)) void edo__trace(const edo_runtime *runtime, int level, const char *format,
                                       ...);
 
+/* How many bytes make up the character at text, or 0 if it is a control or not UTF-8. */
+size_t edo__printable_length(const unsigned char *text);
+
 /* As edo__task_label(), with escapes for what could forge a line or drive a terminal. */
 enum { EDO__QUOTED_LABEL_SIZE = 4 * EDO_MAX_NAME + 32 };
 const char *edo__quoted_label(uint64_t id, const char *name, char buffer[EDO__QUOTED_LABEL_SIZE]);

@@ -70,10 +70,12 @@ size_t edo__line_format(char line[EDO__LINE_SIZE], int start, const char *format
     return (size_t)(end - line);
 }
 
+ssize_t (*edo__line_writer)(int descriptor, const void *data, size_t size) = edo__write_nosigpipe;
+
 void edo__line_write(char line[EDO__LINE_SIZE], size_t length) {
     assert(length < EDO__LINE_SIZE);
     line[length++] = '\n';
-    (void)edo__write_nosigpipe(STDERR_FILENO, line, length);
+    (void)edo__line_writer(STDERR_FILENO, line, length);
 }
 
 void edo__log(const char *format, ...) {

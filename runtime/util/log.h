@@ -13,6 +13,8 @@ enum { EDO__LINE_SIZE = 1024 };
 EDO__PRINTF(3, 0)
 size_t edo__line_format(char line[EDO__LINE_SIZE], int start, const char *format,
                         va_list arguments);
+/* Writes those lines. The simulator has its own, since a node's stderr is not the real one. */
+extern ssize_t (*edo__line_writer)(int descriptor, const void *data, size_t size);
 /* Adds a newline, and writes the line to stderr. */
 void edo__line_write(char line[EDO__LINE_SIZE], size_t length);
 

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <fstream>
+#include <iostream>
 #include <thread>
 
 int64_t chrono_steady() {
@@ -25,6 +26,11 @@ uint64_t ifstream_word(const char *path) {
 
 void ofstream_append(const char *path, const char *text) {
     std::ofstream(path, std::ios::app) << text;
+}
+
+void print_through_iostream() {
+    std::cout << "to cout " << 1 << std::endl;
+    std::cerr << "to cerr " << 2 << '\n';
 }
 
 void start_std_thread() {

@@ -61,6 +61,17 @@ static int outlive_a_node(void *way) {
     return 100 + edo_run(end_a_node, way, NULL);
 }
 
+static const char *without_stamps(const char *log) {
+    static char text[1000];
+    char *end = text;
+    for (const char *line = log; (line = strstr(line, "stderr: "));) {
+        line += strlen("stderr: ");
+        end = mempcpy(end, line, strcspn(line, "\n") + 1);
+    }
+    *end = '\0';
+    return text;
+}
+
 PLAIN_TEST(a_boot_ends_with_the_words_handlers_and_status_that_a_process_would) {
     const int statuses[WAYS] = {3, 4, 5, 6, 7, 8, 9, 64, 64};
     for (int way = 0; way < WAYS; way++) {
@@ -68,6 +79,7 @@ PLAIN_TEST(a_boot_ends_with_the_words_handlers_and_status_that_a_process_would) 
         struct captured node = capture(outlive_a_node, &way);
         CHECK_EQ(process.status, statuses[way]);
         CHECK_EQ(node.status, 100 + statuses[way]);
+        node.text = without_stamps(node.text);
         CHECK_HAS(node.text, process.text);
         CHECK_HAS(node.text, "goes on after Broken pipe: Input/output error\n");
         CHECK_EQ(strstr(node.text, "\natexit\n") != NULL, way != 4 && way != 5);

@@ -1,6 +1,7 @@
 /* Unmodified shared libraries inside a run. */
 #include "tests/libc-hooks/cxx_library.h"
 #include "tests/libc-hooks/namesakes.h"
+#include "tests/libc-hooks/on_node.h"
 #include "tests/libc-hooks/repeat.h"
 
 #include <openssl/err.h>
@@ -36,6 +37,25 @@ TEST(an_fstream_is_on_the_disk_of_its_node, .seeds = 2) {
     ofstream_append("f", "5678");
     CHECK_EQ(edo_sim_get_file(edo_sim_self(), "f", NULL, 0), 8);
     CHECK_OK(memcmp(&(uint64_t){ifstream_word("f")}, "12345678", 8));
+}
+
+static int use_iostream(void *arg) {
+    print_through_iostream();
+    return 0;
+}
+
+static int use_iostream_on_a_node(void *arg) {
+    return result_of(start_node((edo_node_options){.name = "server", use_iostream}));
+}
+
+static int run_iostream(void *arg) {
+    return edo_run(use_iostream_on_a_node, NULL, NULL);
+}
+
+PLAIN_TEST(a_nodes_cout_and_cerr_go_to_its_log) {
+    const char *text = capture(run_iostream, NULL).text;
+    CHECK_HAS(text, "server task 2 \"main\": stdout: to cout 1\n");
+    CHECK_HAS(text, "server task 2 \"main\": stderr: to cerr 2\n");
 }
 
 static int print_uuid(void *arg) {

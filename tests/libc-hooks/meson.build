@@ -1,6 +1,7 @@
-foreach name : ['clock', 'entropy', 'environment', 'exit', 'machine', 'spurious_wakeup', 'strict']
+foreach name : ['clock', 'entropy', 'environment', 'machine', 'spurious_wakeup', 'strict']
   programs += {'libc-hooks' / name: {'on': ['sim']}}
 endforeach
+programs += {'libc-hooks/exit': {'on': ['sim'], 'with': files('output.c')}}
 programs += {'libc-hooks/escape': {'on': ['sim'], 'with': files('next_symbol.c')}}
 
 # It only reads symbols, so it serves a cross build too.

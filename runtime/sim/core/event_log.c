@@ -14,7 +14,7 @@ static struct edo__memfile memfile;
 struct edo__loser edo__loser;
 
 static uint64_t lines_noted(void) {
-    static_assert(EDO__TCP_LOSSES + 1 == EDO__LINE_RINGS, "each sort has one");
+    static_assert(EDO__OUTPUT + 1 == EDO__LINE_RINGS, "each sort has one");
     uint64_t total = 0;
     for (size_t ring = 0; ring < EDO__LINE_RINGS; ring++)
         total += edo__world.verdict->failure.lines_noted[ring];
@@ -99,6 +99,10 @@ static void keep_last(enum edo__ring ring, const char *line) {
     *stpncpy(last->text, line, sizeof last->text - 1) = '\0';
 }
 
+static bool prints_log(void) {
+    return edo__world.plan->prints_log || edo__world.runtime->print_level > EDO__OFF;
+}
+
 bool edo__event_log_line(int level, const char *line, const char *text) {
     const struct edo__plan *plan = edo__world.plan;
     if (!edo__simulating || level > (plan->notes_in_full ? EDO__DEBUG : EDO__INFO)) return true;
@@ -120,7 +124,28 @@ bool edo__event_log_line(int level, const char *line, const char *text) {
         if (task->id || level != EDO__INFO)
             edo__event_log_write(note, EDO__TEXTS(text, edo__task_label(task, label)));
     }
-    return plan->prints_log || edo__world.runtime->print_level > EDO__OFF;
+    return prints_log();
+}
+
+void edo__event_log_output(const edo_node *node, const char *stream, const char *text,
+                           bool is_excess) {
+    const struct edo__sim_task *writer = edo__world.sim_task;
+    const edo_task *task = writer && writer->node == node ? writer->domain_member.task : NULL;
+    char line[EDO__LINE_SIZE], label[EDO__QUOTED_LABEL_SIZE] = "";
+    if (task) edo__quoted_label(task->id, task->name, label);
+    int saved_errno = errno;
+    int start =
+        snprintf(line, sizeof line, "%14s %s%s%s: ", EDO__SECONDS(edo__world.now - EDO_SIM_BOOT),
+                 node->name, task ? " " : "", label);
+    assert((size_t)start < sizeof line);
+    (void)snprintf(line + start, sizeof line - (size_t)start, "%s: %s", stream, text);
+    keep_last(EDO__OUTPUT, line);
+    if (!is_excess)
+        edo__event_log_write(
+            (struct edo__note){EDO__LINE, .node = node->index, .task = task ? task->id : 0},
+            EDO__TEXTS(line + start, label));
+    if (!is_excess && prints_log()) edo__line_write(line, strlen(line));
+    errno = saved_errno;
 }
 
 void edo__event_log_node(enum edo__note_kind kind, const edo_node *node) {

@@ -58,7 +58,12 @@ void edo__event_log_write(struct edo__note note, const char *const texts[EDO__NO
 bool edo__event_log_line(int level, const char *line, const char *text);
 
 /* Each sort of line has a ring of its own, or operations would crowd the rarer ones out. */
-enum edo__ring { EDO__EVENTS, EDO__OPERATIONS, EDO__DISK_LOSSES, EDO__TCP_LOSSES };
+enum edo__ring { EDO__EVENTS, EDO__OPERATIONS, EDO__DISK_LOSSES, EDO__TCP_LOSSES, EDO__OUTPUT };
+
+/* A line of a node's standard output or error, which goes where edo_log's do. If `is_excess`, it is
+ * only among the last lines. The text has no control characters. */
+void edo__event_log_output(const edo_node *node, const char *stream, const char *text,
+                           bool is_excess);
 
 /* Traces "node NAME loses ...". The timeline has it in that node's lane, and other lines do not
  * crowd it out of a failure's last events. */

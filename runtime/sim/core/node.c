@@ -117,6 +117,11 @@ size_t edo__node_count(void) {
     return nodes.count;
 }
 
+edo_node *edo__node_at(size_t index) {
+    assert(index < nodes.count);
+    return nodes.all[index];
+}
+
 edo_node *edo__node_find(const char *name, size_t length) {
     EDO__TABLE_EACH (entry, &nodes.by_name, edo__text_key(0, name, length)) {
         edo_node *node = EDO__CONTAINER(entry, edo_node, by_name);

@@ -61,6 +61,7 @@ struct edo_node {
 void edo__nodes_begin(void);
 void edo__nodes_end(void);
 size_t edo__node_count(void);
+edo_node *edo__node_at(size_t index);
 edo_node *edo__node_find(const char *name, size_t length);
 
 static inline bool edo__node_can_run(const edo_node *node) {

@@ -17,7 +17,7 @@ enum {
     EDO__MAX_OUTCOMES = 256,
     EDO__COIN_PARTS = 4096, /* a coin is a choice if each side has at least one of them */
     EDO__LAST_LINES = 8,
-    EDO__LINE_RINGS = 4, /* of last lines: see event_log.h */
+    EDO__LINE_RINGS = 5, /* of last lines: see event_log.h */
     EDO__PATH_LENGTH = 16,
     EDO__SCENES = 128,
     EDO__LAST_PREEMPTIONS = 3, /* at calls, and as many of the rarer kinds */
@@ -160,7 +160,7 @@ struct edo__failure {
     char details[2048], backtrace[4096];
     struct edo__last_line {
         uint64_t number;
-        char text[200];
+        char text[320];
     } last_lines[EDO__LINE_RINGS][EDO__LAST_LINES];
     struct edo__places places;
     struct edo__holders holders; /* they become lines of the details along with the backtrace */

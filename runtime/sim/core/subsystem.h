@@ -18,6 +18,8 @@ struct edo__subsystem {
     void (*test_returned)(void);
     /* The test has returned and no task is ready. Returns whether it changed anything. */
     bool (*idle_after_test)(void);
+    /* Before the verdict is complete, passed or failed; perhaps in a signal handler. */
+    void (*run_concludes)(void);
     void (*run_ends)(void); /* not called in a fork, which just exits */
 
     void (*node_made)(edo_node *node);

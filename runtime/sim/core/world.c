@@ -28,6 +28,7 @@ static unsigned drawn_workers(void) {
 void edo__sim_conclude(void) {
     struct edo__failure *failure = &edo__world.verdict->failure;
     if (failure->outcome != EDO_SIM_PASSED) failure->drawn_workers = drawn_workers();
+    EDO__CALL_SUBSYSTEMS(run_concludes);
     edo__draws_end();
     edo__work_end();
     edo__event_log_end();

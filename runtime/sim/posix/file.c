@@ -6,6 +6,7 @@
 #include "runtime/sim/core/host_descriptors.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/disk/disk.h"
+#include "runtime/sim/posix/output.h"
 #include "runtime/sim/posix/subsystem.h"
 
 #include <dirent.h>
@@ -49,12 +50,18 @@ static int open_real(const char *path, int flags, mode_t mode) {
     return number < 0 ? -errno : edo__host_descriptor_hide(number);
 }
 
-static int open_device(const char *path, int flags, bool *borrows) {
-    static const char *const standard[] = {"/dev/stdin", "/dev/stdout", "/dev/stderr"};
-    *borrows = true;
-    for (int i = 0; i < (int)EDO__COUNT(standard); i++) {
-        if (strcmp(path, standard[i]) == 0) return i;
+/* Or -1. */
+static int standard_stream_named(const char *path) {
+    static const char *const names[] = {"/dev/stdin", "/dev/stdout", "/dev/stderr"};
+    for (int i = 0; i < (int)EDO__COUNT(names); i++) {
+        if (strcmp(path, names[i]) == 0) return i;
     }
+    return -1;
+}
+
+static int open_device(const char *path, int flags, bool *borrows) {
+    *borrows = true;
+    if (standard_stream_named(path) >= 0) return standard_stream_named(path);
     flags &= O_ACCMODE | O_PATH | O_DIRECTORY;
     struct shared_device *device = shared_devices;
     for (; device < shared_devices + shared_device_count; device++) {
@@ -119,6 +126,11 @@ static int open_on_disk(const char *path, int flags, mode_t mode) {
 
 int edo__file_open(const char *path, enum edo__file_location location, int flags, mode_t mode) {
     if (location == EDO__ON_DISK) return open_on_disk(path, flags, mode);
+    if (edo__is_simulated(standard_stream_named(path))) {
+        EDO__DESCRIPTION(standard, standard_stream_named(path));
+        return edo__yield_if_refused(
+            edo__description_install(standard, 0, flags & O_CLOEXEC, "file"));
+    }
     int ticket = edo__ticket_for("file");
     if (ticket < 0) return ticket;
     bool borrows = false;
@@ -132,7 +144,12 @@ int edo__file_open(const char *path, enum edo__file_location location, int flags
 
 struct edo__description *edo__standard_stream_new(int descriptor) {
     assert(descriptor < EDO__STANDARD_STREAMS);
-    return &file_new("a standard stream", EDO__HOST_DEVICE, descriptor, true)->description;
+    bool borrows = true, is_real = edo__world.node->index == 0;
+    int number = is_real ? descriptor : open_device("/dev/null", O_RDWR, &borrows);
+    if (number < 0) EDO__FAIL(EDO_SIM_LIMIT, "the host has no /dev/null: %s", EDO__RESULT(number));
+    struct edo__file *file = file_new("a standard stream", EDO__HOST_DEVICE, number, borrows);
+    file->log_stream = is_real ? 0 : descriptor;
+    return &file->description;
 }
 
 static void close_on_host(struct edo__file *file) {
@@ -210,8 +227,16 @@ static void advance(struct edo__file *file, bool writes, ssize_t size) {
         file->position = writes ? file->opened->written_to : file->position + (uint64_t)size;
 }
 
+static ssize_t write_to_log(const struct edo__file *file, const struct iovec *parts, size_t count) {
+    size_t size = 0;
+    for (size_t i = 0; i < count; size += parts[i++].iov_len)
+        edo__output_write(edo__world.node, file->log_stream, parts[i].iov_base, parts[i].iov_len);
+    return (ssize_t)size;
+}
+
 static ssize_t transfer(struct edo__file *file, bool writes, const struct iovec *parts,
                         size_t count, off_t offset) {
+    if (writes && file->log_stream) return write_to_log(file, parts, count);
     if (writes) edo__file_sync_append_flag(file);
     if (!file->opened)
         return EDO__HOST_CALL(
@@ -237,6 +262,7 @@ static ssize_t write_file(struct edo__description *description, const struct iov
 
 ssize_t edo__file_write_at_exit(int descriptor, const void *data, size_t size) {
     FILE_OR_RETURN(descriptor, -EAGAIN);
+    if (file->log_stream) return write_to_log(file, &(struct iovec){(void *)data, size}, 1);
     edo__file_sync_append_flag(file);
     if (!file->opened) return EDO__HOST_CALL(write(file->number, data, size));
     if (!edo__open_file_allows(file->opened, O_WRONLY)) return -EBADF;
@@ -397,6 +423,7 @@ static int do_ioctl(struct edo__description *description, unsigned long request,
 
 int edo__file_host_descriptor(int descriptor) {
     FILE_OR_RETURN(descriptor, -ENODEV);
+    if (file->log_stream) return file->log_stream;
     return file->opened ? -ENODEV : file->number;
 }
 

@@ -11,6 +11,8 @@
 
 #include <edo/sim/libc.h>
 
+#include <unistd.h>
+
 /* Where a path leads, and on the host what a run may do there. A device can be read and written,
  * but its name and attributes cannot be changed. */
 enum edo__file_location { EDO__ON_DISK, EDO__HOST_READ, EDO__HOST_DEVICE, EDO__HOST_WRITE };
@@ -22,6 +24,7 @@ struct edo__file {
     int number;                    /* the provider's number for the file, or a real descriptor */
     struct edo__open_file *opened; /* NULL on the host */
     bool borrows;                  /* the real descriptor is not its own to close */
+    int log_stream;                /* if not 0, it is /dev/null, but logs writes as that stream */
     uint64_t device, inode;
     uint64_t position;
     struct edo__recursive_lock position_lock;
@@ -53,7 +56,7 @@ extern const struct edo__file_hooks edo__sim_file_hooks;
 /* ---- file.c: open files ---- */
 
 int edo__file_open(const char *path, enum edo__file_location location, int flags, mode_t mode);
-/* A description for a duplicate of one of the standard streams, with only its kind set. */
+/* A description of a standard stream as the running node begins with it. Only its kind is set. */
 struct edo__description *edo__standard_stream_new(int descriptor);
 struct edo__file *edo__file_of(struct edo__description *description); /* NULL for another kind */
 void edo__stat_from(struct stat *out, const edo_stat *status);
@@ -114,6 +117,25 @@ int edo__streams_flush(void);
 
 /* As exit(3) would, between steps. The node's variables are loaded. */
 void edo__streams_flush_at_exit(const edo_node *node);
+/* The test's node has the real ones, and every other node three of its own. */
+FILE *edo__standard_stream(FILE *file);
+void edo__standard_streams_make(edo_node *node);
+/* Both log what the streams still hold for the log. The second then makes them as new. */
+void edo__standard_streams_drain(edo_node *node);
+void edo__standard_streams_end(edo_node *node);
+
+static inline void edo__stdio_save(FILE *to[EDO__STANDARD_STREAMS]) {
+    to[STDIN_FILENO] = stdin;
+    to[STDOUT_FILENO] = stdout;
+    to[STDERR_FILENO] = stderr;
+}
+
+static inline void edo__stdio_load(FILE *const from[EDO__STANDARD_STREAMS]) {
+    stdin = from[STDIN_FILENO];
+    stdout = from[STDOUT_FILENO];
+    stderr = from[STDERR_FILENO];
+}
+
 /* Makes the streams of a process, or with NULL all streams, fail from now on. */
 void edo__streams_orphan(const struct edo__process *process);
 

@@ -380,6 +380,7 @@ const struct edo__file_hooks edo__sim_file_hooks = {
     .fdopen = edo__fdopen,
     .tmpfile = edo__tmpfile,
     .freopen = edo__freopen,
+    .standard_stream = edo__standard_stream,
     .lock_stream = edo__stream_lock,
     .unlock_stream = edo__stream_unlock,
     .flush_streams = edo__streams_flush,

@@ -69,11 +69,61 @@ void edo__process_end(edo_node *node) {
     edo__sim_free(EDO_STEAL(edo__node_posix(node)->process));
 }
 
-static struct edo__fd_slot *slot_of(int descriptor) {
-    const struct edo__process *process = edo__node_posix(edo__world.node)->process;
+static struct edo__fd_slot *slot_in(const edo_node *node, int descriptor) {
+    const struct edo__process *process = edo__node_posix(node)->process;
     size_t index = (size_t)descriptor;
     if (!process || index >= process->capacity) return NULL;
     return process->slots[index].description ? &process->slots[index] : NULL;
+}
+
+static void description_init(struct edo__description *description, int flags) {
+    assert(description->refs == 0);
+    description->flags = flags & ~(O_CLOEXEC | O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC);
+    EDO__RACE_CHECK(forget, description);
+    edo__list_init(&description->waiters);
+    edo__list_init(&description->observers);
+    edo__list_push(&edo__process_of(edo__world.node)->descriptions, &description->link);
+}
+
+static int install(struct edo__description *description, int descriptor, int ticket,
+                   bool closes_on_exec) {
+    assert((ticket == 0) == (descriptor < EDO__STANDARD_STREAMS));
+    struct edo__process *process = edo__process_of(edo__world.node);
+    assert(ticket == 0 || descriptor >= EDO__FIRST_SIMULATED || process->has_low_numbers);
+    size_t index = (size_t)descriptor;
+    EDO__MAKE_ROOM(process->slots, process->capacity, index);
+    process->slots[index] = (struct edo__fd_slot){description, ticket, closes_on_exec};
+    edo__number_set_add(&process->numbers, index);
+    description->refs++;
+    return descriptor;
+}
+
+static bool is_standard(int descriptor) {
+    return descriptor >= 0 && descriptor < EDO__STANDARD_STREAMS;
+}
+
+static struct edo__description *open_standard(int descriptor) {
+    struct edo__description *description = edo__standard_stream_new(descriptor);
+    description_init(description, O_RDWR);
+    return description;
+}
+
+static bool on_test_node(void) {
+    return edo__world.node->index == 0;
+}
+
+/* A standard stream is opened when it is first used, and again after a close. */
+static struct edo__fd_slot *slot_of(int descriptor) {
+    if (is_standard(descriptor) && !on_test_node() && !slot_in(edo__world.node, descriptor))
+        install(open_standard(descriptor), descriptor, 0, false);
+    return slot_in(edo__world.node, descriptor);
+}
+
+int edo__log_stream_of(const edo_node *node, int descriptor) {
+    const struct edo__fd_slot *slot = slot_in(node, descriptor);
+    if (!slot) return node->index > 0 && is_standard(descriptor) ? descriptor : 0;
+    const struct edo__file *file = edo__file_of(slot->description);
+    return file ? file->log_stream : 0;
 }
 
 struct edo__description *edo__description_get(int descriptor) {
@@ -118,28 +168,6 @@ static int lowest_free_number(int minimum) {
                                              (size_t)EDO__MAX(minimum, EDO__STANDARD_STREAMS));
 }
 
-static int install(struct edo__description *description, int descriptor, int ticket,
-                   bool closes_on_exec) {
-    assert(ticket >= EDO__STANDARD_STREAMS);
-    struct edo__process *process = edo__process_of(edo__world.node);
-    assert(descriptor >= EDO__FIRST_SIMULATED || process->has_low_numbers);
-    size_t index = (size_t)descriptor;
-    EDO__MAKE_ROOM(process->slots, process->capacity, index);
-    process->slots[index] = (struct edo__fd_slot){description, ticket, closes_on_exec};
-    edo__number_set_add(&process->numbers, index);
-    description->refs++;
-    return descriptor;
-}
-
-static void description_init(struct edo__description *description, int flags) {
-    assert(description->refs == 0);
-    description->flags = flags & ~(O_CLOEXEC | O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC);
-    EDO__RACE_CHECK(forget, description);
-    edo__list_init(&description->waiters);
-    edo__list_init(&description->observers);
-    edo__list_push(&edo__process_of(edo__world.node)->descriptions, &description->link);
-}
-
 int edo__description_open(struct edo__description *description, int flags, int ticket) {
     description_init(description, flags);
     return install(description, lowest_free_number(0), ticket, flags & O_CLOEXEC);
@@ -147,8 +175,8 @@ int edo__description_open(struct edo__description *description, int flags, int t
 
 /* ---- The calls ---- */
 
-static bool on_test_node(void) {
-    return edo__world.node->index == 0;
+static bool writes_to_log(int descriptor) {
+    return edo__log_stream_of(edo__world.node, descriptor) != 0;
 }
 
 static bool has_low_numbers(void) {
@@ -157,8 +185,8 @@ static bool has_low_numbers(void) {
 }
 
 static int close_descriptor(int descriptor) {
-    struct edo__fd_slot *slot = slot_of(descriptor);
-    if (!slot) return -EBADF;
+    struct edo__fd_slot *slot = slot_in(edo__world.node, descriptor);
+    if (!slot) return is_standard(descriptor) ? 0 : -EBADF;
     struct edo__process *process = edo__node_posix(edo__world.node)->process;
     struct edo__description *description = EDO_STEAL(slot->description);
     edo__number_set_remove(&process->numbers, (size_t)descriptor);
@@ -176,10 +204,8 @@ static int close_descriptors(unsigned first, unsigned last) {
 }
 
 struct edo__description *edo__description_share(int descriptor) {
-    if (descriptor < 0 || descriptor >= EDO__STANDARD_STREAMS)
-        return edo__description_get(descriptor);
-    struct edo__description *description = edo__standard_stream_new(descriptor);
-    description_init(description, O_RDWR);
+    if (!is_standard(descriptor) || !on_test_node()) return edo__description_get(descriptor);
+    struct edo__description *description = open_standard(descriptor);
     description->refs++;
     return description;
 }
@@ -209,12 +235,16 @@ static int duplicate_onto(int descriptor, int to, int flags) {
     assert(descriptor != to);
     if (to >= soft_limit()) return -EBADF;
     bool from_host = descriptor >= EDO__STANDARD_STREAMS && edo__is_hosts(descriptor);
-    if (soft_limit() <= EDO__FIRST_SIMULATED)
+    if (soft_limit() <= EDO__FIRST_SIMULATED && !is_standard(to))
         edo__process_of(edo__world.node)->has_low_numbers = true;
     if (from_host || edo__is_hosts(to))
         edo__not_simulated("dup2 with one of the host's descriptors");
     SOURCE(description, descriptor);
     if (!description) return -EBADF;
+    if (is_standard(to)) {
+        close_descriptor(to);
+        return install(description, to, 0, flags & O_CLOEXEC);
+    }
     int wanted = slot_of(to) ? slot_of(to)->ticket : to;
     close_descriptor(to);
     const struct edo__number_set *taken = &edo__world.node->descriptors.taken;
@@ -327,6 +357,7 @@ static int do_fstat(int descriptor, struct stat *out) {
 const struct edo__descriptor_hooks edo__sim_descriptor_hooks = {
     .on_test_node = on_test_node,
     .has_low_numbers = has_low_numbers,
+    .writes_to_log = writes_to_log,
     .prlimit = edo__prlimit,
     .close = close_descriptor,
     .close_range = close_descriptors,

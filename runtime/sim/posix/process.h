@@ -89,7 +89,8 @@ int edo__prlimit(int resource, const struct rlimit *wanted, struct rlimit *old);
 
 /* A new reference to the description of one of the running node's descriptors, or NULL. */
 struct edo__description *edo__description_get(int descriptor);
-/* The same for a copy of the descriptor. A standard stream is real, but its copy is the node's. */
+/* The same for a copy of the descriptor. The test's standard streams are real, but not their
+ * copies. */
 struct edo__description *edo__description_share(int descriptor);
 void edo__description_put(struct edo__description **description); /* accepts a NULL in it */
 
@@ -100,6 +101,9 @@ void edo__description_put(struct edo__description **description); /* accepts a N
 
 /* 0, or the error that readv(2) gives for them. */
 int edo__check_parts(const struct iovec *parts, int count);
+
+/* The stream of the node's log to which the descriptor's writes go, or 0. */
+int edo__log_stream_of(const edo_node *node, int descriptor);
 
 /* The running task, for a call that may wait. Between steps it fails the run. */
 edo_task *edo__caller(void);

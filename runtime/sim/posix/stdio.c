@@ -7,6 +7,7 @@
 #include "runtime/sim/core/failure.h"
 #include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/posix/file.h"
+#include "runtime/sim/posix/output.h"
 #include "runtime/sim/posix/subsystem.h"
 
 #include <pthread.h>
@@ -20,19 +21,54 @@ void _IO_un_link(FILE *file);
 void _pthread_cleanup_push(struct _pthread_cleanup_buffer *buffer, void (*fn)(void *), void *arg);
 void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *buffer, int execute);
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-enum { NO_READS = 0x4, NO_WRITES = 0x8, PUTTING = 0x800, APPENDING = 0x1000 };
+enum {
+    USERS_BUFFER = 0x1,
+    UNBUFFERED = 0x2,
+    NO_READS = 0x4,
+    NO_WRITES = 0x8,
+    LINKED = 0x80,
+    LINE_BUFFERED = 0x200,
+    PUTTING = 0x800,
+    APPENDING = 0x1000
+};
 
 struct edo__stream {
     struct edo__list link;
     FILE *file;                         /* NULL once it is closed */
     const struct edo__process *process; /* NULL once that has ended */
     int descriptor;
+    bool is_standard; /* it is in no list, and has no process */
     struct edo__recursive_lock lock;
     unsigned users; /* that hold the lock or wait for it */
 };
 
 static struct edo__list streams = {&streams, &streams};
 static bool exiting; /* writes go straight to the disk, since no task can wait for them */
+
+/* The standard streams of the nodes, by their index. A program may keep `stdout` in a variable
+ * beyond a boot or a run, so later runs use the same ones. */
+static struct {
+    FILE *real[EDO__STANDARD_STREAMS];
+    struct standard {
+        struct edo__stream *streams[EDO__STANDARD_STREAMS];
+    } * of_nodes;
+    size_t count;
+} standard;
+
+static struct edo__stream *standard_of(const edo_node *node, int descriptor) {
+    assert(node->index > 0);
+    assert(node->index < standard.count);
+    return standard.of_nodes[node->index].streams[descriptor];
+}
+
+static bool uses_real_streams(void) {
+    return !edo__io_is_simulated() || edo__world.node->index == 0;
+}
+
+static FILE *callers_standard(int descriptor) {
+    return uses_real_streams() ? standard.real[descriptor]
+                               : standard_of(edo__world.node, descriptor)->file;
+}
 
 static struct edo__stream *stream_at(struct edo__list *link) {
     return EDO__CONTAINER(link, struct edo__stream, link);
@@ -48,6 +84,7 @@ static void free_if_unused(struct edo__stream *stream) {
 /* ---- What glibc calls ---- */
 
 static bool is_live(const struct edo__stream *stream) {
+    if (stream->is_standard) return stream->file == callers_standard(stream->descriptor);
     if (!edo__hooks || !stream->process) return false;
     if (stream->process != edo__node_posix(edo__world.node)->process)
         EDO__FAIL(EDO_SIM_ESCAPE, "a stdio stream was used on another node than the one that "
@@ -94,6 +131,8 @@ static ssize_t write_some(int descriptor, const char *data, size_t size) {
 /* glibc takes a short count for an error. */
 static ssize_t write_stream(void *cookie, const char *data, size_t size) {
     const struct edo__stream *stream = cookie;
+    if (stream->is_standard && !is_live(stream)) /* through a call that has no hook */
+        return (ssize_t)fwrite(data, 1, size, callers_standard(stream->descriptor));
     size_t done = 0;
     while (done < size) {
         ssize_t written =
@@ -112,6 +151,10 @@ static int seek_stream(void *cookie, off64_t *offset, int whence) {
 
 static int close_stream(void *cookie) {
     struct edo__stream *stream = cookie;
+    if (stream->is_standard) { /* kept by the program, and closed after the run */
+        stream->file = NULL;
+        return 0;
+    }
     int rc = (int)ON_DESCRIPTOR(stream, edo__sim_descriptor_hooks.close(stream->descriptor));
     assert(stream->file != NULL); /* glibc closes it once */
     stream->file = NULL;
@@ -132,31 +175,52 @@ static void reset_file(FILE *file, int flags) {
     if (flags >= 0 && (flags & O_APPEND)) file->_flags |= APPENDING;
 }
 
-/* Makes a stream that owns the descriptor. Of the flags it uses the access mode and O_APPEND. */
-static int stream_new(FILE **out, int descriptor, int flags) {
+/* As setvbuf, but it forgets a buffer that the program gave, and allocates none yet. */
+static void set_buffering(FILE *file, int mode) {
+    if (file->_flags & USERS_BUFFER || mode == UNBUFFERED) {
+        if (!(file->_flags & USERS_BUFFER)) free(file->_IO_buf_base);
+        file->_IO_buf_base = file->_IO_buf_end = NULL;
+    }
+    file->_IO_read_base = file->_IO_read_ptr = file->_IO_read_end = file->_IO_buf_base;
+    file->_IO_write_base = file->_IO_write_ptr = file->_IO_write_end = file->_IO_buf_base;
+    file->_flags = (file->_flags & ~(UNBUFFERED | LINE_BUFFERED)) | mode;
+}
+
+/* Of the flags it uses the access mode and O_APPEND. */
+static struct edo__stream *allocate(int descriptor, int flags) {
     struct edo__stream *stream = malloc(sizeof *stream);
     cookie_io_functions_t functions = {read_stream, write_stream, seek_stream, close_stream};
     FILE *file = stream ? fopencookie(stream, "r+", functions) : NULL;
     if (!file) {
         free(stream);
-        return -ENOMEM;
+        return NULL;
     }
-    assert(descriptor >= EDO__STANDARD_STREAMS);
-    *stream = (struct edo__stream){
-        .file = file, .process = edo__process_of(edo__world.node), .descriptor = descriptor};
+    *stream = (struct edo__stream){.file = file, .descriptor = descriptor};
     edo__recursive_lock_init(&stream->lock);
     EDO__RACE_CHECK(forget, stream);
-    edo__list_push(&streams, &stream->link);
     _IO_un_link(file); /* by which the hooks tell a simulated FILE */
     __fsetlocking(file, FSETLOCKING_BYCALLER);
     file->_fileno = descriptor; /* for fileno(), which C++'s fstream reads and writes through */
     reset_file(file, flags);
-    *out = file;
+    return stream;
+}
+
+/* Makes a stream that owns the descriptor. */
+static int stream_new(FILE **out, int descriptor, int flags) {
+    struct edo__stream *stream = allocate(descriptor, flags);
+    if (!stream) return -ENOMEM;
+    stream->process = edo__process_of(edo__world.node);
+    edo__list_push(&streams, &stream->link);
+    *out = stream->file;
     return 0;
 }
 
 /* The newest first: the oldest are those of dead boots. */
 static struct edo__stream *find(const FILE *file) {
+    int descriptor = file->_fileno;
+    if (descriptor < EDO__STANDARD_STREAMS && edo__world.node->index > 0 &&
+        standard_of(edo__world.node, descriptor)->file == file)
+        return standard_of(edo__world.node, descriptor);
     for (struct edo__list *link = streams.prev; link != &streams; link = link->prev) {
         if (stream_at(link)->file == file) return stream_at(link);
     }
@@ -218,7 +282,7 @@ static int reopen(const char *path, int flags, int onto) {
     if (!path) return adapt(onto, flags);
     int fd = open_path(path, flags, DEFFILEMODE);
     if (fd < 0 || fd == onto) return fd;
-    int rc = onto < EDO__STANDARD_STREAMS
+    int rc = onto < EDO__STANDARD_STREAMS && uses_real_streams()
                  ? 0
                  : edo__sim_descriptor_hooks.duplicate_onto(fd, onto, flags & O_CLOEXEC);
     edo__sim_descriptor_hooks.close(fd);
@@ -227,13 +291,13 @@ static int reopen(const char *path, int flags, int onto) {
 
 int edo__freopen(const char *path, const char *mode, FILE *file) {
     int rc = reopen(path, flags_of(mode), file->_fileno);
-    if (file->_fileno < EDO__STANDARD_STREAMS) return rc;
-    if (rc < 0) {
-        edo__sim_descriptor_hooks.close(file->_fileno);
-        struct edo__stream *stream = find(file);
-        if (stream) stream->descriptor = -1;
-    }
+    if (file->_flags & LINKED) return rc;
+    struct edo__stream *stream = find(file);
+    bool is_standard = stream && stream->is_standard;
+    if (rc < 0) edo__sim_descriptor_hooks.close(file->_fileno);
+    if (rc < 0 && stream && !is_standard) stream->descriptor = -1;
     reset_file(file, rc < 0 ? -1 : flags_of(mode));
+    if (is_standard && !edo__log_stream_of(edo__world.node, file->_fileno)) set_buffering(file, 0);
     return rc;
 }
 
@@ -247,6 +311,79 @@ void edo__streams_orphan(const struct edo__process *process) {
         if (stream->file) reset_file(stream->file, -1);
         free_if_unused(stream);
     }
+}
+
+/* ---- The standard streams ---- */
+
+FILE *edo__standard_stream(FILE *file) {
+    int descriptor = edo__fileno(file);
+    if (descriptor < 0 || descriptor >= EDO__STANDARD_STREAMS) return NULL;
+    if (file->_flags & LINKED) return uses_real_streams() ? file : callers_standard(descriptor);
+    const struct edo__stream *stream = find(file);
+    return stream && !stream->is_standard ? NULL : callers_standard(descriptor);
+}
+
+/* As on a terminal, so that each line is logged when it is printed. */
+static void renew(struct edo__stream *stream) {
+    static const int buffering[] = {0, LINE_BUFFERED, UNBUFFERED};
+    reset_file(stream->file, stream->descriptor == STDIN_FILENO ? O_RDONLY : O_WRONLY);
+    set_buffering(stream->file, buffering[stream->descriptor]);
+    edo__recursive_lock_init(&stream->lock);
+    EDO__RACE_CHECK(forget, stream);
+    stream->users = 0;
+}
+
+static _Noreturn void fail_for_memory(void) {
+    EDO__FAIL(EDO_SIM_LIMIT, "there is no memory for a node's standard streams");
+}
+
+void edo__standard_streams_make(edo_node *node) {
+    FILE **variables = edo__node_posix(node)->stdio;
+    if (node->index == 0) {
+        edo__stdio_save(standard.real);
+        edo__stdio_save(variables);
+        return;
+    }
+    EDO_ON_HOST(); /* the memory is no node's */
+    if (node->index >= standard.count) {
+        size_t count = 2 * (size_t)node->index;
+        struct standard *grown = reallocarray(standard.of_nodes, count, sizeof *grown);
+        if (!grown) fail_for_memory();
+        memset(grown + standard.count, 0, (count - standard.count) * sizeof *grown);
+        standard.of_nodes = grown;
+        standard.count = count;
+    }
+    for (int descriptor = 0; descriptor < EDO__STANDARD_STREAMS; descriptor++) {
+        struct edo__stream **stream = &standard.of_nodes[node->index].streams[descriptor];
+        if (*stream && !(*stream)->file) free(EDO_STEAL(*stream));
+        if (!*stream) *stream = allocate(descriptor, O_RDWR);
+        if (!*stream) fail_for_memory();
+        (*stream)->is_standard = true;
+        renew(*stream);
+        variables[descriptor] = (*stream)->file;
+    }
+}
+
+/* A buffer that the program gave may be gone by now. */
+void edo__standard_streams_drain(edo_node *node) {
+    for (int descriptor = STDOUT_FILENO; descriptor <= STDERR_FILENO; descriptor++) {
+        FILE *file = standard_of(node, descriptor)->file;
+        int log_stream = edo__log_stream_of(node, descriptor);
+        if (!log_stream || file->_flags & USERS_BUFFER) continue;
+        edo__output_write(node, log_stream, file->_IO_write_base, __fpending(file));
+        file->_IO_write_ptr = file->_IO_write_base;
+    }
+    edo__output_end(node);
+}
+
+void edo__standard_streams_end(edo_node *node) {
+    edo__standard_streams_drain(node);
+    FILE **variables = edo__node_posix(node)->stdio;
+    for (int descriptor = 0; descriptor < EDO__STANDARD_STREAMS; descriptor++) {
+        renew(standard_of(node, descriptor));
+        variables[descriptor] = standard_of(node, descriptor)->file;
+    }
+    if (node == edo__world.node) edo__stdio_load(variables);
 }
 
 /* ---- Locking and flushing ---- */
@@ -281,6 +418,10 @@ static bool has_output(const struct edo__stream *stream, const struct edo__proce
 
 int edo__streams_flush(void) {
     int rc = 0;
+    for (int descriptor = STDOUT_FILENO; descriptor <= STDERR_FILENO; descriptor++) {
+        if (!uses_real_streams() && __fpending(callers_standard(descriptor)) > 0)
+            rc |= fflush(callers_standard(descriptor));
+    }
     for (struct edo__list *link = streams.next; link != &streams;) {
         struct edo__stream *stream = stream_at(link);
         bool flushes = has_output(stream, edo__node_posix(edo__world.node)->process);
@@ -295,6 +436,9 @@ int edo__streams_flush(void) {
 void edo__streams_flush_at_exit(const edo_node *node) {
     assert(!exiting);
     exiting = true;
+    for (int descriptor = STDOUT_FILENO; node->index > 0 && descriptor <= STDERR_FILENO;
+         descriptor++)
+        fflush_unlocked(standard_of(node, descriptor)->file);
     EDO__LIST_EACH (link, &streams) {
         if (has_output(stream_at(link), edo__node_posix(node)->process))
             fflush_unlocked(stream_at(link)->file);

@@ -12,6 +12,7 @@
 static void node_made(edo_node *node) {
     edo__list_init(&edo__node_posix(node)->threads.all);
     edo__environment_make(node);
+    edo__standard_streams_make(node);
     edo__boot_settings_reset(node);
     edo__node_posix(node)->getopt = EDO__GETOPT_AT_BOOT;
 }
@@ -28,6 +29,8 @@ static void node_switch(edo_node *from, edo_node *to) {
     const struct edo__getopt_variables *next = &edo__node_posix(to)->getopt;
     *saved = edo__getopt_save();
     edo__getopt_load(*next);
+    edo__stdio_save(edo__node_posix(from)->stdio);
+    edo__stdio_load(edo__node_posix(to)->stdio);
     edo__environment_switch(&edo__node_posix(from)->environment, &edo__node_posix(to)->environment);
 }
 
@@ -44,10 +47,22 @@ static bool node_drained(edo_node *node) {
 
 static void node_down(edo_node *node) {
     edo__threads_end(node);
+    if (node->index > 0) edo__standard_streams_end(node);
     edo__exit_handlers_drop_of(node);
     edo__keys_delete_of(node);
     edo__process_end(node);
     edo__environment_drop(node);
+}
+
+/* The failing node's last words come last. */
+static void run_concludes(void) {
+    if (!edo__world.node) return;
+    for (size_t i = 1; i < edo__node_count(); i++) {
+        if (i != edo__world.node->index) edo__standard_streams_drain(edo__node_at(i));
+    }
+    if (edo__world.node->index == 0) return;
+    edo__standard_streams_drain(edo__world.node);
+    edo__stdio_load(edo__node_posix(edo__node_at(0))->stdio);
 }
 
 static void run_ends(void) {
@@ -61,6 +76,7 @@ struct edo__subsystem edo__posix_subsystem = {
     .run_begins = edo__locks_begin,
     .test_returned = edo__blocked_nodes_begin,
     .idle_after_test = edo__blocked_nodes_kill,
+    .run_concludes = run_concludes,
     .run_ends = run_ends,
     .node_made = node_made,
     .node_boots = node_boots,

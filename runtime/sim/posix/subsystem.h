@@ -2,12 +2,18 @@
 #ifndef EDO_RUNTIME_SIM_POSIX_SUBSYSTEM_H
 #define EDO_RUNTIME_SIM_POSIX_SUBSYSTEM_H
 
+#include "runtime/sim/core/descriptors.h"
 #include "runtime/sim/core/subsystem.h"
 #include "runtime/sim/posix/environment.h"
 #include "runtime/sim/posix/getopt.h"
 #include "runtime/sim/posix/machine.h"
 
+#include <stdio.h>
+
 struct edo__node_posix {
+    FILE *stdio[EDO__STANDARD_STREAMS]; /* stdin, stdout and stderr, while another node's are loaded
+                                         */
+    struct edo__output *output;         /* NULL until it writes to its log */
     struct edo__getopt_variables getopt; /* saved here while another node's are loaded */
     struct edo__environment environment;
     struct edo__boot_settings settings;

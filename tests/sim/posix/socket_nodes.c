@@ -180,6 +180,7 @@ static int tidy_up_late(void *arg) {
     CHECK_OK(poll(NULL, 0, 900));
     EDO_SHIELD();
     CHECK_OK(edo_sleep(EDO_SEC(2)));
+    EDO_ON_HOST();
     return puts("tidied up") < 0 || fflush(stdout);
 }
 
