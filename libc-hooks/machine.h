@@ -3,6 +3,7 @@
 #define EDO_LIBC_HOOKS_MACHINE_H
 
 #include "libc-hooks/threads.h"
+#include "libc-hooks/users.h"
 
 #include <sched.h>
 
@@ -21,12 +22,13 @@ struct edo__thread_settings {
     char name[EDO__THREAD_NAME_SIZE]; /* a simulated thread's is its task's instead */
 };
 
-enum { EDO__RECORDED_CONTROLS = 7 };
+enum { EDO__DUMPABLE, EDO__KEEPCAPS, EDO__RECORDED_CONTROLS = 7 };
+enum { EDO__LAST_CAPABILITY = 40 }; /* in Linux 6.1 */
 
 /* All zero at a boot. */
 struct edo__process_settings {
     bool leads_group, leads_session;
-    struct {
+    struct edo__control {
         bool is_set;
         long value;
     } controls[EDO__RECORDED_CONTROLS]; /* of prctl */
@@ -36,6 +38,8 @@ struct edo__process_settings {
 struct edo__machine_hooks {
     struct edo__machine (*describe)(void);
     struct edo__process_settings *(*process)(void);
+    struct edo__credentials *(*credentials)(void);
+    void (*store_groups)(const gid_t *groups, size_t count); /* copies them into those */
     /* NULL if the boot has no thread of that number, as edo__thread_number gives it. */
     struct edo__thread_settings *(*thread)(int number);
 };

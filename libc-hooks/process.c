@@ -168,8 +168,8 @@ static const struct control {
     long at_boot;
     bool by_pointer; /* `get` stores the value, and does not return it */
 } controls[] = {
-    {PR_SET_DUMPABLE, PR_GET_DUMPABLE, 1, false},
-    {PR_SET_KEEPCAPS, PR_GET_KEEPCAPS, 0, false},
+    [EDO__DUMPABLE] = {PR_SET_DUMPABLE, PR_GET_DUMPABLE, 1, false},
+    [EDO__KEEPCAPS] = {PR_SET_KEEPCAPS, PR_GET_KEEPCAPS, 0, false},
     {PR_SET_NO_NEW_PRIVS, PR_GET_NO_NEW_PRIVS, 0, false},
     {PR_SET_THP_DISABLE, PR_GET_THP_DISABLE, 0, false},
     {PR_SET_TIMERSLACK, PR_GET_TIMERSLACK, 50000, false},
@@ -189,11 +189,11 @@ static int control_name(int option, char *name) {
 }
 
 static int control(int option, long argument) {
-    enum { LAST_CAPABILITY = 40, SET_VMA = 0x53564d41 };
+    enum { SET_VMA = 0x53564d41 };
     void *pointer = (void *)argument; /* NOLINT(performance-no-int-to-ptr) */
     if (option == PR_SET_NAME || option == PR_GET_NAME) return control_name(option, pointer);
     if (option == PR_SET_PTRACER || option == PR_GET_SECCOMP) return 0;
-    if (option == PR_CAPBSET_READ) return (unsigned)argument <= LAST_CAPABILITY ? 1 : -EINVAL;
+    if (option == PR_CAPBSET_READ) return (unsigned)argument <= EDO__LAST_CAPABILITY ? 1 : -EINVAL;
     if (option == SET_VMA) return -EINVAL; /* as in a kernel that does not name mappings */
     for (size_t i = 0; i < EDO__RECORDED_CONTROLS; i++) {
         __auto_type recorded = &settings()->controls[i];

@@ -59,7 +59,7 @@ REFUSE(STRONG, clock_settime) REFUSE(WEAK, settimeofday) REFUSE(WEAK, adjtime)
 REFUSE(WEAK, ntp_gettime) REFUSE(WEAK, sethostname) REFUSE(WEAK, setdomainname)
 REFUSE(WEAK, klogctl) REFUSE(WEAK, init_module) REFUSE(WEAK, delete_module) REFUSE(WEAK, ioperm)
 REFUSE(WEAK, iopl) REFUSE(WEAK, modify_ldt) REFUSE(WEAK, personality) REFUSE(WEAK, setns)
-REFUSE(WEAK, unshare) REFUSE(STRONG, capget) REFUSE(STRONG, capset) REFUSE(WEAK, ulimit)
+REFUSE(WEAK, unshare) REFUSE(WEAK, ulimit)
 REFUSE(WEAK, vlimit) REFUSE(WEAK, pkey_alloc)
 
 /* Real timers, profiling by them, and glibc's own use of the clock */
@@ -114,7 +114,6 @@ REFUSE(WEAK, logwtmp) REFUSE(WEAK, updwtmp) REFUSE(WEAK, updwtmpx) REFUSE(WEAK, 
 REFUSE(STRONG, pututxline) REFUSE(WEAK, lckpwdf) REFUSE(WEAK, sethostid)
 
 /* Calls that would ask the host's kernel or name server from inside glibc */
-REFUSE(STRONG, getifaddrs) REFUSE(WEAK, if_nameindex) REFUSE(WEAK, getaddrinfo_a)
 REFUSE(WEAK, res_query) REFUSE(WEAK, res_search) REFUSE(WEAK, res_send) REFUSE(WEAK, res_nquery)
 REFUSE(WEAK, res_nsearch) REFUSE(WEAK, res_nsend) REFUSE(WEAK, res_querydomain)
 REFUSE(STRONG, gethostent) REFUSE(STRONG, getnetbyname)

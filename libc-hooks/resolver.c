@@ -9,6 +9,26 @@ HOOK(STRONG, int, getaddrinfo, const char *host, const char *service, const stru
     return edo__hooks->resolver->getaddrinfo(host, service, hints, out);
 }
 
+/* All is done when it returns, which is what glibc's gai_error, gai_suspend and gai_cancel then
+ * find. */
+HOOK(WEAK, int, getaddrinfo_a, int mode, struct gaicb **list, int count, struct sigevent *event) {
+    LIBC_CALL(edo__io_is_simulated());
+    if (!edo__io_is_simulated()) return REAL(getaddrinfo_a)(mode, list, count, event);
+    if (mode != GAI_WAIT && mode != GAI_NOWAIT) {
+        errno = EINVAL;
+        return EAI_SYSTEM;
+    }
+    if (mode == GAI_NOWAIT && event && event->sigev_notify != SIGEV_NONE)
+        edo__hooks->not_simulated("getaddrinfo_a with a notification");
+    for (int i = 0; i < count; i++) {
+        struct gaicb *request = list[i];
+        if (!request) continue;
+        request->__return = edo__hook_getaddrinfo(request->ar_name, request->ar_service,
+                                                  request->ar_request, &request->ar_result);
+    }
+    return 0;
+}
+
 HOOK(STRONG, int, getnameinfo, const struct sockaddr *address, socklen_t size, char *host,
      socklen_t host_size, char *service, socklen_t service_size, int flags) {
     LIBC_CALL(edo__io_is_simulated());
@@ -81,6 +101,21 @@ HOOK(STRONG, char *, if_indextoname, unsigned index, char *name) {
     if (edo__hooks->resolver->interface_name(index, name)) return name;
     errno = ENXIO;
     return NULL;
+}
+
+HOOK(WEAK, struct if_nameindex *, if_nameindex, void) {
+    LIBC_CALL(edo__io_is_simulated());
+    if (!edo__io_is_simulated()) return REAL(if_nameindex)();
+    struct if_nameindex *all = edo__hooks->resolver->interfaces();
+    if (!all) errno = ENOBUFS;
+    return all;
+}
+
+HOOK(STRONG, int, getifaddrs, struct ifaddrs **out) {
+    LIBC_CALL(edo__io_is_simulated());
+    if (!edo__io_is_simulated()) return REAL(getifaddrs)(out);
+    *out = edo__hooks->resolver->interface_addresses();
+    return *out ? 0 : edo__hook_fails(ENOMEM);
 }
 
 HOOK_FILE(resolver, getaddrinfo);

@@ -5,6 +5,8 @@
 
 #include "libc-hooks/descriptors.h"
 
+#include <ifaddrs.h>
+#include <net/if.h>
 #include <netdb.h>
 #include <poll.h>
 #include <signal.h>
@@ -67,6 +69,9 @@ struct edo__resolver_hooks {
     struct edo__hostent_out (*static_hostent)(struct hostent **result);
     unsigned (*interface_index)(const char *name);      /* or 0 */
     bool (*interface_name)(unsigned index, char *name); /* with room for IF_NAMESIZE */
+    /* NULL without memory. libc's freeifaddrs and if_freenameindex free them. */
+    struct ifaddrs *(*interface_addresses)(void);
+    struct if_nameindex *(*interfaces)(void);
 };
 
 #endif

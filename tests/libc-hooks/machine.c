@@ -237,14 +237,14 @@ static int reach_out(void *way) {
     case 2: return kill(INT_MAX, SIGWINCH);
     case 3: return prctl(-1);
     case 4: return (int)syscall(SYS_bpf, -1, NULL, 0);
-    case 5: return setgroups(1, &(gid_t){(gid_t)-1});
+    case 5: return unshare(-1);
     default: return pidfd_spawnp(&(int){0}, "", NULL, NULL, (char *[]){NULL}, environ);
     }
 }
 
 PLAIN_TEST(what_would_change_the_host_is_refused_by_name) {
     const char *const names[] = {"clock_settime", "sethostname", "another process", "prctl",
-                                 "syscall(",      "setgroups",   "pidfd_spawnp"};
+                                 "syscall(",      "unshare",     "pidfd_spawnp"};
     for (int way = 0; way < (int)COUNT(names); way++)
         expect_failure(reach_out, &way, (edo_sim_options){0}, EDO_SIM_ESCAPE, names[way]);
 }

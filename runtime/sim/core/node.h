@@ -2,6 +2,7 @@
 #ifndef EDO_RUNTIME_SIM_CORE_NODE_H
 #define EDO_RUNTIME_SIM_CORE_NODE_H
 
+#include "libc-hooks/users.h"
 #include "runtime/sim/core/account.h"
 #include "runtime/sim/core/descriptors.h"
 #include "runtime/sim/core/scheduler.h"
@@ -21,6 +22,7 @@ struct edo_node {
     struct edo__list held;              /* tasks that became ready while it was paused or busy */
     struct edo__list resources;         /* open sockets, files and signal handles */
     struct edo__descriptors descriptors;
+    struct edo__credentials credentials;
     size_t tasks; /* in domain.tasks */
 
     struct edo__sim_workers workers;

@@ -18,8 +18,16 @@ static int check_existing(const struct edo__path_lookup *lookup, int flags) {
     return S_ISLNK(type) ? -ELOOP : -ENXIO;
 }
 
+static struct edo__inode *new_owned(struct edo__disk *disk, mode_t mode, const char *target) {
+    struct edo__inode *inode = edo__inode_new(disk, mode, target);
+    inode->access.user = disk->node->credentials.user.of_files;
+    inode->access.group = disk->node->credentials.group.of_files;
+    inode->durable_access = inode->access;
+    return inode;
+}
+
 static struct edo__inode *new_file(struct edo__disk *disk, mode_t mode) {
-    return edo__inode_new(disk, S_IFREG | (mode & ALLPERMS & ~disk->umask), NULL);
+    return new_owned(disk, S_IFREG | (mode & ALLPERMS & ~disk->umask), NULL);
 }
 
 int edo__disk_open(struct edo__disk *disk, const char *path, int flags, mode_t mode,
@@ -60,7 +68,7 @@ static int find_unused(struct edo__disk *disk, const char *path, bool for_direct
 static int make(struct edo__disk *disk, const char *path, mode_t mode, const char *target) {
     struct edo__path_lookup lookup;
     int rc = find_unused(disk, path, S_ISDIR(mode), &lookup);
-    if (rc == 0) edo__disk_change(disk, edo__inode_new(disk, mode, target), NULL, &lookup);
+    if (rc == 0) edo__disk_change(disk, new_owned(disk, mode, target), NULL, &lookup);
     return rc;
 }
 

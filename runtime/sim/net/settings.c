@@ -130,10 +130,14 @@ int edo__option_copy_out(const void *answer, socklen_t whole, void *value, sockl
     return 0;
 }
 
-/* A Unix socket's peer is on the same node, so it has the caller's own credentials. */
+struct ucred edo__credentials_of(const edo_node *node) {
+    return (struct ucred){getpid(), node->credentials.user.effective,
+                          node->credentials.group.effective};
+}
+
 static struct ucred credentials(const struct edo__sim_socket *socket) {
-    if (socket->family != AF_UNIX) return (struct ucred){0, (uid_t)-1, (gid_t)-1};
-    return (struct ucred){getpid(), geteuid(), getegid()};
+    return socket->peer_credentials.pid ? socket->peer_credentials
+                                        : (struct ucred){0, (uid_t)-1, (gid_t)-1};
 }
 
 int edo__settings_get(struct edo__sim_socket *socket, int level, int name, void *value,

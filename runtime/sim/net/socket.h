@@ -33,6 +33,7 @@ struct edo__sim_socket {
     struct edo__socket_settings settings;
     struct edo__list operations;
     struct edo__socket_owner *owner; /* or NULL */
+    struct ucred peer_credentials;   /* SO_PEERCRED; its pid is 0 while it has none */
 };
 
 /* A second number for a socket, by which another of edo's handles knows it. */
@@ -104,6 +105,8 @@ edo_duration edo__round_trip(void); /* one draw */
 /* ---- settings.c ---- */
 
 extern const struct edo__socket_settings edo__default_settings;
+
+struct ucred edo__credentials_of(const edo_node *node); /* as a Unix socket's peer notes them */
 
 bool edo__option_is_simulated(int level, int name); /* for calls from libc */
 int edo__settings_set(struct edo__sim_socket *socket, int level, int name, const void *value,

@@ -58,6 +58,7 @@ void edo__unix_pair(edo_node *node, int sockets[2]) {
     struct unix_socket *a = edo__sim_socket_new(&edo__unix, node, AF_UNIX);
     struct unix_socket *b = edo__sim_socket_new(&edo__unix, node, AF_UNIX);
     pair_up(a, b);
+    a->socket.peer_credentials = b->socket.peer_credentials = edo__credentials_of(node);
     sockets[0] = edo__sim_socket_open(&a->socket);
     sockets[1] = edo__sim_socket_open(&b->socket);
 }
@@ -68,6 +69,7 @@ static int unix_listen(struct edo__sim_socket *socket, size_t backlog) {
     if (!local->listening) edo__list_init(&local->queue);
     local->listening = true;
     local->backlog = backlog;
+    socket->peer_credentials = edo__credentials_of(socket->resource.node);
     return 0;
 }
 
@@ -84,6 +86,8 @@ static ssize_t unix_connect(struct edo__sim_socket *socket, edo_op *op, const ed
     struct unix_socket *server = edo__sim_socket_new(&edo__unix, node, AF_UNIX);
     server->name.address = listener->name.address;
     pair_up(unix_of(socket), server);
+    server->socket.peer_credentials = edo__credentials_of(node);
+    socket->peer_credentials = found->peer_credentials;
     edo__order_connect(&server->rx.order);
     edo__list_push(&listener->queue, &server->queue);
     listener->queued++;

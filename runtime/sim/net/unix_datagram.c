@@ -143,6 +143,7 @@ void edo__unix_datagram_pair(edo_node *node, int sockets[2]) {
     struct local *b = edo__sim_socket_new(&edo__unix_datagram, node, AF_UNIX);
     attach(a, b);
     attach(b, a);
+    a->socket.peer_credentials = b->socket.peer_credentials = edo__credentials_of(node);
     sockets[0] = edo__sim_socket_open(&a->socket);
     sockets[1] = edo__sim_socket_open(&b->socket);
 }

@@ -18,6 +18,22 @@ void edo__boot_settings_reset(edo_node *node) {
     *settings = (struct edo__boot_settings){.began = edo__node_now(node)};
 }
 
+void edo__credentials_drop(edo_node *node) {
+    edo__sim_free(node->credentials.groups);
+    node->credentials = (struct edo__credentials){0};
+}
+
+static struct edo__credentials *credentials(void) {
+    return &edo__world.node->credentials;
+}
+
+static void store_groups(const gid_t *groups, size_t count) {
+    size_t size = count * sizeof *groups;
+    edo__sim_free(credentials()->groups);
+    credentials()->groups = count ? memcpy(edo__sim_alloc(size), groups, size) : NULL;
+    credentials()->group_count = count;
+}
+
 static struct edo__machine describe(void) {
     const edo_node *node = edo__world.node;
     uint64_t budget = node->options.memory_budget;
@@ -55,5 +71,7 @@ static struct edo__thread_settings *thread_settings(int number) {
 const struct edo__machine_hooks edo__sim_machine_hooks = {
     .describe = describe,
     .process = process_settings,
+    .credentials = credentials,
+    .store_groups = store_groups,
     .thread = thread_settings,
 };

@@ -15,5 +15,6 @@ struct edo__boot_settings {
 extern const struct edo__machine_hooks edo__sim_machine_hooks;
 
 void edo__boot_settings_reset(edo_node *node);
+void edo__credentials_drop(edo_node *node); /* it is root again */
 
 #endif

@@ -253,4 +253,6 @@ const struct edo__resolver_hooks edo__sim_resolver_hooks = {
     .static_hostent = edo__static_hostent,
     .interface_index = edo__interface_index,
     .interface_name = edo__interface_name,
+    .interface_addresses = edo__interface_addresses,
+    .interfaces = edo__interfaces,
 };

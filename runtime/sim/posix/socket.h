@@ -110,6 +110,11 @@ int edo__host_by_address(const void *address, socklen_t size, int family,
                          struct edo__hostent_out answer);
 struct edo__hostent_out edo__static_hostent(struct hostent **result);
 
+/* ---- interfaces.c ---- */
+
+struct ifaddrs *edo__interface_addresses(void);
+struct if_nameindex *edo__interfaces(void);
+
 /* ---- adoption.c ---- */
 
 /* Fills in the entries that deal in descriptors, of which runtime/sim/net/ knows nothing. */

@@ -52,6 +52,7 @@ static void node_down(edo_node *node) {
     edo__keys_delete_of(node);
     edo__process_end(node);
     edo__environment_drop(node);
+    edo__credentials_drop(node);
 }
 
 /* The failing node's last words come last. */

@@ -18,14 +18,8 @@ static int act_as_root(void *arg) {
     return 0;
 }
 
-static int drop_privileges(void *arg) {
-    return setuid(NOBODY);
-}
-
 /* SQLite calls fchown only as root, so its seeds once differed from user to user. */
 PLAIN_TEST(a_node_is_root_whoever_runs_the_test) {
-    expect_failure(drop_privileges, NULL, (edo_sim_options){.seeds = 1}, EDO_SIM_ESCAPE,
-                   "setuid to other than root is not simulated");
     if (geteuid() == 0 && seteuid(NOBODY) < 0) skip_test("there is no user but root");
     CHECK_OK(edo_run(act_as_root, NULL, NULL));
     CHECK_OK(seteuid(getuid()));

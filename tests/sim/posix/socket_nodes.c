@@ -3,7 +3,6 @@
 
 #include <arpa/inet.h>
 #include <dlfcn.h>
-#include <ifaddrs.h>
 #include <netdb.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -248,7 +247,7 @@ PLAIN_TEST(sigpipe_fails_the_run_unless_the_program_ignores_it) {
 static const char *const refusals[] = {"a socket of family 1, type 5",
                                        "setsockopt with level 1 and option 18",
                                        "the MSG_ flags 0x1",
-                                       "getifaddrs",
+                                       "getnetbyname",
                                        "syscall(SYS_ppoll)",
                                        "connect on a descriptor of the host",
                                        "poll or select for a descriptor of the host",
@@ -280,7 +279,7 @@ static int make_refused_call(void *refusal) {
     case 0: return socket(AF_UNIX, SOCK_SEQPACKET, 0);
     case 1: return setsockopt(own, SOL_SOCKET, SO_RCVLOWAT, &(int){2}, sizeof(int));
     case 2: return (int)send(own, "x", 1, MSG_OOB);
-    case 3: return getifaddrs(&(struct ifaddrs *){NULL});
+    case 3: return getnetbyname("loopback") != NULL;
     case 4: return (int)syscall(SYS_ppoll, NULL, 0, &(struct timespec){0}, NULL, 0);
     case 5: return connect(of_host, (void *)&address, sizeof address);
     case 6: return poll(&(struct pollfd){of_host, POLLIN, 0}, 1, 1);
