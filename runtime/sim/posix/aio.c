@@ -29,6 +29,8 @@ struct context {
     bool destroyed;
 };
 
+enum kind { READ, WRITE, SYNC };
+
 struct request {
     edo_op op;
     struct edo__sim_task owner_task; /* never runs: it only holds the pending operation */
@@ -39,7 +41,7 @@ struct request {
     struct edo__observer observer;    /* of that */
     struct edo__vector_clock *order;  /* for the race check: its submission */
     struct io_event event;
-    enum { READ, WRITE, SYNC } kind;
+    enum kind kind;
     char *copy; /* of what it writes */
     size_t size, count;
     struct iovec parts[];
@@ -217,7 +219,8 @@ static void copy_parts(struct request *request) {
     request->count = 1;
 }
 
-static struct request *request_new(struct context *context, const struct iocb *block, int kind) {
+static struct request *request_new(struct context *context, const struct iocb *block,
+                                   enum kind kind) {
     const struct iovec only = {buffer_of(block), block->aio_nbytes};
     const struct iovec *parts = is_vectored(block) ? only.iov_base : &only;
     size_t count = is_vectored(block) ? block->aio_nbytes : 1;
@@ -314,7 +317,7 @@ static int submit_one(struct context *context, struct iocb *block) {
     int kind = check_block(block, file->opened);
     if (kind < 0) return kind;
 
-    struct request *request = request_new(context, block, kind);
+    struct request *request = request_new(context, block, (enum kind)kind);
     request->eventfd = eventfd;
     if (eventfd) edo__list_push(&eventfd->observers, &request->observer.link);
     ssize_t result = run(request, block);

@@ -2,6 +2,8 @@
 #include "tests/sim/cluster.h"
 #include "tests/sim/posix/aio.h"
 
+#include <sys/eventfd.h>
+
 static _Alignas(BLOCK) char block[BLOCK];
 
 static int open_direct(void) {
@@ -85,4 +87,41 @@ PLAIN_TEST(a_kill_lets_a_submitted_write_land_and_a_power_cut_may_not) {
     atomic_int *losses = shared_memory(sizeof *losses);
     sweep(crash_both_ways, losses, 16, 0);
     CHECK_BETWEEN(*losses, 1, 15);
+}
+
+/* Each of a node's jobs submits and reaps, and now and then replaces the context under the others.
+ */
+static int use_context(void *shared) {
+    _Atomic aio_context_t *context = shared;
+    int fd = open("f", O_RDWR | O_CREAT | (edo_random_bool(0.5) ? O_DIRECT : 0), 0600);
+    int counter = eventfd(0, 0);
+    for (;;) {
+        struct iocb *request =
+            REQUEST(PWRITE, fd, block, BLOCK, .aio_rw_flags = RWF_DSYNC,
+                    .aio_flags = IOCB_FLAG_RESFD, .aio_resfd = (uint32_t)counter);
+        int rc = submit(*context, edo_random_bool(0.8) ? request : REQUEST(FSYNC, fd, NULL, 0));
+        CHECK(rc == 0 || rc == -EINVAL);
+        struct io_event event = {0};
+        long count = RAW(io_getevents, *context, 1L, 1L, &event, &(struct timespec){0, EDO_MS(2)});
+        CHECK(count < 0 ? errno == EINVAL : event.res == 0 || event.res == BLOCK);
+        if (edo_random_bool(0.2))
+            CHECK_OK(RAW(io_destroy, atomic_exchange(context, new_context(8))));
+    }
+    return 0;
+}
+
+static int share_a_context(void *arg) {
+    _Atomic aio_context_t context = new_context(8);
+    for (int i = 0; i < 3; i++) CHECK_OK(edo_spawn_blocking(NULL, use_context, (void *)&context));
+    return idle(NULL);
+}
+
+TEST(a_context_may_be_destroyed_or_its_node_crash_during_any_call, .seeds = 4) {
+    edo_node *node = START("a", share_a_context);
+    for (int boot = 0; boot < 10; boot++) {
+        edo_sim_restart(node);
+        pass_time((edo_duration)edo_random_range(0, EDO_MS(40)));
+        (boot % 2 ? edo_sim_kill : edo_sim_power_off)(node);
+    }
+    CHECK_EQ(edo_sim_get_file(node, "f", NULL, 0), BLOCK);
 }
