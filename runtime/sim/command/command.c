@@ -217,6 +217,10 @@ static void node_boots(edo_node *node) {
     edo__threads_begin_main(node, &image->tls);
 }
 
+static void node_down(edo_node *node) {
+    if (EDO_STEAL(commands_of(node)->boot.image)) edo__account_free_commands(node);
+}
+
 static void run_ends(void) {
     if (!has_commands) return;
     edo_node *node = NULL;
@@ -233,4 +237,5 @@ struct edo__subsystem edo__command_subsystem = {
     .run_ends = run_ends,
     .node_made = node_made,
     .node_boots = node_boots,
+    .node_down = node_down,
 };

@@ -25,6 +25,7 @@ struct mapping {
     struct edo__list link; /* in its account */
     edo_node *node;
     union edo__origin origin;
+    bool by_command;
 };
 
 static struct accounts {
@@ -134,7 +135,9 @@ EDO__OUTLINED void count(edo_node *node, const void *block, size_t size, const v
     assert(node->state != EDO__DOWN);
     EDO__COUNT_WORK(ALLOCATION, 1);
     union edo__origin origin = origin_for(node, caller);
-    insert(node, block, EDO__MAX(size, 1))->origin = origin;
+    struct edo__block *record = insert(node, block, EDO__MAX(size, 1));
+    record->origin = origin;
+    record->by_command = node->main_thread && edo__is_in_own_library(caller);
 }
 
 static void enforce_budget(const edo_node *node, const void *caller) {
@@ -237,10 +240,10 @@ static uintptr_t whole_pages(size_t size) {
     return size + -size % (size_t)getpagesize();
 }
 
-static void insert_mapping(edo_node *node, union edo__origin origin, uintptr_t start,
-                           uintptr_t end) {
+static void insert_mapping(const struct mapping *like, uintptr_t start, uintptr_t end) {
+    edo_node *node = like->node;
     struct mapping *mapping = edo__sim_alloc(sizeof *mapping);
-    *mapping = (struct mapping){.node = node, .origin = origin};
+    *mapping = (struct mapping){.node = node, .origin = like->origin, .by_command = like->by_command};
     edo__range_add(&accounts.mappings, &mapping->range, start, end);
     edo__list_push(&node->account.mappings, &mapping->link);
     *node->account.bytes += size_of(mapping);
@@ -263,8 +266,8 @@ bool edo__account_unmap(const void *address, size_t size) {
         const struct mapping whole = *EDO__CONTAINER(range, struct mapping, range);
         forget_mapping(EDO__CONTAINER(range, struct mapping, range));
         if (whole.range.start < start)
-            insert_mapping(whole.node, whole.origin, whole.range.start, start);
-        if (end < whole.range.end) insert_mapping(whole.node, whole.origin, end, whole.range.end);
+            insert_mapping(&whole, whole.range.start, start);
+        if (end < whole.range.end) insert_mapping(&whole, end, whole.range.end);
         found = true;
     }
     return found;
@@ -281,7 +284,8 @@ static bool mapping_counts(int protection, int flags, const void *caller) {
 static void add_mapping(const void *address, size_t size, const void *caller) {
     edo_node *node = payer();
     EDO__COUNT_WORK(MAPPING, 1);
-    insert_mapping(node, origin_for(node, caller), (uintptr_t)address, (uintptr_t)address + size);
+    struct mapping like = {.node = node, .origin = origin_for(node, caller), .by_command = edo__is_in_own_library(caller)};
+    insert_mapping(&like, (uintptr_t)address, (uintptr_t)address + size);
     enforce_budget(node, caller);
 }
 
@@ -371,6 +375,26 @@ void edo__account_open(edo_node *node) {
     node->account.bytes = edo__sim_new(sizeof *node->account.bytes);
     edo__list_init(&node->account.blocks);
     edo__list_init(&node->account.mappings);
+}
+
+/* Freeing takes the record out of its bucket, since the hook or the sanitizer reports it. */
+void edo__account_free_commands(edo_node *node) {
+    assert(node->state == EDO__DOWN);
+    if (!accounts.open) return;
+    const struct edo__hooks *hooks = EDO_STEAL(edo__hooks);
+    for (size_t i = 0; i < edo__blocks.bucket_count; i++) {
+        for (struct edo__block *block = edo__blocks.buckets[i], *next; block; block = next) {
+            next = block->next;
+            if (block->by_command && block->total == node->account.bytes)
+                free((void *)edo__block_address(block));
+        }
+    }
+    EDO__LIST_EACH (link, &node->account.mappings) {
+        const struct mapping *mapping = mapping_at(link);
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+        if (mapping->by_command) munmap((void *)mapping->range.start, size_of(mapping));
+    }
+    edo__hooks = hooks;
 }
 
 void edo__account_close(edo_node *node) {

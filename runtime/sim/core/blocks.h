@@ -22,6 +22,8 @@ struct edo__block {
     /* Only under a sanitizer. */
     struct edo__list link; /* in its account, while the boot lasts */
     bool by_thread;
+
+    bool by_command; /* which has called malloc or its kin itself */
 };
 
 struct edo__blocks {
@@ -81,6 +83,7 @@ EDO__INLINE struct edo__block *edo__block_add(const void *address, size_t size, 
     }
     block->total = total;
     block->size = size;
+    block->by_command = false;
     *total += size;
     return block;
 }

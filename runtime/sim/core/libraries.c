@@ -208,8 +208,12 @@ void edo__forget_own_libraries(void) {
     edo__find_program_code();
 }
 
+bool edo__is_in_own_library(const void *address) {
+    return is_within(&own_libraries, (uintptr_t)address);
+}
+
 bool edo__is_per_node(const void *address) {
-    return is_within(&own_libraries, (uintptr_t)address) ||
+    return edo__is_in_own_library(address) ||
            edo__domain_span(&edo__world.node->domain, address) || edo__is_worker_local(address) ||
            dl_iterate_phdr(is_copied_library_of, (void *)address);
 }

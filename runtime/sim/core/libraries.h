@@ -32,6 +32,7 @@ void edo__find_program_code(void);
 
 /* A command's binary or library, which one node has to itself. False if there are too many. */
 bool edo__add_own_library(const char *base, const ElfW(Phdr) * segments, size_t count);
+bool edo__is_in_own_library(const void *address);
 void edo__forget_own_libraries(void); /* once they are all unloaded */
 
 /* Whether this is code of the executable's, but not edo's, or of a library that each node has its

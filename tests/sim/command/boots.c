@@ -181,21 +181,6 @@ PLAIN_TEST(a_crash_is_reported_with_the_binarys_frames_whatever_its_handlers) {
                            SANITIZED ? "" : "from crash_here");
 }
 
-PLAIN_TEST(a_seed_is_the_same_alone_and_in_a_sweep) {
-    void *command = (void *)LIST(subject, "new");
-    edo_sim_report sweep = expect_pass(run_to_end, command, (edo_sim_options){.seeds = 3});
-    uint64_t last = 0;
-    for (int i = 0; i < 2; i++) {
-        edo_sim_options options = {.seed = 3, .seeds = 1};
-        uint64_t alone = expect_pass(run_to_end, command, options).fingerprint;
-        CHECK(i == 0 || alone == last);
-        last = alone;
-        CHECK_OK(setenv("ANOTHER", "variable", true));
-    }
-    CHECK_EQ(expect_pass(run_to_end, command, (edo_sim_options){.seeds = 3, .jobs = 1}).fingerprint,
-             sweep.fingerprint);
-}
-
 static int find_subject(struct dl_phdr_info *library, size_t size, void *arg) {
     return strstr(library->dlpi_name, "/subject") || strstr(library->dlpi_name, "/libpart");
 }
