@@ -252,17 +252,24 @@ static void destruct(void *arg) {
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-void edo__object_construct(struct edo__object *object, char **argv) {
+static void construct(struct edo__object *object, char **argv, bool is_needed) {
     if (object->is_shared || object->is_constructed) return;
     assert(object->is_linked);
     object->is_constructed = true;
     call_all((const constructor *)edo__object_table(object, DT_PREINIT_ARRAY),
              edo__object_value(object, DT_PREINIT_ARRAYSZ), argv);
-    for (size_t i = object->needed.count; i-- > 0;)
-        edo__object_construct(object->needed.all[i], argv);
-    edo__at_exit((struct edo__exit_handler){.fn = destruct, .arg = object});
+    for (size_t i = object->needed.count; i-- > 0;) construct(object->needed.all[i], argv, true);
+    /* As in glibc, the handlers that a constructor registers run before the destructors, unless it
+     * is of a library that came with the binary. */
+    const struct edo__exit_handler destructors = {.fn = destruct, .arg = object};
+    if (!is_needed) edo__at_exit(destructors);
     constructor first = (constructor)edo__object_table(object, DT_INIT);
     if (first) call_all(&first, sizeof first, argv);
     call_all((const constructor *)edo__object_table(object, DT_INIT_ARRAY),
              edo__object_value(object, DT_INIT_ARRAYSZ), argv);
+    if (is_needed) edo__at_exit(destructors);
+}
+
+void edo__object_construct(struct edo__object *object, char **argv) {
+    construct(object, argv, false);
 }

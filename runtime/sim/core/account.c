@@ -243,7 +243,8 @@ static uintptr_t whole_pages(size_t size) {
 static void insert_mapping(const struct mapping *like, uintptr_t start, uintptr_t end) {
     edo_node *node = like->node;
     struct mapping *mapping = edo__sim_alloc(sizeof *mapping);
-    *mapping = (struct mapping){.node = node, .origin = like->origin, .by_command = like->by_command};
+    *mapping =
+        (struct mapping){.node = node, .origin = like->origin, .by_command = like->by_command};
     edo__range_add(&accounts.mappings, &mapping->range, start, end);
     edo__list_push(&node->account.mappings, &mapping->link);
     *node->account.bytes += size_of(mapping);
@@ -265,8 +266,7 @@ bool edo__account_unmap(const void *address, size_t size) {
     for (struct edo__range *range; (range = edo__range_first(&accounts.mappings, start, end));) {
         const struct mapping whole = *EDO__CONTAINER(range, struct mapping, range);
         forget_mapping(EDO__CONTAINER(range, struct mapping, range));
-        if (whole.range.start < start)
-            insert_mapping(&whole, whole.range.start, start);
+        if (whole.range.start < start) insert_mapping(&whole, whole.range.start, start);
         if (end < whole.range.end) insert_mapping(&whole, end, whole.range.end);
         found = true;
     }
@@ -284,7 +284,9 @@ static bool mapping_counts(int protection, int flags, const void *caller) {
 static void add_mapping(const void *address, size_t size, const void *caller) {
     edo_node *node = payer();
     EDO__COUNT_WORK(MAPPING, 1);
-    struct mapping like = {.node = node, .origin = origin_for(node, caller), .by_command = edo__is_in_own_library(caller)};
+    struct mapping like = {.node = node,
+                           .origin = origin_for(node, caller),
+                           .by_command = edo__is_in_own_library(caller)};
     insert_mapping(&like, (uintptr_t)address, (uintptr_t)address + size);
     enforce_budget(node, caller);
 }

@@ -213,9 +213,8 @@ bool edo__is_in_own_library(const void *address) {
 }
 
 bool edo__is_per_node(const void *address) {
-    return edo__is_in_own_library(address) ||
-           edo__domain_span(&edo__world.node->domain, address) || edo__is_worker_local(address) ||
-           dl_iterate_phdr(is_copied_library_of, (void *)address);
+    return edo__is_in_own_library(address) || edo__domain_span(&edo__world.node->domain, address) ||
+           edo__is_worker_local(address) || dl_iterate_phdr(is_copied_library_of, (void *)address);
 }
 
 bool edo__is_program_code(const void *address) {

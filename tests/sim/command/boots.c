@@ -214,7 +214,8 @@ TEST(a_node_has_either_a_main_or_a_command, .seeds = 1) {
         {"a", return_seven, .environment = command},
         {"a", .command = empty},
     };
-    for (size_t i = 0; i < COUNT(wrong); i++) CHECK_EQ(edo_sim_node_start(NULL, &wrong[i]), -EINVAL);
+    for (size_t i = 0; i < COUNT(wrong); i++)
+        CHECK_EQ(edo_sim_node_start(NULL, &wrong[i]), -EINVAL);
     CHECK_EQ(edo_sim_node_set_command(edo_sim_self(), command, NULL), -EINVAL);
     CHECK_EQ(edo_sim_node_set_command(NULL, command, NULL), -EINVAL);
     CHECK_EQ(edo_sim_node_set_command(start("a", command, NULL), empty, NULL), -EINVAL);

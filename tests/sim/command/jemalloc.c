@@ -13,8 +13,7 @@ size_t sallocx(const void *block, int flags) {
     return 0;
 }
 
-void sdallocx(void *block, size_t size, int flags) {
-}
+void sdallocx(void *block, size_t size, int flags) {}
 
 int mallctl(const char *name, void *old, size_t *old_size, void *value, size_t size) {
     return 0;

@@ -5,10 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define REQUIRE(condition)                                                                 \
-    ((condition) ? (void)0                                                                 \
-                 : (fprintf(stderr, "%s:%d: not %s\n", __FILE__, __LINE__, #condition), \
-                    _Exit(1)))
+#define REQUIRE(condition) \
+    ((condition) ? (void)0 \
+                 : (fprintf(stderr, "%s:%d: not %s\n", __FILE__, __LINE__, #condition), _Exit(1)))
 
 extern int part_counter;  /* starts at 5; the constructor adds 1 */
 extern char part_order[]; /* a letter for each constructor that has run */
