@@ -40,8 +40,7 @@ HOOK(STRONG, int, munmap, void *address, size_t size) {
 }
 SYSCALL(munmap)
 
-HOOK(OPTIONAL, void *, mremap, void *address, size_t size, size_t new_size, int flags,
-     void *target) {
+HOOK(WEAK, void *, mremap, void *address, size_t size, size_t new_size, int flags, void *target) {
     UNHOOKED_FOR_SANITIZERS();
     if (edo__hooks) MAPPINGS->collect(address, size);
     if (edo__hooks && (flags & MREMAP_FIXED)) MAPPINGS->collect(target, new_size);
@@ -52,14 +51,21 @@ HOOK(OPTIONAL, void *, mremap, void *address, size_t size, size_t new_size, int 
 }
 SYSCALL(mremap)
 
+static bool may_protect(const void *address, size_t size, int protection) {
+    return !edo__hooks || !(protection & PROT_WRITE) ||
+           RESULT(MAPPINGS->allow_writes(address, size)) == 0;
+}
+
 HOOK(STRONG, int, mprotect, void *address, size_t size, int protection) {
     UNHOOKED_FOR_SANITIZERS();
-    if (edo__hooks && (protection & PROT_WRITE) &&
-        RESULT(MAPPINGS->allow_writes(address, size)) < 0)
-        return -1;
-    return REAL(mprotect)(address, size, protection);
+    return may_protect(address, size, protection) ? REAL(mprotect)(address, size, protection) : -1;
 }
 SYSCALL(mprotect)
+
+HOOK(WEAK, int, pkey_mprotect, void *address, size_t size, int protection, int key) {
+    if (!may_protect(address, size, protection)) return -1;
+    return REAL(pkey_mprotect)(address, size, protection, key);
+}
 
 /* As for fallocate, the simulated file system punches no holes. */
 HOOK(WEAK, int, madvise, void *address, size_t size, int advice) {

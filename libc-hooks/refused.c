@@ -26,6 +26,7 @@ REFUSE(WEAK, mknod) X86_64_ONLY(REFUSE_SYSCALL(mknod)) REFUSE_BOTH(WEAK, mknodat
 REFUSE(WEAK, mkfifo) REFUSE(WEAK, mkfifoat) REFUSE_BOTH(WEAK, memfd_create)
 REFUSE(WEAK, posix_openpt) REFUSE(WEAK, getpt) REFUSE(WEAK, openpty) REFUSE(STRONG, getpass)
 REFUSE(WEAK, grantpt) REFUSE(WEAK, unlockpt) REFUSE(WEAK, login_tty) REFUSE(WEAK, vhangup)
+REFUSE(WEAK, remap_file_pages)
 
 /* What programs built before glibc 2.33 call. */
 HOOK(WEAK, int, __xmknodat, int version, int at, const char *path, mode_t mode,

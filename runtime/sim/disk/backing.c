@@ -19,8 +19,6 @@
 
 /* Kept while nothing maps them, since some programs map a file anew whenever it grows. */
 enum { MOST_IDLE = 16 };
-/* A range up to this size is read whole, which is cheaper than asking what was touched. */
-enum { CHUNK = 64 << 10 };
 
 enum { NOT_OPENED = -2 };
 
@@ -140,11 +138,11 @@ struct scan {
     char *address; /* of `start` */
     uint64_t start, end;
     edo__bytes_fn *visit;
-    void *arg;
+    const void *arg;
 };
 
 static void visit_all(const struct scan *scan, uint64_t start, uint64_t end) {
-    static char chunk[CHUNK];
+    static char chunk[EDO__SCANNED_WHOLE];
     end = EDO__MIN(end, scan->end);
     for (size_t size = 0; start < end; start += size) {
         size = EDO__MIN(end - start, sizeof chunk);
@@ -207,15 +205,18 @@ static bool visit_touched(const struct scan *scan) {
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): madvise takes it so. */
-void edo__backing_scan(const struct edo__backing *backing, char *address, uint64_t start,
-                       uint64_t end, edo__bytes_fn *visit, void *arg) {
+bool edo__backing_scan(const struct edo__backing *backing, char *address, uint64_t start,
+                       uint64_t end, edo__bytes_fn *visit, const void *arg) {
     WITHOUT_HOOKS();
     assert(whole_pages(start) == start);
     assert(start < end);
     assert(end <= backing->size);
     const struct scan scan = {backing->descriptor, address, start, end, visit, arg};
-    if (end - start <= CHUNK)
+    if (end - start <= EDO__SCANNED_WHOLE)
         visit_all(&scan, start, end);
-    else if (!page_tables_tell(&scan) || !visit_touched(&scan))
+    else if (page_tables_tell(&scan) && visit_touched(&scan))
+        return false;
+    else
         visit_data(&scan);
+    return true;
 }

@@ -30,12 +30,16 @@ void edo__backing_clear_tail(const struct edo__backing *backing); /* the rest of
 void edo__backing_write(const struct edo__backing *backing, const void *data, size_t size,
                         uint64_t offset);
 
-typedef void edo__bytes_fn(const char *bytes, size_t size, uint64_t offset, void *arg);
+/* A range up to this size is read whole, which is cheaper than asking what was touched. */
+enum { EDO__SCANNED_WHOLE = 64 << 10 };
+
+typedef void edo__bytes_fn(const char *bytes, size_t size, uint64_t offset, const void *arg);
 
 /* Visits, in ascending order, at least those bytes from `start` to `end` that have been stored to
  * through the shared mapping that has `start` at `address`, since the last scan of them. How many
- * others it visits depends on the host. `start` begins one of the host's pages. */
-void edo__backing_scan(const struct edo__backing *backing, char *address, uint64_t start,
-                       uint64_t end, edo__bytes_fn *visit, void *arg);
+ * others it visits depends on the host. `start` begins one of the host's pages. Returns whether it
+ * has visited all that is not a hole. */
+bool edo__backing_scan(const struct edo__backing *backing, char *address, uint64_t start,
+                       uint64_t end, edo__bytes_fn *visit, const void *arg);
 
 #endif

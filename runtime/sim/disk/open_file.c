@@ -2,6 +2,7 @@
 #include "runtime/sim/disk/open_file.h"
 
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/core/work.h"
 #include "runtime/sim/disk/view.h"
 
 #include <string.h>
@@ -53,7 +54,7 @@ static struct layout layout_of(const struct edo__open_file *file) {
     return (struct layout){content->size, content->pages_used, content->pages.count};
 }
 
-static void charge(struct edo__open_file *file, struct layout before) {
+static void charge(const struct edo__open_file *file, struct layout before) {
     struct layout after = layout_of(file);
     assert(file->inode->users > 0);
     assert(file->disk->pages_used >= before.pages_used);
@@ -90,6 +91,14 @@ void edo__open_file_write(struct edo__open_file *file, const void *data, size_t 
     edo__inode_refresh(file->disk, file->inode, offset, size, file->flags & O_DIRECT);
     CHARGED(file, edo__content_write(&file->inode->content, data, size, offset, bits));
     edo__inode_touch(file->disk, file->inode, true);
+}
+
+void edo__open_file_absorb(const struct edo__open_file *file, const char *bytes, size_t size,
+                           uint64_t offset) {
+    size_t changed = 0;
+    CHARGED(file, changed = edo__content_absorb(&file->inode->content, bytes, size, offset));
+    if (changed > 0) edo__inode_touch(file->disk, file->inode, true);
+    EDO__COUNT_WORK(BYTE_STORED, changed);
 }
 
 void edo__open_file_flip(struct edo__open_file *file, uint64_t offset, unsigned bit) {

@@ -36,6 +36,9 @@ ssize_t edo__open_file_check_write(const struct edo__open_file *file, size_t siz
 /* As the edo__content functions, and they update the disk's pages_used. */
 void edo__open_file_write(struct edo__open_file *file, const void *data, size_t size,
                           uint64_t offset, uint64_t bits);
+/* These stores have been made, so they take their room even if the disk has none. */
+void edo__open_file_absorb(const struct edo__open_file *file, const char *bytes, size_t size,
+                           uint64_t offset);
 void edo__open_file_flip(struct edo__open_file *file, uint64_t offset, unsigned bit);
 void edo__open_file_resize(struct edo__open_file *file, uint64_t size, uint64_t bits);
 int edo__open_file_allocate(struct edo__open_file *file, uint64_t offset, uint64_t size,

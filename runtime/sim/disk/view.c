@@ -2,12 +2,11 @@
 #include "runtime/sim/disk/view.h"
 
 #include "runtime/sim/core/draw.h"
-#include "runtime/sim/core/work.h"
 
 #include <unistd.h>
 
-/* Sampling compares about this many pages for each step, however large the view. */
-enum { PAGES_PER_STEP = 4 };
+/* Sampling compares about this much for each step at most, however large the view. */
+enum { BYTES_PER_STEP = 2 * EDO__PAGE_SIZE };
 
 static struct edo__content *content_of(const struct edo__view *view) {
     return &view->file->inode->content;
@@ -50,45 +49,45 @@ void edo__view_close(struct edo__view *view) {
 
 /* ---- Collecting ---- */
 
-static void absorb(const char *bytes, size_t size, uint64_t offset, void *content) {
-    size_t changed = edo__content_absorb(content, bytes, size, offset);
-    EDO__COUNT_WORK(BYTE_STORED, changed);
+static void absorb(const char *bytes, size_t size, uint64_t offset, const void *file) {
+    edo__open_file_absorb(file, bytes, size, offset);
 }
 
-/* The stores have been made, so they take their room even if the disk has none. */
-void edo__view_collect(const struct edo__view *view, uint64_t start, uint64_t end) {
-    struct edo__content *content = content_of(view);
-    struct edo__disk *disk = view->file->disk;
-    uint64_t page = (uint64_t)getpagesize(), changes = content->changes;
-    end = EDO__MIN(end, view->bytes.end);
+/* It asks every writer of the range, or else the result would depend on how much a scan visits. */
+void edo__inode_collect(struct edo__inode *inode, uint64_t offset, uint64_t size) {
+    const struct edo__content *content = &inode->content;
+    if (EDO__LIKELY(!content->writers.root) || offset >= content->size) return;
+    uint64_t page = (uint64_t)getpagesize(), start = offset - offset % page;
+    uint64_t end = offset + EDO__MIN(size, content->size - offset);
     end = EDO__MIN(end + -end % page, content->size);
-    start = EDO__MAX(start - start % page, view->bytes.start);
-    if (!view->is_writer || start >= end) return;
-    assert(disk->pages_used >= content->pages_used);
-    disk->pages_used -= content->pages_used;
-    edo__backing_scan(content->backing, view->address + (start - view->bytes.start), start, end,
-                      absorb, content);
-    disk->pages_used += content->pages_used;
-    if (content->changes != changes) edo__inode_touch(disk, view->file->inode, true);
+    if (start == end) return;
+    EDO__RANGE_EACH (range, &content->writers, start, end) {
+        const struct edo__view *view = (const struct edo__view *)range;
+        uint64_t from = EDO__MAX(start, range->start), to = EDO__MIN(end, range->end);
+        bool saw_all = edo__backing_scan(content->backing, view->address + (from - range->start),
+                                         from, to, absorb, view->file);
+        if (saw_all && from == start && to == end) return;
+    }
+}
+
+void edo__view_collect(const struct edo__view *view, uint64_t start, uint64_t end) {
+    assert(view->bytes.start <= start);
+    assert(end <= view->bytes.end);
+    if (view->is_writer) edo__inode_collect(view->file->inode, start, end - start);
 }
 
 void edo__view_sample(const struct edo__view *view, uint64_t step) {
     const struct edo__content *content = content_of(view);
-    uint64_t pages =
-        EDO__MIN((view->bytes.end - view->bytes.start) / EDO__PAGE_SIZE, content->pages.count);
-    if (edo__part_of(edo__mix(content->writer_bits, step), 1 + pages / PAGES_PER_STEP) == 0)
-        edo__view_collect(view, 0, UINT64_MAX);
-}
-
-void edo__inode_collect(struct edo__inode *inode, uint64_t offset, uint64_t size) {
-    uint64_t end = offset + EDO__MIN(size, UINT64_MAX - offset);
-    EDO__RANGE_EACH (range, &inode->content.writers, offset, end)
-        edo__view_collect((const struct edo__view *)range, offset, end);
+    uint64_t size = EDO__MIN(view->bytes.end - view->bytes.start, content->size);
+    uint64_t data = EDO__MAX(content->pages.count * EDO__PAGE_SIZE, EDO__SCANNED_WHOLE);
+    uint64_t odds = 1 + EDO__MIN(size, data) / BYTES_PER_STEP;
+    if (edo__part_of(edo__mix(content->writer_bits, step), odds) == 0)
+        edo__view_collect(view, view->bytes.start, view->bytes.end);
 }
 
 void edo__inode_refresh(const struct edo__disk *disk, struct edo__inode *inode, uint64_t offset,
                         uint64_t size, bool direct) {
-    if (EDO__UNLIKELY(inode->content.writers.root)) edo__inode_collect(inode, offset, size);
+    edo__inode_collect(inode, offset, size);
     if (EDO__LIKELY(inode->content.errors == 0)) return;
     struct edo__loss loss = {0};
     edo__content_evict(&inode->content, offset, size, direct, &loss);

@@ -151,6 +151,16 @@ static void forget_range(const void *address, size_t size) {
     }
 }
 
+static bool collect(const void *address, size_t size) {
+    bool found = false;
+    EACH_MAPPING(mapping, address, size) {
+        edo__view_collect(&mapping->view, offset_of(mapping, (uintptr_t)address),
+                          offset_of(mapping, end_of(address, size)));
+        found = true;
+    }
+    return found;
+}
+
 void edo__mappings_end(edo_node *node) {
     struct edo__list *mappings = &edo__node_posix(node)->process->mappings;
     while (!edo__list_empty(mappings)) {
@@ -158,7 +168,7 @@ void edo__mappings_end(edo_node *node) {
         char *address = mapping->view.address;
         size_t size = mapping->addresses.end - mapping->addresses.start;
         bool is_fixed = mapping->is_fixed;
-        edo__view_collect(&mapping->view, 0, UINT64_MAX);
+        collect(address, size);
         forget(mapping);
         /* NOLINTBEGIN(cert-err33-c): if these fail, the old pages stay and do no harm. */
         if (is_fixed)
@@ -223,16 +233,6 @@ static int map(void **address, size_t size, int protection, int flags, int descr
     EDO__COUNT_WORK(MAPPING, 1);
     *address = start;
     return 0;
-}
-
-static bool collect(const void *address, size_t size) {
-    bool found = false;
-    EACH_MAPPING(mapping, address, size) {
-        edo__view_collect(&mapping->view, offset_of(mapping, (uintptr_t)address),
-                          offset_of(mapping, end_of(address, size)));
-        found = true;
-    }
-    return found;
 }
 
 /* A mapping stays a writer until it is unmapped, so its protections need no record. */

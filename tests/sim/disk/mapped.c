@@ -1,5 +1,6 @@
 /* What kills, power cuts and failed syncs do to what was stored through a mapping. */
 #include "tests/sim/cluster.h"
+#include "tests/support/filter.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -79,6 +80,16 @@ TEST(a_kill_keeps_every_store_and_a_power_cut_any_version_since_a_sync, .seeds =
 TEST(msync_makes_only_its_range_durable, .seeds = 1) {
     CHECK_EQ(digits_after(edo_sim_power_off, store_and_msync_the_start, 0), 1 << 1);
     CHECK_EQ(digits_after(edo_sim_power_off, store_and_msync_the_start, SIZE - 1), 1 << 0 | 1 << 1);
+}
+
+static int keep_stores(void *arg) {
+    CHECK_EQ(digits_after(edo_sim_power_off, store_and_fsync, SIZE - 1), 1 << 1);
+    return 0;
+}
+
+PLAIN_TEST(stores_are_found_on_a_kernel_that_cannot_scan_page_tables) {
+    if (!filter_calls(SYS_ioctl, SYS_ioctl, SECCOMP_RET_ERRNO | ENOTTY)) skip_test("needs seccomp");
+    expect_pass(keep_stores, NULL, (edo_sim_options){.seeds = 1});
 }
 
 static void fail_and_store_one_again(int fd, char *bytes) {
