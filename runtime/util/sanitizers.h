@@ -9,6 +9,8 @@
 EDO__OPTIONAL void __asan_unpoison_memory_region(const volatile void *start, size_t size);
 EDO__OPTIONAL const char *__asan_get_report_description(void);
 EDO__OPTIONAL void __lsan_ignore_object(const void *block);
+EDO__OPTIONAL void __lsan_register_root_region(const void *start, size_t size);
+EDO__OPTIONAL void __lsan_unregister_root_region(const void *start, size_t size);
 EDO__OPTIONAL int __lsan_do_recoverable_leak_check(void);
 EDO__OPTIONAL void __sanitizer_start_switch_fiber(void **fake, const void *bottom, size_t size);
 EDO__OPTIONAL void __sanitizer_finish_switch_fiber(void *fake, const void **bottom, size_t *size);

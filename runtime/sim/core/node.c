@@ -107,6 +107,7 @@ void edo__nodes_end(void) {
     edo__accounts_end();
     EDO__CALL_SUBSYSTEMS(run_ends);
     edo__node_enter(nodes.all[0]);
+    edo__locals_end();
     for (size_t i = 0; i < nodes.count; i++) {
         while (edo__list_pop(&nodes.all[i]->domain.held_locks)) {
         } /* a lock may outlive the run */

@@ -27,7 +27,7 @@ struct edo_node {
 
     struct edo__sim_workers workers;
     struct edo__locals_by_worker thread_locals;
-    unsigned threads;       /* simulated ones that have not ended */
+    unsigned threads; /* simulated ones that have not ended */
     /* A command's: its tasks that are not threads take their steps with these thread-locals. */
     struct edo__sim_thread *main_thread;
     bool is_workload;       /* it has one worker, which no call of libc's holds */
@@ -107,6 +107,7 @@ static inline void edo__node_use_defaults(const edo_node *node) {
 /* ---- locals.c ---- */
 
 void edo__locals_begin(edo_node *first);
+void edo__locals_end(void);
 void edo__locals_add(edo_node *node);
 void edo__locals_swap(edo_node *node);
 void edo__locals_reset(edo_node *node);

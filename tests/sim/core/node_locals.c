@@ -167,3 +167,48 @@ TEST(sockets_use_the_callers_copy) {
 TEST(files_and_paths_use_the_callers_copy) {
     run_on_three_nodes(store_own_name);
 }
+
+/* ---- So many that their pages move ---- */
+
+enum { MIDDLE = 200 << 10, STRIDE = 37 << 10 };
+static EDO_NODE_LOCAL char large[2 * MIDDLE] = {[MIDDLE] = 1};
+
+static int fill_large(void *chan) {
+    char own = edo_sim_node_name(edo_sim_self())[0];
+    for (size_t at = 0; at < sizeof large; at += STRIDE) {
+        CHECK_EQ(large[at], 0);
+        large[at] = own;
+        pass_time(EDO_US(10));
+    }
+    CHECK_EQ(large[MIDDLE], 1);
+    CHECK_OK(edo_chan_recv(chan, &large[MIDDLE]));
+    CHECK_EQ(large[MIDDLE], 2);
+    for (size_t at = 0; at < sizeof large; at += STRIDE) CHECK_EQ(large[at], own);
+    return 0;
+}
+
+TEST(a_large_span_is_swapped_and_reset_like_a_small_one, .seeds = 4) {
+    EDO_AUTO(edo_chan) chan = NULL;
+    CHECK_OK(edo_chan_new(&chan, 1, 0));
+    large[STRIDE] = 't';
+    edo_node *nodes[] = {START("a", fill_large, .arg = chan), START("b", fill_large, .arg = chan)};
+    for (int boot = 0; boot < 2; boot++) {
+        pass_time(A_WHILE);
+        CHECK_EQ(EDO_ON_NODE(nodes[1], large)[STRIDE], 'b');
+        for (size_t i = 0; i < COUNT(nodes); i++) CHECK_OK(edo_chan_send(chan, &(char){2}));
+        for (size_t i = 0; i < COUNT(nodes); i++) CHECK_OK(edo_sim_node_wait(nodes[i], NULL));
+        for (size_t i = 0; boot == 0 && i < COUNT(nodes); i++) edo_sim_restart(nodes[i]);
+    }
+    CHECK(large[0] == 0 && large[STRIDE] == 't' && large[MIDDLE] == 1);
+}
+
+static int dirty_large(void *arg) {
+    CHECK(large[STRIDE]++ == 0 && large[MIDDLE]++ == 1);
+    return 0;
+}
+
+TEST(a_reboot_resets_a_large_span_that_is_still_in_place, .seeds = 4) {
+    edo_node *node = START("a", dirty_large, .restart_on_exit = true);
+    pass_time(EDO_SEC(5));
+    CHECK_GE(edo_sim_node_boots(node), 5);
+}
