@@ -8,6 +8,7 @@
 #include "runtime/sim/core/failure.h"
 #include "runtime/sim/core/host_descriptors.h"
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/core/work.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -128,6 +129,7 @@ void edo__backing_write(const struct edo__backing *backing, const void *data, si
                         uint64_t offset) {
     WITHOUT_HOOKS();
     assert(offset + size <= backing->size);
+    EDO__COUNT_WORK(BYTE_STORED, size);
     require(pwrite(backing->descriptor, data, size, (off_t)offset) == (ssize_t)size);
 }
 

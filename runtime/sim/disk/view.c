@@ -14,7 +14,7 @@ static struct edo__content *content_of(const struct edo__view *view) {
 
 int edo__view_open(struct edo__view *view, const struct edo__open_file *file, uint64_t offset,
                    uint64_t size) {
-    *view = (struct edo__view){.bytes = {offset, offset + size}, .file = file};
+    *view = (struct edo__view){.bytes = {.start = offset, .end = offset + size}, .file = file};
     struct edo__content *content = content_of(view);
     if (content->views == 0) edo__inode_refresh(file->disk, file->inode, offset, size, false);
     if (content->views++ == 0) edo__backing_hold(&content->backing, content->size);
