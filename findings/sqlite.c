@@ -1,11 +1,5 @@
-/* One thread commits to a WAL database while another makes checkpoints. The system's SQLite is not
- * rebuilt, and gets no hook or hint.
- *
- * From 3.7.0 to 3.51.2 a checkpoint can read the WAL's header just before a commit starts the WAL
- * anew, and then marks frames as copied that never were. That window holds no call, so it takes a
- * stall between two instructions:
- *
- *     sqlite-wal-sim --seeds 5000 --shrink wal.story */
+/* One thread commits to a WAL database while another makes checkpoints. SQLite has its defaults, is
+ * not rebuilt, and gets no hook or hint. */
 #include <edo/sim.h>
 
 #include <pthread.h>
@@ -21,12 +15,9 @@ static void check_intact(bool holds) {
     EDO_ALWAYS(holds, "the database is intact");
 }
 
-/* This VFS keeps the WAL's index on the heap, and not in a shared mapping. */
 static sqlite3 *open_ledger(void) {
     sqlite3 *db = NULL;
-    int rc =
-        sqlite3_open_v2("ledger.db", &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, "unix-excl");
-    EDO_ALWAYS(rc == SQLITE_OK, "the database opens");
+    EDO_ALWAYS(sqlite3_open("ledger.db", &db) == SQLITE_OK, "the database opens");
     sqlite3_busy_timeout(db, 60000);
     check_intact(sqlite3_exec(db, "PRAGMA journal_mode = WAL", NULL, NULL, NULL) == SQLITE_OK);
     return db;

@@ -4,8 +4,10 @@
 
 #include <edo/sim.h>
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { KEYS = 16, WRITES = 120, LARGEST = 6000 };
 
@@ -41,6 +43,12 @@ static void check_keys(void) {
     }
 }
 
+/* As an installer would, so that the test is of a store that exists. */
+static void sync_directory(void) {
+    int directory = open(".", O_RDONLY);
+    EDO_ALWAYS(fsync(directory) == 0 && close(directory) == 0, "the directory is synced");
+}
+
 static int boot(void *arg) {
     EDO_ALWAYS(store->open(), "the store opens");
     check_keys();
@@ -48,6 +56,7 @@ static int boot(void *arg) {
     for (struct entry entry; acknowledged < WRITES;) {
         make_entry(&entry, acknowledged + 1);
         EDO_ALWAYS(store->put(entry.key, entry.value, entry.size), "a write succeeds");
+        if (acknowledged == 0) sync_directory();
         acknowledged++;
         edo_sleep((edo_duration)edo_random_range(0, EDO_MS(100)));
     }
@@ -55,23 +64,30 @@ static int boot(void *arg) {
     return 0;
 }
 
-static int write_through_crashes(void *options) {
-    edo_node *node = NULL;
-    int rc = edo_sim_node_start(&node, options);
-    for (int result = -EOWNERDEAD; rc == 0 && result == -EOWNERDEAD;) {
-        rc = edo_sim_node_wait(node, &result);
-        edo_sleep(EDO_MS(100));
-    }
-    return rc;
+static int await_writes(unsigned count) {
+    while (acknowledged < count) edo_sleep(EDO_MS(10));
+    return 0;
+}
+
+static int await_first(void *arg) {
+    return await_writes(1);
+}
+
+static int await_all(void *arg) {
+    return await_writes(WRITES);
 }
 
 int store_main(int argc, char **argv, const struct store *tested) {
-    edo_node_options strict = {.name = "db", .main = boot};
-    edo_node_options ordered = {.name = "db", .main = boot, .ordered_names = true};
+    const edo_workload waiter[] = {{.name = "waiter", .set_up = await_first, .run = await_all},
+                                   {0}};
+    const edo_node_options strict[] = {{.name = "db", .main = boot}, {0}};
+    const edo_node_options ordered[] = {{.name = "db", .main = boot, .ordered_names = true}, {0}};
+    edo_scenario scenarios[] = {{.processes = strict, .workloads = waiter},
+                                {.processes = ordered, .workloads = waiter}};
     const edo_sim_options options = {.threads = true, .faults = EDO_FAULT_CRASH};
     const edo_sim_test tests[] = {
-        {.name = "crashes", .fn = write_through_crashes, .arg = &strict, .options = options},
-        {.name = "ordered", .fn = write_through_crashes, .arg = &ordered, .options = options},
+        {.name = "crashes", .fn = edo_sim_scenario, .arg = &scenarios[0], .options = options},
+        {.name = "ordered", .fn = edo_sim_scenario, .arg = &scenarios[1], .options = options},
     };
     store = tested;
     return edo_sim_main(argc, argv, tests, sizeof tests / sizeof *tests);

@@ -10,7 +10,8 @@ struct store {
     bool (*open)(void);
     /* Returns once the store says that the value is durable. */
     bool (*put)(const char *key, const void *value, size_t size);
-    /* Copies up to size bytes, and gives the value's size: 0 if there is none, -1 after an error. */
+    /* Copies up to size bytes, and gives the value's size: 0 if there is none, -1 after an error.
+     */
     long (*get)(const char *key, void *value, size_t size);
     void (*close)(void);
 };
