@@ -1,17 +1,13 @@
 /* The hooks that read the time and let it pass. */
 #include "libc-hooks/descriptors.h"
 #include "libc-hooks/hook.h"
+#include "libc-hooks/timers.h"
 #include "libc-hooks/timespec.h"
 
 #include <sys/time.h>
 #include <sys/timex.h>
 
-static struct timespec timespec_of(int64_t nanoseconds) {
-    return (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND};
-}
-
-/* False for an id that names no clock. */
-static bool classify(clockid_t id, enum edo__hooked_clock *clock) {
+bool edo__classify_clock(clockid_t id, enum edo__hooked_clock *clock) {
     switch (id) {
     case CLOCK_REALTIME:
     case CLOCK_REALTIME_COARSE:
@@ -32,9 +28,9 @@ HOOK(STRONG, int, clock_gettime, clockid_t id, struct timespec *out) {
     UNHOOKED_FOR_SANITIZERS();
     if (!edo__hooks) return REAL(clock_gettime)(id, out);
     enum edo__hooked_clock clock = EDO__WALL;
-    if (!classify(id, &clock)) return edo__hook_fails(EINVAL);
+    if (!edo__classify_clock(id, &clock)) return edo__hook_fails(EINVAL);
     if (!out) return edo__hook_fails(EFAULT);
-    *out = timespec_of(edo__hooks->clock("clock_gettime", clock));
+    *out = edo__to_timespec(edo__hooks->clock("clock_gettime", clock));
     return 0;
 }
 SYSCALL_EVEN_ON_HOST(clock_gettime)
@@ -42,8 +38,8 @@ SYSCALL_EVEN_ON_HOST(clock_gettime)
 HOOK(STRONG, int, clock_getres, clockid_t id, struct timespec *out) {
     if (!edo__hooks) return REAL(clock_getres)(id, out);
     enum edo__hooked_clock clock = EDO__WALL;
-    if (!classify(id, &clock)) return edo__hook_fails(EINVAL);
-    if (out) *out = timespec_of(1);
+    if (!edo__classify_clock(id, &clock)) return edo__hook_fails(EINVAL);
+    if (out) *out = edo__to_timespec(1);
     return 0;
 }
 SYSCALL_EVEN_ON_HOST(clock_getres)
@@ -69,7 +65,7 @@ HOOK(STRONG, int, pthread_getcpuclockid, pthread_t thread, clockid_t *out) {
 
 HOOK(STRONG, int, gettimeofday, struct timeval *out, struct timezone *zone) {
     if (!edo__hooks) return REAL(gettimeofday)(out, zone);
-    struct timespec now = timespec_of(edo__hooks->clock("gettimeofday", EDO__WALL));
+    struct timespec now = edo__to_timespec(edo__hooks->clock("gettimeofday", EDO__WALL));
     if (out) *out = (struct timeval){now.tv_sec, now.tv_nsec / 1000};
     if (zone) *zone = (struct timezone){0};
     return 0;
@@ -85,7 +81,7 @@ struct milliseconds {
 
 HOOK(STRONG, int, ftime, struct milliseconds *out) {
     if (!edo__hooks) return REAL(ftime)(out);
-    struct timespec now = timespec_of(edo__hooks->clock("ftime", EDO__WALL));
+    struct timespec now = edo__to_timespec(edo__hooks->clock("ftime", EDO__WALL));
     *out = (struct milliseconds){now.tv_sec, .fraction = (unsigned short)(now.tv_nsec / 1000000)};
     return 0;
 }
@@ -106,7 +102,7 @@ HOOK(WEAK, clock_t, clock, void) {
 HOOK(WEAK, int, timespec_get, struct timespec *out, int base) {
     if (!edo__hooks) return REAL(timespec_get)(out, base);
     if (base != TIME_UTC) return 0;
-    *out = timespec_of(edo__hooks->clock("timespec_get", EDO__WALL));
+    *out = edo__to_timespec(edo__hooks->clock("timespec_get", EDO__WALL));
     return base;
 }
 
@@ -140,35 +136,38 @@ HOOK(WEAK, int, ntp_gettimex, struct ntptimeval *out) {
     return TIME_OK;
 }
 
-/* ---- Sleeping. Nothing interrupts a simulated sleep, so no time is ever left. ---- */
+/* ---- Sleeping ---- */
 
 /* Returns an error number. */
-static int sleep_on(clockid_t id, int flags, const struct timespec *span) {
+static int sleep_on(clockid_t id, int flags, const struct timespec *span, struct timespec *left) {
     enum edo__hooked_clock clock = EDO__WALL;
     if (!span) return EFAULT;
-    if (!classify(id, &clock) || !edo__is_valid_duration(span)) return EINVAL;
+    if (!edo__classify_clock(id, &clock) || !edo__is_valid_duration(span)) return EINVAL;
     int64_t length = edo__nanoseconds_of(span);
     assert(length >= 0); /* so the subtraction cannot overflow */
     if (flags & TIMER_ABSTIME) length -= edo__hooks->clock(NULL, clock);
-    edo__hooks->sleep(length > 0 ? length : 0);
-    return 0;
+    length = edo__hooks->sleep(length > 0 ? length : 0);
+    if (length > 0 && left && !(flags & TIMER_ABSTIME)) *left = edo__to_timespec(length);
+    return length > 0 ? EINTR : 0;
 }
 
 HOOK(WEAK, int, clock_nanosleep, clockid_t id, int flags, const struct timespec *span,
      struct timespec *left) {
     LIBC_CALL(true);
-    return edo__hooks ? sleep_on(id, flags, span) : REAL(clock_nanosleep)(id, flags, span, left);
+    return edo__hooks ? sleep_on(id, flags, span, left)
+                      : REAL(clock_nanosleep)(id, flags, span, left);
 }
 
-static int raw_clock_nanosleep(clockid_t id, int flags, const struct timespec *span) {
-    return RESULT(-sleep_on(id, flags, span));
+static int raw_clock_nanosleep(clockid_t id, int flags, const struct timespec *span,
+                               struct timespec *left) {
+    return RESULT(-sleep_on(id, flags, span, left));
 }
 SYSCALL_AS(clock_nanosleep, int, raw_clock_nanosleep)
 
 HOOK(STRONG, int, nanosleep, const struct timespec *span, struct timespec *left) {
     LIBC_CALL(true);
     if (!edo__hooks) return REAL(nanosleep)(span, left);
-    int error = sleep_on(CLOCK_MONOTONIC, 0, span);
+    int error = sleep_on(CLOCK_MONOTONIC, 0, span, left);
     return error ? edo__hook_fails(error) : 0;
 }
 SYSCALL(nanosleep)
@@ -176,21 +175,22 @@ SYSCALL(nanosleep)
 HOOK(WEAK, int, thrd_sleep, const struct timespec *span, struct timespec *left) {
     LIBC_CALL(true);
     if (!edo__hooks) return REAL(thrd_sleep)(span, left);
-    return sleep_on(CLOCK_MONOTONIC, 0, span) ? -2 : 0;
+    int error = sleep_on(CLOCK_MONOTONIC, 0, span, left);
+    return error == EINTR ? -1 : error ? -2 : 0;
 }
 
 HOOK(STRONG, unsigned, sleep, unsigned seconds) {
     LIBC_CALL(true);
     if (!edo__hooks) return REAL(sleep)(seconds);
-    edo__hooks->sleep(seconds * SECOND);
-    return 0;
+    int64_t left = edo__hooks->sleep(seconds * SECOND);
+    if (left > 0) errno = EINTR;
+    return (unsigned)(left / SECOND);
 }
 
 HOOK(STRONG, int, usleep, unsigned microseconds) {
     LIBC_CALL(true);
     if (!edo__hooks) return REAL(usleep)(microseconds);
-    edo__hooks->sleep(microseconds * INT64_C(1000));
-    return 0;
+    return edo__hooks->sleep(microseconds * INT64_C(1000)) > 0 ? edo__hook_fails(EINTR) : 0;
 }
 
 HOOK(WEAK, int, sched_yield, void) {

@@ -4,7 +4,6 @@
 #include <alloca.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/time.h>
 
 /* A hook that fails the run if the condition holds, and else passes the call on. */
 #define ESCAPE_IF(binding, condition, advice, type, name, parameters, arguments) \
@@ -50,30 +49,7 @@ ESCAPE(STRONG, PROCESS, int, posix_spawnp, (void *a, void *b, void *c, void *d, 
 ESCAPE_NEW_SPAWN(pidfd_spawn)
 ESCAPE_NEW_SPAWN(pidfd_spawnp)
 
-#define TIMER "use edo_sleep, edo_interval_tick or EDO_TIMEOUT"
-ESCAPE(WEAK, TIMER, int, timer_create, (int a, void *b, void *c), (a, b, c))
-ESCAPE(WEAK, TIMER, int, timer_settime, (void *a, int b, void *c, void *d), (a, b, c, d))
-ESCAPE(WEAK, TIMER, int, timerfd_create, (int a, int b), (a, b))
-ESCAPE(STRONG, TIMER, int, timerfd_settime, (int a, int b, void *c, void *d), (a, b, c, d))
-ESCAPE_IF(WEAK, a > 0, TIMER, unsigned, alarm, (unsigned a), (a))
-ESCAPE_IF(WEAK, a > 0, TIMER, unsigned, ualarm, (unsigned a, unsigned b), (a, b))
-ESCAPE_IF(STRONG, b && timerisset(&b->it_value), TIMER, int, setitimer,
-          (int a, const struct itimerval *b, void *c), (a, b, c))
-
-X86_64_ONLY(SYSCALL(alarm))
-SYSCALL(setitimer)
-
 /* clang-format on */
-
-/* A node has no such timer, whatever the process has. */
-HOOK(STRONG, int, getitimer, int which, struct itimerval *out) {
-    if (!edo__hooks) return REAL(getitimer)(which, out);
-    if (which < ITIMER_REAL || which > ITIMER_PROF) return edo__hook_fails(EINVAL);
-    if (!out) return edo__hook_fails(EFAULT);
-    *out = (struct itimerval){0};
-    return 0;
-}
-SYSCALL(getitimer)
 
 /* Uses fork: a real vfork's child must not return from a function, as it would from this. */
 HOOK(STRONG, pid_t, vfork, void) {

@@ -33,7 +33,8 @@ struct edo__hooks {
     void (*accesses)(const void *address, size_t size, bool writes);
     /* The same for the strings that its format reads, whether or not the stream is simulated. */
     void (*prints)(const char *format, va_list arguments);
-    void (*sleep)(int64_t nanoseconds); /* with 0, yields */
+    /* Gives the time that a signal's handler has left of it. With 0, yields. */
+    int64_t (*sleep)(int64_t nanoseconds);
     void (*system_log)(const char *text);
     void (*escape)(const char *call, const char *advice); /* fails the run, and does not return */
     void (*not_simulated)(const char *what);              /* the same */
@@ -42,6 +43,7 @@ struct edo__hooks {
     const struct edo__machine_hooks *machine;
     const struct edo__environment_hooks *environment;
     const struct edo__signal_hooks *signals;
+    const struct edo__timer_hooks *timers;
     const struct edo__descriptor_hooks *descriptors;
     const struct edo__lock_hooks *locks;
     const struct edo__thread_hooks *threads;

@@ -56,6 +56,7 @@ struct edo__lock_hooks {
     void (*release)(const void *object);
     void (*acquire)(const void *object);
 
+    /* On a semaphore or a futex, a signal makes it give EINTR, or ERESTART for another try. */
     int (*wait)(const struct edo__sync_call *call, const void *object, enum edo__wait_object what,
                 uint32_t bits, int64_t deadline);
     /* As FUTEX_WAKE_BITSET: wakes the oldest waiters that share a bit with `bits`, and counts them.

@@ -28,6 +28,7 @@ enum { EDO__LAST_CAPABILITY = 40 }; /* in Linux 6.1 */
 /* All zero at a boot. */
 struct edo__process_settings {
     bool leads_group, leads_session;
+    uint64_t interrupting_signals; /* by siginterrupt, for later calls of signal */
     struct edo__control {
         bool is_set;
         long value;

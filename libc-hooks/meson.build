@@ -29,6 +29,7 @@ hook_files = [
   'system_log',
   'terminal',
   'threads',
+  'timers',
   'transfers',
   'users',
   'waits',

@@ -1,6 +1,6 @@
-/* The hooks that wait for descriptors, and eventfd's. No signal interrupts a simulated wait, so the
- * masks mean nothing. */
+/* The hooks that wait for descriptors, and eventfd's. */
 #include "libc-hooks/hook.h"
+#include "libc-hooks/signals.h"
 #include "libc-hooks/sockets.h"
 #include "libc-hooks/timespec.h"
 
@@ -18,12 +18,17 @@ static int64_t timeout_of(const struct timespec *span) {
     return span ? edo__nanoseconds_of(span) : -1;
 }
 
+/* The signals of the node "test" are the host's, and interrupt nothing. */
+static const sigset_t *own(const void *mask) {
+    return mask && edo__node_has_signals() ? mask : NULL;
+}
+
 /* ---- poll and select ---- */
 
 HOOK(STRONG, int, poll, struct pollfd *entries, nfds_t count, int milliseconds) {
     LIBC_CALL(edo__io_is_simulated());
     if (!edo__io_is_simulated()) return REAL(poll)(entries, count, milliseconds);
-    return SIMULATED(poll, entries, count, (int64_t)milliseconds * MILLION);
+    return SIMULATED(poll, entries, count, (int64_t)milliseconds * MILLION, NULL);
 }
 X86_64_ONLY(SYSCALL(poll))
 
@@ -32,7 +37,7 @@ HOOK(STRONG, int, ppoll, struct pollfd *entries, nfds_t count, const struct time
     LIBC_CALL(edo__io_is_simulated());
     if (!edo__io_is_simulated()) return REAL(ppoll)(entries, count, timeout, mask);
     if (is_invalid(timeout)) return edo__hook_fails(EINVAL);
-    return SIMULATED(poll, entries, count, timeout_of(timeout));
+    return SIMULATED(poll, entries, count, timeout_of(timeout), own(mask));
 }
 REFUSE_SYSCALL(ppoll)
 
@@ -65,7 +70,7 @@ HOOK(WEAK, int, select, int count, fd_set *read, fd_set *write, fd_set *except,
             __builtin_add_overflow(timeout->tv_sec, timeout->tv_usec / MILLION, &span.tv_sec);
         left = endless ? INT64_MAX : timeout_of(&span);
     }
-    int result = SIMULATED(select, count, (fd_set *[]){read, write, except}, &left);
+    int result = SIMULATED(select, count, (fd_set *[]){read, write, except}, &left, NULL);
     assert(!timeout || left >= 0);
     if (timeout) *timeout = (struct timeval){left / SECOND, left % SECOND / THOUSAND};
     return result;
@@ -78,7 +83,7 @@ HOOK(WEAK, int, pselect, int count, fd_set *read, fd_set *write, fd_set *except,
     if (!edo__io_is_simulated()) return REAL(pselect)(count, read, write, except, timeout, mask);
     if (is_invalid(timeout)) return edo__hook_fails(EINVAL);
     int64_t left = timeout_of(timeout);
-    return SIMULATED(select, count, (fd_set *[]){read, write, except}, &left);
+    return SIMULATED(select, count, (fd_set *[]){read, write, except}, &left, own(mask));
 }
 REFUSE_SYSCALL(pselect6)
 
@@ -104,7 +109,7 @@ SYSCALL(epoll_ctl)
 HOOK(STRONG, int, epoll_wait, int set, struct epoll_event *events, int capacity, int milliseconds) {
     LIBC_CALL(edo__io_is_simulated());
     if (!edo__io_is_simulated()) return REAL(epoll_wait)(set, events, capacity, milliseconds);
-    return SIMULATED(epoll_wait, set, events, capacity, (int64_t)milliseconds * MILLION);
+    return SIMULATED(epoll_wait, set, events, capacity, (int64_t)milliseconds * MILLION, NULL);
 }
 X86_64_ONLY(SYSCALL(epoll_wait))
 
@@ -113,7 +118,7 @@ HOOK(STRONG, int, epoll_pwait, int set, struct epoll_event *events, int capacity
     LIBC_CALL(edo__io_is_simulated());
     if (!edo__io_is_simulated())
         return REAL(epoll_pwait)(set, events, capacity, milliseconds, mask);
-    return edo__hook_epoll_wait(set, events, capacity, milliseconds);
+    return SIMULATED(epoll_wait, set, events, capacity, (int64_t)milliseconds * MILLION, own(mask));
 }
 SYSCALL(epoll_pwait)
 
@@ -122,7 +127,7 @@ HOOK(WEAK, int, epoll_pwait2, int set, struct epoll_event *events, int capacity,
     LIBC_CALL(edo__io_is_simulated());
     if (!edo__io_is_simulated()) return REAL(epoll_pwait2)(set, events, capacity, timeout, mask);
     if (is_invalid(timeout)) return edo__hook_fails(EINVAL);
-    return SIMULATED(epoll_wait, set, events, capacity, timeout_of(timeout));
+    return SIMULATED(epoll_wait, set, events, capacity, timeout_of(timeout), own(mask));
 }
 SYSCALL(epoll_pwait2)
 

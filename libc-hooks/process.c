@@ -126,11 +126,19 @@ HOOK(STRONG, int, kill, pid_t pid, int number) {
         if (number != 0) edo__hooks->not_simulated("a signal to another process");
         return pid == PARENT ? 0 : edo__hook_fails(ESRCH);
     }
-    if (edo__signal_is_simulated(number)) return HOOK_OF(raise)(number);
+    if (edo__signal_is_simulated(number)) return edo__send_signal(EDO__ANY_THREAD, number, SI_USER);
     bool is_own = pid == EDO__SIMULATED_PID || edo__io_is_simulated();
     return REAL(kill)(is_own ? REAL(getpid)() : pid, number);
 }
 SYSCALL(kill)
+
+HOOK(WEAK, int, sigqueue, pid_t pid, int number, union sigval value) {
+    if (!edo__io_is_simulated()) return REAL(sigqueue)(pid, number, value);
+    if (pid <= 0) return edo__hook_fails(ESRCH);
+    if (pid != EDO__SIMULATED_PID || number == 0) return edo__hook_kill(pid, number);
+    if (!edo__signal_is_simulated(number)) return REAL(sigqueue)(REAL(getpid)(), number, value);
+    return RESULT(edo__hooks->signals->send(EDO__ANY_THREAD, number, SI_QUEUE, value));
+}
 
 HOOK(WEAK, int, killpg, pid_t group, int number) {
     return group < 0 ? edo__hook_fails(EINVAL) : edo__hook_kill(-group, number);
@@ -142,7 +150,10 @@ HOOK(WEAK, int, tgkill, pid_t pid, pid_t thread, int number) {
     if (pid != EDO__SIMULATED_PID || thread < pid || !edo__hooks->machine->thread(thread - pid))
         return edo__hook_fails(ESRCH);
     if (number == 0) return 0;
-    if (thread != edo__hook_gettid()) edo__hooks->not_simulated("tgkill of another thread");
+    if (edo__signal_is_simulated(number))
+        return RESULT(edo__send_signal(thread - pid, number, SI_TKILL));
+    if (thread != edo__hook_gettid())
+        edo__hooks->not_simulated("tgkill of another thread with one of the host's signals");
     return HOOK_OF(raise)(number);
 }
 SYSCALL(tgkill)

@@ -63,9 +63,8 @@ REFUSE(WEAK, iopl) REFUSE(WEAK, modify_ldt) REFUSE(WEAK, personality) REFUSE(WEA
 REFUSE(WEAK, unshare) REFUSE(WEAK, ulimit)
 REFUSE(WEAK, vlimit) REFUSE(WEAK, pkey_alloc)
 
-/* Real timers, profiling by them, and glibc's own use of the clock */
-REFUSE(WEAK, timer_gettime) REFUSE(WEAK, timer_getoverrun) REFUSE(WEAK, timer_delete)
-REFUSE(STRONG, timerfd_gettime) REFUSE(WEAK, profil) REFUSE(WEAK, sprofil) REFUSE(WEAK, getdate)
+/* Profiling by real timers, and glibc's own use of the clock */
+REFUSE(WEAK, profil) REFUSE(WEAK, sprofil) REFUSE(WEAK, getdate)
 REFUSE(WEAK, getdate_r) REFUSE(WEAK, strfry)
 
 /* Extended attributes */
@@ -138,11 +137,10 @@ REFUSE_SEVEN(edo__io_is_simulated(), res_nquerydomain) REFUSE_SEVEN(edo__io_is_s
 REFUSE_SEVEN(edo__io_is_simulated(), rexec_af)
 REFUSE_SEVEN(SIM_FD(a), getsourcefilter) REFUSE_SEVEN(SIM_FD(a), setsourcefilter)
 
-/* Signals with a value, as a descriptor, and by the forerunners of sigaction and sigprocmask */
-REFUSE(WEAK, sigqueue) REFUSE(WEAK, sigset) REFUSE(WEAK, sighold) REFUSE(WEAK, sigrelse)
+/* The forerunners of sigaction and sigprocmask */
+REFUSE(WEAK, sigset) REFUSE(WEAK, sighold) REFUSE(WEAK, sigrelse)
 REFUSE(STRONG, sigblock) REFUSE(STRONG, sigsetmask) REFUSE(WEAK, siggetmask) REFUSE(WEAK, sigstack)
 REFUSE(WEAK, sigpause) REFUSE(WEAK, __sigpause) REFUSE(WEAK, __xpg_sigpause)
-REFUSE(STRONG, signalfd) X86_64_ONLY(REFUSE_SYSCALL(signalfd)) REFUSE_SYSCALL(signalfd4)
 
 /* System calls that glibc has no function for */
 REFUSE_SYSCALL(clone3) REFUSE_SYSCALL(openat2)

@@ -2,9 +2,11 @@
  * must neither see the simulation nor move it. The calls of a node other than the test's concern
  * its simulated signals instead. */
 #include "libc-hooks/hook.h"
+#include "libc-hooks/machine.h"
 #include "libc-hooks/signals.h"
-#include "libc-hooks/sockets.h"
+#include "libc-hooks/timespec.h"
 
+#include <setjmp.h>
 #include <signal.h>
 
 /* A handler that takes only the number ignores the other two arguments, on both architectures. */
@@ -93,9 +95,7 @@ void edo__signal_unblock(int number) {
 HOOK(STRONG, int, sigaction, int number, const struct sigaction *action, struct sigaction *old) {
     UNHOOKED_FOR_SANITIZERS();
     if (number <= 0 || number >= NSIG) return edo__hook_fails(EINVAL);
-    if (number == SIGPIPE && edo__io_is_simulated())
-        return edo__hooks->sockets->sigpipe_action(action, old);
-    if (edo__signal_is_simulated(number))
+    if (edo__signal_is_simulated(number) || (number == SIGPIPE && edo__io_is_simulated()))
         return RESULT(edo__hooks->signals->sigaction(number, action, old));
     if (number == SIGPIPE && action) edo__program_sigpipe_action = *action;
     handler before = handlers[number];
@@ -122,9 +122,14 @@ static sighandler_t install(int number, sighandler_t function, int flags) {
     return edo__hook_sigaction(number, &action, &old) < 0 ? SIG_ERR : old.sa_handler;
 }
 
+static uint64_t *interrupting(void) {
+    return &edo__hooks->machine->process()->interrupting_signals;
+}
+
 HOOK(STRONG, sighandler_t, signal, int number, sighandler_t function) {
     UNHOOKED_FOR_SANITIZERS();
-    return install(number, function, SA_RESTART);
+    bool interrupts = edo__signal_is_simulated(number) && *interrupting() >> (number - 1) & 1;
+    return install(number, function, interrupts ? 0 : SA_RESTART);
 }
 
 /* What signal() stands for in strict ISO C. */
@@ -136,74 +141,126 @@ HOOK(WEAK, int, sigignore, int number) {
     return install(number, SIG_IGN, 0) == SIG_ERR ? -1 : 0;
 }
 
-/* No simulated signal interrupts a call. */
 HOOK(WEAK, int, siginterrupt, int number, int interrupts) {
-    return edo__signal_is_simulated(number) ? 0 : REAL(siginterrupt)(number, interrupts);
+    if (!edo__signal_is_simulated(number)) return REAL(siginterrupt)(number, interrupts);
+    uint64_t bit = UINT64_C(1) << (number - 1);
+    struct sigaction action = {0};
+    edo__hook_sigaction(number, NULL, &action);
+    *interrupting() = interrupts ? *interrupting() | bit : *interrupting() & ~bit;
+    action.sa_flags = interrupts ? action.sa_flags & ~SA_RESTART : action.sa_flags | SA_RESTART;
+    return edo__hook_sigaction(number, &action, NULL);
 }
 
-/* Nor does a mask hold one back. */
+/* ---- Masks. Blocking every signal for real would hide SIGSEGV from the simulator. ---- */
+
+static bool has_mask(void) {
+    return edo__hooks && edo__hooks->signals->has_mask();
+}
+
+HOOK(STRONG, int, pthread_sigmask, int how, const sigset_t *set, sigset_t *old) {
+    if (!has_mask()) return REAL(pthread_sigmask)(how, set, old);
+    if (set && how != SIG_BLOCK && how != SIG_UNBLOCK && how != SIG_SETMASK) return EINVAL;
+    uint64_t before =
+        edo__hooks->signals->change_mask(set ? how : SIG_BLOCK, set ? set->__val[0] : 0);
+    if (old) *old = (sigset_t){{before}};
+    return 0;
+}
+
+HOOK(STRONG, int, sigprocmask, int how, const sigset_t *set, sigset_t *old) {
+    if (!has_mask()) return REAL(sigprocmask)(how, set, old);
+    return RESULT(-edo__hook_pthread_sigmask(how, set, old));
+}
+
 HOOK(STRONG, int, sigpending, sigset_t *out) {
     if (!edo__node_has_signals()) return REAL(sigpending)(out);
-    return out ? sigemptyset(out) : edo__hook_fails(EFAULT);
+    if (!out) return edo__hook_fails(EFAULT);
+    *out = (sigset_t){{edo__hooks->signals->pending()}};
+    return 0;
 }
+
+/* The second is the fortified form of every longjmp. */
+#define JUMPS(name)                                                              \
+    HOOK(STRONG, void, name, struct __jmp_buf_tag *place, int value) {           \
+        if (edo__hooks && place->__mask_was_saved) edo__hooks->signals->jumps(); \
+        REAL(name)(place, value);                                                \
+        __builtin_unreachable();                                                 \
+    }
+JUMPS(siglongjmp)
+JUMPS(__longjmp_chk)
 
 /* ---- Sending and waiting ---- */
 
 HOOK(STRONG, int, raise, int number) {
     if (!edo__signal_is_simulated(number)) return REAL(raise)(number);
-    edo__hooks->signals->raise(number);
-    return 0;
+    return RESULT(edo__send_signal(edo__thread_number(), number, SI_TKILL));
 }
 
-static int wait_for(const char *call, const sigset_t *set, const sigset_t *unblocked) {
+static const struct edo__signal_hooks *signals_for(const char *call) {
     if (!edo__node_has_signals()) edo__hooks->escape(call, "use edo_select, or edo_sleep");
-    return edo__hooks->signals->wait(set, unblocked);
+    return edo__hooks->signals;
 }
 
 HOOK(STRONG, int, pause, void) {
     LIBC_CALL(true);
-    return edo__hooks ? RESULT(wait_for("pause", NULL, NULL)) : REAL(pause)();
+    return edo__hooks ? RESULT(signals_for("pause")->suspend(NULL)) : REAL(pause)();
 }
 X86_64_ONLY(SYSCALL(pause))
 
 HOOK(STRONG, int, sigsuspend, const sigset_t *mask) {
     LIBC_CALL(true);
     if (!edo__hooks) return REAL(sigsuspend)(mask);
-    if (!mask) return edo__hook_fails(EFAULT);
-    sigset_t unblocked;
-    HOOK_OF(pthread_sigmask)(SIG_BLOCK, NULL, &unblocked);
-    unblocked.__val[0] &= ~mask->__val[0];
-    return RESULT(wait_for("sigsuspend", NULL, &unblocked));
+    return RESULT(mask ? signals_for("sigsuspend")->suspend(mask) : -EFAULT);
+}
+
+static int take(const char *call, const sigset_t *set, siginfo_t *out, int64_t timeout) {
+    siginfo_t info;
+    int number = set ? signals_for(call)->take(set, &info, timeout) : -EFAULT;
+    if (number < 0) return number;
+    assert(sigismember(set, number) == 1);
+    if (info.si_code == SI_TKILL) info.si_code = SI_USER; /* as glibc has it */
+    if (out) *out = info;
+    return number;
 }
 
 HOOK(STRONG, int, sigwait, const sigset_t *set, int *number) {
     LIBC_CALL(true);
     if (!edo__hooks) return REAL(sigwait)(set, number);
-    if (!set) return EFAULT;
-    *number = wait_for("sigwait", set, NULL);
-    assert(*number > 0); /* a wait for a set is never interrupted */
-    return 0;
+    int result = -EINTR;
+    while (result == -EINTR) result = take("sigwait", set, NULL, -1);
+    if (result > 0) *number = result;
+    return result > 0 ? 0 : -result;
 }
 
 HOOK(STRONG, int, sigwaitinfo, const sigset_t *set, siginfo_t *info) {
     LIBC_CALL(true);
-    if (!edo__hooks) return REAL(sigwaitinfo)(set, info);
-    if (!set) return edo__hook_fails(EFAULT);
-    int number = wait_for("sigwaitinfo", set, NULL);
-    assert(sigismember(set, number) == 1);
-    if (info) *info = (siginfo_t){.si_signo = number};
-    return number;
+    return edo__hooks ? RESULT(take("sigwaitinfo", set, info, -1)) : REAL(sigwaitinfo)(set, info);
 }
 
-/* With no time to wait, it is how a writer discards a SIGPIPE. */
+/* With no time to wait it is how a writer discards a SIGPIPE, so the node "test" may do that too.
+ */
 HOOK(STRONG, int, sigtimedwait, const sigset_t *set, siginfo_t *info,
      const struct timespec *limit) {
-    LIBC_CALL(!limit);
-    if (edo__hooks && !limit) return edo__hook_sigwaitinfo(set, info);
-    if (edo__hooks && (limit->tv_sec || limit->tv_nsec))
-        edo__hooks->not_simulated("sigtimedwait with a timeout");
-    return REAL(sigtimedwait)(set, info, limit);
+    bool is_real =
+        !edo__hooks || (!edo__node_has_signals() && limit && !limit->tv_sec && !limit->tv_nsec);
+    LIBC_CALL(!is_real);
+    if (is_real) return REAL(sigtimedwait)(set, info, limit);
+    if (limit && !edo__is_valid_duration(limit)) return edo__hook_fails(EINVAL);
+    return RESULT(take("sigtimedwait", set, info, limit ? edo__nanoseconds_of(limit) : -1));
 }
+
+HOOK(STRONG, int, signalfd, int descriptor, const sigset_t *set, int flags) {
+    if (!edo__io_is_simulated()) return REAL(signalfd)(descriptor, set, flags);
+    if (!edo__node_has_signals())
+        edo__hooks->escape("signalfd", "use edo_signals, or a node other than \"test\"");
+    return RESULT(set ? edo__hooks->signals->signalfd(descriptor, set, flags) : -EFAULT);
+}
+
+static int raw_signalfd(int descriptor, const sigset_t *set, size_t size, int flags) {
+    if (size != sizeof(uint64_t)) return edo__hook_fails(EINVAL);
+    return edo__hook_signalfd(descriptor, set, flags);
+}
+SYSCALL_AS(signalfd4, int, raw_signalfd)
+X86_64_ONLY(REFUSE_SYSCALL(signalfd))
 
 HOOK_ALIAS(WEAK, __sigaction, sigaction);
 HOOK_ALIAS(WEAK, __sigsuspend, sigsuspend);

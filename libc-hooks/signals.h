@@ -7,14 +7,26 @@
 
 #include <signal.h>
 
+enum { EDO__ANY_THREAD = -1 };
+
+/* A call gives a result or a negative errno. In a uint64_t, signal n is bit n - 1. */
 struct edo__signal_hooks {
     int (*sigaction)(int number, const struct sigaction *action, struct sigaction *old);
-    void (*raise)(int number); /* any handler has returned when this does */
-    /* Gives a signal of the set. Without a set, waits until a handler has run and gives -EINTR.
-     * No mask holds a handler back, so one of `unblocked` (may be NULL) that has run since the last
-     * such wait counts too. */
-    int (*wait)(const sigset_t *set, const sigset_t *unblocked);
+    bool (*has_mask)(void);                         /* false if the caller has the real thread's */
+    uint64_t (*change_mask)(int how, uint64_t set); /* gives the old one */
+    uint64_t (*pending)(void);
+    /* `thread` is as edo__thread_number gives it, or EDO__ANY_THREAD. If the caller takes the
+     * signal, the handler has returned when this does. */
+    int (*send)(int thread, int number, int code, union sigval value);
+    int (*suspend)(const sigset_t *mask);                               /* NULL for the caller's */
+    int (*take)(const sigset_t *set, siginfo_t *info, int64_t timeout); /* negative for none */
+    void (*jumps)(void); /* the caller is about to, and wants its mask restored */
+    int (*signalfd)(int descriptor, const sigset_t *set, int flags);
 };
+
+/* What the program has set for SIGPIPE outside any node. One that it inherited from its parent does
+ * not count, or a seed would depend on what started it. */
+extern struct sigaction edo__program_sigpipe_action;
 
 static inline bool edo__node_has_signals(void) {
     return edo__io_is_simulated() && edo__hooks->threads->boot();
@@ -25,6 +37,10 @@ static inline bool edo__signal_is_simulated(int number) {
     return number > 0 && number < NSIG && number != SIGSEGV && number != SIGBUS &&
            number != SIGILL && number != SIGFPE && number != SIGTRAP && number != SIGABRT &&
            edo__node_has_signals();
+}
+
+static inline int edo__send_signal(int thread, int number, int code) {
+    return edo__hooks->signals->send(thread, number, code, (union sigval){0});
 }
 
 /* Gives the simulator one of the host's signals, on the signal stack and with the hooks left on.

@@ -28,21 +28,18 @@ struct edo__socket_hooks {
     int (*getsockopt)(int descriptor, int level, int name, void *value, socklen_t *size);
     ssize_t (*sendmsg)(int descriptor, const struct msghdr *message, int flags);
     ssize_t (*recvmsg)(int descriptor, struct msghdr *message, int flags);
-    /* sigaction(2) for SIGPIPE, which the node's own calls raise. */
-    int (*sigpipe_action)(const struct sigaction *action, struct sigaction *old);
 };
 
-/* What the program has set for SIGPIPE outside any node. One that it inherited from its parent does
- * not count, or a seed would depend on what started it. */
-extern struct sigaction edo__program_sigpipe_action;
-
-/* Timeouts are in nanoseconds, and negative for none. */
+/* Timeouts are in nanoseconds, and negative for none. A mask, unless it is NULL, takes the place
+ * of the caller's during the call. */
 struct edo__polling_hooks {
-    int (*poll)(struct pollfd *entries, nfds_t count, int64_t timeout);
-    int (*select)(int count, fd_set *const sets[3], int64_t *timeout); /* stores the time left */
+    int (*poll)(struct pollfd *entries, nfds_t count, int64_t timeout, const sigset_t *mask);
+    /* Stores the time left. */
+    int (*select)(int count, fd_set *const sets[3], int64_t *timeout, const sigset_t *mask);
     int (*epoll_create1)(int flags);
     int (*epoll_ctl)(int set, int operation, int descriptor, const struct epoll_event *event);
-    int (*epoll_wait)(int set, struct epoll_event *events, int capacity, int64_t timeout);
+    int (*epoll_wait)(int set, struct epoll_event *events, int capacity, int64_t timeout,
+                      const sigset_t *mask);
     int (*eventfd)(unsigned count, int flags);
 };
 

@@ -165,44 +165,25 @@ HOOK(STRONG, int, pthread_getname_np, pthread_t thread, char *buffer, size_t siz
 
 static void refuse_signal(const char *call, pthread_t thread, int number) {
     if (number != 0 && !pthread_equal(thread, pthread_self()) && get_info(thread, NULL))
-        edo__hooks->escape(call, "wake the thread with a condition variable or a pipe");
+        edo__hooks->escape(call, "this signal is the host's, so wake the thread with a condition "
+                                 "variable or a pipe");
 }
 
 HOOK(STRONG, int, pthread_kill, pthread_t thread, int number) {
+    if (edo__signal_is_simulated(number))
+        return -edo__send_signal(edo__thread_number_of(thread), number, SI_TKILL);
     refuse_signal("pthread_kill", thread, number);
-    if (edo__signal_is_simulated(number)) return HOOK_OF(raise)(number);
     return REAL(pthread_kill)(thread, number);
 }
 
 HOOK(WEAK, int, pthread_sigqueue, pthread_t thread, int number, union sigval value) {
+    if (edo__signal_is_simulated(number))
+        return -edo__hooks->signals->send(edo__thread_number_of(thread), number, SI_QUEUE, value);
     refuse_signal("pthread_sigqueue", thread, number);
     return REAL(pthread_sigqueue)(thread, number, value);
 }
 
-static uint64_t *blocked(void) {
-    return edo__hooks ? edo__hooks->threads->blocked() : NULL;
-}
-
-/* Threads often block every signal. Doing that for real would hide SIGSEGV from the simulator, so
- * the mask is only recorded. */
-HOOK(STRONG, int, pthread_sigmask, int how, const sigset_t *set, sigset_t *old) {
-    uint64_t *mask = blocked();
-    if (!mask) return REAL(pthread_sigmask)(how, set, old);
-    uint64_t before = *mask;
-    uint64_t given = set ? set->__val[0] : 0;
-    if (set && how != SIG_BLOCK && how != SIG_UNBLOCK && how != SIG_SETMASK) return EINVAL;
-    if (set)
-        *mask = how == SIG_BLOCK ? before | given : how == SIG_UNBLOCK ? before & ~given : given;
-    if (old) *old = (sigset_t){{before}};
-    return 0;
-}
-
-HOOK(STRONG, int, sigprocmask, int how, const sigset_t *set, sigset_t *old) {
-    if (!blocked()) return REAL(sigprocmask)(how, set, old);
-    return RESULT(-edo__hook_pthread_sigmask(how, set, old));
-}
-
-/* Only recorded too: the run's one real thread needs its signal stack for the simulator's traps. */
+/* Only recorded: the run's one real thread needs its signal stack for the simulator's traps. */
 HOOK(STRONG, int, sigaltstack, const stack_t *stack, stack_t *old) {
     UNHOOKED_FOR_SANITIZERS();
     enum { SMALLEST = 2048, AUTODISARM = INT_MIN }; /* the kernel's, on x86-64 */

@@ -53,7 +53,6 @@ struct edo__thread_hooks {
     bool (*get_info)(pthread_t thread, struct edo__thread_info *out);
     int (*number)(void); /* of the calling thread among its boot's, from 1; 0 for a task */
     int (*number_of)(pthread_t thread); /* the same for another */
-    uint64_t *(*blocked)(void);         /* the caller's signal mask, or NULL if it has the host's */
     stack_t *(*signal_stack)(void); /* the calling thread's or worker's; of size 0 if it has none */
     bool (*at_thread_exit)(struct edo__exit_handler handler); /* false for a task */
 

@@ -17,6 +17,10 @@ static inline bool edo__is_valid_duration(const struct timespec *span) {
     return span->tv_sec >= 0 && edo__is_normalised(span);
 }
 
+static inline struct timespec edo__to_timespec(int64_t nanoseconds) {
+    return (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND};
+}
+
 /* Saturates at 0 and at INT64_MAX. */
 static inline int64_t edo__nanoseconds_of(const struct timespec *time) {
     if (time->tv_sec < 0) return 0;

@@ -114,9 +114,12 @@ static int take(const struct edo__sync_call *call, sem_t *semaphore, clockid_t c
                 const void *time) {
     int64_t deadline = 0;
     if (!edo__abstime_to_deadline(clock, time, &deadline)) return edo__hook_fails(EINVAL);
-    if (try_take(semaphore)) return 0;
-    int error =
-        edo__hooks->locks->wait(call, semaphore, EDO__WAIT_SEMAPHORE, EDO__ANY_BITS, deadline);
+    int error = ERESTART;
+    while (error == ERESTART) {
+        if (try_take(semaphore)) return 0;
+        error =
+            edo__hooks->locks->wait(call, semaphore, EDO__WAIT_SEMAPHORE, EDO__ANY_BITS, deadline);
+    }
     if (!error) edo__hooks->locks->acquire(semaphore);
     return RESULT(-error);
 }
@@ -176,8 +179,11 @@ static int futex_wait(const struct edo__sync_call *call, const uint32_t *word, i
                                &deadline))
         deadline = EDO__NO_DEADLINE;
     if (!word) return EFAULT;
-    return *word == expected ? edo__hooks->locks->wait(call, word, EDO__WAIT_FUTEX, bits, deadline)
-                             : EAGAIN;
+    while (*word == expected) {
+        int error = edo__hooks->locks->wait(call, word, EDO__WAIT_FUTEX, bits, deadline);
+        if (error != ERESTART) return error;
+    }
+    return EAGAIN;
 }
 
 /* NOLINTBEGIN(performance-no-int-to-ptr) */

@@ -2,34 +2,33 @@
 #include "runtime/util/descriptors.h"
 
 #include "runtime/util/forks.h"
+#include "runtime/util/futex.h"
 
 #include <errno.h>
 #include <sys/uio.h>
 
 _Atomic uint32_t edo__forks;
 
-static sigset_t only_sigpipe(void) {
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, SIGPIPE);
-    return set;
-}
+/* The calls are raw, since in a simulated run libc's concern the node's signals. */
+static const uint64_t broken_pipe = UINT64_C(1) << (SIGPIPE - 1);
 
 struct edo__sigpipe_guard edo__block_sigpipe(void) {
-    struct edo__sigpipe_guard guard;
-    sigset_t broken_pipe = only_sigpipe(), pending;
-    pthread_sigmask(SIG_BLOCK, &broken_pipe, &guard.before);
-    guard.was_pending = sigismember(&guard.before, SIGPIPE) && sigpending(&pending) == 0 &&
-                        sigismember(&pending, SIGPIPE);
-    return guard;
+    uint64_t before = 0, pending = 0;
+    edo__raw_syscall(SYS_rt_sigprocmask, SIG_BLOCK, (long)&broken_pipe, (long)&before,
+                     sizeof before, 0, 0);
+    if (before & broken_pipe)
+        edo__raw_syscall(SYS_rt_sigpending, (long)&pending, sizeof pending, 0, 0, 0, 0);
+    return (struct edo__sigpipe_guard){before, pending & broken_pipe};
 }
 
 /* A reader that closes during a write raises the signal too, and the write is then short. */
 void edo__unblock_sigpipe(const struct edo__sigpipe_guard *guard, ssize_t result, size_t size) {
-    sigset_t broken_pipe = only_sigpipe();
+    static const struct timespec no_time;
     if (!guard->was_pending && (result == -EPIPE || (result > 0 && (size_t)result < size)))
-        (void)sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
-    pthread_sigmask(SIG_SETMASK, &guard->before, NULL);
+        edo__raw_syscall(SYS_rt_sigtimedwait, (long)&broken_pipe, 0, (long)&no_time,
+                         sizeof broken_pipe, 0, 0);
+    edo__raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, (long)&guard->before, 0, sizeof guard->before,
+                     0, 0);
 }
 
 static ssize_t write_with_sigpipe_blocked(int descriptor, const void *data, size_t size) {

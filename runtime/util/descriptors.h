@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <unistd.h>
 
 /* Opens /dev/null on each of descriptors 0 to 2 that is closed. Otherwise a socket or a pipe could
@@ -16,7 +17,7 @@ static inline void edo__fill_standard_descriptors(void) {
 }
 
 struct edo__sigpipe_guard {
-    sigset_t before;
+    uint64_t before; /* the mask, as the kernel has it */
     bool was_pending;
 };
 

@@ -28,7 +28,10 @@ static int escape_in_one_way(void *way) {
     case 0: return pthread_create(&(pthread_t){0}, NULL, thread_body, NULL);
     case 1: return fork();
     case 2: return timer_create(CLOCK_MONOTONIC, NULL, &(timer_t){0});
-    case 3: return timerfd_create(CLOCK_MONOTONIC, 0);
+    case 3: {
+        EDO_ON_HOST();
+        return timerfd_create(CLOCK_MONOTONIC, 0);
+    }
     case 4: return (int)alarm(1);
     default: return setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {1, 0}}, NULL);
     }

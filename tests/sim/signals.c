@@ -74,7 +74,7 @@ static int suspend_until_signalled(void *arg) {
     return sigprocmask(SIG_SETMASK, &before, NULL);
 }
 
-/* The mask does not hold the handler back, so sigsuspend went on to wait for another signal. */
+/* The handler once ran in spite of the mask, and sigsuspend then waited for another signal. */
 TEST(sigsuspend_does_not_miss_a_signal_that_came_while_it_was_blocked, .threads = true) {
     edo_node *node = NULL;
     interrupted = false;
@@ -82,6 +82,53 @@ TEST(sigsuspend_does_not_miss_a_signal_that_came_while_it_was_blocked, .threads 
     CHECK_OK(edo_sleep(EDO_MS(1)) || edo_sim_signal(node, SIGUSR1));
     CHECK_OK(edo_sleep(EDO_SEC(2)) || edo_sim_signal(node, SIGUSR1));
     CHECK_OK(result_of(node));
+}
+
+static int sleep_in_edo(void *arg) {
+    edo_instant start = edo_now();
+    CHECK_OK(edo_sleep(EDO_SEC(1)));
+    CHECK(interrupted && edo_now() - start == EDO_SEC(1));
+    return 0;
+}
+
+static int pause_once(void *arg) {
+    CHECK(pause() < 0 && errno == EINTR && interrupted);
+    return 0;
+}
+
+static int catch_and_spawn(void *fn) {
+    CHECK_OK(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = note_signal}, NULL));
+    return finish(spawn(*(edo_fn *)fn, NULL));
+}
+
+TEST(a_handler_interrupts_no_call_of_edos_and_ends_any_tasks_pause, .seeds = 6) {
+    static edo_fn waits[] = {sleep_in_edo, pause_once};
+    for (size_t i = 0; i < COUNT(waits); i++) {
+        edo_node *node = NULL;
+        interrupted = false;
+        CHECK_OK(edo_sim_node_start(
+            &node, &(edo_node_options){i ? "a" : "b", catch_and_spawn, .arg = (void *)&waits[i]}));
+        CHECK_OK(edo_sleep(EDO_MS(1)) || edo_sim_signal(node, SIGUSR1));
+        CHECK_OK(result_of(node));
+    }
+}
+
+static int block_for_a_second(void *arg) {
+    sigset_t all, before;
+    CHECK_OK(sigfillset(&all) || sigprocmask(SIG_BLOCK, &all, &before) || edo_sleep(EDO_SEC(1)));
+    CHECK_OK(sigprocmask(SIG_SETMASK, &before, NULL));
+    return 1;
+}
+
+TEST(a_mask_puts_off_a_default_action_but_not_that_of_sigkill, .seeds = 2) {
+    edo_node *node = NULL;
+    edo_instant start = edo_now();
+    CHECK_OK(edo_sim_node_start(&node, &(edo_node_options){"a", .main = block_for_a_second}));
+    CHECK_OK(edo_sleep(EDO_MS(1)) || edo_sim_signal(node, SIGTERM));
+    CHECK(result_of(node) == -EOWNERDEAD && edo_now() - start == EDO_SEC(1));
+    edo_sim_restart(node);
+    CHECK_OK(edo_sleep(EDO_MS(1)) || edo_sim_signal(node, SIGKILL));
+    CHECK(!edo_sim_node_up(node));
 }
 
 static int pause_for_good(void *arg) {

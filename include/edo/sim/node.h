@@ -107,8 +107,9 @@ EDO_API void edo_sim_pause(edo_node *node);   /* its tasks take no step until th
 EDO_API void edo_sim_resume(edo_node *node);
 
 /* As kill(1). The signal goes to the node's edo_signals handles that list it, or else to its
- * sigwait or to the handler that this boot has set. With none of those it has its default action at
- * once, which for most signals is edo_sim_kill. -ESRCH if the node is down. */
+ * sigwait or to the handler that this boot has set. With none of those it has its default action,
+ * at once unless the node blocks it, which for most signals is edo_sim_kill. -ESRCH if the node is
+ * down. */
 EDO_API int edo_sim_signal(edo_node *node, int number);
 
 /* ---- Disks. These take no time, and no fault strikes them. ----

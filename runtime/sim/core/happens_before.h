@@ -45,6 +45,7 @@ struct edo__race_check {
     /* From now on the task's accesses race with nothing, nor do those of the tasks that it spawns.
      */
     void (*exempt)(void);
+    void (*ignore)(bool begins); /* the same for a while, and for this task alone. It nests. */
 
     /* ---- For the run and the scheduler ---- */
 

@@ -58,6 +58,7 @@ static edo_node *node_new(const edo_node_options *options) {
     edo__list_init(&node->domain.tasks);
     edo__list_init(&node->domain.held_locks);
     edo__list_init(&node->held);
+    edo__list_init(&node->clock.timers);
     edo__list_init(&node->ready);
     edo__workers_make(node);
     edo__descriptors_reset(node);

@@ -53,6 +53,7 @@ struct edo_node {
         edo_instant since, shown;
         int64_t drift; /* in millionths */
         edo_duration wall_offset;
+        struct edo__list timers; /* of struct edo__node_timer */
     } clock;
     edo_duration lateness, slowness; /* the longest delay of a timer, and of a step */
 };
@@ -130,7 +131,23 @@ extern const edo_time_provider edo__sim_time;
 edo_instant edo__node_now(const edo_node *node);
 int64_t edo__node_wall_clock(const edo_node *node);
 
-/* These two also move the timers that are armed. */
+/* A timer on one of a node's clocks that belongs to no task. Zero it before setting its fields. */
+struct edo__node_timer {
+    edo_node *node;
+    int64_t at;
+    bool on_wall_clock;
+    void (*fire)(struct edo__node_timer *timer);          /* called between steps */
+    void (*clock_was_set)(struct edo__node_timer *timer); /* optional; also after it has fired */
+    struct edo__event event;
+    struct edo__list link;
+};
+
+/* It may be started again at any time, and must be stopped even if it has fired. */
+void edo__node_timer_start(struct edo__node_timer *timer);
+void edo__node_timer_stop(struct edo__node_timer *timer);
+
+/* These also move the timers that are armed. */
+void edo__node_step_wall_clock(edo_node *node, edo_duration step);
 void edo__node_set_drift(edo_node *node, int64_t millionths);
 void edo__node_set_lateness(edo_node *node, edo_duration most);
 

@@ -364,6 +364,8 @@ static void add_task(edo_node *node, edo_task *task) {
     node->tasks++;
     edo__table_add(&scheduler.by_id, &sim_task->by_id, task->id);
     if (edo__world.sim_task) edo__world.sim_task->deadlock.has_passed_on = true;
+    if (edo__world.sim_task && edo__world.node == node)
+        sim_task->signals.blocked = edo__world.sim_task->signals.blocked;
     task->backend[0] = sim_task;
     task->in_domain = true;
     EDO__RACE_CHECK(task_spawned, sim_task);

@@ -18,6 +18,21 @@ struct edo__sim_thread {
     void (*ended)(struct edo__sim_thread *thread); /* its routine and destructors have returned */
 };
 
+/* For posix/handlers.c. In a set, signal n is bit n - 1. */
+struct edo__task_signals {
+    uint64_t blocked; /* inherited from a spawner on the same node */
+    uint64_t blocked_outside_call, blocked_outside_handlers;
+    uint64_t wanted;    /* by the sigwait that it is in */
+    uint64_t held_back; /* by the handlers that other tasks run for it */
+    enum { EDO__BY_NONE, EDO__BY_ITS_OWN, EDO__BY_ANY } interruptible; /* the call that it is in */
+    uint16_t nested_calls, handler_depth, stand_ins;
+    bool pauses;           /* in pause or sigsuspend */
+    bool wakes;            /* from its present wait, for a signal */
+    bool is_alerted;       /* a signal may be pending for it */
+    bool expects_stand_in; /* one was spawned, and has not yet looked */
+    bool unchecked;        /* the race check ignores it */
+};
+
 /* The simulator's part of a task. */
 struct edo__sim_task {
     struct edo__domain_member domain_member;
@@ -81,7 +96,7 @@ struct edo__sim_task {
     bool woke_spuriously;           /* from its last wait for a condition variable */
     bool on_host;                   /* inside EDO_ON_HOST() */
     struct edo__sim_thread *thread; /* NULL for an ordinary task */
-    uint64_t blocked_signals;       /* where threads are simulated */
+    struct edo__task_signals signals;
 };
 
 extern const edo_task_provider edo__sim_task_provider;

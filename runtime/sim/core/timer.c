@@ -29,10 +29,8 @@ int edo_sim_set_wall_clock(int64_t wall_clock) {
     if (wall_clock < 0) return -EINVAL;
     edo_duration step = edo__add_saturating(wall_clock, -edo__node_wall_clock(edo_sim_node_at(0)));
     edo__world.wall_step = edo__add_saturating(edo__world.wall_step, step);
-    for (size_t i = 0; i < edo__node_count(); i++) {
-        edo_node *node = edo_sim_node_at(i);
-        node->clock.wall_offset = edo__add_saturating(node->clock.wall_offset, step);
-    }
+    for (size_t i = 0; i < edo__node_count(); i++)
+        edo__node_step_wall_clock(edo_sim_node_at(i), step);
     return 0;
 }
 
@@ -52,13 +50,49 @@ static void alarm_fires(struct edo__event *event) {
     edo__sim_task_ready(sim_task);
 }
 
-static void set_alarm(struct edo__sim_task *sim_task) {
-    const edo_node *node = sim_task->node;
-    edo_instant at = true_time_of(node, sim_task->timer->at);
+static void schedule(struct edo__event *event, const edo_node *node, edo_instant shown) {
+    edo_instant at = true_time_of(node, shown);
     if (EDO__UNLIKELY(node->lateness))
         at = edo__add_saturating(at, edo__choose_between("late timer", 0, node->lateness));
+    edo__event_at(event, at);
+}
+
+static void set_alarm(struct edo__sim_task *sim_task) {
     sim_task->alarm.fire = alarm_fires;
-    edo__event_at(&sim_task->alarm, at);
+    schedule(&sim_task->alarm, sim_task->node, sim_task->timer->at);
+}
+
+static void node_timer_fires(struct edo__event *event) {
+    struct edo__node_timer *timer = EDO__CONTAINER(event, struct edo__node_timer, event);
+    assert(edo__list_linked(&timer->link));
+    timer->fire(timer);
+}
+
+void edo__node_timer_start(struct edo__node_timer *timer) {
+    edo_node *node = timer->node;
+    if (!edo__list_linked(&timer->link)) edo__list_push(&node->clock.timers, &timer->link);
+    timer->event.fire = node_timer_fires;
+    if (timer->at == EDO_FOREVER)
+        edo__event_cancel(&timer->event);
+    else
+        schedule(
+            &timer->event, node,
+            edo__add_saturating(timer->at, timer->on_wall_clock ? -node->clock.wall_offset : 0));
+}
+
+void edo__node_timer_stop(struct edo__node_timer *timer) {
+    edo__event_cancel(&timer->event);
+    if (edo__list_linked(&timer->link)) edo__list_remove(&timer->link);
+}
+
+void edo__node_step_wall_clock(edo_node *node, edo_duration step) {
+    if (step == 0) return;
+    node->clock.wall_offset = edo__add_saturating(node->clock.wall_offset, step);
+    EDO__LIST_EACH (link, &node->clock.timers) {
+        struct edo__node_timer *timer = EDO__CONTAINER(link, struct edo__node_timer, link);
+        if (timer->on_wall_clock && timer->event.heap_index) edo__node_timer_start(timer);
+        if (timer->clock_was_set) timer->clock_was_set(timer);
+    }
 }
 
 static void reset_alarms(const edo_node *node) {
@@ -66,6 +100,10 @@ static void reset_alarms(const edo_node *node) {
         struct edo__sim_task *sim_task =
             EDO__CONTAINER(link, struct edo__sim_task, domain_member.link);
         if (sim_task->alarm.heap_index) set_alarm(sim_task);
+    }
+    EDO__LIST_EACH (link, &node->clock.timers) {
+        struct edo__node_timer *timer = EDO__CONTAINER(link, struct edo__node_timer, link);
+        if (timer->event.heap_index) edo__node_timer_start(timer);
     }
 }
 

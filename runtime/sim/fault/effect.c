@@ -64,8 +64,7 @@ static void set_clock(edo_node *node, edo_fault_kind kind, int64_t size) {
     if (kind == EDO_INJECT_DRIFT) edo__node_set_drift(node, size);
     if (kind == EDO_INJECT_LATE_TIMERS) edo__node_set_lateness(node, size);
     if (kind == EDO_INJECT_SLOW_CPU) edo__node_set_slowness(node, size);
-    if (kind == EDO_INJECT_CLOCK_STEP)
-        node->clock.wall_offset = edo__add_saturating(node->clock.wall_offset, size);
+    if (kind == EDO_INJECT_CLOCK_STEP) edo__node_step_wall_clock(node, size);
 }
 
 static void undo(struct edo__effect *effect, bool is_one_of_many) {

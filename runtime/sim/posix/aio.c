@@ -9,6 +9,7 @@
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/disk/disk.h"
 #include "runtime/sim/posix/file.h"
+#include "runtime/sim/posix/handlers.h"
 #include "runtime/sim/posix/libc.h"
 #include "runtime/sim/posix/readiness.h"
 
@@ -341,8 +342,8 @@ static long submit(aio_context_t id, long count, struct iocb **blocks) {
 
 /* ---- Reaping ---- */
 
-static long get_events(aio_context_t id, long least, long most, struct io_event *events,
-                       const struct timespec *timeout) {
+static long await_events(aio_context_t id, long least, long most, struct io_event *events,
+                         const struct timespec *timeout) {
     CONTEXT_OR_RETURN(id);
     if (least < 0 || least > most) return -EINVAL;
     edo_instant until = edo__timeout_deadline(timeout ? edo__nanoseconds_of(timeout) : -1);
@@ -357,8 +358,14 @@ static long get_events(aio_context_t id, long least, long most, struct io_event 
         }
         if (context->destroyed && count == 0) return -EINVAL;
         if (count >= least || context->destroyed || edo_now() >= until) return count;
+        if (edo__handler_is_due()) return count > 0 ? count : -EINTR;
         edo__await_ready("an AIO request to end", &context->waitable, POLLIN, until);
     }
+}
+
+static long get_events(aio_context_t id, long least, long most, struct io_event *events,
+                       const struct timespec *timeout) {
+    return EDO__INTERRUPTIBLE(await_events(id, least, most, events, timeout));
 }
 
 const struct edo__aio_hooks edo__sim_aio_hooks = {

@@ -1,5 +1,6 @@
 /* connect, after Linux's inet_stream_connect. A TCP connect outlives the call that began it. */
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/posix/handlers.h"
 #include "runtime/sim/posix/socket.h"
 
 struct edo__connecting {
@@ -77,7 +78,7 @@ static int connect_tcp(struct edo__posix_socket *socket, const struct sockaddr *
     }
     while (socket->connecting) {
         if (!until || !edo__await_ready("a connection", &socket->description, POLLOUT, until))
-            return unfinished;
+            return edo__unless_interrupted(unfinished, until);
     }
     const struct edo__protocol *tcp = socket->inner->protocol;
     bool failed = socket->failed;
@@ -91,7 +92,7 @@ static int connect_tcp(struct edo__posix_socket *socket, const struct sockaddr *
     return socket->error ? edo__take_connect_error(socket) : failed ? -ECONNABORTED : 0;
 }
 
-int edo__connect(int descriptor, const struct sockaddr *address, socklen_t size) {
+static int connect_socket(int descriptor, const struct sockaddr *address, socklen_t size) {
     EDO__POSIX_SOCKET(socket, descriptor);
     if (size < sizeof address->sa_family) return -EINVAL;
     if (!address) return -EFAULT;
@@ -107,7 +108,12 @@ int edo__connect(int descriptor, const struct sockaddr *address, socklen_t size)
     for (;;) {
         int rc = EDO__NETWORK(try_connect, socket->number, address, size);
         if (rc != -EAGAIN || edo__is_udp(socket) || edo_now() >= until) return rc;
+        if (edo__handler_is_due()) return edo__unless_interrupted(rc, until);
         edo__await_ready("room in a listener's queue", &socket->description, 0,
                          EDO__MIN(until, edo_after(EDO__RETRY_AFTER)));
     }
+}
+
+int edo__connect(int descriptor, const struct sockaddr *address, socklen_t size) {
+    return EDO__INTERRUPTIBLE(connect_socket(descriptor, address, size));
 }

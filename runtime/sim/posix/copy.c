@@ -2,6 +2,7 @@
  * faults of both. As on Linux, they do not hold the lock of the source's position. */
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/posix/file.h"
+#include "runtime/sim/posix/handlers.h"
 #include "runtime/sim/posix/socket.h"
 
 #include <unistd.h>
@@ -77,7 +78,7 @@ static ssize_t run(struct copy *copy, off_t *from_offset) {
     return (ssize_t)copy->done;
 }
 
-ssize_t edo__sendfile(int to_descriptor, int from_descriptor, off_t *offset, size_t size) {
+static ssize_t send_file(int to_descriptor, int from_descriptor, off_t *offset, size_t size) {
     if (edo__is_hosts(from_descriptor) ||
         (to_descriptor > STDERR_FILENO && edo__is_hosts(to_descriptor)))
         edo__not_simulated("sendfile with one of the host's descriptors");
@@ -94,6 +95,10 @@ ssize_t edo__sendfile(int to_descriptor, int from_descriptor, off_t *offset, siz
     if (!file || (file->opened && S_ISDIR(file->opened->inode->type))) return -EINVAL;
     if (edo__file_of(to) ? to->flags & O_APPEND : !edo__as_socket_or_pipe(to)) return -EINVAL;
     return run(&(struct copy){file, to, start, EDO__AT_POSITION, .size = size}, offset);
+}
+
+ssize_t edo__sendfile(int to_descriptor, int from_descriptor, off_t *offset, size_t size) {
+    return EDO__INTERRUPTIBLE(send_file(to_descriptor, from_descriptor, offset, size));
 }
 
 static int check_range_ends(struct edo__description *from, struct edo__description *to) {

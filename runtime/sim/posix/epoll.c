@@ -3,6 +3,7 @@
 #include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/table.h"
+#include "runtime/sim/posix/handlers.h"
 #include "runtime/sim/posix/libc.h"
 #include "runtime/sim/posix/readiness.h"
 
@@ -187,7 +188,7 @@ static int collect_events(struct set *set, struct epoll_event *out, int capacity
     return count;
 }
 
-int edo__epoll_wait(int number, struct epoll_event *events, int capacity, int64_t timeout) {
+static int await_events(int number, struct epoll_event *events, int capacity, int64_t timeout) {
     refuse_host(number);
     if (capacity <= 0 || (size_t)capacity > INT_MAX / sizeof *events) return -EINVAL;
     if (!events) return -EFAULT;
@@ -201,6 +202,12 @@ int edo__epoll_wait(int number, struct epoll_event *events, int capacity, int64_
         int count = collect_events(set, events, capacity);
         edo__libc_accesses(events, (size_t)count * sizeof *events, true);
         if (count > 0 || !in_time) return count;
+        if (edo__handler_is_due()) return -EINTR;
         in_time = edo__await_ready("a descriptor to be ready", description, POLLIN, until);
     }
+}
+
+int edo__epoll_wait(int number, struct epoll_event *events, int capacity, int64_t timeout,
+                    const sigset_t *mask) {
+    return EDO__INTERRUPTIBLE_UNDER(mask, await_events(number, events, capacity, timeout));
 }

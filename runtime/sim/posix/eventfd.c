@@ -28,8 +28,8 @@ static ssize_t read_counter(struct edo__description *description, const struct i
     struct counter *counter = counter_of(description);
     edo__begin_blocking_call();
     while (counter->count == 0) {
-        if (description->flags & O_NONBLOCK) return -EAGAIN;
-        edo__await_ready("an eventfd to be written", description, POLLIN, EDO_FOREVER);
+        int rc = edo__await_unless_nonblocking("an eventfd to be written", description, POLLIN);
+        if (rc < 0) return rc;
     }
     uint64_t value = counter->is_semaphore ? 1 : counter->count;
     counter->count -= value;
@@ -49,8 +49,8 @@ static ssize_t write_counter(struct edo__description *description, const struct 
     struct counter *counter = counter_of(description);
     edo__begin_blocking_call();
     while (value > MAX_COUNT - counter->count) {
-        if (description->flags & O_NONBLOCK) return -EAGAIN;
-        edo__await_ready("an eventfd to be read", description, POLLOUT, EDO_FOREVER);
+        int rc = edo__await_unless_nonblocking("an eventfd to be read", description, POLLOUT);
+        if (rc < 0) return rc;
     }
     counter->count += value;
     EDO__RACE_CHECK(release, counter);
@@ -75,7 +75,7 @@ static int events_of(struct edo__description *description) {
     return (count > 0 ? POLLIN : 0) | (count < MAX_COUNT ? POLLOUT : 0);
 }
 
-static int do_ioctl(struct edo__description *description, unsigned long request, void *out) {
+int edo__no_ioctl(struct edo__description *description, unsigned long request, void *out) {
     return -ENOTTY;
 }
 
@@ -87,9 +87,9 @@ int edo__stat_anonymous(struct edo__description *description, struct stat *out) 
 }
 
 int edo__eventfd(unsigned count, int flags) {
-    static const struct edo__description_ops kind = {close_counter,     edo__stat_anonymous,
-                                                     read_counter,      write_counter,
-                                                     .ioctl = do_ioctl, .events = events_of};
+    static const struct edo__description_ops kind = {close_counter,          edo__stat_anonymous,
+                                                     read_counter,           write_counter,
+                                                     .ioctl = edo__no_ioctl, .events = events_of};
     if (flags & ~(EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE)) return -EINVAL;
     int ticket = edo__ticket_for("eventfd");
     if (ticket < 0) return ticket;

@@ -5,6 +5,7 @@
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/posix/blocked_nodes.h"
 #include "runtime/sim/posix/file.h"
+#include "runtime/sim/posix/handlers.h"
 
 #include <edo/random.h>
 
@@ -29,7 +30,7 @@ static int try_flock(const struct edo__file *file, int kind) {
 }
 
 /* The provider cannot wait for a lock, so this tries again as edo_file_lock does. */
-int edo__file_flock(int descriptor, int operation) {
+static int lock_whole_file(int descriptor, int operation) {
     int kind = operation & ~LOCK_NB;
     if (kind != LOCK_SH && kind != LOCK_EX && kind != LOCK_UN) return -EINVAL;
     EDO__DESCRIPTION(description, descriptor);
@@ -39,8 +40,13 @@ int edo__file_flock(int descriptor, int operation) {
     for (uint64_t longest = EDO_US(250);; longest = EDO__MIN(2 * longest, EDO_MS(32))) {
         int rc = try_flock(file, kind);
         if (rc != -EAGAIN || (operation & LOCK_NB)) return rc;
+        if (edo__handler_is_due()) return -ERESTART;
         pause_for((edo_duration)edo_random_range(longest / 2, longest));
     }
+}
+
+int edo__file_flock(int descriptor, int operation) {
+    return EDO__INTERRUPTIBLE(lock_whole_file(descriptor, operation));
 }
 
 /* ---- Record locks ---- */
@@ -261,6 +267,8 @@ static int acquire(const struct edo__file *file, const struct record *wanted, bo
         return -EBADF;
     while (find_conflict(locks, wanted)) {
         if (!waits) return -EAGAIN;
+        if (edo__handler_is_due()) return -ERESTART;
+        EDO__WAKE_FOR_SIGNALS();
         edo__wait_as_libc(EDO__WAITER(&kind, locks, waiters));
     }
     apply(locks, *wanted);

@@ -18,6 +18,8 @@
 #include "runtime/sim/posix/socket.h"
 #include "runtime/sim/posix/subsystem.h"
 #include "runtime/sim/posix/threads.h"
+#include "runtime/sim/posix/timers.h"
+#include "runtime/task/wait.h"
 
 #include <edo/sim/libc.h>
 
@@ -99,19 +101,30 @@ static void read_entropy(const char *call, void *buffer, size_t size) {
     edo__entropy_fill(buffer, size);
 }
 
-/* Shielded, since libc's sleeps know nothing of edo's aborts and deadlines. */
-static void sleep_for(int64_t nanoseconds) {
-    assert(nanoseconds >= 0);
+static int64_t await_time(int64_t nanoseconds) {
     int saved_errno = errno;
-    EDO_SHIELD();
-    if (nanoseconds > 0) {
-        EDO__IDLE_IN_LIBC();
-        edo_sleep(nanoseconds);
-    } else {
-        edo__clock_spin(EDO__SYSTEM_CALL_TICKS);
-        edo_yield();
+    EDO_SHIELD(); /* libc's sleeps know nothing of edo's aborts and deadlines */
+    EDO__IDLE_IN_LIBC();
+    edo_instant until = edo_after(nanoseconds);
+    const char *what = until == EDO_FOREVER ? "the end of an endless sleep" : "the end of a sleep";
+    int outcome = edo__enter(edo__caller());
+    while (outcome != EDO__WAIT_ELAPSED && !edo__handler_is_due()) {
+        EDO__WAKE_FOR_SIGNALS();
+        outcome = edo__wait(edo__caller(), what, until);
     }
     errno = saved_errno;
+    return outcome == EDO__WAIT_ELAPSED ? 0 : EDO__MAX(until - edo__node_now(edo__world.node), 0);
+}
+
+static int64_t sleep_for(int64_t nanoseconds) {
+    assert(nanoseconds >= 0);
+    if (nanoseconds > 0) return EDO__INTERRUPTIBLE(await_time(nanoseconds));
+    int saved_errno = errno;
+    EDO_SHIELD();
+    edo__clock_spin(EDO__SYSTEM_CALL_TICKS);
+    edo_yield();
+    errno = saved_errno;
+    return 0;
 }
 
 static void system_log(const char *text) {
@@ -146,6 +159,7 @@ const struct edo__hooks edo__sim_hooks = {
     .machine = &edo__sim_machine_hooks,
     .environment = &edo__sim_environment_hooks,
     .signals = &edo__sim_signal_hooks,
+    .timers = &edo__sim_timer_hooks,
     .descriptors = &edo__sim_descriptor_hooks,
     .locks = &edo__sim_lock_hooks,
     .threads = &edo__sim_thread_hooks,

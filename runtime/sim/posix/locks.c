@@ -13,6 +13,7 @@
 #include "runtime/sim/core/worker_locals.h"
 #include "runtime/sim/fault/buggify.h"
 #include "runtime/sim/posix/blocked_nodes.h"
+#include "runtime/sim/posix/handlers.h"
 #include "runtime/sim/posix/process.h"
 #include "runtime/task/wait.h"
 
@@ -161,13 +162,21 @@ static int sleep_in_bucket(const struct edo__sync_call *call, const struct edo__
     edo__lock(&locks.lock);
     int rc = edo__wait_queued(&sleeper->waiter);
     errno = saved_errno;
-    return rc == 0 ? 0 : ETIMEDOUT;
+    return rc == 0 ? 0 : rc == -EINTR ? EINTR : ETIMEDOUT;
 }
 
 /* As with preemption, the waits of edo and of a library that all nodes share are left alone. */
 static bool wakes_spuriously(const struct edo__sync_call *call, int64_t deadline) {
     return call->has_points && !edo__world.sim_task->on_host &&
            deadline > edo__node_now(edo__world.node) && edo__wakes_spuriously();
+}
+
+static int idle_in_bucket(const struct edo__sync_call *call, const struct edo__wait_ops *ops,
+                          struct sleeper *sleeper) {
+    if (edo__handler_is_due()) return EINTR;
+    EDO__IDLE_IN_LIBC();
+    EDO__WAKE_FOR_SIGNALS();
+    return sleep_in_bucket(call, ops, sleeper);
 }
 
 static int wait_at(const struct edo__sync_call *call, const void *object,
@@ -180,10 +189,17 @@ static int wait_at(const struct edo__sync_call *call, const void *object,
     };
     assert(bits != 0); /* which marks a sleeper that waits for a lock */
     if (what == EDO__WAIT_CONDITION && wakes_spuriously(call, deadline)) return 0;
-    EDO__IDLE_IN_LIBC();
-    return sleep_in_bucket(
-        call, &ops[what],
-        &(struct sleeper){.key = key_for(object), .deadline = deadline, .bits = bits});
+    struct sleeper sleeper = {.key = key_for(object), .deadline = deadline, .bits = bits};
+    if (what == EDO__WAIT_BARRIER || !call->has_points)
+        return idle_in_bucket(call, &ops[what], &sleeper);
+    edo__interruptible_begin(NULL);
+    /* That costs a spurious wakeup, so only a signal for this very thread is worth it. */
+    if (what == EDO__WAIT_CONDITION) edo__world.sim_task->signals.interruptible = EDO__BY_ITS_OWN;
+    int error = idle_in_bucket(call, &ops[what], &sleeper);
+    bool is_timed = error == EINTR && deadline != EDO__NO_DEADLINE && edo__handler_is_due();
+    bool restarts = edo__interruptible_end(false) && !is_timed;
+    if (error != EINTR) return error;
+    return what == EDO__WAIT_CONDITION ? 0 : restarts ? ERESTART : EINTR;
 }
 
 static int wake_at(const void *object, uint32_t bits, int max_woken) {

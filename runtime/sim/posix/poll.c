@@ -2,6 +2,7 @@
 #include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/work.h"
+#include "runtime/sim/posix/handlers.h"
 #include "runtime/sim/posix/readiness.h"
 
 #include <edo/sim/libc.h>
@@ -40,6 +41,7 @@ static int await_events(struct pollfd *entries, size_t count, int always_reporte
     edo__begin_blocking_call();
     for (bool in_time = timeout != 0;;) {
         int ready = scan(entries, count, always_reported);
+        if (ready == 0 && edo__handler_is_due()) return -EINTR;
         if (ready > 0 || !in_time) return ready;
         for (size_t i = 0; i < count; i++) {
             if (edo__is_hosts(entries[i].fd))
@@ -49,10 +51,12 @@ static int await_events(struct pollfd *entries, size_t count, int always_reporte
     }
 }
 
-static int poll_entries(struct pollfd *entries, nfds_t count, int64_t timeout) {
+static int poll_entries(struct pollfd *entries, nfds_t count, int64_t timeout,
+                        const sigset_t *mask) {
     if (count > edo__world.node->descriptors.soft_limit) return -EINVAL;
     if (count > 0 && !entries) return -EFAULT;
-    return await_events(entries, count, POLLERR | POLLHUP | POLLNVAL, timeout);
+    return EDO__INTERRUPTIBLE_UNDER(
+        mask, await_events(entries, count, POLLERR | POLLHUP | POLLNVAL, timeout));
 }
 
 /* ---- select ---- */
@@ -98,7 +102,7 @@ static int keep_ready(fd_set *const sets[SETS], const struct pollfd *entries, si
     return ready;
 }
 
-static int select_sets(int end, fd_set *const sets[SETS], int64_t *timeout) {
+static int await_sets(int end, fd_set *const sets[SETS], int64_t *timeout) {
     if (end < 0) return -EINVAL;
     /* As Linux does, so that a count from the descriptors' limit reads nothing beyond the sets. */
     size_t known = edo__process_of(edo__world.node)->capacity;
@@ -113,11 +117,15 @@ static int select_sets(int end, fd_set *const sets[SETS], int64_t *timeout) {
         entries[count++] = (struct pollfd){descriptor, events, 0};
     }
     edo_instant start = edo_now();
-    await_events(entries, count, POLLNVAL, *timeout);
+    int ready = await_events(entries, count, POLLNVAL, *timeout);
     if (*timeout > 0) *timeout -= EDO__MIN(*timeout, edo_now() - start);
-    int ready = keep_ready(sets, entries, count);
+    if (ready >= 0) ready = keep_ready(sets, entries, count);
     edo__sim_free(entries);
     return ready;
+}
+
+static int select_sets(int end, fd_set *const sets[SETS], int64_t *timeout, const sigset_t *mask) {
+    return EDO__INTERRUPTIBLE_UNDER(mask, await_sets(end, sets, timeout));
 }
 
 const struct edo__polling_hooks edo__sim_polling_hooks = {

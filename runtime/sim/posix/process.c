@@ -5,10 +5,12 @@
 #include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/posix/file.h"
+#include "runtime/sim/posix/handlers.h"
 #include "runtime/sim/posix/libc.h"
 #include "runtime/sim/posix/mappings.h"
 #include "runtime/sim/posix/readiness.h"
 #include "runtime/sim/posix/subsystem.h"
+#include "runtime/sim/posix/timers.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -62,9 +64,9 @@ void edo__process_end(edo_node *node) {
     edo__sim_free(process->slots);
     edo__number_set_clear(&process->numbers);
     edo__sim_free(process->limits);
-    edo__sim_free(process->sigpipe_action);
     edo__sim_free(process->host_entry);
-    edo__sim_free(process->handlers);
+    edo__handlers_free(process->handlers);
+    edo__timers_end(node);
     edo__getopt_state_free(process->getopt);
     edo__sim_free(EDO_STEAL(edo__node_posix(node)->process));
 }
@@ -280,11 +282,11 @@ static ssize_t transfer(bool writes, int descriptor, const struct iovec *parts, 
 }
 
 static ssize_t read_parts(int descriptor, const struct iovec *parts, int count, off_t offset) {
-    return transfer(false, descriptor, parts, count, offset);
+    return EDO__INTERRUPTIBLE(transfer(false, descriptor, parts, count, offset));
 }
 
 static ssize_t write_parts(int descriptor, const struct iovec *parts, int count, off_t offset) {
-    return transfer(true, descriptor, parts, count, offset);
+    return EDO__INTERRUPTIBLE(transfer(true, descriptor, parts, count, offset));
 }
 
 static int fail_run_if_enosys(int result, const char *call, unsigned long command) {
@@ -302,7 +304,7 @@ static int confirm_lock(struct edo__description *description, int descriptor) {
     return -EBADF;
 }
 
-static int do_fcntl(int descriptor, int command, void *argument) {
+static int control(int descriptor, int command, void *argument) {
     int value = (int)(intptr_t)argument;
     if (command == F_DUPFD || command == F_DUPFD_CLOEXEC)
         return edo__yield_if_refused(duplicate(descriptor, value, command == F_DUPFD_CLOEXEC));
@@ -324,6 +326,12 @@ static int do_fcntl(int descriptor, int command, void *argument) {
     if (rc == 0 && (command == F_SETLK || command == F_SETLKW))
         return confirm_lock(description, descriptor);
     return fail_run_if_enosys(rc, "fcntl", (unsigned)command);
+}
+
+static int do_fcntl(int descriptor, int command, void *argument) {
+    if (command != F_SETLKW && command != F_OFD_SETLKW)
+        return control(descriptor, command, argument);
+    return EDO__INTERRUPTIBLE(control(descriptor, command, argument));
 }
 
 static int do_ioctl(int descriptor, unsigned long request, void *argument) {

@@ -57,8 +57,9 @@ struct edo__process {
     bool crashed;
     void *host_entry; /* gethostbyname's answer */
     struct edo__getopt_state *getopt;
-    struct edo__handlers *handlers;   /* of signals but SIGPIPE */
-    struct sigaction *sigpipe_action; /* once it has set its own action for SIGPIPE */
+    struct edo__handlers *handlers;
+    struct edo__signal_timer **timers; /* by place, with gaps */
+    size_t timer_capacity;
 };
 
 extern const struct edo__descriptor_hooks edo__sim_descriptor_hooks;

@@ -3,8 +3,11 @@
 
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/posix/blocked_nodes.h"
+#include "runtime/sim/posix/handlers.h"
 #include "runtime/sim/posix/openssl_errors.h"
 #include "runtime/task/operation.h"
+
+#include <fcntl.h>
 
 enum { CASES_ON_STACK = 4 };
 
@@ -80,7 +83,9 @@ static edo_case on_ready(const struct edo__wait_ops *kind, struct edo__descripti
 }
 
 static bool await(const char *what, edo_case *cases, size_t count, edo_instant until) {
+    if (edo__handler_is_due()) return false;
     EDO_SHIELD();
+    EDO__WAKE_FOR_SIGNALS();
     EDO__KEEP_OPENSSL_ERRORS();
     EDO__IDLE_IN_LIBC();
     int outcome = count > 0 ? edo__wait_for_any(edo__caller(), cases, (int)count)
@@ -93,6 +98,12 @@ bool edo__await_ready(const char *what, struct edo__description *description, in
     const struct edo__wait_ops kind = {what, .due = due};
     edo_case only = on_ready(&kind, description, events, 0, &until);
     return await(what, &only, 1, until);
+}
+
+int edo__await_unless_nonblocking(const char *what, struct edo__description *description,
+                                  int events) {
+    if (description->flags & O_NONBLOCK) return -EAGAIN;
+    return edo__await_ready(what, description, events, EDO_FOREVER) ? 0 : -ERESTART;
 }
 
 bool edo__await_any_ready(const char *what, const struct pollfd *entries, size_t count,

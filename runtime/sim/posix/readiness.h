@@ -32,12 +32,16 @@ void edo__begin_blocking_call(void);
 /* When a wait of that many nanoseconds ends; never, if it is negative. */
 edo_instant edo__timeout_deadline(int64_t timeout);
 
-/* Parks the task until a notification that matches, or gives false at `until`. `what` names the
- * wait in reports. The second waits for any of the running node's descriptors that are open. */
+/* Parks the task until it should look again. False at `until`, or at once if edo__handler_is_due().
+ * `what` names the wait in reports. The second waits for any of the running node's descriptors that
+ * are open. */
 bool edo__await_ready(const char *what, struct edo__description *description, int events,
                       edo_instant until);
 bool edo__await_any_ready(const char *what, const struct pollfd *entries, size_t count,
                           edo_instant until);
+/* With no timeout. 0, -EAGAIN or -ERESTART. */
+int edo__await_unless_nonblocking(const char *what, struct edo__description *description,
+                                  int events);
 
 /* ---- poll.c, epoll.c and eventfd.c ---- */
 
@@ -45,10 +49,14 @@ extern const struct edo__polling_hooks edo__sim_polling_hooks;
 
 int edo__epoll_create(int flags);
 int edo__epoll_ctl(int number, int operation, int descriptor, const struct epoll_event *event);
-int edo__epoll_wait(int number, struct epoll_event *events, int capacity, int64_t timeout);
+int edo__epoll_wait(int number, struct epoll_event *events, int capacity, int64_t timeout,
+                    const sigset_t *mask);
 int edo__eventfd(unsigned count, int flags);
 bool edo__is_eventfd(const struct edo__description *description); /* accepts NULL */
 void edo__eventfd_signal(struct edo__description *description);   /* adds 1, as the kernel does */
-int edo__stat_anonymous(struct edo__description *description, struct stat *out); /* of those two */
+
+/* For the descriptions that are neither files nor sockets. */
+int edo__stat_anonymous(struct edo__description *description, struct stat *out);
+int edo__no_ioctl(struct edo__description *description, unsigned long request, void *out);
 
 #endif

@@ -9,6 +9,8 @@
 #include "runtime/sim/fault/fault.h"
 #include "runtime/sim/posix/handlers.h"
 
+#include <unistd.h>
+
 struct subscription {
     struct edo__resource resource;
     edo_signals *signals;
@@ -31,7 +33,7 @@ void edo__sim_release_signals(edo_signals *signals) {
     if (resource) edo__resource_close(resource);
 }
 
-static bool deliver(edo_node *node, int number) {
+bool edo__signal_to_handles(edo_node *node, int number) {
     bool caught = edo__sim_dump_on_signal(node, number);
     EDO__LIST_EACH (link, &node->resources) {
         struct edo__resource *resource = EDO__CONTAINER(link, struct edo__resource, link);
@@ -41,28 +43,35 @@ static bool deliver(edo_node *node, int number) {
     return caught;
 }
 
-static void act_by_default(edo_node *node, int number) {
-    switch (number) {
-    case SIGCHLD:
-    case SIGCONT:
-    case SIGURG:
-    case SIGWINCH: break;
-    case SIGSTOP:
-    case SIGTSTP:
-    case SIGTTIN:
-    case SIGTTOU: edo_sim_pause(node); break;
-    default: edo__kill_by_signal(node);
-    }
+static bool is_ignored_by_default(int number) {
+    return number == SIGCHLD || number == SIGCONT || number == SIGURG || number == SIGWINCH;
 }
 
-void edo__sim_raise_broken_pipe(void) {
-    edo_node *node = edo__world.node;
-    if (deliver(node, SIGPIPE)) return;
-    if (!node->options.may_fail && !edo__world.ending)
+bool edo__signal_is_ignored(const struct sigaction *action, int number) {
+    return action->sa_handler == SIG_IGN ||
+           (action->sa_handler == SIG_DFL && is_ignored_by_default(number));
+}
+
+/* A death that nobody asked for is judged as a bad result from the node's main would be. */
+static void check_death(const edo_node *node, const siginfo_t *info) {
+    if (node->options.may_fail || edo__world.ending) return;
+    if (info->si_signo == SIGPIPE && info->si_code == SI_USER && info->si_pid == getpid())
         EDO__FAIL(EDO_SIM_RESULT,
                   "node %s died of SIGPIPE: ignore the signal, or send with MSG_NOSIGNAL",
                   node->name);
-    edo_sim_kill(node);
+    if (info->si_code == SI_KERNEL || info->si_code == SI_TIMER)
+        EDO__FAIL(EDO_SIM_RESULT, "node %s died of signal %d from its own timer, with no handler",
+                  node->name, info->si_signo);
+}
+
+void edo__signal_act_by_default(edo_node *node, const siginfo_t *info) {
+    int number = info->si_signo;
+    if (number == SIGSTOP || number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) {
+        edo_sim_pause(node);
+    } else if (!is_ignored_by_default(number)) {
+        check_death(node, info);
+        edo__kill_by_signal(node);
+    }
 }
 
 int edo_sim_signal(edo_node *node, int number) {
@@ -71,7 +80,8 @@ int edo_sim_signal(edo_node *node, int number) {
     if (node->state == EDO__DOWN) return -ESRCH;
     EDO__SIM_TRACE(EDO__INFO, "sends signal %d to node %s", number, node->name);
     if (number == SIGCONT) edo_sim_resume(node);
-    if (!deliver(node, number) && !edo__handlers_deliver(node, number))
-        act_by_default(node, number);
+    siginfo_t info = {.si_signo = number, .si_code = SI_USER};
+    info.si_pid = getppid();
+    if (!edo__signal_to_handles(node, number)) edo__signal_send(node, 0, &info);
     return 0;
 }

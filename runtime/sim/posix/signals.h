@@ -3,12 +3,16 @@
 #define EDO_RUNTIME_SIM_POSIX_SIGNALS_H
 
 #include "runtime/io/signals.h"
+#include "runtime/sim/core/world.h"
+
+#include <signal.h>
 
 int edo__sim_catch_signals(edo_signals *signals);
 void edo__sim_release_signals(edo_signals *signals);
 
-/* For the running node, which has no action of its own. Unless a handle takes it, the node dies,
- * and that is judged as a bad result from its main would be. */
-void edo__sim_raise_broken_pipe(void);
+bool edo__signal_to_handles(edo_node *node, int number); /* false if none of them lists it */
+
+bool edo__signal_is_ignored(const struct sigaction *action, int number);
+void edo__signal_act_by_default(edo_node *node, const siginfo_t *info);
 
 #endif

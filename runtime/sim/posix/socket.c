@@ -2,6 +2,7 @@
 #include "runtime/sim/posix/socket.h"
 
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/posix/handlers.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -209,7 +210,7 @@ static int listen_on(int descriptor, int backlog) {
     return rc;
 }
 
-static int accept_on(int descriptor, struct sockaddr *address, socklen_t *size, int flags) {
+static int await_client(int descriptor, struct sockaddr *address, socklen_t *size, int flags) {
     EDO__POSIX_SOCKET(listener, descriptor);
     int number = flags & ~CREATION_FLAGS ? -EINVAL
                  : address               ? check_address_buffer(address, size)
@@ -220,8 +221,13 @@ static int accept_on(int descriptor, struct sockaddr *address, socklen_t *size, 
     do number = EDO__NETWORK(try_accept, listener->number);
     while (number == -EAGAIN && until &&
            edo__await_ready("a connection", &listener->description, POLLIN, until));
+    if (number == -EAGAIN) return edo__unless_interrupted(number, until);
     if (number >= 0 && address) (void)EDO__NETWORK(peer_address, number, address, size);
     return edo__socket_open_descriptor(number, O_RDWR | flags, &listener->options);
+}
+
+static int accept_on(int descriptor, struct sockaddr *address, socklen_t *size, int flags) {
+    return EDO__INTERRUPTIBLE(await_client(descriptor, address, size, flags));
 }
 
 static int shut_down(int descriptor, int how) {
@@ -257,5 +263,4 @@ const struct edo__socket_hooks edo__sim_socket_hooks = {
     .getsockopt = edo__getsockopt,
     .sendmsg = edo__sendmsg,
     .recvmsg = edo__recvmsg,
-    .sigpipe_action = edo__sigpipe_action,
 };

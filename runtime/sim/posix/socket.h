@@ -94,7 +94,6 @@ ssize_t edo__socket_write(struct edo__description *description, const struct iov
                           size_t count, off_t offset);
 ssize_t edo__sendmsg(int descriptor, const struct msghdr *message, int flags);
 ssize_t edo__recvmsg(int descriptor, struct msghdr *message, int flags);
-int edo__sigpipe_action(const struct sigaction *action, struct sigaction *old);
 
 /* ---- socket_options.c ---- */
 

@@ -1,8 +1,6 @@
 /* Sends and receives on sockets and pipes, and raises SIGPIPE. */
-#include "runtime/sim/core/memory.h"
 #include "runtime/sim/posix/handlers.h"
 #include "runtime/sim/posix/libc.h"
-#include "runtime/sim/posix/signals.h"
 #include "runtime/sim/posix/socket.h"
 
 #include <limits.h>
@@ -12,35 +10,6 @@
 #define KNOWN_FLAGS                                                                              \
     (MSG_DONTWAIT | MSG_NOSIGNAL | MSG_PEEK | MSG_TRUNC | MSG_WAITALL | MSG_MORE | MSG_CONFIRM | \
      MSG_EOR | MSG_DONTROUTE | MSG_CMSG_CLOEXEC)
-
-/* ---- SIGPIPE ---- */
-
-int edo__sigpipe_action(const struct sigaction *action, struct sigaction *old) {
-    struct edo__process *process = edo__process_of(edo__world.node);
-    if (!process->sigpipe_action) {
-        process->sigpipe_action = edo__sim_new(sizeof *process->sigpipe_action);
-        *process->sigpipe_action = edo__program_sigpipe_action;
-    }
-    struct sigaction before = *process->sigpipe_action;
-    if (action) *process->sigpipe_action = *action;
-    if (old) *old = before;
-    return 0;
-}
-
-static void raise_broken_pipe(void) {
-    struct sigaction action;
-    sigset_t blocked;
-    edo__sigpipe_action(NULL, &action);
-    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
-    if (action.sa_handler == SIG_IGN || sigismember(&blocked, SIGPIPE)) return;
-    if (action.sa_handler == SIG_DFL) {
-        edo__sim_raise_broken_pipe();
-        return;
-    }
-    if ((unsigned)action.sa_flags & SA_RESETHAND)
-        edo__sigpipe_action(&(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    edo__handler_call(&action, SIGPIPE);
-}
 
 /* ---- One try ---- */
 
@@ -129,6 +98,7 @@ static ssize_t send_unix_datagram(struct edo__posix_socket *socket, const struct
         if (socket->stopped_writing) return -EPIPE;
         ssize_t size = EDO__NETWORK(try_send_message, socket->number, message);
         if (size != -EAGAIN || edo_now() >= until) return size;
+        if (edo__handler_is_due()) return edo__unless_interrupted(-EAGAIN, until);
         edo__await_ready("room for a datagram", &socket->description,
                          message->msg_name ? 0 : POLLOUT,
                          message->msg_name ? EDO__MIN(until, edo_after(EDO__RETRY_AFTER)) : until);
@@ -171,8 +141,8 @@ static ssize_t send_message(struct edo__posix_socket *socket, struct msghdr mess
     ssize_t result = send_stream(&transfer, until);
     bool broken =
         result == -EPIPE || (is_pipe && transfer.done < transfer.size && error_is_next(&transfer));
-    if (broken && !(flags & MSG_NOSIGNAL)) raise_broken_pipe();
-    return result;
+    if (broken && !(flags & MSG_NOSIGNAL)) edo__raise_broken_pipe();
+    return result == -EAGAIN ? edo__unless_interrupted(-EAGAIN, until) : result;
 }
 
 /* ---- Receiving ---- */
@@ -246,9 +216,10 @@ static ssize_t receive_message(struct transfer transfer) {
     edo__begin_blocking_call();
     transfer.message->msg_flags = 0;
     transfer.message->msg_controllen = 0;
-    if (edo__is_datagram(socket)) return receive_datagram(&transfer, until);
-    transfer.message->msg_namelen = 0;
-    return receive_stream(&transfer, until);
+    if (!edo__is_datagram(socket)) transfer.message->msg_namelen = 0;
+    ssize_t result = edo__is_datagram(socket) ? receive_datagram(&transfer, until)
+                                              : receive_stream(&transfer, until);
+    return result == -EAGAIN ? edo__unless_interrupted(-EAGAIN, until) : result;
 }
 
 /* ---- The calls ---- */
@@ -284,7 +255,7 @@ static int check_message(const struct msghdr *message, int flags, bool discards)
     return 0;
 }
 
-ssize_t edo__sendmsg(int descriptor, const struct msghdr *message, int flags) {
+static ssize_t send_checked(int descriptor, const struct msghdr *message, int flags) {
     EDO__POSIX_SOCKET(socket, descriptor);
     int rc = check_message(message, flags, false);
     if (rc != 0) return rc;
@@ -297,7 +268,11 @@ ssize_t edo__sendmsg(int descriptor, const struct msghdr *message, int flags) {
     return send_message(socket, *message, flags);
 }
 
-ssize_t edo__recvmsg(int descriptor, struct msghdr *message, int flags) {
+ssize_t edo__sendmsg(int descriptor, const struct msghdr *message, int flags) {
+    return EDO__INTERRUPTIBLE(send_checked(descriptor, message, flags));
+}
+
+static ssize_t receive_checked(int descriptor, struct msghdr *message, int flags) {
     EDO__POSIX_SOCKET(socket, descriptor);
     bool discards = flags & MSG_TRUNC && edo__is_tcp(socket);
     int rc = check_message(message, flags, discards);
@@ -305,8 +280,14 @@ ssize_t edo__recvmsg(int descriptor, struct msghdr *message, int flags) {
     struct transfer transfer = transfer_of(socket, message, flags);
     if (!message->msg_control) transfer.control_size = 0;
     transfer.tells_flags = socket->inner->family == AF_UNIX;
+    struct msghdr given = *message;
     ssize_t size = receive_message(transfer);
+    if (size < 0) *message = given; /* for the next try */
     if (size > 0 && !discards)
         edo__libc_accesses_parts(message->msg_iov, message->msg_iovlen, (size_t)size, true);
     return size;
+}
+
+ssize_t edo__recvmsg(int descriptor, struct msghdr *message, int flags) {
+    return EDO__INTERRUPTIBLE(receive_checked(descriptor, message, flags));
 }

@@ -9,6 +9,7 @@
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/worker_locals.h"
 #include "runtime/sim/posix/exit.h"
+#include "runtime/sim/posix/handlers.h"
 #include "runtime/sim/posix/libc.h"
 #include "runtime/sim/posix/locks.h"
 #include "runtime/sim/posix/process.h"
@@ -203,14 +204,14 @@ static int create(pthread_t *out, const struct edo__thread_params *params) {
     struct edo__sim_task *sim_task = edo__sim_task_of(thread->task);
     thread->base = (struct edo__sim_thread){take_step, mark_ended};
     sim_task->thread = &thread->base;
-    sim_task->blocked_signals =
-        params->blocked ? params->blocked->__val[0] : parent->blocked_signals;
+    if (params->blocked) sim_task->signals.blocked = params->blocked->__val[0];
     thread->task->blocking = true;
     node->threads++;
     thread->number = ++edo__node_posix(node)->threads.started;
     edo__node_posix(node)->threads.running++;
     edo__list_push(&edo__node_posix(node)->threads.all, &thread->link);
     *out = thread->tls_thread.id;
+    if (params->blocked) edo__signals_route(node);
     return 0;
 }
 
@@ -291,6 +292,7 @@ static void before_thread_exit(void *result, const void *caller) {
     if (node->index == 0 || edo__caller()->id != node->main_id)
         EDO__FAIL(EDO_SIM_ESCAPE, "pthread_exit can end only a thread or a node's main: return "
                                   "from the task");
+    edo__signal_mask_set(UINT64_MAX); /* it takes no more signals */
     EDO__BLOCKING_CALL("pthread_exit", caller);
     while (edo__node_posix(node)->threads.running > 0) {
         struct edo__list *link = edo__node_posix(node)->threads.all.next;
@@ -334,9 +336,12 @@ struct edo__thread_settings *edo__thread_settings_of(int wanted) {
     return NULL;
 }
 
-static uint64_t *blocked(void) {
-    return are_allowed() && edo__world.sim_task ? &edo__world.sim_task->blocked_signals
-                                                           : NULL;
+int64_t edo__thread_task_id(int wanted) {
+    EDO__LIST_EACH (link, &edo__node_posix(edo__world.node)->threads.all) {
+        const struct edo__thread *thread = thread_at(link);
+        if (thread->number == wanted && !thread->ended) return (int64_t)thread->task->id;
+    }
+    return -1;
 }
 
 static stack_t *signal_stack(void) {
@@ -346,7 +351,8 @@ static stack_t *signal_stack(void) {
 static bool at_thread_exit(struct edo__exit_handler handler) {
     struct edo__thread *thread = calling_thread();
     if (!thread && !edo__world.node->main_thread) return false;
-    edo__exit_handlers_add(thread ? &thread->destructors : &edo__loaded_locals->destructors, handler);
+    edo__exit_handlers_add(thread ? &thread->destructors : &edo__loaded_locals->destructors,
+                           handler);
     return true;
 }
 
@@ -362,7 +368,6 @@ const struct edo__thread_hooks edo__sim_thread_hooks = {
     .get_info = get_info,
     .number = number,
     .number_of = number_of,
-    .blocked = blocked,
     .signal_stack = signal_stack,
     .at_thread_exit = at_thread_exit,
     .is_per_node = edo__is_per_node,

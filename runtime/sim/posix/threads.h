@@ -19,5 +19,6 @@ void edo__threads_extend_tls(const edo_node *node, size_t from);
 
 /* None of the node's tasks is left. */
 void edo__threads_end(edo_node *node);
+int64_t edo__thread_task_id(int wanted); /* by its number; -1 once it has ended */
 
 #endif

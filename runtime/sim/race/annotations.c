@@ -8,13 +8,11 @@
 #include <string.h>
 
 static void ignore(void) {
-    struct edo__race_task *task = edo__race_self();
-    if (task) task->ignoring++;
+    edo__race_ignore(true);
 }
 
 static void heed(void) {
-    struct edo__race_task *task = edo__race_self();
-    if (task && task->ignoring > task->exempt) task->ignoring--;
+    edo__race_ignore(false);
 }
 
 /* Readers release on a second object, which only a writer acquires. */

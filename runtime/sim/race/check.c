@@ -104,6 +104,7 @@ const struct edo__race_check edo__race_detector = {
     .fresh = edo__race_fresh,
     .allocated = edo__heap_add,
     .exempt = edo__race_exempt,
+    .ignore = edo__race_ignore,
     .build_error = build_error,
     .run_begins = run_begins,
     .run_ends = edo__race_tasks_begin,

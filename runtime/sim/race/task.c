@@ -101,6 +101,12 @@ void edo__race_step_begins(struct edo__sim_task *sim_task) {
     edo__race_tasks.running = task;
 }
 
+void edo__race_ignore(bool begins) {
+    struct edo__race_task *task = edo__race_self();
+    if (task && begins) task->ignoring++;
+    if (task && !begins && task->ignoring > task->exempt) task->ignoring--;
+}
+
 void edo__race_exempt(void) {
     struct edo__race_task *task = edo__race_self();
     if (!task) return;

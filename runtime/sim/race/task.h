@@ -86,6 +86,7 @@ void edo__race_task_spawned(struct edo__sim_task *sim_task);
 void edo__race_task_gone(struct edo__sim_task *sim_task);
 void edo__race_step_begins(struct edo__sim_task *sim_task);
 void edo__race_exempt(void);
+void edo__race_ignore(bool begins);
 
 /* Ends the task's epoch, and gives its clock, which is good until its next release or acquire. */
 const struct edo__vector_clock *edo__race_publish(struct edo__race_task *task);

@@ -18,4 +18,17 @@
 
 void run_as_process(edo_fn body);
 
+static inline sigset_t set_of(int first, int second) {
+    sigset_t set;
+    CHECK_OK(sigemptyset(&set) || sigaddset(&set, first) || sigaddset(&set, second));
+    return set;
+}
+
+/* Gives the set. */
+static inline sigset_t change_mask(int how, int first, int second) {
+    sigset_t set = set_of(first, second);
+    CHECK_OK(pthread_sigmask(how, &set, NULL));
+    return set;
+}
+
 #endif

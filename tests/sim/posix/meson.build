@@ -6,7 +6,7 @@ programs += {'sim/posix/shared_library_variables': {
 }}
 programs += {'sim/posix/locks': {'on': both}}
 programs += {'sim/posix/mappings': {'on': both}}
-programs += {'sim/posix/daemon': {'on': both}}
+programs += {'sim/posix/daemon': {'on': both, 'with': files('signals.c', 'timers.c')}}
 programs += {'sim/posix/limits': {'on': both}}
 programs += {
   'sim/posix/files': {'on': both, 'with': files('aio.c', 'copy.c', 'file_errors.c')},
