@@ -172,8 +172,6 @@ TEST(bad_arguments_for_datagrams_are_refused, .seeds = 1) {
     CHECK_OK(edo_fs_remove("small"));
 }
 
-#ifndef SIM
-
 /* Linux would open them for any receive that had room for control data. */
 TEST(descriptors_that_come_with_a_datagram_are_closed, .workers = 1) {
     EDO_AUTO(edo_udp) a = NULL, b = NULL;
@@ -193,5 +191,3 @@ TEST(descriptors_that_come_with_a_datagram_are_closed, .workers = 1) {
     CHECK_OK(read(ends[0], &(char){0}, 1));
     CHECK_OK(close(ends[0]));
 }
-
-#endif

@@ -1,4 +1,4 @@
-/* Descriptors on their way through a Unix stream. Only posix/ knows what they refer to. */
+/* Descriptors on their way through a Unix socket. Only posix/ knows what they refer to. */
 #ifndef EDO_RUNTIME_SIM_NET_RIGHTS_H
 #define EDO_RUNTIME_SIM_NET_RIGHTS_H
 
@@ -7,7 +7,7 @@
 /* The descriptors of one send. It is the start of posix/'s own struct. */
 struct edo__rights {
     struct edo__list link; /* in the receiver's list */
-    uint64_t start, end;   /* the offsets in the stream of that send's bytes */
+    uint64_t start, end;   /* in a stream, the offsets of that send's bytes */
 };
 
 /* The first two are for a call of the running task's, which must be on the socket's node. */
@@ -23,5 +23,24 @@ struct edo__rights_ops {
 };
 
 extern const struct edo__rights_ops *edo__rights_ops; /* set by posix/ */
+
+/* Leaves *out alone if the send has none. */
+static inline int edo__rights_pack(struct edo__rights **out, const struct edo__sim_socket *socket,
+                                   const struct edo__buffers *from) {
+    if (!from->message || from->message->msg_controllen == 0) return 0;
+    return edo__rights_ops->pack(out, socket->resource.node, from->message);
+}
+
+/* Fills in a receive's control data and flags. rights may be NULL. */
+static inline void edo__rights_store(const struct edo__buffers *into,
+                                     const struct edo__rights *rights) {
+    struct msghdr *message = into->message;
+    if (!message) return;
+    size_t room = message->msg_controllen;
+    assert(room == 0 || !into->owner); /* a call with control data is never pending */
+    message->msg_controllen = 0;
+    bool whole = !rights || edo__rights_ops->unpack(rights, message, room, into->flags);
+    message->msg_flags = whole ? 0 : MSG_CTRUNC;
+}
 
 #endif

@@ -122,6 +122,8 @@ int edo__option_copy_out(const void *answer, socklen_t whole, void *value, sockl
 bool edo__tcp_has_peer(const struct edo__sim_socket *socket);
 /* TCP_INFO. Fills in only tcpi_state, tcpi_unacked and tcpi_notsent_bytes. */
 int edo__tcp_info(const struct edo__sim_socket *socket, void *value, socklen_t *size);
+/* The bytes that it has taken and that have not reached the peer, or only those not yet sent. */
+ssize_t edo__tcp_outgoing(const struct edo__sim_socket *socket, bool only_unsent);
 
 void edo__unix_begin(void);
 void edo__unix_pair(edo_node *node, int sockets[2]);

@@ -189,6 +189,15 @@ int edo__tcp_info(const struct edo__sim_socket *socket, void *value, socklen_t *
     return edo__option_copy_out(&info, sizeof info, value, size);
 }
 
+ssize_t edo__tcp_outgoing(const struct edo__sim_socket *socket, bool only_unsent) {
+    const struct edo__tcp_end *end = tcp_of(socket)->end;
+    if (tcp_of(socket)->binding.listening) return -EINVAL;
+    if (!end || end->state != EDO__TCP_ESTABLISHED) return 0;
+    const struct edo__rx_ring *rx = &end->peer->rx;
+    assert(rx->arrived <= rx->written);
+    return (ssize_t)(only_unsent ? end->unsent : rx->written - rx->arrived);
+}
+
 static ssize_t tcp_receive(struct edo__sim_socket *socket, const struct edo__buffers *into) {
     return tcp_of(socket)->end ? edo__end_read(tcp_of(socket)->end, into) : -ENOTCONN;
 }

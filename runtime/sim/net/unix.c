@@ -127,17 +127,6 @@ static void drop_rights(struct edo__rights *rights) {
     edo__rights_ops->drop(rights);
 }
 
-/* rights may be NULL. */
-static void store_rights(const struct edo__buffers *into, const struct edo__rights *rights) {
-    struct msghdr *message = into->message;
-    if (!message) return;
-    size_t room = message->msg_controllen;
-    assert(room == 0 || !into->owner); /* a call with control data is never pending */
-    message->msg_controllen = 0;
-    bool whole = !rights || edo__rights_ops->unpack(rights, message, room, into->flags);
-    message->msg_flags = whole ? 0 : MSG_CTRUNC;
-}
-
 /* ---- Ending ---- */
 
 static void shut_down(struct unix_socket *local, bool reading, bool writing) {
@@ -222,7 +211,7 @@ static ssize_t unix_receive(struct edo__sim_socket *socket, const struct edo__bu
     if (!local->peer_name.size) return -EINVAL;
     if (edo__rx_used(&local->rx) == 0) {
         int rc = local->read_shutdown ? unix_take_error(socket) : -EAGAIN;
-        if (rc == 0) store_rights(into, NULL);
+        if (rc == 0) edo__rights_store(into, NULL);
         return rc;
     }
     size_t size = EDO__MIN(into->size, edo__rx_used(&local->rx));
@@ -232,7 +221,7 @@ static ssize_t unix_receive(struct edo__sim_socket *socket, const struct edo__bu
     if (rights && rights->start >= local->rx.read + size) rights = NULL;
     if (rights) size = EDO__MIN(size, rights->end - local->rx.read);
     edo__rx_take(&local->rx, into, size);
-    store_rights(into, rights);
+    edo__rights_store(into, rights);
     if (rights && !(into->flags & MSG_PEEK)) drop_rights(rights);
     if (local->peer) edo__socket_wake_for(&local->peer->socket, POLLOUT);
     return (ssize_t)size;
@@ -260,9 +249,7 @@ static ssize_t send_with(struct edo__sim_socket *socket, const struct edo__buffe
 
 static ssize_t unix_send(struct edo__sim_socket *socket, const struct edo__buffers *from) {
     struct edo__rights *rights = NULL;
-    ssize_t result = 0;
-    if (from->message && from->message->msg_controllen > 0)
-        result = edo__rights_ops->pack(&rights, socket->resource.node, from->message);
+    ssize_t result = edo__rights_pack(&rights, socket, from);
     if (result == 0) result = send_with(socket, from, &rights);
     if (rights) edo__rights_ops->drop(rights);
     return result;

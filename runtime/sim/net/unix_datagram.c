@@ -3,6 +3,7 @@
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/work.h"
+#include "runtime/sim/net/rights.h"
 #include "runtime/sim/net/unix_name.h"
 
 #include <poll.h>
@@ -18,6 +19,7 @@ struct datagram {
     struct local *sender; /* until that is closed */
     edo_address from;     /* its size is 0 if the sender had no name */
     struct edo__vector_clock *clock;
+    struct edo__rights *rights; /* or NULL */
     size_t size;
     char bytes[];
 };
@@ -30,9 +32,10 @@ struct local {
     struct edo__list of_peer; /* in its peer's `clients` */
     struct edo__list clients; /* the sockets whose peer it is */
     struct edo__list queue, sent;
-    size_t queued;  /* datagrams in `queue` */
-    size_t charged; /* for those in `sent`, which nobody has received yet */
-    int error;      /* SO_ERROR: the next call returns and clears it */
+    struct edo__list spent; /* the rights of the datagrams that the present call has dropped */
+    size_t queued;          /* datagrams in `queue` */
+    size_t charged;         /* for those in `sent`, which nobody has received yet */
+    int error;              /* SO_ERROR: the next call returns and clears it */
     bool read_shutdown;
 };
 
@@ -44,6 +47,7 @@ static void local_init(struct edo__sim_socket *socket) {
     edo__list_init(&local_of(socket)->clients);
     edo__list_init(&local_of(socket)->queue);
     edo__list_init(&local_of(socket)->sent);
+    edo__list_init(&local_of(socket)->spent);
 }
 
 /* ---- The queue ---- */
@@ -69,11 +73,18 @@ static void drop_first(struct local *local) {
     local->queued--;
     if (sender) uncharge(sender, datagram);
     EDO__RACE_CHECK(drop_snapshot, datagram->clock);
+    if (datagram->rights) edo__list_push(&local->spent, &datagram->rights->link);
     edo__sim_free(datagram);
     if (sender) edo__socket_wake_for(&sender->socket, POLLOUT);
     if (local->queued != MAX_QUEUE) return;
     EDO__LIST_EACH (link, &local->clients)
         edo__socket_wake_for(&EDO__CONTAINER(link, struct local, of_peer)->socket, POLLOUT);
+}
+
+/* This may close other sockets, so it comes last in a call. */
+static void drop_spent(struct local *local) {
+    for (struct edo__list *link; (link = edo__list_pop(&local->spent));)
+        edo__rights_ops->drop(EDO__CONTAINER(link, struct edo__rights, link));
 }
 
 static size_t limit_of(const struct local *local) {
@@ -101,8 +112,7 @@ static void detach(struct local *local) {
 }
 
 /* What has come from the old peer is dropped, and one that was connected back is told so. */
-static void local_disconnect(struct edo__sim_socket *socket) {
-    struct local *local = local_of(socket);
+static void leave_peer(struct local *local) {
     struct local *old = local->peer;
     bool drops = local->peer_name.size && local->queued > 0;
     detach(local);
@@ -112,7 +122,12 @@ static void local_disconnect(struct edo__sim_socket *socket) {
         old->error = ECONNRESET;
         edo__socket_wake(&old->socket);
     }
-    edo__socket_wake_for(socket, POLLOUT);
+    edo__socket_wake_for(&local->socket, POLLOUT);
+}
+
+static void local_disconnect(struct edo__sim_socket *socket) {
+    leave_peer(local_of(socket));
+    drop_spent(local_of(socket));
 }
 
 static bool hears(const struct local *receiver, const struct local *sender) {
@@ -133,8 +148,9 @@ static ssize_t local_connect(struct edo__sim_socket *socket, edo_op *op, const e
     if (rc != 0) return rc;
     if (!hears(peer, local)) return -EPERM;
     if (peer == local->peer) return 0;
-    local_disconnect(socket);
+    leave_peer(local);
     attach(local, peer);
+    drop_spent(local);
     return 0;
 }
 
@@ -175,6 +191,7 @@ static void local_close(struct edo__sim_socket *socket) {
         assert(client->peer == local);
         detach(client);
     }
+    drop_spent(local);
 }
 
 /* ---- Transfers ---- */
@@ -210,10 +227,11 @@ static ssize_t local_receive(struct edo__sim_socket *socket, const struct edo__b
     size_t size = EDO__MIN(whole, into->size);
     edo__buffers_scatter(into, 0, datagram->bytes, size);
     edo__buffers_name(into, &datagram->from);
-    if (into->message) into->message->msg_controllen = 0;
+    edo__rights_store(into, datagram->rights);
     if (datagram->clock && into->sim_task)
         edo__race_check->acquire_for(into->sim_task, datagram->clock);
     if (!(into->flags & MSG_PEEK)) drop_first(local);
+    drop_spent(local);
     return (ssize_t)(into->flags & MSG_TRUNC ? whole : size);
 }
 
@@ -232,7 +250,9 @@ static int destination_of(struct local **out, struct local *local, const struct 
     return -ECONNREFUSED;
 }
 
-static ssize_t local_send(struct edo__sim_socket *socket, const struct edo__buffers *from) {
+/* Takes *rights, which may be NULL, if it sends. */
+static ssize_t send_with(struct edo__sim_socket *socket, const struct edo__buffers *from,
+                         struct edo__rights **rights) {
     struct local *local = local_of(socket);
     if (from->size > limit_of(local) - HEADROOM) return -EMSGSIZE;
     if (local->error) return local_take_error(socket);
@@ -247,6 +267,7 @@ static ssize_t local_send(struct edo__sim_socket *socket, const struct edo__buff
     struct datagram *datagram = edo__sim_alloc(sizeof *datagram + from->size);
     *datagram = (struct datagram){.sender = local, .from = local->name.address, .size = from->size};
     if (EDO__UNLIKELY(edo__race_check)) datagram->clock = edo__race_check->snapshot();
+    datagram->rights = EDO_STEAL(*rights);
     edo__buffers_gather(from, datagram->bytes, from->size);
     edo__list_push(&local->sent, &datagram->of_sender);
     local->charged += from->size + OVERHEAD;
@@ -256,6 +277,14 @@ static ssize_t local_send(struct edo__sim_socket *socket, const struct edo__buff
     EDO__COUNT_WORK(BYTE_MOVED, from->size);
     edo__socket_wake_for(&receiver->socket, POLLIN);
     return (ssize_t)from->size;
+}
+
+static ssize_t local_send(struct edo__sim_socket *socket, const struct edo__buffers *from) {
+    struct edo__rights *rights = NULL;
+    ssize_t result = edo__rights_pack(&rights, socket, from);
+    if (result == 0) result = send_with(socket, from, &rights);
+    if (rights) edo__rights_ops->drop(rights);
+    return result;
 }
 
 const struct edo__protocol edo__unix_datagram = {

@@ -17,7 +17,7 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 
-#define SETTABLE_FLAGS (O_APPEND | O_NONBLOCK | O_NOATIME)
+#define SETTABLE_FLAGS (O_APPEND | O_ASYNC | O_NONBLOCK | O_NOATIME)
 
 edo_task *edo__caller(void) {
     if (!edo__world.sim_task)

@@ -33,7 +33,9 @@ static void drop(struct edo__rights *rights) {
 }
 
 static int add_item(struct parcel *parcel, const struct cmsghdr *item) {
-    if (item->cmsg_level != SOL_SOCKET || item->cmsg_type != SCM_RIGHTS)
+    if (item->cmsg_level != SOL_SOCKET) return 0; /* Linux passes over those of IP, for one */
+    need_own_node(parcel->node);
+    if (item->cmsg_type != SCM_RIGHTS)
         edo__not_simulated("sendmsg with control data other than SCM_RIGHTS");
     size_t count = (item->cmsg_len - CMSG_LEN(0)) / sizeof(int);
     if (count > EDO_MAX_PASSED - parcel->count) return -EINVAL;
@@ -51,7 +53,6 @@ static int add_item(struct parcel *parcel, const struct cmsghdr *item) {
 }
 
 static int pack(struct edo__rights **out, const edo_node *node, const struct msghdr *given) {
-    need_own_node(node);
     struct msghdr message = *given;
     bool too_many = edo__process_of(edo__world.node)->in_flight > node->descriptors.soft_limit;
     struct parcel *parcel = edo__sim_new(sizeof *parcel);

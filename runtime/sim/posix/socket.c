@@ -5,8 +5,10 @@
 #include "runtime/sim/posix/handlers.h"
 
 #include <fcntl.h>
+#include <linux/sockios.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #define CREATION_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC) /* which are also the O_ flags */
 
@@ -36,13 +38,30 @@ static int stat_socket(struct edo__description *description, struct stat *out) {
     return 0;
 }
 
-static int do_ioctl(struct edo__description *description, unsigned long request, void *out) {
-    if (request != FIONREAD) return -ENOSYS;
-    if (!out) return -EFAULT;
-    struct edo__sim_socket *inner = socket_of(description)->inner;
-    ssize_t size = inner->protocol->unread(inner);
-    if (size >= 0) *(int *)out = (int)size;
-    return size < 0 ? (int)size : 0;
+static ssize_t queued_bytes(const struct edo__posix_socket *socket, unsigned long request) {
+    if (request == FIONREAD) return socket->inner->protocol->unread(socket->inner);
+    if (edo__is_tcp(socket) && (request == SIOCOUTQ || request == SIOCOUTQNSD))
+        return edo__tcp_outgoing(socket->inner, request == SIOCOUTQNSD);
+    return edo__is_udp(socket) && request == SIOCOUTQ ? 0 : -ENOSYS; /* a datagram leaves at once */
+}
+
+static int do_ioctl(struct edo__description *description, unsigned long request, void *argument) {
+    ssize_t size = request == FIOASYNC ? 0 : queued_bytes(socket_of(description), request);
+    if (size < 0 || !argument) return size < 0 ? (int)size : -EFAULT;
+    if (request == FIOASYNC)
+        description->flags = (description->flags & ~O_ASYNC) | (*(int *)argument ? O_ASYNC : 0);
+    else
+        *(int *)argument = (int)size;
+    return 0;
+}
+
+static int do_fcntl(struct edo__description *description, int command, void *argument) {
+    if (command == F_GETOWN) return socket_of(description)->signal_owner;
+    if (command != F_SETOWN) return -ENOSYS;
+    int owner = (int)(intptr_t)argument;
+    if (owner != 0 && owner != getpid()) return -ENOSYS;
+    socket_of(description)->signal_owner = owner;
+    return 0;
 }
 
 static int events_of(struct edo__description *description) {
@@ -61,6 +80,7 @@ static const struct edo__description_ops kind = {
     .stat = stat_socket,
     .read = edo__socket_read,
     .write = edo__socket_write,
+    .fcntl = do_fcntl,
     .ioctl = do_ioctl,
     .events = events_of,
 };
@@ -85,7 +105,12 @@ edo_instant edo__socket_deadline(const struct edo__posix_socket *socket, edo_dur
 /* ---- Making them ---- */
 
 static void notify_ready(struct edo__socket_owner *owner, int events) {
-    edo__notify_ready(&EDO__CONTAINER(owner, struct edo__posix_socket, owner)->description, events);
+    struct edo__posix_socket *socket = EDO__CONTAINER(owner, struct edo__posix_socket, owner);
+    if (EDO__UNLIKELY(socket->signal_owner) && socket->description.flags & O_ASYNC &&
+        socket->inner->resource.node->state != EDO__DOWN &&
+        events_of(&socket->description) & POLLIN)
+        edo__not_simulated("SIGIO from a socket or a pipe with O_ASYNC");
+    edo__notify_ready(&socket->description, events);
 }
 
 /* Closing one of edo's handles closes the descriptor that it adopted, unless the caller is on

@@ -32,6 +32,7 @@ struct edo__posix_socket {
     struct edo__list aliases; /* for the handles that own other descriptors of it */
     struct edo__posix_options options;
     bool listening;
+    int signal_owner;                      /* F_SETOWN */
     bool stopped_reading, stopped_writing; /* of a datagram socket */
 
     /* TCP's connect. `unreported` is Linux's SS_CONNECTING: it lasts until a call of connect has

@@ -138,7 +138,8 @@ int edo__getsockopt(int descriptor, int level, int name, void *value, socklen_t 
     }
     bool of_connect =
         level == SOL_SOCKET && name == SO_ERROR && (socket->connecting || socket->error);
-    if (edo__option_is_simulated(level, name) && !of_connect)
+    bool is_info = level == IPPROTO_TCP && name == TCP_INFO;
+    if (is_info || (edo__option_is_simulated(level, name) && !of_connect))
         return EDO__NETWORK(get_option, socket->number, level, name, value, size);
     return edo__option_copy_out(&(int){get_int_option(socket, level, name)}, sizeof(int), value,
                                 size);

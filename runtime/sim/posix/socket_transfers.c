@@ -150,11 +150,14 @@ static ssize_t send_message(struct edo__posix_socket *socket, struct msghdr mess
 static ssize_t receive_datagram(const struct transfer *transfer, edo_instant until) {
     struct edo__posix_socket *socket = transfer->socket;
     ssize_t datagram_size = 0;
+    int flags = MSG_TRUNC | (transfer->flags & (MSG_PEEK | MSG_CMSG_CLOEXEC));
+    transfer->message->msg_controllen = transfer->control_size;
     while ((datagram_size = EDO__NETWORK(try_receive_message, socket->number, transfer->message,
-                                         MSG_TRUNC | (transfer->flags & MSG_PEEK))) == -EAGAIN &&
+                                         flags)) == -EAGAIN &&
            until) {
         if (socket->stopped_reading) {
             transfer->message->msg_namelen = 0;
+            transfer->message->msg_controllen = 0;
             return 0;
         }
         if (!edo__await_ready("a datagram", &socket->description, POLLIN, until)) break;
@@ -259,8 +262,8 @@ static ssize_t send_checked(int descriptor, const struct msghdr *message, int fl
     EDO__POSIX_SOCKET(socket, descriptor);
     int rc = check_message(message, flags, false);
     if (rc != 0) return rc;
-    if (message->msg_controllen > 0 && socket->inner->protocol != &edo__unix)
-        edo__not_simulated("sendmsg with control data, except on a Unix stream,");
+    if (message->msg_controllen > 0 && socket->inner->family != AF_UNIX)
+        edo__not_simulated("sendmsg with control data, except on a Unix socket,");
     if (message->msg_controllen > 0 && !message->msg_control) return -EFAULT;
     if (flags & MSG_MORE && edo__is_udp(socket)) edo__not_simulated("MSG_MORE on a UDP socket");
     edo__libc_accesses_parts(message->msg_iov, message->msg_iovlen, EDO__MOST_CHECKED_OUTPUT,

@@ -15,7 +15,7 @@ programs += {
   'sim/posix/node_files': {'on': ['sim'], 'with': files('node_aio.c'), 'dependencies': cluster},
 }
 programs += {
-  'sim/posix/sockets': {'on': both, 'with': files('socket_errors.c')},
+  'sim/posix/sockets': {'on': both, 'with': files('socket_control.c', 'socket_errors.c')},
   'sim/posix/socket_nodes': {'on': ['sim']},
 }
 programs += {
