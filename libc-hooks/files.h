@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/statfs.h>
@@ -26,7 +27,7 @@ struct edo__aio_hooks {
     int (*destroy)(unsigned long context);
     long (*submit)(unsigned long context, long count, struct iocb **blocks);
     long (*get_events)(unsigned long context, long least, long most, struct io_event *events,
-                       const struct timespec *timeout);
+                       const struct timespec *timeout, const sigset_t *mask);
 };
 
 struct edo__file_hooks {

@@ -157,10 +157,22 @@ SYSCALL_AS(io_submit, long, raw_io_submit)
 
 static long raw_io_getevents(unsigned long context, long least, long most, struct io_event *events,
                              const struct timespec *timeout) {
-    return RESULT(EDO__FILES->aio->get_events(context, least, most, events, timeout));
+    return RESULT(EDO__FILES->aio->get_events(context, least, most, events, timeout, NULL));
 }
 SYSCALL_AS(io_getevents, long, raw_io_getevents)
-SYSCALL_AS(io_pgetevents, long, raw_io_getevents)
+
+struct sized_mask {
+    const sigset_t *set;
+    size_t size;
+};
+
+static long raw_io_pgetevents(unsigned long context, long least, long most, struct io_event *events,
+                              const struct timespec *timeout, const struct sized_mask *mask) {
+    const sigset_t *set = mask ? mask->set : NULL;
+    if (set && mask->size != sizeof(uint64_t)) return edo__hook_fails(EINVAL);
+    return RESULT(EDO__FILES->aio->get_events(context, least, most, events, timeout, set));
+}
+SYSCALL_AS(io_pgetevents, long, raw_io_pgetevents)
 
 /* Linux cannot cancel a request on a file. */
 static int raw_io_cancel(unsigned long context, const struct iocb *block) {

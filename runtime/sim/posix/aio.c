@@ -364,8 +364,8 @@ static long await_events(aio_context_t id, long least, long most, struct io_even
 }
 
 static long get_events(aio_context_t id, long least, long most, struct io_event *events,
-                       const struct timespec *timeout) {
-    return EDO__INTERRUPTIBLE(await_events(id, least, most, events, timeout));
+                       const struct timespec *timeout, const sigset_t *mask) {
+    return EDO__INTERRUPTIBLE_UNDER(mask, (int)await_events(id, least, most, events, timeout));
 }
 
 const struct edo__aio_hooks edo__sim_aio_hooks = {

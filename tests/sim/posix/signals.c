@@ -199,7 +199,9 @@ AS_PROCESS(a_wait_with_a_mask_takes_the_signal_that_was_pending) {
     int ready = eventfd(1, 0);
     count_each(SIGUSR1, SA_RESTART);
     change_mask(SIG_BLOCK, SIGUSR1, SIGUSR1);
-    for (int way = 0; way < 4; way++) {
+    unsigned long context = 0, sized_mask[] = {(uintptr_t)&open, sizeof(uint64_t)}, event[4];
+    CHECK_OK(syscall(SYS_io_setup, 1, &context));
+    for (int way = 0; way < 5; way++) {
         CHECK_OK(kill(getpid(), SIGUSR1));
         CHECK_EQ(ppoll(&(struct pollfd){ready, POLLIN, 0}, 1, NULL, &open),
                  1); /* that comes first */
@@ -209,6 +211,9 @@ AS_PROCESS(a_wait_with_a_mask_takes_the_signal_that_was_pending) {
         if (way == 2) CHECK_FAILS(sigsuspend(&open), EINTR);
         if (way == 3)
             CHECK_FAILS(epoll_pwait(epoll_create1(0), &(struct epoll_event){0}, 1, -1, &open),
+                        EINTR);
+        if (way == 4)
+            CHECK_FAILS(syscall(SYS_io_pgetevents, context, 1L, 1L, event, NULL, sized_mask),
                         EINTR);
         CHECK(handled == way + 1 && is_blocked(SIGUSR1) && !is_blocked(SIGUSR2));
     }
