@@ -128,6 +128,8 @@ TEST(bad_arguments_are_refused, .seeds = 1) {
     CHECK(munmap(bytes, PAGE) == 0 && close(fd) == 0 && close(reader) == 0);
 }
 
+/* TSan knows an object only by its address. */
+#if defined SIM || !defined EDO_TESTS_SANITIZED
 static int handed_over;
 
 static void *wait_for_flag(void *flag) {
@@ -152,6 +154,7 @@ TEST(a_lock_or_an_atomic_is_the_same_in_two_mappings, .seeds = 2, .threads = tru
     CHECK(pthread_join(thread, NULL) == 0 && handed_over == 2);
     CHECK(munmap(one, PAGE) == 0 && munmap(other, PAGE) == 0 && close(fd) == 0);
 }
+#endif
 
 static int touch_beyond_the_end(void *arg) {
     volatile char *bytes = map(make("f", "short"), 2, PROT_READ, MAP_SHARED);
