@@ -183,6 +183,7 @@ static int run_command(void *arg) {
     char **argv = boot->argv;
     int argc = 0;
     while (argv[argc]) argc++;
+    assert(argc > 0);
     EDO_SHIELD();
     EDO__RACE_CHECK(exempt); /* its atomics are not instrumented */
     image->invocation_name = argv[0];

@@ -79,6 +79,10 @@ PLAIN_TEST(each_boot_has_new_variables_and_runs_constructors_and_destructors) {
     compare((struct process){LIST(subject, "new"), LIST("A=1"), "handler;" DESTRUCTORS});
 }
 
+PLAIN_TEST(a_library_may_have_packed_relocations_the_old_hash_table_and_tls_descriptors) {
+    compare((struct process){LIST(subject, "new"), LIST("LD_LIBRARY_PATH=" FOLDER "/newer"), "handler;" DESTRUCTORS});
+}
+
 PLAIN_TEST(a_binarys_copies_of_libcs_variables_work) {
     compare((struct process){LIST(subject, "libc", "-a", "x", "-b", "rest"), LIST("A=1", "TZ=EST5"),
                              DESTRUCTORS});

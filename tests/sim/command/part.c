@@ -15,11 +15,23 @@ static _Thread_local volatile long zeroed;
 void part_use_thread_locals(void) {
     REQUIRE(part_local == 3 && zeroed == 0 && fixed[0] == 'n' && fixed[sizeof fixed - 1] == 0);
     part_local = 4;
-    zeroed = fixed[0] = fixed[sizeof fixed - 1] = 1;
+    zeroed = 1;
+    fixed[0] = fixed[sizeof fixed - 1] = 1;
 }
 
-int part_version(void) {
+static int version(void) {
     return VERSION;
+}
+
+/* Its relocation calls this. */
+__attribute__((used)) static int (*choose_version(void))(void) {
+    return version;
+}
+
+__attribute__((visibility("hidden"), ifunc("choose_version"))) int chosen_version(void);
+
+int part_version(void) {
+    return chosen_version();
 }
 
 int part_count(void) {

@@ -67,7 +67,8 @@ static void use_libcs_variables(int argc, char **argv, char **environment) {
     optind = 2;
     REQUIRE(getopt(argc, argv, "a:b") == 'a' && EQUAL(optarg, "x") && optind == 4);
     usleep(1000);
-    REQUIRE(getopt(argc, argv, "a:b") == 'b' && getopt(argc, argv, "a:b") == -1 && optind == 5);
+    REQUIRE(getopt(argc, argv, "a:b") == 'b');
+    REQUIRE(getopt(argc, argv, "a:b") == -1 && optind == 5);
     tzset();
     REQUIRE(timezone == 5L * 3600 && EQUAL(tzname[0], "EST"));
     REQUIRE(program_invocation_name == argv[0] && EQUAL(program_invocation_short_name, "subject"));

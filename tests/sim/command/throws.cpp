@@ -7,8 +7,12 @@ extern "C" void part_note(const char *text);
 extern "C" int throw_and_catch();
 
 namespace {
-struct noted {
+class noted {
     const char *text;
+
+  public:
+    explicit noted(const char *note) : text(note) {
+    }
     ~noted() {
         part_note(text);
     }
