@@ -80,7 +80,8 @@ PLAIN_TEST(each_boot_has_new_variables_and_runs_constructors_and_destructors) {
 }
 
 PLAIN_TEST(a_library_may_have_packed_relocations_the_old_hash_table_and_tls_descriptors) {
-    compare((struct process){LIST(subject, "new"), LIST("LD_LIBRARY_PATH=" FOLDER "/newer"), "handler;" DESTRUCTORS});
+    compare((struct process){LIST(subject, "new"), LIST("LD_LIBRARY_PATH=" FOLDER "/newer"),
+                             "handler;" DESTRUCTORS});
 }
 
 PLAIN_TEST(a_binarys_copies_of_libcs_variables_work) {
@@ -183,6 +184,16 @@ PLAIN_TEST(a_binary_is_preempted_between_instructions) {
 PLAIN_TEST(a_crash_is_reported_with_the_binarys_frames_whatever_its_handlers) {
     expect_command_to_fail(LIST(subject, "crash"), 1, EDO_SIM_CRASH,
                            SANITIZED ? "" : "from crash_here");
+}
+
+/* A sweep's fingerprint is the sum of its seeds'. */
+PLAIN_TEST(a_seed_is_the_same_alone_and_in_a_sweep) {
+    void *command = (void *)LIST(subject, "new");
+    uint64_t sum = 0;
+    for (uint64_t seed = 1; seed <= 3; seed++)
+        sum += expect_pass(run_to_end, command, (edo_sim_options){.seed = seed, .seeds = 1})
+                   .fingerprint;
+    CHECK_EQ(expect_pass(run_to_end, command, (edo_sim_options){.seeds = 3}).fingerprint, sum);
 }
 
 static int find_subject(struct dl_phdr_info *library, size_t size, void *arg) {

@@ -11,8 +11,7 @@ class noted {
     const char *text;
 
   public:
-    explicit noted(const char *note) : text(note) {
-    }
+    explicit noted(const char *note) : text(note) {}
     ~noted() {
         part_note(text);
     }
