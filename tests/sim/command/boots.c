@@ -186,6 +186,24 @@ PLAIN_TEST(a_crash_is_reported_with_the_binarys_frames_whatever_its_handlers) {
                            SANITIZED ? "" : "from crash_here");
 }
 
+#ifndef EDO_TESTS_SANITIZED /* which reports the crashes itself */
+static int crash_in_either_place(void *arg) {
+    return run_to_end((void *)LIST(subject, edo_random_bool(0.5) ? "crash" : "Crash"));
+}
+
+static int sweep_crashes(void *arg) {
+    edo_sim_options options = {.seed = 1, .seeds = 6, .keep_going = true};
+    return edo_sim_run(crash_in_either_place, NULL, &options, NULL);
+}
+
+PLAIN_TEST(crashes_at_two_places_of_a_binary_are_two_findings) {
+    const char *text = capture(sweep_crashes, NULL).text;
+    int findings = 0;
+    while ((text = strstr(text + 1, "replay: "))) findings++;
+    CHECK_EQ(findings, 2);
+}
+#endif
+
 /* A sweep's fingerprint is the sum of its seeds'. */
 PLAIN_TEST(a_seed_is_the_same_alone_and_in_a_sweep) {
     void *command = (void *)LIST(subject, "new");

@@ -179,6 +179,7 @@ int main(int argc, char **argv, char **environment) {
     case 'h': hold_memory(); return 0;
     case 'u': return lose_update();
     case 'c': return crash_here();
+    case 'C': return *(volatile int *)environ[0];
     case 'v': usleep(1000); return part_version() * 10 + (environ[0] != NULL);
     default:
         be_new();
