@@ -123,6 +123,7 @@ static sighandler_t install(int number, sighandler_t function, int flags) {
 }
 
 static uint64_t *interrupting(void) {
+    assert(edo__hooks);
     return &edo__hooks->machine->process()->interrupting_signals;
 }
 
@@ -145,7 +146,7 @@ HOOK(WEAK, int, siginterrupt, int number, int interrupts) {
     if (!edo__signal_is_simulated(number)) return REAL(siginterrupt)(number, interrupts);
     uint64_t bit = UINT64_C(1) << (number - 1);
     struct sigaction action = {0};
-    edo__hook_sigaction(number, NULL, &action);
+    edo__hooks->signals->sigaction(number, NULL, &action);
     *interrupting() = interrupts ? *interrupting() | bit : *interrupting() & ~bit;
     action.sa_flags = interrupts ? action.sa_flags & ~SA_RESTART : action.sa_flags | SA_RESTART;
     return edo__hook_sigaction(number, &action, NULL);

@@ -1,6 +1,8 @@
 /* Signals to nodes. */
 #include "tests/support/fixtures.h"
 
+#include <pthread.h>
+#include <setjmp.h>
 #include <unistd.h>
 
 /* Catches SIGTERM in its first boot only. */
@@ -129,6 +131,69 @@ TEST(a_mask_puts_off_a_default_action_but_not_that_of_sigkill, .seeds = 2) {
     edo_sim_restart(node);
     CHECK_OK(edo_sleep(EDO_MS(1)) || edo_sim_signal(node, SIGKILL));
     CHECK(!edo_sim_node_up(node));
+}
+
+static EDO_NODE_LOCAL atomic_int shielding, alarms;
+
+/* Its sleep lets the other tasks run while it is half done. */
+static void check_not_shielded(int number) {
+    CHECK(!shielding);
+    usleep(10);
+    CHECK(!shielding);
+    alarms++;
+}
+
+static void *pester_main(void *main_thread) {
+    for (;; usleep(70)) CHECK_OK(pthread_kill(*(pthread_t *)main_thread, SIGALRM));
+}
+
+static int block_now_and_then(void *arg) {
+    sigset_t all, before;
+    pthread_t self = pthread_self();
+    struct sigaction action = {.sa_handler = check_not_shielded};
+    CHECK_OK(sigaction(SIGALRM, &action, NULL) || sigfillset(&all));
+    CHECK_OK(sigprocmask(SIG_BLOCK, &all, &before));
+    CHECK_OK(pthread_create(&(pthread_t){0}, NULL, pester_main, &self) || ualarm(50, 50));
+    while (alarms < 20) {
+        shielding = true;
+        CHECK_OK(usleep((unsigned)edo_random_range(1, 60)));
+        shielding = false;
+        CHECK_OK(sigprocmask(SIG_SETMASK, &before, NULL));
+        CHECK_OK(edo_sleep(EDO_US(edo_random_range(1, 100))));
+        CHECK_OK(sigprocmask(SIG_BLOCK, &all, NULL));
+    }
+    exit(0);
+}
+
+TEST(no_handler_runs_while_its_signal_is_blocked_or_after_a_crash, .threads = true) {
+    edo_node *node = NULL;
+    CHECK_OK(edo_sim_node_start(&node, &(edo_node_options){"a", .main = block_now_and_then}));
+    CHECK_OK(edo_sleep(EDO_US(edo_random_range(1, 300))));
+    edo_sim_kill(node);
+    edo_sim_restart(node);
+    CHECK_OK(result_of(node));
+}
+
+static sigjmp_buf back;
+
+static void jump_back(int number) {
+    siglongjmp(back, 1);
+}
+
+static int jump_out_of_edo(void *arg) {
+    if (sigsetjmp(back, true) != 0) return 0;
+    CHECK(signal(SIGALRM, jump_back) != SIG_ERR && alarm(1) == 0);
+    return edo_sleep(EDO_SEC(2));
+}
+
+static int start_a_jumping_node(void *arg) {
+    CHECK_OK(edo_sim_node_start(NULL, &(edo_node_options){"a", .main = jump_out_of_edo}));
+    return edo_sleep(EDO_SEC(3));
+}
+
+PLAIN_TEST(a_jump_from_one_task_to_another_is_refused) {
+    expect_failure(start_a_jumping_node, NULL, (edo_sim_options){.seeds = 1}, EDO_SIM_ESCAPE,
+                   "siglongjmp out of a handler");
 }
 
 static int pause_for_good(void *arg) {

@@ -236,10 +236,15 @@ static int handle(struct pending *pending) {
     return action.sa_flags;
 }
 
+static int stand_in(void *arg);
+
 /* The mask that sigsetjmp saved is the real thread's. The task's then was most likely this. */
 void edo__handler_left_by_jump(void) {
     struct edo__task_signals *own = edo__world.sim_task ? &edo__world.sim_task->signals : NULL;
     if (!own || own->handler_depth == 0) return;
+    if (edo__current->fn == stand_in)
+        EDO__FAIL(EDO_SIM_ESCAPE, "siglongjmp out of a handler is simulated only if its signal has "
+                                  "interrupted a read, a sleep or another such call of libc's");
     own->handler_depth = 0;
     own->blocked = own->blocked_outside_handlers;
     set_unchecked(own, false);

@@ -104,7 +104,8 @@ struct if_nameindex *edo__interfaces(void) {
     for (unsigned i = 0; all && i < INTERFACES; i++) {
         all[i].if_name = malloc(IF_NAMESIZE);
         if (!all[i].if_name) {
-            if_freenameindex(all);
+            while (i > 0) free(all[--i].if_name);
+            free(all);
             return NULL;
         }
         all[i].if_index = i + 1;

@@ -91,7 +91,8 @@ TEST(a_timerfd_counts_its_expiries_on_each_clock, .workers = 1, .seeds = 3) {
         CHECK(arm(timer, TFD_TIMER_ABSTIME, at, 0) == 0 && epoll_wait(watcher, &event, 1, -1) == 1);
         CHECK_REACHES(now_on(clocks[i]), at);
         CHECK(timerfd_gettime(timer, &left) == 0 && nanoseconds(left.it_value) == 0);
-        CHECK(expiries_of(timer) == 1 && expiries_of(timer) == -EAGAIN);
+        CHECK_EQ(expiries_of(timer), 1);
+        CHECK_EQ(expiries_of(timer), -EAGAIN);
 
         CHECK_OK(arm(timer, 0, EDO_MS(1), EDO_MS(2)) || usleep(6000));
         CHECK_EQ(events_soon(timer, POLLIN), POLLIN);
