@@ -19,32 +19,83 @@
  * `binding` is WEAK, so that a program may have its own function or variable of that name, as it
  * may with libc. It is STRONG if ASan or TSan intercepts the name: clang links their weak symbols
  * first, where they would win over a weak hook. It is OPTIONAL if either may take its place. */
-#define HOOK(binding, type, name, ...)     \
-    type edo__hook_##name(__VA_ARGS__);    \
-    typedef type edo__result_of_##name;    \
-    EDO__EXPORT_HOOK(binding, name, name); \
+#define HOOK(binding, type, name, ...)  \
+    type edo__hook_##name(__VA_ARGS__); \
+    typedef type edo__result_of_##name; \
+    EDO__EXPORT_##binding(name);        \
     type edo__hook_##name(__VA_ARGS__)
 
-/* A second name for a hook in the same file. */
+/* A second name for a hook in the same file. It shares that one's replacement. */
 #define HOOK_ALIAS(binding, name, of)                                                     \
     typedef edo__result_of_##of edo__result_of_##name;                                    \
     __attribute__((alias("edo__hook_" #of))) __typeof__(edo__hook_##of) edo__hook_##name; \
-    EDO__EXPORT_HOOK(binding, name, of)
+    EDO__ALIAS_##binding(name, of)
 
-#define EDO__BINDING_WEAK weak
-#define EDO__BINDING_OPTIONAL weak
-#define EDO__BINDING_STRONG
+/* ---- A hook's symbol ----
+ *
+ * It jumps to the hook, or to the replacement that a test has set. A jump keeps the arguments and
+ * the return address as they are, and only assembly can promise one. An OPTIONAL hook has neither a
+ * replacement nor an entry among the names. */
 
-/* The name of a hook that is needed goes into a section for link.c. */
-#define EDO__NAME_WEAK(name) \
-    EDO__IN_SECTION("edo_hook_names") static const char *edo__name_##name = #name;
-#define EDO__NAME_STRONG EDO__NAME_WEAK
-#define EDO__NAME_OPTIONAL(name)
+struct edo__detour {
+    void (*replacement)(void), (*hook)(void);
+};
 
-#define EDO__EXPORT_HOOK(binding, name, of)             \
-    EDO__NAME_##binding(name) __attribute__((           \
-        visibility("default"), alias("edo__hook_" #of), \
-        EDO__BINDING_##binding)) __typeof__(edo__hook_##of) edo__symbol_##name __asm__(#name)
+struct edo__hook_name {
+    const char *name;
+    struct edo__detour *detour;
+};
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+extern const struct edo__hook_name __start_edo_hook_names[], __stop_edo_hook_names[];
+#define EDO__EACH_HOOK(each)                                           \
+    for (const struct edo__hook_name *(each) = __start_edo_hook_names; \
+         (each) != __stop_edo_hook_names; (each)++)
+
+/* clang-format off */
+#define EDO__ASM_BEGIN(binding, symbol)                                     \
+    ".pushsection .text\n.p2align 4\n" binding " " symbol "\n"              \
+    ".type " symbol ", %function\n" symbol ":\n.Lbegin_" symbol ":\n.cfi_startproc\n"
+#define EDO__ASM_END(symbol) \
+    ".cfi_endproc\n.size " symbol ", . - .Lbegin_" symbol "\n.popsection\n"
+
+#ifdef __x86_64__
+#define EDO__JUMP(detour, hook)       \
+    "endbr64\n"                       \
+    "cmpq $0, " detour "(%rip)\n"     \
+    "je " hook "\n"                   \
+    "lea " detour "(%rip), %r11\n"    \
+    "jmp edo__take_detour\n"
+#else
+#define EDO__JUMP(detour, hook)       \
+    "hint 34\n" /* bti c */           \
+    "adrp x16, " detour "\n"          \
+    "add x16, x16, :lo12:" detour "\n" \
+    "ldr x17, [x16]\n"                \
+    "cbnz x17, 1f\n"                  \
+    "b " hook "\n"                    \
+    "1: b edo__take_detour\n"
+#endif
+
+#define EDO__ALIAS(binding, name, of)                                                          \
+    __asm__(EDO__ASM_BEGIN(binding, #name) EDO__JUMP("edo__detour_" #of, "edo__hook_" #of)     \
+            EDO__ASM_END(#name));                                                              \
+    EDO__IN_SECTION("edo_hook_names")                                                          \
+    static struct edo__hook_name edo__name_##name = {#name, &edo__detour_##of}
+/* clang-format on */
+
+#define EDO__EXPORT(binding, name)                                                    \
+    struct edo__detour edo__detour_##name = {NULL, (void (*)(void))edo__hook_##name}; \
+    EDO__ALIAS(binding, name, name)
+
+#define EDO__EXPORT_WEAK(name) EDO__EXPORT(".weak", name)
+#define EDO__EXPORT_STRONG(name) EDO__EXPORT(".globl", name)
+#define EDO__EXPORT_OPTIONAL(name) EDO__ALIAS_OPTIONAL(name, name)
+#define EDO__ALIAS_WEAK(name, of) EDO__ALIAS(".weak", name, of)
+#define EDO__ALIAS_STRONG(name, of) EDO__ALIAS(".globl", name, of)
+#define EDO__ALIAS_OPTIONAL(name, of)                              \
+    __attribute__((visibility("default"), alias("edo__hook_" #of), \
+                   weak)) __typeof__(edo__hook_##of) edo__symbol_##name __asm__(#name)
 
 /* Makes a variable one element of the array that the linker gathers in that section. The alignment
  * keeps the compiler from padding it, and `retain` keeps lld's --gc-sections from dropping it. */
@@ -63,6 +114,7 @@ struct edo__hook_file {
 /* ---- What syscall(2) does with a number. One of these follows the hook's definition. ---- */
 
 struct edo__syscall {
+    const char *name;
     int number;
     bool returns_int;   /* so the upper half of the result's register is garbage */
     bool even_on_host;  /* it applies inside EDO_ON_HOST() too */
@@ -80,10 +132,10 @@ struct edo__syscall {
 #define REFUSE_SYSCALL(name) EDO__SYSCALL(name, false, false, NULL, "syscall(SYS_" #name ")")
 
 /* Not static, so that a second entry for one number fails the link. */
-#define EDO__SYSCALL(name, returns_int, even_on_host, hook, refusal)                  \
-    EDO__IN_SECTION("edo_hook_syscalls")                                              \
-    struct edo__syscall edo__syscall_##name = {SYS_##name, returns_int, even_on_host, \
-                                               (void (*)(void))(hook), refusal};
+#define EDO__SYSCALL(name, returns_int, even_on_host, hook, refusal) \
+    EDO__IN_SECTION("edo_hook_syscalls")                             \
+    struct edo__syscall edo__syscall_##name = {                      \
+        #name, SYS_##name, returns_int, even_on_host, (void (*)(void))(hook), refusal};
 
 /* For the older system calls, such as open, of which aarch64 has only the newer forms. */
 #ifdef __x86_64__

@@ -60,6 +60,16 @@ extern __attribute__((tls_model("initial-exec"))) _Thread_local const struct edo
 /* NULL if the hooks are live, else what is wrong with the link. */
 const char *edo__hooks_link_error(void);
 
+/* The hook of that name, or if there is none, libc's function or NULL. */
+void (*edo__hook_named(const char *name))(void);
+/* Leads the run's calls of a hook to a replacement, or with NULL back. False if there is no hook.
+ */
+bool edo__hook_replace(const char *name, void (*replacement)(void));
+void edo__hooks_restore(void); /* leads them all back */
+
+/* NULL for a system call that no hook serves or refuses. */
+const char *edo__syscall_name(long number);
+
 /* Makes OpenSSL, if the program has it, take its random bytes straight from the hooks. */
 void edo__hooks_take_openssl(void);
 void edo__hooks_release_openssl(void);

@@ -12,19 +12,16 @@ __attribute__((weak, visibility("default"))) void __sanitizer_set_death_callback
 
 __attribute__((visibility("default"))) const char edo_libc_hooks_are_here = 0;
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-extern const char *__start_edo_hook_names[], *__stop_edo_hook_names[];
-
 /* The name of a weak hook whose place a sanitizer has taken, or NULL. */
 static const char *find_displaced(void) {
     static const char *const prefixes[] = {"__interceptor_", "__interceptor_trampoline_"};
     if (!__sanitizer_set_death_callback) return NULL;
-    for (const char **name = __start_edo_hook_names; name != __stop_edo_hook_names; name++) {
+    EDO__EACH_HOOK (hook) {
         for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++) {
             char interceptor[80];
-            (void)snprintf(interceptor, sizeof interceptor, "%s%s", prefixes[i], *name);
+            (void)snprintf(interceptor, sizeof interceptor, "%s%s", prefixes[i], hook->name);
             const void *found = dlsym(RTLD_DEFAULT, interceptor);
-            if (found && found == dlsym(RTLD_DEFAULT, *name)) return *name;
+            if (found && found == dlsym(RTLD_DEFAULT, hook->name)) return hook->name;
         }
     }
     return NULL;

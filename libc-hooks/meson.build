@@ -35,7 +35,7 @@ hook_files = [
   'waits',
 ]
 
-hook_sources = files('link.c', 'openssl.c', 'sanitizers.c')
+hook_sources = files('detour.c', 'link.c', 'openssl.c', 'sanitizers.c')
 each_hook_file = ''
 foreach file : hook_files
   each_hook_file += ' action(@0@)'.format(file)

@@ -25,6 +25,11 @@ static const struct edo__syscall *find(long number) {
     return NULL;
 }
 
+const char *edo__syscall_name(long number) {
+    const struct edo__syscall *entry = find(number);
+    return entry ? entry->name : number == SYS_futex ? "futex" : NULL;
+}
+
 static bool is_io(long number) {
     const struct edo__syscall *entry = find(number);
     return entry && entry->hook && !entry->even_on_host;

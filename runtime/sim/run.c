@@ -32,9 +32,13 @@
 const char edo_compiled_with_DSIM_so_link_edo_sim_not_edo = 0;
 
 /* Lowest layer first. */
-static struct edo__subsystem *const subsystems[] = {&edo__fault_subsystem, &edo__disk_subsystem,
-                                                    &edo__net_subsystem,   &edo__posix_subsystem,
-                                                    &edo__command_subsystem, &edo__calls_subsystem, NULL};
+static struct edo__subsystem *const subsystems[] = {&edo__fault_subsystem,
+                                                    &edo__disk_subsystem,
+                                                    &edo__net_subsystem,
+                                                    &edo__posix_subsystem,
+                                                    &edo__command_subsystem,
+                                                    &edo__calls_subsystem,
+                                                    NULL};
 
 static edo_instant trace_clock(void) {
     return edo__world.now;
@@ -179,6 +183,7 @@ static int run_test(const struct edo__plan *plan) {
 }
 
 static void tear_down(struct edo__overflow_watch *watch) {
+    edo__hooks_restore();
     edo__hooks_release_openssl();
     edo__preemption_end();
     edo__nodes_end();

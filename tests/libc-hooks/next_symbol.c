@@ -1,5 +1,5 @@
 /* How a hook finds the function behind it. */
-#include "libc-hooks/lookup.h"
+#include "libc-hooks/hook.h"
 #include "tests/support/harness.h"
 
 #include <dlfcn.h>
@@ -9,19 +9,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-extern const char *__start_edo_hook_names[], *__stop_edo_hook_names[];
-
 /* Given libc's own handle, dlsym takes the default version in every glibc. */
 PLAIN_TEST(every_hook_leads_to_the_default_version_of_its_function) {
     if (SANITIZED) skip_test("a sanitizer's functions come first");
     void *libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
     int compared = 0;
-    for (const char **name = __start_edo_hook_names; name != __stop_edo_hook_names; name++) {
-        void *expected = dlsym(libc, *name);
+    EDO__EACH_HOOK (hook) {
+        void *expected = dlsym(libc, hook->name);
         compared += expected != NULL;
-        if (expected && edo__hooks_find_real("no interceptor", *name) != expected)
-            CHECK_LACKS(*name, *name);
+        if (expected && edo__hooks_find_real("no interceptor", hook->name) != expected)
+            CHECK_LACKS(hook->name, hook->name);
     }
     CHECK_GE(compared, 300);
     CHECK(!edo__hooks_find_real("no interceptor", "no function"));

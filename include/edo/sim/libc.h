@@ -35,4 +35,29 @@ EDO_API int edo_sim_allow_host_path(const char *path, edo_host_access access);
  * The text must outlive the runs. -EBUSY inside one, and -E2BIG beyond 32 prefixes. */
 EDO_API int edo_sim_share_library(const char *prefix);
 
+/* Until the run ends, sends the calls of one of libc's functions to a replacement of the same type:
+ * those of every node, library and command, under any of the function's names, such as stat64 for
+ * stat. A NULL replacement ends that. The replacement goes on to the simulated call through
+ * EDO_LIBC.
+ *
+ *     static int flaky_stat(const char *path, struct stat *out) {
+ *         if (!EDO_BUGGIFY()) return EDO_LIBC(stat)(path, out);
+ *         errno = EIO;
+ *         return -1;
+ *     }
+ *
+ * -ENOENT for a function that edo has no hook for, and for malloc and its kin. -EPERM outside a
+ * run. */
+#define EDO_REPLACE_LIBC(name, replacement) \
+    edo_sim_replace_libc(#name, (edo_libc_fn)(true ? (replacement) : &(name)))
+
+/* The function of that name as edo has it, past any replacement and any definition of the program's
+ * own. Where edo has no hook it is libc's, or NULL. */
+#define EDO_LIBC(name) ((__typeof__(&(name)))edo_sim_libc(#name))
+
+/* The calls behind those two, for a name that no header declares. */
+typedef void (*edo_libc_fn)(void);
+EDO_API int edo_sim_replace_libc(const char *name, edo_libc_fn replacement);
+EDO_API edo_libc_fn edo_sim_libc(const char *name);
+
 #endif

@@ -188,6 +188,16 @@ void edo_sim_on_host_end(const bool *was_on_host) {
     if (edo__simulating && was_on_host) *on_host_flag() = *was_on_host;
 }
 
+int edo_sim_replace_libc(const char *name, edo_libc_fn replacement) {
+    if (!name) return -EINVAL;
+    if (!edo__simulating) return -EPERM;
+    return edo__hook_replace(name, replacement) ? 0 : -ENOENT;
+}
+
+edo_libc_fn edo_sim_libc(const char *name) {
+    return name ? edo__hook_named(name) : NULL;
+}
+
 bool edo_sim_allow_libc(void) {
     if (!edo__simulating || !edo__world.sim_task) return false;
     bool before = edo__world.sim_task->libc_allowed;
