@@ -8,6 +8,10 @@
 
 #define MAPPINGS (edo__hooks->mappings)
 
+static void note_protection(const void *address, size_t size, int protection, const void *caller) {
+    if (edo__hooks && (protection & PROT_EXEC)) MAPPINGS->made_executable(address, size, caller);
+}
+
 HOOK(STRONG, void *, mmap, void *address, size_t size, int protection, int flags, int fd,
      off_t offset) {
     UNHOOKED_FOR_SANITIZERS();
@@ -16,13 +20,16 @@ HOOK(STRONG, void *, mmap, void *address, size_t size, int protection, int flags
         int real = EDO__FILES->host_descriptor(fd);
         if (real == -ENODEV) {
             int rc = RESULT(MAPPINGS->map(&address, size, protection, flags, fd, offset));
+            if (rc == 0) note_protection(address, size, protection, __builtin_return_address(0));
             return rc < 0 ? MAP_FAILED : address;
         }
         assert(real >= 0 || real == -EBADF);
         fd = real;
     }
     address = REAL(mmap)(address, size, protection, flags, fd, offset);
-    if (address == MAP_FAILED || !edo__hooks ||
+    if (address == MAP_FAILED) return address;
+    note_protection(address, size, protection, __builtin_return_address(0));
+    if (!edo__hooks ||
         MAPPINGS->mapped(address, size, protection, flags, __builtin_return_address(0)))
         return address;
     munmap(address, size);
@@ -58,7 +65,10 @@ static bool may_protect(const void *address, size_t size, int protection) {
 
 HOOK(STRONG, int, mprotect, void *address, size_t size, int protection) {
     UNHOOKED_FOR_SANITIZERS();
-    return may_protect(address, size, protection) ? REAL(mprotect)(address, size, protection) : -1;
+    int rc =
+        may_protect(address, size, protection) ? REAL(mprotect)(address, size, protection) : -1;
+    if (rc == 0) note_protection(address, size, protection, __builtin_return_address(0));
+    return rc;
 }
 SYSCALL(mprotect)
 

@@ -20,6 +20,7 @@ struct edo__mapping_hooks {
     bool (*mapped)(const void *address, size_t size, int protection, int flags, const void *caller);
     void (*remapped)(const void *old, size_t old_size, void *address, size_t size, int flags,
                      const void *caller);
+    void (*made_executable)(const void *address, size_t size, const void *caller);
     void (*unmapped)(const void *address, size_t size);
     int (*sync)(const void *address, size_t size); /* waits for the disk */
 };

@@ -30,7 +30,7 @@ static int real_sigaction(int number, const struct sigaction *action, struct sig
 static struct claim {
     int number;
     struct sigaction programs; /* as the kernel would have it */
-} claims[2];
+} claims[3];
 
 static struct claim *claim_of(int number) {
     for (size_t i = 0; i < sizeof claims / sizeof *claims; i++) {

@@ -3,8 +3,10 @@
 
 #include "libc-hooks/hooks.h"
 #include "runtime/sim/command/check.h"
+#include "runtime/sim/command/fence.h"
 #include "runtime/sim/command/image.h"
 #include "runtime/sim/command/search.h"
+#include "runtime/sim/command/stand_ins.h"
 #include "runtime/sim/core/failure.h"
 #include "runtime/sim/core/happens_before.h"
 #include "runtime/sim/core/libraries.h"
@@ -21,6 +23,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* What a boot is to run. */
 struct command {
@@ -93,6 +96,7 @@ static struct edo__image *image_for(edo_node *node, const char *name, const char
     loaded->next = commands_of(node)->loaded;
     loaded->image.library_path = edo__sim_copy_text(library_path);
     commands_of(node)->loaded = loaded;
+    if (!has_commands) edo__keep_tables_in_files();
     has_commands = true;
     if (!edo__image_load(&loaded->image, path)) refuse(node, loaded->image.error);
     return &loaded->image;
@@ -222,8 +226,18 @@ static void node_down(edo_node *node) {
     if (EDO_STEAL(commands_of(node)->boot.image)) edo__account_free_commands(node);
 }
 
+static void made_executable(const void *address, size_t size, const void *caller) {
+    if (!edo__is_in_own_library(caller)) return;
+    int saved_errno = errno;
+    const struct edo__hooks *hooks = EDO_STEAL(edo__hooks);
+    edo__fence_code(address, size + -size % (size_t)getpagesize());
+    edo__hooks = hooks;
+    errno = saved_errno;
+}
+
 static void run_ends(void) {
     if (!has_commands) return;
+    edo__fence_end();
     edo_node *node = NULL;
     for (size_t i = 0; (node = edo_sim_node_at(i)); i++) {
         assert(!node->main_thread); /* every node is down */
@@ -238,5 +252,6 @@ struct edo__subsystem edo__command_subsystem = {
     .run_ends = run_ends,
     .node_made = node_made,
     .node_boots = node_boots,
+    .made_executable = made_executable,
     .node_down = node_down,
 };

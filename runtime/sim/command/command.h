@@ -16,8 +16,9 @@ bool edo__has_commands(void);
 struct edo__boot {
     struct edo__image *image;
     char **argv;
-    bool has_error;   /* for dlerror */
-    bool has_openssl; /* whose random bytes now come from the seed */
+    struct edo__user_entries *user_entries; /* NULL until it looks one up */
+    bool has_error;                         /* for dlerror */
+    bool has_openssl;                       /* whose random bytes now come from the seed */
 };
 
 struct edo__boot *edo__running_command(void);

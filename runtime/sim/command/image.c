@@ -1,6 +1,8 @@
 /* Loads what a binary or a plug-in needs, and takes it through each boot. */
 #include "runtime/sim/command/image.h"
 
+#include "runtime/sim/command/check.h"
+#include "runtime/sim/command/fence.h"
 #include "runtime/sim/command/search.h"
 #include "runtime/sim/core/libraries.h"
 #include "runtime/sim/core/memory.h"
@@ -58,6 +60,10 @@ static struct edo__object *map_file(struct edo__image *image, const char *path, 
             continue;
         close(descriptor);
         return known;
+    }
+    if (image->binary && edo__library_check(path, image->error, sizeof image->error) < 0) {
+        close(descriptor);
+        return NULL;
     }
     struct edo__object *object = edo__sim_new(sizeof *object);
     object->name = object->path = edo__sim_copy_text(path);
@@ -151,6 +157,7 @@ static bool load_group(struct edo__image *image, struct edo__object *root) {
         for (size_t k = 0; k < member->needed.count; k++)
             add_once(&root->group, member->needed.all[k]);
     }
+    edo__fence_objects(&root->group);
     return true;
 }
 

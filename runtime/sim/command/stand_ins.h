@@ -25,4 +25,11 @@ bool edo__is_malloc_or_kin(const char *name);
 
 extern const struct edo__stand_in edo__plug_in_calls[];
 
+/* ---- users.c ---- */
+
+extern const struct edo__stand_in edo__user_calls[];
+/* For the lookups that have no stand-in: glibc is to read the host's files, and ask no daemon. It
+ * cannot be undone. */
+void edo__keep_tables_in_files(void);
+
 #endif

@@ -39,6 +39,8 @@ struct edo__subsystem {
     void (*after_power_cut)(edo_node *node); /* once it is down */
     void (*power_restored)(edo_node *node);
     void (*disk_lost)(edo_node *node); /* while it is down */
+    /* The code at `caller` has let the CPU run this memory. */
+    void (*made_executable)(const void *address, size_t size, const void *caller);
     int (*signal)(edo_node *node, int number);
     /* See edo__runs_out. Only one subsystem may have this. */
     bool (*runs_out)(edo_node *node, enum edo__scarce what);

@@ -304,12 +304,17 @@ static int sync_mappings(const void *address, size_t size) {
     return rc;
 }
 
+static void made_executable(const void *address, size_t size, const void *caller) {
+    EDO__CALL_SUBSYSTEMS(made_executable, address, size, caller);
+}
+
 const struct edo__mapping_hooks edo__sim_mapping_hooks = {
     .map = map,
     .collect = collect,
     .allow_writes = allow_writes,
     .mapped = mapped,
     .remapped = remapped,
+    .made_executable = made_executable,
     .unmapped = unmapped,
     .sync = sync_mappings,
 };

@@ -10,10 +10,19 @@ subject = executable('subject', 'subject.c',
   export_dynamic: true,
   kwargs: foreign)
 run_by_test = [subject, newer_part, shared_module('plug_in', 'plug_in.c', kwargs: foreign)]
+run_by_test += [
+  executable('wayward', 'wayward.c', pie: true, export_dynamic: true, kwargs: foreign),
+  executable('wayward-tls', 'wayward.c', c_args: '-DFIXED_TLS', pie: true, export_dynamic: true,
+    kwargs: foreign),
+  executable('wayward-inline', 'wayward.c', c_args: '-DINLINE', pie: true, kwargs: foreign),
+  shared_module('wayward', 'wayward.c', c_args: '-DPLUG_IN', kwargs: foreign),
+  shared_module('wayward-inline', 'wayward.c', c_args: ['-DPLUG_IN', '-DINLINE'], kwargs: foreign),
+]
 if not meson.is_cross_build()
   run_by_test += shared_module('throws', 'throws.cpp', kwargs: foreign)
 endif
 
-programs += {'sim/command/boots': {'on': ['sim'], 'dependencies': declare_dependency(
+programs += {'sim/command/boots': {'on': ['sim'], 'with': files('guards.c'),
+  'dependencies': declare_dependency(
   compile_args: '-DFOLDER="@0@"'.format(meson.current_build_dir()),
   sources: custom_target(input: run_by_test, output: 'built.h', command: ['touch', '@OUTPUT@']))}}
