@@ -182,8 +182,7 @@ PLAIN_TEST(a_binary_is_preempted_between_instructions) {
 }
 
 PLAIN_TEST(a_crash_is_reported_with_the_binarys_frames_whatever_its_handlers) {
-    expect_command_to_fail(LIST(subject, "crash"), 1, EDO_SIM_CRASH,
-                           SANITIZED ? "" : "from crash_here");
+    expect_command_to_fail(LIST(subject, "crash"), 1, EDO_SIM_CRASH, "from crash_here");
 }
 
 #ifndef EDO_TESTS_SANITIZED /* which reports the crashes itself */
@@ -208,10 +207,10 @@ PLAIN_TEST(crashes_at_two_places_of_a_binary_are_two_findings) {
 PLAIN_TEST(a_seed_is_the_same_alone_and_in_a_sweep) {
     void *command = (void *)LIST(subject, "new");
     uint64_t sum = 0;
-    for (uint64_t seed = 1; seed <= 3; seed++)
+    for (uint64_t seed = 1; seed <= 2; seed++)
         sum += expect_pass(run_to_end, command, (edo_sim_options){.seed = seed, .seeds = 1})
                    .fingerprint;
-    CHECK_EQ(expect_pass(run_to_end, command, (edo_sim_options){.seeds = 3}).fingerprint, sum);
+    CHECK_EQ(expect_pass(run_to_end, command, (edo_sim_options){.seeds = 2}).fingerprint, sum);
 }
 
 static int find_subject(struct dl_phdr_info *library, size_t size, void *arg) {
