@@ -6,7 +6,11 @@ programs += {'sim/posix/shared_library_variables': {
 }}
 programs += {'sim/posix/locks': {'on': both}}
 programs += {'sim/posix/mappings': {'on': both}}
-programs += {'sim/posix/daemon': {'on': both, 'with': files('signals.c', 'timers.c')}}
+# TSan puts handlers off, so under it the kernel's behaviour cannot be seen.
+programs += {'sim/posix/daemon': {
+  'on': get_option('b_sanitize').contains('thread') ? ['sim'] : both,
+  'with': files('signals.c', 'timers.c'),
+}}
 programs += {'sim/posix/limits': {'on': both}}
 programs += {
   'sim/posix/files': {'on': both, 'with': files('aio.c', 'copy.c', 'file_errors.c')},
