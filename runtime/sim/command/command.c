@@ -216,6 +216,7 @@ static void node_made(edo_node *node) {
 static void node_boots(edo_node *node) {
     struct commands *commands = commands_of(node);
     struct edo__image *image = commands->next.image;
+    assert(!commands->boot.image); /* the last boot has ended */
     if (!image) return;
     commands->boot = (struct edo__boot){.image = image, .argv = lay_out(&commands->next)};
     edo__node_posix(node)->executable = image->binary->path;

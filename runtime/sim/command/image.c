@@ -172,6 +172,7 @@ static bool link_object(struct edo__image *image, struct edo__object *object,
     object->is_visited = false;
     if (!linked || !edo__relocate(image, object, group)) return false;
     const ElfW(Phdr) *segment = edo__object_segment(object, PT_TLS);
+    assert(!segment || object->tls_offset + segment->p_memsz <= image->tls.size);
     if (segment)
         memcpy(image->tls.bytes + object->tls_offset, object->base + segment->p_vaddr,
                segment->p_filesz);
@@ -181,6 +182,7 @@ static bool link_object(struct edo__image *image, struct edo__object *object,
 
 struct edo__object *edo__image_open(struct edo__image *image, const char *name,
                                     const struct edo__object *caller) {
+    assert(!edo__hooks);
     struct edo__object *object = find_or_load(image, name, caller);
     return object && load_group(image, object) && link_object(image, object, &object->group)
                ? object
@@ -203,6 +205,7 @@ static void list_those_before_libc(struct edo__image *image) {
 }
 
 bool edo__image_load(struct edo__image *image, const char *path) {
+    assert(!edo__hooks);
     assert(!image->binary);
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
@@ -227,6 +230,7 @@ void edo__image_unload(struct edo__image *image) {
 /* ---- A boot ---- */
 
 void edo__image_reset(struct edo__image *image) {
+    assert(image->scope.count >= image->binary->group.count); /* which begins the scope */
     image->scope.count = image->binary->group.count;
     for (size_t i = 0; image->has_run && i < image->objects.count; i++) {
         struct edo__object *object = image->objects.all[i];

@@ -377,6 +377,7 @@ static uintptr_t span_of(const struct edo__object *object, int descriptor) {
 }
 
 const char *edo__object_map(struct edo__object *object, int descriptor) {
+    assert(!object->handle);
     struct placeholder file = {0};
     if (!read_header(descriptor, &file.header))
         return "it is not position-independent code for this processor";

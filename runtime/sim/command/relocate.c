@@ -237,6 +237,7 @@ static bool apply(struct relocator *relocator, const ElfW(Rela) * entry) {
 bool edo__relocate(struct edo__image *image, const struct edo__object *object,
                    const struct edo__objects *group) {
     static const ElfW(Sxword) tags[][2] = {{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}};
+    assert(!object->is_linked); /* its constants would be protected */
     struct relocator relocator = {image, object, group, 0, {0}};
     bool has_indirect = false;
     /* The resolvers come last, since they may use the other relocations. */
