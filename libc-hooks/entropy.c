@@ -56,6 +56,15 @@ HOOK(WEAK, uint32_t, arc4random_uniform, uint32_t bound) {
     return (uint32_t)(random_u64("arc4random_uniform") % (bound ? bound : 1));
 }
 
+/* C++'s random_device, for which libstdc++ would ask the CPU. */
+unsigned edo__random_device_value(void) {
+    return edo__hooks ? (unsigned)random_u64("std::random_device") : edo__hook_arc4random();
+}
+
+HOOK(OPTIONAL, unsigned, _ZNSt13random_device9_M_getvalEv, void *device) {
+    return edo__hooks ? edo__random_device_value() : REAL(_ZNSt13random_device9_M_getvalEv)(device);
+}
+
 /* ---- The devices ---- */
 
 static const char device_call[] = "a read of /dev/urandom or /dev/random";

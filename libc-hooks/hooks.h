@@ -76,4 +76,8 @@ void edo__hooks_release_openssl(void);
 /* The same for a copy that runs only while the hooks are on, given its RAND_set_rand_method. */
 void edo__hooks_take_other_openssl(void *set_method);
 
+/* Takes the place of this function of libstdc++'s. */
+#define EDO__RANDOM_DEVICE_SYMBOL "_ZNSt13random_device9_M_getvalEv"
+unsigned edo__random_device_value(void);
+
 #endif

@@ -5,6 +5,7 @@
 #include "libc-hooks/signals.h"
 
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <threads.h>
 #include <unistd.h>
@@ -39,17 +40,38 @@ HOOK(WEAK, pid_t, gettid, void) {
 SYSCALL_EVEN_ON_HOST(gettid)
 
 /* The other workers' ids are the addresses of copies of glibc's record of the real thread. So any
- * function that takes a pthread_t finds what it expects there, and acts on the real thread. */
-static _Alignas(64) char copies[2048][4096]; /* untouched pages cost nothing */
+ * function that takes a pthread_t finds what it expects there, and acts on the real thread. They
+ * lie where address randomisation does not move them, since programs hash a pthread_t. */
+enum { COPIES = 2048, COPY_SIZE = 4096 };
+#define COPIES_ADDRESS ((void *)0x1e0100000000)
+static char *copies;
+
+bool edo__copies_first_worker;
+
+static bool map_copies(void) {
+    if (copies) return true;
+    const struct edo__hooks *hooks = edo__hooks;
+    int saved_errno = errno;
+    edo__hooks = NULL;
+    char *mapped = mmap(COPIES_ADDRESS, (size_t)COPIES * COPY_SIZE, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    edo__hooks = hooks;
+    errno = saved_errno;
+    if (mapped != MAP_FAILED) copies = mapped;
+    return copies;
+}
 
 HOOK(WEAK, pthread_t, pthread_self, void) {
     UNHOOKED_FOR_SANITIZERS();
     pthread_t real = REAL(pthread_self)();
-    if (!edo__hooks || edo__worker_number == 0) return real;
+    if (!edo__hooks) return real;
+    if (edo__worker_number == 0 &&
+        (!edo__copies_first_worker || edo__hooks->threads->get_info(real, NULL)))
+        return real;
     static const uint32_t *size; /* which glibc publishes for debuggers */
     if (!size) size = edo__hooks_find_real("", "_thread_db_sizeof_pthread");
-    if (!size || *size > sizeof *copies) return real;
-    char *copy = copies[edo__worker_number % (sizeof copies / sizeof *copies)];
+    if (!size || *size > COPY_SIZE || !map_copies()) return real;
+    char *copy = copies + (size_t)(edo__worker_number % COPIES) * COPY_SIZE;
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     return (pthread_t)memcpy(copy, (const void *)real, *size);
 }
@@ -58,8 +80,9 @@ HOOK_ALIAS(WEAK, thrd_current, pthread_self);
 
 int edo__thread_number_of(pthread_t thread) {
     uintptr_t offset = (uintptr_t)thread - (uintptr_t)copies;
-    return offset < sizeof copies ? EDO__FIRST_WORKER + (int)(offset / sizeof *copies)
-                                  : edo__hooks->threads->number_of(thread);
+    if (!copies || offset >= (uintptr_t)COPIES * COPY_SIZE)
+        return edo__hooks->threads->number_of(thread);
+    return offset < COPY_SIZE ? 0 : EDO__FIRST_WORKER + (int)(offset / COPY_SIZE);
 }
 
 /* ---- Its group and its session ---- */

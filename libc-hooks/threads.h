@@ -97,6 +97,8 @@ void edo__keys_each(void (*found)(const struct edo__key *key));
 /* Of the worker or pool thread whose thread-locals are in place. The first, 0, has the real
  * thread's pthread_t and the process's id. */
 extern unsigned edo__worker_number;
+/* For the canary: gives each node's first worker another pthread_t than the real thread's. */
+extern bool edo__copies_first_worker;
 
 /* How far a thread's id is from the process's: 0 for the first worker, a simulated thread's own
  * number, or EDO__FIRST_WORKER more than another worker's. Only in a run. */

@@ -4,6 +4,7 @@
 #include "runtime/debug/debug_info.h"
 #include "runtime/util/parse.h"
 
+#include <dlfcn.h>
 #include <inttypes.h>
 #include <link.h>
 #include <stdio.h>
@@ -22,13 +23,24 @@ static int take_library(struct dl_phdr_info *library, size_t size, void *data) {
     return 0;
 }
 
+struct edo__location edo__place_in_library(uintptr_t address) {
+    struct edo__location location = {.offset = address};
+    dl_iterate_phdr(take_library, &location);
+    Dl_info symbol;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    if (dladdr((const void *)address, &symbol)) location.function = symbol.dli_sname;
+    return location;
+}
+
+/* The debug information is that of the libraries which were loaded at the first call. */
 size_t edo__symbolize(uintptr_t address, struct edo__location locations[EDO__MAX_INLINED]) {
     *locations = (struct edo__location){0};
     size_t count = edo__debug_info_find(address, locations);
     assert(count <= EDO__MAX_INLINED);
     if (count > 0) return count;
-    locations->offset = address;
-    dl_iterate_phdr(take_library, locations);
+    const char *function = locations->function;
+    *locations = edo__place_in_library(address);
+    if (function) locations->function = function;
     return 1;
 }
 

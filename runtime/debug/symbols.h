@@ -18,6 +18,10 @@ struct edo__location {
  * at least one. The first call reads the program's debug information. */
 size_t edo__symbolize(uintptr_t address, struct edo__location locations[EDO__MAX_INLINED]);
 
+/* The program or library, the offset, and the exported function that contains the address if there
+ * is one. It reads no file. */
+struct edo__location edo__place_in_library(uintptr_t address);
+
 /* Writes "function (file:line)", or without a line "function (program+offset)", where the offset
  * is for addr2line. Returns what snprintf() does. */
 int edo__format_location(char *buffer, size_t size, const struct edo__location *location);

@@ -160,7 +160,7 @@ static void build_world(void) {
     edo__sim_insight_begin();
     edo__resources_begin();
     edo__nodes_begin();
-    if (edo__world.plan->mode == EDO__SECOND_RUN) edo__perturb_memory();
+    if (edo__world.plan->perturbs) edo__perturb_memory();
     EDO__CALL_SUBSYSTEMS(run_begins);
 }
 

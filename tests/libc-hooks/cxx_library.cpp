@@ -4,6 +4,7 @@
 #include <chrono>
 #include <fstream>
 #include <iostream>
+#include <random>
 #include <thread>
 
 int64_t chrono_steady() {
@@ -31,6 +32,10 @@ void ofstream_append(const char *path, const char *text) {
 void print_through_iostream() {
     std::cout << "to cout " << 1 << std::endl;
     std::cerr << "to cerr " << 2 << '\n';
+}
+
+unsigned from_random_device() {
+    return std::random_device()();
 }
 
 void start_std_thread() {

@@ -14,6 +14,7 @@ void chrono_sleep(int64_t nanoseconds);
 uint64_t ifstream_word(const char *path);
 void ofstream_append(const char *path, const char *text);
 void print_through_iostream(void);
+unsigned from_random_device(void);
 void start_std_thread(void);
 unsigned hardware_concurrency(void);
 

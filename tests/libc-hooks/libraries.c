@@ -32,6 +32,17 @@ PLAIN_TEST(an_ifstream_on_the_random_device_repeats) {
     check_repeats(print_from_ifstream);
 }
 
+static int print_from_random_device(void *arg) {
+    return print_hex((unsigned[]){from_random_device(), from_random_device()},
+                     2 * sizeof(unsigned));
+}
+
+PLAIN_TEST(random_device_repeats_in_a_run_and_not_outside) {
+    check_repeats(print_from_random_device);
+    CHECK(from_random_device() != from_random_device() ||
+          from_random_device() != from_random_device());
+}
+
 TEST(an_fstream_is_on_the_disk_of_its_node, .seeds = 2) {
     ofstream_append("f", "1234");
     ofstream_append("f", "5678");

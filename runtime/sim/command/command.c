@@ -49,10 +49,6 @@ static struct commands *commands_of(const edo_node *node) {
     return edo__node_state(node, &edo__command_subsystem);
 }
 
-bool edo__has_commands(void) {
-    return has_commands;
-}
-
 struct edo__boot *edo__running_command(void) {
     struct edo__boot *boot = &commands_of(edo__world.node)->boot;
     assert(boot->image);

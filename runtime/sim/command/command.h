@@ -8,9 +8,6 @@ struct edo__object;
 
 extern struct edo__subsystem edo__command_subsystem;
 
-/* Whether this run has loaded code, which its parent process knows nothing of. */
-bool edo__has_commands(void);
-
 /* ---- For the stand-ins, which a command's code calls ---- */
 
 struct edo__boot {

@@ -2,6 +2,7 @@
  *
  * Every thread-local of an image has a fixed distance from the thread pointer, in tls_thread.h's
  * room. That serves all models of access, and a module's number is its block's distance. */
+#include "libc-hooks/hooks.h"
 #include "runtime/sim/command/image.h"
 #include "runtime/sim/command/stand_ins.h"
 #include "runtime/sim/core/failure.h"
@@ -81,6 +82,8 @@ static struct definition first_in(const struct edo__objects *objects,
 static struct definition look_up(struct edo__image *image, const struct edo__objects *objects,
                                  const struct edo__symbol_name *name) {
     struct definition found = first_in(objects, name);
+    if (found.object && strcmp(name->text, EDO__RANDOM_DEVICE_SYMBOL) == 0)
+        return (struct definition){.stand_in = (void *)edo__random_device_value};
     if (found.object && !found.object->is_shared) return found;
     void *stand_in = found.object          ? edo__stand_in_for_libc(image, name->text)
                      : image->has_jemalloc ? edo__stand_in_for_jemalloc(name->text)

@@ -3,6 +3,7 @@
 
 #include "runtime/sim/core/failure.h"
 #include "runtime/sim/core/memfile.h"
+#include "runtime/sim/core/transcript.h"
 #include "runtime/sim/core/work.h"
 #include "runtime/task/random.h"
 #include "runtime/util/chacha.h"
@@ -67,6 +68,7 @@ void edo__draws_begin(void) {
     if (plan->recipe && plan->recipe->length > 0) stream.recipe = *plan->recipe;
     if (plan->record_to) edo__memfile_begin(&recording, plan->record_to);
     if (plan->expected) edo__memfile_begin(&expectation, plan->expected);
+    if (plan->transcript) edo__transcript_begin();
     update_fast_path();
 }
 
@@ -74,6 +76,7 @@ void edo__draws_end(void) {
     edo__world.verdict->draws = stream.count;
     edo__world.verdict->fingerprint = edo__mix(stream.fingerprint, (uint64_t)edo__world.now);
     if (edo__world.plan->record_to) edo__memfile_flush(&recording);
+    if (EDO__TRANSCRIBING) edo__transcript_end();
 }
 
 /* ---- Comparing with the first run, or with a tape ---- */
@@ -96,6 +99,8 @@ static void diverge(uint64_t number, const struct edo__draw *expected, const str
     uint64_t place = expected ? edo__text_key(1, expected->label, strlen(expected->label)) : 0;
     if (now) place = edo__text_key(place, now->label, strlen(now->label));
     edo__world.verdict->failure.place = place >> 16 | 1;
+    if (EDO__TRANSCRIBING) edo__transcript_describe(&edo__world.verdict->failure.divergence);
+    edo__world.verdict->failure.divergence.draw = number;
     if (edo__world.plan->mode == EDO__FROM_TAPE)
         EDO__FAIL(EDO_SIM_DIVERGED,
                   "the tape stops fitting at draw %" PRIu64 ": it has %s, and the run makes %s",
@@ -110,7 +115,8 @@ static void compare_with_expected(struct edo__draw *now) {
     if (!edo__memfile_read(&expectation, &expected, sizeof expected))
         diverge(stream.count, NULL, now, "");
     if (strcmp(expected.label, now->label) != 0 || expected.outcomes != now->outcomes ||
-        expected.task != now->task || expected.elapsed != now->elapsed)
+        expected.task != now->task || expected.elapsed != now->elapsed ||
+        stream.count == edo__world.plan->diverge_at)
         diverge(stream.count, &expected, now, "");
     if (edo__world.plan->mode == EDO__FROM_TAPE)
         now->bits = expected.bits;
@@ -123,8 +129,10 @@ void edo__draws_check_end(void) {
     /* The last draw, so that the run's last step is compared too. */
     edo__draw("end", 1);
     struct edo__draw expected;
-    if (edo__world.plan->expected && edo__memfile_read(&expectation, &expected, sizeof expected))
-        diverge(stream.count + 1, &expected, NULL, "");
+    if (!edo__world.plan->expected || !edo__memfile_read(&expectation, &expected, sizeof expected))
+        return;
+    if (EDO__TRANSCRIBING) edo__transcript_draw();
+    diverge(stream.count + 1, &expected, NULL, "");
 }
 
 /* ---- Drawing ---- */
@@ -176,6 +184,7 @@ __attribute__((noinline)) static uint64_t draw_slow(const char *label, uint64_t 
         .elapsed = edo__world.now - EDO_SIM_BOOT,
     };
     memcpy(draw.label, label, strnlen(label, sizeof draw.label - 1));
+    if (plan->transcript) edo__transcript_draw();
     if (plan->expected) compare_with_expected(&draw);
     if (plan->lists_choices) list_choice(draw);
     if (plan->record_to && !edo__memfile_write(&recording, &draw, sizeof draw))

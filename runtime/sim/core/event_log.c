@@ -1,10 +1,13 @@
 /* Writes a run's event log. */
 #include "runtime/sim/core/event_log.h"
 
+#include "runtime/debug/symbols.h"
 #include "runtime/sim/core/failure.h"
+#include "runtime/sim/core/libraries.h"
 #include "runtime/sim/core/memfile.h"
 #include "runtime/sim/core/node.h"
 #include "runtime/sim/core/probe.h"
+#include "runtime/sim/core/transcript.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -57,12 +60,28 @@ void edo__event_log_preemption(const struct edo__sim_task *by, const void *where
                                    where};
 }
 
+/* The parent has not loaded a command, so it cannot name a place in one. NULL for any other. */
+static const char *name_in_command(const void *where, char name[EDO__PLACE_NAME_SIZE]) {
+    if (!edo__is_in_own_library(where)) return NULL;
+    struct edo__location location = edo__place_in_library((uintptr_t)where - 1);
+    assert(location.file);
+    char function[EDO__PLACE_NAME_SIZE / 2];
+    if (location.function) {
+        *stpncpy(function, location.function, sizeof function - 1) = '\0';
+        location.function = function;
+    }
+    location.file = basename(location.file);
+    edo__format_location(name, EDO__PLACE_NAME_SIZE, &location);
+    return name;
+}
+
 static void add_to_failure(struct edo__failure *failure, const struct recent_preemption *one) {
     struct edo__preemption *slot = &failure->preemptions[failure->preemption_count++];
     for (; slot > failure->preemptions && slot[-1].order > one->order; slot--) *slot = slot[-1];
     *slot = (struct edo__preemption){one->lines_before, one->order,    one->at - EDO_SIM_BOOT,
                                      .task = one->task, .by = one->by, .where = one->where};
     stpcpy(slot->node, one->node->name);
+    name_in_command(one->where, slot->name);
 }
 
 /* A second run's addresses would mean nothing to the parent. */
@@ -79,8 +98,13 @@ void edo__event_log_end(void) {
     if (edo__world.plan->event_log) edo__memfile_flush(&memfile);
 }
 
-void edo__event_log_write(struct edo__note note, const char *const texts[EDO__NOTE_TEXTS]) {
+void edo__event_log_write(struct edo__note note, const char *const given[EDO__NOTE_TEXTS]) {
     if (!edo__world.plan->event_log) return;
+    assert(!given[EDO__PLACE_TEXT]);
+    const char *texts[EDO__NOTE_TEXTS];
+    char name[EDO__PLACE_NAME_SIZE];
+    memcpy((void *)texts, (const void *)given, sizeof texts);
+    texts[EDO__PLACE_TEXT] = name_in_command(note.where, name);
     note.at = edo__world.now - EDO_SIM_BOOT;
     if (note.where) note.place = edo__probe_last_place();
     for (size_t i = 0; i < EDO__NOTE_TEXTS; i++)
@@ -106,6 +130,7 @@ static bool prints_log(void) {
 bool edo__event_log_line(int level, const char *line, const char *text) {
     const struct edo__plan *plan = edo__world.plan;
     if (!edo__simulating || level > (plan->notes_in_full ? EDO__DEBUG : EDO__INFO)) return true;
+    if (EDO__TRANSCRIBING && level == EDO__OFF) edo__transcript_log(text);
     keep_last(edo__loser.node       ? edo__loser.ring
               : level == EDO__DEBUG ? EDO__OPERATIONS
                                     : EDO__EVENTS,
@@ -140,6 +165,7 @@ void edo__event_log_output(const edo_node *node, const char *stream, const char 
     assert((size_t)start < sizeof line);
     (void)snprintf(line + start, sizeof line - (size_t)start, "%s: %s", stream, text);
     keep_last(EDO__OUTPUT, line);
+    if (EDO__TRANSCRIBING) edo__transcript_log(line + start);
     if (!is_excess)
         edo__event_log_write(
             (struct edo__note){EDO__LINE, .node = node->index, .task = task ? task->id : 0},

@@ -26,7 +26,8 @@ struct edo__interval {
     edo_duration begins_at, ends_at;
 };
 
-enum { EDO__NOTE_TEXTS = 3 };
+/* The last text is the name of `where`, if that is in a command. The log adds it. */
+enum { EDO__PLACE_TEXT = 3, EDO__NOTE_TEXTS };
 
 /* A note is one record of the log. In the memfile each is followed by its texts, with their zero
  * bytes. */
@@ -51,7 +52,7 @@ void edo__event_log_begin(void);
 void edo__event_log_end(void);
 
 /* Adds the time, and appends it if the run keeps a full log. */
-void edo__event_log_write(struct edo__note note, const char *const texts[EDO__NOTE_TEXTS]);
+void edo__event_log_write(struct edo__note note, const char *const given[EDO__NOTE_TEXTS]);
 #define EDO__TEXTS(...) ((const char *const[EDO__NOTE_TEXTS]){__VA_ARGS__})
 
 /* The backend's record_line. */

@@ -56,15 +56,15 @@ static void describe_context(struct edo__failure *failure) {
 }
 
 /* Crashes and escapes at different places are different failures, though their texts are the same.
- * So failure->place is a hash of the innermost `depth` frames that lie in the program itself,
- * or in a command. */
+ * So failure->place is a hash of the innermost `depth` frames that lie in the program, its own
+ * libraries or a command. */
 static void hash_location(struct edo__failure *failure, unsigned depth) {
     for (size_t i = 0; i < failure->frame_count && depth > 0; i++) {
         const char *address = failure->frames[i];
         Dl_info library;
         struct edo__segment segment = {.base = __ehdr_start};
         if (edo__is_in_executable(address) ||
-            (edo__is_in_own_library(address) && edo__find_segment(address, &segment)))
+            (edo__is_program_code(address) && edo__find_segment(address, &segment)))
             failure->place =
                 edo__mix(failure->place + depth--, (uint64_t)(address - segment.base)) >> 16;
         else if (_assert_true && dladdr(address, &library) && strstr(library.dli_fname, "cmocka"))

@@ -177,7 +177,21 @@ static uintptr_t address_in(const int *field) {
     return (uintptr_t)field + (uintptr_t)(intptr_t)*field;
 }
 
+static int take_count_of_loads(struct dl_phdr_info *library, size_t size, void *count) {
+    *(uint64_t *)count = library->dlpi_adds;
+    return 1;
+}
+
+static uint64_t loads_before_run;
+
+bool edo__has_new_libraries(void) {
+    uint64_t loads = 0;
+    dl_iterate_phdr(take_count_of_loads, &loads);
+    return loads != loads_before_run;
+}
+
 void edo__find_program_code(void) {
+    dl_iterate_phdr(take_count_of_loads, &loads_before_run);
     program_code.count = cxx_runtime.count = 0;
     dl_iterate_phdr(add_program_code, NULL);
     has_linked_in_runtime = edo__is_in_executable((const void *)malloc_usable_size) ||

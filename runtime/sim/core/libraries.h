@@ -30,6 +30,9 @@ bool edo__is_per_node(const void *address);
 /* Before a run, or a sweep's forks. */
 void edo__find_program_code(void);
 
+/* Whether a library has been loaded since then, which a fork's parent knows nothing of. */
+bool edo__has_new_libraries(void);
+
 /* A command's binary or library, which one node has to itself. False if there are too many. */
 bool edo__add_own_library(const char *base, const ElfW(Phdr) * segments, size_t count);
 bool edo__is_in_own_library(const void *address);

@@ -18,6 +18,7 @@ enum {
     EDO__COIN_PARTS = 4096, /* a coin is a choice if each side has at least one of them */
     EDO__LAST_LINES = 8,
     EDO__LINE_RINGS = 5, /* of last lines: see event_log.h */
+    EDO__PLACE_NAME_SIZE = 200,
     EDO__PATH_LENGTH = 16,
     EDO__SCENES = 128,
     EDO__LAST_PREEMPTIONS = 3, /* at calls, and as many of the rarer kinds */
@@ -69,6 +70,15 @@ struct edo__sighting {
     size_t scene;
 };
 
+/* The ways in which a second run can differ from the first. */
+enum {
+    EDO__GARBAGE = 1,
+    EDO__HEAP_ORDER = 2,
+    EDO__MAPPINGS = 4,          /* stacks among them */
+    EDO__THREAD_ID = 8,         /* of each node's first worker */
+    EDO__NO_CYCLE_COUNTER = 16, /* reading it crashes the run */
+};
+
 struct edo__plan {
     edo_fn test;
     void *arg;
@@ -93,6 +103,9 @@ struct edo__plan {
     int record_to, expected;
     /* The run takes its draws from `expected`, or compares them with it at other addresses. */
     enum { EDO__FRESH, EDO__FROM_TAPE, EDO__SECOND_RUN } mode;
+    unsigned perturbs;   /* in a second run */
+    uint64_t diverge_at; /* the draw at which a second run ends as if it differed, or 0 */
+    int transcript;      /* a memfile, or 0: see transcript.h */
 
     int event_log;      /* a memfile, or 0 */
     bool notes_in_full; /* every operation, beside the events that are always noted */
@@ -118,6 +131,26 @@ struct edo__race_part {
 struct edo__race {
     const void *variable; /* if the memory is a static one */
     struct edo__race_part memory, accesses[2];
+};
+
+/* Who did what, and the backtrace. */
+struct edo__witness {
+    char text[400];
+    size_t frame_count;
+    const char *frames[20];
+    char backtrace[2048]; /* once frame_count is 0 */
+};
+
+/* Of the canary's two runs. The second's process names the frames. */
+struct edo__divergence {
+    uint64_t draw;
+    char source[320];
+    struct edo__difference {
+        struct edo__witness witness; /* without text if there is none */
+        edo_duration elapsed;
+        char how[400]; /* whole lines */
+    } differences[2];  /* the first in a transfer, and the first in the log */
+    struct edo__witness first, second;
 };
 
 /* Where the program is: addresses in its code, the innermost first, and then NULLs. */
@@ -172,8 +205,10 @@ struct edo__failure {
         char node[EDO_MAX_NAME + 1];
         uint64_t task, by; /* by is 0 for a stall */
         const void *where;
+        char name[EDO__PLACE_NAME_SIZE]; /* of that place if it is a command's, or empty */
     } preemptions[2 * EDO__LAST_PREEMPTIONS];
     struct edo__race race; /* becomes text along with the backtrace */
+    struct edo__divergence divergence;
 };
 
 struct edo__goal {

@@ -117,7 +117,7 @@ static struct edo__fiber *task_body(void *arg) {
     edo_task *task = arg;
     count_start(edo__sim_task_of(task));
     /* The garbage would count towards the stack's high-water mark. */
-    if (edo__world.plan->mode == EDO__SECOND_RUN && !task->runtime->insight.stack_marks)
+    if (edo__world.plan->perturbs & EDO__GARBAGE && !task->runtime->insight.stack_marks)
         edo__perturb_stack();
     EDO__RACE_CHECK(task_starts);
     edo__preemption_starts((const void *)task->fn);
@@ -188,6 +188,7 @@ static void step(struct edo__sim_task *chosen) {
     sim_task->preempted = false;
 
     edo__world.sim_task = sim_task;
+    edo__world.last_task = task->id;
     edo__current = task;
     edo__last_block = 0;
     EDO__RACE_CHECK(step_begins, sim_task);

@@ -21,6 +21,7 @@ struct edo__world {
     edo_duration wall_step;         /* by which the test has moved all wall clocks */
     edo_node *node;                 /* the current one, whose variables are loaded */
     struct edo__sim_task *sim_task; /* that is running; NULL between steps */
+    uint64_t last_task;             /* the id of the one that has run last */
     edo_task *scheduler_task;       /* stands for the simulator itself between steps */
     bool scheduler_task_on_host;    /* as a sim task's on_host */
     size_t preempted;               /* how many tasks are */

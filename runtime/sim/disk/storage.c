@@ -6,12 +6,15 @@
 #include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/preempt.h"
+#include "runtime/sim/core/transcript.h"
 #include "runtime/sim/core/work.h"
 #include "runtime/sim/disk/disk.h"
 #include "runtime/sim/disk/open_file.h"
 #include "runtime/sim/disk/view.h"
 #include "runtime/sim/fault/kind.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 enum { TAIL = 3 };
@@ -346,12 +349,20 @@ static void sync_written(struct call *call) {
     edo__disk_commit(call->file->disk, call->commits);
 }
 
+static void transcribe(const struct call *call, const struct iovec *parts, size_t count) {
+    char what[200];
+    (void)snprintf(what, sizeof what, "wrote to %.150s at offset %" PRIu64, call->file->path,
+                   call->offset);
+    edo__transcript_transfer(edo__world.sim_task, what, parts, count);
+}
+
 static ssize_t disk_writev(void *context, edo_op *op, int number, const struct iovec *parts,
                            size_t count, uint64_t offset) {
     struct call made = transfer_of(number, parts, count, offset);
     if (!edo__open_file_allows(made.file, O_WRONLY)) return -EBADF;
     made.flags = made.file->flags & O_SYNC;
     bool syncs = made.flags & O_DSYNC; /* O_SYNC includes it */
+    if (EDO__TRANSCRIBING) transcribe(&made, parts, count);
     made.effect = write_file;
     made.on_complete = syncs && made.size > 0 ? sync_written : NULL;
     submit_io(op, EDO_AT_WRITE, syncs, made);

@@ -1,7 +1,9 @@
 /* Copies between a program's buffers and a receive ring, which grows as needed. */
 #include "runtime/sim/net/buffers.h"
 
+#include "runtime/sim/core/draw.h"
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/core/transcript.h"
 
 #include <string.h>
 
@@ -22,6 +24,15 @@ void edo__buffers_gather(const struct edo__buffers *from, char *to, size_t size)
         struct iovec part = next_part(from, &index, &size);
         to = mempcpy(to, part.iov_base, part.iov_len);
     }
+}
+
+void edo__buffers_sent(const struct edo__buffers *from, size_t size, const char *what) {
+    edo__fingerprint_add(size);
+    if (!EDO__TRANSCRIBING) return;
+    char *bytes = edo__sim_alloc(size);
+    edo__buffers_gather(from, bytes, size);
+    edo__transcript_transfer(from->sim_task, what, &(struct iovec){bytes, size}, 1);
+    edo__sim_free(bytes);
 }
 
 void edo__buffers_scatter(const struct edo__buffers *into, size_t offset, const char *from,

@@ -53,6 +53,10 @@ void edo__buffers_gather(const struct edo__buffers *from, char *to, size_t size)
 void edo__buffers_scatter(const struct edo__buffers *into, size_t offset, const char *from,
                           size_t size);
 
+/* Lets the canary compare the first `size` bytes, which were sent. `what` is as for a transcript.
+ */
+void edo__buffers_sent(const struct edo__buffers *from, size_t size, const char *what);
+
 /* Tells who sent a datagram, if the call asks. */
 void edo__buffers_name(const struct edo__buffers *into, const edo_address *sender);
 

@@ -66,7 +66,7 @@ static ssize_t pipe_send(struct edo__sim_socket *socket, const struct edo__buffe
     edo__rx_put(&reader->rx, from, size);
     assert(!atomic || size == from->size);
     assert(edo__rx_used(&reader->rx) <= CAPACITY);
-    edo__fingerprint_add(size);
+    edo__buffers_sent(from, size, "wrote to a pipe");
     EDO__COUNT_WORK(BYTE_MOVED, size);
     edo__socket_wake_for(&reader->socket, POLLIN);
     return (ssize_t)size;

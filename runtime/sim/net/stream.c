@@ -93,7 +93,7 @@ ssize_t edo__end_write(struct edo__tcp_end *end, const struct edo__buffers *from
         char *byte = &rx->bytes[(start + (uint64_t)fault->size / 8) & (rx->size - 1)];
         *byte = (char)(*byte ^ 1 << fault->size % 8);
     }
-    edo__fingerprint_add(size);
+    edo__buffers_sent(from, size, "sent on a TCP socket");
     EDO__COUNT_WORK(BYTE_MOVED, size);
     end->unsent += size;
     edo__wire_flush(end);

@@ -359,7 +359,7 @@ static ssize_t udp_send(struct edo__sim_socket *socket, const struct edo__buffer
     header.from = edo__source_for(socket, &udp->binding, &header.to);
     rc = choose_source(&header, from->message);
     if (rc < 0) return rc;
-    edo__fingerprint_add(from->size);
+    edo__buffers_sent(from, from->size, "sent a UDP datagram");
     EDO__COUNT_WORK(BYTE_MOVED, from->size);
     assert(header.from.port == udp->binding.address.port);
     if (from->message) header.ecn = edo__ecn_read(from->message);

@@ -241,7 +241,7 @@ static ssize_t send_with(struct edo__sim_socket *socket, const struct edo__buffe
     if (fault && fault->kind == EDO_INJECT_SHORT_WRITE) size = (size_t)fault->size;
     if (*rights) add_rights(local->peer, EDO_STEAL(*rights), size);
     edo__rx_put(&local->peer->rx, from, size);
-    edo__fingerprint_add(size);
+    edo__buffers_sent(from, size, "sent on a Unix socket");
     EDO__COUNT_WORK(BYTE_MOVED, size);
     edo__socket_wake_for(&local->peer->socket, POLLIN);
     return (ssize_t)size;

@@ -273,7 +273,7 @@ static ssize_t send_with(struct edo__sim_socket *socket, const struct edo__buffe
     local->charged += from->size + OVERHEAD;
     edo__list_push(&receiver->queue, &datagram->in_queue);
     receiver->queued++;
-    edo__fingerprint_add(from->size);
+    edo__buffers_sent(from, from->size, "sent a Unix datagram");
     EDO__COUNT_WORK(BYTE_MOVED, from->size);
     edo__socket_wake_for(&receiver->socket, POLLIN);
     return (ssize_t)from->size;

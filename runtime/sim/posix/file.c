@@ -5,6 +5,7 @@
 #include "runtime/sim/core/failure.h"
 #include "runtime/sim/core/host_descriptors.h"
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/core/transcript.h"
 #include "runtime/sim/disk/disk.h"
 #include "runtime/sim/posix/output.h"
 #include "runtime/sim/posix/subsystem.h"
@@ -250,9 +251,21 @@ static ssize_t transfer(struct edo__file *file, bool writes, const struct iovec 
     return size;
 }
 
+static void transcribe(const struct edo__file *file, const struct iovec *parts, size_t size) {
+    char what[200];
+    (void)snprintf(what, sizeof what, "read the host's %.150s", file->path);
+    for (; size > 0; size -= EDO__MIN(size, parts->iov_len), parts++)
+        edo__transcript_transfer(edo__world.sim_task, what,
+                                 &(struct iovec){parts->iov_base, EDO__MIN(size, parts->iov_len)},
+                                 1);
+}
+
 static ssize_t read_file(struct edo__description *description, const struct iovec *parts,
                          size_t count, off_t offset) {
-    return transfer((struct edo__file *)description, false, parts, count, offset);
+    struct edo__file *file = (struct edo__file *)description;
+    ssize_t size = transfer(file, false, parts, count, offset);
+    if (EDO__TRANSCRIBING && !file->opened && size > 0) transcribe(file, parts, (size_t)size);
+    return size;
 }
 
 static ssize_t write_file(struct edo__description *description, const struct iovec *parts,

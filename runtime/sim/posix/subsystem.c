@@ -8,6 +8,7 @@
 #include "runtime/sim/posix/mappings.h"
 #include "runtime/sim/posix/process.h"
 #include "runtime/sim/posix/threads.h"
+#include "runtime/sim/posix/tls_thread.h"
 
 static void node_made(edo_node *node) {
     edo__list_init(&edo__node_posix(node)->threads.all);
@@ -55,6 +56,11 @@ static void node_down(edo_node *node) {
     edo__credentials_drop(node);
 }
 
+static void run_begins(void) {
+    edo__locks_begin();
+    edo__tls_threads_begin();
+}
+
 /* The failing node's last words come last. */
 static void run_concludes(void) {
     if (!edo__world.node) return;
@@ -74,7 +80,7 @@ static void run_ends(void) {
 
 struct edo__subsystem edo__posix_subsystem = {
     .state_size = sizeof(struct edo__node_posix),
-    .run_begins = edo__locks_begin,
+    .run_begins = run_begins,
     .test_returned = edo__blocked_nodes_begin,
     .idle_after_test = edo__blocked_nodes_kill,
     .run_concludes = run_concludes,

@@ -3,12 +3,14 @@
 
 #include "runtime/sim/core/failure.h"
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/core/number_set.h"
 #include "runtime/sim/core/worker_locals.h"
 #include "runtime/util/futex.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 /* ---- What must touch no thread-local, not even errno ---- */
@@ -88,18 +90,47 @@ void edo__tls_thread_fill(const struct edo__tls_thread *tls_thread,
            image->size - from);
 }
 
+/* A pthread_t is an address in the thread's stack, and programs hash it or seed a generator with
+ * it. So the stacks lie where address randomisation does not move them. */
+enum { STACK_SPACING = 128 << 20 };
+#define TOP_OF_STACKS ((uintptr_t)0x1e0000000000)
+
+static struct edo__number_set stacks;
+
+void edo__tls_threads_begin(void) {
+    stacks = (struct edo__number_set){0};
+}
+
+static int create_on_stack(struct edo__tls_thread *tls_thread) {
+    pthread_attr_t on_stack;
+    size_t size = 0;
+    pthread_attr_init(&on_stack);
+    pthread_attr_getstacksize(&on_stack, &size); /* the default, which holds the thread-locals */
+    size = tls_thread->stack_size = EDO__MAX(size, EDO__TLS_DISTANCE + EDO__TLS_ROOM);
+    tls_thread->place = edo__number_set_first_absent(&stacks, 0);
+    uintptr_t top = TOP_OF_STACKS - tls_thread->place * STACK_SPACING;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    void *stack = mmap((void *)(top - EDO__MIN(size, top)), size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    int error = stack == MAP_FAILED ? EAGAIN : pthread_attr_setstack(&on_stack, stack, size);
+    if (!error) madvise(stack, size, MADV_NOHUGEPAGE);
+    if (!error) error = pthread_create(&tls_thread->id, &on_stack, thread_main, tls_thread);
+    pthread_attr_destroy(&on_stack);
+    if (error && stack != MAP_FAILED) munmap(stack, size);
+    if (error) return error;
+    tls_thread->stack = stack;
+    edo__number_set_add(&stacks, tls_thread->place);
+    return 0;
+}
+
 int edo__tls_thread_start(struct edo__tls_thread *tls_thread, const struct edo__tls_image *image) {
     const struct edo__hooks *hooks = EDO_STEAL(edo__hooks);
-    pthread_attr_t with_room;
-    pthread_attr_init(&with_room);
-    pthread_attr_setstacksize(&with_room, EDO__TLS_DISTANCE + EDO__TLS_ROOM);
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     tls_thread->state = STARTING;
-    int error = pthread_create(&tls_thread->id, image ? &with_room : NULL, thread_main, tls_thread);
-    pthread_attr_destroy(&with_room);
+    int error = create_on_stack(tls_thread);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (!error) await_change(tls_thread, STARTING);
     edo__hooks = hooks;
@@ -112,6 +143,8 @@ void edo__tls_thread_stop(struct edo__tls_thread *tls_thread) {
     assert(thread_pointer() != tls_thread->pointer); /* a thread cannot join itself */
     set_state(tls_thread, STOPPING);
     pthread_join(tls_thread->id, NULL);
+    munmap(tls_thread->stack, tls_thread->stack_size);
+    edo__number_set_remove(&stacks, tls_thread->place);
     edo__hooks = hooks;
 }
 

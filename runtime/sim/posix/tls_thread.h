@@ -23,11 +23,15 @@ struct edo__tls_image {
 
 struct edo__tls_thread {
     pthread_t id;
-    void *pointer;
+    void *pointer, *stack;
+    size_t stack_size;
+    size_t place;  /* of that stack among the others */
     bool has_room; /* the test's own thread-locals have left it free */
     atomic_uint state;
     struct edo__key_set own_keys; /* an allocator's or a sanitizer's, which it ends itself */
 };
+
+void edo__tls_threads_begin(void);
 
 /* `image` is a command's, or NULL. 0, or pthread_create's error. */
 int edo__tls_thread_start(struct edo__tls_thread *tls_thread, const struct edo__tls_image *image);

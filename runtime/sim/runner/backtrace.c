@@ -51,9 +51,7 @@ static int format_location(char *buffer, size_t size, struct edo__location locat
 static bool add_line(struct edo__failure *failure, const struct edo__location *location) {
     char *end = failure->backtrace + strlen(failure->backtrace);
     size_t room = (size_t)(failure->backtrace + sizeof failure->backtrace - end);
-    struct edo__location shown = *location;
-    if (shown.function && !shown.line) shown.file = NULL; /* the name is enough */
-    size_t length = (size_t)format_location(end, room, shown);
+    size_t length = (size_t)format_location(end, room, *location);
     bool fits = length + 1 < room;
     if (fits)
         memcpy(end + length, "\n", sizeof "\n");
@@ -200,9 +198,10 @@ static void add_part(struct edo__failure *failure, const struct edo__race_part *
     }
 }
 
-const char *edo__at_place(const void *where) {
+const char *edo__at_place(const void *where, const char *name) {
     char place[300];
     if (!where) return "";
+    if (name && *name) return edo__format(" in %s", name);
     if (edo__is_in_executable(where) && !edo__is_program_code(where)) return " in edo's own code";
     name_place(place, sizeof place, (const char *[]){(const char *)where - 1}, 1);
     return edo__format(" in %s", place);
@@ -235,7 +234,57 @@ static void format_race(struct edo__failure *failure) {
     format_part_frames(failure, &race->accesses[1]);
 }
 
+/* ---- A divergence ---- */
+
+static void take_frames(struct edo__failure *failure, struct edo__witness *witness) {
+    static_assert(sizeof witness->frames <= sizeof failure->frames, "they fit");
+    memcpy((void *)failure->frames, (const void *)witness->frames, sizeof witness->frames);
+    failure->frame_count = witness->frame_count;
+    witness->frame_count = 0;
+}
+
+static void name_witness(struct edo__failure *failure, struct edo__witness *witness) {
+    if (witness->frame_count == 0) return;
+    take_frames(failure, witness);
+    format_frames(failure);
+    char *to = witness->backtrace;
+    for (const char *frame = failure->backtrace, *end; (end = strchr(frame, '\n'));
+         frame = end + 1) {
+        size_t room = (size_t)(witness->backtrace + sizeof witness->backtrace - to);
+        if ((size_t)(end - frame) + sizeof "  from \n" > room) break;
+        to += sprintf(to, "  from %.*s\n", (int)(end - frame), frame);
+    }
+    *failure->backtrace = '\0';
+}
+
+/* The second run's frames become the failure's. */
+static void name_witnesses(struct edo__failure *failure) {
+    struct edo__divergence *divergence = &failure->divergence;
+    for (size_t i = 0; i < EDO__COUNT(divergence->differences); i++)
+        name_witness(failure, &divergence->differences[i].witness);
+    name_witness(failure, &divergence->first);
+    if (divergence->second.frame_count > 0) take_frames(failure, &divergence->second);
+}
+
+const char *edo__format_divergence(const struct edo__failure *failure) {
+    const struct edo__divergence *divergence = &failure->divergence;
+    const char *text = *divergence->source ? edo__format("%s\n", divergence->source) : "";
+    text = edo__format("%s%s", text, failure->details);
+    if (!*divergence->first.text) return text;
+    for (size_t i = 0; i < EDO__COUNT(divergence->differences); i++) {
+        const struct edo__difference *each = &divergence->differences[i];
+        if (!*each->witness.text) continue;
+        text = edo__format("%sthe first %s that differs is at %s s, when %s\n%s%s", text,
+                           i == 0 ? "transfer" : "line of the log", EDO__SECONDS(each->elapsed),
+                           each->witness.text, each->how, each->witness.backtrace);
+    }
+    return edo__format("%sin the first run, %s\n%sin the second run, %s\n", text,
+                       divergence->first.text, divergence->first.backtrace,
+                       divergence->second.text);
+}
+
 void edo__format_backtrace(struct edo__failure *failure) {
+    name_witnesses(failure);
     name_places(failure);
     name_holders(failure);
     if (failure->frame_count == 0) return;

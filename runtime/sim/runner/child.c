@@ -1,6 +1,6 @@
 /* A run's own process: a fork, or for a second run the program started anew. */
-#include "runtime/sim/command/command.h"
 #include "runtime/sim/core/host_descriptors.h"
+#include "runtime/sim/core/libraries.h"
 #include "runtime/sim/core/world.h"
 #include "runtime/sim/run.h"
 #include "runtime/sim/runner/backtrace.h"
@@ -29,15 +29,18 @@ static _Noreturn void exit_child(const struct edo__plan *plan) {
     _exit(0);
 }
 
-/* The parent cannot name the frames of a command, which it has not loaded. Nor does a second run's
- * parent have its addresses. */
+/* The parent cannot name the frames of a command or a plug-in, which it has not loaded. Nor does a
+ * second run's parent have its addresses. */
 static void format_backtrace_and_exit(const struct edo__plan *plan) {
     edo__format_backtrace(&edo__world.verdict->failure);
     exit_child(plan);
 }
 
+/* Naming frames is slow, and nobody reads a silent run's, but a race's cause is made of them. */
 static void exit_failed_child(const struct edo__plan *plan) {
-    (edo__has_commands() ? format_backtrace_and_exit : exit_child)(plan);
+    bool is_read = !plan->silent || edo__world.verdict->failure.outcome == EDO_SIM_RACE;
+    if (plan->transcript || (is_read && edo__has_new_libraries())) format_backtrace_and_exit(plan);
+    exit_child(plan);
 }
 
 static _Noreturn void execute(struct edo__slot *slot, struct edo__plan plan) {
@@ -57,6 +60,7 @@ static void exec_second_run(const struct edo__batch *batch, const struct edo__sl
     assert(slot->plan.expected > 0);
     const int kept[] = {slots->memory, slot->plan.expected, pipe_end};
     for (size_t i = 0; i < EDO__COUNT(kept); i++) fcntl(kept[i], F_SETFD, 0);
+    if (slot->plan.transcript) fcntl(slot->plan.transcript, F_SETFD, 0);
     discard_output(STDOUT_FILENO); /* or main's output would appear twice */
     edo__host_descriptors_prepare_restart();
     (void)signal(SIGINT, SIG_IGN);
@@ -106,6 +110,9 @@ void edo__forks_second_run(struct edo__plan plan) {
     plan.mode = EDO__SECOND_RUN;
     plan.record_to = 0;
     plan.expected = slot->plan.expected;
+    plan.perturbs = slot->plan.perturbs;
+    plan.diverge_at = slot->plan.diverge_at;
+    plan.transcript = slot->plan.transcript;
     plan.prints_log = false;
     plan.failed = format_backtrace_and_exit;
     execute(slot, plan);

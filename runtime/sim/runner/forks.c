@@ -103,7 +103,7 @@ static int start_more(struct forks *forks) {
         struct edo__slot *slot = &forks->slots.all[forks->started % forks->slots.count];
         if (!batch->plan(batch, forks->started, &slot->plan)) break;
         assert(forks->started < forks->slots.count || slot->finished); /* its last run is over */
-        assert(slot->plan.mode != EDO__SECOND_RUN); /* only collect() starts one */
+        assert(slot->plan.mode != EDO__SECOND_RUN || !batch->check_determinism);
         copy_recipe(slot);
         forks->started++;
         slot->finished = false;
@@ -162,6 +162,7 @@ static int collect(struct forks *forks, unsigned job) {
         failure->outcome == EDO_SIM_PASSED) {
         assert(plan->record_to > 0);
         plan->mode = EDO__SECOND_RUN;
+        plan->perturbs = EDO__GARBAGE | EDO__HEAP_ORDER | EDO__MAPPINGS;
         plan->expected = plan->record_to;
         plan->record_to = 0;
         plan->prints_log = false;
@@ -334,11 +335,22 @@ static bool judge_single(struct edo__batch *batch, const struct edo__plan *plan,
                          const struct edo__verdict *verdict) {
     struct edo__run_result *outcome = EDO__CONTAINER(batch, struct single, batch)->outcome;
     *outcome = (struct edo__run_result){verdict->steps, verdict->failure};
-    outcome->failure.elapsed = verdict->elapsed;
+    if (plan->mode != EDO__SECOND_RUN) outcome->failure.elapsed = verdict->elapsed;
     return true;
 }
 
-int edo__forks_run_one(const struct edo__plan *plan, struct edo__run_result *outcome) {
-    struct single single = {{.jobs = 1, .plan = plan_single, .judge = judge_single}, plan, outcome};
+int edo__forks_run_anew(const struct edo__plan *plan, char *const *argv, size_t test_number,
+                        struct edo__run_result *outcome) {
+    struct single single = {{.jobs = 1,
+                             .second_run_argv = argv,
+                             .test_number = test_number,
+                             .plan = plan_single,
+                             .judge = judge_single},
+                            plan,
+                            outcome};
     return edo__forks_run(&single.batch);
+}
+
+int edo__forks_run_one(const struct edo__plan *plan, struct edo__run_result *outcome) {
+    return edo__forks_run_anew(plan, NULL, 0, outcome);
 }

@@ -42,6 +42,9 @@ struct edo__run_result {
 
 /* A batch of one run. */
 int edo__forks_run_one(const struct edo__plan *plan, struct edo__run_result *outcome);
+/* The same for a second run, with the batch's second_run_argv and test_number. */
+int edo__forks_run_anew(const struct edo__plan *plan, char *const *argv, size_t test_number,
+                        struct edo__run_result *outcome);
 
 /* The number of the test whose second run this process was started for, or -1. */
 ssize_t edo__forks_test_to_repeat(void);

@@ -1,6 +1,7 @@
 /* What comes after a sweep: failures are run again with their output discarded, to learn more about
  * them. */
 #include "runtime/sim/core/memfile.h"
+#include "runtime/sim/runner/divergence.h"
 #include "runtime/sim/runner/forks.h"
 #include "runtime/sim/runner/shrink.h"
 #include "runtime/sim/runner/sweep.h"
@@ -89,9 +90,17 @@ int edo__postmortem(struct edo__settings *settings, struct edo__tally *tally) {
     const edo_sim_options *options = &settings->test.options;
     assert((tally->failed > 0) == (tally->finding_count > 0));
     if (tally->ending == EDO__INTERRUPTED) return 0;
-    /* A caller of edo_sim_run may count on one call of its test for each seed. */
+    /* A caller of edo_sim_run may count on one call of its test for each seed, but not under the
+     * canary. */
     for (size_t i = 0; settings->command && i < tally->finding_count; i++) {
         if (can_rerun(&tally->findings[i])) note_last_operations(settings, &tally->findings[i]);
+    }
+    for (size_t i = 0; settings->plan.mode == EDO__FRESH && i < tally->finding_count; i++) {
+        struct edo__finding *finding = &tally->findings[i];
+        struct edo__recipe recipe;
+        if (finding->outcome == EDO_SIM_DIVERGED)
+            edo__explain_divergence(settings, rerun_plan(settings, finding->runs[0].name, &recipe),
+                                    finding->raw);
     }
     warn_of_unused_faults(settings, tally);
     if (!may_write(tally)) return 0;

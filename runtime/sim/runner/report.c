@@ -115,13 +115,12 @@ static void print_others(FILE *out, const struct edo__finding *finding) {
 static void print_finding(FILE *out, const char *test, const struct edo__finding *finding) {
     SAY(out, "", "%s: seed %s failed: %s", test, finding->runs[0].name, finding->cause);
     edo__print_lines(out, "  ", edo__finding_context(finding));
-    /* A race's details end with the access that the frames belong to. */
-    bool is_race = finding->outcome == EDO_SIM_RACE;
-    if (is_race) edo__print_lines(out, "  ", finding->details);
+    bool details_first = edo__details_come_first(finding->outcome);
+    if (details_first) edo__print_lines(out, "  ", finding->details);
     edo__print_lines(out, "    from ", finding->backtrace);
-    edo__print_lines(out, "  ",
-                     is_race ? "order the two with a lock, a channel or a join, or make both atomic"
-                             : finding->details);
+    if (!details_first) edo__print_lines(out, "  ", finding->details);
+    if (finding->outcome == EDO_SIM_RACE)
+        SAY(out, "  ", "order the two with a lock, a channel or a join, or make both atomic");
     if (finding->events) fputs("  last events:\n", out);
     edo__print_lines(out, "  ", finding->events);
     if (finding->count > 1) print_others(out, finding);

@@ -15,7 +15,7 @@ static void clear_events(struct edo__story *story) {
     for (struct edo__story_event *event = story->events; story->count > 0;
          event++, story->count--) {
         const char *texts[] = {event->sentence, event->fault.node, event->fault.peer,
-                               event->fault.path};
+                               event->fault.path, event->name};
         for (size_t i = 0; i < EDO__COUNT(texts); i++) edo__sim_free((char *)texts[i]);
     }
 }
@@ -43,6 +43,7 @@ void edo__story_from_log(struct edo__story *story, int event_log) {
         } else {
             continue;
         }
+        event.name = edo__sim_copy_text(reader.texts[EDO__PLACE_TEXT]);
         EDO__MAKE_ROOM(story->events, story->capacity, story->count);
         story->events[story->count++] = event;
     }
@@ -73,7 +74,7 @@ void edo__story_to_plan(struct edo__story *story, size_t from, size_t to, struct
 
 const char *edo__story_sentence(const struct edo__story_event *event) {
     const char *whose = event->task ? edo__format(", of task %" PRIu64, event->task) : "";
-    return edo__format("%s%s%s", event->sentence, whose, edo__at_place(event->where));
+    return edo__format("%s%s%s", event->sentence, whose, edo__at_place(event->where, event->name));
 }
 
 const char *edo__story_describe(const struct edo__story *story) {

@@ -14,6 +14,7 @@ struct edo__story_event {
     const char *sentence;
     uint64_t task;     /* that is stalled */
     const void *where; /* of a preemption or a stall */
+    const char *name;  /* of that place if it is a command's, or NULL */
     uint64_t place;    /* the point before it, as for a probe */
 };
 

@@ -202,7 +202,7 @@ static const char *preemption_line(const struct edo__preemption *one) {
     return edo__format("%14s %s task %" PRIu64 ": is %s%s\n", EDO__SECONDS(one->at), one->node,
                        one->task,
                        one->by ? edo__format("preempted by task %" PRIu64, one->by) : "stalled",
-                       edo__at_place(one->where));
+                       edo__at_place(one->where, one->name));
 }
 
 /* Merges the failure's ring buffers of lines, and its preemptions. */
@@ -236,8 +236,7 @@ static const char *unless_empty(const char *text) {
 }
 
 static const char *workers_line(const struct edo__failure *failure) {
-    /* A race does not depend on it, and its details lead straight into the backtrace. */
-    unsigned count = failure->outcome == EDO_SIM_RACE ? 0 : failure->drawn_workers;
+    unsigned count = edo__details_come_first(failure->outcome) ? 0 : failure->drawn_workers;
     return count ? edo__format("the seed gave %s %u worker%s\n",
                                *failure->node ? "the node" : "nodes", count, count > 1 ? "s" : "")
                  : "";
@@ -253,7 +252,9 @@ void edo__tally_format(struct edo__tally *tally, const struct edo__settings *set
         finding->elapsed = raw->elapsed;
         finding->node = unless_empty(raw->node);
         finding->task = unless_empty(raw->task);
-        finding->details = unless_empty(edo__format("%s%s", raw->details, workers_line(raw)));
+        const char *details =
+            raw->outcome == EDO_SIM_DIVERGED ? edo__format_divergence(raw) : raw->details;
+        finding->details = unless_empty(edo__format("%s%s", details, workers_line(raw)));
         finding->backtrace = unless_empty(raw->backtrace);
         finding->events = unless_empty(last_lines(raw));
         if (options->replay_tape)

@@ -90,4 +90,9 @@ void edo__tally_add_finding(struct edo__tally *tally, const struct edo__finding 
 /* Fills in the findings' strings. It maps memory, so call it after the last fork. */
 void edo__tally_format(struct edo__tally *tally, const struct edo__settings *settings);
 
+/* Such details end with the access or the run that the backtrace belongs to. */
+static inline bool edo__details_come_first(edo_sim_outcome outcome) {
+    return outcome == EDO_SIM_RACE || outcome == EDO_SIM_DIVERGED;
+}
+
 #endif

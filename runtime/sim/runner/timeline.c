@@ -123,7 +123,9 @@ static void add_interval(struct writer *writer, const struct edo__interval *inte
 }
 
 static char *name_with_place(const struct writer *writer) {
-    return edo__format("%s%s", writer->reader.texts[0], edo__at_place(writer->reader.note.where));
+    return edo__format(
+        "%s%s", writer->reader.texts[0],
+        edo__at_place(writer->reader.note.where, writer->reader.texts[EDO__PLACE_TEXT]));
 }
 
 /* A story's switches are few. So are the preemptions between instructions. */

@@ -213,6 +213,41 @@ PLAIN_TEST(a_seed_is_the_same_alone_and_in_a_sweep) {
     CHECK_EQ(expect_pass(run_to_end, command, (edo_sim_options){.seeds = 2}).fingerprint, sum);
 }
 
+static int sweep_and_shrink(void *command) {
+    edo_sim_options options = {.seed = 1, .seeds = 2000, .jobs = 1, .shrink = "story"};
+    return edo_sim_run(run_to_end, command, &options, NULL);
+}
+
+PLAIN_TEST(a_binarys_output_is_in_the_report) {
+    const char *report = capture(sweep_and_shrink, (void *)LIST(subject, "words")).text;
+    CHECK_HAS(report, "\"main\": stdout: out\n");
+    CHECK_HAS(report, "\"main\": stderr: error\n");
+}
+
+#ifndef EDO_TESTS_EMULATED
+static int run_addr2line(void *offset) {
+    return execlp("addr2line", "addr2line", "-f", "-e", subject, (char *)offset, NULL);
+}
+
+/* The stripped binary has the subject's code at the same offsets. */
+static void check_frame(const char *text, const char *before, const char *function) {
+    char offset[20] = "";
+    CHECK_HAS(text, before);
+    CHECK_EQ(sscanf(strstr(text, before) + strlen(before), "%19[0-9a-fx]", offset), 1);
+    CHECK_HAS(capture(run_addr2line, offset).text, function);
+}
+
+PLAIN_TEST(a_stripped_binarys_frames_have_offsets_for_addr2line_and_only_true_names) {
+    const char *report = capture(sweep_and_shrink, (void *)LIST(FOLDER "/stripped", "update")).text;
+    const char *place = " in an unnamed function (stripped+";
+    CHECK_HAS(strstr(report, "last events:"), place);
+    check_frame(strstr(report, "shrunk to:"), place, "add_without_lock");
+    if (SANITIZED) return; /* the sanitizer reports a crash */
+    report = capture(sweep_and_shrink, (void *)LIST(FOLDER "/stripped", "crash")).text;
+    check_frame(report, "from an unnamed function (" FOLDER "/stripped+", "crash_here");
+}
+#endif
+
 static int find_subject(struct dl_phdr_info *library, size_t size, void *arg) {
     return strstr(library->dlpi_name, "/subject") || strstr(library->dlpi_name, "/libpart");
 }

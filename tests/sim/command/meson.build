@@ -4,13 +4,22 @@ foreign = {'override_options': ['b_sanitize=none', 'b_coverage=false', 'b_lundef
 part_source = files('part.c')
 part = shared_library('part', part_source, c_args: '-DVERSION=1', kwargs: foreign)
 subdir('newer')
+subjects_libraries = [part, shared_library('jemalloc', 'jemalloc.c', soversion: 2, kwargs: foreign)]
 subject = executable('subject', 'subject.c',
-  link_with: [part, shared_library('jemalloc', 'jemalloc.c', soversion: 2, kwargs: foreign)],
+  link_with: subjects_libraries,
+  pie: true,
+  export_dynamic: true,
+  kwargs: foreign)
+stripped = executable('stripped',
+  objects: subject.extract_all_objects(recursive: false),
+  link_with: subjects_libraries,
+  link_args: '-s',
   pie: true,
   export_dynamic: true,
   kwargs: foreign)
 run_by_test = [subject, newer_part, shared_module('plug_in', 'plug_in.c', kwargs: foreign)]
 run_by_test += [
+  stripped,
   executable('wayward', 'wayward.c', pie: true, export_dynamic: true, kwargs: foreign),
   executable('wayward-tls', 'wayward.c', c_args: '-DFIXED_TLS', pie: true, export_dynamic: true,
     kwargs: foreign),

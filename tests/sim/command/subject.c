@@ -180,6 +180,7 @@ int main(int argc, char **argv, char **environment) {
     case 'u': return lose_update();
     case 'c': return crash_here();
     case 'C': return *(volatile int *)environ[0];
+    case 'w': return fputs_unlocked("out\n", stdout) < 0 || fputs("error", stderr) < 0 ? 1 : 3;
     case 'v': usleep(1000); return part_version() * 10 + (environ[0] != NULL);
     default:
         be_new();

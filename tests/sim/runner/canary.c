@@ -2,7 +2,13 @@
 #include "tests/sim/runner/race.h"
 #include "tests/support/fixtures.h"
 
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
+
+#define HEAP "likely source: the address of a heap block"
 
 static edo_sim_report diverges(edo_fn test, void *arg, const char *part) {
     edo_sim_options options = {.seed = 1, .seeds = 1};
@@ -49,13 +55,13 @@ static int act_on_an_address(void *on_stack) {
 
 PLAIN_TEST(ordering_by_pointer_value_is_caught) {
     if (SANITIZED) skip_test("the sanitizer's allocator decides the order");
-    for (size_t size = 8; size < 5000; size *= 5) diverges(act_on_heap_order, &size, "diverge");
-    diverges(act_on_handle_order, NULL, "diverge");
+    for (size_t size = 8; size < 5000; size *= 5) diverges(act_on_heap_order, &size, HEAP);
+    diverges(act_on_handle_order, NULL, HEAP);
 }
 
 PLAIN_TEST(hashing_an_address_is_caught) {
-    diverges(act_on_an_address, NULL, "diverge");
-    diverges(act_on_an_address, &(int){0}, "diverge");
+    diverges(act_on_an_address, NULL, "likely source: the address of");
+    diverges(act_on_an_address, &(int){0}, "likely source: the address of");
 }
 
 __attribute__((noinline)) static int sleep_by(const volatile uint8_t *byte) {
@@ -72,8 +78,8 @@ static int act_on_garbage(void *on_stack) {
 
 PLAIN_TEST(uninitialised_memory_is_caught) {
     if (SANITIZED) skip_test("the sanitizer fills new memory with a pattern");
-    diverges(act_on_garbage, NULL, "diverge");
-    diverges(act_on_garbage, &(int){0}, "diverge");
+    diverges(act_on_garbage, NULL, "likely source: memory that was never written");
+    diverges(act_on_garbage, &(int){0}, "likely source: memory that was never written");
 }
 
 static int act_on_the_cycle_counter(void *arg) {
@@ -87,7 +93,12 @@ static int act_on_the_cycle_counter(void *arg) {
 }
 
 PLAIN_TEST(the_cycle_counter_is_caught) {
-    diverges(act_on_the_cycle_counter, NULL, "diverge");
+    edo_sim_report report = diverges(act_on_the_cycle_counter, NULL, "even at the same addresses");
+#ifdef __x86_64__
+    CHECK_HAS(report.failure, "likely source: rdtsc, in ");
+#else
+    CHECK_HAS(report.failure, "likely source: outside the run");
+#endif
 }
 
 /* State in a real file. */
@@ -124,4 +135,109 @@ static int fail_the_second_time(void *arg) {
 PLAIN_TEST(the_second_run_is_judged_in_full) {
     edo_sim_options options = {.seeds = 1, .check_determinism = true};
     expect_failure(fail_the_second_time, NULL, options, EDO_SIM_RESULT, "second run");
+}
+
+/* ---- The report ---- */
+
+static int sweep_under_the_canary(void *test) {
+    edo_sim_options options = {.seed = 1, .seeds = 1, .check_determinism = true};
+    return edo_sim_run((edo_fn)test, NULL, &options, NULL);
+}
+
+static const char *report_of(edo_fn test) {
+    struct captured sweep = capture(sweep_under_the_canary, (void *)test);
+    CHECK_EQ(sweep.status, 1);
+    return sweep.text;
+}
+
+/* Each run has another count, and so has each run that explains the failure. */
+static int *runs;
+
+static int count_run(void) {
+    return ++*runs;
+}
+
+static void start_counting(void) {
+    runs = mmap(NULL, sizeof *runs, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    CHECK(runs != MAP_FAILED);
+}
+
+__attribute__((noinline)) static void sleep_briefly(void) {
+    CHECK_OK(edo_sleep(1));
+}
+
+__attribute__((noinline)) static void sleep_longer(void) {
+    CHECK_OK(edo_sleep(2));
+}
+
+static int write_the_count_and_act_on_it(void *arg) {
+    int count = count_run() % 2, file = open("/data", O_WRONLY | O_CREAT, 0600);
+    CHECK_EQ(write(file, "same", 4), 4);
+    CHECK_EQ(dprintf(file, "this run is %s", count ? "odd " : "even"), 16);
+    edo_log("count %d", count);
+    (count ? sleep_briefly : sleep_longer)();
+    return close(file);
+}
+
+PLAIN_TEST(the_report_has_both_backtraces_and_the_first_bytes_that_differ) {
+    start_counting();
+    const char *report = report_of(write_the_count_and_act_on_it);
+    CHECK_HAS(report, "likely source: outside the run");
+    CHECK_HAS(report, "on node test wrote to /data at offset 4 in dprintf\n"
+                      "    they differ at byte 12; from byte 4 on:\n"
+                      "    the first's 16 bytes have  \" run is odd \"\n"
+                      "    the second's 16 bytes have \" run is even\"\n"
+                      "    from ");
+    CHECK_HAS(report, "the first line of the log that differs");
+    CHECK_HAS(report, "have \"count 0\"\n");
+    const char *first =
+        strstr(report, "in the first run, task 1 \"root\" on node test had run last");
+    const char *second =
+        strstr(report, "in the second run, task 1 \"root\" on node test had run last");
+    CHECK(first && second > first);
+    CHECK_HAS(second, "from sleep_longer (");
+    CHECK_LACKS(second, "sleep_briefly");
+    CHECK_HAS(first, "from sleep_briefly (");
+}
+
+static int send_the_count(void *arg) {
+    int ends[2], count = count_run() % 2;
+    CHECK_OK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+    CHECK_EQ(write(ends[0], "\x01\xff", 1 + (size_t)count), 1 + count);
+    return 0;
+}
+
+PLAIN_TEST(bytes_that_are_sent_are_compared_too) {
+    start_counting();
+    CHECK_HAS(report_of(send_the_count), "sent on a Unix socket in write\n"
+                                         "    they differ at byte 1; from byte 0 on:\n"
+                                         "    the first's 2 bytes have  01 ff\n"
+                                         "    the second's 1 bytes have 01\n");
+}
+
+static int differ_only_in_the_second_run(void *arg) {
+    (count_run() == 2 ? sleep_longer : sleep_briefly)();
+    return 0;
+}
+
+PLAIN_TEST(a_divergence_that_does_not_come_again_still_has_the_first_runs_backtrace) {
+    start_counting();
+    const char *report = report_of(differ_only_in_the_second_run);
+    CHECK_HAS(report, "further runs did not diverge");
+    CHECK_HAS(strstr(report, "in the first run"), "from sleep_briefly (");
+}
+
+static int sleep_by_thread_id(void *arg) {
+    return edo_sleep((edo_duration)(pthread_self() % 1000003));
+}
+
+static void *sleep_on_a_thread(void *arg) {
+    CHECK_OK(sleep_by_thread_id(NULL));
+    return NULL;
+}
+
+TEST(a_threads_pthread_t_is_the_same_in_both_runs, .seeds = 1, .threads = true) {
+    pthread_t thread;
+    CHECK_OK(pthread_create(&thread, NULL, sleep_on_a_thread, NULL));
+    CHECK_OK(pthread_join(thread, NULL));
 }

@@ -2,6 +2,7 @@
 #include <edo/sim.h>
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -65,6 +66,22 @@ static int tells_its_addresses(void *arg) {
 
 static int hashes_a_global(void *arg) {
     return edo_sleep((edo_duration)((uintptr_t)&global % 1000003));
+}
+
+static int hashes_its_thread(void *arg) {
+    usleep((useconds_t)(pthread_self() % 1000003));
+    return 0;
+}
+
+static void *hash_on_a_thread(void *arg) {
+    hashes_its_thread(NULL);
+    return NULL;
+}
+
+static int hashes_other_threads(void *arg) {
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, hash_on_a_thread, NULL) != 0) return 1;
+    return pthread_join(thread, NULL) || edo_block_in_place(hashes_its_thread, NULL);
 }
 
 static int hangs_after_seed_5(void *arg) {
@@ -216,6 +233,8 @@ int main(int argc, char **argv) {
         {"branches", branches_by_seed, .options = {.seed = 1, .plateau = 10}},
         {"addresses", tells_its_addresses, .options = {.seed = 1, .plateau = 10}},
         {"hashes", hashes_a_global, .options = {.seed = 1, .plateau = 10}},
+        {"own-id", hashes_its_thread, .options.seed = 1},
+        {"other-ids", hashes_other_threads, .options = {.seed = 1, .threads = true}},
         {"hangs", hangs_after_seed_5, .options = {.seed = 1, .seeds = 100}},
         {"register", register_is_linearizable,
          .options = {.seed = 1, .seeds = 200, .faults = EDO_FAULT_CRASH | EDO_FAULT_NETWORK}},

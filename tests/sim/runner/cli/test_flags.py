@@ -80,6 +80,15 @@ class Flags(ProgramTest):
         self.assertEqual([(one["outcome"], one["count"]) for one in test["failures"]],
                          [("diverged", 5)])
         self.assertIn("the runs diverge at draw", (self.folder / "trace").read_text())
+        details = test["failures"][0]["details"]
+        self.assertIn("likely source: the address of code, a global", details)
+        self.assertRegex(details, r"in the first run, .*\n  from hashes_a_global ")
+        self.assertIn("hashes_a_global ", test["failures"][0]["backtrace"])
+
+    def test_only_the_first_workers_pthread_t_depends_on_the_process(self) -> None:
+        self.output("other-ids", "--check-determinism", "-n2")
+        self.assertIn("likely source: pthread_self",
+                      self.output("own-id", "--check-determinism", "-n2", status=1))
 
     def test_debug_stops_gdb_at_the_failure_or_at_a_draw(self) -> None:
         at_failure = self.output("fails", "--seed=7", "--debug")
