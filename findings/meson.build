@@ -8,6 +8,7 @@ package_libraries = root / 'usr/lib' / multiarch
 findings = {
   'leveldb': [['leveldb.c', 'store.c'], ['leveldb']],
   'lmdb': [['lmdb.c', 'store.c'], ['lmdb']],
+  'raft': [['raft.c', 'raft_server.c'], ['raft', 'uv']],
   'sqlite': [['sqlite.c'], ['sqlite3']],
   'sqlite-fixed': [['sqlite.c'], ['sqlite3']],
 }
