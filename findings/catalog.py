@@ -26,6 +26,12 @@ FINDINGS = [
             "the database is intact", 1, r"# stall .*libsqlite3\.so.*\+0x"),
     Finding("leveldb-lost-write", "LevelDB loses synced writes if names are reordered", "leveldb",
             "crashes", "no acknowledged write is lost", 2, "fault power-cut"),
+    Finding("raft-divergence", "libraft's state machines diverge after power cuts", "raft",
+            "power-cuts-ordered", "apply the same entries", 6, "fault power-cut"),
+    Finding("raft-truncation", "libraft cannot start after a kill during a truncation", "raft",
+            "kills", "a server starts again", 2, "fault kill"),
+    Finding("raft-full-disk", "libraft's state machines diverge after one ENOSPC", "raft",
+            "full-disks", "apply the same entries", 1, "fault disk-full"),
 ]
 
 CONTROLS = [
