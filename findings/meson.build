@@ -27,4 +27,11 @@ foreach name, parts : findings
     build_by_default: false)
 endforeach
 
+# For real/raft.py.
+findings_programs += executable('raft-console', 'real/raft_console.c', 'raft_server.c',
+  c_args: ['-isystem', root / 'usr/include'],
+  link_args: ['-L' + package_libraries, '-Wl,--disable-new-dtags,-rpath,' + package_libraries,
+    '-lraft', '-luv'],
+  build_by_default: false)
+
 alias_target('findings-programs', findings_programs)

@@ -3,7 +3,8 @@
 
     raft.py CONSOLE stale-reply|truncation|full-disk
 
-CONSOLE is the program built from raft_console.c. Exits 0 if the finding showed, and else 1.
+CONSOLE is findings/raft-console in the build directory. Exits 0 if the finding showed, and else 1.
+The truncation needs strace, and the full disk is a tmpfs in a mount namespace of the script's own.
 """
 import contextlib
 import errno
@@ -130,27 +131,25 @@ def truncation(cluster: Cluster) -> bool:
 
 
 def full_disk(cluster: Cluster) -> bool:
-    with contextlib.ExitStack() as mounts:
-        for folder in cluster.folders.values():
-            subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", folder], check=True)
-            mounts.callback(subprocess.run, ["umount", "--lazy", folder], check=True)
-        cluster.start(1, 2, 3)
-        leader, [follower, _] = cluster.leader_among(1, 2, 3)
-        time.sleep(0.8)  # for the first heartbeats
-        print(f"fill the disk of {leader}")
-        filler = cluster.folders[leader] / "filler"
-        try:
-            filler.write_bytes(bytes(1 << 20))
-        except OSError as error:
-            assert error.errno == errno.ENOSPC
-        cluster.propose(leader, 100)
-        cluster.wait_for("has stored 2", follower)
-        time.sleep(0.05)
-        print("make room again")
-        filler.unlink()
-        cluster.propose(leader, 200)
-        cluster.wait_for("acknowledges 200 as entry 1", leader)
-        return cluster.wait_for("entry 1 is", follower)[1] != "entry 1 is 200"
+    for folder in cluster.folders.values():
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", folder], check=True)
+    cluster.start(1, 2, 3)
+    leader, [follower, _] = cluster.leader_among(1, 2, 3)
+    time.sleep(0.8)  # for the first heartbeats
+    print(f"fill the disk of {leader}")
+    filler = cluster.folders[leader] / "filler"
+    try:
+        filler.write_bytes(bytes(1 << 20))
+    except OSError as error:
+        assert error.errno == errno.ENOSPC
+    cluster.propose(leader, 100)
+    cluster.wait_for("has stored 2", follower)
+    time.sleep(0.05)
+    print("make room again")
+    filler.unlink()
+    cluster.propose(leader, 200)
+    cluster.wait_for("acknowledges 200 as entry 1", leader)
+    return cluster.wait_for("entry 1 is", follower)[1] != "entry 1 is 200"
 
 
 def main() -> int:
@@ -168,6 +167,8 @@ def main() -> int:
             for process in cluster.processes.values():
                 process.kill()
                 process.wait()
+            for folder in filter(os.path.ismount, cluster.folders.values()):
+                subprocess.run(["umount", folder], check=True)
     print("the finding showed" if showed else "the finding did not show")
     return 0 if showed else 1
 
