@@ -211,8 +211,8 @@ TEST(a_replacement_takes_a_commands_calls_and_goes_on_to_the_nodes_disk, .seeds 
 }
 
 /* A definition of the program's own. */
-int access(const char *path, int mode) {
-    return EDO_LIBC(access)(strcmp(path, "alias") == 0 ? "target" : path, mode);
+int access(const char *name, int type) {
+    return EDO_LIBC(access)(strcmp(name, "alias") == 0 ? "target" : name, type);
 }
 
 TEST(a_programs_own_function_goes_on_to_the_simulated_one, .seeds = 2) {
