@@ -35,28 +35,31 @@ static int scan(struct pollfd *entries, size_t count, int always_reported) {
     return ready;
 }
 
-static int await_events(struct pollfd *entries, size_t count, int always_reported,
-                        int64_t timeout) {
+static int await_events(struct pollfd *entries, size_t count, int always_reported, int64_t timeout,
+                        const sigset_t *mask) {
+    edo__interruptible_begin(mask);
     edo_instant until = edo__timeout_deadline(timeout);
     edo__begin_blocking_call();
+    int ready = 0;
     for (bool in_time = timeout != 0;;) {
-        int ready = scan(entries, count, always_reported);
-        if (ready == 0 && edo__handler_is_due()) return -EINTR;
-        if (ready > 0 || !in_time) return ready;
+        ready = scan(entries, count, always_reported);
+        if (ready == 0 && edo__handler_is_due()) ready = -EINTR;
+        if (ready != 0 || !in_time) break;
         for (size_t i = 0; i < count; i++) {
             if (edo__is_hosts(entries[i].fd))
                 edo__not_simulated("waiting in poll or select for a descriptor of the host");
         }
         in_time = edo__await_any_ready("a descriptor to be ready", entries, count, until);
     }
+    edo__interruptible_end(ready == -EINTR);
+    return ready;
 }
 
 static int poll_entries(struct pollfd *entries, nfds_t count, int64_t timeout,
                         const sigset_t *mask) {
     if (count > edo__world.node->descriptors.soft_limit) return -EINVAL;
     if (count > 0 && !entries) return -EFAULT;
-    return EDO__INTERRUPTIBLE_UNDER(
-        mask, await_events(entries, count, POLLERR | POLLHUP | POLLNVAL, timeout));
+    return await_events(entries, count, POLLERR | POLLHUP | POLLNVAL, timeout, mask);
 }
 
 /* ---- select ---- */
@@ -117,13 +120,14 @@ static int await_sets(int end, fd_set *const sets[SETS], int64_t *timeout) {
         entries[count++] = (struct pollfd){descriptor, events, 0};
     }
     edo_instant start = edo_now();
-    int ready = await_events(entries, count, POLLNVAL, *timeout);
+    int ready = await_events(entries, count, POLLNVAL, *timeout, NULL);
     if (*timeout > 0) *timeout -= EDO__MIN(*timeout, edo_now() - start);
     if (ready >= 0) ready = keep_ready(sets, entries, count);
     edo__sim_free(entries);
     return ready;
 }
 
+/* The handlers wait for this outer call, by when the entries are freed. */
 static int select_sets(int end, fd_set *const sets[SETS], int64_t *timeout, const sigset_t *mask) {
     return EDO__INTERRUPTIBLE_UNDER(mask, await_sets(end, sets, timeout));
 }
