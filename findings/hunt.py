@@ -9,11 +9,17 @@ from typing import Any
 
 import sweeps
 from catalog import CONTROLS, FINDINGS, Control, Finding
-from sweeps import SweepError, check_of, duration, has_reason, number
+from sweeps import SweepError, check_of, duration, number
 
 FIRST_BATCH = 8  # seeds; each later batch is half as large as all before it
 SHRINKS = 4  # each stops after 27 s, so a slow machine goes on from where it got to
 CANARY_SEEDS = 4
+
+
+def has_reason(failure: dict[str, Any], pattern: str) -> bool:
+    """Somebody else's program may give its reason only in its stack or its log."""
+    report = "\n".join(failure[part] or "" for part in ("cause", "details", "backtrace", "events"))
+    return bool(re.search(pattern, report, re.DOTALL))
 
 
 class Hunt:

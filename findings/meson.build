@@ -6,11 +6,17 @@ package_libraries = root / 'usr/lib' / multiarch
 
 # Each program's sources, and the libraries that it links.
 findings = {
+  'beanstalkd': [['beanstalkd.c', 'client.c'], []],
+  'berkeleydb': [['berkeleydb.c', 'store.c'], ['db-5.3']],
   'leveldb': [['leveldb.c', 'store.c'], ['leveldb']],
   'lmdb': [['lmdb.c', 'store.c'], ['lmdb']],
+  'memcached': [['memcached.c', 'client.c'], []],
+  'mosquitto': [['mosquitto.c', 'client.c'], []],
   'raft': [['raft.c', 'raft_server.c'], ['raft', 'uv']],
+  'redis': [['redis.c', 'client.c'], []],
   'sqlite': [['sqlite.c'], ['sqlite3']],
   'sqlite-fixed': [['sqlite.c'], ['sqlite3']],
+  'tokyocabinet': [['tokyocabinet.c', 'store.c'], ['tokyocabinet']],
 }
 
 findings_programs = []
