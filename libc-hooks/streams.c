@@ -266,17 +266,17 @@ HOOK(WEAK, int, putchar, int byte) {
     return AFTER(STREAM_CALL(stdout), edo__hook_fputc(byte, stdout));
 }
 
-#define UNLOCKED(type, name, parameters, arguments)  \
-    HOOK(WEAK, type, name, EDO__UNWRAP parameters) { \
-        s = own(s);                                  \
-        return REAL(name)(EDO__UNWRAP arguments);    \
+#define UNLOCKED(binding, type, name, parameters, arguments) \
+    HOOK(binding, type, name, EDO__UNWRAP parameters) {      \
+        s = own(s);                                          \
+        return REAL(name)(EDO__UNWRAP arguments);            \
     }
 
 /* clang-format off */
-UNLOCKED(size_t, fwrite_unlocked, (const void *a, size_t b, size_t c, FILE *s), (a, b, c, s))
-UNLOCKED(int, fputs_unlocked, (const char *a, FILE *s), (a, s))
-UNLOCKED(int, fputc_unlocked, (int a, FILE *s), (a, s))
-UNLOCKED(int, __overflow, (FILE *s, int a), (s, a))
+UNLOCKED(WEAK, size_t, fwrite_unlocked, (const void *a, size_t b, size_t c, FILE *s), (a, b, c, s))
+UNLOCKED(WEAK, int, fputs_unlocked, (const char *a, FILE *s), (a, s))
+UNLOCKED(WEAK, int, fputc_unlocked, (int a, FILE *s), (a, s))
+UNLOCKED(STRONG, int, __overflow, (FILE *s, int a), (s, a))
 HOOK_ALIAS(WEAK, putc_unlocked, fputc_unlocked);
 /* clang-format on */
 

@@ -44,6 +44,16 @@ static void note_last_operations(const struct edo__settings *settings,
     finding->raw->preemption_count = again.failure.preemption_count;
 }
 
+static void explain_divergences(const struct edo__settings *settings, struct edo__tally *tally) {
+    for (size_t i = 0; settings->plan.mode == EDO__FRESH && i < tally->finding_count; i++) {
+        struct edo__finding *finding = &tally->findings[i];
+        struct edo__recipe recipe;
+        if (finding->outcome == EDO_SIM_DIVERGED)
+            edo__explain_divergence(settings, rerun_plan(settings, finding->runs[0].name, &recipe),
+                                    finding->raw);
+    }
+}
+
 static int write_timelines(const struct edo__settings *settings, struct edo__plan plan,
                            const struct edo__finding *finding) {
     const edo_sim_options *options = &settings->test.options;
@@ -95,13 +105,7 @@ int edo__postmortem(struct edo__settings *settings, struct edo__tally *tally) {
     for (size_t i = 0; settings->command && i < tally->finding_count; i++) {
         if (can_rerun(&tally->findings[i])) note_last_operations(settings, &tally->findings[i]);
     }
-    for (size_t i = 0; settings->plan.mode == EDO__FRESH && i < tally->finding_count; i++) {
-        struct edo__finding *finding = &tally->findings[i];
-        struct edo__recipe recipe;
-        if (finding->outcome == EDO_SIM_DIVERGED)
-            edo__explain_divergence(settings, rerun_plan(settings, finding->runs[0].name, &recipe),
-                                    finding->raw);
-    }
+    explain_divergences(settings, tally);
     warn_of_unused_faults(settings, tally);
     if (!may_write(tally)) return 0;
     struct edo__finding *first = tally->finding_count > 0 ? tally->findings : NULL;
