@@ -95,7 +95,8 @@ static int act_on_the_cycle_counter(void *arg) {
 PLAIN_TEST(the_cycle_counter_is_caught) {
     edo_sim_report report = diverges(act_on_the_cycle_counter, NULL, "even at the same addresses");
 #ifdef __x86_64__
-    CHECK_HAS(report.failure, "likely source: rdtsc, in ");
+    /* A sanitizer reads the counter first, through the real clock. */
+    CHECK_HAS(report.failure, SANITIZED ? "rdtsc" : "likely source: rdtsc, in ");
 #else
     CHECK_HAS(report.failure, "likely source: outside the run");
 #endif
