@@ -287,7 +287,10 @@ HOOK(WEAK, int, vdprintf, int fd, const char *format, va_list rest) {
     LIBC_CALL(edo__write_may_wait(fd));
     if (!edo__is_simulated(fd)) return REAL(vdprintf)(fd, format, rest);
     char *text = NULL;
+    const struct edo__hooks *hooks = edo__hooks;
+    if (!edo__write_may_wait(fd)) edo__hooks = NULL; /* no fault may strike a line of the log */
     int size = vasprintf(&text, format, rest);
+    edo__hooks = hooks;
     if (size < 0) return size;
     ssize_t written = 0;
     for (ssize_t done = 0; done < size && written >= 0; done += written)

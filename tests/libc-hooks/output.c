@@ -218,7 +218,7 @@ PLAIN_TEST(a_node_has_no_terminal_and_no_input_whatever_the_sweep_has) {
 
 static int work(void *prints) {
     for (int i = 0; i < 5; i++) {
-        if (prints) print_lines(NULL);
+        if (prints) CHECK(print_lines(NULL) == 0 && dprintf(STDERR_FILENO, "%d\n", i) == 2);
         if (prints) CHECK(write(STDERR_FILENO, "x\n", 2) == 2 && fflush(stdout) == 0);
         CHECK_OK(edo_sleep(EDO_MS(1)));
     }
