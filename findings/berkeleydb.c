@@ -6,7 +6,7 @@
 #include <db.h>
 #include <string.h>
 
-enum { SECTOR = 512, LOG_FILE_SIZE = 1 << 17 };
+enum { SECTOR = 512, LOG_FILE_SIZE = 3 << 19 }; /* one file holds a whole run's log */
 
 static DB_ENV *env;
 static DB *db;
