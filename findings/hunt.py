@@ -9,17 +9,12 @@ from typing import Any
 
 import sweeps
 from catalog import CONTROLS, FINDINGS, Control, Finding
-from sweeps import SweepError, check_of, duration, number
+from sweeps import SweepError, check_of, duration, has_reason, number
 
 FIRST_BATCH = 8  # seeds; each later batch is half as large as all before it
 SHRINKS = 4  # each stops after 27 s, so a slow machine goes on from where it got to
 CANARY_SEEDS = 4
-
-
-def has_reason(failure: dict[str, Any], pattern: str) -> bool:
-    """Somebody else's program may give its reason only in its stack or its log."""
-    report = "\n".join(failure[part] or "" for part in ("cause", "details", "backtrace", "events"))
-    return bool(re.search(pattern, report, re.DOTALL))
+CLUES = ("backtrace", "events")  # somebody else's program may give its reason only there
 
 
 class Hunt:
@@ -38,7 +33,7 @@ class Hunt:
                                "--seed", (self.options.seed + done) % 2**64, "--keep-going",
                                "--seeds", max(FIRST_BATCH, done // 2), "--time-budget", f"{left:f}")
             for failure in batch.failures:
-                if has_reason(failure, finding.reason):
+                if has_reason(failure, finding.reason, *CLUES):
                     return failure, done + int(failure["runs"][0]["position"]) + 1
             done += batch.runs
         return None, done
@@ -69,7 +64,7 @@ class Hunt:
         story = self.options.programs / f"{finding.name}.story"
         shrunk = self.shrink(finding, failure["runs"][0]["seed"], story)
         self.replays += [f"# {finding.description}", failure["replay"]]
-        if not shrunk or not has_reason(shrunk, finding.reason):
+        if not shrunk or not has_reason(shrunk, finding.reason, *CLUES):
             self.row(finding.name, seeds, seconds, "-", f"NOT SHRUNK: {check_of(failure)}")
             return False
         self.replays.append(shrunk["replay"])

@@ -60,8 +60,9 @@ def check_of(failure: dict[str, Any]) -> str:
     return str(failure["outcome" if failure["outcome"] == "deadlock" else "cause"]).split("\n")[0]
 
 
-def has_reason(failure: dict[str, Any], pattern: str) -> bool:
-    return bool(re.search(pattern, f"{failure['cause']}\n{failure['details']}", re.DOTALL))
+def has_reason(failure: dict[str, Any], pattern: str, *more_parts: str) -> bool:
+    text = "\n".join(failure[part] or "" for part in ("cause", "details", *more_parts))
+    return bool(re.search(pattern, text, re.DOTALL))
 
 
 def count_lines(story: Path, *kinds: str) -> int:
