@@ -193,10 +193,6 @@ static const char *build_problem(struct file *file) {
     if (has_sanitizer(file))
         return "was built with a sanitizer, which cannot start in a running process: build it "
                "without -fsanitize, or link its code into the test";
-    const Elf64_Phdr *thread_locals = segment_of(file, PT_TLS);
-    if (thread_locals && thread_locals->p_memsz > 0)
-        return "has thread-local variables at fixed offsets, where the test's own are: move them "
-               "into a shared library, or link its code into the test";
     return NULL;
 }
 

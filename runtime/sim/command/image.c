@@ -6,6 +6,7 @@
 #include "runtime/sim/command/search.h"
 #include "runtime/sim/core/libraries.h"
 #include "runtime/sim/core/memory.h"
+#include "runtime/sim/core/tls_blocks.h"
 #include "runtime/sim/posix/exit.h"
 #include "runtime/util/parse.h"
 
@@ -35,9 +36,32 @@ static void add_once(struct edo__objects *list, struct edo__object *object) {
 
 /* ---- One object ---- */
 
+/* Where the linker has assumed that they are. */
+static bool place_fixed_thread_locals(struct edo__image *image, struct edo__object *binary,
+                                      const ElfW(Phdr) * segment) {
+    size_t alignment = EDO__MAX(segment->p_align, 1);
+    size_t size = segment->p_memsz + -(segment->p_vaddr + segment->p_memsz) % alignment;
+    if (size > 0 && !edo__has_fixed_tls_room())
+        return edo__image_fails(image,
+                                "%s has thread-local variables at fixed offsets, where the test's "
+                                "own are: move them into a shared library, or link its code into "
+                                "the test",
+                                binary->path);
+    if (alignment > EDO__TLS_ALIGNMENT || EDO__MAX(size, segment->p_memsz) > EDO__FIXED_TLS_ROOM)
+        return edo__image_fails(image,
+                                "%s has thread-local variables at fixed offsets, which may take %d "
+                                "KiB and be aligned to %d bytes: move them into a shared library",
+                                binary->path, EDO__FIXED_TLS_ROOM >> 10, EDO__TLS_ALIGNMENT);
+    image->tls.fixed = edo__sim_new(size + 1);
+    image->tls.fixed_size = size;
+    binary->tls_offset = EDO__TLS_DISTANCE - size;
+    return true;
+}
+
 static bool place_thread_locals(struct edo__image *image, struct edo__object *object) {
     const ElfW(Phdr) *segment = edo__object_segment(object, PT_TLS);
     if (!segment) return true;
+    if (!image->binary) return place_fixed_thread_locals(image, object, segment);
     size_t alignment = EDO__MAX(segment->p_align, 1), used = image->tls.size;
     object->tls_offset = used + (segment->p_vaddr - used) % alignment;
     if (alignment > EDO__TLS_ALIGNMENT || segment->p_memsz + object->tls_offset > EDO__TLS_ROOM)
@@ -172,10 +196,12 @@ static bool link_object(struct edo__image *image, struct edo__object *object,
     object->is_visited = false;
     if (!linked || !edo__relocate(image, object, group)) return false;
     const ElfW(Phdr) *segment = edo__object_segment(object, PT_TLS);
-    assert(!segment || object->tls_offset + segment->p_memsz <= image->tls.size);
+    bool is_fixed = object == image->binary;
+    assert(!segment || object->tls_offset + segment->p_memsz <=
+                           (is_fixed ? (size_t)EDO__TLS_DISTANCE : image->tls.size));
     if (segment)
-        memcpy(image->tls.bytes + object->tls_offset, object->base + segment->p_vaddr,
-               segment->p_filesz);
+        memcpy(is_fixed ? image->tls.fixed : image->tls.bytes + object->tls_offset,
+               object->base + segment->p_vaddr, segment->p_filesz);
     edo__object_seal(object);
     return object->is_linked = true;
 }

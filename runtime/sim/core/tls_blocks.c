@@ -43,6 +43,40 @@ static struct block block_of(const struct dl_phdr_info *library) {
     return (struct block){0};
 }
 
+/* ---- The room for a command's binary ---- */
+
+#ifdef __x86_64__
+
+#define LITERAL(number) #number
+#define TEXT(macro) LITERAL(macro)
+
+/* The linker's script puts a section of this name after every .tbss. */
+__asm__(".pushsection .tcommon, \"awT\", @nobits\n"
+        ".globl edo__fixed_tls_room\n"
+        ".hidden edo__fixed_tls_room\n"
+        ".type edo__fixed_tls_room, @tls_object\n"
+        ".balign 64\n"
+        "edo__fixed_tls_room: .zero " TEXT(EDO__FIXED_TLS_ROOM) "\n.popsection");
+extern EDO__THREAD_LOCAL char edo__fixed_tls_room[];
+
+/* Through a volatile, or the compiler would take two objects' addresses to differ. */
+static uintptr_t start_of_room(void) {
+    char *volatile start = edo__fixed_tls_room;
+    return (uintptr_t)start;
+}
+
+#else
+
+static uintptr_t start_of_room(void) {
+    return 0;
+}
+
+#endif
+
+bool edo__has_fixed_tls_room(void) {
+    return start_of_room() + EDO__FIXED_TLS_ROOM == (uintptr_t)__builtin_thread_pointer();
+}
+
 /* ---- Static runtimes ---- */
 
 /* The parts of the program's block that are theirs, by rising start. */
@@ -133,6 +167,10 @@ static int visit(struct dl_phdr_info *library, size_t size, void *arg) {
     edo__tls_range_fn found = *(edo__tls_range_fn *)arg;
     if (library->dlpi_tls_modid == 0 || edo__is_wholly_shared(library)) return 0;
     struct block block = block_of(library);
+    if (start_of_room() + EDO__FIXED_TLS_ROOM == (uintptr_t)block.start + block.size) {
+        assert(block.size >= block.image_size + EDO__FIXED_TLS_ROOM);
+        block.size -= EDO__FIXED_TLS_ROOM;
+    }
     size_t start = 0;
     for (size_t i = 0; !*library->dlpi_name && i < hole_count; i++) {
         report_part(found, &block, start, holes[i].start);

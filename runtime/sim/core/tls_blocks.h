@@ -8,6 +8,13 @@
 /* On a new thread, the range starts with the image, and the rest of it is zero. */
 typedef void (*edo__tls_range_fn)(char *start, size_t size, const char *image, size_t image_size);
 
+/* On x86-64 a binary's code finds its own thread-locals just below the thread pointer. So the
+ * test's block ends with this many bytes that only a command uses, and that are in no range. */
+#define EDO__FIXED_TLS_ROOM 65536
+
+/* False on another CPU, or if the linker has put something after them. */
+bool edo__has_fixed_tls_room(void);
+
 /* Calls found for each contiguous range of this thread's. edo's own variables are among them. */
 void edo__find_tls_ranges(edo__tls_range_fn found);
 

@@ -134,8 +134,11 @@ int edo__tls_thread_start(struct edo__tls_thread *tls_thread, const struct edo__
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (!error) await_change(tls_thread, STARTING);
     edo__hooks = hooks;
-    if (!error && image) edo__tls_thread_fill(tls_thread, image, 0);
-    return error;
+    if (error || !image) return error;
+    edo__tls_thread_fill(tls_thread, image, 0);
+    if (image->fixed)
+        memcpy((char *)tls_thread->pointer - image->fixed_size, image->fixed, image->fixed_size);
+    return 0;
 }
 
 void edo__tls_thread_stop(struct edo__tls_thread *tls_thread) {

@@ -11,7 +11,7 @@
 
 #include <stdatomic.h>
 
-/* A command's thread-locals lie this far below the thread pointer. That is in the sleeper's stack,
+/* Those of a command's libraries lie this far below the thread pointer, in the sleeper's stack,
  * far from the little that it uses, and so costs other programs nothing. */
 enum { EDO__TLS_DISTANCE = 5 << 20, EDO__TLS_ROOM = 1 << 20, EDO__TLS_ALIGNMENT = 64 };
 
@@ -19,6 +19,8 @@ enum { EDO__TLS_DISTANCE = 5 << 20, EDO__TLS_ROOM = 1 << 20, EDO__TLS_ALIGNMENT 
 struct edo__tls_image {
     char *bytes;
     size_t size, capacity;
+    char *fixed; /* the binary's own, which end at the thread pointer */
+    size_t fixed_size;
 };
 
 struct edo__tls_thread {

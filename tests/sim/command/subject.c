@@ -42,8 +42,20 @@ static void at_exit(void) {
     part_note("handler;");
 }
 
+/* The linker fixes the offsets of these. Their size is no multiple of their alignment. */
+static void use_own_thread_locals(void) {
+#ifdef __x86_64__
+    static _Thread_local volatile int first = 5;
+    static _Alignas(32) _Thread_local volatile char rest[50001];
+    REQUIRE(first++ == 5 && !rest[0]++ && !rest[sizeof rest - 1]++);
+    usleep(1000);
+    REQUIRE(first == 6 && rest[0] == 1 && rest[sizeof rest - 1] == 1);
+#endif
+}
+
 static void *use_thread_locals(void *arg) {
     part_use_thread_locals();
+    use_own_thread_locals();
     usleep(1000);
     REQUIRE(part_local == 4 && &part_local != arg);
     return NULL;
@@ -54,6 +66,7 @@ static void be_new(void) {
     REQUIRE(EQUAL(&part_order[0], "lb") && EQUAL(part_ask(), "binary"));
     REQUIRE(part_counter++ == 6 && part_count() == 8 && part_counter == 8);
     part_use_thread_locals();
+    use_own_thread_locals();
     pthread_t threads[2];
     for (int i = 0; i < 2; i++)
         REQUIRE(pthread_create(&threads[i], NULL, use_thread_locals, &part_local) == 0);

@@ -1,5 +1,5 @@
 /* A program that does, as its argument says, what would take it out of a simulation. With INLINE it
- * has a system call that a scan can find, and with FIXED_TLS a thread-local variable. */
+ * has a system call that a scan can find, and with FIXED_TLS too many thread-locals. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <grp.h>
@@ -19,8 +19,8 @@
 #ifdef FIXED_TLS
 EXPORTED int *wayward_variable(void);
 int *wayward_variable(void) {
-    static _Thread_local int variable;
-    return &variable;
+    static _Thread_local int variables[20000];
+    return variables;
 }
 #endif
 
