@@ -129,5 +129,8 @@ void edo__unix_begin(void);
 void edo__unix_pair(edo_node *node, int sockets[2]);
 void edo__unix_datagram_pair(edo_node *node, int sockets[2]);
 void edo__pipe_open(edo_node *node, int ends[2]);
+/* As F_GETPIPE_SZ and F_SETPIPE_SZ. */
+int edo__pipe_capacity(const struct edo__sim_socket *socket);
+int edo__pipe_resize(struct edo__sim_socket *socket, unsigned size);
 
 #endif

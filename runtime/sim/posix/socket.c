@@ -56,6 +56,12 @@ static int do_ioctl(struct edo__description *description, unsigned long request,
 }
 
 static int do_fcntl(struct edo__description *description, int command, void *argument) {
+    struct edo__sim_socket *inner = socket_of(description)->inner;
+    if (command == F_GETPIPE_SZ || command == F_SETPIPE_SZ) {
+        if (inner->family != AF_UNSPEC) return -EBADF;
+        return command == F_GETPIPE_SZ ? edo__pipe_capacity(inner)
+                                       : edo__pipe_resize(inner, (unsigned)(uintptr_t)argument);
+    }
     if (command == F_GETOWN) return socket_of(description)->signal_owner;
     if (command != F_SETOWN) return -ENOSYS;
     int owner = (int)(intptr_t)argument;

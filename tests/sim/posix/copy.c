@@ -61,6 +61,20 @@ TEST(sendfile_gives_a_pipe_or_a_socket_what_it_has_room_for, .workers = 1, .seed
     CHECK_EQ(lseek(from, 0, SEEK_CUR), 0);
 }
 
+TEST(a_pipe_holds_what_it_has_been_resized_to, .workers = 1, .seeds = 1) {
+    int ends[2], page = getpagesize();
+    CHECK_OK(pipe2(ends, O_NONBLOCK));
+    CHECK_EQ(fcntl(ends[0], F_SETPIPE_SZ, 1), page);
+    CHECK_EQ(fcntl(ends[1], F_GETPIPE_SZ), page);
+    CHECK_EQ(write(ends[1], content, LARGE), page);
+    FAILS(write(ends[1], content, 1), EAGAIN);
+    CHECK_EQ(fcntl(ends[1], F_SETPIPE_SZ, 200000), 1 << 18);
+    CHECK_EQ(write(ends[1], content, LARGE), (1 << 18) - page);
+    FAILS(fcntl(ends[1], F_SETPIPE_SZ, 1 << 17), EBUSY);
+    CHECK_EQ(read(ends[0], received, LARGE), 1 << 18);
+    FAILS(fcntl(socket(AF_UNIX, SOCK_STREAM, 0), F_GETPIPE_SZ), EBADF);
+}
+
 static int receive_all(void *listener) {
     return (int)recv(accept(*(int *)listener, NULL, NULL), received, LARGE, MSG_WAITALL);
 }
