@@ -50,7 +50,8 @@ typedef struct {
     uint64_t reserved[5];
 } edo_node_options;
 
-/* out may be NULL. -EINVAL beyond EDO_MAX_WORKERS, EDO_MAX_STACK_SIZE or EDO_MAX_DESCRIPTORS. */
+/* out may be NULL. -EINVAL beyond EDO_MAX_WORKERS, EDO_MAX_STACK_SIZE or EDO_MAX_DESCRIPTORS, for
+ * both or neither of main and command, an empty command, or an environment without one. */
 EDO_API int edo_sim_node_start(edo_node **out, const edo_node_options *options);
 /* From its next boot on, the node runs this in place of its main or its command. The lists are as
  * in edo_node_options. -EINVAL for the test's node or a workload's. */

@@ -75,7 +75,14 @@ static const char *value_in(const char *const *environment, const char *name_and
 static struct edo__image *image_for(edo_node *node, const char *name, const char *library_path) {
     char found[PATH_MAX], path[PATH_MAX], reason[1024];
     const char *folders = edo__process_variable("PATH");
-    if (!edo__find_program(name, folders ? folders : "/bin:/usr/bin", found)) {
+    bool is_found = edo__find_program(name, folders ? folders : "/bin:/usr/bin", found);
+    if (strchr(name, ' ') && (!is_found || access(found, F_OK) < 0)) {
+        (void)snprintf(reason, sizeof reason,
+                       "no program is called \"%s\": give each argument as a string of its own",
+                       name);
+        refuse(node, reason);
+    }
+    if (!is_found) {
         (void)snprintf(reason, sizeof reason, "%s is in none of the folders of PATH", name);
         refuse(node, reason);
     }
@@ -129,7 +136,7 @@ static void set_command(edo_node *node, const char *const *argv, const char *con
 
 int edo_sim_node_set_command(edo_node *node, const char *const *command,
                              const char *const *environment) {
-    if (!node || !command || !command[0]) return -EINVAL;
+    if (!node || !command || !command[0] || !*command[0]) return -EINVAL;
     if (!edo__simulating) return -EPERM;
     if (node->index == 0 || node->is_workload) return -EINVAL;
     set_command(node, command, environment);

@@ -327,7 +327,7 @@ void edo__node_occupy_cpu(edo_node *node) {
 
 int edo_sim_node_start(edo_node **out, const edo_node_options *options) {
     if (!options || !options->name || !EDO__RESERVED_IS_ZERO(options)) return -EINVAL;
-    if (options->command ? options->main || !options->command[0]
+    if (options->command ? options->main || !options->command[0] || !*options->command[0]
                          : !options->main || options->environment)
         return -EINVAL;
     if (options->workers > EDO_MAX_WORKERS || options->stack_size > EDO_MAX_STACK_SIZE)

@@ -59,6 +59,12 @@ bool edo__ip_is_wildcard(const struct edo__ip *ip) {
     return edo__ip_is_v4(ip) ? last_word(ip) == INADDR_ANY : IN6_IS_ADDR_UNSPECIFIED(&ip->addr);
 }
 
+struct edo__ip edo__ip_on_loopback(const struct edo__ip *ip) {
+    struct edo__ip local = loopback(edo__ip_is_v4(ip));
+    local.port = ip->port;
+    return local;
+}
+
 bool edo__ip_is_loopback(const struct edo__ip *ip) {
     return edo__ip_is_v4(ip) ? last_word(ip) >> 24 == IN_LOOPBACKNET
                              : IN6_IS_ADDR_LOOPBACK(&ip->addr);

@@ -23,6 +23,7 @@ bool edo__same_addr(const struct edo__ip *a, const struct edo__ip *b);
 bool edo__ip_is_v4(const struct edo__ip *ip);
 bool edo__ip_is_wildcard(const struct edo__ip *ip);
 bool edo__ip_is_loopback(const struct edo__ip *ip);
+struct edo__ip edo__ip_on_loopback(const struct edo__ip *ip); /* with its family and port */
 bool edo__ip_is_broadcast(const struct edo__ip *ip);
 bool edo__ip_is_multicast(const struct edo__ip *ip);
 bool edo__ip_lacks_zone(const struct edo__ip *ip);

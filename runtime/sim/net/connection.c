@@ -144,12 +144,21 @@ static void abort_end(struct edo__tcp_end *end, const char *reason) {
 
 /* ---- Opening ---- */
 
+/* Many servers do so by default, and the client's error does not show it. */
+static void note_listener_on_loopback(const struct edo__tcp_end *end) {
+    struct edo__ip local = edo__ip_on_loopback(&end->address);
+    if (edo__binding_for(&(struct edo__flow){end->node, SOCK_STREAM, &local, &local}))
+        EDO__SIM_TRACE(EDO__INFO, "node %s refuses a connection: it listens only on loopback",
+                       end->node->name);
+}
+
 static void receive_syn(struct edo__tcp_end *end) {
     assert(end->is_server);
     assert(!has_owner(end));
     struct edo__binding *binding = edo__binding_for(
         &(struct edo__flow){end->node, SOCK_STREAM, &end->address, &end->peer->address});
     if (!binding) {
+        note_listener_on_loopback(end);
         send_reset(end);
         return;
     }

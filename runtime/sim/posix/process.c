@@ -26,8 +26,11 @@ edo_task *edo__caller(void) {
 }
 
 void edo__not_simulated(const char *what) {
-    EDO__FAIL(EDO_SIM_ESCAPE, "%s is not simulated: use EDO_ON_HOST() to let it reach the host",
-              what);
+    bool in_command = edo__world.node && edo__node_posix(edo__world.node)->executable;
+    EDO__FAIL(EDO_SIM_ESCAPE, "%s is not simulated: %s", what,
+              in_command
+                  ? "turn off the feature that needs it, or replace the call with EDO_REPLACE_LIBC"
+                  : "use EDO_ON_HOST() to let it reach the host");
 }
 
 /* ---- The table ---- */

@@ -76,6 +76,8 @@ static void expect_change_refused(const char *part) {
 
 PLAIN_TEST(what_is_no_program_for_this_machine_is_refused) {
     expect_escape(LIST("./missing"), "./missing cannot be read (No such file");
+    expect_escape(LIST("true -v"), "give each argument as a string of its own");
+    expect_escape(LIST("/bin/true -v"), "give each argument as a string of its own");
     expect_escape(LIST("/"), "Is a directory");
     expect_escape(LIST(FOLDER "/libwayward.so"), "is a shared library");
     expect_change_refused("is not a Linux program");
@@ -87,6 +89,39 @@ PLAIN_TEST(what_is_no_program_for_this_machine_is_refused) {
     expect_change_refused("is for another CPU");
     overwrite("/ld-linux-", "/ld-musl");
     expect_change_refused("is for another libc");
+}
+
+PLAIN_TEST(a_command_is_given_advice_that_needs_no_source) {
+    expect_escape(LIST(wayward, "y"), "is not simulated: turn off the feature that needs it");
+}
+
+TEST(a_command_needs_a_name, .seeds = 1) {
+    const edo_node_options options = {"server", .command = LIST("")};
+    CHECK_EQ(edo_sim_node_start(NULL, &options), -EINVAL);
+}
+
+static int listen_on_loopback(void *arg) {
+    EDO_AUTO(edo_listener) listener = NULL;
+    CHECK_OK(edo_tcp_listen(&listener, "127.0.0.1:80", NULL));
+    return edo_sleep(EDO_SEC(10));
+}
+
+static int connect_from_afar(void *arg) {
+    EDO_AUTO(edo_stream) stream = NULL;
+    const edo_node_options options = {"server", .main = listen_on_loopback};
+    CHECK_OK(edo_sim_node_start(NULL, &options));
+    CHECK_OK(edo_sleep(EDO_SEC(1)));
+    return edo_tcp_connect(&stream, "server:80", NULL);
+}
+
+static int report_connect(void *arg) {
+    const edo_sim_test test = {"connect", connect_from_afar, .options.seeds = 1};
+    return edo_sim_main(1, (char *[]){(char[]){"test"}, NULL}, &test, 1);
+}
+
+PLAIN_TEST(the_report_says_that_a_server_listens_only_on_loopback) {
+    struct captured report = capture(report_connect, NULL);
+    CHECK_HAS(report.text, "node server refuses a connection: it listens only on loopback");
 }
 
 PLAIN_TEST(a_damaged_program_is_refused) {

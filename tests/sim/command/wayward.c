@@ -102,6 +102,7 @@ int main(int argc, char **argv) {
     case 'f': return fork() + 1;
     case 's': return system("true"); /* NOLINT(cert-env33-c) */
     case 'e': return execl(argv[0], argv[0], "i", NULL);
+    case 'y': return mkfifo("escaped", 0600);
     case 'u': return look_up(argv[2]);
     default: return stat(argv[2], &status) < 0 ? errno : read(-1, &byte, 1) < 0 ? 100 + errno : 0;
     }
