@@ -351,6 +351,15 @@ static bool merges(const struct pending *pending, uint64_t task, const siginfo_t
     return pending->info.si_code == SI_TIMER && pending->info.si_timerid == info->si_timerid;
 }
 
+static void drop_those_of_ended_tasks(edo_node *node) {
+    const struct edo__list *all = &handlers_of(node)->pending;
+    for (struct edo__list *link = all->next; link != all;) {
+        struct pending *pending = pending_at(link);
+        link = link->next;
+        if (pending->task && !edo__sim_task_find(pending->task)) dequeue(node, pending);
+    }
+}
+
 int edo__signal_send(edo_node *node, uint64_t task, const siginfo_t *info) {
     assert(node->state != EDO__DOWN);
     struct edo__handlers *handlers = handlers_of(node);
@@ -365,6 +374,7 @@ int edo__signal_send(edo_node *node, uint64_t task, const siginfo_t *info) {
         return 0;
     }
     if (node == edo__world.node) EDO__RACE_CHECK(release, handlers);
+    drop_those_of_ended_tasks(node);
     EDO__LIST_EACH (link, &handlers->pending) {
         if (merges(pending_at(link), task, info)) return 0;
     }

@@ -288,6 +288,21 @@ AS_PROCESS(one_thread_waits_for_the_signals_that_all_block) {
     CHECK_OK(sigqueue(getpid(), SIGHUP, (union sigval){7}) || pthread_join(thread, NULL));
 }
 
+static void *leave_pending(void *arg) {
+    for (int i = 0; i < 300; i++) CHECK_OK(-pthread_kill(pthread_self(), SIGRTMIN));
+    return NULL;
+}
+
+AS_PROCESS(a_threads_pending_signals_end_with_it) {
+    change_mask(SIG_BLOCK, SIGRTMIN, SIGRTMIN);
+    for (int i = 0; i < 4; i++) {
+        pthread_t thread;
+        CHECK_EQ(pthread_create(&thread, NULL, leave_pending, NULL), 0);
+        CHECK_EQ(pthread_join(thread, NULL), 0);
+    }
+    CHECK(!is_pending(SIGRTMIN));
+}
+
 /* ---- signalfd ---- */
 
 AS_PROCESS(pending_signals_are_read_from_a_descriptor) {
