@@ -63,15 +63,17 @@ static int write_piece(struct copy *copy, const char *bytes, size_t size) {
 static ssize_t run(struct copy *copy, off_t *from_offset) {
     struct edo__description *from = &copy->from->description;
     copy->size = EDO__MIN(copy->size, EDO__MAX_TRANSFER);
-    char *block = edo__sim_alloc(PIECE + EDO__DIRECT_ALIGNMENT);
-    char *bytes = block + -(uintptr_t)block % EDO__DIRECT_ALIGNMENT;
+    struct edo__list *piece = edo__sim_alloc(sizeof *piece + PIECE + EDO__DIRECT_ALIGNMENT);
+    edo__list_push(&edo__process_of(edo__world.node)->pieces, piece); /* in case it is killed */
+    char *bytes = (char *)(piece + 1) + -(uintptr_t)(piece + 1) % EDO__DIRECT_ALIGNMENT;
     ssize_t rc = 1;
     while (rc > 0 && copy->done < copy->size) {
         struct iovec part = {bytes, EDO__MIN(copy->size - copy->done, PIECE)};
         rc = from->kind->read(from, &part, 1, copy->from_offset + (off_t)copy->done);
         if (rc > 0) rc = write_piece(copy, bytes, (size_t)rc);
     }
-    edo__sim_free(block);
+    edo__list_remove(piece);
+    edo__sim_free(piece);
     assert(copy->done <= copy->size);
     if (copy->done == 0) return EDO__MIN(rc, 0);
     move_on(copy->from, from_offset, copy->from_offset + (off_t)copy->done);

@@ -41,6 +41,7 @@ struct edo__process *edo__process_of(edo_node *node) {
     state->process = edo__sim_new(sizeof *state->process);
     edo__list_init(&state->process->descriptions);
     edo__list_init(&state->process->aio_contexts);
+    edo__list_init(&state->process->pieces);
     edo__list_init(&state->process->mappings);
     edo__list_init(&state->process->writers);
     return state->process;
@@ -64,6 +65,7 @@ void edo__process_end(edo_node *node) {
     while (!edo__list_empty(&process->descriptions))
         destroy(EDO__CONTAINER(process->descriptions.next, struct edo__description, link));
     edo__files_process_ends(node);
+    while (!edo__list_empty(&process->pieces)) edo__sim_free(edo__list_pop(&process->pieces));
     edo__sim_free(process->slots);
     edo__number_set_clear(&process->numbers);
     edo__sim_free(process->limits);

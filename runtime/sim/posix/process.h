@@ -50,6 +50,7 @@ struct edo__process {
     bool has_low_numbers;           /* those below EDO__FIRST_SIMULATED are no longer the host's */
     struct rlimit *limits;          /* NULL until one is asked for */
     struct edo__list descriptions, aio_contexts;
+    struct edo__list pieces; /* that calls such as sendfile hold; each begins with its link */
     struct edo__list mappings, writers; /* of files; the second are those that can change one */
     uint64_t samples;                   /* steps that have ended while it had writers */
     size_t in_flight; /* descriptors that it has sent, and that nobody has received yet */

@@ -1,8 +1,11 @@
-/* Linux's AIO where only the simulator can look: order, faults and crashes. */
+/* Linux's AIO and sendfile where only the simulator can look: order, faults and crashes. */
 #include "tests/sim/cluster.h"
 #include "tests/sim/posix/aio.h"
 
 #include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <sys/sendfile.h>
+#include <sys/socket.h>
 
 static _Alignas(BLOCK) char block[BLOCK];
 
@@ -124,4 +127,33 @@ TEST(a_context_may_be_destroyed_or_its_node_crash_during_any_call, .seeds = 4) {
         (boot % 2 ? edo_sim_kill : edo_sim_power_off)(node);
     }
     CHECK_EQ(edo_sim_get_file(node, "f", NULL, 0), BLOCK);
+}
+
+static int send_to_nobody(void *arg) {
+    int fd = open("f", O_RDWR | O_CREAT, 0600), pair[2];
+    CHECK(ftruncate(fd, 64 << 20) == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0);
+    CHECK_OK(setsockopt(pair[0], SOL_SOCKET, SO_SNDBUF, &(int){BLOCK}, sizeof(int)));
+    return (int)sendfile(pair[0], fd, NULL, 64 << 20);
+}
+
+static long peak_kib(void) {
+    EDO_ON_HOST();
+    struct rusage usage;
+    CHECK_OK(getrusage(RUSAGE_SELF, &usage));
+    return usage.ru_maxrss;
+}
+
+TEST(a_kill_during_sendfile_leaves_no_buffer_behind, .seeds = 1) {
+    enum { BOOTS = 400 };
+    edo_node *node = START("a", send_to_nobody);
+    long before = 0;
+    for (int boot = 0; boot < (SANITIZED ? 2 : BOOTS); boot++) {
+        pass_time(A_WHILE);
+        CHECK(edo_sim_node_up(node));
+        if (boot == 0) before = peak_kib();
+        edo_sim_kill(node);
+        edo_sim_restart(node);
+    }
+    edo_sim_kill(node);
+    if (!SANITIZED) CHECK_LE(peak_kib() - before, BOOTS * 32L);
 }
