@@ -184,6 +184,10 @@ void edo__command_construct(struct edo__object *object) {
     if (edo__is_program_code(set_method)) edo__hooks_take_other_openssl(set_method);
 }
 
+static void flush_own_streams(void *arg) {
+    edo__own_streams_flush();
+}
+
 static int run_command(void *arg) {
     struct edo__boot *boot = edo__running_command();
     struct edo__image *image = boot->image;
@@ -201,6 +205,7 @@ static int run_command(void *arg) {
     find_main(image->binary);
     edo__hooks = hooks;
     int (*main)(int, char **, char **) = start.main;
+    edo__at_exit((struct edo__exit_handler){.fn = flush_own_streams});
     edo__command_construct(image->binary);
     errno = 0;
     edo__preemption_starts((const void *)main);
@@ -222,12 +227,22 @@ static void node_boots(edo_node *node) {
     assert(!commands->boot.image); /* the last boot has ended */
     if (!image) return;
     commands->boot = (struct edo__boot){.image = image, .argv = lay_out(&commands->next)};
+    edo__recursive_lock_init(&commands->boot.streams_lock);
+    edo__recursive_lock_init(&commands->boot.loader_lock);
     edo__node_posix(node)->executable = image->binary->path;
     edo__threads_begin_main(node, &image->tls);
 }
 
 static void node_down(edo_node *node) {
-    if (EDO_STEAL(commands_of(node)->boot.image)) edo__account_free_commands(node);
+    const struct edo__image *image = EDO_STEAL(commands_of(node)->boot.image);
+    if (!image) return;
+    const struct edo__hooks *hooks = EDO_STEAL(edo__hooks);
+    for (size_t i = 0; i < image->objects.count; i++) {
+        const struct edo__object *object = image->objects.all[i];
+        if (object->is_linked && !object->is_shared) edo__object_unprotect(object);
+    }
+    edo__hooks = hooks;
+    edo__account_free_commands(node);
 }
 
 static void made_executable(const void *address, size_t size, const void *caller) {

@@ -3,6 +3,7 @@
 #define EDO_RUNTIME_SIM_COMMAND_COMMAND_H
 
 #include "runtime/sim/core/subsystem.h"
+#include "runtime/sim/posix/recursive_lock.h"
 
 struct edo__object;
 
@@ -14,8 +15,9 @@ struct edo__boot {
     struct edo__image *image;
     char **argv;
     struct edo__user_entries *user_entries; /* NULL until it looks one up */
-    bool has_error;                         /* for dlerror */
-    bool has_openssl;                       /* whose random bytes now come from the seed */
+    struct edo__own_stream *streams;        /* the newest first */
+    struct edo__recursive_lock streams_lock, loader_lock;
+    bool has_openssl; /* whose random bytes now come from the seed */
 };
 
 struct edo__boot *edo__running_command(void);

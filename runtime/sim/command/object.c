@@ -204,11 +204,14 @@ static void clear_rest_of_page(const struct edo__object *object, const ElfW(Phdr
     if (segment->p_memsz > segment->p_filesz) memset(object->base + end, 0, page_end(end) - end);
 }
 
+static int protection_of(const ElfW(Phdr) * segment) {
+    return (segment->p_flags & PF_R ? PROT_READ : 0) | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+           (segment->p_flags & PF_X ? PROT_EXEC : 0);
+}
+
 static bool map_segment(const struct edo__object *object, const ElfW(Phdr) * segment,
                         int descriptor) {
-    int protection = (segment->p_flags & PF_R ? PROT_READ : 0) |
-                     (segment->p_flags & PF_W ? PROT_WRITE : 0) |
-                     (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    int protection = protection_of(segment);
     uintptr_t start = page_start(segment->p_vaddr);
     uintptr_t middle = page_end(segment->p_vaddr + segment->p_filesz);
     uintptr_t end = page_end(segment->p_vaddr + segment->p_memsz);
@@ -247,6 +250,16 @@ void edo__object_seal(struct edo__object *object) {
     uintptr_t start = page_start(constants->p_vaddr);
     mprotect(object->base + start, page_start(constants->p_vaddr + constants->p_memsz) - start,
              PROT_READ);
+}
+
+void edo__object_unprotect(const struct edo__object *object) {
+    EACH_LOADED(segment, object) {
+        if (!(segment->p_flags & PF_W)) continue;
+        char *start = NULL, *end = object->base + segment->p_vaddr + segment->p_memsz;
+        variables_in(object, segment, &start);
+        char *first = start - (uintptr_t)start % (uintptr_t)getpagesize();
+        if (start < end) mprotect(first, (size_t)(end - first), protection_of(segment));
+    }
 }
 
 /* The zeroed variables may begin in a page of constants, as lld pads those. */

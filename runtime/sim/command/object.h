@@ -52,6 +52,8 @@ bool edo__is_loadable(int descriptor);
 /* After its relocation: protects its constants, and saves its variables for the reset. */
 void edo__object_seal(struct edo__object *object);
 void edo__object_reset(const struct edo__object *object);
+/* Makes all of its variables writable again, whatever a boot has done with mprotect. */
+void edo__object_unprotect(const struct edo__object *object);
 
 /* The first of that type, or NULL. */
 const ElfW(Phdr) * edo__object_segment(const struct edo__object *object, uint32_t type);

@@ -2,6 +2,7 @@
 #include "libc-hooks/hooks.h"
 #include "runtime/sim/command/command.h"
 #include "runtime/sim/command/stand_ins.h"
+#include "runtime/sim/core/memory.h"
 #include "runtime/sim/posix/threads.h"
 
 #include <dlfcn.h>
@@ -13,13 +14,31 @@ static struct edo__object *object_at(const struct edo__image *image, const void 
     return image->binary;
 }
 
-static void *fail(struct edo__boot *boot) {
-    boot->has_error = true;
+/* For dlerror. Each thread of a boot has thread-locals of its own, and they are new. */
+static EDO__THREAD_LOCAL char *last_error;
+static EDO__THREAD_LOCAL bool has_error;
+
+static void *fail(const struct edo__boot *boot) {
+    edo__sim_free(last_error);
+    last_error = edo__sim_copy_text(boot->image->error);
+    has_error = true;
     return NULL;
 }
 
-static void *open_plug_in(const char *name, int flags) {
+/* As in glibc, no other thread gets at a plug-in while its constructors run. */
+static struct edo__boot *lock_loader(void) {
+    static const struct edo__wait_ops kind = {.what = "another thread's dlopen"};
     struct edo__boot *boot = edo__running_command();
+    edo__recursive_lock_acquire(&boot->loader_lock, &kind);
+    return boot;
+}
+
+static void unlock_loader(struct edo__boot **boot) {
+    edo__recursive_lock_release(&(*boot)->loader_lock);
+}
+
+static void *open_plug_in(const char *name, int flags) {
+    __attribute__((cleanup(unlock_loader))) struct edo__boot *boot = lock_loader();
     struct edo__image *image = boot->image;
     if (!name || !*name) return image->binary;
     size_t tls_size = image->tls.size;
@@ -36,7 +55,7 @@ static void *open_plug_in(const char *name, int flags) {
 }
 
 static void *find(void *handle, const char *text, const char *version, const void *caller) {
-    struct edo__boot *boot = edo__running_command();
+    __attribute__((cleanup(unlock_loader))) struct edo__boot *boot = lock_loader();
     struct edo__image *image = boot->image;
     const struct edo__object *asker = object_at(image, caller);
     const struct edo__symbol_name name = edo__symbol_name(text, version);
@@ -69,10 +88,9 @@ static int close_plug_in(void *handle) {
 }
 
 static char *take_error(void) {
-    struct edo__boot *boot = edo__running_command();
-    bool has_error = boot->has_error;
-    boot->has_error = false;
-    return has_error ? boot->image->error : NULL;
+    char *error = has_error ? last_error : NULL;
+    has_error = false;
+    return error;
 }
 
 static int describe(void *handle, int request, void *out) {

@@ -128,6 +128,7 @@ void *edo__stand_in_for_libc(struct edo__image *image, const char *name) {
     };
     void *found = edo__stand_in_among(functions, name);
     if (!found) found = edo__stand_in_among(edo__plug_in_calls, name);
+    if (!found) found = edo__stand_in_among(edo__stream_calls, name);
     if (!found) found = edo__stand_in_among(edo__user_calls, name);
     return found ? found : edo__stand_in_among(variables, name);
 }

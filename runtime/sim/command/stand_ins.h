@@ -25,6 +25,11 @@ bool edo__is_malloc_or_kin(const char *name);
 
 extern const struct edo__stand_in edo__plug_in_calls[];
 
+/* ---- streams.c ---- */
+
+extern const struct edo__stand_in edo__stream_calls[];
+int edo__own_streams_flush(void); /* as fflush */
+
 /* ---- users.c ---- */
 
 extern const struct edo__stand_in edo__user_calls[];

@@ -26,6 +26,7 @@ struct mapping {
     edo_node *node;
     union edo__origin origin;
     bool by_command;
+    bool is_fixed; /* it has taken the place of memory that is not a counted mapping */
 };
 
 static struct accounts {
@@ -243,8 +244,10 @@ static uintptr_t whole_pages(size_t size) {
 static void insert_mapping(const struct mapping *like, uintptr_t start, uintptr_t end) {
     edo_node *node = like->node;
     struct mapping *mapping = edo__sim_alloc(sizeof *mapping);
-    *mapping =
-        (struct mapping){.node = node, .origin = like->origin, .by_command = like->by_command};
+    *mapping = (struct mapping){.node = node,
+                                .origin = like->origin,
+                                .by_command = like->by_command,
+                                .is_fixed = like->is_fixed};
     edo__range_add(&accounts.mappings, &mapping->range, start, end);
     edo__list_push(&node->account.mappings, &mapping->link);
     *node->account.bytes += size_of(mapping);
@@ -281,22 +284,31 @@ static bool mapping_counts(int protection, int flags, const void *caller) {
            edo__is_program_code(caller);
 }
 
-static void add_mapping(const void *address, size_t size, const void *caller) {
+static bool is_fixed_at(const void *address, size_t size) {
+    uintptr_t start = (uintptr_t)address;
+    const struct edo__range *range = edo__range_first(&accounts.mappings, start, start + 1);
+    return !range || start + size > range->start + whole_pages(range->end - range->start) ||
+           EDO__CONTAINER(range, struct mapping, range)->is_fixed;
+}
+
+static void add_mapping(const void *address, size_t size, bool is_fixed, const void *caller) {
     edo_node *node = payer();
     EDO__COUNT_WORK(MAPPING, 1);
     struct mapping like = {.node = node,
                            .origin = origin_for(node, caller),
-                           .by_command = edo__is_in_own_library(caller)};
+                           .by_command = edo__is_in_own_library(caller),
+                           .is_fixed = is_fixed};
     insert_mapping(&like, (uintptr_t)address, (uintptr_t)address + size);
     enforce_budget(node, caller);
 }
 
 bool edo__account_map(const void *address, size_t size, int protection, int flags,
                       const void *caller) {
+    bool is_fixed = flags & MAP_FIXED && accounts.open && is_fixed_at(address, size);
     edo__account_unmap(address, size); /* what it replaces, or what went past the hooks */
     if (!mapping_counts(protection, flags, caller)) return true;
     if (!(flags & MAP_FIXED) && edo__account_ask(NULL, size) == EDO__REFUSED) return false;
-    add_mapping(address, size, caller);
+    add_mapping(address, size, is_fixed, caller);
     return true;
 }
 
@@ -304,7 +316,7 @@ void edo__account_remap(const void *old, size_t old_size, const void *address, s
                         const void *caller) {
     bool counted = edo__account_unmap(old, old_size);
     edo__account_unmap(address, size);
-    if (counted && payer()) add_mapping(address, size, caller);
+    if (counted && payer()) add_mapping(address, size, false, caller);
 }
 
 /* ---- Under a sanitizer ----
@@ -379,22 +391,37 @@ void edo__account_open(edo_node *node) {
     edo__list_init(&node->account.mappings);
 }
 
+static void release_mapping(const struct mapping *mapping) {
+    void *address = (void *)mapping->range.start; /* NOLINT(performance-no-int-to-ptr) */
+    if (mapping->is_fixed) /* NOLINTNEXTLINE(cert-err33-c): if it fails, the old pages stay. */
+        (void)mmap(address, size_of(mapping), PROT_READ | PROT_WRITE,
+                   MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    else
+        munmap(address, size_of(mapping));
+}
+
+/* The command may have made one of its pages a guard. */
+static void release_block(const struct edo__block *block) {
+    char *address = (char *)edo__block_address(block);
+    size_t page = (size_t)getpagesize(), skipped = -(uintptr_t)address % page;
+    if (block->size >= skipped + page)
+        mprotect(address + skipped, (block->size - skipped) / page * page, PROT_READ | PROT_WRITE);
+    free(address);
+}
+
 /* Freeing takes the record out of its bucket, since the hook or the sanitizer reports it. */
 void edo__account_free_commands(edo_node *node) {
     assert(node->state == EDO__DOWN);
     if (!accounts.open) return;
     const struct edo__hooks *hooks = EDO_STEAL(edo__hooks);
+    EDO__LIST_EACH (link, &node->account.mappings) { /* first, since one may lie in a block */
+        if (mapping_at(link)->by_command) release_mapping(mapping_at(link));
+    }
     for (size_t i = 0; i < edo__blocks.bucket_count; i++) {
         for (struct edo__block *block = edo__blocks.buckets[i], *next; block; block = next) {
             next = block->next;
-            if (block->by_command && block->total == node->account.bytes)
-                free((void *)edo__block_address(block));
+            if (block->by_command && block->total == node->account.bytes) release_block(block);
         }
-    }
-    EDO__LIST_EACH (link, &node->account.mappings) {
-        const struct mapping *mapping = mapping_at(link);
-        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-        if (mapping->by_command) munmap((void *)mapping->range.start, size_of(mapping));
     }
     edo__hooks = hooks;
 }

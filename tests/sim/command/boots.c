@@ -93,6 +93,19 @@ PLAIN_TEST(a_plug_in_is_new_at_each_boot_and_binds_to_the_binary) {
     compare((struct process){LIST(subject, "plug-in"), LIST("A=1"), DESTRUCTORS});
 }
 
+PLAIN_TEST(dlopen_waits_for_another_threads_constructors_and_errors_are_a_threads_own) {
+    compare((struct process){LIST(subject, "Plug-in"), LIST("A=1"), DESTRUCTORS});
+}
+
+PLAIN_TEST(pages_that_a_boot_has_protected_or_replaced_are_ordinary_afterwards) {
+    compare((struct process){LIST(subject, "guard"), LIST("A=1"), DESTRUCTORS});
+}
+
+PLAIN_TEST(streams_on_cookies_and_memory_belong_to_their_boot) {
+    compare((struct process){LIST(subject, "open"), LIST("A=1"),
+                             "closed;slept;flushed;" DESTRUCTORS "left;"});
+}
+
 #ifndef EDO_TESTS_EMULATED
 PLAIN_TEST(cxx_has_its_exceptions_and_destructors) {
     compare(

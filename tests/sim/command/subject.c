@@ -127,6 +127,23 @@ static void open_plug_in(void) {
     REQUIRE(next && EQUAL(next(), "library"));
 }
 
+static void *open_and_fail(void *arg) {
+    void *handle = dlopen("libplug_in.so", RTLD_NOW);
+    REQUIRE(handle && ((int (*)(void))dlsym(handle, "plug_in_run"))() == 42);
+    REQUIRE(!dlsym(handle, arg));
+    usleep(1000);
+    const char *error = dlerror();
+    REQUIRE(error && strstr(error, arg));
+    return NULL;
+}
+
+static void open_in_two_threads(void) {
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, open_and_fail, (char[]){"no_first"}) == 0);
+    open_and_fail((char[]){"no_second"});
+    REQUIRE(pthread_join(thread, NULL) == 0);
+}
+
 static void throw_in_plug_in(void) {
     int (*run)(void) = (int (*)(void))dlsym(dlopen("libthrows.so", RTLD_NOW), "throw_and_catch");
     REQUIRE(run && run() == 1);
@@ -141,6 +158,41 @@ static void mix_allocators(void) {
     REQUIRE(EQUAL(block, "kept") && !block[76] && sallocx(block, 0) == 77);
     sdallocx(block, 77, 0);
     REQUIRE(mallctl("epoch", NULL, NULL, NULL, 0) == ENOENT);
+}
+
+/* As for a coroutine's stack, or for variables that are constant once they are set. */
+static void guard_pages(void) {
+    enum { MOST = 64 << 10 };
+    static char data[2 * MOST] = {1}, zeros[3 * MOST];
+    size_t page = (size_t)getpagesize();
+    char *replaced = zeros + MOST + -(uintptr_t)zeros % page;
+    char *pages[] = {data + -(uintptr_t)data % page, zeros + -(uintptr_t)zeros % page,
+                     memalign(page, 2 * page)};
+    for (int i = 0; i < 3; i++) {
+        memset(pages[i], 1, page);
+        REQUIRE(mprotect(pages[i], page, PROT_NONE) == 0);
+    }
+    REQUIRE(!*replaced && mmap(replaced, page, PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == replaced);
+    *replaced = 1;
+}
+
+static ssize_t note_bytes(void *cookie, const char *bytes, size_t size) {
+    REQUIRE(EQUAL((char *)cookie, "cookie"));
+    part_note(strndup(bytes, size));
+    return (ssize_t)size;
+}
+
+static void leave_streams_open(void) {
+    cookie_io_functions_t functions = {.write = note_bytes};
+    FILE *closed = fopencookie(strdup("cookie"), "w", functions);
+    FILE *stream = fopencookie(strdup("cookie"), "w", functions);
+    REQUIRE(fputs("closed;", closed) >= 0 && fclose(closed) == 0);
+    REQUIRE(fputs("flushed;", stream) >= 0);
+    usleep(1000);
+    part_note("slept;");
+    REQUIRE(fflush(NULL) == 0 && fputs("left;", stream) >= 0);
+    REQUIRE(fputs("never read", fmemopen(malloc(100), 100, "w")) >= 0);
 }
 
 static void hold_memory(void) {
@@ -187,6 +239,9 @@ int main(int argc, char **argv, char **environment) {
     case 'n': be_new(); return 0;
     case 'l': use_libcs_variables(argc, argv, environment); return 0;
     case 'p': open_plug_in(); return 0;
+    case 'P': open_in_two_threads(); return 0;
+    case 'g': guard_pages(); return 0;
+    case 'o': leave_streams_open(); return 0;
     case 't': throw_in_plug_in(); return 0;
     case 'j': mix_allocators(); return 0;
     case 'h': hold_memory(); return 0;
