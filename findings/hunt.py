@@ -61,9 +61,12 @@ class Hunt:
         if not failure:
             self.row(finding.name, seeds, seconds, "-", "NOT FOUND")
             return False
+        self.replays += [f"# {finding.description}", failure["replay"]]
+        if self.options.no_shrink:
+            self.row(finding.name, seeds, seconds, "-", check_of(failure))
+            return True
         story = self.options.programs / f"{finding.name}.story"
         shrunk = self.shrink(finding, failure["runs"][0]["seed"], story)
-        self.replays += [f"# {finding.description}", failure["replay"]]
         if not shrunk or not has_reason(shrunk, finding.reason, *CLUES):
             self.row(finding.name, seeds, seconds, "-", f"NOT SHRUNK: {check_of(failure)}")
             return False
@@ -115,6 +118,8 @@ def parse_arguments() -> argparse.Namespace:
                         help="the first seed (1)")
     parser.add_argument("--limit", type=duration, default=60, metavar="SECONDS",
                         help="how long to look for each finding (60)")
+    parser.add_argument("--no-shrink", action="store_true",
+                        help="only find them, which takes a fifth of the time")
     parser.add_argument("--programs", type=Path, required=True, help=argparse.SUPPRESS)
     options = parser.parse_intermixed_args()
     options.names = options.names or list(entries.values())

@@ -32,7 +32,7 @@ findings() {
     unpack_packages "$root"
     unpack_fixed_sqlite "$root/fixed"
     configure product -Dtests=disabled -Dassertions=enabled
-    meson configure "$build" -Dfindings_root="$root" >&2
+    [[ -d $build/findings ]] || meson configure "$build" -Dfindings_root="$root" >&2
     ninja -C "$build" findings-programs >&2
     PYTHONPATH=tools python3 -B findings/hunt.py --programs "$build/findings" "$@"
 }

@@ -44,11 +44,11 @@ static void reconcile(void) {
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 int __posix_getopt(int argc, char *const *argv, const char *options);
 
-#define EACH_RECONCILED(action)                                                                    \
-    action(getopt) action(__posix_getopt) action(getopt_long) action(getopt_long_only)             \
-        action(getenv) action(secure_getenv) action(setenv) action(unsetenv) action(putenv)        \
-            action(clearenv) action(setlocale) action(tzset) action(localtime) action(localtime_r) \
-                action(mktime) action(ctime) action(ctime_r) action(strftime)
+#define EACH_RECONCILED(action)                                                                  \
+    action(getopt) action(__posix_getopt) action(getopt_long) action(getopt_long_only)           \
+        action(secure_getenv) action(setenv) action(unsetenv) action(putenv) action(clearenv)    \
+            action(setlocale) action(tzset) action(localtime) action(localtime_r) action(mktime) \
+                action(ctime) action(ctime_r) action(strftime)
 
 /* All of them take at most five arguments, and return their result, in general registers. */
 static long call_reconciled(void (*function)(void), long a, long b, long c, long d, long e) {
@@ -103,6 +103,7 @@ static int ignore_fork_handlers(void) {
 #define LIST(name) {#name, (void *)reconciled_##name},
 static const struct edo__stand_in functions[] = {
     {"__libc_start_main", (void *)edo__command_takes_main},
+    {"getenv", (void *)reconciled_secure_getenv},
     {"__tls_get_addr", (void *)thread_local_at},
     {"__register_atfork", (void *)ignore_fork_handlers},
     {"pthread_atfork", (void *)ignore_fork_handlers},
