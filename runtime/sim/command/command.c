@@ -14,6 +14,7 @@
 #include "runtime/sim/core/node.h"
 #include "runtime/sim/core/preempt.h"
 #include "runtime/sim/posix/exit.h"
+#include "runtime/sim/posix/process.h"
 #include "runtime/sim/posix/subsystem.h"
 #include "runtime/sim/posix/threads.h"
 #include "runtime/util/parse.h"
@@ -197,6 +198,8 @@ static int run_command(void *arg) {
     assert(argc > 0);
     EDO_SHIELD();
     EDO__RACE_CHECK(exempt); /* its atomics are not instrumented */
+    /* It has inherited no descriptor of the host's, and may take a high number for a shortage. */
+    edo__process_of(edo__world.node)->has_low_numbers = true;
     image->invocation_name = argv[0];
     image->short_name = basename(argv[0]);
     edo__environment_replace(argv + argc + 1);

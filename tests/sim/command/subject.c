@@ -67,6 +67,8 @@ static void be_new(void) {
     REQUIRE(part_counter++ == 6 && part_count() == 8 && part_counter == 8);
     part_use_thread_locals();
     use_own_thread_locals();
+    int copy = dup(STDERR_FILENO);
+    REQUIRE(copy >= 3 && copy < 100 && close(copy) == 0); /* haproxy refuses a high number */
     pthread_t threads[2];
     for (int i = 0; i < 2; i++)
         REQUIRE(pthread_create(&threads[i], NULL, use_thread_locals, &part_local) == 0);
