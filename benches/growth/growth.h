@@ -17,7 +17,7 @@ struct growth_case {
 
 /* Each table ends with a case that has no name. */
 extern const struct growth_case node_cases[], task_cases[], libc_cases[], check_cases[],
-    network_cases[], disk_cases[];
+    network_cases[], disk_cases[], program_cases[];
 
 /* A task or a node's main that sleeps until it is aborted. */
 int idle(void *arg);

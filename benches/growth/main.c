@@ -10,8 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static const struct growth_case *const tables[] = {
-    node_cases, task_cases, libc_cases, check_cases, network_cases, disk_cases, NULL};
+static const struct growth_case *const tables[] = {node_cases,    task_cases,    libc_cases,
+                                                   check_cases,   network_cases, disk_cases,
+                                                   program_cases, NULL};
 
 enum { ROUNDS = 3 };
 

@@ -7,6 +7,7 @@
 #include "runtime/sim/core/libraries.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/tls_blocks.h"
+#include "runtime/sim/core/work.h"
 #include "runtime/sim/posix/exit.h"
 #include "runtime/util/parse.h"
 
@@ -85,6 +86,7 @@ static struct edo__object *map_file(struct edo__image *image, const char *path, 
         close(descriptor);
         return known;
     }
+    EDO__COUNT_WORK(LOADED, 1);
     if (image->binary && edo__library_check(path, image->error, sizeof image->error) < 0) {
         close(descriptor);
         return NULL;
@@ -263,6 +265,7 @@ void edo__image_reset(struct edo__image *image) {
         if (object->is_linked && !object->is_shared) edo__object_reset(object);
         object->is_constructed = false;
     }
+    EDO__COUNT_WORK(COMMAND_BOOT, 1);
     image->has_run = true;
     for (struct edo__copy *copy = image->copies; copy < image->copies + image->copy_count; copy++) {
         memcpy(copy->own, copy->original, copy->size);

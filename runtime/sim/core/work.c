@@ -21,6 +21,8 @@ static const uint64_t costs[EDO__WORK_KINDS] = {
     [EDO__WORK_ALLOCATION] = NS(20),     [EDO__WORK_FRAME] = NS(20),
     [EDO__WORK_MAPPING] = NS(8000),      [EDO__WORK_FAULT] = NS(500),
     [EDO__WORK_BUGGIFY] = NS(30),        [EDO__WORK_INODE] = NS(250),
+    [EDO__WORK_LOADED] = NS(400000),     [EDO__WORK_COMMAND_BOOT] = NS(90000),
+    [EDO__WORK_LINE] = NS(400),
 };
 #define FORK_COST EDO_US(550)
 

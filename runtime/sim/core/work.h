@@ -22,9 +22,12 @@ enum edo__work {
     EDO__WORK_ALLOCATION, /* that a node pays for, with its free */
     EDO__WORK_FRAME,      /* in a walk of the stack for an allocation */
     EDO__WORK_MAPPING,
-    EDO__WORK_FAULT,       /* that strikes, and is recorded */
-    EDO__WORK_BUGGIFY,     /* a pass of a site, while faults are on */
-    EDO__WORK_INODE,       /* that is made, with its name and its removal */
+    EDO__WORK_FAULT,   /* that strikes, and is recorded */
+    EDO__WORK_BUGGIFY, /* a pass of a site, while faults are on */
+    EDO__WORK_INODE,   /* that is made, with its name and its removal */
+    EDO__WORK_LOADED,  /* a command's binary, or one of its libraries */
+    EDO__WORK_COMMAND_BOOT,
+    EDO__WORK_LINE,        /* of a node's output */
     EDO__WORK_BYTE_MOVED,  /* to or from a socket or a file */
     EDO__WORK_BYTE_STORED, /* in a file, besides that */
     EDO__WORK_BYTE_DRAWN,

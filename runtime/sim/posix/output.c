@@ -4,6 +4,7 @@
 #include "runtime/sim/core/event_log.h"
 #include "runtime/sim/core/memory.h"
 #include "runtime/sim/core/node.h"
+#include "runtime/sim/core/work.h"
 #include "runtime/sim/posix/subsystem.h"
 
 #include <string.h>
@@ -23,6 +24,7 @@ struct edo__output {
 static void log_line(edo_node *node, int stream, const char *text) {
     uint64_t before = edo__node_posix(node)->output->lines++;
     const char *name = stream == STDOUT_FILENO ? "stdout" : "stderr";
+    EDO__COUNT_WORK(LINE, 1);
     if (before == MOST_LINES)
         edo__event_log_output(node, name, "(too many lines: the rest are left out)", false);
     edo__event_log_output(node, name, text, before >= MOST_LINES);

@@ -43,6 +43,7 @@ struct edo__stream {
 };
 
 static struct edo__list streams = {&streams, &streams};
+static struct edo__list orphans = {&orphans, &orphans}; /* whose process has ended */
 static bool exiting; /* writes go straight to the disk, since no task can wait for them */
 
 /* The standard streams of the nodes, by their index. A program may keep `stdout` in a variable
@@ -215,16 +216,20 @@ static int stream_new(FILE **out, int descriptor, int flags) {
     return 0;
 }
 
-/* The newest first: the oldest are those of dead boots. */
+static struct edo__stream *find_in(struct edo__list *list, const FILE *file) {
+    for (struct edo__list *link = list->prev; link != list; link = link->prev) {
+        if (stream_at(link)->file == file) return stream_at(link);
+    }
+    return NULL;
+}
+
 static struct edo__stream *find(const FILE *file) {
     int descriptor = file->_fileno;
     if (descriptor < EDO__STANDARD_STREAMS && edo__world.node->index > 0 &&
         standard_of(edo__world.node, descriptor)->file == file)
         return standard_of(edo__world.node, descriptor);
-    for (struct edo__list *link = streams.prev; link != &streams; link = link->prev) {
-        if (stream_at(link)->file == file) return stream_at(link);
-    }
-    return NULL;
+    struct edo__stream *stream = find_in(&streams, file);
+    return stream ? stream : find_in(&orphans, file);
 }
 
 /* The flags of open(2), or -EINVAL. */
@@ -305,7 +310,10 @@ void edo__streams_orphan(const struct edo__process *process) {
     for (struct edo__list *link = streams.next, *next = NULL; link != &streams; link = next) {
         next = link->next;
         struct edo__stream *stream = stream_at(link);
-        if (!stream->process || (process && stream->process != process)) continue;
+        assert(stream->process);
+        if (process && stream->process != process) continue;
+        edo__list_remove(link);
+        edo__list_push(&orphans, link);
         stream->process = NULL;
         stream->users = 0;
         if (stream->file) reset_file(stream->file, -1);
