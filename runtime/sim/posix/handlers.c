@@ -32,6 +32,7 @@ struct edo__handlers {
     size_t pending_count;
     uint64_t reserved;
     uint64_t blocked_by_main; /* which outlasts that task */
+    bool has_had_waiter;      /* of the rank WAITS_FOR_IT, other than main */
     struct edo__list observers;
     struct edo__lock lock;
     struct edo__list waiters; /* for a stand-in to finish */
@@ -109,8 +110,17 @@ static struct edo__sim_task *taker_of(const edo_node *node, const struct pending
         if (rank >= lowest) continue;
         lowest = rank;
         best = each;
+        /* Main is the first in the list, so only such a waiter could still come before these. */
+        if (rank == WAITS_FOR_IT || (rank <= THREAD && !handlers_of(node)->has_had_waiter)) break;
     }
     return best;
+}
+
+struct edo__task_signals *edo__begin_signal_wait(void) {
+    struct edo__sim_task *self = edo__sim_task_of(edo__caller());
+    if (!self->thread && id_of(self) != self->node->main_id)
+        handlers_of(self->node)->has_had_waiter = true;
+    return &self->signals;
 }
 
 /* As in Linux, a thread's own come first, and then the lowest number. */
@@ -263,7 +273,8 @@ static void handle_for(uint64_t id, struct pending *pending) {
     absent->signals.stand_ins++;
     edo__world.sim_task->signals.blocked = absent->signals.blocked;
     edo__interruptible_begin(NULL);
-    edo__signals_route(edo__world.node); /* the others need not wait for this handler */
+    /* The others need not wait for this handler. */
+    if (handlers->pending_count > 1) edo__signals_route(edo__world.node);
     handle(pending);
     edo__interruptible_end(false);
     absent = edo__sim_task_find(id);

@@ -98,4 +98,7 @@ void edo__signals_reserve(uint64_t set, bool reserved);
 void edo__signals_route(edo_node *node); /* after a change to who would take what */
 void edo__handler_left_by_jump(void);
 
+/* Gives the caller's state, in which it is about to set `wanted` or `pauses`. */
+struct edo__task_signals *edo__begin_signal_wait(void);
+
 #endif

@@ -80,7 +80,7 @@ static int await_handler(void) {
 }
 
 static int suspend(const sigset_t *mask) {
-    edo__sim_task_of(edo__caller())->signals.pauses = true;
+    edo__begin_signal_wait()->pauses = true;
     return EDO__INTERRUPTIBLE_UNDER(mask, await_handler());
 }
 
@@ -95,7 +95,7 @@ static int await_one_of(uint64_t set, siginfo_t *info, int64_t timeout) {
 
 /* POSIX wants the set blocked. A program that has done so before the run has not told the node. */
 static int take_signal(const sigset_t *set, siginfo_t *info, int64_t timeout) {
-    struct edo__task_signals *own = &edo__sim_task_of(edo__caller())->signals;
+    struct edo__task_signals *own = edo__begin_signal_wait();
     if (timeout < 0) edo__signals_reserve(set->__val[0] & ~own->blocked, true);
     edo__interruptible_begin(NULL);
     own->wanted = set->__val[0];
