@@ -19,8 +19,8 @@ struct edo__environment {
 extern const struct edo__environment_hooks edo__sim_environment_hooks;
 
 void edo__environment_make(edo_node *node);
-void edo__environment_inherit(edo_node *node); /* a copy of what the test's node has now */
-void edo__environment_replace(char **entries); /* the running boot's, as execve would */
+void edo__environment_inherit(edo_node *node);       /* a copy of what the test's node has now */
+void edo__environment_replace(char **entries);       /* the running boot's, as execve would */
 const char *edo__process_variable(const char *name); /* as it was before the run, or NULL */
 void edo__environment_drop(edo_node *node);
 void edo__environments_end(void); /* gives the process its own back */
