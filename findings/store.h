@@ -17,6 +17,6 @@ struct store {
 };
 
 /* Has the tests "crashes", and "ordered" on a disk that keeps changes to names in order. */
-int store_main(int argc, char **argv, const struct store *store);
+int store_main(int argc, char **argv, const struct store *tested);
 
 #endif
