@@ -391,13 +391,12 @@ void edo__account_open(edo_node *node) {
     edo__list_init(&node->account.mappings);
 }
 
-static void release_mapping(const struct mapping *mapping) {
-    void *address = (void *)mapping->range.start; /* NOLINT(performance-no-int-to-ptr) */
-    if (mapping->is_fixed) /* NOLINTNEXTLINE(cert-err33-c): if it fails, the old pages stay. */
-        (void)mmap(address, size_of(mapping), PROT_READ | PROT_WRITE,
+void edo__release_mapping(void *address, size_t size, bool is_fixed) {
+    if (is_fixed) /* NOLINTNEXTLINE(cert-err33-c): if it fails, the old pages stay. */
+        (void)mmap(address, size, PROT_READ | PROT_WRITE,
                    MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     else
-        munmap(address, size_of(mapping));
+        munmap(address, size);
 }
 
 /* The command may have made one of its pages a guard. */
@@ -415,7 +414,9 @@ void edo__account_free_commands(edo_node *node) {
     if (!accounts.open) return;
     const struct edo__hooks *hooks = EDO_STEAL(edo__hooks);
     EDO__LIST_EACH (link, &node->account.mappings) { /* first, since one may lie in a block */
-        if (mapping_at(link)->by_command) release_mapping(mapping_at(link));
+        const struct mapping *mapping = mapping_at(link);
+        void *address = (void *)mapping->range.start; /* NOLINT(performance-no-int-to-ptr) */
+        if (mapping->by_command) edo__release_mapping(address, size_of(mapping), mapping->is_fixed);
     }
     for (size_t i = 0; i < edo__blocks.bucket_count; i++) {
         for (struct edo__block *block = edo__blocks.buckets[i], *next; block; block = next) {

@@ -28,6 +28,9 @@ extern volatile bool edo__in_own_malloc;
 void edo__accounts_begin(void);
 void edo__accounts_end(void);
 void edo__account_open(edo_node *node); /* when it is made */
+/* Unmaps what a boot has left. One that is fixed took the place of other memory, so zeroed pages
+ * take its own. */
+void edo__release_mapping(void *address, size_t size, bool is_fixed);
 /* Before the close: frees what a command has allocated, to which no other node can point. */
 void edo__account_free_commands(edo_node *node);
 void edo__account_close(edo_node *node); /* when it has gone down: it starts again at 0 */

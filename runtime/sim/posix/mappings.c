@@ -170,13 +170,7 @@ void edo__mappings_end(edo_node *node) {
         bool is_fixed = mapping->is_fixed;
         collect(address, size);
         forget(mapping);
-        /* NOLINTBEGIN(cert-err33-c): if these fail, the old pages stay and do no harm. */
-        if (is_fixed)
-            (void)mmap(address, size, PROT_READ | PROT_WRITE,
-                       MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        else
-            munmap(address, size);
-        /* NOLINTEND(cert-err33-c) */
+        edo__release_mapping(address, size, is_fixed);
     }
 }
 
