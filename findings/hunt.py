@@ -9,7 +9,7 @@ from typing import Any
 
 import sweeps
 from catalog import CONTROLS, FINDINGS, Control, Finding
-from sweeps import SweepError, check_of, duration, has_reason, number
+from sweeps import check_of, duration, has_reason, number
 
 FIRST_BATCH = 8  # seeds; each later batch is half as large as all before it
 SHRINKS = 4  # each stops after 27 s, so a slow machine goes on from where it got to
@@ -126,15 +126,5 @@ def parse_arguments() -> argparse.Namespace:
     return options
 
 
-def main() -> int:
-    try:
-        return 0 if Hunt(parse_arguments()).run() else 1
-    except SweepError as error:
-        print(f"findings: {error}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(sweeps.exit_status("findings", lambda: Hunt(parse_arguments()).run()))

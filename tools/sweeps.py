@@ -7,9 +7,10 @@ import re
 import resource
 import shlex
 import subprocess
+import sys
 import time
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 
 class SweepError(Exception):
@@ -67,6 +68,16 @@ def has_reason(failure: dict[str, Any], pattern: str, *more_parts: str) -> bool:
 
 def count_lines(story: Path, *kinds: str) -> int:
     return sum(line.partition(" ")[0] in kinds for line in story.read_text().splitlines())
+
+
+def exit_status(command: str, succeeds: Callable[[], bool]) -> int:
+    try:
+        return 0 if succeeds() else 1
+    except SweepError as error:
+        print(f"{command}: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
 
 
 def number(text: str, least: int) -> int:

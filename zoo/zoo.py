@@ -8,7 +8,7 @@ from typing import Any, Sequence
 
 import sweeps
 from bugs import BUGS, Bug
-from sweeps import Sweep, SweepError, check_of, duration, has_reason, number
+from sweeps import Sweep, check_of, duration, has_reason, number
 
 STRIDE = 1_000_000  # between the first seeds of two starts
 DEFAULT_MAX_SEEDS = 1000  # the runner's
@@ -160,15 +160,5 @@ def parse_arguments() -> argparse.Namespace:
     return options
 
 
-def main() -> int:
-    try:
-        return 0 if Zoo(parse_arguments()).run() else 1
-    except SweepError as error:
-        print(f"zoo: {error}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(sweeps.exit_status("zoo", lambda: Zoo(parse_arguments()).run()))
